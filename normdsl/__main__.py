@@ -1,0 +1,3 @@
+from normdsl.cli.main import main
+
+main()

@@ -1,0 +1,114 @@
+"""The one type that every message for a user is made of."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+
+_QUOTED_WIDTH = 160
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A text that a user wrote, and the name that it goes by in messages."""
+
+    name: str
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The characters from `start` up to `end` of a source. Lines and columns count from 1."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+    def underlined(self) -> list[str]:
+        """The span's first line, and under it a line of carets."""
+        line = self.source.text.split("\n")[self.line - 1].replace("\t", " ").rstrip()
+        skipped = max(0, self.column - 1 - _QUOTED_WIDTH // 2) if len(line) > _QUOTED_WIDTH else 0
+        line, indent = line[skipped : skipped + _QUOTED_WIDTH], self.column - 1 - skipped
+        carets = "^" * max(1, min(self.end - self.start, len(line) - indent))
+        number = str(self.line)
+        return [f" {number} | {line}", f" {' ' * len(number)} | {' ' * indent}{carets}"]
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """One line that says what is wrong, with its place, and advice kept apart as help.
+
+    The place is a span of a source, or plain words for data, such as `visits.csv, line 12`.
+    """
+
+    message: str
+    place: Span | str | None = None
+    help: str | None = None
+    severity: Severity = "error"
+    code: str | None = None
+
+    def __str__(self) -> str:
+        label = f"{self.severity}[{self.code}]" if self.code else self.severity
+        lines = [f"{label}: {self.message}"]
+        if self.place is not None:
+            lines.append(f"  --> {self.place}")
+        if isinstance(self.place, Span):
+            lines += self.place.underlined()
+        if self.help:
+            lines.append(f"  help: {self.help}")
+        return "\n".join(lines)
+
+
+class InputError(Exception):
+    """Input that cannot be used, with everything that was found wrong in it."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.diagnostics))
+
+
+def error(message: str, place: Span | str | None = None, help: str | None = None) -> InputError:
+    """An error of one diagnostic, ready to raise."""
+    return InputError(Diagnostic(message, place, help))
+
+
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` is probably a slip for."""
+    spellings = {candidate.casefold(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7)
+    return spellings[matches[0]] if matches else None
+
+
+def suggest(name: str, known: Iterable[str], otherwise: str | None = None) -> str | None:
+    """Help for an unknown name: the likely fix, or else `otherwise`."""
+    match = closest(name, known)
+    return otherwise if match is None else f"did you mean `{match}`?"
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message, cut short when there are many."""
+    quoted = [f"`{name}`" for name in names]
+    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
