@@ -1,0 +1,95 @@
+"""A log as the evaluator reads it: plain arrays, with the steps of each history side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normdsl.diagnostics import Diagnostic
+from normdsl.semantics.model import Clock
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A text for each step, as a place in `names`, or -1 where it is missing. No two names fold alike."""
+
+    codes: NDArray[np.signedinteger[Any]]
+    names: Sequence[str]
+
+    def __getitem__(self, steps: slice | Indices) -> Labels:
+        return Labels(self.codes[steps], self.names)
+
+
+@dataclass(frozen=True)
+class Histories:
+    """History `k` belongs to `agents[k]` and has the steps from `starts[k]` up to `starts[k + 1]`, in order.
+
+    Every history has a step. Each array below has one entry per step.
+
+    - `time`: whole numbers, or microseconds since 1970 in UTC, all within 2**53 of 0. A log with no time
+      column is not `timed`, and counts 1, 2, 3 in each history. `end` is the latest time, or `--as-of`.
+    - `offset`: the seconds to add to a timestamp to get it as it was written; None if all are 0.
+      `end_offset` is the same for `end`, and `state_offsets` for the time states that have any.
+    - `action_bits`: action `actions[i]` holds at step `s` if `action_bits[i // 8, s] & (1 << i % 8)`.
+    - `states`: as recorded, not carried, with NaN where missing. A bool is 1 or 0; a time is like `time`;
+      a text is a place in `words`, which all text states share and in which no two fold alike.
+    - `activity`: a long log's action column as written, declared or not. It is only shown.
+    - `columns`: the columns asked for to break results down by.
+    - `notes`: what the user should know of how the log was read.
+    """
+
+    agents: pl.Series
+    starts: Indices
+    time: Indices
+    clock: Clock
+    end: int
+    actions: Sequence[str]
+    action_bits: NDArray[np.uint8]
+    timed: bool = True
+    offset: NDArray[np.int32] | None = None
+    end_offset: int = 0
+    roles: Labels | None = None
+    states: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    state_offsets: Mapping[str, NDArray[np.int32]] = field(default_factory=dict)
+    words: Sequence[str] = ()
+    activity: Labels | None = None
+    columns: Mapping[str, Labels] = field(default_factory=dict)
+    notes: tuple[Diagnostic, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def holds(self, action: str) -> NDArray[np.bool_]:
+        plane, bit = divmod(self.actions.index(action), 8)
+        holds: NDArray[np.bool_] = self.action_bits[plane] & np.uint8(1 << bit) != 0
+        return holds
+
+    def part(self, first: int, stop: int) -> Histories:
+        """The histories from `first` up to `stop`, sharing this log's memory and its end."""
+        starts = self.starts[first : stop + 1]
+        return self.take(slice(starts[0], starts[-1]), starts - starts[0], self.agents[first:stop])
+
+    def take(self, steps: slice | Indices, starts: Indices, agents: pl.Series) -> Histories:
+        """Some of the steps, cut into new histories."""
+        return replace(
+            self,
+            agents=agents,
+            starts=starts,
+            time=self.time[steps],
+            action_bits=self.action_bits[:, steps],
+            offset=None if self.offset is None else self.offset[steps],
+            roles=self.roles and self.roles[steps],
+            states={name: values[steps] for name, values in self.states.items()},
+            state_offsets={name: values[steps] for name, values in self.state_offsets.items()},
+            activity=self.activity and self.activity[steps],
+            columns={name: labels[steps] for name, labels in self.columns.items()},
+        )
