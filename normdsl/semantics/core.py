@@ -65,7 +65,7 @@ class _Interned(type):
 
     def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
         super().__init__(name, bases, namespace)
-        cls.__match_args__ = tuple(cls.__annotations__)  # type: ignore[misc]
+        cls.__match_args__ = tuple(namespace.get("__annotations__", ()))  # type: ignore[misc]
 
     def __call__(cls, *values: object) -> Any:
         with _Interned._lock:
@@ -271,7 +271,7 @@ class Aggregate(Node):
 
 
 class Let(Node):
-    """The formula `body`, with `variable` held at what `value` is at this step, known or not."""
+    """The formula or term `body`, with `variable` held at what `value` is at this step, known or not."""
 
     variable: Var
     value: Node
@@ -293,7 +293,7 @@ class Agents(Node):
 
 
 class LogWide(Node):
-    """A formula that names no agent, read in the log's own history: an empty step at each time that has any step.
+    """What names no agent, read in the log's own history: an empty step at each time that has any step.
 
     So in `later[0, 1] exists b: Chief (Signs(b))` the next step may be anyone's.
     """
@@ -323,6 +323,8 @@ def walk(*roots: Node) -> Iterator[Node]:
 def is_formula(node: Node) -> bool:
     if isinstance(node, Const | State | Var):
         return node.type is Type.BOOL
+    if isinstance(node, Let | LogWide):
+        return is_formula(node.body)
     if isinstance(node, Agents):
         return node.function == "exists"
     return not isinstance(node, Now | AgentId | Arithmetic | Abs | DayNumber | Tally | Prior | Aggregate)
