@@ -1,0 +1,79 @@
+"""Formulas in x, y, z and t, kept as checked parse trees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import core_schema
+
+from normdsl.diagnostics import Source, Span, error, listed, suggest
+from normdsl.syntax import ast
+
+VARIABLES = ("x", "y", "z", "t")
+FUNCTIONS = ("exp", "log", "sqrt", "sin", "cos", "tanh", "abs")
+OPERATORS = ("+", "-", "*", "/", "^")
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A field of this type takes a formula, a number, or a formula's text (which suits a default).
+
+    The tree holds only: `ast.Number`; `ast.Name` of a variable or `pi`; `ast.Operation` of OPERATORS with two
+    operands, or `-` with one; and `ast.Call` of FUNCTIONS with one argument. Results of earlier stages are
+    already written in as numbers.
+    """
+
+    text: str
+    tree: ast.Expr = field(compare=False, repr=False)
+    variables: frozenset[str]
+
+    @classmethod
+    def of(cls, value: object) -> Formula:
+        match value:
+            case Formula():
+                return value
+            case ast.Expr():
+                return cls(value.span.text, value, frozenset(_variables(value)))
+            case int() | float() if not isinstance(value, bool):
+                text = repr(value)
+                return cls.of(ast.Number(Span(Source("<formula>", text), 0, len(text)), value))
+            case str() if hasattr(value, "span"):
+                return cls.of(ast.Name(value.span, str(value)))
+            case str():
+                from normdsl.syntax.parser import parse_value
+
+                return cls.of(parse_value(Source("<formula>", str(value))))
+        raise ValueError("must be a formula, such as `1 + 0.01 * sin(x)`")
+
+    def __str__(self) -> str:
+        return self.text
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+        text = core_schema.plain_serializer_function_ser_schema(str)
+        return core_schema.no_info_plain_validator_function(cls.of, serialization=text)
+
+
+def _variables(tree: ast.Expr) -> Iterator[str]:
+    """The variables of a tree, which is refused if it is not arithmetic."""
+    match tree:
+        case ast.Number() | ast.Name(text="pi"):
+            pass
+        case ast.Name(text=name) if name in VARIABLES:
+            yield name
+        case ast.Name(text=name):
+            raise error(f"a formula has no `{name}`", tree.span, f"it may use {listed([*VARIABLES, 'pi'])}")
+        case ast.Operation(operator=operator) if operator in OPERATORS:
+            for operand in tree.operands:
+                yield from _variables(operand)
+        case ast.Call(name=ast.Name(text=name)):
+            if name not in FUNCTIONS:
+                advice = suggest(name, FUNCTIONS, f"the functions are {listed(FUNCTIONS)}")
+                raise error(f"there is no function `{name}`", tree.name.span, advice)
+            if len(tree.arguments) != 1 or tree.keywords:
+                raise error(f"`{name}` takes one argument", tree.span)
+            yield from _variables(tree.arguments[0])
+        case _:
+            raise error("this cannot be part of a formula", tree.span)

@@ -1,0 +1,80 @@
+"""The finished runs of one stage, as its report sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+
+from normdsl.configs.base import StageConfig
+from normdsl.diagnostics import Diagnostic
+from normdsl.semantics.model import NormSet
+
+C = TypeVar("C", bound=StageConfig)
+
+
+@dataclass(frozen=True)
+class Run(Generic[C]):
+    """One repeat of one cell. `number` counts from 1 over the whole sweep, and is the tables' `run`."""
+
+    number: int
+    repeat: int
+    seed: int
+    config: C
+    metrics: Mapping[str, float | None]
+    values: Mapping[str, Any]
+    notes: Sequence[Diagnostic]
+    tables: Mapping[str, Path]
+    files: Mapping[str, Path]
+
+    def table(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(self.tables[name], glob=False)
+
+
+@dataclass(frozen=True)
+class Cell(Generic[C]):
+    """The repeats of one combination of swept values, such as `{"induction.learner": "joint"}`."""
+
+    parameters: Mapping[str, Any]
+    label: str
+    """Such as `learner = joint`; empty where nothing is swept."""
+    runs: Sequence[Run[C]]
+
+    @property
+    def config(self) -> C:
+        """That of the first run. Others differ only by samples and by earlier stages' results."""
+        return self.runs[0].config
+
+    def metric(self, name: str) -> list[float | None]:
+        return [run.metrics.get(name) for run in self.runs]
+
+    def table(self, name: str) -> pl.DataFrame:
+        return _stacked(self.runs, name)
+
+
+@dataclass(frozen=True)
+class StageRuns(Generic[C]):
+    """There is at least one cell, and each has at least one run. Failed runs are left out."""
+
+    name: str
+    kind: str
+    norms: NormSet
+    cells: Sequence[Cell[C]]
+    earlier: Mapping[str, StageRuns[Any]] = field(default_factory=dict)
+    """The stages before this one, by name."""
+
+    @property
+    def runs(self) -> list[Run[C]]:
+        return [run for cell in self.cells for run in cell.runs]
+
+    def table(self, name: str) -> pl.DataFrame:
+        return _stacked(self.runs, name)
+
+
+def _stacked(runs: Sequence[Run[Any]], name: str) -> pl.DataFrame:
+    """The table of each run that has it, told apart by the `run` column."""
+    tables = [run.table(name) for run in runs if name in run.tables]
+    return pl.concat(tables, how="diagonal_relaxed") if tables else pl.DataFrame()
