@@ -1,0 +1,142 @@
+"""Eq. 1 on a grid, as the gradient flow P_t = div(d grad P - P grad phi) with phi = c s W*P - V."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from normdsl.engines.field import fluxes
+from normdsl.engines.field.grid import Array, Grid
+from normdsl.engines.field.kernel import Convolution
+
+# The well that guidance digs is log(T + this share of T's peak), so it has a finite depth.
+_WELL_FLOOR = 1e-8
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """A target density T with the population's mass, and kappa, the strength of the pull towards it."""
+
+    target: Array
+    strength: float
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """What is fixed between two updates. `potential` gives V at the cell centres at a time."""
+
+    diffusion: float
+    migration: float
+    sigma: float
+    mu: float
+    potential: Callable[[float], Array] | None = None
+    guidance: Guidance | None = None
+
+
+class _Lines:
+    """The grid's lines along one axis, and their work arrays."""
+
+    def __init__(self, grid: Grid, index: int, diffusion: float) -> None:
+        axis = grid.axes[index]
+        count = grid.size // axis.cells
+        self.cells, self.periodic = axis.cells, axis.boundary == "periodic"
+        self.stride = math.prod(grid.shape[index + 1 :])
+        self.rate = diffusion / axis.spacing**2
+        self.z, self.falls = np.empty((2, count, axis.cells + 3))
+        self.slopes = np.empty((count, 7, axis.cells + 1))
+        self.factors = np.empty((count, axis.cells, 5))
+
+
+class Equation:
+    """The right-hand side f, and the matrix I - step * f' that an implicit step solves with."""
+
+    def __init__(self, grid: Grid, parameters: Parameters) -> None:
+        self.grid, self.parameters = grid, parameters
+        self._lines = [_Lines(grid, index, parameters.diffusion) for index in range(len(grid.axes))]
+        self._convolve = Convolution(
+            grid, parameters.sigma, parameters.mu, parameters.migration / parameters.diffusion
+        )
+        self._step = self._pull = 0.0
+        self._wells: Array | None = None
+        if guidance := parameters.guidance:
+            target = guidance.target
+            self._pull = guidance.strength * grid.cell_volume / (parameters.diffusion * target.sum())
+            self._wells = np.log(target + _WELL_FLOOR * target.max()) - self._interaction(target)
+
+    def _interaction(self, density: Array) -> Array:
+        """The part of phi / d that is linear in the density."""
+        phi = self._convolve(density)
+        if self._pull:
+            # Centring keeps the sums small; the constant cancels against the target's.
+            excess = np.cumsum(density - density.mean())
+            if self._lines[0].periodic:
+                excess -= excess.mean()
+            phi[1:] += self._pull * np.cumsum(excess[:-1])
+        return phi
+
+    def _external(self, t: float) -> Array | float:
+        """The rest of phi / d."""
+        potential = self.parameters.potential
+        wells = 0.0 if self._wells is None else self._wells
+        return wells if potential is None else wells - potential(t) / self.parameters.diffusion
+
+    def linearise(self, t: float, density: Array, step: float, total: Array) -> None:
+        """Add step * f(t, density) to `total`, and set the point at which `apply` and `precondition` work."""
+        self._step = step
+        phi = self._interaction(density)
+        phi += self._external(t)
+        for lines in self._lines:
+            stride, periodic, scale = lines.stride, lines.periodic, step * lines.rate
+            fluxes.rises(phi, stride, periodic, lines.z, lines.falls)
+            np.expm1(lines.falls, out=lines.falls)
+            fluxes.linearise(density, lines.z, lines.falls, stride, periodic, scale, total, lines.slopes)
+            fluxes.factorise(lines.slopes, scale, self._pull, lines.factors)
+
+    def apply(self, change: Array, out: Array) -> None:
+        """out = (I - step * f') change, the non-local term included."""
+        phi = self._interaction(change)
+        out[:] = change
+        for lines in self._lines:
+            scale = self._step * lines.rate
+            fluxes.add_outflow(change, phi, lines.slopes, lines.stride, lines.periodic, scale, out)
+
+    def precondition(self, values: Array) -> None:
+        """Roughly undo `apply` in place, one axis after another."""
+        for lines in self._lines:
+            fluxes.solve_lines(lines.factors, lines.stride, values)
+
+    def rate(self, t: float, density: Array) -> Array:
+        total = np.zeros_like(density)
+        self.linearise(t, density, 1.0, total)
+        return total
+
+    def sharpness(self, density: Array, floor: float) -> float:
+        """(h / sd)^2 of the narrowest peak."""
+        return max(
+            fluxes.sharpness(density, lines.cells, lines.stride, lines.periodic, floor)
+            for lines in self._lines
+        )
+
+    def steepest_bend(self) -> float:
+        """(h / sd)^2 of the narrowest peak that the forces at the last step would hold still."""
+        return max(float(-np.diff(lines.z[:, 2:-2]).min()) for lines in self._lines)
+
+    def free_energy(self, t: float, density: Array) -> float:
+        """The integral of d P log P - P (c s W*P) / 2 + P V, which the flow runs down."""
+        phi = self._interaction(density) / 2 + self._external(t)
+        total = xlogy(density, density).sum() - density @ phi
+        return float(self.parameters.diffusion * total * self.grid.cell_volume)
+
+    def gradient_strength(self, density: Array) -> float:
+        """The L2 norm of the perceived gradient G, which sets the pace of section 5.2's rule."""
+        sigma, mu = self.parameters.sigma, self.parameters.mu
+        seen = Convolution(self.grid, sigma, mu, 1.0)(density).reshape(self.grid.shape)
+        squares = sum(
+            np.square(np.gradient(seen, axis.spacing, axis=index)).sum()
+            for index, axis in enumerate(self.grid.axes)
+        )
+        return math.sqrt(squares * self.grid.cell_volume)

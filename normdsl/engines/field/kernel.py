@@ -1,0 +1,93 @@
+"""The perception kernel of Eq. 3, and the convolution with it.
+
+Eq. 3 is g = -W', where W is a box of half-width |mu| blurred by a Gaussian of width sigma. W's Fourier
+transform is the paper's Q. In two and three dimensions W is the radial function with the same Q(|w|).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import sympy
+from scipy import fft
+
+from normdsl.engines.field.grid import Array, Grid
+
+OMEGA, SIGMA = sympy.symbols("omega sigma", positive=True)
+MU = sympy.Symbol("mu", real=True)
+
+# A Gaussian is below 1e-12 of its height this many widths out, in space and in frequency alike.
+_TAIL = 7.5
+
+
+def transform() -> sympy.Expr:
+    """Q(omega), the integral of sin(omega y) / omega * g(y)."""
+    return sympy.sinc(MU * OMEGA) * sympy.exp(-((SIGMA * OMEGA) ** 2) / 2)
+
+
+@cache
+def _compiled_transform() -> Callable[[Array, float, float], Array]:
+    compiled: Callable[[Array, float, float], Array] = sympy.lambdify((OMEGA, SIGMA, MU), transform(), [np])
+    return compiled
+
+
+def response(omega: Array, sigma: float, mu: float) -> Array:
+    """Q with the kernel's polarity. Eq. 3 is even in mu, but the paper's text has mu < 0 repel."""
+    return (-1 if mu < 0 else 1) * _compiled_transform()(omega, sigma, mu)
+
+
+def padded_shape(grid: Grid, sigma: float, mu: float) -> tuple[int, ...]:
+    """The grid with enough empty cells beyond each pair of walls that nothing is seen round the back."""
+    reach = abs(mu) + _TAIL * sigma
+    return tuple(
+        axis.cells + (math.ceil(reach / axis.spacing) if axis.boundary == "walls" else 0)
+        for axis in grid.axes
+    )
+
+
+class Convolution:
+    """`strength` times the signed W * P: a cosine transform along mirror axes, an FFT along the others."""
+
+    def __init__(self, grid: Grid, sigma: float, mu: float, strength: float) -> None:
+        self._shape = grid.shape
+        self._mirrors = [i for i, axis in enumerate(grid.axes) if axis.boundary == "mirror"]
+        self._lengths: dict[int, int] = {}
+        frequencies = []
+        for i, (axis, cells) in enumerate(zip(grid.axes, padded_shape(grid, sigma, mu), strict=True)):
+            if axis.boundary == "mirror":
+                frequencies.append(np.pi * np.arange(cells) / axis.length)
+                continue
+            length = fft.next_fast_len(cells, real=True) if axis.boundary == "walls" else cells
+            omega = 2 * np.pi * (np.fft.fftfreq if self._lengths else np.fft.rfftfreq)(length, axis.spacing)
+            # The first axis is cut where Q has died away, which spares most of the other axes' transforms.
+            frequencies.append(omega if self._lengths else omega[omega * sigma < _TAIL])
+            self._lengths[i] = length
+        squares = np.meshgrid(*(omega**2 for omega in frequencies), indexing="ij", sparse=True)
+        self._factors = strength * response(np.sqrt(sum(squares)), sigma, mu)
+
+    def __call__(self, density: Array) -> Array:
+        """Takes and gives a flat array."""
+        values = density.reshape(self._shape)
+        if self._mirrors:
+            values = fft.dctn(values, axes=self._mirrors)
+        values = self._filter(values) if self._lengths else values * self._factors
+        if self._mirrors:
+            values = fft.idctn(values, axes=self._mirrors)
+        return values.ravel()
+
+    def _filter(self, values: Array) -> Array:
+        (first, first_length), *others = self._lengths.items()
+        spectrum = _head(fft.rfft(values, first_length, first), first, self._factors.shape[first])
+        for axis, length in others:
+            spectrum = fft.fft(spectrum, length, axis)
+        spectrum *= self._factors
+        for axis, _ in others:
+            spectrum = _head(fft.ifft(spectrum, axis=axis), axis, self._shape[axis])
+        return _head(fft.irfft(spectrum, first_length, first), first, self._shape[first])
+
+
+def _head(values: Array, axis: int, count: int) -> Array:
+    return values[(slice(None),) * axis + (slice(count),)]
