@@ -114,29 +114,15 @@ class Equation:
         self.linearise(t, density, 1.0, total)
         return total
 
-    def sharpness(self, density: Array, floor: float) -> float:
-        """(h / sd)^2 of the narrowest peak."""
-        return max(
+    def sharpness(self, density: Array, floor: float) -> list[float]:
+        """(h / sd)^2 of the narrowest peak along each axis."""
+        return [
             fluxes.sharpness(density, lines.cells, lines.stride, lines.periodic, floor)
             for lines in self._lines
-        )
-
-    def steepest_bend(self) -> float:
-        """(h / sd)^2 of the narrowest peak that the forces at the last step would hold still."""
-        return max(float(-np.diff(lines.z[:, 2:-2]).min()) for lines in self._lines)
+        ]
 
     def free_energy(self, t: float, density: Array) -> float:
         """The integral of d P log P - P (c s W*P) / 2 + P V, which the flow runs down."""
         phi = self._interaction(density) / 2 + self._external(t)
         total = xlogy(density, density).sum() - density @ phi
         return float(self.parameters.diffusion * total * self.grid.cell_volume)
-
-    def gradient_strength(self, density: Array) -> float:
-        """The L2 norm of the perceived gradient G, which sets the pace of section 5.2's rule."""
-        sigma, mu = self.parameters.sigma, self.parameters.mu
-        seen = Convolution(self.grid, sigma, mu, 1.0)(density).reshape(self.grid.shape)
-        squares = sum(
-            np.square(np.gradient(seen, axis.spacing, axis=index)).sum()
-            for index, axis in enumerate(self.grid.axes)
-        )
-        return math.sqrt(squares * self.grid.cell_volume)

@@ -21,7 +21,7 @@ def _start(line: int, cells: int, stride: int) -> int:
 
 @compiled
 def _gather(field: Array, line: int, stride: int, periodic: bool, padded: Array) -> None:
-    """Copy a line, with two ghost cells at each end. Reflecting them makes the flux through a wall zero."""
+    """Copy a line, with two ghost cells at each end. At a wall they are reflections."""
     n = len(padded) - 4
     source, inner = field[_start(line, n, stride) :: stride], padded[2:]
     for i in range(n):
@@ -32,8 +32,10 @@ def _gather(field: Array, line: int, stride: int, periodic: bool, padded: Array)
 
 
 @compiled
-def _add_divergence(flux: Array, scale: float, line: int, stride: int, total: Array) -> None:
+def _add_divergence(flux: Array, scale: float, line: int, stride: int, periodic: bool, total: Array) -> None:
     n = len(flux) - 1
+    # The ends must agree to the last bit, or long steps would leak mass.
+    flux[0] = flux[n] = flux[0] if periodic else 0.0
     target = total[_start(line, n, stride) :: stride]
     for i in range(n):
         target[i] += scale * (flux[i + 1] - flux[i])
@@ -101,7 +103,7 @@ def linearise(
             slope[4, k] = before * drift[k] + by_bend
             slope[5, k] = own * drift[k + 1] + weight * (spread + correction * fade * third**3 * 4 / 3)
             slope[6, k] = after * drift[k + 2] - by_bend
-        _add_divergence(flux, -scale, line, stride, rate)
+        _add_divergence(flux, -scale, line, stride, periodic, rate)
 
 
 @compiled
@@ -125,7 +127,7 @@ def add_outflow(
                 + slope[5, k] * (f[k + 2] - f[k + 1])
                 + slope[6, k] * (f[k + 3] - f[k + 2])
             )
-        _add_divergence(flux, scale, line, stride, total)
+        _add_divergence(flux, scale, line, stride, periodic, total)
 
 
 @compiled
@@ -152,7 +154,13 @@ def factorise(slopes: Array, scale: float, pull: float, factors: Array) -> None:
             low1 = below * inverse
             far1, far2, far_inverse = up1, up2, inverse
             up1, up2, inverse = scale * (c - d + pull * slope[6, k]) - low1 * far2, scale * d, 1 / pivot
-            lu[k, 0], lu[k, 1], lu[k, 2], lu[k, 3], lu[k, 4] = low2, low1, inverse, up1 * inverse, up2 * inverse
+            lu[k, 0], lu[k, 1], lu[k, 2], lu[k, 3], lu[k, 4] = (
+                low2,
+                low1,
+                inverse,
+                up1 * inverse,
+                up2 * inverse,
+            )
 
 
 @compiled

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,8 +57,9 @@ class Grid:
         """The cell centres, as one coordinate array per axis; they broadcast to the grid's shape."""
         return tuple(np.meshgrid(*(axis.centres for axis in self.axes), indexing="ij", sparse=True))
 
-    def refined(self, factor: int) -> Grid:
-        return Grid(tuple(replace(axis, cells=axis.cells * factor) for axis in self.axes))
+    def refined(self, factors: Sequence[int]) -> Grid:
+        pairs = zip(self.axes, factors, strict=True)
+        return Grid(tuple(replace(axis, cells=axis.cells * factor) for axis, factor in pairs))
 
     def __str__(self) -> str:
         return " × ".join(f"{cells:,}" for cells in self.shape) + " cells"

@@ -34,16 +34,20 @@ def _compiled_transform() -> Callable[[Array, float, float], Array]:
     return compiled
 
 
-def response(omega: Array, sigma: float, mu: float) -> Array:
-    """Q with the kernel's polarity. Eq. 3 is even in mu, but the paper's text has mu < 0 repel."""
-    return (-1 if mu < 0 else 1) * _compiled_transform()(omega, sigma, mu)
+def polarity(mu: float) -> int:
+    """Eq. 3 as printed is even in mu, but the paper's text and experiments have mu < 0 repel."""
+    return -1 if mu < 0 else 1
+
+
+def reach(sigma: float, mu: float) -> float:
+    """How far away the kernel sees anything."""
+    return abs(mu) + _TAIL * sigma
 
 
 def padded_shape(grid: Grid, sigma: float, mu: float) -> tuple[int, ...]:
     """The grid with enough empty cells beyond each pair of walls that nothing is seen round the back."""
-    reach = abs(mu) + _TAIL * sigma
     return tuple(
-        axis.cells + (math.ceil(reach / axis.spacing) if axis.boundary == "walls" else 0)
+        axis.cells + (math.ceil(reach(sigma, mu) / axis.spacing) if axis.boundary == "walls" else 0)
         for axis in grid.axes
     )
 
@@ -66,7 +70,7 @@ class Convolution:
             frequencies.append(omega if self._lengths else omega[omega * sigma < _TAIL])
             self._lengths[i] = length
         squares = np.meshgrid(*(omega**2 for omega in frequencies), indexing="ij", sparse=True)
-        self._factors = strength * response(np.sqrt(sum(squares)), sigma, mu)
+        self._factors = strength * polarity(mu) * _compiled_transform()(np.sqrt(sum(squares)), sigma, mu)
 
     def __call__(self, density: Array) -> Array:
         """Takes and gives a flat array."""

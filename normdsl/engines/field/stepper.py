@@ -22,10 +22,11 @@ MAX_ITERATIONS = 16
 _RESIDUAL_SHARE = 0.1
 # Errors are measured against the departure from uniformity, down to this share of the mass.
 _FAINTEST = 1e-8
+_MOST_STEPS = 200_000
 
 
 class StalledError(Exception):
-    """No step is short enough to be accurate."""
+    """Accuracy needs steps too short to get anywhere."""
 
 
 class Stepper:
@@ -73,7 +74,7 @@ class Stepper:
             if self._step > left * (1 + 1e-9):
                 self._resize(left / self._step)
             t = self._end if self._step >= left * (1 - 1e-9) else self.t + self._step
-            if t == self.t:
+            if t == self.t or self.steps > _MOST_STEPS:
                 raise StalledError
             allowed, error = self._attempt(t)
             if error <= allowed:

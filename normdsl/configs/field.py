@@ -1,0 +1,253 @@
+"""The `field` stage: the density of opinions under Eq. 1 to 3 of the auto-aggregation paper."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from normdsl.configs.base import Config, Formula, Invalid, Mixture, StageConfig
+
+AXES = ("x", "y", "z")
+MOST_UPDATES = 100_000
+
+Boundary = Literal["walls", "mirror", "periodic"]
+Rule = Literal["fixed", "guidance", "published", "narrowing", "drift"]
+
+
+def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
+    if not ends[0] < ends[1]:
+        raise Invalid(f"the low end comes first, and {ends[0]:g} is not below {ends[1]:g}")
+    return ends
+
+
+Interval = Annotated[tuple[float, float], AfterValidator(_ordered)]
+PositiveInterval = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
+
+
+class Kernel(Config):
+    """The perception kernel of Eq. 3."""
+
+    sigma: PositiveFloat = 1.0
+    """How broadly agents gather opinions."""
+    mu: float = 0.5
+    """How far away they look. From 0 up they move towards popular opinions; below 0, away from them."""
+
+
+class Gain(Config):
+    """What turns `effect` into the rates of the `drift` rule."""
+
+    sigma: float = 0.003
+    """delta_sigma is `effect` times this."""
+    mu: float = 0.015
+    """delta_mu is `effect` times this."""
+
+
+class Paper(Config):
+    """What a paper prints about this run, for the report to set beside the result."""
+
+    source: str
+    """Where it stands, such as `"Figure 5"`."""
+    claim: str = ""
+    """What the paper says that it shows."""
+    peaks: NonNegativeInt | None = None
+    """Its final number of clusters."""
+    distance: PositiveFloat | None = None
+    """Its final distance D."""
+
+
+class Settings(Config):
+    """The keys that a phase can change."""
+
+    diffusion: PositiveFloat = 0.2
+    """d, the strength of random changes of opinion."""
+    migration: float = 1.0
+    """c, the strength of movement along the perceived gradient."""
+    kernel: Kernel = Kernel()
+    """The perception kernel. In a phase, what is left out keeps the value that it has reached."""
+    potential: Formula = Field("0", validate_default=True)  # type: ignore[assignment]
+    """V, a formula in the coordinates and t. Opinions run down it."""
+    switch_at_clusters: NonNegativeInt = 0
+    """The potential is off until an update finds at least this many clusters, and then stays on."""
+    target: Mixture | None = None
+    """The norm that distances are measured to, and that guidance steers to. One dimension only."""
+    rule: Rule | None = None
+    """`guidance` steers to the target, and is the default when there is one; `fixed` is the default without.
+    `published` (section 5.1), `narrowing` (the same, then narrower once there is one cluster) and `drift`
+    (section 5.2) change the kernel at each update."""
+    guidance_strength: PositiveFloat = 20_000.0
+    """How hard `guidance` moves mass between the target's modes."""
+    update_every: PositiveFloat = 10.0
+    """The time between updates of the kernel and of the potential's switch."""
+    eta: PositiveFloat = 0.1
+    """The learning rate of `published` and `narrowing`."""
+    tau: NonNegativeFloat = 0.3
+    """`published` and `narrowing` leave the kernel alone while the paper's distance is at most this."""
+    narrowest: PositiveFloat = 0.7
+    """The sigma at which `narrowing` stops."""
+    sigma_range: PositiveInterval = (0.1, 5.0)
+    """Updates do not take sigma out of this range."""
+    mu_range: Interval = (-5.0, 5.0)
+    """Updates do not take mu out of this range."""
+    effect: float = 1.0
+    """The outside input that drives `drift`, such as a cohort's net effect."""
+    gain: Gain = Gain()
+    """What `drift` multiplies `effect` by."""
+
+    @property
+    def active_rule(self) -> Rule:
+        return self.rule or ("fixed" if self.target is None else "guidance")
+
+    @property
+    def adapts(self) -> bool:
+        return self.active_rule not in ("fixed", "guidance")
+
+
+class Phase(Settings):
+    """Changes from a set time on. A key that is left out keeps its value; the defaults do not apply."""
+
+    at: PositiveFloat
+    """When the phase starts."""
+
+
+class FieldConfig(Settings, StageConfig):
+    """Solves the opinion-density equation in one to three dimensions."""
+
+    METRICS: ClassVar[dict[str, str]] = {
+        "peaks": "Clusters at the end: peaks with a prominence of 5% of the highest density.",
+        "most_peaks": "The largest number of clusters at any reading.",
+        "predicted_peaks": "The clusters that linear stability expects to form first.",
+        "highest": "The highest density at the end.",
+        "mean": "The mean opinion at the end, along x.",
+        "sd": "The standard deviation of opinions at the end, along x.",
+        "distance": "The true Wasserstein distance from the final density to the target.",
+        "paper_distance": "The paper's D: the density-weighted distance of agents' perceptions to the target.",
+        "published_distance": "If the run ends under `narrowing`, the D that the rule as printed ends at.",
+        "sigma": "The kernel's final sigma.",
+        "mu": "The kernel's final mu.",
+        "growth_rate": "The fastest growth rate of a ripple on the uniform density, at the start.",
+        "growth_error": "The largest gap between predicted growth rates and those measured on this grid.",
+        "mass_error": "The largest relative change of mass, before any clipping.",
+        "clipped": "The largest share of the mass that was negative in a reading, and was clipped from it.",
+        "cells": "The number of cells used, after any refinement.",
+        "steps": "The number of time steps.",
+    }
+    TABLES: ClassVar[dict[str, str]] = {
+        "density": "`t, x, density`, with `y` and `z` where they exist: the density at each frame.",
+        "series": "`t, peaks, mean, sd, highest, energy, sigma, mu, potential_on, distance, paper_distance`.",
+        "clusters": "`x, density`, with `y` and `z` where they exist: the final peaks.",
+        "growth": "`omega, predicted, measured`: growth rates of small ripples.",
+        "perception": "`x, weight, mean, sd`: the mixture that each location finally perceives (SINP), in 1-D.",
+        "published": "If the run ends under `narrowing`, the `series` of the rule as printed.",
+    }
+
+    domain: tuple[Interval, ...] = Field(((-20.0, 20.0),), min_length=1, max_length=3)
+    """`[low, high]`, or a list of two or three of them for x, y and z."""
+    cells: tuple[Annotated[int, Field(ge=4)], ...] | None = None
+    """Cells along every axis, or a list with a number for each. 1000 in 1-D, 128 in 2-D and 48 in 3-D."""
+    boundary: tuple[Boundary, ...] = ("walls",)
+    """For every axis, or a list with one for each. Nobody crosses `walls` or a `mirror`; agents see nobody
+    beyond the first and a reflection beyond the second. `periodic` joins the two ends."""
+    initial: Formula = Field("1 + 0.01 * sin(0.2 * x)", validate_default=True)  # type: ignore[assignment]
+    """The density at time 0, as a formula in the coordinates. It is not normalised."""
+    duration: PositiveFloat = 150.0
+    """The time to run for."""
+    phases: tuple[Phase, ...] = ()
+    """Changes at set times, in order: `[{at: 150, rule: narrowing}]`."""
+    perception: Literal["expected", "sampled"] = "expected"
+    """Whether agents perceive the expected density estimate, or one from seeded samples."""
+    samples: int = Field(200, ge=2, le=10**9)
+    """The opinions that an agent samples. The number sets the bandwidth of `expected` too."""
+    tolerance: float = Field(1e-5, ge=1e-10, le=1e-3)
+    """The relative L1 error allowed in a time step, and the share of the mass that may be clipped."""
+    frames: int | None = Field(None, ge=2, le=10_000)
+    """How many evenly spaced densities to keep. 101 in 1-D, 9 in 2-D and 5 in 3-D."""
+    refine: PositiveInt | None = None
+    """How many times finer an axis may be made when it is too coarse. 16 in 1-D, 4 in 2-D and 2 in 3-D.
+    Past that the run is refused."""
+    memory_gb: PositiveFloat = 4.0
+    """A grid that needs more memory than this is refused."""
+    paper: Paper | None = None
+    """A paper's result, to show beside this one."""
+
+    @field_validator("domain", mode="before")
+    @classmethod
+    def _one_interval(cls, value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            raise Invalid("a domain is `[low, high]`, or a list of two or three of them")
+        return value if any(isinstance(item, list | tuple) for item in value) else [value]
+
+    @field_validator("cells", "boundary", mode="before")
+    @classmethod
+    def _one_for_all(cls, value: Any) -> Any:
+        return value if value is None or isinstance(value, list | tuple) else [value]
+
+    @model_validator(mode="after")
+    def _fits_the_domain(self) -> Self:
+        count = len(self.domain)
+        for key, given in (("cells", self.cells), ("boundary", self.boundary)):
+            if given is not None and len(given) not in (1, count):
+                raise Invalid(f"the domain is {count}-D, but `{key}` has {len(given)} entries", key)
+        _check_variables(self.initial, "initial", AXES[:count])
+        for index, settings in enumerate(self.timeline()):
+            _check_variables(settings.potential, self.key(index, "potential"), (*AXES[:count], "t"))
+            if settings.target is not None and count > 1:
+                advice = "in more dimensions, steer with a `potential`"
+                raise Invalid("a target needs a 1-D domain", self.key(index, "target"), advice)
+        return self
+
+    @model_validator(mode="after")
+    def _phases_can_run(self) -> Self:
+        for index, (settings, (start, end)) in enumerate(zip(self.timeline(), self.spans(), strict=True)):
+            if start >= end:
+                later = "the next phase starts" if index < len(self.phases) else "the run ends"
+                message = f"this phase starts at {start:g}, but {later} at {end:g}"
+                raise Invalid(message, self.key(index, "at"))
+            if settings.target is None and settings.rule in ("guidance", "published", "narrowing"):
+                raise Invalid(f"the rule `{settings.rule}` needs a `target`", self.key(index, "rule"))
+            updated = settings.adapts or settings.switch_at_clusters
+            if updated and (end - start) / settings.update_every > MOST_UPDATES:
+                message = f"this makes more than {MOST_UPDATES:,} updates"
+                raise Invalid(message, self.key(index, "update_every"), "raise `update_every`")
+        for key in ("effect", "gain"):
+            given = any(key in part.model_fields_set for part in (self, *self.phases))
+            if given and all(settings.rule != "drift" for settings in self.timeline()):
+                raise Invalid(f"`{key}` does nothing under this rule", key, "add `rule = drift`")
+        return self
+
+    def timeline(self) -> list[Settings]:
+        """The settings in force from the start, and then in each phase."""
+        settings: list[Settings] = [self]
+        for phase in self.phases:
+            changes = {key: getattr(phase, key) for key in phase.model_fields_set - {"at"}}
+            if "gain" in changes:
+                changes["gain"] = settings[-1].gain.model_copy(
+                    update=phase.gain.model_dump(exclude_unset=True)
+                )
+            settings.append(settings[-1].model_copy(update=changes))
+        return settings
+
+    def spans(self) -> list[tuple[float, float]]:
+        """The start and end of each entry of the timeline."""
+        starts = [phase.at for phase in self.phases]
+        return list(zip([0.0, *starts], [*starts, self.duration], strict=True))
+
+    def key(self, index: int, name: str) -> str:
+        """The key that gave an entry of the timeline its value."""
+        setters = [i for i in range(index) if name in self.phases[i].model_fields_set]
+        return f"phases.{setters[-1]}.{name}" if setters else name
+
+
+def _check_variables(formula: Formula, key: str, allowed: tuple[str, ...]) -> None:
+    for name in sorted(formula.variables - set(allowed)):
+        advice = None if name == "t" else "give `domain` an interval for each axis: `[[-5, 5], [-5, 5]]`"
+        raise Invalid(f"this formula cannot use `{name}`, only {', '.join(allowed)}", key, advice)

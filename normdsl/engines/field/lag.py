@@ -1,0 +1,61 @@
+"""Catches a peak that the grid holds back.
+
+Agents' pulls on each other cancel, so away from the boundary the mean opinion moves at exactly the mean of
+-grad V. Under a faint potential even a peak several cells wide can snag on the grid and break that law.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from normdsl.engines.field.equation import Equation
+from normdsl.engines.field.grid import Array, Grid
+from normdsl.engines.field.kernel import reach
+from normdsl.engines.field.resolution import UnresolvedError
+
+
+class LagWatch:
+    """Adds up, step by step, how far the mean falls behind that law along one axis."""
+
+    def __init__(self, grid: Grid, index: int, total: float) -> None:
+        self._grid, self._index, self._total = grid, index, total
+        self._axis, self._centres = grid.axes[index], grid.axes[index].centres
+        self._others = tuple(other for other in range(len(grid.axes)) if other != index)
+        self._potential = self._forces = np.empty(0)
+        self._last: tuple[float, float, float] | None = None
+        self._lag = self._travel = 0.0
+
+    def restart(self) -> None:
+        """The forces have just changed, so the last speed says nothing about the next step."""
+        self._last = None
+
+    def check(self, equation: Equation, density: Array, t: float) -> None:
+        last, self._last = self._last, self._measure(equation, density, t)
+        if last is None or self._last is None:
+            return
+        (start, old_mean, old_speed), (_, mean, speed) = last, self._last
+        expected = (old_speed + speed) / 2 * (t - start)
+        self._lag += expected - (mean - old_mean)
+        self._travel += abs(expected)
+        if abs(self._lag) > max(self._axis.spacing, self._travel / 100):
+            factors = [1 if other in self._others else 2 for other in range(len(self._grid.axes))]
+            raise UnresolvedError(f"by t = {t:.3g} a narrow peak has stuck to the grid", factors)
+
+    def _measure(self, equation: Equation, density: Array, t: float) -> tuple[float, float, float] | None:
+        """The time, the mean and the speed that it should have, if the law can be relied on now."""
+        p, spacing = equation.parameters, self._axis.spacing
+        if p.potential is None:
+            return None
+        if (potential := p.potential(t)) is not self._potential:
+            force = -np.gradient(potential.reshape(self._grid.shape), spacing, axis=self._index).ravel()
+            self._potential, self._forces = potential, np.array([force, np.abs(force)]) / self._total
+        speed, gross = (self._forces @ density).tolist()
+        # Where opposed forces nearly balance, what is left of them is only the error of the sum.
+        if abs(speed) <= gross / 2:
+            return None
+        line = density.reshape(self._grid.shape).sum(axis=self._others)
+        edge = math.ceil(reach(p.sigma, p.mu) / spacing) if self._axis.boundary == "mirror" else 1
+        pressure = p.diffusion / spacing * (line[:edge].sum() + line[-edge:].sum()) / self._total
+        return None if pressure > abs(speed) / 1000 else (t, float(line @ self._centres) / self._total, speed)

@@ -1,0 +1,233 @@
+"""A whole run: its phases, kernel updates and readings, on a grid that is fine enough."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from normdsl.configs.base import Invalid
+from normdsl.configs.field import FieldConfig, Settings
+from normdsl.engines.field import resolution, rules
+from normdsl.engines.field.clusters import find_clusters
+from normdsl.engines.field.equation import Equation, Guidance, Parameters
+from normdsl.engines.field.formulas import evaluate
+from normdsl.engines.field.grid import Array, Grid
+from normdsl.engines.field.lag import LagWatch
+from normdsl.engines.field.perception import Observer
+from normdsl.engines.field.stepper import StalledError, Stepper
+from normdsl.engines.field.targets import reachable_shares, true_distance
+
+# Where no rule needs the paper's distance, which is slow to find, it is read this many times.
+_PERCEIVED_READINGS = 20
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The state at one time, with the parameters that led up to it."""
+
+    t: float
+    peaks: int
+    mean: float
+    sd: float
+    highest: float
+    energy: float
+    sigma: float
+    mu: float
+    potential_on: bool
+    distance: float | None
+    paper_distance: float | None
+
+
+@dataclass
+class Solution:
+    """`frames` holds the density by time. `refinements` says why each coarser grid was given up."""
+
+    grid: Grid
+    frames: dict[float, Array] = field(default_factory=dict)
+    readings: list[Reading] = field(default_factory=list)
+    refinements: list[str] = field(default_factory=list)
+    mass_error: float = 0.0
+    clipped: float = 0.0
+    steps: int = 0
+
+    @property
+    def final(self) -> Array:
+        return next(reversed(self.frames.values()))
+
+
+def simulate(config: FieldConfig, seed: int = 0) -> Solution:
+    grid = resolution.first_grid(config)
+    refinements: list[str] = []
+    while True:
+        try:
+            return replace(_Run(config, grid, seed).solve(), refinements=refinements)
+        except resolution.UnresolvedError as problem:
+            refinements.append(f"{problem} on {grid}")
+            grid = resolution.finer_grid(config, grid, problem)
+
+
+def observer_for(config: FieldConfig, grid: Grid, seed: int) -> Observer:
+    generator = np.random.default_rng(seed) if config.perception == "sampled" else None
+    return Observer(grid.axes[0], config.samples, generator)
+
+
+class _Run:
+    """One attempt, on one grid."""
+
+    def __init__(self, config: FieldConfig, grid: Grid, seed: int) -> None:
+        resolution.check_memory(config, grid, config.kernel.sigma, config.kernel.mu)
+        self.config, self.grid, self.solution = config, grid, Solution(grid)
+        self.observer = observer_for(config, grid, seed)
+        self.density = resolution.initial_density(config.initial, grid)
+        self.level = float(self.density.mean())
+        self.kernel = rules.KernelState(config.kernel.sigma, config.kernel.mu)
+        self.switched_on = False
+        self.watches = [LagWatch(grid, index, self.level * grid.size) for index in range(len(grid.axes))]
+        self.frame_times = self._evenly(resolution.frame_count(config) - 1)
+        self.perceived_times = self._evenly(_PERCEIVED_READINGS)
+        self.reading_times = self.frame_times | self._evenly(100 if len(grid.axes) == 1 else 40)
+
+    def _evenly(self, parts: int) -> set[float]:
+        duration = self.config.duration
+        return {_rounded(duration * part / parts) for part in range(parts)} | {duration}
+
+    def solve(self) -> Solution:
+        phases = list(zip(self.config.timeline(), self.config.spans(), strict=True))
+        # A fault in a late phase should not wait for the earlier ones to run.
+        forces = [self._forces(index, settings, start) for index, (settings, (start, _)) in enumerate(phases)]
+        for index, (settings, (start, end)) in enumerate(phases):
+            given = self.config.phases[index - 1].model_fields_set if index else ()
+            if "kernel" in given:
+                changes = settings.kernel.model_dump(exclude_unset=True)
+                self.kernel = replace(self.kernel, **changes, narrowing=False)
+            if "switch_at_clusters" in given:
+                self.switched_on = False
+            self._run_phase(settings, forces[index], start, end)
+        return self.solution
+
+    def _forces(self, index: int, settings: Settings, start: float) -> Parameters:
+        """A phase's parameters, before its kernel and its switch have their say."""
+        guidance = None
+        if settings.target is not None and settings.active_rule == "guidance":
+            shares = reachable_shares(settings.target, self.config.key(index, "target"), self.grid.axes[0])
+            guidance = Guidance(shares * self.density.sum(), settings.guidance_strength)
+        potential = self._potential(settings, self.config.key(index, "potential"), start)
+        return Parameters(settings.diffusion, settings.migration, math.nan, math.nan, potential, guidance)
+
+    def _potential(self, settings: Settings, key: str, start: float) -> Callable[[float], Array] | None:
+        formula, points = settings.potential, self.grid.points
+        if not formula.variables:
+            return None
+        resolution.check_potential(formula, key, self.grid, start, settings.diffusion)
+        if "t" in formula.variables:
+            return lambda t: evaluate(formula, key, points, t).ravel()
+        values = evaluate(formula, key, points).ravel()
+        return lambda _: values
+
+    def _run_phase(self, settings: Settings, forces: Parameters, start: float, end: float) -> None:
+        updates: set[float] = set()
+        if settings.adapts or settings.switch_at_clusters:
+            count = math.ceil((end - start) / settings.update_every - 1e-9)
+            updates = {_rounded(start + k * settings.update_every) for k in range(1, count)}
+        self.switched_on |= len(find_clusters(self.grid, self.density)) >= settings.switch_at_clusters
+        stepper = self._stepper(settings, forces, start, end)
+        if start == 0:
+            self._read(settings, stepper.equation, 0.0, perceive=True)
+        # A kink at the start, such as at a periodic seam, gets a moment to diffuse before peaks are judged.
+        widest = max(axis.spacing for axis in self.grid.axes)
+        settled = start + min(4 * widest**2 / settings.diffusion, (end - start) / 100)
+        for t in sorted({t for t in self.reading_times if start < t < end} | updates | {end}):
+            self._advance(stepper, t, math.inf if forces.guidance else settled)
+            needs_distance = t in updates and settings.rule in ("published", "narrowing")
+            perceive = needs_distance or t == end or t in self.perceived_times
+            reading, density = self._read(settings, stepper.equation, t, perceive)
+            if t in updates and self._update(settings, reading, density):
+                stepper = self._stepper(settings, forces, t, end)
+
+    def _stepper(self, settings: Settings, forces: Parameters, start: float, end: float) -> Stepper:
+        sigma, mu = self.kernel.sigma, self.kernel.mu
+        resolution.check_memory(self.config, self.grid, sigma, mu)
+        potential = forces.potential if self.switched_on else None
+        equation = Equation(self.grid, replace(forces, sigma=sigma, mu=mu, potential=potential))
+        resolution.check_kernel(equation, self.density)
+        for watch in self.watches:
+            watch.restart()
+        # A field at rest would otherwise step right over a pulse of the potential.
+        longest = self.config.duration / 1000 if "t" in settings.potential.variables else math.inf
+        return Stepper(equation, self.density, start, end, self.config.tolerance, longest)
+
+    def _advance(self, stepper: Stepper, t: float, judge_from: float) -> None:
+        try:
+            for _ in stepper.run_to(t):
+                self.solution.steps += 1
+                if stepper.t >= judge_from:
+                    resolution.check_peaks(stepper.equation, stepper.density, self.level, stepper.t)
+                    for watch in self.watches:
+                        watch.check(stepper.equation, stepper.density, stepper.t)
+        except StalledError:
+            message = f"at t = {stepper.t:.6g} the density changes too fast to follow"
+            raise Invalid(message, help="weaken or slow the forces, or raise `diffusion`") from None
+        self.density = stepper.at(t)
+        resolution.check_kernel(stepper.equation, self.density)
+
+    def _read(
+        self, settings: Settings, equation: Equation, t: float, perceive: bool
+    ) -> tuple[Reading, Array]:
+        density = self._clipped(t)
+        if t in self.frame_times:
+            self.solution.frames[t] = density.reshape(self.grid.shape)
+        axis, sigma, mu = self.grid.axes[0], self.kernel.sigma, self.kernel.mu
+        distance = paper_distance = None
+        if settings.target is not None:
+            distance = true_distance(density, axis, settings.target)
+            if perceive:
+                paper_distance = self.observer.distance(density, settings.target, sigma, mu, initial=t == 0)
+        x, shares = axis.centres, density.reshape(axis.cells, -1).sum(axis=1) / density.sum()
+        mean = float(shares @ x)
+        reading = Reading(
+            t=t,
+            peaks=len(find_clusters(self.grid, density)),
+            mean=mean,
+            sd=math.sqrt(shares @ (x - mean) ** 2),
+            highest=float(density.max()),
+            energy=equation.free_energy(t, density),
+            sigma=sigma,
+            mu=mu,
+            potential_on=equation.parameters.potential is not None,
+            distance=distance,
+            paper_distance=paper_distance,
+        )
+        self.solution.readings.append(reading)
+        return reading, density
+
+    def _clipped(self, t: float) -> Array:
+        """The density without its negative part. The solver goes on from the density as it was."""
+        solution, positive = self.solution, np.maximum(self.density, 0)
+        mass, kept = float(self.density.sum()), float(positive.sum())
+        solution.mass_error = max(solution.mass_error, abs(mass / (self.level * self.grid.size) - 1))
+        solution.clipped = max(solution.clipped, kept / mass - 1)
+        if solution.clipped > self.config.tolerance:
+            cause = f"at t = {t:.3g} a share of {solution.clipped:.2g} of the mass is negative"
+            raise resolution.UnresolvedError(cause, [2] * len(self.grid.axes))
+        return positive * (mass / kept)
+
+    def _update(self, settings: Settings, reading: Reading, density: Array) -> bool:
+        """Apply the rule and the switch, and say whether anything changed."""
+        before, distance = (self.kernel, self.switched_on), reading.paper_distance
+        self.switched_on |= reading.peaks >= settings.switch_at_clusters
+        if settings.rule == "drift":
+            self.kernel = rules.drift(self.kernel, settings, self.grid, density)
+        elif settings.rule == "published" and distance is not None:
+            self.kernel = rules.follow_distance(self.kernel, settings, distance)
+        elif settings.rule == "narrowing" and distance is not None:
+            x = self.grid.axes[0].centres
+            self.kernel = rules.narrow(self.kernel, settings, distance, reading.peaks, x, density)
+        return (self.kernel, self.switched_on) != before
+
+
+def _rounded(t: float) -> float:
+    """Times that differ only by rounding are one time."""
+    return float(f"{t:.12g}")

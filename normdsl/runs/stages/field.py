@@ -1,0 +1,126 @@
+"""Runs the `field` stage, and turns its solution into metrics and tables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from normdsl.configs.field import AXES, FieldConfig, Settings
+from normdsl.diagnostics import Diagnostic
+from normdsl.engines.field import stability
+from normdsl.engines.field.clusters import find_clusters
+from normdsl.engines.field.equation import Parameters
+from normdsl.engines.field.formulas import evaluate
+from normdsl.engines.field.grid import Grid
+from normdsl.engines.field.simulation import Reading, Solution, observer_for, simulate
+from normdsl.runs.stage import StageContext, StageResult
+
+_FINAL = ("peaks", "highest", "mean", "sd", "distance", "paper_distance", "sigma", "mu")
+
+
+def run(config: FieldConfig, context: StageContext) -> StageResult:
+    solution = simulate(config, context.seed)
+    grid, last = solution.grid, solution.readings[-1]
+    level = float(solution.final.mean())
+    parameters = Parameters(config.diffusion, config.migration, config.kernel.sigma, config.kernel.mu)
+    linear = stability.analyse(grid, parameters, level)
+    growth = _growth(grid, parameters, level, linear)
+    metrics: dict[str, Any] = {name: value for name in _FINAL if (value := getattr(last, name)) is not None}
+    metrics |= {
+        "most_peaks": max(reading.peaks for reading in solution.readings),
+        "predicted_peaks": linear.clusters,
+        "growth_rate": linear.growth_rate,
+        "growth_error": (growth["measured"] - growth["predicted"]).abs().max(),
+        "mass_error": solution.mass_error,
+        "clipped": solution.clipped,
+        "cells": grid.size,
+        "steps": solution.steps,
+    }
+    tables = {
+        "density": _density(solution),
+        "series": _series(solution.readings),
+        "clusters": _clusters(solution),
+        "growth": growth,
+    }
+    if len(grid.axes) == 1:
+        tables["perception"] = _perception(config, solution, context.seed)
+    if config.timeline()[-1].rule == "narrowing":
+        printed = simulate(_as_printed(config), context.seed).readings
+        metrics["published_distance"] = printed[-1].paper_distance
+        tables["published"] = _series(printed)
+    omegas = np.linspace(0, growth["omega"][-1], 200)
+    values = {
+        "growth_curve": [omegas.tolist(), stability.growth_rate(omegas, parameters, level).tolist()],
+        "shape": grid.shape,
+        "level": level,
+        "stability": asdict(linear),
+        "compression": _compression(config, grid) if solution.readings[0].potential_on else 0.0,
+    }
+    return StageResult(metrics, tables, values, _notes(config, solution))
+
+
+def _as_printed(config: FieldConfig) -> FieldConfig:
+    def changes(settings: Settings) -> dict[str, Any]:
+        return {"rule": "published"} if settings.rule == "narrowing" else {}
+
+    phases = tuple(phase.model_copy(update=changes(phase)) for phase in config.phases)
+    return config.model_copy(update={**changes(config), "phases": phases})
+
+
+def _notes(config: FieldConfig, solution: Solution) -> list[Diagnostic]:
+    notes = []
+    if solution.refinements:
+        message = f"solved on {solution.grid}, because {solution.refinements[-1]}"
+        notes.append(
+            Diagnostic(message, help="set `cells` to that to save the first attempts", severity="note")
+        )
+    if config.timeline()[-1].potential.variables and not solution.readings[-1].potential_on:
+        message = "the potential never switched on: no update found `switch_at_clusters` clusters"
+        notes.append(Diagnostic(message, severity="warning"))
+    return notes
+
+
+def _cells(grid: Grid) -> pl.DataFrame:
+    coordinates = np.broadcast_arrays(*grid.points)
+    return pl.DataFrame({name: values.ravel() for name, values in zip(AXES, coordinates, strict=False)})
+
+
+def _density(solution: Solution) -> pl.DataFrame:
+    rows = pl.DataFrame({"t": list(solution.frames)})
+    rows = rows.join(_cells(solution.grid), how="cross", maintain_order="left_right")
+    return rows.with_columns(density=np.concatenate(list(solution.frames.values()), axis=None))
+
+
+def _clusters(solution: Solution) -> pl.DataFrame:
+    density = solution.final.ravel()
+    return _cells(solution.grid).with_columns(density=density)[find_clusters(solution.grid, density)]
+
+
+def _series(readings: Sequence[Reading]) -> pl.DataFrame:
+    optional = {"distance": pl.Float64, "paper_distance": pl.Float64}
+    return pl.DataFrame([vars(reading) for reading in readings], schema_overrides=optional)
+
+
+def _growth(grid: Grid, parameters: Parameters, level: float, linear: stability.Stability) -> pl.DataFrame:
+    highest = 1.3 * linear.band[1] if linear.band else 2 / max(parameters.sigma, abs(parameters.mu))
+    omegas, measured = stability.measure_growth(grid.axes[0], parameters, level, highest)
+    predicted = stability.growth_rate(omegas, parameters, level)
+    return pl.DataFrame({"omega": omegas, "predicted": predicted, "measured": measured})
+
+
+def _compression(config: FieldConfig, grid: Grid) -> float:
+    """The mean Laplacian of V, which is the 2k of Eq. 7 for the paper's potential."""
+    potential = evaluate(config.potential, "potential", grid.points)
+    return float(sum(np.diff(potential, 2, i).mean() / axis.spacing**2 for i, axis in enumerate(grid.axes)))
+
+
+def _perception(config: FieldConfig, solution: Solution, seed: int) -> pl.DataFrame:
+    axis, last = solution.grid.axes[0], solution.readings[-1]
+    observer = observer_for(config, solution.grid, seed)
+    seen = observer.perceive(solution.final, np.arange(axis.cells), last.sigma, last.mu, initial=False)
+    x = axis.centres[seen.cells[seen.owners]]
+    return pl.DataFrame({"x": x, "weight": seen.weights, "mean": seen.means, "sd": seen.sds})
