@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from normdsl.diagnostics import Source, Span
@@ -237,3 +238,13 @@ class Scenario(Node):
 class File:
     source: Source
     declarations: tuple[Node, ...]
+
+
+def walk(root: object) -> Iterator[Node]:
+    """A node and every node inside it, in the order of their fields."""
+    if isinstance(root, Node):
+        yield root
+        root = tuple(vars(root).values())
+    if isinstance(root, tuple):
+        for part in root:
+            yield from walk(part)

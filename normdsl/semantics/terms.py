@@ -1,0 +1,187 @@
+"""The types of terms, and the rules for computing with them and comparing them."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from normdsl.diagnostics import Diagnostic, InputError, Span, error
+from normdsl.semantics import build, core
+from normdsl.semantics.core import Const, Node, Type
+from normdsl.semantics.model import Clock
+
+NOUNS = {
+    Type.BOOL: "true or false",
+    Type.WHOLE: "a number",
+    Type.NUMBER: "a number",
+    Type.TEXT: "a text",
+    Type.TIME: "a time",
+    Type.DURATION: "a duration",
+}
+PLAIN = (Type.WHOLE, Type.NUMBER)
+
+_FOLDS: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+
+# What arithmetic on times and durations gives on either kind of log.
+_TIMED = {
+    (Type.TIME, "-", Type.TIME): Type.DURATION,
+    (Type.TIME, "+", Type.DURATION): Type.TIME,
+    (Type.TIME, "-", Type.DURATION): Type.TIME,
+    (Type.DURATION, "+", Type.TIME): Type.TIME,
+    (Type.DURATION, "+", Type.DURATION): Type.DURATION,
+    (Type.DURATION, "-", Type.DURATION): Type.DURATION,
+    (Type.DURATION, "mod", Type.DURATION): Type.DURATION,
+    (Type.DURATION, "/", Type.DURATION): Type.NUMBER,
+    **{(Type.DURATION, symbol, plain): Type.DURATION for symbol in "*/" for plain in PLAIN},
+    **{(plain, "*", Type.DURATION): Type.DURATION for plain in PLAIN},
+}
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A core node with its type. A time also has its `local` form, as written, for the clock functions."""
+
+    node: Node
+    type: Type
+    local: Node | None = None
+
+    def map(self, change: Callable[[Node], Node]) -> Typed:
+        return Typed(change(self.node), self.type, self.local and change(self.local))
+
+    @property
+    def is_zero(self) -> bool:
+        return self.node is build.whole(0)
+
+
+class Terms:
+    """Types the terms of one norm, and learns on the way which kind of time it needs."""
+
+    def __init__(self) -> None:
+        self.clock: Clock | None = None
+        self.clock_span: Span | None = None
+
+    def need(self, clock: Clock, span: Span) -> None:
+        if self.clock_span is None:
+            self.clock, self.clock_span = clock, span
+        elif self.clock is not clock:
+            message = f"this needs {clock}, but `{self.clock_span.text}` needs {self.clock}"
+            advice = "a log has one kind of time: use whole numbers throughout, or durations such as `15min`"
+            raise InputError(Diagnostic(message, span, advice))
+
+    def plain(self, term: Typed, span: Span) -> Typed:
+        """A term as a plain number, which a time or a duration is only in a log of whole-number times."""
+        if term.type in PLAIN:
+            return term
+        if term.type in (Type.BOOL, Type.TEXT):
+            advice = "`count (F)` counts the steps at which F holds" if term.type is Type.BOOL else None
+            raise error(f"expected a number, but found {NOUNS[term.type]}", span, advice)
+        if isinstance(term.node, Const):
+            raise error("a duration and a plain number do not mix", span, "give both a unit, or neither")
+        self.need(Clock.WHOLE, span)
+        return Typed(term.node, Type.WHOLE)
+
+    def arithmetic(self, symbol: str, left: Typed, right: Typed, span: Span) -> Typed:
+        if symbol in "+-" and right.is_zero and left.type not in (Type.BOOL, Type.TEXT):
+            return left
+        if symbol in "+-" and left.is_zero and right.type is Type.DURATION:
+            left = Typed(Const(0, Type.DURATION), Type.DURATION)
+        kind = _TIMED.get((left.type, symbol, right.type))
+        if kind is None:
+            left, right = self.plain(left, span), self.plain(right, span)
+            kind = Type.WHOLE if left.type is right.type is Type.WHOLE and symbol not in "/^" else Type.NUMBER
+        if kind is Type.TIME:
+            local = _apply(symbol, left.local or left.node, right.local or right.node, kind)
+            return Typed(_apply(symbol, left.node, right.node, kind), kind, local)
+        node = _apply(symbol, left.node, right.node, kind)
+        inexact = symbol == "/" or Type.NUMBER in (left.type, right.type)
+        if kind is Type.DURATION and inexact and self.clock is Clock.TIMESTAMPS:
+            node = _to_microsecond(node)
+        return Typed(node, kind)
+
+    def compare(self, symbol: str, left: Typed, right: Typed, span: Span) -> Node:
+        left, right = self._alike(left, right, span)
+        if left.type in (Type.BOOL, Type.TEXT) and symbol not in ("=", "!="):
+            raise error(f"`{symbol}` does not apply to {NOUNS[left.type]}", span, "use `=` or `!=`")
+        exact = Type.NUMBER not in (left.type, right.type)
+        if left.type is Type.BOOL:
+            holds = build.iff(left.node, right.node)
+        elif isinstance(left.node, Const) and isinstance(right.node, Const) and left.type is Type.TEXT:
+            holds = core.TRUE if left.node is right.node else core.FALSE
+        elif symbol in ("=", "!="):
+            holds = core.Compare("=", left.node, right.node, exact)
+        elif symbol in ("<", ">="):
+            holds = core.Compare("<", left.node, right.node, exact)
+        else:
+            holds = core.Compare("<", right.node, left.node, exact)
+        return build.negate(holds) if symbol in ("!=", ">=", "<=") else holds
+
+    def _alike(self, left: Typed, right: Typed, span: Span) -> tuple[Typed, Typed]:
+        kinds = {left.type, right.type}
+        if len(kinds) == 1 or (Type.DURATION in kinds and (left.is_zero or right.is_zero)):
+            return left, right
+        if kinds == {Type.TIME, Type.TEXT}:
+            dated = (
+                self._dated(left, right, span)
+                if left.type is Type.TIME
+                else self._dated(right, left, span)[::-1]
+            )
+            return dated[0], dated[1]
+        if kinds & {Type.BOOL, Type.TEXT} or kinds == {Type.TIME, Type.DURATION}:
+            raise error(f"cannot compare {NOUNS[left.type]} with {NOUNS[right.type]}", span)
+        return self.plain(left, span), self.plain(right, span)
+
+    def _dated(self, time: Typed, text: Typed, span: Span) -> tuple[Typed, Typed]:
+        """A time against a quoted date, which is local unless it has an offset."""
+        try:
+            moment = datetime.fromisoformat(
+                str(text.node.value).upper() if isinstance(text.node, Const) else ""
+            )
+        except ValueError:
+            raise error(
+                "cannot compare a time with this text", span, 'a date is written "2024-03-01 14:30"'
+            ) from None
+        self.need(Clock.TIMESTAMPS, span)
+        since_epoch = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+        instant = Typed(Const(since_epoch // timedelta(microseconds=1), Type.TIME), Type.TIME)
+        return (time if moment.tzinfo else Typed(time.local or time.node, Type.TIME)), instant
+
+    def calendar(self, function: str, time: Typed, holidays: tuple[int, ...], span: Span) -> Typed:
+        if time.local is None:
+            raise error(f"`{function}` takes a time, not {NOUNS[time.type]}", span)
+        self.need(Clock.TIMESTAMPS, span)
+        day: Node = core.DayNumber(time.local, core.Days())
+        match function:
+            case "hour":
+                hours = core.Arithmetic("div", time.local, build.whole(core.DAY // 24))
+                return Typed(core.Arithmetic("mod", hours, build.whole(24)), Type.WHOLE)
+            case "weekday":
+                # Day 0, the first of January 1970, was a Thursday.
+                from_monday = core.Arithmetic(
+                    "mod", core.Arithmetic("+", day, build.whole(3)), build.whole(7)
+                )
+                return Typed(core.Arithmetic("+", from_monday, build.whole(1)), Type.WHOLE)
+            case "workday":
+                day = core.DayNumber(time.local, core.Days(True, holidays))
+        return Typed(day, Type.WHOLE)
+
+
+def _apply(symbol: Any, left: Node, right: Node, kind: Type) -> Node:
+    if isinstance(left, Const) and isinstance(right, Const) and symbol in _FOLDS:
+        value = _FOLDS[symbol](left.value, right.value)
+        if abs(value) < 2**53:
+            return Const(float(value) if kind is Type.NUMBER else value, kind)
+    return core.Arithmetic(symbol, left, right)
+
+
+def _to_microsecond(duration: Node) -> Node:
+    """Rounds, so that `1.1 * 1h` is exactly `66min`."""
+    match duration:
+        case Const(int(value) | float(value)):
+            return Const(math.floor(value + 0.5), Type.DURATION)
+        case core.Arithmetic("/", Const(int(length)), Const(int(parts) | float(parts))) if abs(parts) >= 1:
+            return Const(math.floor(length / parts + 0.5), Type.DURATION)
+    return core.Arithmetic("div", core.Arithmetic("+", duration, Const(0.5, Type.NUMBER)), build.whole(1))

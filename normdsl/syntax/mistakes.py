@@ -1,0 +1,112 @@
+"""Syntax errors in a user's words, with the likely fix."""
+
+from __future__ import annotations
+
+import re
+
+from lark import Lark, UnexpectedInput, UnexpectedToken
+
+from normdsl.diagnostics import Diagnostic, Source, Span, closest
+
+_WORDS = {
+    "NAME": "a name",
+    "STRING": "a quoted text",
+    "NUMBER": "a number",
+    "DURATION": "a duration",
+    "COMPARATOR": "a comparison",
+    "IMPLIES": "`->`",
+    "IFF": "`<->`",
+}
+
+# A pattern for the text up to the mistake, one for the text from it on, and the advice.
+_HABITS = [
+    ("=", "=", "equality is a single `=`"),
+    ("=", ">", "implication is `->`, and at least is `>=`"),
+    ("=", "<", "at most is `<=`"),
+    ("<", ">", "inequality is `!=`"),
+    ("", "&", "write `and`"),
+    ("", r"\|", "write `or`"),
+    ("", "[!~](?!=)", "write `not`"),
+    ("", r"implies\b", "implication is `->`"),
+    ("", "%", "the remainder is `mod`"),
+    ("", ";", "leave the semicolon out"),
+    ("/?", "/", "a comment starts with `#`"),
+    ("", "[\"'“]$|[\"'“][^\"'”]*$", "close the quote on the same line"),
+    (r"\d", r",\d", "a decimal is written with a point, as in `2.5`"),
+    (
+        r"\d ?",
+        r"(?i:s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)\b",
+        "durations are written `30s`, `15min`, `1h`, `28d` or `2w`",
+    ),
+    (r"\[[^\],]*", r"\]", "a window has two bounds, as in `[0, 3]` or `[2h, *]`"),
+    (r"[<>=] *[\w.]+ *", "[<>≤≥]", "comparisons do not chain: join two with `and`"),
+    (r"\b(norm|space)\b[^{}]*\{\s*", r"(?!(?i:forall))\w", "a norm's formula goes inside `forall a (...)`"),
+    ("", r"scenario\b", "a scenario belongs in a file that ends in `.scenario`"),
+]
+
+
+def explain_mistake(mistake: UnexpectedInput, source: Source, parser: Lark, start: int) -> Diagnostic:
+    """The diagnostic for a parse that began at `start`."""
+    text = source.text
+    position = mistake.pos_in_stream or 0
+    if isinstance(mistake, UnexpectedToken):
+        found = str(mistake.token)
+        terminals = mistake.accepts or mistake.expected
+    else:
+        found, terminals = text[position], set()
+    if not found:
+        position = max(0, len(text.rstrip()) - 1)
+    spellings = {terminal.name: terminal.pattern.value for terminal in parser.terminals}
+    expected = {spellings[name] for name in terminals if name in spellings and name not in _WORDS}
+    wanted = _wanted(expected, {_WORDS[name] for name in terminals if name in _WORDS})
+    message = f"unexpected `{found}`" if found else "the text ends too soon"
+    if found and not found.isprintable():
+        message = f"unexpected character U+{ord(found[0]):04X}"
+    span = Span(source, position, position + max(1, len(found)))
+    return Diagnostic(
+        message + (f"; expected {wanted}" if wanted else ""), span, _advice(span, found, expected, start)
+    )
+
+
+def _wanted(symbols: set[str], words: set[str]) -> str:
+    if "norm" in symbols:
+        return "a declaration, such as `norm`, `def`, `sort` or `state`"
+    if "previous" in symbols:
+        return "a formula"
+    if "a number" in words and "a name" in words:
+        return "a value"
+    choices = [*sorted(words), *(f"`{symbol}`" for symbol in sorted(symbols) if symbol.isascii())]
+    if len(choices) > 5:
+        closers = [f"`{symbol}`" for symbol in (")", "]", "}", ",") if symbol in symbols]
+        choices = [*closers, "an operator"]
+    return " or ".join(choices)
+
+
+def _advice(span: Span, found: str, expected: set[str], start: int) -> str | None:
+    text = span.source.text
+    before, after = text[max(start, span.start - 200) : span.start], text[span.start :].partition("\n")[0]
+    if found.isidentifier() and found.lower() in expected:
+        return f"keywords are in lower case: `{found.lower()}`"
+    for behind, ahead, advice in _HABITS if found else ():
+        if re.match(ahead, after) and re.search(f"(?:{behind})\\Z", before):
+            return advice
+    if found.isidentifier():
+        if keyword := closest(found, filter(str.isalpha, expected)):
+            return f"did you mean `{keyword}`?"
+        if (word := re.search(r"(\w+) +\Z", before)) and expected & {",", "="}:
+            return f'a name with spaces goes in quotes: "{word[1]} {found}"'
+    opened = _last_open_bracket(text, start, span.start if found else len(text))
+    if opened is not None and expected & {")", "]", "}"}:
+        bracket = Span(span.source, opened, opened + 1)
+        return f"the `{bracket.text}` at line {bracket.line}, column {bracket.column} is still open"
+    return None
+
+
+def _last_open_bracket(text: str, start: int, stop: int) -> int | None:
+    opened: list[int] = []
+    for match in re.compile(r'#[^\n]*|"[^"\n]*"|[][(){}]').finditer(text, start, stop):
+        if match[0] in "([{":
+            opened.append(match.start())
+        elif match[0] in ")]}" and opened:
+            opened.pop()
+    return opened[-1] if opened else None
