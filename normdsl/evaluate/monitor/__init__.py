@@ -1,0 +1,1 @@
+"""Norms judged step by step, as a history unfolds."""

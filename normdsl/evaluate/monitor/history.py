@@ -1,0 +1,126 @@
+"""Steps, the histories that hold them, and the scope in which a formula is read."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeAlias
+
+from normdsl.evaluate.monitor.pending import Agenda, Listener, Pending, Value
+from normdsl.semantics.core import Var
+
+
+class Step:
+    """One step. `offset` turns `time` into the time as written, which is `given` as the user gave it.
+
+    `memory` is what the time operators remember after this step, and `values` what they gave at it.
+    Each entry of `memory` is immutable, so a step that is tried and dropped leaves no trace.
+    """
+
+    __slots__ = ("actions", "given", "index", "memory", "offset", "role", "states", "time", "values")
+    index: int
+    memory: list[Any]
+    values: dict[int, Value]
+
+    def __init__(
+        self,
+        time: int,
+        offset: int,
+        actions: Set[str],
+        role: str | None,
+        states: Mapping[Any, Value],
+        given: object = None,
+    ) -> None:
+        self.time = time
+        self.offset = offset
+        self.actions = actions
+        self.role = role
+        self.states = states
+        self.given = given
+
+    def follow(self, index: int, memory: list[Any], updates: Sequence[Reader], scope: Scope) -> Step:
+        """Take a place in a history, after the step that left `memory`."""
+        self.index = index
+        self.memory = memory.copy()
+        self.values = {}
+        for update in updates:
+            update(self, scope)
+        return self
+
+    def copy(self) -> Step:
+        return Step(self.time, self.offset, self.actions, self.role, self.states, self.given)
+
+
+class Scope(NamedTuple):
+    """The history in which a formula is read, and what its `let` variables hold."""
+
+    track: Any
+    variables: Mapping[Var, Value]
+
+
+Reader: TypeAlias = Callable[[Step, Scope], Value]
+
+
+class History:
+    """The latest steps of one agent, and all that waits on its next ones."""
+
+    def __init__(self, agenda: Agenda, agent: Hashable, first_role: str | None = None) -> None:
+        self.agenda = agenda
+        self.agent = agent
+        self.first_role = first_role
+        self.steps: list[Step] = []
+        self.dropped = 0
+        self.room = 1
+        self.scope = Scope(self, {})
+        self.waiters: dict[Pending, Listener] = {}
+        self.roles: dict[str | None, bool] = {}
+        self.memberships: dict[tuple[str, ...], Pending] = {}
+        self.spells: dict[object, Any] = {}
+
+    def at(self, index: int) -> Step | None:
+        place = index - self.dropped
+        return self.steps[place] if 0 <= place < len(self.steps) else None
+
+    def index_of(self, time: float) -> int:
+        """The index of the first step at or after a time."""
+        return self.dropped + bisect_left(self.steps, time, key=attrgetter("time"))
+
+    def forget_before(self, index: int) -> None:
+        if index > self.dropped:
+            del self.steps[: index - self.dropped]
+            self.dropped = index
+        self.room = 2 * len(self.steps)
+
+
+class Fork:
+    """A history with one empty step put in, for a reading of an agent that has no step at that time.
+
+    The steps after the empty one are read afresh, since what the time operators remember differs there.
+    """
+
+    def __init__(
+        self, history: History, time: int, offset: int, memory: list[Any], updates: Sequence[Reader]
+    ) -> None:
+        self.agenda = history.agenda
+        self.agent = history.agent
+        self.waiters = history.waiters
+        self._history = history
+        self._updates = updates
+        self._index = history.index_of(time)
+        before = history.at(self._index - 1)
+        self.empty = Step(time, offset, frozenset(), before.role if before else history.first_role, {})
+        self.empty.follow(self._index, before.memory if before else memory, updates, history.scope)
+        self._steps = [self.empty]
+
+    def at(self, index: int) -> Step | None:
+        if index < self._index:
+            return self._history.at(index)
+        steps = self._steps
+        while index >= (end := self._index + len(steps)):
+            original = self._history.at(end - 1)
+            if original is None:
+                return None
+            steps.append(original.copy().follow(end, steps[-1].memory, self._updates, self._history.scope))
+            self.agenda.on_undo(steps.pop)
+        return steps[index - self._index]

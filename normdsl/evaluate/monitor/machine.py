@@ -1,0 +1,84 @@
+"""Past-time formulas as a state machine, whose states can be compared and enumerated."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence, Set
+from typing import Any, NoReturn, TypeAlias
+
+from normdsl.diagnostics import error
+from normdsl.evaluate.monitor.history import Scope, Step
+from normdsl.evaluate.monitor.program import Program, Timed
+from normdsl.semantics import core
+
+State: TypeAlias = tuple[Hashable, ...]
+
+
+class Machine:
+    """The monitor's own operators, with what they remember as a plain value.
+
+    A state holds times as ages and forgets what can no longer matter. It does not hold the time itself.
+    """
+
+    def __init__(self, formulas: Sequence[core.Node]) -> None:
+        for node in core.walk(*formulas):
+            if isinstance(node, core.Agents | core.LogWide | core.AgentId):
+                _refuse("reads other agents")
+            if isinstance(node, core.Neighbour | core.Reach) and node.window.forward:
+                _refuse("looks at later steps")
+            if isinstance(node, core.Neighbour | core.Reach | core.Aggregate) and node.window.days:
+                _refuse("has a window in days")
+            if isinstance(node, Timed) and node.free:
+                _refuse("reads a `let` variable inside a time operator")
+        program = Program(lambda node, place: _refuse("reads other agents"))
+        self._readers = [program.reader(formula) for formula in formulas]
+        self._program = program
+        self._ceilings = [_ceiling(node, formulas) for node in program.cells]
+        self.start = self._freeze(program.memory.copy(), 0)
+
+    def step(
+        self,
+        state: State,
+        actions: Set[str],
+        role: str | None = None,
+        *,
+        time: int = 0,
+        elapsed: int = 1,
+        states: Mapping[str, Any] | None = None,
+    ) -> tuple[tuple[bool | None, ...], State]:
+        """Each formula's truth at a step that comes `elapsed` after the last one, and the state after it."""
+        memory = self._program.memory.copy()
+        for cell, frozen in zip(self._program.cells.values(), state, strict=True):
+            cell.thaw(frozen, memory, time - elapsed)
+        scope = Scope(None, {})
+        step = Step(time, 0, actions, role, states or {}).follow(0, memory, self._program.updates, scope)
+        return tuple(read(step, scope) for read in self._readers), self._freeze(step.memory, time)
+
+    def _freeze(self, memory: list[Any], now: int) -> State:
+        parts: list[Any] = [cell.freeze(memory, now) for cell in self._program.cells.values()]
+        for place, ceiling in enumerate(self._ceilings):
+            if ceiling is not None:
+                age, count = parts[place][0] if parts[place] else (0, None)
+                if count is not None and count > ceiling:
+                    parts[place] = ((age, ceiling), *parts[place][1:])
+        return tuple(parts)
+
+
+def _refuse(reason: str) -> NoReturn:
+    raise error(f"this formula {reason}, so it has no table of states")
+
+
+def _ceiling(node: core.Node, formulas: Sequence[core.Node]) -> int | None:
+    """Where an endless count can stop: just above the constants, if it is only ever compared with those."""
+    match node:
+        case core.Aggregate("sum", core.Window(high=None), core.Const(1)):
+            users = [user for user in core.walk(*formulas) if node in user.children]
+            others = [part for user in users for part in user.children if part is not node]
+            bounds = [float(part.value) for part in others if isinstance(part, core.Const)]
+            if (
+                bounds
+                and len(bounds) == len(others)
+                and all(isinstance(user, core.Compare) for user in users)
+            ):
+                return max(1, math.floor(max(bounds)) + 2)
+    return None

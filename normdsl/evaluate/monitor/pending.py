@@ -1,0 +1,188 @@
+"""Values that later steps will settle, and the agenda that settles them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from heapq import heappop, heappush
+from typing import Any, TypeAlias
+
+from normdsl.evaluate.monitor.operators import day_of
+from normdsl.semantics.core import Days
+
+# True, False, a number or a text; None for unknown; or a Pending that will become one of those.
+Value: TypeAlias = Any
+Listener: TypeAlias = Callable[[Value], object]
+
+
+class Agenda:
+    """The clock, the deadlines that wait for it, and the work that is ready to run.
+
+    Whatever outlives a step is changed through `put`, `remove` or `on_undo`, so that a `trial` can be undone.
+    """
+
+    def __init__(self, *, open: bool = False) -> None:
+        self.time: float = -math.inf
+        self.offset = 0
+        self.closed = False
+        self.ready: deque[tuple[Listener, Value]] = deque()
+        self.undo: list[tuple[Any, ...]] | None = None
+        self._open = open
+        self._deadlines: dict[Days | None, list[tuple[float, int, Listener]]] = {}
+        self._order = itertools.count()
+
+    def on_undo(self, *call: Any) -> None:
+        if self.undo is not None:
+            self.undo.append(call)
+
+    def put(self, mapping: dict[Any, Any], key: object, value: object) -> None:
+        if key in mapping:
+            self.on_undo(mapping.__setitem__, key, mapping[key])
+        else:
+            self.on_undo(mapping.pop, key)
+        mapping[key] = value
+
+    def remove(self, mapping: dict[Any, Any], key: object) -> None:
+        if key in mapping:
+            self.on_undo(mapping.__setitem__, key, mapping.pop(key))
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        undo = self.undo = [(setattr, self, "time", self.time), (setattr, self, "offset", self.offset)]
+        try:
+            yield
+        finally:
+            self.undo = None
+            self.ready.clear()
+            for function, *arguments in reversed(undo):
+                function(*arguments)
+
+    def after(self, deadline: float, days: Days | None, listener: Listener) -> None:
+        """Call `listener` with `beyond` once the clock is strictly past a time or a day, or the log ends.
+
+        An endless deadline would stay for ever, so its owner keeps it and looks at it when the log ends.
+        """
+        if self.closed or deadline < self._reading(days):
+            self.ready.append((listener, self.beyond(deadline, days)))
+        elif self.undo is None and deadline != math.inf:  # in a trial, the clock does not move again
+            heappush(self._deadlines.setdefault(days, []), (deadline, next(self._order), listener))
+
+    def beyond(self, deadline: float, days: Days | None) -> bool | None:
+        """Whether a step that is not logged falls in a finished window: False, or unknown if it is open."""
+        if deadline == math.inf:
+            return None if self._open else False
+        now = self._reading(days)
+        return None if now < deadline or (days is not None and now == deadline) else False
+
+    def move(self, time: int, offset: int) -> None:
+        self.time, self.offset = time, offset
+        for days, deadlines in self._deadlines.items():
+            now = self._reading(days)
+            while deadlines and deadlines[0][0] < now:
+                entry = heappop(deadlines)
+                self.on_undo(heappush, deadlines, entry)
+                self.ready.append((entry[2], False))
+        self.run()
+
+    def close(self) -> None:
+        self.closed = True
+        for days, deadlines in self._deadlines.items():
+            self.ready.extend((call, self.beyond(deadline, days)) for deadline, _, call in sorted(deadlines))
+        self._deadlines.clear()
+        self.run()
+
+    def run(self) -> None:
+        ready = self.ready
+        while ready:
+            listener, value = ready.popleft()
+            listener(value)
+
+    def _reading(self, days: Days | None) -> float:
+        return self.time if days is None else day_of(self.time + self.offset, days)
+
+
+class Pending:
+    """A value that is not settled yet. Once `promised`, it has its value or follows another Pending."""
+
+    __slots__ = ("agenda", "listeners", "promised", "value")
+
+    def __init__(self, agenda: Agenda) -> None:
+        self.agenda = agenda
+        self.listeners: list[Listener] | None = []
+        self.promised = False
+        self.value: Value = None
+
+    def then(self, listener: Listener) -> None:
+        if self.listeners is None:
+            self.agenda.ready.append((listener, self.value))
+        else:
+            self.listeners.append(listener)
+            self.agenda.on_undo(self.listeners.pop)
+
+    def settle(self, value: Value) -> None:
+        """Only the first call counts."""
+        if self.promised:
+            return
+        self.promised = True
+        self.agenda.on_undo(setattr, self, "promised", False)
+        value = current(value)
+        if type(value) is Pending:
+            value.then(self._take)
+        else:
+            self._take(value)
+
+    def _take(self, value: Value) -> None:
+        listeners, self.listeners, self.value = self.listeners, None, value
+        self.agenda.on_undo(setattr, self, "listeners", listeners)
+        for listener in listeners or ():
+            self.agenda.ready.append((listener, value))
+
+
+def current(value: Value) -> Value:
+    """The settled value, if there is one by now."""
+    return value.value if type(value) is Pending and value.listeners is None else value
+
+
+def _connective(decisive: bool) -> Callable[[Value, Value], Value]:
+    neutral = not decisive
+
+    def connect(left: Value, right: Value) -> Value:
+        if left is decisive or right is neutral or left is right:
+            return left
+        if right is decisive or left is neutral:
+            return right
+        if current(left) is not left or current(right) is not right:
+            return connect(current(left), current(right))
+        result = Pending((right if left is None else left).agenda)
+
+        def update(value: Value) -> None:
+            sides = current(left), current(right)
+            if value is decisive:
+                result.settle(value)
+            elif Pending not in map(type, sides):
+                result.settle(connect(*sides))
+
+        for side in (left, right):
+            if side is not None:
+                side.then(update)
+        return result
+
+    return connect
+
+
+both = _connective(False)
+either = _connective(True)
+
+
+def when_settled(function: Callable[..., Value], *values: Value) -> Value:
+    """`function` of the values, at once if none is pending."""
+    values = tuple(map(current, values))
+    for value in values:
+        if type(value) is Pending:
+            result = Pending(value.agenda)
+            value.then(lambda _: result.settle(when_settled(function, *values)))  # noqa: B023
+            return result
+    return function(*values)

@@ -1,0 +1,87 @@
+"""Readers for the nodes that look at one step alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from normdsl.evaluate.monitor.history import Reader, Scope, Step
+from normdsl.evaluate.monitor.operators import operation
+from normdsl.evaluate.monitor.pending import Value, both, either, when_settled
+from normdsl.semantics import core
+
+
+def plain(node: core.Node, reader: Callable[[core.Node], Reader], waits: bool) -> Reader:
+    """A node's reader, given a way to get its children's. If it `waits`, their values may be pending."""
+    match node:
+        case core.Const(value):
+            return lambda step, scope: value
+        case core.Action(name):
+            return lambda step, scope: name in step.actions
+        case core.Not(core.Action(name)):
+            return lambda step, scope: name not in step.actions
+        case core.Role(names):
+            return lambda step, scope: None if step.role is None else step.role in names
+        case core.State(name, _, _, local):
+            key = (name, "local") if local else name
+            return lambda step, scope: step.states.get(key)
+        case core.Now(local):
+            return (lambda step, scope: step.time + step.offset) if local else lambda step, scope: step.time
+        case core.AgentId():
+            return lambda step, scope: scope.track.agent
+        case core.Var():
+            return lambda step, scope: scope.variables[node]
+        case core.Let(variable, value, body):
+            held, read = reader(value), reader(body)
+            return lambda step, scope: read(
+                step, Scope(scope.track, {**scope.variables, variable: held(step, scope)})
+            )
+        case core.And(operands) | core.Or(operands):
+            return _connected([reader(operand) for operand in operands], decisive=isinstance(node, core.Or))
+        case core.Known(operand):
+            read = reader(operand)
+            if waits:
+                return lambda step, scope: when_settled(lambda value: value is not None, read(step, scope))
+            return lambda step, scope: read(step, scope) is not None
+    function, parts = operation(node), [reader(child) for child in node.children]
+    if waits or len(parts) > 2:
+        return _applied(function, parts, waits)
+    first, last = parts[0], parts[-1]
+    if len(parts) == 1:
+        return lambda step, scope: None if (value := first(step, scope)) is None else function(value)
+    if isinstance(node.children[1], core.Const):
+        constant = node.children[1].value
+        return lambda step, scope: (
+            None if (value := first(step, scope)) is None else function(value, constant)
+        )
+
+    def apply(step: Step, scope: Scope) -> Value:
+        left, right = first(step, scope), last(step, scope)
+        return None if left is None or right is None else function(left, right)
+
+    return apply
+
+
+def _applied(function: Callable[..., Any], parts: Sequence[Reader], waits: bool) -> Reader:
+    def if_known(*values: Value) -> Value:
+        return None if None in values else function(*values)
+
+    if waits:
+        return lambda step, scope: when_settled(if_known, *[part(step, scope) for part in parts])
+    return lambda step, scope: if_known(*[part(step, scope) for part in parts])
+
+
+def _connected(parts: Sequence[Reader], decisive: bool) -> Reader:
+    connect, neutral = either if decisive else both, not decisive
+
+    def read(step: Step, scope: Scope) -> Value:
+        result: Value = neutral
+        for part in parts:
+            value = part(step, scope)
+            if value is decisive:
+                return value
+            if value is not neutral:
+                result = connect(result, value)
+        return result
+
+    return read

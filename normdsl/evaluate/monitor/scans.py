@@ -1,0 +1,101 @@
+"""Time operators that walk their window at each reading.
+
+Inside a `let`, each reading has values of its own, and inside a quantifier over agents a history of its
+own, so no memory can be shared between readings.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from normdsl.evaluate.monitor.history import Reader, Scope, Step
+from normdsl.evaluate.monitor.past import NOTHING, Position, aggregate_join, aggregate_result
+from normdsl.evaluate.monitor.pending import Pending, Value, both, current, either, when_settled
+from normdsl.semantics.core import Window
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A window to walk. `unlogged` is the latest position before the log's start, if it has one."""
+
+    window: Window
+    position: Position
+    unlogged: int | None
+
+    @property
+    def high(self) -> float:
+        return math.inf if self.window.high is None else self.window.high
+
+    def _back(self, step: Step, scope: Scope) -> Iterator[tuple[Step, bool]]:
+        """Each step back to the window's far end, and whether it is in the window."""
+        now, high, low = self.position(step), self.high, self.window.low
+        index = step.index - self.window.strict
+        while (other := scope.track.at(index)) is not None and (age := now - self.position(other)) <= high:
+            yield other, age >= low
+            index -= 1
+
+    def _is_open(self, step: Step) -> bool:
+        return self.unlogged is not None and self.position(step) - self.unlogged <= self.high
+
+    def since(self, through: Reader, goal: Reader, step: Step, scope: Scope) -> Value:
+        way: Value = True
+        hit: Value = False
+        for other, inside in self._back(step, scope):
+            if inside:
+                hit = either(hit, both(way, goal(other, scope)))
+            if hit is True or (way := both(way, through(other, scope))) is False:
+                return hit
+        return either(hit, both(way, None)) if self._is_open(step) else hit
+
+    def aggregate(self, function: str, item: Reader, step: Step, scope: Scope) -> Value:
+        join, total = aggregate_join(function), NOTHING
+        for other, inside in self._back(step, scope):
+            if inside:
+                total = when_settled(join, item(other, scope), total)
+                if total is None or (
+                    function == "latest" and total is not NOTHING and type(total) is not Pending
+                ):
+                    return total
+        if self._is_open(step):
+            total = when_settled(join, None, total)
+        return when_settled(partial(aggregate_result, function), total)
+
+    def until(self, through: Reader, goal: Reader, step: Step, scope: Scope) -> Value:
+        track, agenda = scope.track, scope.track.agenda
+        opens, ends = self.position(step) + self.window.low, self.position(step) + self.high
+
+        def walk(index: int, rest: Pending | None) -> Value:
+            """The value from a step on. A `rest` that the steps so far leave as it was goes on waiting."""
+            way: Value = True
+            hit: Value = False
+            while (other := track.at(index)) is not None:
+                if self.position(other) > ends:
+                    return hit
+                if self.position(other) >= opens:
+                    found = current(goal(other, scope))
+                    hit = either(hit, both(way, found))
+                    if found is True:
+                        return hit
+                if (way := both(way, current(through(other, scope)))) is False:
+                    return hit
+                index += 1
+            if rest is None or way is not True or hit is not False:
+                rest = Pending(agenda)
+                agenda.after(ends, self.window.days, partial(expire, rest))
+            agenda.put(track.waiters, rest, partial(resume, index, rest))
+            return either(hit, both(way, rest))
+
+        def expire(rest: Pending, beyond: bool | None) -> None:
+            agenda.remove(track.waiters, rest)
+            rest.settle(beyond)
+
+        def resume(index: int, rest: Pending, _: object) -> None:
+            if agenda.closed:
+                expire(rest, agenda.beyond(ends, self.window.days))
+            elif not rest.promised and (value := walk(index, rest)) is not rest:
+                expire(rest, value)
+
+        return walk(step.index + self.window.strict, None)
