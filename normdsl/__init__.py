@@ -1,0 +1,40 @@
+"""A language and engine for norms: write them, prove them sound, check logs, learn them and simulate them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from normdsl.api.run import run as run
+    from normdsl.diagnostics import InputError as InputError
+    from normdsl.evaluate.check import check as check
+    from normdsl.evaluate.check import explain as explain
+    from normdsl.evaluate.monitor import Monitor as Monitor
+    from normdsl.logs.log import read_log as read_log
+    from normdsl.semantics.loader import load as load
+    from normdsl.semantics.loader import parse as parse
+    from normdsl.semantics.model import Verdict as Verdict
+
+# Each name is imported when it is first used, so that no command pays for another's libraries.
+_HOMES = {
+    "InputError": "diagnostics",
+    "Monitor": "evaluate.monitor",
+    "Verdict": "semantics.model",
+    "check": "evaluate.check",
+    "explain": "evaluate.check",
+    "load": "semantics.loader",
+    "parse": "semantics.loader",
+    "read_log": "logs.log",
+    "run": "api.run",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'normdsl' has no attribute '{name}'")
+    return getattr(import_module(f"normdsl.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -13,6 +13,7 @@ from typing import Literal
 from normdsl.diagnostics import Span, error
 from normdsl.semantics import core
 from normdsl.semantics.core import Node, Type
+from normdsl.semantics.terms import type_of
 
 
 class _Outer(Node):
@@ -65,7 +66,7 @@ class AgentLevels:
         def hold(part: _Outer) -> Node:
             if not part.free <= body.free:
                 raise error("a value held inside this quantifier is used in an outer agent's history", span)
-            kind = Type.BOOL if core.is_formula(part.operand) else _term_type(part.operand)
+            kind = _held_type(part.operand)
             return held.setdefault(part, core.Var(f"@{self.level}.{len(held)}", kind))
 
         node: Node = core.Agents(function, roles, _rewrite(body, hold))
@@ -99,9 +100,9 @@ def _rewrite(root: Node, change: Callable[[_Outer], Node]) -> Node:
     return rewritten(root)
 
 
-def _term_type(term: Node) -> Type:
-    while isinstance(term, core.Prior | core.Aggregate):
-        term = term.operand
-    if isinstance(term, core.AgentId):
-        return Type.TEXT
-    return term.type if isinstance(term, core.State | core.Const | core.Var) else Type.NUMBER
+def _held_type(node: Node) -> Type:
+    if core.is_formula(node):
+        return Type.BOOL
+    # A recalled bool is a term, of 1 or 0.
+    kind = Type.TEXT if isinstance(node, core.AgentId) else type_of(node)
+    return Type.WHOLE if kind is Type.BOOL else kind

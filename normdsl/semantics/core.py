@@ -11,7 +11,7 @@ log has timestamps.
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
@@ -98,6 +98,14 @@ class Node(metaclass=_Interned):
     @cached_property
     def depth(self) -> int:
         return 1 + max((child.depth for child in self.children), default=0)
+
+    @cached_property
+    def _kinds(self) -> frozenset[type[Node]]:
+        return frozenset({type(self)}).union(*(child._kinds for child in self.children))
+
+    def contains(self, kinds: Iterable[type[Node]]) -> bool:
+        """Whether this node, or one under it, is of one of these kinds."""
+        return not self._kinds.isdisjoint(kinds)
 
     def map(self, change: Callable[[Node], Node]) -> Node:
         """The same node with `change` applied to each child."""

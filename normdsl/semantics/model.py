@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -14,7 +15,7 @@ from normdsl.syntax import ast
 
 def fold(text: str) -> str:
     """The form in which names and texts are compared: letter case and surrounding spaces do not count."""
-    return text.strip().casefold()
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 class Clock(enum.StrEnum):
@@ -94,7 +95,7 @@ class Target:
 class Norm:
     """A checked norm. `unless` and `otherwise` are FALSE where they are not written.
 
-    `span` is the norm's name, and `text` its source. `clock` is the kind of time that it needs, if any,
+    `span` is the norm's name, `text` its source, and `agent` its variable. `clock` is the kind of time that it needs, if any,
     because of what stands at `clock_span`. `per` names the column that groups its histories, if not the
     log's agent. `allow` holds the codes of the lint findings that it silences.
     """
@@ -107,6 +108,7 @@ class Norm:
     otherwise: core.Node = core.FALSE
     title: str | None = None
     text: str = ""
+    agent: str = "a"
     reward: float | None = None
     penalty: float | None = None
     source: str | None = None

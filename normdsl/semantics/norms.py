@@ -104,7 +104,17 @@ class _Compiler:
         if lowering.problems:
             raise InputError(*lowering.problems)
         clock = {"clock": lowering.terms.clock, "clock_span": lowering.terms.clock_span}
-        norm = Norm(name.text, condition, requirement, name.span, title=title, text=text, **clock, **clauses)  # type: ignore[arg-type]
+        norm = Norm(
+            name.text,
+            condition,
+            requirement,
+            name.span,
+            title=title,
+            text=text,
+            agent=rule.agent.text,
+            **clock,
+            **clauses,
+        )  # type: ignore[arg-type]
         # Children come first, so that no depth is found by deep recursion.
         if any(node.depth > MAX_CORE_DEPTH for node in core.walk(*norm.formulas)):
             raise error("this norm is nested too deeply", name.span, "split it into several norms")

@@ -169,6 +169,24 @@ class Terms:
         return Typed(day, Type.WHOLE)
 
 
+def type_of(term: Node) -> Type:
+    """The type of a core node, for showing its value. Whole numbers that are worked out count as numbers."""
+    match term:
+        case core.Const(type=kind) | core.State(type=kind) | core.Var(type=kind):
+            return kind
+        case core.Now():
+            return Type.TIME
+        case core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))):
+            return Type.BOOL
+        case (
+            core.Prior(operand) | core.Abs(operand) | core.Aggregate(operand=operand) | core.Let(body=operand)
+        ):
+            return type_of(operand)
+        case core.Arithmetic(operator, left, right):
+            return _TIMED.get((type_of(left), operator, type_of(right)), Type.NUMBER)
+    return Type.BOOL if core.is_formula(term) else Type.NUMBER
+
+
 def _apply(symbol: Any, left: Node, right: Node, kind: Type) -> Node:
     if isinstance(left, Const) and isinstance(right, Const) and symbol in _FOLDS:
         value = _FOLDS[symbol](left.value, right.value)

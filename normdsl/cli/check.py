@@ -1,0 +1,57 @@
+"""`normdsl check`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from normdsl.cli import options
+from normdsl.cli.log_options import LogOptions, with_log_options
+
+
+@with_log_options
+def check(
+    source: options.NormsArgument,
+    log: options.LogArgument,
+    space: options.SpaceOption = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Break the results down by a column, `role` or `agent`."),
+    ] = None,
+    verdicts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write every verdict to a .csv or .parquet file.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a report that opens offline.")
+    ] = None,
+    output: options.FormatOption = options.Format.TEXT,
+    open: options.OpenOption = False,
+    since: options.SinceOption = None,
+    before: options.BeforeOption = None,
+    start: options.StartOption = None,
+    *,
+    log_options: LogOptions,
+) -> None:
+    """Judge a log: who broke which norm, and how often."""
+    import normdsl
+    from normdsl.report import export, terminal, terminal_check
+
+    export.check_target(verdicts, (".csv", ".parquet"), log)
+    export.check_target(report, (".html", ".htm"), log)
+    norms = options.load_norms(source, space)
+    rows = normdsl.read_log(log, norms=norms, **log_options)
+    result = normdsl.check(norms, rows, open=open, since=since, before=before, start=start, by=by or ())
+    groups = {column: result.by(column) for column in by or ()}
+    if verdicts:
+        export.write_table(result.verdicts, verdicts)
+    if report:
+        from normdsl.report.check import write_report
+
+        write_report(result, report)
+    if output is options.Format.JSON:
+        print(json.dumps(terminal_check.as_json(result, groups), indent=2))
+    else:
+        terminal_check.print_findings(result, groups)
+    terminal.print_diagnostics(result.notes)
+    raise typer.Exit(result.status)

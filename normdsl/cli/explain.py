@@ -1,0 +1,39 @@
+"""`normdsl explain`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from normdsl.cli import options
+from normdsl.cli.log_options import LogOptions, with_log_options
+
+
+@with_log_options
+def explain(
+    source: options.NormsArgument,
+    log: options.LogArgument,
+    norm: Annotated[str, typer.Argument(metavar="NORM", help="The norm's name.")],
+    who: Annotated[str, typer.Argument(metavar="AGENT", help="The agent's id, exactly as in the log.")],
+    output: options.FormatOption = options.Format.TEXT,
+    open: options.OpenOption = False,
+    start: options.StartOption = None,
+    *,
+    log_options: LogOptions,
+) -> None:
+    """Show one agent's timeline, and why each of a norm's verdicts came out as it did."""
+    import normdsl
+    from normdsl.report import terminal_check
+
+    norms = normdsl.load(source)
+    norms = norms.with_norms([norms[norm]])
+    rows = normdsl.read_log(log, norms=norms, **log_options)
+    explanation = normdsl.explain(norms, rows, norm, who, open=open, start=start)
+    if output is options.Format.JSON:
+        print(
+            json.dumps(
+                {"norm": norm, "agent": who, "steps": [vars(step) for step in explanation.steps]}, indent=2
+            )
+        )
+    else:
+        terminal_check.print_explanation(explanation)

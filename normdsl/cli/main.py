@@ -1,0 +1,48 @@
+"""The `normdsl` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from normdsl.cli import check, explain
+from normdsl.diagnostics import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(check.check)
+app.command()(explain.explain)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"normdsl {version('normdsl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Write norms, prove them sound, check logs against them, learn them and simulate them.
+
+    Exit status: 0 nothing to report, 1 findings, 2 bad input, 3 not settled.
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="normdsl")
+    except InputError as problem:
+        from normdsl.report.terminal import print_diagnostics
+
+        print_diagnostics(problem.diagnostics)
+        sys.exit(2)

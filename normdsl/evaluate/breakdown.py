@@ -1,0 +1,129 @@
+"""Verdicts as tables: one row each, or counted by a column or by period."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from normdsl.evaluate.audit import Audits, Part, each_part
+from normdsl.evaluate.batch import SECOND
+from normdsl.evaluate.bits import Indices
+from normdsl.evaluate.judge import VERDICTS, Judgement
+from normdsl.logs.histories import Histories
+from normdsl.semantics.core import DAY
+from normdsl.semantics.model import Clock, Norm
+
+MOST_PERIODS = 40
+
+_Z = 1.959964
+_NAMES = [str(verdict) for verdict in VERDICTS]
+_PERIOD_DAYS = {
+    "1m": 1 / 1440,
+    "10m": 1 / 144,
+    "1h": 1 / 24,
+    "6h": 0.25,
+    "1d": 1,
+    "1w": 7,
+    "1mo": 30,
+    "1q": 91,
+    "1y": 365,
+}
+
+# The group of each of some occasions.
+Grouping = Callable[[Part, Judgement, Indices], pl.Series]
+
+
+def verdict_table(norms: Sequence[Norm], audits: Audits) -> pl.DataFrame:
+    names = pl.Enum([norm.name for norm in norms])
+
+    def rows(norm: Norm, part: Part) -> pl.DataFrame:
+        judgement = part.judge(norm)
+        codes = judgement.codes()
+        occasions = np.flatnonzero(codes)
+        time = pl.Series(judgement.time[occasions])
+        return pl.select(
+            norm=pl.repeat(norm.name, len(occasions), dtype=names),
+            agent=agent_of(part, judgement, occasions),
+            time=time.cast(_time_type(part.histories)),
+            verdict=pl.Series(_NAMES, dtype=pl.Enum(_NAMES)).gather(codes[occasions] - 1),
+        )
+
+    return pl.concat([frame for frames in each_part(norms, audits, rows).values() for frame in frames])
+
+
+def _time_type(histories: Histories) -> pl.DataType:
+    """Times with offsets are given in UTC, and others as they were written."""
+    if histories.clock is not Clock.TIMESTAMPS:
+        return pl.Int64()
+    return pl.Datetime("us", None if histories.offset is None else "UTC")
+
+
+def grouped(norms: Sequence[Norm], audits: Audits, name: str, grouping: Grouping) -> pl.DataFrame:
+    """Counts by norm and group, with the rate and its 95% Wilson interval."""
+
+    def counted(norm: Norm, part: Part) -> pl.DataFrame:
+        judgement = part.judge(norm)
+        codes = judgement.codes()
+        occasions = np.flatnonzero(codes)
+        frame = pl.DataFrame({name: grouping(part, judgement, occasions), "code": codes[occasions]})
+        counts = {
+            verdict: (pl.col("code") == code).sum().cast(pl.Int64) for code, verdict in enumerate(_NAMES, 1)
+        }
+        return frame.group_by(name).agg(**counts).select(pl.lit(norm.name).alias("norm"), pl.all())
+
+    totals = (
+        pl.concat(frames).group_by("norm", name).sum()
+        for frames in each_part(norms, audits, counted).values()
+    )
+    return with_rates(pl.concat(total.sort(name, nulls_last=True) for total in totals))
+
+
+def with_rates(counts: pl.DataFrame) -> pl.DataFrame:
+    rated = pl.sum_horizontal("satisfied", "violated", "repaired").replace(0, None)
+    rate = pl.col("satisfied") / rated
+    centre, spread = (
+        rate + _Z**2 / (2 * rated),
+        _Z * (rate * (1 - rate) / rated + (_Z / (2 * rated)) ** 2).sqrt(),
+    )
+    low, high = ((centre + sign * spread) / (1 + _Z**2 / rated) for sign in (-1, 1))
+    return counts.with_columns(rate=rate, low=low.clip(0, rate), high=high.clip(rate, 1))
+
+
+def agent_of(part: Part, judgement: Judgement, occasions: Indices) -> pl.Series:
+    history = np.repeat(
+        np.arange(len(judgement.starts) - 1), np.diff(np.searchsorted(occasions, judgement.starts))
+    )
+    return part.histories.agents.cast(pl.String).gather(history)
+
+
+def label_of(column: str | None) -> Grouping:
+    """By a column's value at the occasion's step, or by role."""
+
+    def grouping(part: Part, judgement: Judgement, occasions: Indices) -> pl.Series:
+        labels = part.histories.roles if column is None else part.histories.columns[column]
+        if labels is None:
+            return pl.repeat(None, len(occasions), dtype=pl.String, eager=True)
+        names = pl.Series([None, *labels.names], dtype=pl.String)
+        return names.gather(labels.codes[judgement.steps(occasions)].astype(np.int64) + 1)
+
+    return grouping
+
+
+def period_of(histories: Histories) -> Grouping:
+    """By the start of the round period that an occasion falls in, on the clock that the log was written by."""
+    span = int(histories.time.max()) - int(histories.time.min())
+    widths = (width * 10**power for power in range(17) for width in (1, 2, 5))
+    width = next(width for width in widths if span < width * MOST_PERIODS)
+    unit = next((unit for unit, days in _PERIOD_DAYS.items() if span < days * DAY * MOST_PERIODS), "5y")
+
+    def grouping(part: Part, judgement: Judgement, occasions: Indices) -> pl.Series:
+        time = judgement.time[occasions]
+        if histories.clock is not Clock.TIMESTAMPS:
+            return pl.Series(time // width * width)
+        if part.histories.offset is not None:
+            time = time + part.histories.offset[judgement.steps(occasions)] * np.int64(SECOND)
+        return pl.Series(time).cast(pl.Datetime("us")).dt.truncate(unit)
+
+    return grouping

@@ -1,0 +1,137 @@
+"""One agent's timeline under one norm, with the reason for each verdict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from normdsl.evaluate import bits
+from normdsl.evaluate.audit import Audit, Part, spans_agents
+from normdsl.evaluate.judge import VERDICTS, Judgement
+from normdsl.evaluate.reasons import Reasons
+from normdsl.semantics import core
+from normdsl.semantics.model import Norm, Verdict, Vocabulary
+
+EXCERPT_BEFORE = 12
+EXCERPT_AFTER = 12
+
+
+@dataclass(frozen=True)
+class ExplainedStep:
+    """A step, or the start of one of a duty's periods. `states` has those of the norm's states that it records."""
+
+    time: str
+    actions: tuple[str, ...]
+    states: dict[str, str]
+    verdict: Verdict | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`omitted` counts the rows left out before and after `steps`, in an excerpt."""
+
+    norm: Norm
+    agent: str
+    steps: list[ExplainedStep]
+    omitted: tuple[int, int] = (0, 0)
+
+    def __str__(self) -> str:
+        lines = [f"{self.norm.name}, agent {self.agent}"]
+        for step in self.steps:
+            states = [f"{name} = {value}" for name, value in step.states.items()]
+            lines.append(f"  {step.time}  {', '.join([*step.actions, *states])}")
+            if step.verdict:
+                lines.append(f"      {step.verdict}: {step.reason}")
+        return "\n".join(lines)
+
+
+def explain_history(
+    norm: Norm, vocabulary: Vocabulary, audit: Audit, history: int, excerpt: bool
+) -> Explanation:
+    """With `excerpt`, only the rows around the first violation."""
+    part = (
+        Part(audit, 0, len(audit.histories.agents))
+        if spans_agents(norm)
+        else Part(audit, history, history + 1)
+    )
+    judgement, own = part.judge(norm), history - part.first
+    codes = judgement.codes()
+    # A row is a step or a period, as its index; a step of a periodic duty has no verdict of its own.
+    rows = [(step, None if norm.every else step) for step in range(*part.histories.starts[own : own + 2])]
+    if norm.every:
+        periods = [(None, period) for period in range(*judgement.starts[own : own + 2])]
+        rows = sorted([*periods, *rows], key=lambda row: _time(row, part, judgement))  # type: ignore[list-item]
+    first, stop = 0, len(rows)
+    if excerpt:
+        violated = VERDICTS.index(Verdict.VIOLATED) + 1
+        centre = next(
+            place
+            for place, (_, occasion) in enumerate(rows)
+            if occasion is not None and codes[occasion] == violated
+        )
+        first, stop = max(0, centre - EXCERPT_BEFORE), min(stop, centre + EXCERPT_AFTER + 1)
+    reasons = Reasons(part.evaluator, vocabulary, norm.agent)
+    states = {node.name: node.type for node in core.walk(*norm.formulas) if isinstance(node, core.State)}
+    steps = []
+    for step, occasion in rows[first:stop]:
+        verdict = VERDICTS[codes[occasion] - 1] if occasion is not None and codes[occasion] else None
+        if step is None:
+            steps.append(_period(norm, verdict, reasons, judgement, occasion or 0))
+        else:
+            recorded = (core.State(name, kind, False, False) for name, kind in states.items())
+            values = {
+                state.name: value for state in recorded if (value := reasons.value(state, step)) is not None
+            }
+            reason = _reason(norm, verdict, reasons, step) if verdict else ""
+            steps.append(ExplainedStep(reasons.time(step), reasons.actions(step), values, verdict, reason))
+    return Explanation(norm, str(part.histories.agents[own]), steps, (first, len(rows) - stop))
+
+
+def _time(row: tuple[int | None, int | None], part: Part, judgement: Judgement) -> int:
+    step, period = row
+    return int(judgement.time[period] if step is None else part.histories.time[step])
+
+
+def _reason(norm: Norm, verdict: Verdict, reasons: Reasons, step: int) -> str:
+    requirement = reasons.why(norm.requirement, step)
+    if verdict is Verdict.UNDECIDED:
+        parts = (norm.condition, norm.requirement, norm.unless, norm.otherwise)
+        return reasons.why(next(part for part in parts if reasons.holds(part, step) is None), step)
+    if verdict is Verdict.EXCUSED:
+        return f"the exception holds: {reasons.why(norm.unless, step)}"
+    if verdict is Verdict.SATISFIED or norm.otherwise is core.FALSE:
+        return requirement
+    return f"{requirement}; {'repair' if verdict is Verdict.REPAIRED else 'no repair'}: {reasons.why(norm.otherwise, step)}"
+
+
+def _period(
+    norm: Norm, verdict: Verdict | None, reasons: Reasons, judgement: Judgement, period: int
+) -> ExplainedStep:
+    periods = judgement.periods
+    assert periods is not None
+    steps = periods.steps_in(period).tolist()
+    duty = f"`{reasons.show(norm.requirement)}`"
+    deciding = {
+        Verdict.SATISFIED: norm.requirement,
+        Verdict.EXCUSED: norm.unless,
+        Verdict.REPAIRED: norm.otherwise,
+    }
+    formula = deciding.get(verdict or Verdict.VIOLATED, core.FALSE)
+    found = next((step for step in steps if reasons.holds(formula, step)), None)
+    if found is not None:
+        reason = f"`{reasons.show(formula)}` holds at {reasons.time(found)}"
+    elif verdict is Verdict.EXCUSED:
+        reason = "the duty ended before this period did"
+    elif verdict is Verdict.UNDECIDED and bits.has(periods.pending, period):
+        reason = f"this period is not over at the log's end, and no step in it has {duty} yet"
+    elif verdict is Verdict.UNDECIDED:
+        formulas = (norm.requirement, norm.unless, norm.otherwise)
+        unsure = [
+            (norm.condition, int(periods.opening[period])),
+            *((f, step) for f in formulas for step in steps),
+        ]
+        reason = next(reasons.why(*case) for case in unsure if reasons.holds(*case) is None)
+    else:
+        reason = f"no step in this period has {duty}" if verdict else ""
+    start = reasons.time(int(periods.step[period]), int(periods.time[period]))
+    return ExplainedStep(start, ("(a period starts)",), {}, verdict, reason)

@@ -1,0 +1,82 @@
+"""From a norm's formulas to its verdicts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normdsl.evaluate import bits, held
+from normdsl.evaluate.batch import Evaluator
+from normdsl.evaluate.bits import Bits, Indices, Truth
+from normdsl.evaluate.periods import Periods
+from normdsl.semantics import build, core
+from normdsl.semantics.model import Norm, Verdict
+
+VERDICTS = tuple(Verdict)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A norm's verdicts on its occasions, which are a log's steps or, for a periodic duty, its periods.
+
+    Each occasion has a time, and history `k` has those from `starts[k]` up to `starts[k + 1]`.
+    """
+
+    verdicts: dict[Verdict, Bits]
+    time: Indices
+    starts: Indices
+    periods: Periods | None = None
+
+    def among(self, occasions: Bits) -> Judgement:
+        return replace(
+            self, verdicts={verdict: where & occasions for verdict, where in self.verdicts.items()}
+        )
+
+    def codes(self) -> NDArray[np.uint8]:
+        """For each occasion, 0 if it has no verdict, and else 1 more than the verdict's place in `VERDICTS`."""
+        codes = np.zeros(len(self.time), dtype=np.uint8)
+        for code, verdict in enumerate(VERDICTS, start=1):
+            if self.verdicts[verdict].any():
+                codes += bits.unpack(self.verdicts[verdict], len(codes)).view(np.uint8) * np.uint8(code)
+        return codes
+
+    def steps(self, occasions: Indices) -> Indices:
+        """The steps that stand for occasions. For a period, that is the last step up to its start."""
+        return occasions if self.periods is None else self.periods.step[occasions]
+
+
+def judge(norm: Norm, evaluator: Evaluator) -> Judgement:
+    histories, everywhere = evaluator.histories, evaluator.everywhere
+    consequences = (norm.requirement, norm.unless, norm.otherwise)
+    if norm.every:
+        periods = Periods(norm.every, evaluator, norm.span)
+        requirement, unless, otherwise = (periods.at_any_step(evaluator.truth(node)) for node in consequences)
+        condition = periods.at_opening(evaluator.truth(norm.condition))
+        verdicts = _verdicts(
+            periods.everywhere, condition, requirement, periods.or_cut_short(unless), otherwise
+        )
+        return Judgement(verdicts, periods.time, periods.starts, periods)
+    parts = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
+    if any(map(held.is_worth_skipping, (*parts, *consequences))):
+        cheap = build.all_of(part for part in parts if not held.is_worth_skipping(part))
+        evaluator = evaluator.only_at(everywhere ^ evaluator.truth(cheap).false)
+    verdicts = _verdicts(everywhere, *map(evaluator.truth, (norm.condition, *consequences)))
+    return Judgement(verdicts, histories.time, histories.starts)
+
+
+def _verdicts(
+    everywhere: Bits, condition: Truth, requirement: Truth, unless: Truth, otherwise: Truth
+) -> dict[Verdict, Bits]:
+    satisfied = condition.true & requirement.true
+    unmet = everywhere ^ condition.false ^ satisfied
+    breached = condition.true & requirement.false & unless.false
+    excused, repaired, violated = unmet & unless.true, breached & otherwise.true, breached & otherwise.false
+    return dict(
+        zip(
+            VERDICTS,
+            (satisfied, violated, repaired, excused, unmet ^ excused ^ repaired ^ violated),
+            strict=True,
+        )
+    )

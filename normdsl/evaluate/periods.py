@@ -1,0 +1,88 @@
+"""The periods of a periodic duty, whether or not a step falls in them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from normdsl.diagnostics import Span, error
+from normdsl.evaluate import bits
+from normdsl.evaluate.bits import Bits, Flags, Truth
+from normdsl.evaluate.timeline import latest_before
+from normdsl.semantics.model import Clock, Every
+
+if TYPE_CHECKING:
+    from normdsl.evaluate.batch import Evaluator
+
+MAX_PERIODS = 20_000_000
+
+
+class Periods:
+    """Each period has its start `time`, the last `step` up to then, and the step that opened its spell."""
+
+    def __init__(self, every: Every, evaluator: Evaluator, span: Span) -> None:
+        histories, self._size = evaluator.histories, evaluator.size
+        time, starts = histories.time, histories.starts
+        running, was_running = _spells(every, evaluator)
+        openings = np.flatnonzero(running & ~was_running)
+        self._in_spell = np.flatnonzero(running | was_running)
+        spell = np.searchsorted(openings, self._in_spell, side="right") - 1
+        last = self._in_spell[np.searchsorted(spell, np.arange(len(openings)), side="right") - 1]
+        stopped = ~running[last]
+        ends = np.where(stopped | (not histories.timed), time[last], histories.end)
+        counts = (ends - time[openings]) // every.length + 1
+        if counts.sum(dtype=np.float64) > MAX_PERIODS:
+            advice = "is the period too short, or does the `until` never come?"
+            raise error(f"this duty has more than {MAX_PERIODS:,} periods in the log", span, advice)
+        heads = np.append(0, counts.cumsum())
+        own_spell = np.repeat(np.arange(len(openings)), counts)
+        self.opening = openings[own_spell]
+        self.time = time[self.opening] + (np.arange(heads[-1]) - heads[own_spell]) * every.length
+        self.starts = heads[np.searchsorted(openings, starts)]
+        self.everywhere = bits.pack(np.ones(len(self.time), dtype=np.bool_))
+        since_opening = time[self._in_spell] - time[openings[spell]]
+        self._period_of = heads[spell] + since_opening // every.length
+        due = heads[spell] - (-since_opening // every.length)
+        self.step = np.maximum(
+            self.opening, self._in_spell[np.searchsorted(due, np.arange(heads[-1]), side="right") - 1]
+        )
+        self.step = np.minimum(self.step, last[own_spell])
+        # A whole-number time is all of its unit, so a period is over at its last time.
+        unfinished = ends[own_spell] + (histories.clock is Clock.WHOLE) < self.time + every.length
+        self.cut_short = bits.pack(unfinished & stopped[own_spell])
+        self.pending = bits.pack(unfinished & ~stopped[own_spell] & (not evaluator.horizon.closed))
+
+    def steps_in(self, period: int) -> bits.Indices:
+        return self._in_spell[slice(*np.searchsorted(self._period_of, [period, period + 1]))]
+
+    def at_opening(self, truth: Truth) -> Truth:
+        return Truth(*(bits.pack(bits.unpack(side, self._size)[self.opening]) for side in truth))
+
+    def at_any_step(self, truth: Truth) -> Truth:
+        possible = self._any(~bits.unpack(truth.false, self._size)) | self.pending
+        return Truth(self._any(bits.unpack(truth.true, self._size)), self.everywhere ^ possible)
+
+    def or_cut_short(self, truth: Truth) -> Truth:
+        return Truth(truth.true | self.cut_short, truth.false & ~self.cut_short)
+
+    def _any(self, steps: Flags) -> Bits:
+        found = np.zeros(len(self.time), dtype=np.bool_)
+        found[self._period_of[steps[self._in_spell]]] = True
+        return bits.pack(found)
+
+
+def _spells(every: Every, evaluator: Evaluator) -> tuple[Flags, Flags]:
+    """Whether a spell is running after each step, and before it."""
+    start, stop = (
+        bits.unpack(evaluator.truth(node).true, evaluator.size) for node in (every.start, every.stop)
+    )
+    firsts = evaluator.histories.starts[:-1]
+    # A step with only one of the two settles the matter, as a first step does. One with both flips it.
+    settles, flips = start ^ stop, start & stop
+    settles[firsts], flips[firsts] = True, False
+    settled, flipped = latest_before(settles)[1:], flips.cumsum()
+    running = start[settled] ^ ((flipped - flipped[settled]) % 2 == 1)
+    was_running = np.roll(running, 1)
+    was_running[firsts] = False
+    return running, was_running

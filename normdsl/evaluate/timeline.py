@@ -1,0 +1,165 @@
+"""Which steps lie in a window of which others."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normdsl.evaluate import bits
+from normdsl.evaluate.bits import Bits, Flags, Indices
+from normdsl.semantics.core import Window
+
+# Windows of up to this many steps are searched a word of steps at a time; wider ones by one scan.
+NARROW = 16
+
+
+class Timeline:
+    """Histories laid end to end, on an axis (times or day numbers) that never falls within one."""
+
+    def __init__(self, axis: NDArray[np.signedinteger[Any]], starts: Indices) -> None:
+        self.axis = axis
+        self.starts = starts
+        self.size = len(axis)
+        self._within: dict[tuple[int, int | None], Bits] = {}
+        self._distances: dict[int, NDArray[np.signedinteger[Any]]] = {}
+        self._bounds: dict[tuple[int, int | None, bool], tuple[Indices, Indices]] = {}
+
+    @cached_property
+    def mirror(self) -> Timeline:
+        """The same with time reversed, on which a forward window is a backward one."""
+        return Timeline(-self.axis[::-1], self.size - self.starts[::-1])
+
+    @cached_property
+    def first_of(self) -> Indices:
+        """The first step of each step's history."""
+        return np.repeat(self.starts[:-1], np.diff(self.starts))
+
+    def adjacent(self, window: Window, operand: Bits) -> Bits:
+        """Where the adjacent step is in the window and in `operand`."""
+        return self._across(window, 1, operand)
+
+    def reach(self, window: Window, through: Bits | None, goal: Bits) -> Bits:
+        """Where the window has a step in `goal`, with the way there all in `through` (None is everywhere)."""
+        if window.high is not None and window.low > window.high:
+            return np.zeros_like(goal)
+        if self._pairs(NARROW + 1, window.high).any():
+            return self._scan(window, through, goal)
+        found = goal.copy() if window.low == 0 and not window.strict else np.zeros_like(goal)
+        way = None if window.strict else through
+        for distance in range(1, NARROW + 1):
+            if not self._pairs(distance, window.high).any():
+                break
+            reached = self._across(window, distance, goal)
+            found |= reached if way is None else reached & way
+            if through is not None:
+                passed = (bits.from_later if window.forward else bits.from_earlier)(through, distance)
+                way = passed if way is None else way & passed
+        return found
+
+    def bounds(self, window: Window) -> tuple[Indices, Indices]:
+        """For each step, its window's first step and the step after its last. They are equal if it is empty."""
+        if window.forward:
+            first, stop = self.mirror.bounds(Window(False, window.low, window.high, window.strict))
+            return self.size - stop[::-1], self.size - first[::-1]
+        key = (window.low, window.high, window.strict)
+        if key not in self._bounds:
+            first = self.first_of if window.high is None else self._first_within(window.high)
+            self._bounds[key] = first, np.maximum(first, self._stops(window))
+        return self._bounds[key]
+
+    def _across(self, window: Window, distance: int, operand: Bits) -> Bits:
+        pairs = self._pairs(distance, window.high)
+        if window.low:
+            pairs = pairs & ~self._pairs(distance, window.low - 1)
+        if window.forward:
+            return bits.from_later(operand & pairs, distance)
+        return bits.from_earlier(operand, distance) & pairs
+
+    def _pairs(self, distance: int, high: int | None) -> Bits:
+        """The steps whose history has a step `distance` steps earlier, at most `high` away."""
+        if (distance, high) not in self._within:
+            self._within[distance, high] = self._find_pairs(distance, high)
+        return self._within[distance, high]
+
+    def _find_pairs(self, distance: int, high: int | None) -> Bits:
+        if high is None and distance == 1:
+            has_earlier = np.ones(self.size, dtype=np.bool_)
+            has_earlier[self.starts[:-1]] = False
+            return bits.pack(has_earlier)
+        if high is None:
+            half = distance // 2
+            return self._pairs(half, None) & bits.from_earlier(self._pairs(distance - half, None), half)
+        shortest, longest = self._gaps
+        same_history = self._pairs(distance, None)
+        if distance * longest <= high:
+            return same_history
+        if distance * shortest > high or distance >= self.size:
+            return np.zeros_like(same_history)
+        return same_history & bits.pack(self._distance(distance) <= high)
+
+    def _distance(self, steps: int) -> NDArray[np.signedinteger[Any]]:
+        if steps not in self._distances:
+            distance = self._distances[steps] = np.empty_like(self.axis)
+            distance[:steps] = 0
+            np.subtract(self.axis[steps:], self.axis[:-steps], out=distance[steps:])
+        return self._distances[steps]
+
+    @cached_property
+    def _gaps(self) -> tuple[int, int]:
+        """The least and the greatest distance between adjacent steps."""
+        gaps = self._distance(1).copy()
+        gaps[self.starts[:-1]] = 0
+        gaps[self.starts[:-1]] = longest = gaps.max()
+        return int(gaps.min()), int(longest)
+
+    def _scan(self, window: Window, through: Bits | None, goal: Bits) -> Bits:
+        order = slice(None, None, -1 if window.forward else 1)
+        timeline = self.mirror if window.forward else self
+        broken = None if through is None else ~bits.unpack(through, self.size)[order]
+        found = timeline._scan_back(window, broken, bits.unpack(goal, self.size)[order])
+        return bits.pack(np.ascontiguousarray(found[order]))
+
+    def _scan_back(self, window: Window, broken: Flags | None, goal: Flags) -> Flags:
+        """Only the nearest goal that is far enough away matters: the others are further, and on the same way."""
+        this = slice(0, -1) if window.strict else slice(1, None)
+        nearest = latest_before(goal)[self._stops(window) if window.low else this]
+        found: Flags = nearest >= self.first_of
+        if broken is not None:
+            found &= nearest >= latest_before(broken)[this]
+        if window.high is not None:
+            found &= self.axis - self.axis.take(nearest, mode="clip") <= window.high
+        return found
+
+    def _stops(self, window: Window) -> Indices:
+        if window.low:
+            return self._first_within(window.low - 1)
+        return np.arange(self.size, dtype=np.int64) + (not window.strict)
+
+    def _first_within(self, distance: int) -> Indices:
+        """The earliest step of each step's history that is at most `distance` before it."""
+        found = np.searchsorted(
+            self._order, self._order - distance * (1j if self._order.dtype.kind == "c" else 1)
+        )
+        return np.maximum(found, self.first_of)
+
+    @cached_property
+    def _order(self) -> NDArray[Any]:
+        """A key that rises through all the histories and has the axis's distances within each."""
+        history = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        stride = int(self.axis.max()) - int(self.axis.min()) + 1
+        if stride * len(self.starts) < 2**62:
+            return history * stride + self.axis
+        # Complex numbers sort by their real part first, and are slower but cannot overflow.
+        return history + 1j * self.axis
+
+
+def latest_before(flags: Flags) -> Indices:
+    """For each step, and for one past the last, the latest earlier step that is flagged, or -1."""
+    latest = np.arange(len(flags) + 1, dtype=np.int64)
+    latest[1:] *= flags
+    np.maximum.accumulate(latest, out=latest)
+    latest -= 1
+    return latest

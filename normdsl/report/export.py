@@ -1,0 +1,44 @@
+"""Files that a command writes where the user asks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from normdsl.diagnostics import error, listed
+
+
+def check_target(target: Path | None, suffixes: Sequence[str], *inputs: str | Path) -> None:
+    """Refuse, before any work is done, a file that cannot be written or that would replace an input."""
+    if target is None:
+        return
+    if target.suffix.lower() not in suffixes:
+        raise error(
+            f"cannot tell what to write to `{target}`", help=f"its name must end in one of {listed(suffixes)}"
+        )
+    if not target.parent.is_dir():
+        raise error(f"cannot write `{target}`: there is no folder `{target.parent}`")
+    for source in map(Path, inputs):
+        if source.exists() and any(
+            place.exists() and place.samefile(source) for place in (target, target.parent)
+        ):
+            raise error(
+                f"`{target}` would be written over or among the input, `{source}`",
+                help="choose another place",
+            )
+
+
+def write_table(table: pl.DataFrame, target: Path) -> None:
+    """As Parquet, or as CSV in which no text can be taken for a spreadsheet's formula."""
+    text = pl.col(pl.String)
+    is_formula = text.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
+    try:
+        if target.suffix.lower() == ".parquet":
+            table.with_columns(pl.col(pl.Enum).cast(pl.String)).write_parquet(target)
+        else:
+            safe = table.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep())
+            safe.write_csv(target)
+    except OSError as fault:
+        raise error(f"cannot write `{target}`: {fault}") from None
