@@ -27,19 +27,24 @@ Rule = Literal["fixed", "guidance", "published", "narrowing", "drift"]
 def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
     if not ends[0] < ends[1]:
         raise Invalid(f"the low end comes first, and {ends[0]:g} is not below {ends[1]:g}")
+    if ends[1] - ends[0] < 1e-9 * max(abs(ends[0]), abs(ends[1]), 1e-6):
+        raise Invalid("the two ends are too close together to compute with")
     return ends
 
 
-Interval = Annotated[tuple[float, float], AfterValidator(_ordered)]
-PositiveInterval = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
+# These bounds are far outside real use, and keep products of the numbers from overflowing.
+Number = Annotated[float, Field(ge=-1e15, le=1e15)]
+Size = Annotated[float, Field(ge=1e-15, le=1e15)]
+Interval = Annotated[tuple[Number, Number], AfterValidator(_ordered)]
+PositiveInterval = Annotated[tuple[Size, Size], AfterValidator(_ordered)]
 
 
 class Kernel(Config):
     """The perception kernel of Eq. 3."""
 
-    sigma: PositiveFloat = 1.0
+    sigma: Size = 1.0
     """How broadly agents gather opinions."""
-    mu: float = 0.5
+    mu: Number = 0.5
     """How far away they look. From 0 up they move towards popular opinions; below 0, away from them."""
 
 
@@ -68,13 +73,13 @@ class Paper(Config):
 class Settings(Config):
     """The keys that a phase can change."""
 
-    diffusion: PositiveFloat = 0.2
+    diffusion: Size = 0.2
     """d, the strength of random changes of opinion."""
-    migration: float = 1.0
+    migration: Number = 1.0
     """c, the strength of movement along the perceived gradient."""
     kernel: Kernel = Kernel()
     """The perception kernel. In a phase, what is left out keeps the value that it has reached."""
-    potential: Formula = Field("0", validate_default=True)  # type: ignore[assignment]
+    potential: Formula = Field("0", validate_default=True)
     """V, a formula in the coordinates and t. Opinions run down it."""
     switch_at_clusters: NonNegativeInt = 0
     """The potential is off until an update finds at least this many clusters, and then stays on."""
@@ -84,7 +89,7 @@ class Settings(Config):
     """`guidance` steers to the target, and is the default when there is one; `fixed` is the default without.
     `published` (section 5.1), `narrowing` (the same, then narrower once there is one cluster) and `drift`
     (section 5.2) change the kernel at each update."""
-    guidance_strength: PositiveFloat = 20_000.0
+    guidance_strength: Size = 20_000.0
     """How hard `guidance` moves mass between the target's modes."""
     update_every: PositiveFloat = 10.0
     """The time between updates of the kernel and of the potential's switch."""
@@ -98,7 +103,7 @@ class Settings(Config):
     """Updates do not take sigma out of this range."""
     mu_range: Interval = (-5.0, 5.0)
     """Updates do not take mu out of this range."""
-    effect: float = 1.0
+    effect: Number = 1.0
     """The outside input that drives `drift`, such as a cohort's net effect."""
     gain: Gain = Gain()
     """What `drift` multiplies `effect` by."""
@@ -115,7 +120,7 @@ class Settings(Config):
 class Phase(Settings):
     """Changes from a set time on. A key that is left out keeps its value; the defaults do not apply."""
 
-    at: PositiveFloat
+    at: Size
     """When the phase starts."""
 
 
@@ -130,7 +135,7 @@ class FieldConfig(Settings, StageConfig):
         "mean": "The mean opinion at the end, along x.",
         "sd": "The standard deviation of opinions at the end, along x.",
         "distance": "The true Wasserstein distance from the final density to the target.",
-        "paper_distance": "The paper's D: the density-weighted distance of agents' perceptions to the target.",
+        "paper_distance": "The paper's D: the mean distance of agents' perceptions to the target.",
         "published_distance": "If the run ends under `narrowing`, the D that the rule as printed ends at.",
         "sigma": "The kernel's final sigma.",
         "mu": "The kernel's final mu.",
@@ -146,20 +151,20 @@ class FieldConfig(Settings, StageConfig):
         "series": "`t, peaks, mean, sd, highest, energy, sigma, mu, potential_on, distance, paper_distance`.",
         "clusters": "`x, density`, with `y` and `z` where they exist: the final peaks.",
         "growth": "`omega, predicted, measured`: growth rates of small ripples.",
-        "perception": "`x, weight, mean, sd`: the mixture that each location finally perceives (SINP), in 1-D.",
+        "perception": "`x, weight, mean, sd`: what each location finally perceives (SINP), in 1-D.",
         "published": "If the run ends under `narrowing`, the `series` of the rule as printed.",
     }
 
     domain: tuple[Interval, ...] = Field(((-20.0, 20.0),), min_length=1, max_length=3)
     """`[low, high]`, or a list of two or three of them for x, y and z."""
-    cells: tuple[Annotated[int, Field(ge=4)], ...] | None = None
+    cells: tuple[Annotated[int, Field(ge=4, le=10**12)], ...] | None = None
     """Cells along every axis, or a list with a number for each. 1000 in 1-D, 128 in 2-D and 48 in 3-D."""
     boundary: tuple[Boundary, ...] = ("walls",)
     """For every axis, or a list with one for each. Nobody crosses `walls` or a `mirror`; agents see nobody
     beyond the first and a reflection beyond the second. `periodic` joins the two ends."""
-    initial: Formula = Field("1 + 0.01 * sin(0.2 * x)", validate_default=True)  # type: ignore[assignment]
+    initial: Formula = Field("1 + 0.01 * sin(0.2 * x)", validate_default=True)
     """The density at time 0, as a formula in the coordinates. It is not normalised."""
-    duration: PositiveFloat = 150.0
+    duration: Size = 150.0
     """The time to run for."""
     phases: tuple[Phase, ...] = ()
     """Changes at set times, in order: `[{at: 150, rule: narrowing}]`."""
@@ -171,6 +176,8 @@ class FieldConfig(Settings, StageConfig):
     """The relative L1 error allowed in a time step, and the share of the mass that may be clipped."""
     frames: int | None = Field(None, ge=2, le=10_000)
     """How many evenly spaced densities to keep. 101 in 1-D, 9 in 2-D and 5 in 3-D."""
+    readings: int | None = Field(None, ge=2, le=100_000)
+    """How many evenly spaced rows `series` has, besides those at frames and updates. 101 in 1-D, else 41."""
     refine: PositiveInt | None = None
     """How many times finer an axis may be made when it is too coarse. 16 in 1-D, 4 in 2-D and 2 in 3-D.
     Past that the run is refused."""
@@ -219,7 +226,7 @@ class FieldConfig(Settings, StageConfig):
                 message = f"this makes more than {MOST_UPDATES:,} updates"
                 raise Invalid(message, self.key(index, "update_every"), "raise `update_every`")
         for key in ("effect", "gain"):
-            given = any(key in part.model_fields_set for part in (self, *self.phases))
+            given = key in self.model_fields_set.union(*(phase.model_fields_set for phase in self.phases))
             if given and all(settings.rule != "drift" for settings in self.timeline()):
                 raise Invalid(f"`{key}` does nothing under this rule", key, "add `rule = drift`")
         return self

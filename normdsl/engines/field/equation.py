@@ -88,7 +88,8 @@ class Equation:
         """Add step * f(t, density) to `total`, and set the point at which `apply` and `precondition` work."""
         self._step = step
         phi = self._interaction(density)
-        phi += self._external(t)
+        if self._wells is not None or self.parameters.potential is not None:
+            phi += self._external(t)
         for lines in self._lines:
             stride, periodic, scale = lines.stride, lines.periodic, step * lines.rate
             fluxes.rises(phi, stride, periodic, lines.z, lines.falls)

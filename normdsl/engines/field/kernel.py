@@ -58,40 +58,43 @@ class Convolution:
     def __init__(self, grid: Grid, sigma: float, mu: float, strength: float) -> None:
         self._shape = grid.shape
         self._mirrors = [i for i, axis in enumerate(grid.axes) if axis.boundary == "mirror"]
-        self._lengths: dict[int, int] = {}
+        lengths: dict[int, int] = {}
         frequencies = []
         for i, (axis, cells) in enumerate(zip(grid.axes, padded_shape(grid, sigma, mu), strict=True)):
             if axis.boundary == "mirror":
                 frequencies.append(np.pi * np.arange(cells) / axis.length)
                 continue
             length = fft.next_fast_len(cells, real=True) if axis.boundary == "walls" else cells
-            omega = 2 * np.pi * (np.fft.fftfreq if self._lengths else np.fft.rfftfreq)(length, axis.spacing)
+            omega = 2 * np.pi * (np.fft.fftfreq if lengths else np.fft.rfftfreq)(length, axis.spacing)
             # The first axis is cut where Q has died away, which spares most of the other axes' transforms.
-            frequencies.append(omega if self._lengths else omega[omega * sigma < _TAIL])
-            self._lengths[i] = length
+            frequencies.append(omega if lengths else omega[omega * sigma < _TAIL])
+            lengths[i] = length
         squares = np.meshgrid(*(omega**2 for omega in frequencies), indexing="ij", sparse=True)
         self._factors = strength * polarity(mu) * _compiled_transform()(np.sqrt(sum(squares)), sigma, mu)
+        self._ffts = [
+            (i, length, (slice(None),) * i + (slice(self._shape[i]),)) for i, length in lengths.items()
+        ]
+        self._kept = tuple(map(slice, self._factors.shape[: next(iter(lengths), 0) + 1]))
 
     def __call__(self, density: Array) -> Array:
         """Takes and gives a flat array."""
         values = density.reshape(self._shape)
         if self._mirrors:
             values = fft.dctn(values, axes=self._mirrors)
-        values = self._filter(values) if self._lengths else values * self._factors
+        values = self._filter(values) if self._ffts else values * self._factors
         if self._mirrors:
             values = fft.idctn(values, axes=self._mirrors)
         return values.ravel()
 
     def _filter(self, values: Array) -> Array:
-        (first, first_length), *others = self._lengths.items()
-        spectrum = _head(fft.rfft(values, first_length, first), first, self._factors.shape[first])
-        for axis, length in others:
+        (first, first_length, first_inside), *others = self._ffts
+        # NumPy's transform is the quicker to call, and SciPy's the quicker over many lines.
+        real = fft if others else np.fft
+        spectrum = real.rfft(values, first_length, first)[self._kept]
+        for axis, length, _ in others:
             spectrum = fft.fft(spectrum, length, axis)
         spectrum *= self._factors
-        for axis, _ in others:
-            spectrum = _head(fft.ifft(spectrum, axis=axis), axis, self._shape[axis])
-        return _head(fft.irfft(spectrum, first_length, first), first, self._shape[first])
-
-
-def _head(values: Array, axis: int, count: int) -> Array:
-    return values[(slice(None),) * axis + (slice(count),)]
+        for axis, _, inside in others:
+            spectrum = fft.ifft(spectrum, axis=axis, overwrite_x=True)[inside]
+        filtered: Array = real.irfft(spectrum, first_length, first)
+        return filtered[first_inside]

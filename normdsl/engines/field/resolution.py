@@ -117,7 +117,7 @@ def check_kernel(equation: Equation, density: Array) -> None:
     grid, sigma = equation.grid, equation.parameters.sigma
     factors = [
         2 ** math.ceil(math.log2(axis.spacing) - math.log2(sigma))
-        if sigma < axis.spacing and np.ptp(density.reshape(grid.shape), index).max() > 1e-12 * density.max()
+        if sigma < axis.spacing and np.ptp(density.reshape(grid.shape), index).max() > 1e-6 * density.max()
         else 1
         for index, axis in enumerate(grid.axes)
     ]

@@ -88,7 +88,8 @@ class _Run:
         self.watches = [LagWatch(grid, index, self.level * grid.size) for index in range(len(grid.axes))]
         self.frame_times = self._evenly(resolution.frame_count(config) - 1)
         self.perceived_times = self._evenly(_PERCEIVED_READINGS)
-        self.reading_times = self.frame_times | self._evenly(100 if len(grid.axes) == 1 else 40)
+        readings = config.readings or (101 if len(grid.axes) == 1 else 41)
+        self.reading_times = self.frame_times | self._evenly(readings - 1)
 
     def _evenly(self, parts: int) -> set[float]:
         duration = self.config.duration

@@ -85,7 +85,7 @@ class Stepper:
         self.t = t
         self.steps += 1
         self._equal_steps += 1
-        _accept(self._history, self._order, self._change)
+        _accept(self._history, self._order, self._change, self._residual)
         if self._equal_steps > self._order:
             self._choose_step(allowed)
 
@@ -161,9 +161,15 @@ def _predict(history: Array, order: int, mean: float, predicted: Array, known: A
 
 
 @compiled
-def _accept(history: Array, order: int, change: Array) -> None:
+def _accept(history: Array, order: int, change: Array, residual: Array) -> None:
+    # The step's matrix keeps mass, so the mass in the residual is exactly what the solve has yet to add.
+    owed = mass = 0.0
+    for i in range(len(change)):
+        owed += residual[i]
+        mass += history[0, i]
     newest, beyond = history[order + 1], history[order + 2]
     for i in range(len(change)):
+        change[i] += owed / mass * history[0, i]
         beyond[i], newest[i] = change[i] - newest[i], change[i]
     for j in range(order, -1, -1):
         row, higher = history[j], history[j + 1]

@@ -18,7 +18,8 @@ _MOST_OUTSIDE = 1e-3
 def cell_shares(target: Mixture, axis: Axis) -> Array:
     """The target's probability in each cell."""
     below = ndtr((axis.edges[:, None] - target.means) / target.sds) @ target.weights
-    return np.maximum(np.diff(below), 0)
+    shares: Array = np.maximum(np.diff(below), 0)
+    return shares
 
 
 def reachable_shares(target: Mixture, key: str, axis: Axis) -> Array:

@@ -63,8 +63,8 @@ def _blocks(run: FieldRun) -> Iterator[Block]:
     yield Text(
         f"{' × '.join(f'{cells:,}' for cells in run.values['shape'])} cells and {run.metrics['steps']:,.0f} "
         f"time steps at a tolerance of {run.config.tolerance:g}. Mass changed by a share of at most "
-        f"{run.metrics['mass_error']:.1g} before any clipping, and at most {run.metrics['clipped']:.1g} of it "
-        "was clipped from a reading."
+        f"{run.metrics['mass_error']:.1g} before any clipping, and at most "
+        f"{run.metrics['clipped']:.1g} of it was clipped from a reading."
     )
 
 
