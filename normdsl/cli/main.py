@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from normdsl.cli import check, explain
+from normdsl.cli import check, explain, run
 from normdsl.diagnostics import InputError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(run.run)
 app.command()(check.check)
 app.command()(explain.explain)
 

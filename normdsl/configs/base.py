@@ -12,7 +12,7 @@ and so are references to an earlier stage's results, so any key may be given as 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -28,6 +28,7 @@ from pydantic import (
 )
 
 from normdsl.configs.formula import Formula as Formula
+from normdsl.configs.invalid import Invalid as Invalid
 from normdsl.configs.selection import select_norms
 from normdsl.diagnostics import closest
 from normdsl.semantics.model import Norm, NormSet
@@ -64,24 +65,14 @@ class StageConfig(Config):
         return tuple(scope.known.values())
 
 
-class Invalid(ValueError):
-    """Raise in a validator to give advice, or, in a model's validator, to point at a key: `key="agents.Chief"`.
-
-    The message is shown as it is. A stage's `run` may raise it too, for what only the data can show.
-    """
-
-    def __init__(self, message: str, key: str | None = None, help: str | None = None) -> None:
-        super().__init__(message)
-        self.key = key
-        self.help = help
-
-
 @dataclass(frozen=True)
 class Scope:
     """The context of validation: `Config.model_validate(values, context=Scope(norms, seed))`."""
 
     norms: NormSet
     seed: int = 0
+    inputs: set[Path] = field(default_factory=set)
+    """Gathers the paths that are read."""
 
 
 def norms_in_scope(info: ValidationInfo) -> NormSet | None:
@@ -125,7 +116,7 @@ class Quoted(str):
     folder: Path
 
 
-def _existing_path(value: object) -> Path:
+def _existing_path(value: object, info: ValidationInfo) -> Path:
     if not isinstance(value, str | Path) or not str(value):
         raise Invalid("this must be a path, in quotes")
     path = ((value.folder if isinstance(value, Quoted) else Path()) / Path(value).expanduser()).resolve()
@@ -134,6 +125,8 @@ def _existing_path(value: object) -> Path:
         match = closest(path.name, nearby)
         advice = f"did you mean `{match}`?" if match else f"looked for {path}"
         raise Invalid(f"there is no file `{value}`", help=advice)
+    if isinstance(info.context, Scope):
+        info.context.inputs.add(path)
     return path
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic_core import core_schema
+from pydantic_core import PydanticCustomError, core_schema
 
-from normdsl.diagnostics import Source, Span, error, listed, suggest
+from normdsl.configs.invalid import Invalid
+from normdsl.diagnostics import Source, Span, listed, suggest
 from normdsl.syntax import ast
 
 VARIABLES = ("x", "y", "z", "t")
@@ -45,7 +46,7 @@ class Formula:
                 from normdsl.syntax.parser import parse_value
 
                 return cls.of(parse_value(Source("<formula>", str(value))))
-        raise ValueError("must be a formula, such as `1 + 0.01 * sin(x)`")
+        raise PydanticCustomError("formula_type", "Input should be a formula such as `1 + 0.01 * sin(x)`")
 
     def __str__(self) -> str:
         return self.text
@@ -64,16 +65,17 @@ def _variables(tree: ast.Expr) -> Iterator[str]:
         case ast.Name(text=name) if name in VARIABLES:
             yield name
         case ast.Name(text=name):
-            raise error(f"a formula has no `{name}`", tree.span, f"it may use {listed([*VARIABLES, 'pi'])}")
+            advice = f"it may use {listed([*VARIABLES, 'pi'])}"
+            raise Invalid(f"a formula has no `{name}`", help=advice, span=tree.span)
         case ast.Operation(operator=operator) if operator in OPERATORS:
             for operand in tree.operands:
                 yield from _variables(operand)
         case ast.Call(name=ast.Name(text=name)):
             if name not in FUNCTIONS:
                 advice = suggest(name, FUNCTIONS, f"the functions are {listed(FUNCTIONS)}")
-                raise error(f"there is no function `{name}`", tree.name.span, advice)
+                raise Invalid(f"there is no function `{name}`", help=advice, span=tree.name.span)
             if len(tree.arguments) != 1 or tree.keywords:
-                raise error(f"`{name}` takes one argument", tree.span)
+                raise Invalid(f"`{name}` takes one argument", span=tree.span)
             yield from _variables(tree.arguments[0])
         case _:
-            raise error("this cannot be part of a formula", tree.span)
+            raise Invalid("this cannot be part of a formula", span=tree.span)

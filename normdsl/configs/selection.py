@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import random
 
-from normdsl.diagnostics import InputError, Span, error
+from normdsl.configs.invalid import Invalid
+from normdsl.diagnostics import InputError, Span
 from normdsl.semantics.model import Norm, NormSet
 from normdsl.syntax import ast
 
@@ -38,17 +39,17 @@ def _add(value: object, scope: NormSet, draws: random.Random, chosen: dict[str, 
             except InputError as problem:
                 found = problem.diagnostics[0]
                 advice = found.help if scope.known else "define norms in this file, or `import` them"
-                raise error(found.message, getattr(value, "span", None), advice) from None
+                raise Invalid(found.message, help=advice, span=getattr(value, "span", None)) from None
         case ast.Call(
             name=ast.Name(text="sample"), arguments=(space, ast.Number(value=int(count))), keywords=()
         ):
             pool: dict[str, Norm] = {}
             _add(space, scope, draws, pool)
             names = [name for name in pool if name not in chosen]
-            if count > len(names):
-                raise error(f"cannot draw {count} norms from {len(names)}", value.span)
+            if not 0 <= count <= len(names):
+                raise Invalid(f"cannot draw {count} norms from {len(names)}", span=value.span)
             drawn = set(draws.sample(names, count))
             chosen.update({name: pool[name] for name in names if name in drawn})
         case _:
             advice = "write a list such as `[N1, N2]`, a space, or `sample(SPACE, 6)`; `+` joins them"
-            raise error("these are not norms", getattr(value, "span", None), advice)
+            raise Invalid("these are not norms", help=advice, span=getattr(value, "span", None))

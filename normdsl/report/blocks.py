@@ -1,7 +1,7 @@
 """What a report is made of.
 
-`normdsl.report.stages.K` has `report(stage: StageRuns[Config]) -> Iterable[Block]`. The page around it already
-shows the scenario, its `expect` outcomes, failed runs, each stage's notes and a table of all metrics by cell.
+`normdsl.report.stages.K` has `report(stage: StageRuns[Config]) -> Iterable[Block]`. The page around it
+already shows the scenario, its `expect` outcomes, failed runs, each stage's notes and all metrics by cell.
 Every string is escaped; in prose, `backticks` mark code.
 """
 
@@ -74,6 +74,15 @@ class Figure(Block):
     name: str
     figure: matplotlib.figure.Figure
     caption: str = ""
+
+
+@dataclass(frozen=True)
+class Fragment(Block):
+    """A file of `templates/` filled with values. `drawings` are SVG texts by name, to save in `figures/`."""
+
+    template: str
+    values: Mapping[str, object]
+    drawings: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

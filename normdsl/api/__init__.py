@@ -1,0 +1,1 @@
+"""The public calls that span several layers, a module for each."""

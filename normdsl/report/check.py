@@ -1,0 +1,153 @@
+"""The compliance report, for `normdsl check --report` and for the `check` stage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from normdsl.diagnostics import error, listed
+from normdsl.report.blocks import Block, Folded, Fragment, Stats, Text
+from normdsl.report.charts import funnel, trend
+from normdsl.report.html import Page, as_callout, counted
+from normdsl.report.terminal_check import percent
+from normdsl.runs.stages.check import check_tables
+from normdsl.semantics.model import Norm, Verdict
+
+if TYPE_CHECKING:
+    from normdsl.evaluate.check import CheckResult
+
+MOST_ROWS = 500
+MOST_SECTIONS = 50
+MOST_GROUPS = 10
+FEWEST_FOR_FUNNEL = 5
+
+_VERDICTS = [verdict.value for verdict in Verdict]
+_JUDGED = (pl.col("satisfied") + pl.col("violated") + pl.col("repaired")).alias("judged")
+
+_GUIDE = (
+    "A norm is judged at every step where its condition holds: an occasion. It is `satisfied` if the "
+    "requirement is met, and if not, `excused` by an exception, `repaired` afterwards, or `violated`. It is "
+    "`undecided` where a value is missing or a deadline had not come when the log ended.",
+    "Compliance is satisfied / (satisfied + violated + repaired). Bands and bars are 95% intervals, and the "
+    "upright line among the bars is the overall rate.",
+    "A funnel plot shades where chance would put 95% and 99.8% of the groups if all had the overall rate "
+    "and occasions were independent. It takes no account of case mix, so a group outside it is a reason to "
+    "look closer, and not a finding of fault.",
+)
+
+
+def write_report(
+    result: CheckResult, path: str | Path, *, log_name: str = "", samples: int = 3, by: Sequence[str] = ()
+) -> None:
+    """Write one HTML file. With `samples=0` it shows no agent's steps."""
+    sources = result.norms.sources
+    against = f"Checked against {Path(sources[-1].name).name} with" if sources else "Checked with"
+    title = f"Compliance in {log_name}" if log_name else "Compliance report"
+    page = Page(title, f"{against} normdsl {metadata.version('normdsl')} · {date.today()}")
+    norms = {norm.name: norm for norm in result.norms}
+    blocks = compliance(check_tables(result, samples, by), norms, result.agents, result.steps)
+    page.add("", [*map(as_callout, result.notes), *blocks])
+    try:
+        Path(path).write_text(page.html(), encoding="utf-8")
+    except OSError as fault:
+        raise error(f"cannot write `{path}`: {fault.strerror}") from None
+
+
+def compliance(
+    tables: Mapping[str, pl.DataFrame],
+    norms: Mapping[str, Norm],
+    agents: int,
+    steps: int,
+    prefix: str = "norm",
+) -> Iterator[Block]:
+    """The report of one check, from the tables of `check_tables`. Links within it start with `prefix`."""
+    trusted = pl.when(pl.col("misspelt").is_null()).then(pl.col("rate", "target_met"))
+    summary = tables["norms"].with_columns(_JUDGED, trusted)
+    worst = summary.sort("violated", descending=True, maintain_order=True)["name"]
+    detailed, kept = set(worst.head(MOST_SECTIONS)), set(worst.head(MOST_ROWS))
+    rows = [
+        row
+        | {"norm": norms[row["name"]], "anchor": f"{prefix}-{index}" if row["name"] in detailed else None}
+        | {"no_rate": _why_no_rate(row)[0]}
+        for index, row in enumerate(summary.iter_rows(named=True), 1)
+        if row["name"] in kept
+    ]
+    headline: dict[str, str | int] = {"Agents": agents, "Steps": steps}
+    headline["Norms violated"] = f"{(summary['violated'] > 0).sum():,} of {len(summary):,}"
+    headline["Violations"] = int(summary["violated"].sum())
+    if targets := summary["target"].count():
+        headline["Targets met"] = f"{summary['target_met'].sum()} of {targets}"
+    yield Stats(headline)
+    yield Fragment("compliance.html", {"rows": rows, "verdicts": _VERDICTS, "targets": targets})
+    if len(summary) > MOST_SECTIONS:
+        yield Text(
+            f"Of {len(summary):,} norms, the {len(rows):,} with the most violations are listed above, "
+            f"and the {MOST_SECTIONS} with the most have a section below."
+        )
+    yield Folded("How to read this", [Text(paragraph) for paragraph in _GUIDE])
+    for row in rows:
+        if row["anchor"]:
+            own = {name: tables[name].filter(norm=row["name"]) for name in ("over_time", "groups", "samples")}
+            yield _section(row, own)
+
+
+def _section(row: dict[str, Any], tables: Mapping[str, pl.DataFrame]) -> Fragment:
+    periods, groups = (
+        tables[name].with_columns(_JUDGED).drop_nulls("rate") for name in ("over_time", "groups")
+    )
+    target = row["norm"].target
+    share = target.share if target and target.of == "occasions" else None
+    # Where every occasion went the same way, there is nothing to compare.
+    varies = row["rate"] not in (None, 0, 1)
+    drawn = trend(periods.sort("period"), share) if varies and len(periods) > 1 else None
+    parts = groups.partition_by("column") if varies else []
+    breakdowns = [_breakdown(part, row["rate"]) for part in parts if len(part) > 1]
+    drawings = {"over_time": drawn} | {f"by_{entry['column']}": entry["funnel"] for entry in breakdowns}
+    samples = [(steps["agent"][0], steps.to_dicts()) for steps in tables["samples"].partition_by("agent")]
+    values = {"row": row, "verdicts": _VERDICTS, "summary": _in_words(row), "trend": drawn}
+    return Fragment(
+        "norm.html",
+        values | {"breakdowns": breakdowns, "samples": samples},
+        {f"{row['name']}.{name}": drawing for name, drawing in drawings.items() if drawing},
+    )
+
+
+def _why_no_rate(row: Mapping[str, Any]) -> tuple[str, str]:
+    """In brief, and as a sentence."""
+    if row["misspelt"]:
+        return (
+            "misspelt?",
+            f"No rate is given, as the log has no “{row['misspelt']}” but a name much like it.",
+        )
+    if row["excused"] or row["undecided"]:
+        return "none judged", "Every occasion was excused or undecided, so there is no compliance rate."
+    return "never applied", "Its condition never held in this log, so it says nothing of compliance."
+
+
+def _in_words(row: Mapping[str, Any]) -> str:
+    if row["rate"] is None:
+        return _why_no_rate(row)[1]
+    kept = f"Met on {row['satisfied']:,} of {counted(row['judged'], 'occasion')} ({percent(row['rate'])})."
+    agents = counted(row["applicable_agents"], "agent")
+    return f"{kept} Of the {agents} that it applied to, {row['violating_agents']:,} had a violation."
+
+
+def _breakdown(groups: pl.DataFrame, rate: float) -> dict[str, Any]:
+    rows = groups.sort("high", maintain_order=True).head(MOST_GROUPS).sort("rate", maintain_order=True)
+    entry = {"column": groups["column"][0], "count": len(groups), "rows": rows.to_dicts(), "funnel": None}
+    if len(groups) < FEWEST_FOR_FUNNEL:
+        return entry
+    drawing, outside = funnel(groups, rate)
+    names = pl.col("group").fill_null("(not recorded)")
+    sides = {"Below": outside.filter(pl.col("rate") < rate), "Above": outside.filter(pl.col("rate") > rate)}
+    findings = [
+        f"{side} the 99.8% limit: {listed(found.select(names).to_series(), most=6)}."
+        for side, found in sides.items()
+        if len(found)
+    ]
+    return entry | {"funnel": drawing, "finding": " ".join(findings) or "All are within the 99.8% limits."}

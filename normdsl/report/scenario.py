@@ -1,0 +1,125 @@
+"""The report of a scenario: its outcome, each stage's part, and how to make it again."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from normdsl.configs.expect import STATISTICS
+from normdsl.report.blocks import Block, Callout, Code, Folded, Fragment, Table, Text
+from normdsl.report.html import Page, as_callout, counted, shown
+from normdsl.runs.folder import RunFolder
+from normdsl.runs.outcome import RunResult, settings_of
+from normdsl.runs.results import StageRuns
+
+MOST_NOTES = 6
+
+
+def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
+    scenario = result.scenario
+    subtitle = [
+        counted(len(result.plan), "run"),
+        f"seed {scenario.keys.seed}",
+        folder.manifest["started"][:10],
+    ]
+    page = Page(scenario.title, " · ".join(subtitle))
+    page.add("", _outcome(result))
+    for stage in result.stages.values():
+        module = importlib.import_module(f"normdsl.report.stages.{stage.kind}")
+        heading = stage.kind.capitalize() + ("" if stage.name == stage.kind else f": {stage.name}")
+        with _figure_style(stage.kind):
+            page.add(heading, [*_notes(stage), *module.report(stage), *_details(stage)], f"{stage.name}.")
+    page.add("How this was made", _provenance(folder.manifest))
+    names = [f"figures/{name}" for name in page.figures]
+    folder.record(written=list(dict.fromkeys([*folder.manifest["written"], *names])))
+    for name, content in zip(names, page.figures.values(), strict=True):
+        folder.file(name).write_bytes(content)
+    folder.file("report.html").write_text(page.html(), encoding="utf-8")
+
+
+def _figure_style(kind: str) -> AbstractContextManager[None]:
+    if kind == "check":  # It draws in SVG, and importing matplotlib would take longer than most checks.
+        return nullcontext()
+    from normdsl.report.style import styled
+
+    return styled()
+
+
+def _outcome(result: RunResult) -> Iterator[Block]:
+    if result.scenario.keys.about:
+        yield Text(result.scenario.keys.about)
+    if result.failures:
+        yield Callout(
+            f"{len(result.failures):,} of {counted(len(result.plan), 'run')} failed, and are left out below. "
+            "Running the scenario again into this folder tries them once more.",
+            "bad",
+        )
+        rows = [
+            (number, result.scenario.cells[result.plan[number - 1].cell].label, problem.message)
+            for number, failure in result.failures.items()
+            for problem in failure.diagnostics
+        ]
+        failed = pl.DataFrame(rows, ["run", "cell", "error"], orient="row")
+        yield Table(failed if len(result.scenario.cells) > 1 else failed.drop("cell"), most=20)
+    if result.expectations:
+        yield Fragment(
+            "expect.html", {"outcomes": result.expectations, "swept": len(result.scenario.cells) > 1}
+        )
+
+
+def _notes(stage: StageRuns[Any]) -> Iterator[Block]:
+    """Warnings first, and folded away when repeats have made many."""
+    notes = list(dict.fromkeys(note for run in stage.runs for note in run.notes))
+    callouts = [as_callout(note) for note in sorted(notes, key=lambda note: note.severity == "note")]
+    yield from callouts[:MOST_NOTES]
+    if callouts[MOST_NOTES:]:
+        yield Folded(counted(len(callouts) - MOST_NOTES, "more note"), callouts[MOST_NOTES:500])
+
+
+def _details(stage: StageRuns[Any]) -> Iterator[Block]:
+    repeated = any(len(cell.runs) > 1 for cell in stage.cells)
+    rows = []
+    for cell in stage.cells:
+        for name in dict.fromkeys(name for run in cell.runs for name in run.metrics):
+            values = [float(value) for value in cell.metric(name) if value is not None]
+            row: dict[str, Any] = {"cell": cell.label} if cell.label else {}
+            row["metric"] = f"{stage.name}.{name}"
+            if repeated:
+                row["runs with a value"] = len(values)
+                row |= {
+                    label: statistic(values) if values else None for label, statistic in STATISTICS.items()
+                }
+            else:
+                row["value"] = values[0] if values else None
+            rows.append(row)
+    if rows:
+        yield Folded("All metrics", [Table(pl.from_dicts(rows, infer_schema_length=None), most=2000)])
+    settings = {
+        key: value for key, value in settings_of(stage.runs[0]).items() if value not in (None, [], {})
+    }
+    # The report is for sending on, and a whole path says more of its author's machine than of the study.
+    names = {key: value.name for key, value in stage.runs[0].config if isinstance(value, Path)}
+    frame = pl.DataFrame(
+        {"key": list(settings), "value": [shown(names.get(key, settings[key])) for key in settings]}
+    )
+    yield Folded("Settings" + (" of the first run" if len(stage.runs) > 1 else ""), [Table(frame)])
+
+
+def _provenance(manifest: dict[str, Any]) -> Iterator[Block]:
+    yield Text(
+        "Made with " + ", ".join(f"{name} {version}" for name, version in manifest["versions"].items()) + "."
+    )
+    if manifest["set"]:
+        yield Text(
+            "Changed from the file: " + ", ".join(f"`{override}`" for override in manifest["set"]) + "."
+        )
+    if manifest["inputs"]:
+        rows = [(Path(entry["path"]).name, entry["sha256"][:16]) for entry in manifest["inputs"]]
+        yield Table(pl.DataFrame(rows, ["input", "start of its SHA-256"], orient="row"))
+    for source in reversed(manifest["sources"]):
+        yield Folded(Path(source["name"]).name, [Code(source["text"])])

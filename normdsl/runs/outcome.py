@@ -1,0 +1,237 @@
+"""What a scenario came to, gathered from its run folder."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from normdsl.configs.expect import compare
+from normdsl.configs.scenario import PlannedRun, Scenario
+from normdsl.configs.values import references
+from normdsl.diagnostics import Diagnostic, error, listed, suggest
+from normdsl.runs.execute import Failure
+from normdsl.runs.folder import RunFolder
+from normdsl.runs.records import diagnostic_json
+from normdsl.runs.results import Cell, Run, StageRuns
+
+STATUS_NAMES = {0: "passed", 1: "expect failed", 3: "runs failed"}
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """One `expect` in one cell. `passed` is None where some of the cell's runs failed."""
+
+    text: str
+    label: str
+    parameters: Mapping[str, Any]
+    left: float | None
+    right: float | None
+    right_is_literal: bool
+    passed: bool | None
+
+    @property
+    def word(self) -> str:
+        return {True: "passed", False: "failed", None: "not settled"}[self.passed]
+
+    @property
+    def found(self) -> str:
+        """The left side, and the right one too unless it was written as a number."""
+        sides = [self.left] if self.right_is_literal else [self.left, self.right]
+        return " against ".join("no value" if side is None else f"{side:,.7g}" for side in sides)
+
+
+class RunResult:
+    """A scenario's results. `failures` are by run number, and `reused` runs were already in the folder."""
+
+    def __init__(
+        self, scenario: Scenario, folder: RunFolder, failures: Mapping[int, Failure], reused: int
+    ) -> None:
+        self.scenario = scenario
+        self.failures = failures
+        self.reused = reused
+        self.plan = scenario.plan()
+        self._folder = folder
+        self._runs = {run.number: self._load(run) for run in self.plan if run.number not in failures}
+
+    def _load(self, run: PlannedRun) -> dict[str, Run[Any]]:
+        saved, loaded = self._folder.load(run.number), {}
+        results: dict[str, Any] = {}
+        for stage in self.scenario.stages:
+            config, own = self.scenario.config(stage, run, results), saved[stage.name]
+            loaded[stage.name] = Run(
+                run.number,
+                run.repeat,
+                run.seed,
+                config,
+                own.metrics,
+                own.values,
+                own.notes,
+                own.tables,
+                own.files,
+            )
+            results |= own.offered(stage.name)
+        return loaded
+
+    def __repr__(self) -> str:
+        return f"<RunResult {self.scenario.title!r}: {STATUS_NAMES[self.status]}, in {self.folder}>"
+
+    @property
+    def folder(self) -> Path:
+        return self._folder.path
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def status(self) -> int:
+        """The command's exit status."""
+        return 3 if self.failures else 0 if all(outcome.passed for outcome in self.expectations) else 1
+
+    @cached_property
+    def _finished_by_cell(self) -> list[list[int]]:
+        numbers: list[list[int]] = [[] for _ in self.scenario.cells]
+        for run in self.plan:
+            if run.number in self._runs:
+                numbers[run.cell].append(run.number)
+        return numbers
+
+    @cached_property
+    def stages(self) -> dict[str, StageRuns[Any]]:
+        """Empty if no run finished."""
+        stages: dict[str, StageRuns[Any]] = {}
+        for stage in self.scenario.stages if self._runs else ():
+            cells = [
+                Cell(cell.parameters, cell.label, [self._runs[number][stage.name] for number in numbers])
+                for cell, numbers in zip(self.scenario.cells, self._finished_by_cell, strict=True)
+                if numbers
+            ]
+            stages[stage.name] = StageRuns(stage.name, stage.kind, self.scenario.norms, cells, dict(stages))
+        return stages
+
+    def _metrics(self, number: int) -> dict[str, float | None]:
+        stages = self._runs.get(number, {}).items()
+        return {f"{stage}.{name}": value for stage, run in stages for name, value in run.metrics.items()}
+
+    @cached_property
+    def expectations(self) -> list[Expectation]:
+        outcomes = []
+        for expect in self.scenario.expects:
+            text = " ".join(expect.span.text.split()).removeprefix("expect").strip()
+            literal = not any(references(expect.right))
+            for cell, numbers in zip(self.scenario.cells, self._finished_by_cell, strict=True):
+                found = compare(expect, [self._metrics(number) for number in numbers])
+                passed = found.holds if len(numbers) == self.scenario.keys.repeat else None
+                outcomes.append(
+                    Expectation(text, cell.label, cell.parameters, found.left, found.right, literal, passed)
+                )
+        return outcomes
+
+    @property
+    def notes(self) -> list[Diagnostic]:
+        """Those of all runs, each once."""
+        runs = (run for stages in self._runs.values() for run in stages.values())
+        return list(dict.fromkeys(note for run in runs for note in run.notes))
+
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
+        """A row for each run: `run`, `repeat`, `seed`, `finished`, the swept keys, and every metric."""
+        parameters = [cell.parameters for cell in self.scenario.cells]
+        rows = []
+        for run in self.plan:
+            metrics = self._metrics(run.number)
+            row = {
+                "run": run.number,
+                "repeat": run.repeat,
+                "seed": run.seed,
+                "finished": run.number in self._runs,
+            }
+            # A metric may have the name of a swept key, and then both are kept.
+            swept = parameters[run.cell]
+            rows.append(
+                row
+                | swept
+                | {f"{name} (metric)" if name in swept else name: metrics[name] for name in metrics}
+            )
+        return pl.from_dicts(rows, infer_schema_length=None, strict=False)
+
+    def table(self, name: str) -> pl.DataFrame:
+        """A table of all runs, such as `induction.beliefs`."""
+        if name not in self._tables:
+            advice = suggest(name, self._tables, f"the tables are {listed(self._tables)}")
+            raise error(f"there is no table `{name}`", help=advice)
+        return self._scan(name).collect()
+
+    @cached_property
+    def _tables(self) -> dict[str, list[Path]]:
+        parts: dict[str, list[Path]] = {}
+        for stages in self._runs.values():
+            for stage, run in stages.items():
+                for name, path in run.tables.items():
+                    parts.setdefault(f"{stage}.{name}", []).append(path)
+        return parts
+
+    def _scan(self, name: str) -> pl.LazyFrame:
+        parts = [pl.scan_parquet(path, glob=False) for path in self._tables[name]]
+        return pl.concat(parts, how="diagonal_relaxed")
+
+    def as_json(self) -> dict[str, Any]:
+        """The contents of `results.json`."""
+        expects = [
+            {"expect": outcome.text, "parameters": outcome.parameters}
+            | {"left": _finite(outcome.left), "right": _finite(outcome.right), "passed": outcome.passed}
+            for outcome in self.expectations
+        ]
+        runs = [self._run_json(run) for run in self.plan]
+        return {
+            "title": self.scenario.title,
+            "status": STATUS_NAMES[self.status],
+            "expect": expects,
+            "runs": runs,
+        }
+
+    def _run_json(self, run: PlannedRun) -> dict[str, Any]:
+        stages, failure = self._runs.get(run.number, {}), self.failures.get(run.number)
+        entry = {
+            "run": run.number,
+            "repeat": run.repeat,
+            "seed": run.seed,
+            "parameters": self.scenario.cells[run.cell].parameters,
+            "status": "failed" if failure else "finished",
+            "metrics": {name: _finite(value) for name, value in self._metrics(run.number).items()},
+            "settings": {name: settings_of(stage) for name, stage in stages.items()},
+            "notes": [diagnostic_json(note) for stage in stages.values() for note in stage.notes],
+        }
+        if failure:
+            entry |= {
+                "errors": list(map(diagnostic_json, failure.diagnostics)),
+                "traceback": failure.traceback,
+            }
+        return entry
+
+    def write(self) -> None:
+        for name in self._tables:
+            self._scan(name).sink_parquet(self._folder.file(f"tables/{name}.parquet"))
+        self.metrics.write_parquet(self._folder.file("tables/runs.parquet"))
+        self._folder.file("results.json").write_text(
+            json.dumps(self.as_json(), indent=2) + "\n", encoding="utf-8"
+        )
+
+
+def settings_of(run: Run[Any]) -> dict[str, Any]:
+    """Every key's value in a run, defaults and drawn samples included, as JSON holds it."""
+    settings: dict[str, Any] = json.loads(
+        run.config.model_dump_json(by_alias=True, warnings=False, fallback=str)
+    )
+    return settings
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

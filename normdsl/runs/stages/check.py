@@ -1,0 +1,99 @@
+"""The `check` stage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from normdsl.configs.check import CheckConfig
+from normdsl.evaluate.check import CheckResult, check
+from normdsl.logs.log import read_log
+from normdsl.runs.stage import StageContext, StageResult
+from normdsl.semantics.model import Verdict
+
+MOST_SAMPLED_NORMS = 50
+
+_STEPS_BEFORE, _STEPS_AFTER = 4, 6
+_SAMPLES = {
+    **dict.fromkeys(["norm", "agent"], pl.String),
+    **dict.fromkeys(["step", "steps"], pl.Int64),
+    **dict.fromkeys(["time", "actions", "states", "verdict", "reason"], pl.String),
+}
+
+
+def run(config: CheckConfig, context: StageContext) -> StageResult:
+    norms = context.norms.with_norms(config.metric_norms(context.norms))
+    log = read_log(config.log, norms=norms, **config.log_options())
+    result = check(
+        norms,
+        log,
+        open=config.open,
+        since=config.since,
+        before=config.before,
+        start=config.start,
+        by=config.by,
+    )
+    metrics: dict[str, Any] = {"agents": result.agents, "steps": result.steps}
+    # A misspelt name must not let an `expect` pass.
+    metrics["violations"] = None if result.misspelt else result.summary["violated"].sum()
+    columns = [name.removesuffix(".NORM") for name in config.METRICS if name.endswith(".NORM")]
+    for row in result.summary.iter_rows(named=True):
+        trusted = row["name"] not in result.misspelt
+        metrics |= {f"{column}.{row['name']}": row[column] if trusted else None for column in columns}
+    tables = check_tables(result, config.samples, config.by)
+    if config.verdicts:
+        tables["verdicts"] = result.verdicts
+    return StageResult(metrics, tables, notes=result.notes)
+
+
+def check_tables(result: CheckResult, samples: int, by: Sequence[str] = ()) -> dict[str, pl.DataFrame]:
+    """All that a report shows of a check, with `samples` timelines for each of the most violated norms.
+
+    Groups are by role and by each column that was read for the check. `by` may add `agent`.
+    """
+    over_time = result.over_time().with_columns(pl.col("norm").cast(pl.String))
+    no_groups = over_time.clear().rename({"period": "group"}).with_columns(column=pl.lit(""))
+    roles = [] if result.histories.roles is None else ["role"]
+    columns = dict.fromkeys([*roles, *result.histories.columns, *by])
+    groups = [no_groups, *(result.by(column).with_columns(column=pl.lit(column)) for column in columns)]
+    labels = pl.col("norm", "column", "group").cast(pl.String)
+    worst = result.summary.filter(pl.col("violated") > 0).sort(
+        "violated", descending=True, maintain_order=True
+    )
+    steps = [
+        row for name in worst["name"].head(MOST_SAMPLED_NORMS) for row in _sampled(result, name, samples)
+    ]
+    misspelt = [result.misspelt.get(name) for name in result.summary["name"]]
+    return {
+        "norms": result.summary.with_columns(misspelt=pl.Series(misspelt, dtype=pl.String)),
+        "over_time": over_time,
+        "groups": pl.concat(part.select(labels, *over_time.columns[2:]) for part in groups),
+        "samples": pl.DataFrame(steps, _SAMPLES, orient="row"),
+    }
+
+
+def _sampled(result: CheckResult, norm: str, count: int) -> Iterator[tuple[Any, ...]]:
+    """The steps around the first violation of each of `count` agents."""
+    for sample in result.samples(norm, count) if count else ():
+        before, after = sample.omitted
+        total = before + len(sample.steps) + after
+        first = next(
+            (index for index, step in enumerate(sample.steps) if step.verdict is Verdict.VIOLATED), 0
+        )
+        start = max(0, first - _STEPS_BEFORE)
+        for number, step in enumerate(sample.steps[start : first + _STEPS_AFTER + 1], before + start + 1):
+            states = ", ".join(f"{name} = {value}" for name, value in step.states.items())
+            verdict = step.verdict and step.verdict.value
+            yield (
+                norm,
+                sample.agent,
+                number,
+                total,
+                step.time,
+                ", ".join(step.actions),
+                states,
+                verdict,
+                step.reason,
+            )

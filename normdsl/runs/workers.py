@@ -1,0 +1,139 @@
+"""One function over many tasks: in this process, on this machine's cores, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from dataclasses import dataclass
+from typing import TypeVar
+
+from normdsl.diagnostics import error
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CLUSTER_PATIENCE = 30
+"""Seconds to wait for a cluster's first worker."""
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS")
+
+
+@dataclass(frozen=True)
+class Lost:
+    """In place of the result of a task that took its worker down with it, each time that it was tried."""
+
+    reason: str = "the process that ran it died, perhaps for lack of memory"
+
+
+def map_tasks(
+    function: Callable[[T], R], tasks: Sequence[T], *, jobs: int | None = None, cluster: str | None = None
+) -> Generator[tuple[T, R | Lost]]:
+    """Each task with its result, as they finish. The function and the tasks must pickle.
+
+    `jobs` defaults to all cores. The tasks of a worker that dies are tried again, and no others are. An
+    exception from the function is raised here. Closing the generator stops the workers.
+    """
+    if jobs is not None and jobs < 1:
+        raise error(f"`--jobs` must be at least 1, not {jobs}")
+    if cluster is not None and tasks:
+        yield from _on_cluster(function, tasks, cluster)
+    elif len(tasks) > 1 and jobs != 1:
+        yield from _on_cores(function, tasks, jobs)
+    else:
+        yield from ((task, function(task)) for task in tasks)
+
+
+def _on_cores(
+    function: Callable[[T], R], tasks: Sequence[T], jobs: int | None
+) -> Iterator[tuple[T, R | Lost]]:
+    # joblib's own pool, without `Parallel` around it, which drops finished results when a worker dies.
+    from joblib import cpu_count
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    workers = min(jobs or cpu_count(), len(tasks))
+    if workers == 1:
+        yield from ((task, function(task)) for task in tasks)
+        return
+    threads = {name: os.environ.get(name, str(max(1, cpu_count() // workers))) for name in _THREAD_LIMITS}
+
+    def until_broken(queue: deque[T], width: int) -> Generator[tuple[T, R], None, list[T]]:
+        """Work through the queue. If a worker dies, give the tasks that were under way."""
+        # The time-out ends workers whose parent was killed.
+        pool = ProcessPoolExecutor(width, timeout=10, env=threads)
+        running: dict[Future[R], T] = {}
+        broken: list[T] = []
+        try:
+            while running or (queue and not broken):
+                try:
+                    while queue and not broken and len(running) < width:
+                        future = pool.submit(function, queue[0])
+                        running[future] = queue.popleft()
+                except BrokenExecutor:
+                    broken.append(queue.popleft())
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    task = running.pop(future)
+                    if isinstance(future.exception(), BrokenExecutor):
+                        broken.append(task)
+                    else:
+                        yield task, future.result()
+        finally:
+            pool.shutdown(kill_workers=True)
+        return broken
+
+    queue = deque(tasks)
+    while queue:
+        # One death breaks the whole pool, so each suspect is tried alone to find the one at fault.
+        for suspect in (yield from until_broken(queue, workers)):
+            if (yield from until_broken(deque([suspect]), 1)):
+                yield suspect, Lost()
+
+
+def _on_cluster(function: Callable[[T], R], tasks: Sequence[T], address: str) -> Iterator[tuple[T, R | Lost]]:
+    # Not through joblib's Dask back end: it scatters arguments, which are then lost with their worker.
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError:
+        raise error("`--cluster` needs Dask", help="pip install 'normdsl[cluster]'") from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError):
+        raise error(
+            f"no Dask scheduler answers at `{address}`", help="start one with `dask scheduler`"
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CLUSTER_PATIENCE)
+        except TimeoutError:
+            advice = f"start some with `dask worker {address}`"
+            raise error(f"the cluster at `{address}` has no workers", help=advice) from None
+        waiting, running = iter(tasks), {}
+        finished = as_completed(loop=client.loop)
+        while True:
+            # Only so many are handed over at a time, so that results do not pile up on the workers.
+            room = 2 * max(1, sum(client.nthreads().values())) - len(running)
+            for task in itertools.islice(waiting, max(0, room)):
+                future = client.submit(_Call(function, task), pure=False)
+                running[future] = task
+                finished.add(future)
+            if not running:
+                return
+            future = next(finished)
+            try:
+                result = future.result()
+            except KilledWorker:
+                result = Lost()
+            yield running.pop(future), result
+
+
+class _Call:
+    """Hides a task from Dask, which would look inside its lists and dataclasses for more tasks."""
+
+    def __init__(self, function: Callable[[T], object], task: T) -> None:
+        self.function = function
+        self.task = task
+
+    def __call__(self) -> object:
+        return self.function(self.task)
