@@ -1,0 +1,80 @@
+"""The agents' tendencies (MedT), their first perceptions, and the best that they can hope to learn."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from normdsl.engines.sharing.learners import bin_edges, histogram_of, refit
+from normdsl.engines.sharing.mixtures import COUNT, MEAN, SD, WEIGHT, Floats, Ints, density_kl, em
+from normdsl.engines.sharing.network import Network
+
+_FLOOR_BINS = 512
+_FLOOR_STEPS = 200
+_FLOOR_NODES = 16
+_FLOOR_SAMPLE = 101
+
+
+def _quantiles(n: int) -> Floats:
+    return np.asarray(ndtri((np.arange(n) + 0.5) / n))
+
+
+def group_sizes(weights: Floats, agents: int) -> Ints:
+    """Whole sizes as near to the weights as can be, with no group left empty."""
+    wanted = weights * agents
+    sizes = np.maximum(wanted.astype(np.int64), 1)
+    while sizes.sum() < agents:
+        sizes[np.argmax(wanted - sizes)] += 1
+    while sizes.sum() > agents:
+        sizes[np.argmax(np.where(sizes > 1, sizes - wanted, -np.inf))] -= 1
+    return sizes
+
+
+def place(objective: Floats, agents: int, at_random: bool, rng: np.random.Generator) -> Floats:
+    """Tendencies, group after group: drawn from each group's Gaussian, or set at its quantiles."""
+    sizes = group_sizes(objective[WEIGHT], agents)
+    z = rng.standard_normal(agents) if at_random else np.concatenate([_quantiles(size) for size in sizes])
+    return np.asarray(np.repeat(objective[MEAN], sizes) + z * np.repeat(objective[SD], sizes))
+
+
+def own_priors(tendencies: Floats, groups: int, sd: float) -> Floats:
+    """Each agent takes all to be like itself. The components sit a little apart, so that EM can part them."""
+    priors = np.empty((len(tendencies), 3, groups))
+    priors[:, WEIGHT] = 1 / groups
+    priors[:, MEAN] = tendencies[:, None] + 0.5 * sd * _quantiles(groups)
+    priors[:, SD] = sd
+    return priors
+
+
+def floor(
+    objective: Floats,
+    tendencies: Floats,
+    individual_sd: float,
+    network: Network,
+    hear_self: bool,
+    tied: bool,
+    least_sd: float,
+) -> float:
+    """The KL that endless listening would leave: that of the best fit to the people whom an agent hears.
+
+    Where agents hear different people, it is the median over an even sample of agents.
+    """
+    offsets, shares = np.polynomial.hermite_e.hermegauss(_FLOOR_NODES)
+
+    def best_fit(sources: Floats) -> Floats:
+        edges = bin_edges(sources, 4 * max(individual_sd, least_sd), _FLOOR_BINS)
+        values = (sources[:, None] + individual_sd * offsets).ravel()
+        histogram = histogram_of(values, np.tile(shares, len(sources)), edges)
+        mixture = objective.copy()
+        em(histogram[histogram[:, COUNT] > 0], mixture, tied, least_sd, _FLOOR_STEPS)
+        refit(histogram, mixture, tied, least_sd, _FLOOR_STEPS)
+        return mixture
+
+    def sources_of(agent: int) -> Floats:
+        others = np.delete(tendencies, agent) if network.is_complete else tendencies[network.of(agent)]
+        return np.append(others, tendencies[agent]) if hear_self or not len(others) else others
+
+    if network.is_complete and (hear_self or len(tendencies) > _FLOOR_SAMPLE):
+        fits = [best_fit(tendencies)]
+    else:
+        sample = np.unique(np.linspace(0, len(tendencies) - 1, _FLOOR_SAMPLE).astype(int))
+        fits = [best_fit(sources_of(agent)) for agent in sample]
+    return float(np.median(density_kl(np.array(fits), objective)))
