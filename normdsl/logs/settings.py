@@ -1,0 +1,203 @@
+"""How to read a log: the `log` blocks of the norms, under the flags."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import polars as pl
+
+from normdsl.diagnostics import Diagnostic, InputError, Span, error, listed, suggest
+from normdsl.logs.sheets import Format
+from normdsl.logs.times import EPOCHS, ORDERS
+from normdsl.syntax import ast
+
+_FORMAT_KEYS = tuple(entry.name for entry in fields(Format))
+_COLUMN_KEYS = ("agent", "time", "action", "role", "step", "lifecycle_column")
+_TABLE_KEYS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "lifecycle", "does", "states", "where")
+KEYWORDS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "lifecycle", "as_of", "blank_agent")
+_KEYS = {
+    "log": (*KEYWORDS, "does", "states", "where"),
+    "table": _TABLE_KEYS,
+    "lookup": ("on", "sheet", "encoding", "decimal", "date_format", "timezone"),
+}
+_BLOCKS = {"log": ("table", "lookup"), "table": ("lookup",), "lookup": ()}
+
+
+@dataclass(frozen=True)
+class Given:
+    """A text that the user gave, and where, if it was in a file."""
+
+    text: str
+    span: Span | None = None
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """Give a row with no agent to the nearest history that has the same `key`, if that is `within` reach."""
+
+    key: Given
+    within: int | None
+    is_duration: bool
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Of the whole log, of one of its tables, or of a table to look up."""
+
+    name: Given | None = None
+    values: Mapping[str, Given] = field(default_factory=dict)
+    spare_times: tuple[Given, ...] = ()
+    states: Mapping[str, Given] = field(default_factory=dict)
+    where: tuple[ast.Expr, ...] = ()
+    on: tuple[tuple[Given, Given], ...] = ()
+    nearest: Nearest | None = None
+    lookups: tuple[Settings, ...] = ()
+    tables: tuple[Settings, ...] = ()
+
+    def text(self, key: str) -> str | None:
+        return self.values[key].text if key in self.values else None
+
+    @property
+    def form(self) -> Format:
+        return Format(*(self.text(key) for key in _FORMAT_KEYS))
+
+    def under(self, other: Settings) -> Settings:
+        """These settings, with the other's in their place wherever it has them."""
+        return Settings(
+            other.name,
+            {**self.values, **other.values},
+            other.spare_times if "time" in other.values else self.spare_times,
+            {**self.states, **other.states},
+            self.where + other.where,
+            other.on,
+            other.nearest if "blank_agent" in other.values else self.nearest,
+            self.lookups + other.lookups,
+            other.tables or self.tables,
+        )
+
+
+def combine(blocks: Sequence[ast.Block], keywords: Mapping[str, str]) -> Settings:
+    """The log's settings. Each of its tables has what it does not set itself from them."""
+    settings = Settings()
+    for block in blocks:
+        settings = settings.under(_block(block))
+    given = {key: _checked(key, Given(text)) for key, text in keywords.items()}
+    settings = settings.under(Settings(values=given))
+    shared = replace(settings, tables=())
+    return replace(settings, tables=tuple(shared.under(table) for table in settings.tables) or (shared,))
+
+
+def checked_format(**keywords: str | None) -> Format:
+    return combine((), {key: text for key, text in keywords.items() if text is not None}).form
+
+
+def _block(block: ast.Block) -> Settings:
+    kind = block.kind.text
+    settings = Settings(name=block.name and Given(block.name.text, block.name.span))
+    problems: list[Diagnostic] = []
+    seen: set[str] = set()
+    for entry in block.entries:
+        try:
+            word = entry.kind if isinstance(entry, ast.Block) else entry.key
+            known = _BLOCKS[kind] if isinstance(entry, ast.Block) else _KEYS[kind]
+            if word.text not in known:
+                advice = suggest(
+                    word.text, known, f"it may hold {listed([*_KEYS[kind], *_BLOCKS[kind]], 30)}"
+                )
+                raise error(f"a `{kind}` block has no `{word.text}`", word.span, advice)
+            if isinstance(entry, ast.Block):
+                plural = f"{word.text}s"
+                changes = {plural: (*getattr(settings, plural), _block(entry))}
+            elif word.text in seen - {"where"}:
+                raise error(f"`{word.text}` is set twice", word.span)
+            else:
+                changes = _setting(word.text, entry.value, settings)
+            seen.add(word.text)
+            settings = replace(settings, **changes)  # type: ignore[arg-type]
+        except InputError as problem:
+            problems += problem.diagnostics
+    if kind == "lookup" and not problems and not (settings.name and settings.on):
+        advice = 'write `lookup TABLE { on = "COLUMN" }`'
+        problems.append(Diagnostic("a lookup needs a table and a column to match", block.kind.span, advice))
+    if problems:
+        raise InputError(*problems)
+    return settings
+
+
+def _setting(key: str, value: ast.Expr, settings: Settings) -> dict[str, Any]:
+    if key == "where":
+        return {"where": (*settings.where, value)}
+    if key == "states":
+        if not isinstance(value, ast.MapOf):
+            raise error("`states` maps states to columns", value.span, 'write `states = {lactate: "value"}`')
+        return {
+            "states": {name.text: replace(_given(column), span=name.span) for name, column in value.items}
+        }
+    if key == "on":
+        items = value.items if isinstance(value, ast.ListOf) else (value,)
+        pairs = value.items if isinstance(value, ast.MapOf) else [(item, item) for item in items]
+        return {"on": tuple((_given(ours), _given(theirs)) for ours, theirs in pairs)}
+    changes: dict[str, Any] = {}
+    if key == "time" and isinstance(value, ast.ListOf) and value.items:
+        given, *spare = map(_given, value.items)
+        changes["spare_times"] = tuple(spare)
+    elif key == "blank_agent" and isinstance(value, ast.Call):
+        given, changes["nearest"] = Given("skip", value.span), _nearest(value)
+    else:
+        given = _checked(key, _given(value))
+    return changes | {"values": {**settings.values, key: given}}
+
+
+def _given(value: ast.Expr) -> Given:
+    if isinstance(value, ast.Name | ast.Text):
+        return Given(value.text, value.span)
+    if isinstance(value, ast.Number):
+        return Given(value.span.text, value.span)
+    raise error("expected a name or a quoted text", value.span, f'write "{value.span.text}"')
+
+
+def _nearest(call: ast.Call) -> Nearest:
+    match call:
+        case ast.Call(name=ast.Name(text="nearest"), keywords=(), arguments=(key,)):
+            return Nearest(_given(key), None, False)
+        case ast.Call(name=ast.Name(text="nearest"), keywords=(), arguments=(key, ast.Duration() as limit)):
+            return Nearest(_given(key), limit.microseconds, True)
+        case ast.Call(name=ast.Name(text="nearest"), keywords=(), arguments=(key, ast.Number() as steps)):
+            return Nearest(_given(key), int(steps.value), False)
+    raise error("`blank_agent` is `error`, `skip` or `nearest(COLUMN, LIMIT)`", call.span)
+
+
+def _checked(key: str, given: Given) -> Given:
+    text = given.text
+    choices = {
+        "decimal": ("point", "comma"),
+        "blank_agent": ("error", "skip"),
+        "date_format": (*ORDERS, *EPOCHS),
+    }
+    if key in choices and not (key == "date_format" and "%" in text):
+        text = {".": "point", ",": "comma"}.get(text, text.strip().lower().replace("_", "-"))
+        if text not in choices[key]:
+            others = {
+                "date_format": ", or a pattern such as `%d/%m/%y`",
+                "blank_agent": ", or in a `log` block `nearest(COLUMN, LIMIT)`",
+            }
+            advice = f"choose from {listed(choices[key])}{others.get(key, '')}"
+            raise error(f"`{key}` cannot be `{given.text}`", given.span, advice)
+    if key == "encoding":
+        try:
+            "".encode(text)
+        except LookupError:
+            raise error(f"there is no encoding `{text}`", given.span, "try `cp1252` or `utf-16`") from None
+        text = "utf-8-sig" if codecs.lookup(text).name == "utf-8" else text
+    if key == "timezone":
+        try:
+            pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(text)
+        except pl.exceptions.PolarsError:
+            import zoneinfo
+
+            advice = suggest(text, zoneinfo.available_timezones(), "write one such as `Europe/Amsterdam`")
+            raise error(f"there is no time zone `{text}`", given.span, advice) from None
+    return replace(given, text=text)
