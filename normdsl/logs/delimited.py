@@ -39,6 +39,8 @@ def _separator(lines: Sequence[str]) -> str:
 class DelimitedSheet(Sheet):
     """Polars reads a regular file. The standard library reads the rest, and finds the line of a fault."""
 
+    is_text = True
+
     def __init__(self, path: Path, form: Format, expected: Collection[str]) -> None:
         self._path, self.form = path, form
         with open_text(path, form.encoding) as file:

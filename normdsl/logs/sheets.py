@@ -74,6 +74,8 @@ def counted(count: int, noun: str) -> str:
 class Sheet:
     """Columns go by their places, since their names may repeat or be blank."""
 
+    # Whether every cell is text, so that reading a column again as another type gains nothing.
+    is_text = False
     semicolons = False
 
     def __init__(self, name: str, columns: Sequence[str], form: Format) -> None:
@@ -112,12 +114,14 @@ class Sheet:
                 raise error(message, self.locate(problem.row)) from None
 
     def cells(self, place: int, kind: Type) -> Coded | pl.Series:
+        if self.is_text and (place, kind) not in self._cells and (place, Type.TEXT) in self._cells:
+            return self._cells[place, Type.TEXT]
         self.load([(place, kind)])
         return self._cells[place, kind]
 
-    def release(self) -> None:
-        """Give back the memory of the columns that were read."""
-        self._cells.clear()
+    def __len__(self) -> int:
+        cells = next(iter(self._cells.values())) if self._cells else self.cells(0, Type.TEXT)
+        return len(cells.codes) if isinstance(cells, Coded) else cells.len()
 
     def quick_type(self, kind: Type, sample: pl.Series) -> type[pl.DataType] | None:
         """The type that Polars can parse these texts as, with no risk of another result than the careful rules'."""

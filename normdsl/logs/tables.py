@@ -93,6 +93,13 @@ class Column:
             return column.blank()
         return (column.struct["head"] if isinstance(column.dtype, pl.Struct) else column).is_null().to_numpy()
 
+    def all_missing(self) -> bool:
+        """Whether a column of times has none."""
+        column = self._cells(Type.TIME)
+        if isinstance(column, pl.Series):
+            return column.count() == 0
+        return column.values.len() <= 100 and cells.tidy(column.values).count() == 0
+
     def numbers(self) -> Floats:
         """The numbers, with NaN where missing."""
         with self._reading():
@@ -213,7 +220,7 @@ class Table:
 
     def __len__(self) -> int:
         first = self._columns[0]
-        return len(first.coded().codes if first.rows is None else first.rows)
+        return len(first.sheet if first.rows is None else first.rows)
 
     def place(self, row: int) -> str:
         return self._columns[0].locate(row)
@@ -229,6 +236,10 @@ class Table:
             if matches:
                 return matches[0]
         return None
+
+    def attribute(self, name: str) -> Column | None:
+        """That column, or else the one that holds a trace's attribute of this name."""
+        return self.get(name) or self.get(f"case:{name}")
 
     def find(self, name: str) -> str | None:
         """The name of that column as the table spells it."""

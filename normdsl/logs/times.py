@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from normdsl.diagnostics import Span, error
 from normdsl.logs.cells import CellError, Coded, Floats, Mask, categorical, refuse, tidy
 from normdsl.semantics.core import DAY
 from normdsl.semantics.model import Clock
@@ -51,6 +53,11 @@ class Times:
 
     def floats(self) -> Floats:
         return np.where(self.missing(), np.nan, self.values)
+
+    def take(self, rows: NDArray[np.int64] | slice | None) -> Times:
+        if rows is None:
+            return self
+        return Times(self.values[rows], self.clock, None if self.offset is None else self.offset[rows])
 
     def local(self) -> NDArray[np.int64]:
         """The times as they were written."""
@@ -230,3 +237,34 @@ def in_zone(times: Times, zone: str | None) -> tuple[Times, Mask | None]:
     refuse(first == NO_TIME, f"never came in {zone}, where the clocks went forward", "check `--timezone`")
     offset = np.where(bare, (times.values - first) // SECOND, np.where(offset == NO_OFFSET, 0, offset))
     return Times(np.where(bare, first, times.values), times.clock, offset.astype(np.int32)), first != last
+
+
+def literal(text: str, date_format: str | None, zone: str | None, place: Span | None = None) -> Times:
+    """One time that the user typed: as the log writes its own, or year first."""
+    text = text.strip()
+    try:
+        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) and "%" not in (date_format or ""):
+            result = from_numbers(np.array([float(text)]), date_format)
+        else:
+            result = from_text(Coded.of(pl.Series([text])), date_format)
+        refuse(result.missing(), "is not a time")
+        return in_zone(result, zone)[0]
+    except CellError as problem:
+        raise error(f"`{text}` {problem.problem}", place, "write a time as `2024-01-31 08:00`") from None
+
+
+def concatenate(columns: Sequence[Times], subject: str, place: Span | None = None) -> Times:
+    """Times from several columns, which must be comparable."""
+    if len(columns) == 1:
+        return columns[0]
+    filled = [column for column in columns if not column.missing().all()] or columns[:1]
+    if len({column.clock for column in filled}) > 1:
+        raise error(f"{subject} mix whole-number times and timestamps", place)
+    if len({column.offset is None for column in filled}) > 1:
+        advice = "name the zone of those that have none, with `--timezone`"
+        raise error(f"{subject} mix times with offsets and times without", place, advice)
+    values = np.concatenate([column.values for column in columns])
+    if filled[0].offset is None:
+        return Times(values, filled[0].clock)
+    offsets = [np.zeros(len(c.values), np.int32) if c.offset is None else c.offset for c in columns]
+    return Times(values, filled[0].clock, np.concatenate(offsets))

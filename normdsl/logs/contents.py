@@ -1,0 +1,209 @@
+"""What the steps hold: actions, roles, states and the columns to break results down by."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
+from normdsl.logs import cells, times
+from normdsl.logs.cells import Floats, Mask
+from normdsl.logs.histories import Labels
+from normdsl.logs.layout import Layout
+from normdsl.logs.rows import Rows
+from normdsl.logs.tables import Column
+from normdsl.logs.times import Times
+from normdsl.semantics.core import Type
+from normdsl.semantics.model import StateDecl, Vocabulary, fold
+
+Columns = Sequence[Column | None]
+
+
+def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+class Contents:
+    """Of one grouping of a log's rows. What does not depend on the norms is worked out once."""
+
+    def __init__(self, rows: Rows, layout: Layout) -> None:
+        self._rows, self._layout, self._parts = rows, layout, rows.parts
+
+    @cached_property
+    def _row_activity(self) -> Labels | None:
+        columns = [part.column("action") for part in self._parts]
+        fixed = [part.settings.text("does") for part in self._parts]
+        return self._rows.labels(columns, fixed) if any(columns) or any(fixed) else None
+
+    @cached_property
+    def activity(self) -> Labels | None:
+        labels = self._row_activity
+        return labels and Labels(self._layout.first(labels.codes), labels.names)
+
+    def action_bits(self, vocabulary: Vocabulary, read: Collection[str]) -> NDArray[np.uint8]:
+        actions = list(vocabulary.actions)
+        places = {fold(name): place for place, name in enumerate(actions)}
+        for part in self._parts:
+            if (does := part.settings.values.get("does")) and fold(does.text) not in places:
+                advice = suggest(does.text, actions, "declare it with `action`")
+                raise error(f"there is no action `{does.text}`", does.span, advice)
+        labels = self._row_activity
+        names = labels.names if labels else ()
+        table = np.zeros((-(-len(actions) // 8), len(names) + 1), np.uint8)
+        for code, name in enumerate(names):
+            if (place := places.get(fold(name))) is not None:
+                table[place // 8, code] = 1 << place % 8
+        flags = self._wide_columns(vocabulary, read)
+        bits = np.empty((len(table), self._layout.starts[-1]), np.uint8)
+        for plane, of_codes in enumerate(table):
+            of_rows = cells.look_up(of_codes, labels.codes) if labels else np.zeros(len(self._rows), np.uint8)
+            for bit, action in enumerate(actions[8 * plane : 8 * plane + 8]):
+                for rows, column in flags.get(action, ()):
+                    of_rows[rows] |= column.flags().view(np.uint8) * np.uint8(1 << bit)
+            bits[plane] = self._layout.merged(of_rows, np.bitwise_or)
+        return bits
+
+    def _wide_columns(
+        self, vocabulary: Vocabulary, read: Collection[str]
+    ) -> dict[str, list[tuple[slice, Column]]]:
+        """Each action's 0/1 columns, in the tables that have no other way to name actions."""
+        found: dict[str, list[tuple[slice, Column]]] = {}
+        wide, start = [], 0
+        for part in self._parts:
+            if not (part.column("action") or part.settings.text("does")):
+                wide.append(part)
+                for action in vocabulary.actions:
+                    if column := part.table.get(action):
+                        found.setdefault(action, []).append((slice(start, start + len(part)), column))
+            start += len(part)
+        absent = [action for action in vocabulary.actions if action in read and action not in found]
+        if absent and len(wide) == len(self._parts):
+            if not found:
+                problem = "no column has a usual name for the action, and none is named after an action"
+                raise wide[0].no_column("action", problem)
+            table = wide[0].table
+            raise InputError(
+                *(
+                    Diagnostic(
+                        f"{table.name} has a column for each action, but none for `{action}`",
+                        vocabulary.actions[action].span,
+                        suggest(
+                            action, set(table.columns) - set(found), "add it, with 0 where it is not done"
+                        ),
+                    )
+                    for action in absent
+                )
+            )
+        return found
+
+    @cached_property
+    def _roles(self) -> tuple[Labels, InputError | None] | None:
+        columns = [part.column("role") for part in self._parts]
+        if not any(columns):
+            return None
+        labels = self._rows.labels(columns)
+        clash = self._clash(labels.codes, labels.codes < 0, columns)
+        return self._filled(labels), clash
+
+    def roles(self, read: bool) -> Labels | None:
+        if self._roles is None:
+            if read:
+                raise self._parts[0].no_column("role", "a norm reads roles, but no column is called `role`")
+            return None
+        labels, clash = self._roles
+        if read and clash:
+            raise clash
+        return labels
+
+    def _filled(self, labels: Labels) -> Labels:
+        """Each step's label, from any of its rows that has one."""
+        gaps = self._layout.firsts is not None and labels.codes.min() < 0
+        return Labels(
+            self._layout.merged(labels.codes, np.maximum) if gaps else self._layout.first(labels.codes),
+            labels.names,
+        )
+
+    def breakdown(self, name: str) -> Labels:
+        columns = [part.table.attribute(name) for part in self._parts]
+        if not any(columns):
+            self._parts[0].table.column(name)
+        return self._filled(self._rows.labels(columns))
+
+    def _state_columns(self, state: StateDecl) -> Columns:
+        """A state comes from the tables that map it, if any does, and else from all that have its column."""
+        mapped = [part.settings.states.get(state.name) for part in self._parts]
+        if any(mapped):
+            pairs = zip(self._parts, mapped, strict=True)
+            return [given and part.table.column(given.text, given.span) for part, given in pairs]
+        columns = [part.table.attribute(state.column) for part in self._parts]
+        if not any(columns):
+            names = list(dict.fromkeys(name for part in self._parts for name in part.table.columns))
+            advice = suggest(
+                state.column, names, f'name one with `from "COLUMN"`: there are {listed(names, 40)}'
+            )
+            raise error(f"{self._rows.name} has no column `{state.column}`", state.span, advice)
+        return columns
+
+    def states(
+        self, states: Sequence[StateDecl]
+    ) -> tuple[dict[str, Floats], dict[str, NDArray[np.int32]], Sequence[str]]:
+        """The states' values, the offsets of those that are times, and the words of those that are texts."""
+        columns, problems = {}, []
+        for state in states:
+            try:
+                columns[state.name] = self._state_columns(state)
+            except InputError as problem:
+                problems += problem.diagnostics
+        if problems:
+            raise InputError(*problems)
+        names = [state.name for state in states if state.type is Type.TEXT]
+        texts = dict(
+            zip(names, cells.merge_labels([self._rows.labels(columns[name]) for name in names]), strict=True)
+        )
+        values, offsets = {}, {}
+        for state in states:
+            own = columns[state.name]
+            if state.type is Type.TEXT:
+                codes = texts[state.name].codes
+                of_rows = np.where(codes < 0, np.nan, codes)
+            elif state.type is Type.TIME:
+                written = self._times(state, own)
+                of_rows = written.floats()
+                if written.offset is not None:
+                    known = np.where(written.missing(), np.int32(times.NO_OFFSET), written.offset)
+                    merged = self._layout.merged(known, np.maximum)
+                    offsets[state.name] = np.where(merged == times.NO_OFFSET, np.int32(0), merged)
+            else:
+                read = Column.bools if state.type is Type.BOOL else Column.numbers
+                pairs = zip(self._parts, own, strict=True)
+                of_rows = _joined(
+                    [read(column) if column else np.full(len(part), np.nan) for part, column in pairs]
+                )
+            if self._layout.firsts is not None and (clash := self._clash(of_rows, np.isnan(of_rows), own)):
+                raise clash
+            values[state.name] = self._layout.merged(of_rows, np.fmax)
+        return values, offsets, texts[names[0]].names if names else ()
+
+    def _times(self, state: StateDecl, columns: Columns) -> Times:
+        own = self._layout.time.take(np.array([0]))
+        written = [
+            column.times() if column else Times(np.full(len(part), times.NO_TIME), own.clock)
+            for part, column in zip(self._parts, columns, strict=True)
+        ]
+        # One of the log's own times goes in front, so that the state's are checked against its kind.
+        subject = f"state `{state.name}` and the log"
+        return times.concatenate([own, *written], subject, state.span).take(slice(1, None))
+
+    def _clash(self, values: NDArray[Any], missing: Mask, columns: Columns) -> InputError | None:
+        pair = self._layout.clash(values, missing)
+        if pair is None:
+            return None
+        (first_part, first_row), (part, row) = map(self._rows.part_of, pair)
+        first, second = columns[first_part], columns[part]
+        assert first and second
+        problem = f"differs from {first.shown(first_row)} in the same step ({first.locate(first_row)})"
+        return second.error(row, problem, "the rows that make one step must agree, or leave the cell empty")

@@ -1,0 +1,213 @@
+"""Files and frames to histories."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from normdsl.diagnostics import InputError, error, suggest
+from normdsl.logs.contents import Contents
+from normdsl.logs.histories import Histories
+from normdsl.logs.parts import Part
+from normdsl.logs.rows import Rows
+from normdsl.logs.settings import KEYWORDS, Settings, combine
+from normdsl.logs.sources import Sources
+from normdsl.semantics import core
+from normdsl.semantics.model import Clock, NormSet, StateDecl, Vocabulary
+from normdsl.syntax import ast
+
+
+@dataclass(frozen=True)
+class _Needs:
+    """What a set of norms asks of a log."""
+
+    declared: tuple[str, ...]
+    actions: frozenset[str]
+    states: tuple[StateDecl, ...]
+    roles: bool
+
+    @staticmethod
+    def of(norms: NormSet) -> _Needs:
+        nodes = list(core.walk(*(formula for norm in norms for formula in norm.formulas)))
+        states = {node.name for node in nodes if isinstance(node, core.State)}
+        return _Needs(
+            tuple(norms.vocabulary.actions),
+            frozenset(node.name for node in nodes if isinstance(node, core.Action)),
+            tuple(state for state in norms.vocabulary.states.values() if state.name in states),
+            any(isinstance(node, core.Role | core.Agents) for node in nodes),
+        )
+
+    def columns(self, table: Settings) -> dict[str, core.Type]:
+        return {
+            table.states[state.name].text if state.name in table.states else state.column: state.type
+            for state in self.states
+        }
+
+
+class Log:
+    """A log as it was read. How its rows make histories depends on the norms, so `histories` takes them."""
+
+    def __init__(self, source: Any, keywords: Mapping[str, str]) -> None:
+        self._sources, self._keywords = Sources(source), keywords
+        self._rows: dict[tuple[ast.Block, ...], Rows] = {}
+        self._contents: dict[tuple[Rows, str | None], Contents] = {}
+        self._histories: dict[tuple[object, ...], Histories] = {}
+        self._blocks: tuple[ast.Block, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Log of {self.name}>"
+
+    @property
+    def name(self) -> str:
+        return self._sources.name
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The files that have been read."""
+        return tuple(self._sources.paths)
+
+    def histories(self, norms: NormSet, *, per: str | None = None, columns: Sequence[str] = ()) -> Histories:
+        """The histories of the log's agents, or of the values of the column `per`, with what the norms read."""
+        needs = _Needs.of(norms)
+        self._blocks = norms.log_blocks
+        key = (norms.log_blocks, needs, per, tuple(columns))
+        if key not in self._histories:
+            texts = [name for name in (per, *columns, *(norm.per for norm in norms)) if name]
+            self._histories[key] = self._build(
+                self._read(needs, texts), norms.vocabulary, needs, per, columns
+            )
+        _check_clocks(norms, self._histories[key], self.name)
+        return self._histories[key]
+
+    def instant(self, value: str | int | date) -> int:
+        """A time that is given as a flag, read as the log's own times were for the latest norms."""
+        return self._read(None).instant(value)
+
+    def vocabulary(self) -> str:
+        """Declarations for the log's actions, roles and states, as the text of a `.norm` file."""
+        from normdsl.logs.propose import propose
+
+        return propose(self._sources, self._keywords)
+
+    def _read(self, needs: _Needs | None, texts: Iterable[str] = ()) -> Rows:
+        """The rows under the latest norms' `log` block. With no needs, every column is read."""
+        if self._blocks not in self._rows:
+            settings = combine(self._blocks, self._keywords)
+            others = dict.fromkeys(
+                [*texts, *([settings.nearest.key.text] if settings.nearest else [])], core.Type.TEXT
+            )
+            parts = [
+                Part(
+                    self._sources,
+                    table,
+                    needs and others | needs.columns(table),
+                    needs.declared if needs else (),
+                )
+                for table in settings.tables
+            ]
+            self._rows[self._blocks] = Rows(self.name, settings, parts)
+        return self._rows[self._blocks]
+
+    def _contents_of(self, rows: Rows, per: str | None) -> Contents:
+        if (rows, per) not in self._contents:
+            self._contents[rows, per] = Contents(rows, rows.grouped(per)[0])
+        return self._contents[rows, per]
+
+    def _prepare(self) -> None:
+        """Do all that needs no norms. A fault waits for them, if their `log` block may mend it."""
+        table = combine((), self._keywords).tables[0]
+        if self._sources.is_folder:
+            return
+        if not (self._sources.is_workbook and self._sources.source.is_file()):
+            self._sources.open(table, Part.expected(table))
+        with suppress(InputError):
+            contents = self._contents_of(self._read(None), None)
+            contents.roles(read=False)
+            _ = contents.activity
+
+    def _build(
+        self, rows: Rows, vocabulary: Vocabulary, needs: _Needs, per: str | None, columns: Sequence[str]
+    ) -> Histories:
+        for part in rows.parts:
+            for name, given in part.settings.states.items():
+                if name not in vocabulary.states:
+                    raise error(f"there is no state `{name}`", given.span, suggest(name, vocabulary.states))
+        layout, grouping_notes = rows.grouped(per)
+        contents = self._contents_of(rows, per)
+        states, state_offsets, words = contents.states(needs.states)
+        end, end_offset = rows.end or (int(layout.time.values.max()), 0)
+        offset = layout.time.offset
+        return Histories(
+            agents=layout.agents,
+            starts=layout.starts,
+            time=layout.time.values,
+            clock=layout.time.clock,
+            end=end,
+            actions=needs.declared,
+            action_bits=contents.action_bits(vocabulary, needs.actions),
+            timed=rows.time is not None,
+            offset=offset if offset is not None and offset.any() else None,
+            end_offset=end_offset,
+            roles=contents.roles(needs.roles),
+            states=states,
+            state_offsets=state_offsets,
+            words=words,
+            activity=contents.activity,
+            columns={name: contents.breakdown(name) for name in columns},
+            notes=(
+                *dict.fromkeys(note for part in rows.parts for note in (*part.table.notes, *part.notes)),
+                *grouping_notes,
+            ),
+        )
+
+
+def _check_clocks(norms: NormSet, histories: Histories, name: str) -> None:
+    for norm in norms:
+        if norm.clock not in (None, histories.clock):
+            if not histories.timed:
+                has, advice = "no times", "name their column with `--time`"
+            elif histories.clock is Clock.WHOLE:
+                has = histories.clock
+                advice = "write whole numbers here; or, if the log's stand for dates, use `--date-format` with epoch-s, epoch-ms, excel or %Y%m%d"
+            else:
+                has, advice = histories.clock, "write durations, such as `30min` or `2d`"
+            raise error(
+                f"norm `{norm.name}` needs {norm.clock}, but {name} has {has}", norm.clock_span, advice
+            )
+
+
+def read_log(
+    source: Any,
+    *,
+    norms: NormSet | None = None,
+    agent: str | None = None,
+    time: str | None = None,
+    action: str | None = None,
+    role: str | None = None,
+    step: str | None = None,
+    date_format: str | None = None,
+    timezone: str | None = None,
+    as_of: str | int | date | None = None,
+    lifecycle: str | None = None,
+    lifecycle_column: str | None = None,
+    blank_agent: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Log:
+    """Read a file, a Polars or pandas frame, a folder of tables, or a dict of frames.
+
+    The keywords are the command line's flags, and override the norms' `log` block. With `norms`, only the
+    columns that they need are read, and any fault shows at once.
+    """
+    given = locals()
+    log = Log(source, {key: str(given[key]) for key in KEYWORDS if given[key] is not None})
+    if norms is None:
+        log._prepare()
+    else:
+        log.histories(norms, per=norms.norms[0].per if norms.norms else None)
+    return log

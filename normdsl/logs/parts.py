@@ -1,0 +1,242 @@
+"""One table's share of a log: which of its rows are steps, and what its columns mean."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from normdsl.diagnostics import Diagnostic, InputError, Severity, error, listed
+from normdsl.logs import cells, times
+from normdsl.logs.filters import Filter, columns_in
+from normdsl.logs.histories import Labels
+from normdsl.logs.settings import Settings
+from normdsl.logs.sheets import FrameSheet, counted
+from normdsl.logs.sources import Sources
+from normdsl.logs.tables import Column, Table
+from normdsl.logs.times import Times
+from normdsl.semantics.core import Type
+from normdsl.semantics.model import fold
+
+USUAL_NAMES = {
+    "agent": ("case:concept:name", "agent", "case", "case id"),
+    "time": ("time:timestamp", "t", "time", "timestamp", "complete timestamp"),
+    "action": ("concept:name", "action", "activity"),
+    "role": ("role", "org:role"),
+    "lifecycle_column": ("lifecycle:transition", "lifecycle"),
+    "step": (),
+}
+
+
+def _names(settings: Settings, key: str) -> Collection[str]:
+    return (settings.values[key].text,) if key in settings.values else USUAL_NAMES[key]
+
+
+def sample_of(table: Table) -> Table:
+    """The first rows of a sheet's table, to guess from."""
+    sheet = next(iter(table)).sheet
+    plain = [
+        place
+        for place, dtype in enumerate(sheet.sample.dtypes)
+        if not dtype.is_nested() and dtype not in (pl.Object, pl.Binary, pl.Duration)
+    ]
+    return Table.of(
+        FrameSheet(
+            sheet.name, sheet.sample[:, plain], sheet.form, columns=[sheet.columns[place] for place in plain]
+        )
+    )
+
+
+def date_columns(table: Table) -> list[str]:
+    """The columns whose first cells are mostly dates."""
+    texts = [(column.name, cells.tidy(column.coded().values)) for column in sample_of(table)]
+    return [name for name, text in texts if 2 * text.str.contains(times.DATE).sum() > text.count()]
+
+
+class Part:
+    """`wanted` and `actions` name the other columns that may be read, so that one pass reads them all."""
+
+    def __init__(
+        self,
+        sources: Sources,
+        settings: Settings,
+        wanted: Mapping[str, Type] | None,
+        actions: Collection[str] = (),
+    ) -> None:
+        self.settings = settings
+        self.notes: list[Diagnostic] = []
+        self.table = Table.of(sources.open(settings, self.expected(settings)))
+        if not self.table.columns:
+            raise error("the log has no columns", self.table.name)
+        self.table = self.table.filled(self._uses(wanted, actions))
+        self._is_timed = self._check_time()
+        for lookup in settings.lookups:
+            self._look_up(sources, lookup)
+        for formula in settings.where:
+            row_filter = Filter(self.table, len(self))
+            truth = row_filter.truth(formula)
+            self.notes += row_filter.notes
+            unknown = f" ({truth.null_count():,} for a missing value)" if truth.has_nulls() else ""
+            self._keep(
+                truth.fill_null(False).to_numpy(), f"the row filter on line {formula.span.line}", unknown
+            )
+        self._keep_lifecycle()
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @staticmethod
+    def expected(settings: Settings) -> list[str]:
+        """Names that mark the header among the rows above the data."""
+        return [*_names(settings, "agent"), *_names(settings, "action")]
+
+    def _find(self, key: str) -> Column | None:
+        if key == "action" and "does" in self.settings.values:
+            return None
+        given = self.settings.values.get(key)
+        find = self.table.attribute if given or key == "role" else self.table.get
+        return next(filter(None, map(find, _names(self.settings, key))), None)
+
+    def column(self, key: str) -> Column | None:
+        """The column that a key such as `agent` names, or else one of the usual names."""
+        column, given = self._find(key), self.settings.values.get(key)
+        if (
+            column
+            or not given
+            or fold(given.text) == "none"
+            or (key == "action" and self.settings.text("does"))
+        ):
+            return column
+        return self.table.column(given.text, given.span)
+
+    def no_column(self, key: str, problem: str) -> InputError:
+        advice = f'name it with `--{key} COLUMN`, or with `log {{ {key} = "COLUMN" }}`'
+        return error(f"{problem}; the columns are {listed(self.table.columns, 40)}", self.table.name, advice)
+
+    def _uses(
+        self, wanted: Mapping[str, Type] | None, actions: Collection[str]
+    ) -> Iterator[tuple[Column, Type]]:
+        keyed = {key: column for key in USUAL_NAMES if (column := self._find(key))}
+        if keyed.get("step") == keyed.get("time"):
+            keyed.pop("step", None)
+        yield from ((column, Type.TIME if key == "time" else Type.TEXT) for key, column in keyed.items())
+        if wanted is None:
+            kinds = {column.name: column.kind() for column in sample_of(self.table)}
+            others = (
+                column for column in self.table if column not in keyed.values() and column.name in kinds
+            )
+            yield from ((column, kinds[column.name]) for column in others)
+            return
+        if "action" not in keyed and "does" not in self.settings.values:
+            yield from ((column, Type.BOOL) for column in map(self.table.get, actions) if column)
+        texts = [name for formula in self.settings.where for name in columns_in(formula)]
+        texts += [ours.text for lookup in self.settings.lookups for ours, _ in lookup.on]
+        for name, kind in (*wanted.items(), *((name, Type.TEXT) for name in texts)):
+            if column := self.table.attribute(name):
+                yield column, kind
+
+    def _note(self, message: str, help: str | None = None, severity: Severity = "note") -> None:
+        self.notes.append(Diagnostic(message, self.table.name, help, severity))
+
+    def _keep(self, keep: cells.Mask, reason: str, detail: str = "", help: str | None = None) -> None:
+        if not keep.all():
+            message = f"{reason} leaves out {len(keep) - keep.sum():,} of {counted(len(keep), 'row')}{detail}"
+            self._note(message, help, "note" if keep.any() else "warning")
+            self.table = self.table.filter(keep)
+
+    def _check_time(self) -> bool:
+        if "time" in self.settings.values:
+            return fold(self.settings.values["time"].text) != "none"
+        column = self.column("time")
+        if column and not column.all_missing():
+            return True
+        if dates := date_columns(self.table):
+            advice = f"use `--time '{dates[0]}'`, or `--time none` to take the rows in file order"
+            raise error(
+                f"no time column has a usual name, but there are dates in {listed(dates)}",
+                self.table.name,
+                advice,
+            )
+        if len(self):
+            problem = f"column `{column.name}` holds no times" if column else "found no time column"
+            self._note(
+                f"{problem}, so each agent's rows are steps 1, 2, 3 in file order", "name one with `--time`"
+            )
+        return False
+
+    def _look_up(self, sources: Sources, lookup: Settings) -> None:
+        """Add another table's columns to the rows that match it."""
+        shared = {key: given for key, given in self.settings.values.items() if key != "sheet"}
+        sheet = sources.open(
+            replace(lookup, values=shared | dict(lookup.values)), [key.text for _, key in lookup.on]
+        )
+        other = Table.of(sheet).filled([])
+        pairs = [(self.table.column(a.text, a.span), other.column(b.text, b.span)) for a, b in lookup.on]
+        codes = [cells.merge_labels([ours.labels(), theirs.labels()]) for ours, theirs in pairs]
+        ours, theirs = (
+            pl.DataFrame({str(place): pair[side].codes for place, pair in enumerate(codes)})
+            for side in (0, 1)
+        )
+        keys = ours.columns
+        theirs = theirs.with_row_index("row").filter(pl.min_horizontal(keys) >= 0)
+        matches = theirs.group_by(keys).agg(first=pl.col("row").min(), last=pl.col("row").max())
+        found = ours.join(matches, keys, "left", maintain_order="left")
+        if (repeats := found.filter(pl.col("first") != pl.col("last"))).height:
+            problem = f"is also in {other.place(repeats['first'][0])}"
+            raise pairs[0][1].error(repeats["last"][0], problem, "a lookup needs one row for each key")
+        if unmatched := found["first"].null_count():
+            self._note(f"{counted(unmatched, 'row')} match no row of {other.name}", severity="warning")
+        self.table = self.table.beside(other.take(found["first"].cast(pl.Int64).fill_null(-1).to_numpy()))
+
+    def _keep_lifecycle(self) -> None:
+        chosen = self.settings.text("lifecycle")
+        column = self.column("lifecycle_column")
+        if column is None or fold(chosen or "") == "all":
+            if column is None and chosen and fold(chosen) != "all":
+                raise error(
+                    "`lifecycle` is set, but there is no lifecycle column",
+                    self.table.name,
+                    "name it with `--lifecycle-column`",
+                )
+            return
+        labels = column.labels()
+        if chosen is None and len(labels.names) < 2:
+            return
+        value, folded = fold(chosen or "complete"), [fold(name) for name in labels.names]
+        if value not in folded:
+            advice = f"choose one of {listed(labels.names)} with `--lifecycle`, or keep every row with `--lifecycle all`"
+            raise error(f"no row has `{value}` in column `{column.name}`", self.table.name, advice)
+        # By the XES standard, an event with no transition is a complete one.
+        keep = (labels.codes == folded.index(value)) | ((labels.codes < 0) & (value == "complete"))
+        reason = f"taking only `{value}` rows of column `{column.name}` as steps"
+        self._keep(keep, reason, help="`--lifecycle all` keeps every row")
+
+    @cached_property
+    def time(self) -> Times | None:
+        column = self.column("time") if self._is_timed else None
+        if column is None:
+            return None
+        result = column.times()
+        for given in self.settings.spare_times:
+            spare = self.table.column(given.text, given.span).times()
+            both = times.concatenate([result, spare], f"the time columns of {self.table.name}")
+            result = both.take(np.arange(len(self)) + len(self) * result.missing())
+        if len(self) and not -times.LARGEST < result.values.min() <= result.values.max() < times.LARGEST:
+            if (missing := result.missing()).any():
+                advice = f'give it one, or leave such rows out with `log {{ where (known(column("{column.name}"))) }}`'
+                raise column.error(int(missing.argmax()), "leaves its row with no time", advice)
+            advice = "times lie within 2^53 of 0, and timestamps from 1685 to 2254"
+            raise column.error(int(np.abs(result.values).argmax()), "is out of range", advice)
+        return result
+
+    def labels(self, column: Column | None, otherwise: str | None = None) -> Labels:
+        """A column's texts as written, or else one text, or none, for every row."""
+        if column is None:
+            return Labels(
+                np.full(len(self), 0 if otherwise else -1, np.int8), [otherwise] if otherwise else []
+            )
+        coded = column.coded()
+        return Labels(coded.codes, coded.values.to_list())

@@ -1,0 +1,82 @@
+"""Where a log's tables come from: a file, a frame, a folder, a workbook's sheets, or a dict of frames."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from normdsl.diagnostics import error, listed, suggest
+from normdsl.logs.formats import SUFFIXES, WORKBOOKS, open_sheet, suffix
+from normdsl.logs.opening import reading
+from normdsl.logs.settings import Given, Settings
+from normdsl.logs.sheets import Format, Sheet
+from normdsl.semantics.model import fold
+
+
+class Sources:
+    """Each table is opened once, however many times the log uses it."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = Path(source) if isinstance(source, str | os.PathLike) else source
+        self.is_path = isinstance(self.source, Path)
+        self.name = str(self.source) if self.is_path else "the frame"
+        self.paths: list[Path] = []
+        self._sheets: dict[tuple[str, Format], Sheet] = {}
+
+    @property
+    def is_folder(self) -> bool:
+        return isinstance(self.source, Mapping) or (self.is_path and os.path.isdir(self.source))  # noqa: PTH112
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.is_path and suffix(self.source) in WORKBOOKS
+
+    def tables(self) -> dict[str, Any]:
+        """A folder's tables, by their file names."""
+        if isinstance(self.source, Mapping):
+            return {str(name): table for name, table in self.source.items()}
+        with reading(self.source):
+            files = sorted(self.source.iterdir())
+        return {file.name: file for file in files if suffix(file) in SUFFIXES and file.name[0] not in ".~"}
+
+    def open(self, settings: Settings, expected: Collection[str]) -> Sheet:
+        table, form = settings.name, settings.form
+        name, source = self.name, self.source
+        if self.is_folder:
+            name = self._find(table)
+            source = self.tables()[name]
+        elif table is not None and self.is_workbook:
+            form = replace(form, sheet=form.sheet or table.text)
+        elif table is not None:
+            message = f"this names a table of a folder, but {self.name} is a single table"
+            raise error(message, table.span, "give the folder that holds the tables as the log")
+        if (name, form) not in self._sheets:
+            self._sheets[name, form] = open_sheet(source, form, expected, name)
+            if isinstance(source, str | os.PathLike) and Path(source) not in self.paths:
+                self.paths.append(Path(source))
+        return self._sheets[name, form]
+
+    def _find(self, table: Given | None) -> str:
+        names = list(self.tables())
+        if table is None:
+            advice = "say in the `log` block which tables to read; `normdsl init` on the folder drafts one"
+            raise error(
+                f"this is a folder of tables ({listed(names) or 'none'}), not one table", self.name, advice
+            )
+        matches = [name for name in names if fold(table.text) in (fold(name), fold(stem(name)))]
+        if not matches:
+            advice = suggest(table.text, map(stem, names), f"it has {listed(names) or 'no tables'}")
+            raise error(f"{self.name} has no table `{table.text}`", table.span, advice)
+        if len(matches) > 1:
+            advice = f'name the file, as in `table "{matches[0]}"`'
+            raise error(f"`{table.text}` may be any of {listed(matches)}", table.span, advice)
+        return matches[0]
+
+
+def stem(name: str) -> str:
+    """A file's name without its format: `emar` for `emar.csv.gz`."""
+    kind = suffix(Path(name))
+    return name[: name.lower().rindex(kind)] if kind in SUFFIXES else name
