@@ -25,6 +25,12 @@ def check(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a report that opens offline.")
     ] = None,
+    samples: Annotated[
+        int,
+        typer.Option(
+            min=0, metavar="N", help="Timelines per norm in the report; 0 keeps agents' ids out of it."
+        ),
+    ] = 3,
     output: options.FormatOption = options.Format.TEXT,
     open: options.OpenOption = False,
     since: options.SinceOption = None,
@@ -48,7 +54,7 @@ def check(
     if report:
         from normdsl.report.check import write_report
 
-        write_report(result, report)
+        write_report(result, report, log_name=Path(log).name, by=by or (), samples=samples)
     if output is options.Format.JSON:
         print(json.dumps(terminal_check.as_json(result, groups), indent=2))
     else:

@@ -68,7 +68,7 @@ def _over_agents(
     total, unknown = np.zeros(len(times)), np.zeros(len(times), dtype=np.bool_)
     for agent in np.flatnonzero(has_role).tolist():
         history = _at_all_moments(log, agent, moments)
-        first, stop = (np.searchsorted(history.histories.time, times, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        first, stop = (np.searchsorted(history.histories.time, times, side) for side in ("left", "right"))
         heads = np.append(0, np.cumsum(stop - first))
         question = np.repeat(np.arange(len(times)), stop - first)
         steps = np.arange(heads[-1]) + (first - heads[:-1])[question]

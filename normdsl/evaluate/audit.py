@@ -10,16 +10,13 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar
 
-import numpy as np
-
-from normdsl.evaluate import bits, held
+from normdsl.evaluate import bits, held, ties
 from normdsl.evaluate.batch import Evaluator, Horizon
-from normdsl.evaluate.bits import Indices
 from normdsl.evaluate.judge import Judgement, judge
 from normdsl.evaluate.lexicon import Lexicon
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
-from normdsl.semantics.model import Clock, Norm
+from normdsl.semantics.model import Norm
 
 T = TypeVar("T")
 
@@ -116,42 +113,12 @@ class Part:
     def with_deadlines_passed(self) -> Evaluator:
         return Evaluator(self.histories, Horizon(closed=True), self.audit.lexicon)
 
-    def tie_dependent(self, norm: Norm, judgement: Judgement) -> int:
-        """How many verdicts change when each run of tied rows is reversed."""
-        if not _reads_order(norm) or self._reversed is None:
-            return 0
-        order, evaluator = self._reversed
-        other = self.judge(norm, evaluator)
-        if judgement.periods is None:
-            return int(np.count_nonzero(judgement.codes()[order] != other.codes()))
-        keys = [_period_keys(judgement), _period_keys(other)]
-        return max(len(np.setdiff1d(*keys)), len(np.setdiff1d(*keys[::-1])))
-
     @cached_property
-    def _reversed(self) -> tuple[Indices, Evaluator] | None:
-        histories = self.histories
-        if histories.clock is not Clock.TIMESTAMPS:
+    def with_ties_reversed(self) -> Evaluator | None:
+        order = ties.reversing_order(self.histories)
+        if order is None:
             return None
-        opens_run = np.ones(len(histories) + 1, dtype=np.bool_)
-        np.not_equal(histories.time[1:], histories.time[:-1], out=opens_run[1:-1])
-        opens_run[histories.starts] = True
-        if opens_run.all():
-            return None
-        runs = np.flatnonzero(opens_run)
-        order = np.repeat(runs[:-1] + runs[1:] - 1, np.diff(runs)) - np.arange(len(histories))
-        reversed_ties = replace(histories, activity=None, columns={}).take(
-            order, histories.starts, histories.agents
+        histories = replace(self.histories, activity=None, columns={})
+        return Evaluator(
+            histories.take(order, histories.starts, histories.agents), self.audit.horizon, self.audit.lexicon
         )
-        return order, Evaluator(reversed_ties, self.audit.horizon, self.audit.lexicon)
-
-
-def _reads_order(norm: Norm) -> bool:
-    if norm.every or any(formula.contains(held.TEMPORAL.__args__) for formula in norm.formulas):
-        return True
-    return any(isinstance(node, core.State) and node.carried for node in core.walk(*norm.formulas))
-
-
-def _period_keys(judgement: Judgement) -> np.ndarray:
-    history = np.repeat(np.arange(len(judgement.starts) - 1), np.diff(judgement.starts))
-    codes = judgement.codes()
-    return np.asarray((history * 8 + codes + 1j * judgement.time)[codes > 0])

@@ -249,7 +249,7 @@ class Evaluator:
         return Truth(true, bits.pack(roles.codes >= 0) ^ true)
 
     def _tally(self, operands: tuple[Node, ...]) -> Values:
-        total = np.zeros(self.size, dtype=np.int8 if len(operands) < 64 else np.int32)
+        total: Values = np.zeros(self.size, dtype=np.int8 if len(operands) < 64 else np.int32)
         known = self.everywhere
         for true, false in map(self.truth, operands):
             total += bits.unpack(true, self.size).view(np.int8)

@@ -77,7 +77,7 @@ class Segments:
     def counts(self, bits: Bits) -> Indices:
         if not len(bits):
             return np.zeros(len(self._words), dtype=np.int64)
-        up_to = np.bitwise_count(bits).cumsum(dtype=np.int64)[self._words]
+        up_to: Indices = np.bitwise_count(bits).cumsum(dtype=np.int64)[self._words]
         up_to -= np.bitwise_count(bits[self._words] & ~self._masks)
         up_to[1:] -= up_to[:-1].copy()
         return up_to

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from normdsl.evaluate import bits
+from normdsl.evaluate import bits, ties
 from normdsl.evaluate.audit import Part
 from normdsl.semantics import core
 from normdsl.semantics.model import Norm, Verdict
@@ -79,13 +79,17 @@ def count_verdicts(norm: Norm, part: Part) -> Counts:
         lacking_values = bits.count(
             undecided & part.judge(norm, part.with_deadlines_passed).verdicts[Verdict.UNDECIDED]
         )
+    tie_dependent = 0
+    if ties.reads_order(norm) and part.with_ties_reversed:
+        tie_dependent = ties.differences(judgement, part.judge(norm, part.with_ties_reversed))
     rated = satisfied | violated | repaired
     of_agents = norm.target is not None and norm.target.of == "agents"
     return Counts(
-        *map(bits.count, judgement.verdicts.values()),
-        agents(rated | excused | undecided),
-        agents(violated),
-        part.tie_dependent(norm, judgement),
-        lacking_values,
-        *((agents(rated), agents(violated | repaired)) if of_agents else ()),
+        **{str(verdict): bits.count(occasions) for verdict, occasions in judgement.verdicts.items()},
+        applicable_agents=agents(rated | excused | undecided),
+        violating_agents=agents(violated),
+        tie_dependent=tie_dependent,
+        lacking_values=lacking_values,
+        rated_agents=agents(rated) if of_agents else 0,
+        breaching_agents=agents(violated | repaired) if of_agents else 0,
     )

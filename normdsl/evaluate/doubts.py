@@ -119,7 +119,7 @@ class Doubts:
             if "Role" in self.seen.with_gaps and any(isinstance(node, core.Role) for node in nodes):
                 causes.append("the role is missing")
             cause = " or ".join(causes) or "a term has no value, such as `prior` at a first step"
-            advice = f"ask for `known({f'a.{gaps[0].name}' if gaps else '...'})` in the condition"
+            advice = f"ask for `known({f'{norm.agent}.{gaps[0].name}' if gaps else '...'})` in the condition"
             if gaps and not all(state.carried for state in gaps):
                 advice += ", or declare the state `carried` if a value holds until the next"
             message = f"`{norm.name}` has {lacking:,} undecided verdict{'s' * (lacking > 1)} because {cause}"
@@ -131,7 +131,8 @@ class Doubts:
             name: counts.tie_dependent for name, counts in self.counts.items() if counts.tie_dependent
         }:
             total = sum(tied.values())
-            message = f"the order of rows with the same time decides {total:,} verdict{'s' * (total > 1)} of {listed(tied, 4)}"
+            verdicts = f"{total:,} verdict{'s' * (total > 1)} of {listed(tied, 4)}"
+            message = f"the order of tied rows, which have the same time, decides {verdicts}"
             advice = (
                 'file order was used; to make such rows one step, pass `--step time` or set `step = "time"`'
             )

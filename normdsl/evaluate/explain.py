@@ -101,7 +101,8 @@ def _reason(norm: Norm, verdict: Verdict, reasons: Reasons, step: int) -> str:
         return f"the exception holds: {reasons.why(norm.unless, step)}"
     if verdict is Verdict.SATISFIED or norm.otherwise is core.FALSE:
         return requirement
-    return f"{requirement}; {'repair' if verdict is Verdict.REPAIRED else 'no repair'}: {reasons.why(norm.otherwise, step)}"
+    repair = "repair" if verdict is Verdict.REPAIRED else "no repair"
+    return f"{requirement}; {repair}: {reasons.why(norm.otherwise, step)}"
 
 
 def _period(

@@ -126,7 +126,7 @@ def reduce_ranges(operation: np.ufunc, values: Floats, first: Indices, stop: Ind
         long = blocks_apart > 1
         between = reduce_ranges(operation, from_start[:, -1], first[long] // _BLOCK + 1, last[long] // _BLOCK)
         result[long] = operation(result[long], between)
-    return result[moved.cumsum() - 1]
+    return np.asarray(result[moved.cumsum() - 1])
 
 
 def aggregate(

@@ -48,7 +48,7 @@ class Reasons:
     def actions(self, step: int) -> tuple[str, ...]:
         histories = self.histories
         flags = np.unpackbits(histories.action_bits[:, step], bitorder="little")
-        declared = tuple(histories.actions[place] for place in np.flatnonzero(flags))
+        declared = tuple(histories.actions[place] for place in np.flatnonzero(flags).tolist())
         if declared or histories.activity is None or histories.activity.codes[step] < 0:
             return declared
         return (histories.activity.names[histories.activity.codes[step]],)
@@ -216,7 +216,8 @@ class Reasons:
         if self.holds(node, step):
             return f"{goal} holds {self._away(found, step)}"
         broken = self._nearest(node.through, False, *side, window.forward)
-        return f"`{self.show(node.through)}` fails {self._away(step if broken is None else broken, step)}, short of {goal}"
+        where = self._away(step if broken is None else broken, step)
+        return f"`{self.show(node.through)}` fails {where}, short of {goal}"
 
     def _bounds(self, window: Window, step: int) -> tuple[int, int]:
         first, stop = self.evaluator.timeline(window.days).bounds(window)

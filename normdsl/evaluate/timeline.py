@@ -143,7 +143,7 @@ class Timeline:
         found = np.searchsorted(
             self._order, self._order - distance * (1j if self._order.dtype.kind == "c" else 1)
         )
-        return np.maximum(found, self.first_of)
+        return np.asarray(np.maximum(found, self.first_of))
 
     @cached_property
     def _order(self) -> NDArray[Any]:

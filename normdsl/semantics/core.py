@@ -79,7 +79,7 @@ class _Interned(type):
 class Node(metaclass=_Interned):
     @property
     def fields(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, name) for name in self.__match_args__)
+        return tuple(getattr(self, name) for name in vars(type(self))["__match_args__"])
 
     @cached_property
     def children(self) -> tuple[Node, ...]:

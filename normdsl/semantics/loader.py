@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from normdsl.diagnostics import Diagnostic, InputError, Source, Span, error, listed, suggest
+from normdsl.semantics.declare.convert import Conversion
 from normdsl.semantics.model import NormSet
 from normdsl.semantics.norms import compile_files
 from normdsl.syntax import ast
@@ -72,11 +73,15 @@ class _Loader:
         self.files: dict[Path, ast.File] = {}
         self.problems: list[Diagnostic] = []
         self._open: dict[Path, str] = {}
+        self._conversions: list[Conversion] = []
 
     def compile(self, named: list[ast.File]) -> NormSet:
         if self.problems:
             raise InputError(*self.problems)
-        return compile_files(list(self.files.values()), named)
+        norms = compile_files(list(self.files.values()), named)
+        for conversion in self._conversions:
+            norms = conversion.placed(norms)
+        return norms
 
     def read(self, path: Path, name: str, place: Span | None = None) -> ast.File:
         source = read_source(path, name, place)
@@ -86,6 +91,9 @@ class _Loader:
             raise error("these imports form a cycle", place, " imports ".join(chain))
         if len(self._open) >= MAX_IMPORT_DEPTH:
             raise error(f"imports are nested more than {MAX_IMPORT_DEPTH} deep", place)
+        if key not in self.files and path.suffix.lower() == ".decl":
+            self._conversions.append(Conversion(source))
+            source = self._conversions[-1].source
         return self.files.get(key) or self.add(source, path, path.suffix.lower() == ".scenario")
 
     def add(self, source: Source, path: Path, scenario: bool) -> ast.File:

@@ -200,7 +200,7 @@ class Lowering:
             self.terms.need(Clock.TIMESTAMPS, window.span)
             days = core.Days(True, self.scope.holidays) if _DAY_UNITS[unit.text] else core.Days()
         low = self.length(window.low, env, counts_days=days is not None)
-        high = window.high and self.length(window.high, env, counts_days=days is not None)
+        high = None if window.high is None else self.length(window.high, env, counts_days=days is not None)
         return core.Window(forward, low, high, strict, days)
 
     def length(self, expr: ast.Expr, env: Env, counts_days: bool = False) -> int:

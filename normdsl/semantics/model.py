@@ -95,9 +95,10 @@ class Target:
 class Norm:
     """A checked norm. `unless` and `otherwise` are FALSE where they are not written.
 
-    `span` is the norm's name, `text` its source, and `agent` its variable. `clock` is the kind of time that it needs, if any,
-    because of what stands at `clock_span`. `per` names the column that groups its histories, if not the
-    log's agent. `allow` holds the codes of the lint findings that it silences.
+    `span` is the norm's name, `text` its source, and `agent` its variable. `clock` is the kind of time
+    that it needs, if any, because of what stands at `clock_span`.
+    `per` names the column that groups its histories, if not the log's agent.
+    `allow` holds the codes of the lint findings that it silences.
     """
 
     name: str

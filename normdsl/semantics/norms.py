@@ -73,7 +73,7 @@ class _Compiler:
                     case ast.Definition():
                         self.problems += Names(self.scope, node.span).check_definition(node)
                     case ast.Norm(title=title):
-                        self._norm(node.name, node.rule, Env(), title and title.text, node.span.text)
+                        self._norm(node.name, node.rule, Env(), title.text if title else None, node.span.text)
                     case ast.GeneratedSpace():
                         self.spaces[node.name.text] = tuple(self._generate(node))
             except InputError as problem:
@@ -103,7 +103,7 @@ class _Compiler:
             lowering.problems += problem.diagnostics
         if lowering.problems:
             raise InputError(*lowering.problems)
-        clock = {"clock": lowering.terms.clock, "clock_span": lowering.terms.clock_span}
+        clock: dict[str, Any] = {"clock": lowering.terms.clock, "clock_span": lowering.terms.clock_span}
         norm = Norm(
             name.text,
             condition,
@@ -114,7 +114,7 @@ class _Compiler:
             agent=rule.agent.text,
             **clock,
             **clauses,
-        )  # type: ignore[arg-type]
+        )
         # Children come first, so that no depth is found by deep recursion.
         if any(node.depth > MAX_CORE_DEPTH for node in core.walk(*norm.formulas)):
             raise error("this norm is nested too deeply", name.span, "split it into several norms")
@@ -171,7 +171,7 @@ def _word(member: ast.Expr) -> str:
     return member.text.strip() if isinstance(member, ast.Text) else member.span.text
 
 
-def _clauses(clauses: Sequence[ast.Clause], lowering: Lowering, env: Env) -> dict[str, object]:
+def _clauses(clauses: Sequence[ast.Clause], lowering: Lowering, env: Env) -> dict[str, Any]:
     """The fields of a Norm that its clauses give."""
     fields: dict[str, object] = {}
     for clause in clauses:

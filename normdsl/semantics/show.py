@@ -122,20 +122,8 @@ class _Printer:
                     _SINCE,
                     f"{self.text(through, _PREFIX)} {keyword}{self._window(window)} {self.text(goal, _PREFIX)}",
                 )
-            case core.Let(variable, value, body) if variable.name.startswith("@") or variable.name.endswith(
-                ".local"
-            ):
-                self._outer[variable] = variable.name.removesuffix(".local")
-                if variable.name.startswith("@"):
-                    self._outer[variable] = self.text(value, _ATOM)
-                if (
-                    not variable.name.startswith("@")
-                    and core.Var(self._outer[variable], variable.type) not in body.free
-                ):
-                    return _ATOM, self._let(self._outer[variable], value, body)
-                return _ATOM, self.text(body, _ATOM)
-            case core.Let(variable, value, body):
-                return _ATOM, self._let(variable.name, value, body)
+            case core.Let():
+                return _ATOM, self._let(node)
             case core.LogWide(body):
                 return self._plain(body)
             case core.Arithmetic(symbol, left, right) if calendar_call(node) is None:
@@ -176,9 +164,15 @@ class _Printer:
                 return text
         raise AssertionError(node)
 
-    def _let(self, name: str, value: Node, body: Node) -> str:
-        held = self.text(value)
-        return f"let {name} = {held if isinstance(value, core.State | core.Now) else f'({held})'} ({self.text(body)})"
+    def _let(self, node: core.Let) -> str:
+        name, held = node.variable.name.removesuffix(".local"), self.text(node.value)
+        if name.startswith("@"):
+            self._outer[node.variable] = self.text(node.value, _ATOM)
+        # An outer agent's value, and a time's local form, were never written as a `let`.
+        if name.startswith("@") or (isinstance(node.body, core.Let) and node.body.variable.name == name):
+            return self.text(node.body, _ATOM)
+        term = held if isinstance(node.value, core.State | core.Now) else f"({held})"
+        return f"let {name} = {term} ({self.text(node.body)})"
 
     def _constant(self, constant: core.Const) -> str:
         match constant.value, constant.type:

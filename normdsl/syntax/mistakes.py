@@ -93,7 +93,7 @@ def _advice(span: Span, found: str, expected: set[str], start: int) -> str | Non
     if found.isidentifier():
         if keyword := closest(found, filter(str.isalpha, expected)):
             return f"did you mean `{keyword}`?"
-        if (word := re.search(r"(\w+) +\Z", before)) and expected & {",", "="}:
+        if (word := re.search(r"[,{] *(\w+) +\Z", before)) and expected & {",", "="}:
             return f'a name with spaces goes in quotes: "{word[1]} {found}"'
     opened = _last_open_bracket(text, start, span.start if found else len(text))
     if opened is not None and expected & {")", "]", "}"}:

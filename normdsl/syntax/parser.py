@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from itertools import islice
 
 from lark import Lark, TextSlice, Token, UnexpectedInput
 from lark.lark import PostLex
@@ -63,26 +64,29 @@ def parse_value(source: Source) -> ast.Expr:
 
 
 def _parse_file(source: Source, parser: Lark, start: str) -> ast.File:
-    problems: list[Diagnostic] = []
-    position = 0
-    while len(problems) < MAX_ERRORS:
+    try:
+        tree = parser.parse(source.text, start=start)
+    except UnexpectedInput:
+        raise InputError(*islice(_mistakes(source, parser, start), MAX_ERRORS)) from None
+    file: ast.File = Builder(source).build(tree)
+    return file
+
+
+def _mistakes(source: Source, parser: Lark, start: str) -> Iterator[Diagnostic]:
+    """Each syntax error, going on after one from the next declaration."""
+    text, position, last = source.text, 0, -1
+    while True:
         try:
-            tree = parser.parse(TextSlice(source.text, position, None), start=start)
+            parser.parse(TextSlice(text, position, len(text)), start=start)
         except UnexpectedInput as mistake:
-            problems.append(explain_mistake(mistake, source, parser, position))
-            # Go on from the next declaration, which is on the mistake's own line if a bracket was left open.
-            line_start = source.text.rfind("\n", 0, mistake.pos_in_stream) + 1
-            resume = _DECLARATION.search(source.text, max(line_start, position + 1))
-            if resume is None or getattr(mistake, "token", None) == "":
-                break
-            if resume.start(1) < (mistake.pos_in_stream or 0):
-                resume = _DECLARATION.search(source.text, resume.end())
+            at = len(text) if getattr(mistake, "token", None) == "" else mistake.pos_in_stream or 0
+            if at > last:
+                yield explain_mistake(mistake, source, parser, position)
+            # The mistake may be that a declaration began while a bracket was open; then it is the next.
+            keywords = (match.start(1) for match in _DECLARATION.finditer(text, position))
+            resume = next((keyword for keyword in keywords if keyword >= at and keyword > position), None)
             if resume is None:
-                break
-            position = resume.start()
+                return
+            position, last = resume, at
         else:
-            if problems:
-                break
-            file: ast.File = Builder(source).build(tree)
-            return file
-    raise InputError(*problems)
+            return

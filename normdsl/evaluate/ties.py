@@ -1,0 +1,60 @@
+"""How much a result rests on the order of rows that have the same time, found by reversing them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from normdsl.evaluate import bits, held
+from normdsl.evaluate.bits import Bits, Indices
+from normdsl.evaluate.judge import Judgement
+from normdsl.logs.histories import Histories
+from normdsl.semantics import core
+from normdsl.semantics.model import Clock, Norm
+
+
+def reads_order(norm: Norm) -> bool:
+    if norm.every or any(formula.contains(held.TEMPORAL.__args__) for formula in norm.formulas):
+        return True
+    return any(formula.contains([core.State]) for formula in norm.formulas) and any(
+        isinstance(node, core.State) and node.carried for node in core.walk(*norm.formulas)
+    )
+
+
+def reversing_order(histories: Histories) -> Indices | None:
+    """The steps, with each run of tied ones reversed. None if there are no ties."""
+    if histories.clock is not Clock.TIMESTAMPS:
+        return None
+    opens_run = np.ones(len(histories) + 1, dtype=np.bool_)
+    np.not_equal(histories.time[1:], histories.time[:-1], out=opens_run[1:-1])
+    opens_run[histories.starts] = True
+    if opens_run.all():
+        return None
+    runs = np.flatnonzero(opens_run)
+    return np.repeat(runs[:-1] + runs[1:] - 1, np.diff(runs)) - np.arange(len(histories))
+
+
+def differences(ours: Judgement, theirs: Judgement) -> int:
+    """How many verdicts differ. One that only moves to another row of the same agent and time does not."""
+    lost = gained = 0
+    for verdict, here in ours.verdicts.items():
+        there = theirs.verdicts[verdict]
+        if ours.periods is None:
+            here, there = here & ~there, there & ~here
+        moved = 0
+        if here.any() and there.any():
+            (moments, counts), (other_moments, other_counts) = _moments(ours, here), _moments(theirs, there)
+            _, places, other_places = np.intersect1d(
+                moments, other_moments, assume_unique=True, return_indices=True
+            )
+            moved = int(np.minimum(counts[places], other_counts[other_places]).sum())
+        lost += bits.count(here) - moved
+        gained += bits.count(there) - moved
+    return max(lost, gained)
+
+
+def _moments(judgement: Judgement, occasions: Bits) -> tuple[np.ndarray, Indices]:
+    """Each history and time among the occasions, as one complex number, and how many occasions it has."""
+    places = bits.steps_of(occasions)
+    moments = np.searchsorted(judgement.starts, places, side="right") + 1j * judgement.time[places]
+    heads = np.flatnonzero(np.append(True, moments[1:] != moments[:-1]))
+    return moments[heads], np.diff(heads, append=len(moments))

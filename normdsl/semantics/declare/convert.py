@@ -1,0 +1,168 @@
+"""Reading a `.decl` file's lines, and writing them as a `.norm` file."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from lark import Token, Tree
+
+from normdsl.diagnostics import Diagnostic, InputError, Source, Span, error, listed, suggest
+from normdsl.semantics.declare import templates
+from normdsl.semantics.declare.conditions import Conditions, identifier
+from normdsl.semantics.model import NormSet, fold
+from normdsl.semantics.show import show_name, show_text
+from normdsl.syntax.tree import MICROSECONDS
+
+_CONSTRAINT = re.compile(
+    r"(?P<template>[^\[|:]+?)\s*(?P<number>\d{0,6})\s*\[(?P<activities>[^|]*)\]\s*(?P<rest>\|.*)?"
+)
+_TIME = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*,\s*(\d{1,12}(?:\.\d+)?)\s*,\s*([smhd])\s*", re.IGNORECASE)
+_TEMPLATES = {
+    re.sub(r"[\W_]", "", name.lower()): name for name in (*templates.WHOLE_CASE, *templates.RELATIONS)
+}
+
+
+@dataclass(frozen=True)
+class _Constraint:
+    span: Span
+    template: str
+    number: int
+    activities: list[str]
+    activation: Tree[Token] | None
+    correlation: Tree[Token] | None
+    window: tuple[int, int] | None
+
+
+class Conversion:
+    """`source` is the model as a `.norm` file."""
+
+    def __init__(self, model: Source) -> None:
+        lines = [
+            Span(model, *line.span()) for line in re.finditer(r"\S(.*\S)?", model.text) if line[0][0] != "#"
+        ]
+        self.activities: dict[str, tuple[str, Span]] = {}
+        self.conditions = Conditions({})
+        self.constraints: dict[str, _Constraint] = {}
+        problems: list[Diagnostic] = []
+        for line in [line for line in lines if not self._declares(line)]:
+            try:
+                constraint = self._constraint(line)
+            except InputError as problem:
+                problems += problem.diagnostics
+            else:
+                number = str(constraint.number) if constraint.template in templates.NUMBERED else ""
+                name = identifier(
+                    " ".join([constraint.template + number, *constraint.activities]), self.constraints
+                )
+                self.constraints[name] = constraint
+        if problems:
+            raise InputError(*problems[:30])
+        if not self.constraints:
+            raise error("this Declare model has no constraints", model.name)
+        self.source = Source(f"{model.name} (converted)", self._text())
+
+    def placed(self, norms: NormSet) -> NormSet:
+        """The compiled norms, with their places in the `.decl` file, so that messages point there."""
+        known, states, actions = (
+            dict(norms.known),
+            dict(norms.vocabulary.states),
+            dict(norms.vocabulary.actions),
+        )
+        for name, constraint in self.constraints.items():
+            known[name] = replace(known[name], span=constraint.span, clock_span=constraint.span)
+        for attribute in self.conditions.attributes.values():
+            states[attribute.name] = replace(states[attribute.name], span=attribute.span)
+        for name, span in self.activities.values():
+            actions[name] = replace(actions[name], span=span)
+        placed = replace(
+            norms, known=known, vocabulary=replace(norms.vocabulary, states=states, actions=actions)
+        )
+        return placed.with_norms(known[norm.name] for norm in norms)
+
+    def _declares(self, line: Span) -> bool:
+        keyword, _, rest = " ".join(line.text.split(maxsplit=1)).partition(" ")
+        if keyword.lower() == "activity" and rest:
+            self.activities.setdefault(fold(rest), (rest, line))
+            return True
+        if keyword.lower() == "bind":
+            return True
+        domain = re.fullmatch(r"([^\[|]+?):\s+([^\[|]+)", line.text)
+        if domain:
+            values = {fold(value) for value in domain[2].split(",")}
+            is_number = re.match(r"(integer|float)\b", domain[2], re.IGNORECASE)
+            kind = "number" if is_number else "bool" if values <= {"true", "false"} else "text"
+            self.conditions.declared_types.update({fold(name): kind for name in domain[1].split(",")})
+        return domain is not None
+
+    def _constraint(self, line: Span) -> _Constraint:
+        match = _CONSTRAINT.fullmatch(line.text)
+        if match is None:
+            raise error("cannot read this line", line, "a constraint looks like `Response[A, B] | | |0,60,m`")
+        template = _TEMPLATES.get(re.sub(r"[\W_]", "", match["template"].lower()))
+        if template is None or (match["number"] and template not in templates.NUMBERED):
+            written = Span(line.source, line.start, line.start + match.end("number"))
+            advice = suggest(
+                written.text, _TEMPLATES.values(), f"the templates are {listed(_TEMPLATES.values(), 30)}"
+            )
+            raise error(f"there is no template `{written.text}`", written, advice)
+        arity = templates.WHOLE_CASE[template][0] if template in templates.WHOLE_CASE else 2
+        activities = self._activities(match["activities"], arity, template, line)
+        bars = [line.start + bar.start() for bar in re.finditer(r"\|", line.text)]
+        parts = [
+            Span(line.source, bar + 1, stop) for bar, stop in zip(bars, [*bars[1:], line.end], strict=False)
+        ]
+        window = _window(parts.pop()) if parts and re.match(r"\s*[\d.]+\s*,", parts[-1].text) else None
+        slots = 1 if template in templates.WHOLE_CASE else 2
+        if extra := [part for part in parts[slots:] if part.text.strip()]:
+            advice = "a time condition comes last, and looks like `0,60,m`"
+            raise error(f"`{template}` has no use for this condition", extra[0], advice)
+        trees = [
+            self.conditions.parse(part, has_target=place == 1) for place, part in enumerate(parts[:slots])
+        ]
+        activation, correlation, *_ = *trees, None, None
+        return _Constraint(
+            line, template, int(match["number"] or 1), activities, activation, correlation, window
+        )
+
+    def _activities(self, text: str, arity: int, template: str, line: Span) -> list[str]:
+        """An activity's name may hold a comma, so the declared names decide where two are parted."""
+        commas = [comma.start() for comma in re.finditer(",", text)]
+        readings = [[text]] if arity == 1 else [[text[:comma], text[comma + 1 :]] for comma in commas]
+        if len(commas) >= arity:
+            readings = [names for names in readings if all(fold(name) in self.activities for name in names)]
+        if len(readings) != 1 or not all(map(fold, readings[0])):
+            raise error(f"`{template}` takes {'one activity' if arity == 1 else 'two activities'}", line)
+        return [self.activities.setdefault(fold(name), (name.strip(), line))[0] for name in readings[0]]
+
+    def _text(self) -> str:
+        members = "".join(f"  {show_name(name)},\n" for name, _ in self.activities.values())
+        states = "".join(
+            f"state {attribute.name}: {attribute.type or 'text'} from {show_text(attribute.column)}\n"
+            for attribute in self.conditions.attributes.values()
+        )
+        norms = (self._norm(name, constraint) for name, constraint in self.constraints.items())
+        return "\n".join([f"sort Activity = {{\n{members}}}\naction Does(Activity)\n{states}", *norms])
+
+    def _norm(self, name: str, constraint: _Constraint) -> str:
+        held: set[str] = set()
+        activation = None if constraint.activation is None else self.conditions.formula(constraint.activation)
+        correlation = (
+            None if constraint.correlation is None else self.conditions.formula(constraint.correlation, held)
+        )
+        terms = templates.Terms(activation, correlation, tuple(sorted(held)), constraint.window)
+        formula = templates.formula(constraint.template, constraint.number, constraint.activities, terms)
+        variables = "c, t" if re.search(r"\bt - ", formula) else "c"
+        return f"norm {name} {show_text(constraint.span.text)} {{\n  forall {variables} ({formula})\n}}\n"
+
+
+def _window(part: Span) -> tuple[int, int]:
+    match = _TIME.fullmatch(part.text)
+    if match is None or float(match[1]) > float(match[2]):
+        raise error(
+            "cannot read this time condition",
+            part,
+            "write the least, the most and a unit (s, m, h, d): `0,60,m`",
+        )
+    unit = MICROSECONDS[match[3].lower().replace("m", "min")]
+    return round(float(match[1]) * unit), round(float(match[2]) * unit)

@@ -1,0 +1,150 @@
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from support.command import normdsl_command
+from support.logs import VOCABULARY
+
+ROWS = "agent,t,action,x,ward\np,1,A,1,East\np,2,B,,East\nq,1,A,,West\nq,2,Dischrage,,West\nr,1,A,,West\nr,2,B,,West\n"
+RESPONSE = "Does(a, A) -> later Does(a, B)"
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(formula, *flags, clauses="", rows=ROWS, command="check"):
+        text = f"{VOCABULARY}action Discharge\nnorm n {{ forall a ({formula}) {clauses} }}"
+        (tmp_path / "n.norm").write_text(text)
+        (tmp_path / "log.csv").write_text(rows)
+        return normdsl_command(command, tmp_path / "n.norm", tmp_path / "log.csv", *flags)
+
+    return run
+
+
+def test_json_is_one_document_with_the_counts(check):
+    finished = check(RESPONSE, "--format", "json")
+    [row] = finished.json["norms"]
+    assert (finished.status, finished.json["agents"], finished.json["steps"]) == (1, 3, 6)
+    assert (row["satisfied"], row["violated"], row["applicable_agents"], row["violating_agents"]) == (
+        2,
+        1,
+        3,
+        1,
+    )
+    assert row["rate"] == pytest.approx(2 / 3)
+
+
+def test_a_kept_norm_exits_with_0(check):
+    finished = check("Does(a, B) -> once Does(a, A)")
+    assert (finished.status, finished.err) == (0, "")
+    assert "100.0%" in finished.out
+
+
+@pytest.mark.parametrize(
+    ("target", "status"),
+    [("target 60%", 0), ("target 70%", 1), ("target 66% of agents", 0), ("target 67% of agents", 1)],
+)
+def test_a_target_sets_the_exit_status(check, target, status):
+    assert check(RESPONSE, clauses=target).status == status
+
+
+def test_a_target_of_agents_counts_each_agent_once(check):
+    formula = "not Does(a, B)"
+    assert (
+        check(formula, clauses="target 50%").status,
+        check(formula, clauses="target 50% of agents").status,
+    ) == (0, 1)
+
+
+def test_a_norm_that_never_applied_is_not_shown_as_compliant(check):
+    finished = check("Does(a, C) -> false")
+    assert "never applied" in finished.out
+    assert "%" not in finished.out
+    assert "`C` never occurs" in finished.err
+
+
+def test_a_misspelt_activity_does_not_pass(check):
+    finished = check("not Discharge(a)")
+    assert finished.status == 3
+    assert "100" not in finished.out
+    assert "the log has `Dischrage`" in finished.err
+
+
+def test_a_misspelt_attribute_does_not_pass(check):
+    finished = check('a.unit != "ICU"')
+    assert finished.status == 2
+    assert "unit" in finished.err
+
+
+def test_a_misspelt_text_does_not_pass(check):
+    finished = check('a.unit != "Eastt"', rows=ROWS.replace("ward", "unit"))
+    assert finished.status == 3
+    assert "the log has `East`" in finished.err
+
+
+def test_mostly_missing_values_are_not_settled(check):
+    finished = check("a.x > 0")
+    assert finished.status == 3
+    assert all(word in finished.err for word in ("`x`", "carried", "known(a.x)"))
+
+
+def test_pending_deadlines_are_not_missing_values(check):
+    assert check("later[0, 9] Does(a, A)").status == 0
+
+
+def test_no_norm_is_dropped_after_an_error(check):
+    finished = check("true) } norm m { forall a (Does(a, D)")
+    assert (finished.status, finished.out) == (2, "")
+    assert "n.norm:9" in finished.err
+
+
+def test_the_wrong_kind_of_window_is_an_error(check):
+    finished = check("once[0, 1h] Does(a, A)")
+    assert finished.status == 2
+    assert "timestamps" in finished.err
+
+
+def test_results_by_a_column_have_intervals(check):
+    east, west = check(RESPONSE, "--by", "ward", "--format", "json").json["by"]["ward"]
+    assert (east["group"], east["rate"], west["group"], west["rate"]) == ("East", 1, "West", 0.5)
+    assert (west["low"], west["high"]) == pytest.approx((0.0945, 0.9055), abs=1e-4)
+
+
+def test_verdicts_are_written_as_text_that_no_spreadsheet_runs(check, tmp_path):
+    rows = "agent,t,action\n=1+1,1,A\n-7,1,A\n@x,1,A\n"
+    check(RESPONSE, "--verdicts", tmp_path / "v.csv", rows=rows)
+    check(RESPONSE, "--verdicts", tmp_path / "v.parquet", rows=rows)
+    table = pl.read_csv(tmp_path / "v.csv")
+    assert table.columns == ["norm", "agent", "time", "verdict"]
+    assert set(table["agent"]) == {"'=1+1", "-7", "'@x"}
+    assert set(pl.read_parquet(tmp_path / "v.parquet")["agent"]) == {"=1+1", "-7", "@x"}
+
+
+def test_verdicts_never_replace_the_log(check, tmp_path):
+    assert check(RESPONSE, "--verdicts", tmp_path / "log.csv").status == 2
+    assert (tmp_path / "log.csv").read_text() == ROWS
+
+
+def test_control_codes_in_a_log_do_not_reach_the_terminal(check):
+    finished = check(RESPONSE, "--by", "ward", rows=ROWS.replace("East", "\x1b]0;East\x07"))
+    assert "\\x1b]0;East\\x07" in finished.out
+
+
+def test_explain_shows_the_timeline(check):
+    finished = check(RESPONSE, "n", "q", command="explain")
+    assert "violated: no step after it has `Does(a, B)`" in finished.out
+    assert "Dischrage" in finished.out
+    assert check(RESPONSE, "n", "nobody", command="explain").status == 2
+
+
+def test_help_imports_no_numerical_library():
+    imports = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "normdsl", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stderr
+    modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "typer" in modules
+    assert modules.isdisjoint({"numpy", "polars", "scipy", "z3", "numba", "lark", "pydantic"})

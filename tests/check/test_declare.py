@@ -1,0 +1,99 @@
+import pytest
+
+import normdsl
+from support.command import normdsl_command
+from support.logs import frame
+
+
+def violating(tmp_path, constraint, *traces):
+    """Whether each trace violates. An event is an activity, then optionally its x, and they are a minute apart."""
+    (tmp_path / "m.decl").write_text(constraint)
+    rows = [
+        f"{case},2024-01-01 10:{minute:02d},{event[0]},{event[1:]}"
+        for case, trace in enumerate(traces)
+        for minute, event in enumerate(trace.split())
+    ]
+    log = normdsl.read_log(frame("\n".join(["case,time,activity,x", *rows])), as_of="2025-01-01")
+    result = normdsl.check(normdsl.load(tmp_path / "m.decl"), log)
+    assert result.summary["undecided"].to_list() == [0]
+    violators = result.verdicts.filter(verdict="violated")["agent"]
+    return [str(case) in violators for case in range(len(traces))]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "kept", "broken"),
+    [
+        ("Init[A] | |", "A B", "B A"),
+        ("End[A]", "B A", "A B"),
+        ("Existence2[A] | |", "A B A", "A B"),
+        ("Existence[A] | |0,1,m", "B A", "B B A"),
+        ("Absence[A] |A.x > 1 |", "A1 A", "A2"),
+        ("Absence2[A] | |", "A B", "A A"),
+        ("Exactly2[A] | |", "A A", "A A A"),
+        ("Participation[A]", "B A", "B"),
+        ("AtMostOne[A]", "A", "A A"),
+        ("Choice[A, B] | | |", "B", "C"),
+        ("Exclusive Choice[A, B] | |", "B C", "A B"),
+        ("Responded Existence[A, B] | | |", "B A", "A C"),
+        ("Co-Existence[A, B] | | |", "C", "B"),
+        ("Response[A, B] | | |1,2,m", "A C B", "A C C B"),
+        ("Alternate Response[A, B] | | |", "A B A B", "A A B"),
+        ("Alternate Response[A, B] | | |0,60,s", "A B", "A C B"),
+        ("Alternate Response[A, B] | | |2,3,m", "A B B", "A B C C B"),
+        ("Chain Response[A, B] | | |", "A B", "A C B"),
+        ("Precedence[A, B] |A.x > 1 | |", "B1 A B2", "B2 A"),
+        ("Alternate Precedence[A, B] | | |", "A B A B", "A B B"),
+        ("Chain Precedence[A, B] | | |", "A B", "A C B"),
+        ("Succession[A, B] | | |", "A A B B", "B A B"),
+        ("Alternate Succession[A, B] | | |", "A C B", "A B B"),
+        ("Chain Succession[A, B] | | |", "A B C", "A B C B"),
+        ("Not Responded Existence[A, B] | | |", "A C", "B A"),
+        ("not coexistence[A, B]", "B", "B A"),
+        ("Not Response[A, B] | | |", "B A", "A C B"),
+        ("Not Precedence[A, B] | | |", "B A", "A C B"),
+        ("Not Succession[A, B] | | |", "B A", "A C B"),
+        ("Not Chain Response[A, B] | | |", "A C B", "A B"),
+        ("Not Chain Precedence[A, B] | | |", "A C B", "A B"),
+        ("Response[A, B] | |same x |", "A1 B2 B1", "A1 B2 B"),
+        ("Response[A, B] | |different x |", "A1 B2", "A1 B1 B"),
+        ("Response[A, B] | |T.x > A.x + 1 |", "A1 B3", "A1 B2"),
+        ("Precedence[A, B] | |T.x <= A.x |", "A1 B1", "A1 B"),
+        ("Response[A, B] |A.x in (hi, lo) AND NOT A.x is lo | |", "Alo Ano A", "Ahi"),
+        ("Response[A, B] |A.x is not lo | |", "Alo A", "Ahi"),
+        ("Response[A, B] |(A.x is true) or false | |", "Afalse", "ATrue"),
+        ("x: integer between 0 and 9\nResponse[A, B] | |same x |", "A1 B1.0", "A1 B2"),
+    ],
+)
+def test_each_template_tells_two_traces_apart(tmp_path, constraint, kept, broken):
+    assert violating(tmp_path, constraint, kept, broken) == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("Respnse[A, B] | | |", "did you mean `Response`?"),
+        ("Response[A] | | |", "takes two activities"),
+        ("Response[A, B] |A.x >> 1 | |", "cannot read this condition"),
+        ("Response[A, B] |T.x > 1 | |", "only a correlation condition"),
+        ("Response[A, B] | | |1,2,years", "cannot read this time condition"),
+        ("Response[A, B] |A.cost > 1 | |", "cost"),
+        ("Response(A, B)", "cannot read this line"),
+    ],
+)
+def test_a_bad_constraint_is_an_error_at_its_line(tmp_path, line, message):
+    (tmp_path / "m.decl").write_text(f"Init[A] | |\n{line}\n")
+    (tmp_path / "log.csv").write_text("case,time,activity,x\n1,2024-01-01,A,1\n")
+    finished = normdsl_command("check", tmp_path / "m.decl", tmp_path / "log.csv")
+    assert (finished.status, finished.out) == (2, "")
+    assert message in finished.err
+    assert "m.decl:2" in finished.err
+
+
+def test_a_converted_model_is_the_same_norms(tmp_path):
+    model = 'activity Pay, "now"\nResponse[Pay, "now", next] |A.org:group is Ward 2 |same org:group |0,2,h\n'
+    (tmp_path / "m.decl").write_text("activity next\n" + model)
+    converted = normdsl.parse(normdsl_command("convert", tmp_path / "m.decl").out)
+    assert list(converted.vocabulary.actions) == ["next", 'Pay, "now"']
+    assert [norm.formulas for norm in converted] == [
+        norm.formulas for norm in normdsl.load(tmp_path / "m.decl")
+    ]
