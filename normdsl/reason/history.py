@@ -1,0 +1,128 @@
+"""Concrete histories: found by the solver or drawn at random, and judged by the evaluator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from normdsl.evaluate import bits
+from normdsl.evaluate.batch import Evaluator, Horizon
+from normdsl.logs.histories import Histories, Labels
+from normdsl.semantics.core import Node, Type
+from normdsl.semantics.model import Clock, Vocabulary, fold
+
+Reading = bool | int | float | str
+Row = dict[str, Reading | None]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One step. A state that is left out is missing."""
+
+    time: int
+    actions: frozenset[str] = frozenset()
+    states: Mapping[str, Reading] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class History:
+    role: str | None
+    steps: tuple[Moment, ...]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The names that histories are made of, and the kind of time that they have."""
+
+    vocabulary: Vocabulary
+    clock: Clock
+
+    @property
+    def whole(self) -> bool:
+        return self.clock is Clock.WHOLE
+
+    @property
+    def roles(self) -> list[str]:
+        """The declared roles, those with none below them first, and last a role that is not declared."""
+        declared = self.vocabulary.roles
+        other = "other"
+        while other in map(fold, declared):
+            other += "_"
+        return [*sorted(declared, key=lambda name: len(declared[name])), other]
+
+    def rows(self, history: History, agent: str = "example") -> list[Row]:
+        """A history as the rows of a log in long form.
+
+        With timestamps each row is a step, so a step of several actions needs a `step` column to hold together.
+        """
+        merged = not self.whole and any(len(step.actions) > 1 for step in history.steps)
+        rows: list[Row] = []
+        for number, step in enumerate(history.steps, 1):
+            states: Row = {}
+            for name, state in self.vocabulary.states.items():
+                value = step.states.get(name)
+                timed = state.type is Type.TIME and value is not None
+                states[state.column] = self.written(int(step.states[name])) if timed else value
+            actions = [name for name in self.vocabulary.actions if name in step.actions]
+            for action in actions or [""]:
+                row: Row = {"agent": agent, "role": history.role, "t": self.written(step.time)}
+                rows.append(row | {"action": action or None} | ({"step": number} if merged else {}) | states)
+        return rows
+
+    def written(self, time: int) -> int | str:
+        if self.whole:
+            return time
+        return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)).isoformat()
+
+    def log(self, histories: Sequence[History], end: int | None = None) -> Histories:
+        steps = [step for history in histories for step in history.steps]
+        lengths = [len(history.steps) for history in histories]
+        places = {name: place for place, name in enumerate(self.vocabulary.actions)}
+        done = np.zeros((max(1, len(places)), len(steps)), dtype=np.bool_)
+        for number, step in enumerate(steps):
+            for name in step.actions:
+                done[places[name], number] = True
+        words: dict[str, int] = {}
+
+        def number_of(value: Reading) -> float:
+            return words.setdefault(value, len(words)) if isinstance(value, str) else value
+
+        states = {
+            name: np.array([number_of(step.states.get(name, np.nan)) for step in steps], dtype=np.float64)
+            for name in self.vocabulary.states
+        }
+        roles = self.roles
+        codes = [roles.index(history.role) if history.role else -1 for history in histories]
+        time = np.array([step.time for step in steps], dtype=np.int64)
+        return Histories(
+            agents=pl.Series("agent", range(len(histories))).cast(pl.String),
+            starts=np.cumsum([0, *lengths], dtype=np.int64),
+            time=time,
+            clock=self.clock,
+            end=int(time.max()) if end is None else end,
+            actions=list(places),
+            action_bits=np.packbits(done, axis=0, bitorder="little"),
+            roles=Labels(np.repeat(np.array(codes, dtype=np.int32), lengths), roles),
+            states=states,
+            words=list(words),
+        )
+
+    def replay(
+        self, histories: Sequence[History], formulas: Sequence[Node], end: int | None = None
+    ) -> list[int]:
+        """For each formula, the histories in which it is true at some step, as the bits of a number.
+
+        With `end`, the histories are still going on at that time. Without it, they are over.
+        """
+        log = self.log(histories, end)
+        evaluator = Evaluator(log, Horizon(closed=True) if end is None else Horizon(open=True))
+        found = []
+        for formula in formulas:
+            true = bits.unpack(evaluator.truth(formula).true, len(log))
+            somewhere = np.logical_or.reduceat(true, log.starts[:-1])
+            found.append(int.from_bytes(np.packbits(somewhere, bitorder="little").tobytes(), "little"))
+        return found

@@ -1,0 +1,77 @@
+"""Short random histories, aimed at the numbers in some formulas. They refute most claims without a solver."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+
+from normdsl.reason.history import History, Moment, Reading, Setting
+from normdsl.reason.shape import Shape, joint, number_in, shape
+from normdsl.reason.tidy import MINUTE, MORNING
+from normdsl.semantics.core import DAY, Node, Type
+
+_LENGTHS = (1, 1, 1, 2, 2, 3, 4, 6)
+_LARGEST = 2**40
+
+
+def sample_histories(setting: Setting, formulas: Sequence[Node], count: int) -> list[History]:
+    """Each is aimed at one formula. It has all the actions that this does not mention, or none, or some."""
+    draws = random.Random(0)
+    whole_space = joint(map(shape, formulas))
+    actions, states = sorted(whole_space.actions), sorted(whole_space.states, key=lambda state: state.name)
+    aims = [_Aim(shape(formula), setting.whole, draws) for formula in formulas]
+    everywhere = _Aim(whole_space, setting.whole, draws)
+    roles = setting.roles if setting.vocabulary.roles else [None]
+    histories = []
+    for number in range(count):
+        aim = aims[number % len(aims)]
+        share = draws.choice((0.0, 0.5, 1.0))
+        others = frozenset(name for name in actions if name not in aim.actions and draws.random() < share)
+        steps = []
+        for time in aim.times(draws.choice(_LENGTHS) if whole_space.windows else 1):
+            done = others.union(name for name in aim.actions if draws.random() < 0.5)
+            readings = {
+                state.name: (aim if state in aim.states else everywhere).reading(state.type, time)
+                for state in states
+            }
+            steps.append(Moment(time, done, readings))
+        histories.append(History(draws.choice(roles), tuple(steps)))
+    return histories
+
+
+class _Aim:
+    def __init__(self, outline: Shape, whole: bool, draws: random.Random) -> None:
+        self.whole, self.draws = whole, draws
+        self.actions, self.states = sorted(outline.actions), outline.states
+        self.numbers = sorted({number_in(node) or 0 for node in outline.constants} | {1})
+        self.words = sorted({node.value for node in outline.constants if isinstance(node.value, str)} | {"x"})
+        self.words += sorted(pattern.replace("*", "x").replace("?", "x") for pattern in outline.patterns)
+        bounds = [
+            (bound or 0) * (DAY if one.days else 1)
+            for one in outline.windows
+            for bound in (one.low, one.high)
+        ]
+        gaps = {1 if whole else MINUTE, *bounds, *(bound + 1 for bound in bounds)}
+        self.gaps = sorted(gap for gap in gaps if int(whole) <= gap < _LARGEST * 1000)
+
+    def times(self, count: int) -> list[int]:
+        """Times at the windows' edges from one another. One of them is, or is near, a multiple of a constant."""
+        draws = self.draws
+        times = [0]
+        for _ in range(count - 1):
+            times.append(times[-1] + draws.choice(self.gaps))
+        pivot = MORNING + draws.randrange(7 * 1440) * MINUTE
+        if self.whole:
+            near = min(int(abs(draws.choice(self.numbers[-2:] + self.numbers))), _LARGEST)
+            pivot = near * draws.choice((1, 1, 1, 2, 3, 5, 7)) + draws.choice((0, 0, 0, 0, 1, -1))
+        shift = pivot - draws.choice(times)
+        return [time + shift for time in times]
+
+    def reading(self, kind: Type, time: int) -> Reading:
+        if kind is Type.BOOL:
+            return self.draws.random() < 0.5
+        if kind is Type.TEXT:
+            return self.draws.choice(self.words)
+        if kind is Type.TIME:
+            return time + self.draws.choice((-1, 0, 1)) * self.draws.choice(self.gaps)
+        return self.draws.choice(self.numbers) + self.draws.choice((-1, -0.25, 0, 0.25, 1))
