@@ -65,8 +65,8 @@ def _variables(tree: ast.Expr) -> Iterator[str]:
         case ast.Name(text=name) if name in VARIABLES:
             yield name
         case ast.Name(text=name):
-            advice = f"it may use {listed([*VARIABLES, 'pi'])}"
-            raise Invalid(f"a formula has no `{name}`", help=advice, span=tree.span)
+            names = listed([*VARIABLES, "pi"])
+            raise Invalid(f"a formula has no `{name}`", help=f"it may use {names}", span=tree.span)
         case ast.Operation(operator=operator) if operator in OPERATORS:
             for operand in tree.operands:
                 yield from _variables(operand)

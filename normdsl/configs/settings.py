@@ -7,7 +7,7 @@ import enum
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -96,6 +96,7 @@ def split_override(text: str) -> tuple[list[ast.Name], Source]:
 
 def override_value(source: Source, allowed: Sequence[Any], stages: Collection[str]) -> ast.Expr:
     """The value of a `--set`. A shell strips quotes, so a key that takes text takes it as it was typed."""
+    allowed = [get_args(option)[0] if is_list(option) else option for option in allowed]
     as_typed = ast.Text(Span(source, 0, len(source.text)), source.text)
     takes_text = any(map(_is_text, allowed)) and not source.text.startswith(('"', "[", "{"))
     try:

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from normdsl.configs.base import Config, Invalid, Scope
 from normdsl.configs.kinds import is_model, keys_of, types_at
 from normdsl.configs.settings import Key, items_of
-from normdsl.configs.values import Reader, references
+from normdsl.configs.values import Reader
 from normdsl.diagnostics import Diagnostic, InputError, closest, listed, suggest
 from normdsl.syntax import ast
 
@@ -59,13 +59,14 @@ class Place:
 
 def validate(model: type[C], settings: ast.Expr, reader: Reader, scope: Scope) -> C | None:
     """The config, or None if nothing is wrong so far but it must wait for earlier stages to run."""
-    root = Place((), None, settings)
+    root, reader = Place((), None, settings), replace(reader, failures={})
     problems = list(_switches_for_numbers(model, root))
     config = None
     try:
         config = model.model_validate(reader.value(settings), context=scope)
     except ValidationError as failure:
-        problems += _explained(model, root, failure.errors(), early=reader.results is None)
+        problems += _explained(model, root, failure.errors(), reader)
+    problems += [problem for failure in reader.failures.values() for problem in failure.diagnostics]
     if problems:
         problems.sort(key=lambda problem: getattr(problem.place, "start", 0))
         raise InputError(*dict.fromkeys(problems))
@@ -91,7 +92,7 @@ def _switches_for_numbers(model: type[Config], root: Place) -> Iterator[Diagnost
 
 
 def _explained(
-    model: type[Config], root: Place, errors: list[ErrorDetails], *, early: bool
+    model: type[Config], root: Place, errors: list[ErrorDetails], reader: Reader
 ) -> Iterator[Diagnostic]:
     located = [(root.follow(detail["loc"]), detail) for detail in errors]
     unknown = [str(detail["loc"][-1]) for _, detail in located if detail["type"] == "extra_forbidden"]
@@ -110,7 +111,7 @@ def _explained(
         elif kind == "missing" and not name.isdigit():
             if closest(name, unknown) is None:
                 yield Diagnostic(f"`{name}` is missing", place.value.span, _about(model, place, name))
-        elif outdone or (early and any(references(place.value))):
+        elif outdone or reader.is_incomplete(place.value):
             continue
         elif isinstance(cause, Invalid):
             yield at_key(cause, place)

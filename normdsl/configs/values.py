@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -82,11 +82,13 @@ def _constant(tree: ast.Expr) -> float | None:
 class Reader:
     """Reads values, given the working folder and the results of earlier stages by their dotted names.
 
-    Before anything has run, `results` is None, and a value that depends on one reads as None.
+    Before anything has run, `results` is None, and a value that depends on one reads as None. So does a
+    key's value that cannot be read, which is kept in `failures`.
     """
 
     folder: Path
     results: Mapping[str, Any] | None = None
+    failures: dict[ast.Expr, InputError] = field(default_factory=dict)
 
     def value(self, tree: ast.Expr) -> Any:
         match tree:
@@ -125,7 +127,20 @@ class Reader:
         items = without_repeats(items_of(tree), problems)
         if problems:
             raise InputError(*problems)
-        return {key.text: item if key.text == "where" else self.value(item) for key, item in items}
+        return {key.text: item if key.text == "where" else self._value_of_key(item) for key, item in items}
+
+    def _value_of_key(self, tree: ast.Expr) -> Any:
+        try:
+            return self.value(tree)
+        except InputError as problem:
+            self.failures[tree] = problem
+            return None
+
+    def is_incomplete(self, tree: ast.Expr) -> bool:
+        """Whether some part of a value read as None."""
+        parts = (*operands_of(tree), *(item for _, item in items_of(tree)))
+        waiting = self.results is None and isinstance(tree, ast.Dotted)
+        return waiting or tree in self.failures or any(map(self.is_incomplete, parts))
 
     def _result(self, reference: ast.Dotted) -> Any:
         name = dotted_name(reference)

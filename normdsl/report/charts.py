@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from normdsl.report.html import fill, shown
 from normdsl.report.terminal_check import percent
 
-WIDTH, LEFT, RIGHT, TOP, BOTTOM = 420, 42, 412, 16, 176
+WIDTH, LEFT, RIGHT, TOP, BOTTOM = 420, 42, 412, 20, 180
 _INSET = 28
 _TAILS = (0.025, 0.001)
 

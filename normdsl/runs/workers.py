@@ -109,7 +109,8 @@ def _on_cluster(function: Callable[[T], R], tasks: Sequence[T], address: str) ->
         except TimeoutError:
             advice = f"start some with `dask worker {address}`"
             raise error(f"the cluster at `{address}` has no workers", help=advice) from None
-        waiting, running = iter(tasks), {}
+        waiting = iter(tasks)
+        running: dict[object, T] = {}
         finished = as_completed(loop=client.loop)
         while True:
             # Only so many are handed over at a time, so that results do not pile up on the workers.
