@@ -125,7 +125,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 def tidy(values: pl.Series) -> pl.Series:
     """Numbers, bools or times in one spelling, and null where they are missing."""
     text = values.str.normalize("NFKC").str.strip_chars().str.to_lowercase().str.replace_all("−", "-")
-    return text.set(text.is_in(MISSING), None)  # type: ignore[arg-type]
+    return text.set(text.is_in(MISSING), None)
 
 
 def merge_labels(parts: Sequence[Labels]) -> list[Labels]:

@@ -138,7 +138,7 @@ class Contents:
         mapped = [part.settings.states.get(state.name) for part in self._parts]
         if any(mapped):
             pairs = zip(self._parts, mapped, strict=True)
-            return [given and part.table.column(given.text, given.span) for part, given in pairs]
+            return [part.table.column(given.text, given.span) if given else None for part, given in pairs]
         columns = [part.table.attribute(state.column) for part in self._parts]
         if not any(columns):
             names = list(dict.fromkeys(name for part in self._parts for name in part.table.columns))
@@ -152,7 +152,8 @@ class Contents:
         self, states: Sequence[StateDecl]
     ) -> tuple[dict[str, Floats], dict[str, NDArray[np.int32]], Sequence[str]]:
         """The states' values, the offsets of those that are times, and the words of those that are texts."""
-        columns, problems = {}, []
+        columns = {}
+        problems: list[Diagnostic] = []
         for state in states:
             try:
                 columns[state.name] = self._state_columns(state)

@@ -91,7 +91,7 @@ class Log:
         """Declarations for the log's actions, roles and states, as the text of a `.norm` file."""
         from normdsl.logs.propose import propose
 
-        return propose(self._sources, self._keywords)
+        return propose(self._sources, self._keywords).declarations
 
     def _read(self, needs: _Needs | None, texts: Iterable[str] = ()) -> Rows:
         """The rows under the latest norms' `log` block. With no needs, every column is read."""
@@ -104,7 +104,7 @@ class Log:
                 Part(
                     self._sources,
                     table,
-                    needs and others | needs.columns(table),
+                    others | needs.columns(table) if needs else None,
                     needs.declared if needs else (),
                 )
                 for table in settings.tables
@@ -172,7 +172,7 @@ def _check_clocks(norms: NormSet, histories: Histories, name: str) -> None:
                 has, advice = "no times", "name their column with `--time`"
             elif histories.clock is Clock.WHOLE:
                 has = histories.clock
-                advice = "write whole numbers here; or, if the log's stand for dates, use `--date-format` with epoch-s, epoch-ms, excel or %Y%m%d"
+                advice = "write whole numbers here, or read the log's as dates: `--date-format epoch-s`, `excel` or `%Y%m%d`"
             else:
                 has, advice = histories.clock, "write durations, such as `30min` or `2d`"
             raise error(

@@ -69,8 +69,6 @@ class Part:
         self.settings = settings
         self.notes: list[Diagnostic] = []
         self.table = Table.of(sources.open(settings, self.expected(settings)))
-        if not self.table.columns:
-            raise error("the log has no columns", self.table.name)
         self.table = self.table.filled(self._uses(wanted, actions))
         self._is_timed = self._check_time()
         for lookup in settings.lookups:
@@ -207,7 +205,7 @@ class Part:
             return
         value, folded = fold(chosen or "complete"), [fold(name) for name in labels.names]
         if value not in folded:
-            advice = f"choose one of {listed(labels.names)} with `--lifecycle`, or keep every row with `--lifecycle all`"
+            advice = f"give `--lifecycle` one of {listed(labels.names)}, or `all` to keep every row"
             raise error(f"no row has `{value}` in column `{column.name}`", self.table.name, advice)
         # By the XES standard, an event with no transition is a complete one.
         keep = (labels.codes == folded.index(value)) | ((labels.codes < 0) & (value == "complete"))

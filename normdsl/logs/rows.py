@@ -86,9 +86,7 @@ class Rows:
     def labels(self, columns: Sequence[Column | None], otherwise: Sequence[str | None] = ()) -> Labels:
         """The texts of a column from each table."""
         fixed = otherwise or [None] * len(columns)
-        merged = cells.merge_labels(
-            [part.labels(*pair) for part, *pair in zip(self.parts, columns, fixed, strict=True)]
-        )  # type: ignore[arg-type]
+        merged = cells.merge_labels(list(map(Part.labels, self.parts, columns, fixed)))
         return (
             merged[0]
             if len(merged) == 1
@@ -141,7 +139,8 @@ class Rows:
             agents = replace(agents, codes=self._nearest(np.where(blank, -1, agents.codes)))
             left = agents.codes < 0
             key = self.settings.nearest.key.text
-            outcome = f"gave {(blank & ~left).sum():,} to the nearest history of their `{key}`, and left out {left.sum():,}"
+            given = (blank & ~left).sum()
+            outcome = f"gave {given:,} to the nearest history of their `{key}`, and left out {left.sum():,}"
         message = f"found {counted(blank.sum(), 'row')} with no `{columns[0].name}`: {outcome}"
         notes.append(Diagnostic(message, self.name, severity="note"))
         return agents, ~left

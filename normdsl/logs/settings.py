@@ -96,7 +96,7 @@ def checked_format(**keywords: str | None) -> Format:
 
 def _block(block: ast.Block) -> Settings:
     kind = block.kind.text
-    settings = Settings(name=block.name and Given(block.name.text, block.name.span))
+    settings = Settings(name=Given(block.name.text, block.name.span) if block.name else None)
     problems: list[Diagnostic] = []
     seen: set[str] = set()
     for entry in block.entries:
@@ -198,6 +198,6 @@ def _checked(key: str, given: Given) -> Given:
         except pl.exceptions.PolarsError:
             import zoneinfo
 
-            advice = suggest(text, zoneinfo.available_timezones(), "write one such as `Europe/Amsterdam`")
-            raise error(f"there is no time zone `{text}`", given.span, advice) from None
+            fix = suggest(text, zoneinfo.available_timezones(), "write one such as `Europe/Amsterdam`")
+            raise error(f"there is no time zone `{text}`", given.span, fix) from None
     return replace(given, text=text)

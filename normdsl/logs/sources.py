@@ -62,7 +62,9 @@ class Sources:
     def _find(self, table: Given | None) -> str:
         names = list(self.tables())
         if table is None:
-            advice = "say in the `log` block which tables to read; `normdsl init` on the folder drafts one"
+            advice: str | None = (
+                "say in the `log` block which tables to read; `normdsl init` on the folder drafts one"
+            )
             raise error(
                 f"this is a folder of tables ({listed(names) or 'none'}), not one table", self.name, advice
             )

@@ -205,6 +205,8 @@ class Table:
 
     @staticmethod
     def of(sheet: Sheet) -> Table:
+        if not any(sheet.columns):
+            raise error("the table has no columns", sheet.name)
         return Table(sheet.name, [Column(sheet, place) for place in range(len(sheet.columns))])
 
     @property
@@ -297,7 +299,4 @@ def read_table(
     form = checked_format(
         sheet=sheet, encoding=encoding, decimal=decimal, date_format=date_format, timezone=timezone
     )
-    table = Table.of(open_sheet(source, form, expect))
-    if not table.columns:
-        raise error("the table has no columns", table.name)
-    return table.filled([])
+    return Table.of(open_sheet(source, form, expect)).filled([])

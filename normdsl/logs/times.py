@@ -25,7 +25,7 @@ LARGEST = 2**53
 EPOCHS = {"epoch-s": (SECOND, 0), "epoch-ms": (1000, 0), "excel": (DAY, 25569)}
 ORDERS = ("day-first", "month-first")
 
-_MONTHS = ("january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december")  # fmt: skip
+_MONTHS = "january february march april may june july august september october november december"
 DATE = r"^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[-/. ]+[a-z]{3,9}[-/., ]+\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})"
 _ZONE = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d)(?::?(?P<minutes>[0-5]\d))?)?$"
 _CLOCK = (
@@ -66,7 +66,9 @@ class Times:
 
 def _shift(values: NDArray[np.int64], offset: NDArray[np.int32], sign: int) -> NDArray[np.int64]:
     moves = (offset != NO_OFFSET) & (values != NO_TIME)
-    return values + (offset * moves) * np.int64(sign * SECOND)
+    shifted: NDArray[np.int64] = (offset * moves) * np.int64(sign * SECOND)
+    shifted += values
+    return shifted
 
 
 def _from_local(local: NDArray[np.int64], offset: NDArray[np.int32]) -> Times:
@@ -141,7 +143,7 @@ def from_text(cells: Coded, date_format: str | None) -> Times:
         distinct = Coded.of(texts)
         return Coded(cells.spread(distinct.codes, -1), distinct.values)
 
-    clock, offset = _clocks(per_row(text.str.strip_prefix(dates)))  # type: ignore[arg-type]
+    clock, offset = _clocks(per_row(text.str.strip_prefix(dates)))
     return _from_local(_midnights(per_row(dates), date_format) + clock, offset)
 
 
@@ -187,7 +189,7 @@ def _midnight(parts: list[str], order: str) -> int:
     day, month, year = reversed(parts) if len(parts[0]) == 4 and parts[0].isdigit() else parts
     if day.isalpha() or (order == "month-first" and month.isdigit() and year is parts[2]):
         day, month = month, day
-    named = [number for number, name in enumerate(_MONTHS, 1) if name.startswith(month)]
+    named = [number for number, name in enumerate(_MONTHS.split(), 1) if name.startswith(month)]
     try:
         return (date(int(year), named[0] if named else int(month), int(day)) - date(1970, 1, 1)).days * DAY
     except ValueError:

@@ -50,7 +50,7 @@ def scanned_elements(data: bytes) -> pl.DataFrame | None:
     """The same from the first trace on, ten times as fast, or None unless every tag there is of the plainest form."""
     start = data.find(b"<trace")
     parser = etree.XMLParser(resolve_entities=False)
-    pieces = {"start": categorical(), "key": categorical(), "middle": categorical(), "value": pl.String}
+    pieces = {name: categorical() for name in ("start", "key", "middle", "value", "end")}
     try:
         head = etree.fromstring(data[:start] + b"</log>", parser) if start > 0 else None
         if (
@@ -66,7 +66,7 @@ def scanned_elements(data: bytes) -> pl.DataFrame | None:
             eol_char="<",
             quote_char=None,
             skip_lines=data.count(b"<", 0, start) + 1,
-            schema=pieces | {"end": categorical()},
+            schema=pl.Schema({**pieces, "value": pl.String()}),
             missing_columns="insert",
         )
         odd = tags["value"].filter(tags["value"].str.contains("[&\t\r\n]")).unique()
