@@ -72,7 +72,8 @@ def _add_mixtures(
     result.tables.update({name: pl.concat(tables) for name, tables in parts.items()})
     if tiny := result.tables["selection"].filter("tiny")["period"].unique().sort().to_list():
         where = ", ".join(map(str, tiny))
-        result.notes.append(note(f"mixtures with a tiny component were passed over in periods: {where}"))
+        message = f"fits with a component too small to have a covariance were passed over in periods: {where}"
+        result.notes.append(note(message))
     if hidden := result.tables["mixtures"]["mean"].null_count():
         message = f"components of under {config.min_cases} cases, which show only their weight: {hidden}"
         result.notes.append(note(message, "their means would give patients away; see `min_cases`"))

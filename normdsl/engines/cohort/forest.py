@@ -135,7 +135,7 @@ def _partition(rows: Rows, column: NDArray[np.uint8], cut: int) -> int:
     return int(front)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _forest(
     columns: NDArray[np.uint8],
     cells: NDArray[np.uint16],

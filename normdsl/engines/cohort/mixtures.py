@@ -77,7 +77,7 @@ def _select(
                 model = GaussianMixture(components, covariance_type="full", random_state=seed)
                 cases = np.bincount(model.fit_predict(points), minlength=components)
             fits.append((model, cases))
-            tiny = components > 1 and bool(cases.min() < least)
+            tiny = components > 1 and bool(cases.min() < least or cases.max() < config.min_cases)
             rows.append(
                 (start, components, model.bic(points), int(cases.min()), tiny, bool(model.converged_))
             )
@@ -91,7 +91,7 @@ def _select(
 def tables(found: Fit, controls: Sequence[str], min_cases: int) -> dict[str, pl.DataFrame]:
     """A component of under `min_cases` cases shows its weight alone: its means would be a patient's row."""
     count = len(found.weights)
-    number, shown = np.arange(1, count + 1), found.cases >= min(min_cases, found.cases.max())
+    number, shown = np.arange(1, count + 1), found.cases >= min_cases
     means, sds = found.means, np.sqrt(np.diagonal(found.covariances, axis1=1, axis2=2))
     described = pl.DataFrame(
         {

@@ -19,7 +19,7 @@ Ints = NDArray[np.int64]
 PLANTED: Final[Mapping[tuple[str, str], float]] = {
     ("Prednisolone", "Age"): 0.005,
     ("Prednisolone", "Lymphocytes#"): 0.04,
-    ("Prednisolone", "RR"): 0.015,
+    ("Prednisolone", "CT severity"): -0.05,
     ("Nadroparin calcium", "Lymphocytes%"): -0.004,
     ("Amlodipine", "Age"): 0.007,
     ("Oxygen therapy", "RR"): 0.015,

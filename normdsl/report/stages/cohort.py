@@ -38,7 +38,7 @@ class _Page:
 
     def table(self, name: str) -> pl.DataFrame:
         """A saved table, with short names for controls and facts."""
-        table = self.run.table(name)
+        table = self.run.table(name).drop("run")
         return table.with_columns(pl.col(c).replace(self.names) for c in ("control", "fact") if c in table)
 
     def blocks(self) -> Iterator[Block]:
@@ -47,10 +47,6 @@ class _Page:
                 yield replace(block, name=block.name + self.suffix) if isinstance(block, Figure) else block
 
     def summary(self) -> Iterator[Block]:
-        if self.config.table is None:
-            yield Callout(
-                "This cohort is synthetic. It holds no real patient, and says nothing about medicine."
-            )
         if self.config.published:
             yield Callout(
                 "`method = published` follows the paper, faults included: propensities divide rows by days, "
@@ -85,7 +81,8 @@ class _Page:
     def patterns(self) -> Iterator[Block]:
         yield Heading("Patterns of treatment")
         along = figures.projections(self.table("projections").filter(control=self.control), self.control)
-        yield Figure("projections", along, f"Each period's mixture along {self.control}, and its components.")
+        caption = f"Each period's mixture along {self.control}. The titles give its components' weights."
+        yield Figure("projections", along, caption)
         key = pl.col("key_controls").list.eval(pl.element().replace(self.names)).list.join(", ")
         shown = self.table("mixtures").select(
             "period",

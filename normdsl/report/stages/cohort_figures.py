@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from scipy.special import ndtr
 
@@ -25,7 +25,7 @@ def timeline(admissions: pl.DataFrame, periods: pl.DataFrame, events: Mapping[st
     axes.bar(weeks, admissions["cases"], width=6, align="edge", color=style.BLUE, zorder=2)
     ends = [*starts[1:], max(weeks[-1], starts[-1]) + timedelta(7)]
     along = axes.get_xaxis_transform()
-    for (period, start, cases, _), end in zip(periods.drop("run", strict=False).rows(), ends, strict=True):
+    for (period, start, cases, _), end in zip(periods.rows(), ends, strict=True):
         axes.axvspan(start, end, color=style.PALE, alpha=0.7 if period % 2 else 0.15, linewidth=0)
         axes.text(
             start + (end - start) / 2, 1.02, f"P{period}\n{cases:,}", transform=along, ha="center", size=9
@@ -33,7 +33,7 @@ def timeline(admissions: pl.DataFrame, periods: pl.DataFrame, events: Mapping[st
     for name, day in events.items():
         axes.axvline(day, color=style.ORANGE, linewidth=1.2, zorder=3)
         place = {"xytext": (3, 0), "xycoords": along, "textcoords": "offset points", "va": "top"}
-        axes.annotate(name, (day, 0.98), rotation=90, color=style.ORANGE, size=8.5, **place)
+        axes.annotate(name, (date2num(day), 0.98), rotation=90, color=style.ORANGE, size=8.5, **place)
     axes.margins(x=0.025, y=0.9 if events else 0.1)
     axes.grid(axis="x", visible=False)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))
@@ -99,11 +99,12 @@ def projections(along: pl.DataFrame, control: str) -> Figure:
         total = np.zeros(len(edges) - 1)
         for number, weight, mean, sd in part.select("component", "weight", "mean", "sd").rows():
             density = weight * np.diff(ndtr((edges - mean) / max(sd, 1e-9))) / np.diff(edges)
-            look = {"color": style.colour(number - 1), "label": f"{weight:.0%}", "linewidth": 0}
+            look = {"color": style.colour(number - 1), "linewidth": 0}
             axes.fill_between((edges[1:] + edges[:-1]) / 2, total, total + density, alpha=0.85, **look)
             total += density
-        axes.set(title=f"Period {part['period'][0]}", ylim=(0, None), xlim=(edges[0], edges[-1]))
-        axes.legend(fontsize=8, handlelength=1, loc="upper right")
+        shares = ", ".join(f"{100 * weight:.0f}" for weight in part["weight"][:6])
+        axes.set_title(f"P{part['period'][0]}: {shares}{', …' * (len(part) > 6)}%", size=9)
+        axes.set(ylim=(0, None), xlim=(edges[0], edges[-1]))
     figure.supxlabel(f"propensity for {control}", size=10)
     figure.supylabel("density", size=10)
     return figure

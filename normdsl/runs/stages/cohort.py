@@ -14,7 +14,7 @@ from normdsl.configs.cohort import CohortConfig
 from normdsl.diagnostics import Diagnostic, InputError, listed, suggest
 from normdsl.engines.cohort import names
 from normdsl.engines.cohort.analysis import analyse
-from normdsl.engines.cohort.data import note
+from normdsl.engines.cohort.data import warning
 from normdsl.engines.cohort.synthetic import synthetic_cohort
 from normdsl.logs.tables import Table, read_table
 from normdsl.runs.stage import StageContext, StageResult
@@ -42,7 +42,7 @@ def run(config: CohortConfig, context: StageContext) -> StageResult:
     notes = [*loaded.notes, *result.notes]
     if config.table is None:
         notes.insert(
-            0, note("the cohort is synthetic: it holds no real patient, and its effects are planted")
+            0, warning("the cohort is synthetic: it holds no real patient, and its effects are planted")
         )
     values = {"control": control, **_mixtures(tables["projections"].filter(control=control))}
     return StageResult(_metrics(tables, control, config.alpha), tables, values, notes)
