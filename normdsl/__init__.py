@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from normdsl.api.run import run as run
     from normdsl.diagnostics import InputError as InputError
-    from normdsl.evaluate.check import check as check
-    from normdsl.evaluate.check import explain as explain
+    from normdsl.runs.partitions import check as check
+    from normdsl.runs.partitions import explain as explain
     from normdsl.evaluate.monitor import Monitor as Monitor
     from normdsl.logs.log import read_log as read_log
     from normdsl.semantics.loader import load as load
@@ -19,8 +19,8 @@ _HOMES = {
     "InputError": "diagnostics",
     "Monitor": "evaluate.monitor",
     "Verdict": "semantics.model",
-    "check": "evaluate.check",
-    "explain": "evaluate.check",
+    "check": "runs.partitions",
+    "explain": "runs.partitions",
     "load": "semantics.loader",
     "parse": "semantics.loader",
     "read_log": "logs.log",

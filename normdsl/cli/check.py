@@ -36,6 +36,15 @@ def check(
     since: options.SinceOption = None,
     before: options.BeforeOption = None,
     start: options.StartOption = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Files at once, for a folder split by agent; all cores by default."
+        ),
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler for those files.")
+    ] = None,
     *,
     log_options: LogOptions,
 ) -> None:
@@ -47,10 +56,20 @@ def check(
     export.check_target(report, (".html", ".htm"), log)
     norms = options.load_norms(source, space)
     rows = normdsl.read_log(log, norms=norms, **log_options)
-    result = normdsl.check(norms, rows, open=open, since=since, before=before, start=start, by=by or ())
+    result = normdsl.check(
+        norms,
+        rows,
+        open=open,
+        since=since,
+        before=before,
+        start=start,
+        by=by or (),
+        jobs=jobs,
+        cluster=cluster,
+    )
     groups = {column: result.by(column) for column in by or ()}
     if verdicts:
-        export.write_table(result.verdicts, verdicts)
+        export.write_tables(result.verdicts_by_file(), verdicts)
     if report:
         from normdsl.report.check import write_report
 
@@ -58,6 +77,6 @@ def check(
     if output is options.Format.JSON:
         print(json.dumps(terminal_check.as_json(result, groups), indent=2))
     else:
-        terminal_check.print_findings(result, groups)
+        terminal_check.print_result(result, groups)
     terminal.print_diagnostics(result.notes)
     raise typer.Exit(result.status)

@@ -20,7 +20,7 @@ from normdsl.semantics.model import Norm
 
 T = TypeVar("T")
 
-STEPS_AT_ONCE = 500_000
+STEPS_AT_ONCE = 1_500_000
 NORMS_AT_ONCE = 200
 MAX_THREADS = 4
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -22,6 +23,9 @@ from normdsl.semantics.core import Node, Window
 from normdsl.semantics.model import fold
 
 SECOND = 1_000_000
+
+# A term takes up to 32 times the memory of a formula, so only the latest few are remembered.
+TERMS_KEPT = 4
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class Evaluator:
         self._needed: Bits | None = None
         self._lookup: Lookup | None = None
         self._results: dict[Node, Any] = {}
+        self._terms: deque[Node] = deque()
         self._timelines: dict[core.Days | None, Timeline] = {}
 
     def derive(self, histories: Histories, lookup: Lookup) -> Evaluator:
@@ -88,6 +93,10 @@ class Evaluator:
             if result is None:
                 result = self._formula(node) if core.is_formula(node) else self._term(node)
             self._results[node] = result
+            if not isinstance(result, Truth) and result.ndim:
+                self._terms.append(node)
+                if len(self._terms) > TERMS_KEPT:
+                    del self._results[self._terms.popleft()]
         return self._results[node]
 
     @cached_property
@@ -149,7 +158,8 @@ class Evaluator:
                 trues, falses = zip(*map(self.truth, operands), strict=True)
                 return Truth(reduce(np.bitwise_or, trues), reduce(np.bitwise_and, falses))
             case core.Action(name):
-                return self.certain(bits.pack(self.histories.holds(name)))
+                plane, bit = divmod(self.histories.actions.index(name), 8)
+                return self.certain(bits.pack(self.histories.action_bits[plane] & np.uint8(1 << bit)))
             case core.Compare(operator, left, right, exact):
                 sides = self.result(left), self.result(right)
                 return self._test(numbers.compare(operator, *sides, exact), *sides)

@@ -31,7 +31,8 @@ class Truth(NamedTuple):
 def pack(flags: NDArray[Any]) -> Bits:
     """The steps at which an array of bools or bytes is not 0."""
     packed = np.packbits(flags, bitorder="little")
-    words = np.zeros((len(flags) + 63) // 64, dtype=np.uint64)
+    words = np.empty((len(flags) + 63) // 64, dtype=np.uint64)
+    words[-1:] = 0
     words.view(np.uint8)[: len(packed)] = packed
     return words
 
@@ -49,7 +50,7 @@ def has(bits: Bits, step: int) -> bool:
 
 
 def count(bits: Bits) -> int:
-    return int(np.bitwise_count(bits).sum(dtype=np.int64))
+    return int(np.bitwise_count(bits).sum(dtype=np.uint32 if len(bits) < 2**26 else np.uint64))
 
 
 def from_earlier(bits: Bits, distance: int) -> Bits:

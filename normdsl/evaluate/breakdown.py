@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,8 @@ from normdsl.evaluate.audit import Audits, Part, each_part
 from normdsl.evaluate.batch import SECOND
 from normdsl.evaluate.bits import Indices
 from normdsl.evaluate.judge import VERDICTS, Judgement
-from normdsl.logs.histories import Histories
 from normdsl.semantics.core import DAY
-from normdsl.semantics.model import Clock, Norm
+from normdsl.semantics.model import Clock, Norm, NormSet, fold
 
 MOST_PERIODS = 40
 
@@ -35,7 +34,7 @@ _PERIOD_DAYS = {
 Grouping = Callable[[Part, Judgement, Indices], pl.Series]
 
 
-def verdict_table(norms: Sequence[Norm], audits: Audits) -> pl.DataFrame:
+def verdict_table(norms: NormSet, zone: str | None, audits: Audits) -> pl.DataFrame:
     names = pl.Enum([norm.name for norm in norms])
 
     def rows(norm: Norm, part: Part) -> pl.DataFrame:
@@ -46,22 +45,16 @@ def verdict_table(norms: Sequence[Norm], audits: Audits) -> pl.DataFrame:
         return pl.select(
             norm=pl.repeat(norm.name, len(occasions), dtype=names),
             agent=agent_of(part, judgement, occasions),
-            time=time.cast(_time_type(part.histories)),
+            time=time.cast(pl.Datetime("us", zone)) if part.histories.clock is Clock.TIMESTAMPS else time,
             verdict=pl.Series(_NAMES, dtype=pl.Enum(_NAMES)).gather(codes[occasions] - 1),
         )
 
     return pl.concat([frame for frames in each_part(norms, audits, rows).values() for frame in frames])
 
 
-def _time_type(histories: Histories) -> pl.DataType:
-    """Times with offsets are given in UTC, and others as they were written."""
-    if histories.clock is not Clock.TIMESTAMPS:
-        return pl.Int64()
-    return pl.Datetime("us", None if histories.offset is None else "UTC")
-
-
-def grouped(norms: Sequence[Norm], audits: Audits, name: str, grouping: Grouping) -> pl.DataFrame:
-    """Counts by norm and group, with the rate and its 95% Wilson interval."""
+def grouped(norms: NormSet, name: str, grouping: Grouping, audits: Audits) -> pl.DataFrame:
+    """Counts by norm and group, for each part of the log."""
+    names = pl.Enum([norm.name for norm in norms])
 
     def counted(norm: Norm, part: Part) -> pl.DataFrame:
         judgement = part.judge(norm)
@@ -71,16 +64,21 @@ def grouped(norms: Sequence[Norm], audits: Audits, name: str, grouping: Grouping
         counts = {
             verdict: (pl.col("code") == code).sum().cast(pl.Int64) for code, verdict in enumerate(_NAMES, 1)
         }
-        return frame.group_by(name).agg(**counts).select(pl.lit(norm.name).alias("norm"), pl.all())
+        return frame.group_by(name).agg(**counts).with_columns(norm=pl.lit(norm.name, names))
 
-    totals = (
-        pl.concat(frames).group_by("norm", name).sum()
-        for frames in each_part(norms, audits, counted).values()
-    )
-    return with_rates(pl.concat(total.sort(name, nulls_last=True) for total in totals))
+    return pl.concat(frame for frames in each_part(norms, audits, counted).values() for frame in frames)
 
 
-def with_rates(counts: pl.DataFrame) -> pl.DataFrame:
+def totals(counts: pl.DataFrame, name: str, any_case: bool) -> pl.DataFrame:
+    """The parts' counts added up, with the rate and its 95% Wilson interval."""
+    if any_case:
+        labels = counts[name].drop_nulls().unique(maintain_order=True).to_list()
+        spellings = {fold(label): label for label in reversed(labels)}
+        counts = counts.with_columns(
+            pl.col(name).replace({label: spellings[fold(label)] for label in labels})
+        )
+    counts = counts.group_by("norm", name).sum().sort("norm", name, nulls_last=True)
+    counts = counts.with_columns(pl.col("norm").cast(pl.String))
     rated = pl.sum_horizontal("satisfied", "violated", "repaired").replace(0, None)
     rate = pl.col("satisfied") / rated
     centre, spread = (
@@ -111,16 +109,15 @@ def label_of(column: str | None) -> Grouping:
     return grouping
 
 
-def period_of(histories: Histories) -> Grouping:
+def period_of(clock: Clock, span: int) -> Grouping:
     """By the start of the round period that an occasion falls in, on the clock that the log was written by."""
-    span = int(histories.time.max()) - int(histories.time.min())
     widths = (width * 10**power for power in range(17) for width in (1, 2, 5))
     width = next(width for width in widths if span < width * MOST_PERIODS)
     unit = next((unit for unit, days in _PERIOD_DAYS.items() if span < days * DAY * MOST_PERIODS), "5y")
 
     def grouping(part: Part, judgement: Judgement, occasions: Indices) -> pl.Series:
         time = judgement.time[occasions]
-        if histories.clock is not Clock.TIMESTAMPS:
+        if clock is not Clock.TIMESTAMPS:
             return pl.Series(time // width * width)
         if part.histories.offset is not None:
             time = time + part.histories.offset[judgement.steps(occasions)] * np.int64(SECOND)

@@ -27,6 +27,7 @@ class Seen:
     roles: frozenset[str] = frozenset()
     words: frozenset[str] = frozenset()
     with_gaps: frozenset[str] = frozenset()
+    offsets: bool = False
 
     @staticmethod
     def of(histories: Histories) -> Seen:
@@ -41,6 +42,7 @@ class Seen:
             frozenset(histories.roles.names if histories.roles else ()),
             frozenset(histories.words),
             frozenset(gaps),
+            histories.offset is not None,
         )
 
     def __add__(self, other: Seen) -> Seen:

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
 
 from normdsl.evaluate import bits
-from normdsl.evaluate.audit import Audit, Part, spans_agents
+from normdsl.evaluate.audit import Audit, Audits, Part, each_part, spans_agents
 from normdsl.evaluate.judge import VERDICTS, Judgement
 from normdsl.evaluate.reasons import Reasons
 from normdsl.semantics import core
-from normdsl.semantics.model import Norm, Verdict, Vocabulary
+from normdsl.semantics.model import Norm, NormSet, Verdict, Vocabulary
 
-EXCERPT_BEFORE = 12
-EXCERPT_AFTER = 12
+T = TypeVar("T")
+
+MOST_SUGGESTED = 2_000
+EXCERPT_BEFORE = 4
+EXCERPT_AFTER = 6
 
 
 @dataclass(frozen=True)
@@ -45,9 +52,39 @@ class Explanation:
         return "\n".join(lines)
 
 
-def explain_history(
-    norm: Norm, vocabulary: Vocabulary, audit: Audit, history: int, excerpt: bool
-) -> Explanation:
+def explain_agent(norms: NormSet, agent: str, audits: Audits) -> Explanation | list[str]:
+    """The explanation for the one norm, or else some of the agents that the log does have."""
+    [norm] = norms
+    agents = audits[norm.per].histories.agents.cast(pl.String)
+    history = agents.index_of(agent)
+    if history is None:
+        return agents.head(MOST_SUGGESTED).to_list()
+    return _explain(norm, norms.vocabulary, audits[norm.per], history, excerpt=False)
+
+
+def sample_violations(norms: NormSet, count: int, audits: Audits) -> dict[str, list[Explanation]]:
+    def violators(norm: Norm, part: Part) -> np.ndarray:
+        judgement = part.judge(norm)
+        return part.first + np.flatnonzero(
+            part.segments(judgement).counts(judgement.verdicts[Verdict.VIOLATED])
+        )
+
+    found = each_part(norms, audits, violators)
+    return {
+        norm.name: [
+            _explain(norm, norms.vocabulary, audits[norm.per], history, excerpt=True)
+            for history in spread(np.concatenate(found[norm.name]).tolist(), count)
+        ]
+        for norm in norms
+    }
+
+
+def spread(items: list[T], count: int) -> list[T]:
+    """So many of the items, evenly spaced."""
+    return [items[int(place)] for place in np.linspace(0, len(items) - 1, min(count, len(items)))]
+
+
+def _explain(norm: Norm, vocabulary: Vocabulary, audit: Audit, history: int, excerpt: bool) -> Explanation:
     """With `excerpt`, only the rows around the first violation."""
     part = (
         Part(audit, 0, len(audit.histories.agents))

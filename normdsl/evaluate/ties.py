@@ -30,7 +30,7 @@ def reversing_order(histories: Histories) -> Indices | None:
     if opens_run.all():
         return None
     runs = np.flatnonzero(opens_run)
-    return np.repeat(runs[:-1] + runs[1:] - 1, np.diff(runs)) - np.arange(len(histories))
+    return np.asarray(np.repeat(runs[:-1] + runs[1:] - 1, np.diff(runs)) - np.arange(len(histories)))
 
 
 def differences(ours: Judgement, theirs: Judgement) -> int:

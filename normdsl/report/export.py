@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
@@ -30,15 +31,27 @@ def check_target(target: Path | None, suffixes: Sequence[str], *inputs: str | Pa
             )
 
 
-def write_table(table: pl.DataFrame, target: Path) -> None:
-    """As Parquet, or as CSV in which no text can be taken for a spreadsheet's formula."""
+def write_tables(tables: Iterable[pl.DataFrame], target: Path) -> None:
+    """As one Parquet file, or one CSV file in which no text can be taken for a spreadsheet's formula.
+
+    Only one table is in memory at a time, and the target is replaced only once all is written.
+    """
     text = pl.col(pl.String)
     is_formula = text.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
     try:
-        if target.suffix.lower() == ".parquet":
-            table.with_columns(pl.col(pl.Enum).cast(pl.String)).write_parquet(target)
-        else:
-            safe = table.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep())
-            safe.write_csv(target)
+        with TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+            parts = []
+            for number, table in enumerate(tables):
+                parts.append(Path(folder, f"{number}.arrow"))
+                table.write_ipc(parts[-1])
+            rows = pl.scan_ipc(parts, glob=False).with_columns(pl.col(pl.Enum).cast(pl.String))
+            whole = Path(folder, "whole")
+            if target.suffix.lower() == ".parquet":
+                rows.sink_parquet(whole)
+            else:
+                rows.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep()).sink_csv(
+                    whole
+                )
+            whole.replace(target)
     except OSError as fault:
         raise error(f"cannot write `{target}`: {fault}") from None

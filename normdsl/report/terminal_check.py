@@ -12,8 +12,8 @@ from normdsl.semantics.model import Norm, Verdict
 if TYPE_CHECKING:
     import polars as pl
 
-    from normdsl.evaluate.check import Findings
     from normdsl.evaluate.explain import Explanation
+    from normdsl.evaluate.result import CheckResult
 
 _COLOURS = dict(zip(Verdict, ("green", "red", "yellow", "blue", "magenta"), strict=True))
 
@@ -23,28 +23,28 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{math.floor(share * 1000 + 1e-9) / 10:.1f}%"
 
 
-def as_json(findings: Findings, groups: Mapping[str, pl.DataFrame]) -> dict[str, Any]:
-    document = {"agents": findings.agents, "steps": findings.steps, "norms": findings.rows()}
+def as_json(result: CheckResult, groups: Mapping[str, pl.DataFrame]) -> dict[str, Any]:
+    document = {"agents": result.agents, "steps": result.steps, "norms": result.rows()}
     if groups:
         document["by"] = {column: table.to_dicts() for column, table in groups.items()}
     notes = [
-        {"code": n.code, "severity": n.severity, "message": n.message, "help": n.help} for n in findings.notes
+        {"code": n.code, "severity": n.severity, "message": n.message, "help": n.help} for n in result.notes
     ]
     return document | {"notes": notes}
 
 
-def print_findings(findings: Findings, groups: Mapping[str, pl.DataFrame]) -> None:
-    all_counts = findings.counts.values()
+def print_result(result: CheckResult, groups: Mapping[str, pl.DataFrame]) -> None:
+    all_counts = result.counts.values()
     always = (Verdict.SATISFIED, Verdict.VIOLATED)
     shown = [str(v) for v in Verdict if v in always or any(getattr(counts, v) for counts in all_counts)]
     ties = ["tie_dependent"] if any(counts.tie_dependent for counts in all_counts) else []
     rows = []
-    for norm in findings.norms:
-        counts = findings.counts[norm.name]
+    for norm in result.norms:
+        counts = result.counts[norm.name]
         numbers = [getattr(counts, column) for column in shown + ties]
         agents = f"{counts.violating_agents:,} of {counts.applicable_agents:,}"
-        rate = "-" if norm.name in findings.misspelt else percent(counts.rate)
-        rows.append([norm.name, rate, *numbers, agents, _remark(norm, findings)])
+        rate = "-" if norm.name in result.misspelt else percent(counts.rate)
+        rows.append([norm.name, rate, *numbers, agents, _remark(norm, result)])
     header = ["norm", "rate", *shown, *["rest on ties"] * len(ties), "agents violating", ""]
     print_table(header, rows, left=(0, len(header) - 1))
     for column, table in groups.items():
@@ -53,10 +53,10 @@ def print_findings(findings: Findings, groups: Mapping[str, pl.DataFrame]) -> No
         print_table(
             header, ([*_group(row), *(row[name] for name in shown)] for row in table.to_dicts()), left=(0, 1)
         )
-    failing = sum(findings.counts[norm.name].fails(norm) for norm in findings.norms)
-    outcome = "not kept" if any(norm.target for norm in findings.norms) else "violated"
+    failing = sum(result.counts[norm.name].fails(norm) for norm in result.norms)
+    outcome = "not kept" if any(norm.target for norm in result.norms) else "violated"
     print_line(
-        f"\n{failing} of {len(rows)} norms {outcome}, in {findings.steps:,} steps of {findings.agents:,} agents"
+        f"\n{failing} of {len(rows)} norms {outcome}, in {result.steps:,} steps of {result.agents:,} agents"
     )
 
 
@@ -70,10 +70,10 @@ def _group(row: dict[str, Any]) -> list[str]:
     ]
 
 
-def _remark(norm: Norm, findings: Findings) -> Coloured:
-    counts = findings.counts[norm.name]
-    if norm.name in findings.misspelt:
-        return Coloured(f"is `{findings.misspelt[norm.name]}` misspelt?", "yellow")
+def _remark(norm: Norm, result: CheckResult) -> Coloured:
+    counts = result.counts[norm.name]
+    if norm.name in result.misspelt:
+        return Coloured(f"is `{result.misspelt[norm.name]}` misspelt?", "yellow")
     if counts.total == 0:
         return Coloured("never applied", "yellow")
     if norm.target and (met := counts.target_met(norm)) is not None:

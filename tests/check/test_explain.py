@@ -59,5 +59,5 @@ def test_a_periodic_duty_shows_its_periods_among_the_steps():
 
 def test_a_sample_is_an_excerpt_around_the_first_violation():
     rows = "agent,t,x\nq,1,0\n" + "".join(f"p,{t},{int(t == 50)}\n" for t in range(100))
-    [sample] = checked("a.x = 0", rows).samples("n")
-    assert (sample.agent, sample.omitted, sample.steps[12].verdict) == ("p", (38, 37), "violated")
+    [sample] = checked("a.x = 0", rows).samples(["n"])["n"]
+    assert (sample.agent, sample.omitted, sample.steps[4].verdict) == ("p", (46, 43), "violated")

@@ -1,0 +1,50 @@
+"""The times that a check covers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from normdsl.evaluate.audit import Audit
+from normdsl.evaluate.batch import Horizon
+from normdsl.semantics.model import Clock
+from normdsl.semantics.show import show_time
+
+
+@dataclass(frozen=True)
+class Extent:
+    """`first` and `end` are each a time and its offset. `latest` is the last step's, which `--as-of` may be after."""
+
+    clock: Clock
+    timed: bool
+    first: tuple[int, int]
+    latest: int
+    end: tuple[int, int]
+    horizon: Horizon
+    since: int | None
+    before: int | None
+
+    @staticmethod
+    def of(audit: Audit) -> Extent:
+        log = audit.histories
+        step = log.starts[log.time[log.starts[:-1]].argmin()]
+        first = int(log.time[step]), 0 if log.offset is None else int(log.offset[step])
+        latest, end = int(log.time[log.starts[1:] - 1].max()), (log.end, log.end_offset)
+        return Extent(log.clock, log.timed, first, latest, end, audit.horizon, audit.since, audit.before)
+
+    def __or__(self, other: Extent) -> Extent:
+        return replace(self, first=min(self.first, other.first), latest=max(self.latest, other.latest))
+
+    def __str__(self) -> str:
+        def when(time: int, offset: int = self.first[1]) -> str:
+            return show_time(time, self.clock, offset).removesuffix(" 00:00:00")
+
+        extent = f"runs from {when(*self.first)} to {when(*self.end)}"
+        sentences = [f"The log {extent if self.timed else 'has no times, so its rows are taken in order'}."]
+        bounds = {"from": self.since, "before": self.before}
+        if period := [f"{word} {when(time)}" for word, time in bounds.items() if time is not None]:
+            sentences.append(f"Only occasions {' and '.join(period)} are counted.")
+        if self.horizon.start is not None:
+            sentences.append(f"What came before {when(self.horizon.start)} is taken as unknown.")
+        if self.horizon.open:
+            sentences.append("Histories may go on after the log ends.")
+        return " ".join(sentences)

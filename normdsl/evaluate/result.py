@@ -1,0 +1,173 @@
+"""The result of a check."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+import polars as pl
+
+from normdsl.diagnostics import Diagnostic, error, listed, suggest
+from normdsl.evaluate import breakdown
+from normdsl.evaluate.audit import Audits, each_part
+from normdsl.evaluate.counts import Counts, count_verdicts
+from normdsl.evaluate.doubts import Doubts, Seen
+from normdsl.evaluate.extent import Extent
+from normdsl.semantics.model import NormSet, Verdict
+
+if TYPE_CHECKING:
+    from normdsl.evaluate.explain import Explanation
+
+T = TypeVar("T")
+
+_SUMMARY = {
+    "name": pl.String,
+    **dict.fromkeys(map(str, Verdict), pl.Int64),
+    "rate": pl.Float64,
+    **dict.fromkeys(["applicable_agents", "violating_agents", "tie_dependent"], pl.Int64),
+    "target": pl.Float64,
+    "target_met": pl.Boolean,
+}
+
+
+class Visit(Protocol):
+    """Does some work on a log, or on each file of one that is split, in order."""
+
+    def __call__(self, work: Callable[[Audits], T], /) -> Iterable[T]: ...
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What the first pass learns of one file."""
+
+    counts: dict[str, Counts]
+    seen: Seen
+    notes: list[Diagnostic]
+    agents: int
+    steps: int
+    extent: Extent
+    columns: list[str]
+
+    @staticmethod
+    def of(norms: NormSet, audits: Audits) -> _Survey:
+        logs = [audit.histories for audit in audits.values()]
+        main = audits[None].histories if None in audits else logs[0]
+        return _Survey(
+            {name: sum(parts, Counts()) for name, parts in each_part(norms, audits, count_verdicts).items()},
+            sum(map(Seen.of, logs), Seen()),
+            [note for histories in logs for note in histories.notes],
+            len(main.agents),
+            len(main),
+            Extent.of(audits.get(None) or next(iter(audits.values()))),
+            [*["role"] * (main.roles is not None), *main.columns],
+        )
+
+
+class CheckResult:
+    """The counts for each norm. Everything else is worked out from the log when it is asked for.
+
+    `misspelt` maps each norm whose counts should not be trusted to the name that the log seems to spell
+    differently. `columns` has those that `by` can group by, besides `"agent"`.
+    """
+
+    def __init__(self, norms: NormSet, visit: Visit) -> None:
+        self._visit = visit
+        self._surveys = surveys = list(visit(partial(_Survey.of, norms)))
+        self.norms = norms
+        self.counts = {
+            norm.name: sum((survey.counts[norm.name] for survey in surveys), Counts()) for norm in norms
+        }
+        self.agents = sum(survey.agents for survey in surveys)
+        self.steps = sum(survey.steps for survey in surveys)
+        self.columns = tuple(dict.fromkeys(column for survey in surveys for column in survey.columns))
+        self._extent = reduce(operator.or_, (survey.extent for survey in surveys))
+        doubts = Doubts(norms, self.counts, sum((survey.seen for survey in surveys), Seen()))
+        self.misspelt = doubts.misspelt
+        self.notes = (*dict.fromkeys(note for survey in surveys for note in survey.notes), *doubts.notes)
+
+    def __repr__(self) -> str:
+        return f"{self.agents:,} agents, {self.steps:,} steps\n{self.summary}"
+
+    @property
+    def status(self) -> int:
+        """1 for a violation or a missed target; else 3 if a norm's result cannot be trusted; else 0."""
+        if any(self.counts[norm.name].fails(norm) for norm in self.norms):
+            return 1
+        return (
+            3 if self.misspelt or any(counts.mostly_lacking_values for counts in self.counts.values()) else 0
+        )
+
+    @property
+    def coverage(self) -> str:
+        """The times that the check covers and its terms, which a reader needs in order to trust its rates."""
+        return str(self._extent)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The summary, as plain values."""
+        rows = []
+        for norm in self.norms:
+            counts, trusted = self.counts[norm.name], norm.name not in self.misspelt
+            known = vars(counts) | {
+                "name": norm.name,
+                "rate": counts.rate,
+                "target": norm.target and norm.target.share,
+            }
+            known["target_met"] = counts.target_met(norm) if trusted else None
+            rows.append({column: known[column] for column in _SUMMARY})
+        return rows
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        """A row for each norm."""
+        return pl.DataFrame(self.rows(), schema=_SUMMARY)
+
+    @cached_property
+    def verdicts(self) -> pl.DataFrame:
+        """A row for each verdict: `norm, agent, time, verdict`."""
+        return pl.concat(self.verdicts_by_file())
+
+    def verdicts_by_file(self) -> Iterator[pl.DataFrame]:
+        """The same, a file at a time, for a log that is larger than memory."""
+        zone = "UTC" if any(survey.seen.offsets for survey in self._surveys) else None
+        return iter(self._visit(partial(breakdown.verdict_table, self.norms, zone)))
+
+    def by(self, column: str) -> pl.DataFrame:
+        """Counts, rates and 95% intervals by `"role"`, by `"agent"`, or by a column that `check` was given."""
+        if column not in ("role", "agent", *self.columns):
+            raise error(f"the column `{column}` was not read", help=f"pass `by=[{column!r}]` to `check`")
+        if column == "agent":
+            return self._grouped("group", breakdown.agent_of)
+        return self._grouped("group", breakdown.label_of(None if column == "role" else column), any_case=True)
+
+    def over_time(self) -> pl.DataFrame:
+        """The same by period, of a length that suits the log."""
+        extent = self._extent
+        return self._grouped("period", breakdown.period_of(extent.clock, extent.latest - extent.first[0]))
+
+    def _grouped(self, name: str, grouping: breakdown.Grouping, any_case: bool = False) -> pl.DataFrame:
+        counts = pl.concat(self._visit(partial(breakdown.grouped, self.norms, name, grouping)))
+        return breakdown.totals(counts, name, any_case)
+
+    def explain(self, norm: str, agent: str) -> Explanation:
+        """One agent's steps, and the reason for each of a norm's verdicts."""
+        from normdsl.evaluate.explain import explain_agent
+
+        others: list[str] = []
+        for found in self._visit(partial(explain_agent, self.norms.select(norm), str(agent))):
+            if not isinstance(found, list):
+                return found
+            others += found
+        raise error(
+            f"the log has no agent `{agent}`",
+            help=suggest(str(agent), others, f"it has {listed(others[:6])}, ..."),
+        )
+
+    def samples(self, norms: Sequence[str], count: int = 3) -> dict[str, list[Explanation]]:
+        """For each norm, the steps around the first violation of some agents, spread over those who violate it."""
+        from normdsl.evaluate.explain import sample_violations, spread
+
+        files = list(self._visit(partial(sample_violations, self.norms.select(*norms), count)))
+        return {name: spread([sample for file in files for sample in file[name]], count) for name in norms}

@@ -1,0 +1,146 @@
+"""Checking a log that is split by agent over a folder of files, with one file in memory for each worker."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar, Unpack
+
+import polars as pl
+
+from normdsl.diagnostics import InputError, error
+from normdsl.evaluate import check as in_memory
+from normdsl.evaluate.audit import Audits, spans_agents
+from normdsl.evaluate.check import Options, prepare
+from normdsl.evaluate.result import CheckResult
+from normdsl.logs.log import Log
+from normdsl.runs.workers import Lost, map_tasks
+from normdsl.semantics.core import FALSE
+from normdsl.semantics.model import Clock, Norm, NormSet
+
+if TYPE_CHECKING:
+    from normdsl.evaluate.explain import Explanation
+
+T = TypeVar("T")
+
+
+def check(
+    norms: NormSet,
+    log: Log,
+    *,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    **options: Unpack[Options],
+) -> CheckResult:
+    """Judge every step of a log by every norm.
+
+    With `open`, histories may go on after the log ends. Only occasions from `since` and before `before` are
+    reported, though the whole log is in view. `start` is where the extract begins: what came earlier is unknown.
+    `by` names the columns for `CheckResult.by`. A folder that is split by agent is checked on `jobs` cores, or
+    on the Dask `cluster` at an address.
+    """
+    if files := log.partitions(norms):
+        return CheckResult(norms, _Folder(norms, log.name, files, options, jobs, cluster))
+    if cluster is not None:
+        raise error("`--cluster` needs a log that is a folder of files, split by agent", log.name)
+    return in_memory.check(norms, log, **options)
+
+
+def explain(norms: NormSet, log: Log, norm: str, agent: str, **options: Unpack[Options]) -> Explanation:
+    """One agent's steps, and the reason for each of a norm's verdicts."""
+    return check(norms.with_norms([norms[norm]]), log, **options).explain(norm, agent)
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """What must be known of every file before any is judged."""
+
+    clock: tuple[Clock, bool]
+    end: tuple[int, int]
+    agents: Mapping[str | None, pl.Series]
+
+    @staticmethod
+    def of(audits: Audits) -> _Outline:
+        logs = {per: audit.histories for per, audit in audits.items()}
+        one = next(iter(logs.values()))
+        end = max((histories.end, histories.end_offset) for histories in logs.values())
+        return _Outline(
+            (one.clock, one.timed), end, {per: log.agents.cast(pl.String) for per, log in logs.items()}
+        )
+
+
+class _Folder:
+    def __init__(
+        self,
+        norms: NormSet,
+        name: str,
+        files: list[Log],
+        options: Options,
+        jobs: int | None,
+        cluster: str | None,
+    ) -> None:
+        for norm in filter(spans_agents, norms):
+            message = f"`{norm.name}` reads other agents, who may be in other files of {name}"
+            raise error(message, norm.span, "check it on the log as one file")
+        self.norms, self.files, self.options, self.jobs, self.cluster = norms, files, options, jobs, cluster
+        self.end: tuple[int, int] | None = None
+        # Only agents and times are read for the outlines.
+        blank = norms.with_norms(Norm(norm.name, FALSE, FALSE, norm.span, per=norm.per) for norm in norms)
+        outlines = [(file, outline) for file, outline in self._map(blank, _Outline.of) if outline is not None]
+        if not outlines:
+            raise error("the log has no rows", name)
+        _check_agreement(outlines)
+        self.files = [file for file, _ in outlines]
+        self.end = max(outline.end for _, outline in outlines)
+
+    def __call__(self, work: Callable[[Audits], T], /) -> Iterator[T]:
+        return (result for _, result in self._map(self.norms, work) if result is not None)
+
+    def _map(self, norms: NormSet, work: Callable[[Audits], T]) -> Iterator[tuple[Log, T | None]]:
+        """The result for each file, in order. An empty file has none."""
+        options, end = self.options, self.end
+
+        def on_file(task: tuple[int, Log]) -> T | None:
+            try:
+                # A log keeps what it has read, so a copy is read and then let go.
+                audits = prepare(norms, copy.deepcopy(task[1]), options)
+            except InputError as problem:
+                if problem.diagnostics[0].code == "empty-log":
+                    return None
+                raise
+            if end is not None:
+                audits = {
+                    per: replace(audit, histories=replace(audit.histories, end=end[0], end_offset=end[1]))
+                    for per, audit in audits.items()
+                }
+            return work(audits)
+
+        waiting: dict[int, T | None] = {}
+        place = 0
+        for (done, file), result in map_tasks(
+            on_file, list(enumerate(self.files)), jobs=self.jobs, cluster=self.cluster
+        ):
+            if isinstance(result, Lost):
+                raise error(f"this file could not be checked: {result.reason}", file.name, "split it further")
+            waiting[done] = result
+            while place in waiting:
+                yield self.files[place], waiting.pop(place)
+                place += 1
+
+
+def _check_agreement(outlines: list[tuple[Log, _Outline]]) -> None:
+    first, example = outlines[0]
+    for file, outline in outlines:
+        if outline.clock != example.clock:
+            raise error(f"this file's times are of another kind than those of {first.name}", file.name)
+    for per in example.agents:
+        tables = (
+            pl.DataFrame({"id": outline.agents[per], "file": place})
+            for place, (_, outline) in enumerate(outlines)
+        )
+        shared = pl.concat(tables).filter(pl.col("id").is_duplicated())
+        if len(shared):
+            one, other = (outlines[place][0].name for place in shared.filter(id=shared["id"][0])["file"][:2])
+            advice = f"each {per or 'agent'}'s rows must all be in one file; or name the files as tables in the `log` block"
+            raise error(f"`{shared['id'][0]}` has rows in both {one} and {other}", help=advice)
