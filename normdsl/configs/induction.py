@@ -14,7 +14,6 @@ from normdsl.semantics.model import Norm, NormSet, Vocabulary
 
 NO_ROLE = ""
 MOST_ACTIONS = 16
-_MOST_ENTRIES = 50_000_000
 
 Headcount = Annotated[
     dict[str, NonNegativeInt],
@@ -36,13 +35,12 @@ class InductionConfig(StageConfig):
     """Agents play a Markov game, and work out which of the candidate norms the world enforces."""
 
     METRICS: ClassVar[dict[str, str]] = {
-        "belief.NORM": "The learners' mean belief in a candidate at the last step.",
+        "settled": "The step from which, to the end, belief was at least 0.95 in each enforced candidate and "
+        "under 0.3 in each other one. Belief is here the mean over the learners whom the norm concerns.",
+        "best_other": "The highest such belief, at the last step, in a candidate that is not enforced.",
+        "belief.NORM": "The mean belief of all the learners in a candidate, at the last step.",
         "reached.NORM": "The first step at which that mean was 0.8 or more.",
         "compliance.NORM": "The learners' compliance rate over the last fifth of the run.",
-        "best_other": "The highest belief, at the last step, in a candidate that is not enforced. "
-        "Here and below, a belief is the mean over the learners of the roles to which the norm applied.",
-        "settled": "The step from which, to the end, the belief was at least 0.95 in each enforced "
-        "candidate and under 0.3 in each of the others.",
         "precision": "The share of the candidates believed (over 0.5) that are enforced.",
         "recall": "The share of the enforced norms that are believed.",
         "exact": "1 if the believed norms are exactly the enforced ones, and else 0.",
@@ -176,20 +174,17 @@ class InductionConfig(StageConfig):
     def _check_size(self) -> None:
         learners, norms = sum(self.agents.values()), len(self.norms)
         everyone = learners + sum(self.experts.values())
-        for key, what, size in (
-            ("steps", "agents x steps", everyone * self.steps),
-            ("steps", "norms x steps", norms * self.steps),
-            ("candidates", "agents x norms x norms", everyone * norms**2),
-            (
-                "record_every",
-                "learners x norms x recorded steps",
-                learners * norms * (self.steps // self.record_gap),
-            ),
+        records = self.steps // self.record_gap
+        for key, what, size, most in (
+            ("agents", "agents x norms", everyone * norms, 200_000),
+            ("candidates", "agents x norms x norms", everyone * norms**2, 50_000_000),
+            ("steps", "agents x steps", everyone * self.steps, 20_000_000),
+            ("steps", "norms x steps", norms * self.steps, 20_000_000),
+            ("record_every", "norms x recorded steps", norms * records, 1_000_000),
+            ("record_every", "learners x norms x recorded steps", learners * norms * records, 50_000_000),
         ):
-            if size > _MOST_ENTRIES:
-                raise Invalid(
-                    f"the game is too large: {what} is {size:,}, and the limit is {_MOST_ENTRIES:,}", key
-                )
+            if size > most:
+                raise Invalid(f"the game is too large: {what} is {size:,}, and the limit is {most:,}", key)
 
     def _check_names(self, scope: NormSet) -> None:
         vocabulary = scope.vocabulary

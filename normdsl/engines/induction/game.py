@@ -15,9 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.configs.induction import InductionConfig
+from normdsl.diagnostics import error
 from normdsl.engines.induction.planning import Floats, Ints, Plan, make_plan, subsets
 from normdsl.engines.induction.tables import VIOLATED, tabulate
 from normdsl.semantics.model import Vocabulary
+
+MOST_CELLS = 10_000_000
 
 
 class Rules(NamedTuple):
@@ -89,6 +92,13 @@ def build_game(config: InductionConfig, vocabulary: Vocabulary) -> Game:
         make_plan(tabulate(norm, actions, roles, config.steps + config.depth), config)
         for norm in config.norms
     )
+    if sum(plan.cells for plan in plans) > MOST_CELLS:
+        largest = max(plans, key=lambda plan: plan.cells).table.norm
+        raise error(
+            f"there are too many situations to plan {config.depth} steps ahead, most in `{largest.name}`",
+            largest.span,
+            "lower `depth`, shorten the windows, or use fewer norms",
+        )
     moves = subsets(len(actions))
     return Game(
         config=config,

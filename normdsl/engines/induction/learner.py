@@ -1,4 +1,4 @@
-"""What a learner is shown and what it must answer. Nothing that it is shown names the enforced norms."""
+"""What a learner is shown and what it must answer. Only the loss depends on which norms are enforced."""
 
 from __future__ import annotations
 

@@ -8,13 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.configs.induction import InductionConfig
-from normdsl.diagnostics import error
 from normdsl.engines.induction.tables import VIOLATED, NormTable
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
-
-_MOST_CELLS = 4_000_000
 
 
 def subsets(actions: int) -> Floats:
@@ -38,6 +35,10 @@ class Plan:
     @property
     def phase(self) -> Ints:
         return np.concatenate([phases for phases, _ in self.levels])
+
+    @property
+    def cells(self) -> int:
+        return len(self.phase) * int(self.table.verdict[0].size)
 
     def values(self, stake: float, gains: Floats | None = None) -> Floats:
         """What the norm adds to the Q of each move, less the most that it adds to any, by outlook and memory.
@@ -77,7 +78,4 @@ def make_plan(table: NormTable, config: InductionConfig) -> Plan:
         np.copyto(outlook, count + found[: config.steps], where=steps_left == length)
         count += len(distinct)
         rest = found[1:]
-    if count * table.verdict[0].size > _MOST_CELLS:
-        message = f"`{table.norm.name}` has too many situations to plan {config.depth} steps ahead"
-        raise error(message, table.norm.span, "lower `depth`, or shorten the norm's windows")
     return Plan(table, config.discount, tuple(levels), outlook)

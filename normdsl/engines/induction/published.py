@@ -27,6 +27,7 @@ class PublishedLearner:
         self._moments = np.zeros((2, *shape))
         self._drift = np.ones(shape)
         self._ledger = Ledger(*shape)
+        self._breaches = np.zeros(shape)
         self._support = _support(game) * config.watches
 
     def sample(self) -> Flags:
@@ -51,9 +52,17 @@ class PublishedLearner:
             if stretch.end % config.practice_every == 0:
                 self._practise()
                 if config.probing:
-                    draws = self._random.random(follows.shape) * follows
-                    probes[:] = follows & (draws == draws.max(axis=1, keepdims=True))
+                    probes[:] = self._to_test(follows)
         return path
+
+    def _to_test(self, follows: Flags) -> Flags:
+        """For each learner, one of the norms that it follows and has not broken since the last round."""
+        breaches = self._ledger.sums()[:, 0, 1:-1].copy()
+        untested = follows & (breaches == self._breaches)
+        self._breaches = breaches
+        draws = self._random.random(follows.shape) * untested
+        chosen: Flags = untested & (draws == draws.max(axis=1, keepdims=True))
+        return chosen
 
     def _practise(self) -> None:
         """Regress each learner's loss on its breaches, and spread Eq. 18 over the steps to the next round."""
@@ -69,12 +78,11 @@ def _support(game: Game) -> Floats:
     parts, start = [], 0
     for plan in game.plans[: game.candidates]:
         table = plan.table
-        size = len(plan.phase) * table.verdict[0].size
-        values = game.rules.value[start : start + size].reshape(-1, table.width)
+        values = game.rules.value[start : start + plan.cells].reshape(-1, table.width)
         base = subsets(len(table.actions)) @ game.rules.preference[[1 << action for action in table.actions]]
         shift = np.logaddexp.reduce(base + values, axis=1, keepdims=True) - np.logaddexp.reduce(base)
         parts.append((values - shift).ravel())
-        start += size
+        start += plan.cells
     return np.concatenate(parts)
 
 

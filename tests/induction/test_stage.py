@@ -1,0 +1,111 @@
+from importlib.resources import files
+
+import polars as pl
+import pytest
+
+import normdsl
+from normdsl.diagnostics import InputError
+from normdsl.runs.stage import StageContext
+from normdsl.runs.stages.induction import run
+
+BUNDLED = sorted(
+    path.name.removesuffix(".scenario")
+    for path in files("normdsl.scenarios").iterdir()
+    if path.name.startswith("induction_")
+)
+WORLD = "role Staff = {Old, New} action Does({A, B}) state load: number\n"
+PLAIN = "forall a (Does(a, A))"
+
+
+def refusal(tmp_path, norm=PLAIN, keys="agents = {New: 2}", world=WORLD):
+    path = tmp_path / "game.scenario"
+    path.write_text(f'{world}norm X {{ {norm} }} scenario "s" {{ induction {{ candidates = [X] {keys} }} }}')
+    with pytest.raises(InputError) as raised:
+        normdsl.run(path, tmp_path / "out", jobs=1)
+    return raised.value.diagnostics[0]
+
+
+@pytest.mark.parametrize(
+    ("norm", "reason"),
+    [
+        ("forall a (Does(a, A) -> later[0, 2] Does(a, B))", "looks at later steps"),
+        ("forall a (Does(a, A)) otherwise next Does(a, B)", "looks at later steps"),
+        ("forall a (a.load > 1 -> Does(a, B))", "the state `load`"),
+        ("forall a (exists b: Old (Does(b, A)))", "other agents"),
+        ("forall a (once[0, 2h] Does(a, A))", "timestamps"),
+        ("forall a, t (t - latest(t where Does(a, A)) < 5)", "entries"),
+    ],
+)
+def test_a_norm_that_the_game_cannot_play_is_refused(tmp_path, norm, reason):
+    problem = refusal(tmp_path, norm)
+    assert problem.message.startswith("the game cannot play `X`") and reason in problem.message
+    assert problem.place.text == "X"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("agents = {Knew: 2}", "there is no role `Knew`"),
+        ("agents = 3", "`agents` needs a number for each role"),
+        ("agents = {New: 0}", "at least one learner"),
+        ("agents = {New: 2} costs = {Z: 1}", "there is no action `Z`"),
+        ("agents = {New: 2} services = Z", "there is no action `Z`"),
+        ("agents = {New: 2} stakes = {Y: 1}", "there is no norm `Y`"),
+        ("agents = {New: 100} steps = 10000000", "the game is too large"),
+    ],
+)
+def test_bad_keys_are_named(tmp_path, keys, message):
+    assert message in refusal(tmp_path, keys=keys).message
+
+
+def test_too_many_actions_are_refused(tmp_path):
+    def world(count):
+        return f"sort S = {{A, {', '.join(f'A{n}' for n in range(1, count))}}} action Does(S)\n"
+
+    assert "1 to 16 actions, and 40" in refusal(tmp_path, keys="agents = 2", world=world(40)).message
+    norm = "forall a (count x: S (Does(a, x)) < 3)"
+    assert "tie 9 actions" in refusal(tmp_path, norm, "agents = 2 experts = 1", world(9)).message
+
+
+def test_tables_hold_the_last_step_and_say_what_is_not_known(world):
+    game = world(
+        Real="Does(a, A)", Idle="Does(a, B)", Rare="t = 999 -> Does(a, C)", Hidden="t = 5 -> Does(a, C)"
+    )
+    config = game.config(candidates=["Real", "Idle", "Rare"], enforced=["Real", "Hidden"], record_every=60)
+    result = run(config, StageContext(1, game.norms))
+    beliefs = result.tables["beliefs"]
+    assert beliefs.columns == ["step", "agent", "role", "norm", "belief"]
+    assert beliefs["step"].unique().sort().to_list() == [0, 60, 120, 180, 200]
+    assert beliefs.filter(step=200, norm="Idle")["belief"].mean() == pytest.approx(
+        result.metrics["belief.Idle"]
+    )
+    conclusions = ["believed", "rejected", "not enough evidence", "not a candidate"]
+    assert result.tables["norms"]["conclusion"].to_list() == conclusions
+    assert result.metrics["compliance.Rare"] is None and result.metrics["recall"] == 0.5
+    assert "`Hidden`" in result.notes[0].message
+
+
+@pytest.mark.parametrize("name", ["induction_quickstart", "induction_software_team", "induction_figure7"])
+def test_bundled_scenarios_meet_their_expectations(tmp_path, name):
+    result = normdsl.run(name, tmp_path, jobs=1)
+    assert result.status == 0
+    assert ("Beside the paper" in result.report.read_text()) == (name == "induction_figure7")
+    assert normdsl.read_log(tmp_path / "runs/1/induction.history.parquet")
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_bundled_scenarios_compile(name):
+    assert normdsl.load(files("normdsl.scenarios") / f"{name}.scenario").known
+
+
+def test_a_sweep_is_reported_by_cell(tmp_path):
+    path = tmp_path / "sweep.scenario"
+    path.write_text(
+        'action Waves norm X "Costs $5 or <b>$6" { forall a (Waves(a)) }\n'
+        'scenario "s" { induction { agents = 2 candidates = [X] steps = 1 history = csv }\n'
+        "sweep induction.learner in [joint, published] }"
+    )
+    result = normdsl.run(path, tmp_path / "out", jobs=1)
+    page = result.report.read_text()
+    assert result.status == 0 and "learner = published" in page and "<b>$6" not in page
+    assert pl.read_csv(tmp_path / "out/runs/2/induction.history.csv")["t"].to_list() == [1, 1]
