@@ -13,13 +13,13 @@ import polars as pl
 from normdsl.diagnostics import error, listed
 from normdsl.report.blocks import Block, Folded, Fragment, Stats, Text
 from normdsl.report.charts import funnel, trend
-from normdsl.report.html import Page, as_callout, counted
+from normdsl.report.html import Page, counted, note_blocks
 from normdsl.report.terminal_check import percent
 from normdsl.runs.stages.check import check_tables
 from normdsl.semantics.model import Norm, Verdict
 
 if TYPE_CHECKING:
-    from normdsl.evaluate.check import CheckResult
+    from normdsl.evaluate.result import CheckResult
 
 MOST_ROWS = 500
 MOST_SECTIONS = 50
@@ -51,7 +51,7 @@ def write_report(
     page = Page(title, f"{against} normdsl {metadata.version('normdsl')} · {date.today()}")
     norms = {norm.name: norm for norm in result.norms}
     blocks = compliance(check_tables(result, samples, by), norms, result.agents, result.steps)
-    page.add("", [*map(as_callout, result.notes), *blocks])
+    page.add("", [*note_blocks(result.notes), Text(result.coverage), *blocks])
     try:
         Path(path).write_text(page.html(), encoding="utf-8")
     except OSError as fault:

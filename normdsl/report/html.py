@@ -6,7 +6,7 @@ import base64
 import io
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -20,6 +20,7 @@ from normdsl.report.blocks import Block, Callout, Figure, Folded, Fragment, Tabl
 from normdsl.report.terminal_check import percent
 
 _DOTS_PER_INCH = 160
+_FEW_NOTES, _MOST_WARNINGS, _MOST_NOTES = 3, 6, 500
 _TONES: Mapping[str, Tone] = {"error": "bad", "warning": "warning", "note": "plain"}
 
 
@@ -46,7 +47,18 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def as_callout(note: Diagnostic) -> Callout:
+def note_blocks(notes: Iterable[Diagnostic]) -> Iterator[Block]:
+    """Each once, warnings first. Where there are many, the lesser ones are folded away."""
+    ordered = sorted(dict.fromkeys(notes), key=lambda note: note.severity == "note")
+    serious = sum(note.severity != "note" for note in ordered)
+    in_view = len(ordered) if len(ordered) <= _FEW_NOTES else min(serious, _MOST_WARNINGS)
+    yield from map(_callout, ordered[:in_view])
+    if rest := ordered[in_view:]:
+        summary = counted(len(rest), "more note" if in_view else "note")
+        yield Folded(summary, [_callout(note) for note in rest[:_MOST_NOTES]])
+
+
+def _callout(note: Diagnostic) -> Callout:
     place = f" ({note.place})" if note.place else ""
     sentences = [f"{note.message}{place}", note.help or ""]
     text = " ".join(

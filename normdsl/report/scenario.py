@@ -12,12 +12,10 @@ import polars as pl
 
 from normdsl.configs.expect import STATISTICS
 from normdsl.report.blocks import Block, Callout, Code, Folded, Fragment, Table, Text
-from normdsl.report.html import Page, as_callout, counted, shown
+from normdsl.report.html import Page, counted, note_blocks, shown
 from normdsl.runs.folder import RunFolder
 from normdsl.runs.outcome import RunResult, settings_of
 from normdsl.runs.results import StageRuns
-
-MOST_NOTES = 6
 
 
 def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
@@ -32,8 +30,9 @@ def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
     for stage in result.stages.values():
         module = importlib.import_module(f"normdsl.report.stages.{stage.kind}")
         heading = stage.kind.capitalize() + ("" if stage.name == stage.kind else f": {stage.name}")
+        notes = note_blocks(note for run in stage.runs for note in run.notes)
         with _figure_style(stage.kind):
-            page.add(heading, [*_notes(stage), *module.report(stage), *_details(stage)], f"{stage.name}.")
+            page.add(heading, [*notes, *module.report(stage), *_details(stage)], f"{stage.name}.")
     page.add("How this was made", _provenance(folder.manifest))
     names = [f"figures/{name}" for name in page.figures]
     folder.record(written=list(dict.fromkeys([*folder.manifest["written"], *names])))
@@ -70,15 +69,6 @@ def _outcome(result: RunResult) -> Iterator[Block]:
         yield Fragment(
             "expect.html", {"outcomes": result.expectations, "swept": len(result.scenario.cells) > 1}
         )
-
-
-def _notes(stage: StageRuns[Any]) -> Iterator[Block]:
-    """Warnings first, and folded away when repeats have made many."""
-    notes = list(dict.fromkeys(note for run in stage.runs for note in run.notes))
-    callouts = [as_callout(note) for note in sorted(notes, key=lambda note: note.severity == "note")]
-    yield from callouts[:MOST_NOTES]
-    if callouts[MOST_NOTES:]:
-        yield Folded(counted(len(callouts) - MOST_NOTES, "more note"), callouts[MOST_NOTES:500])
 
 
 def _details(stage: StageRuns[Any]) -> Iterator[Block]:

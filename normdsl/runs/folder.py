@@ -96,6 +96,8 @@ class RunFolder:
             self.clear()
             self.manifest = manifest
         self.path.mkdir(parents=True, exist_ok=True)
+        for leftover in self.path.glob(f"runs/{_UNFINISHED}*"):
+            shutil.rmtree(leftover, ignore_errors=True)
         self.record(status="running")
 
     def clear(self) -> None:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import itertools
 import os
+import uuid
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from importlib import metadata
+from typing import Any, TypeVar
 
 from normdsl.diagnostics import error
 
@@ -93,10 +96,42 @@ def _on_cores(
 
 def _on_cluster(function: Callable[[T], R], tasks: Sequence[T], address: str) -> Iterator[tuple[T, R | Lost]]:
     # Not through joblib's Dask back end: it scatters arguments, which are then lost with their worker.
+    with _connected(address) as client:
+        from distributed import KilledWorker, as_completed
+
+        waiting = iter(tasks)
+        running: dict[object, T] = {}
+        finished = as_completed(loop=client.loop)
+        while True:
+            # Only so many are handed over at a time, so that results do not pile up on the workers.
+            room = 2 * max(1, sum(client.nthreads().values())) - len(running)
+            for task in itertools.islice(waiting, max(0, room)):
+                future = client.submit(_Call(function, task), key=f"normdsl-{uuid.uuid4().hex}")
+                running[future] = task
+                finished.add(future)
+            if not running:
+                return
+            future = next(finished)
+            try:
+                result = future.result()
+            except KilledWorker:
+                result = Lost()
+            yield running.pop(future), result
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    """A Dask client of a cluster that has workers, with this version of normdsl on each."""
     try:
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import Client
+        from distributed.client import ClosedClientError, FutureCancelledError
+        from distributed.comm import CommClosedError, get_address_host_port
     except ImportError:
         raise error("`--cluster` needs Dask", help="pip install 'normdsl[cluster]'") from None
+    try:
+        get_address_host_port(address)
+    except (ValueError, NotImplementedError):
+        raise error(f"`{address}` is not a scheduler's address", help="such as tcp://10.0.0.1:8786") from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError):
@@ -109,24 +144,17 @@ def _on_cluster(function: Callable[[T], R], tasks: Sequence[T], address: str) ->
         except TimeoutError:
             advice = f"start some with `dask worker {address}`"
             raise error(f"the cluster at `{address}` has no workers", help=advice) from None
-        waiting = iter(tasks)
-        running: dict[object, T] = {}
-        finished = as_completed(loop=client.loop)
-        while True:
-            # Only so many are handed over at a time, so that results do not pile up on the workers.
-            room = 2 * max(1, sum(client.nthreads().values())) - len(running)
-            for task in itertools.islice(waiting, max(0, room)):
-                future = client.submit(_Call(function, task), pure=False)
-                running[future] = task
-                finished.add(future)
-            if not running:
-                return
-            future = next(finished)
-            try:
-                result = future.result()
-            except KilledWorker:
-                result = Lost()
-            yield running.pop(future), result
+        ours = metadata.version("normdsl")
+        for worker, theirs in client.run(metadata.version, "normdsl", on_error="return").items():
+            # An OSError is that of a worker that has just died, which the scheduler deals with.
+            if theirs != ours and not isinstance(theirs, OSError):
+                raise error(
+                    f"the worker `{worker}` does not have normdsl {ours}", help="install it on every machine"
+                )
+        try:
+            yield client
+        except (CommClosedError, ClosedClientError, FutureCancelledError):
+            raise error(f"the connection to the Dask scheduler at `{address}` was lost") from None
 
 
 class _Call:

@@ -50,9 +50,15 @@ def test_a_check_report_has_rates_breakdowns_and_timelines(tmp_path):
     assert "By role 0 to 100% Rate Of Boss 0.0% 2 Clerk 66.6% 3" in page.text
     assert "north 33.3% 3 south 50.0% 2" in page.text
     assert "Compliance over time" in page.text
-    assert "Sample violations a3 3 Order Violated" in page.text
+    assert "Sample violations Agent a3 3 Order Violated" in page.text
     assert page.links
     assert {link.removeprefix("#") for link in page.links} <= page.ids
+
+
+def test_a_report_says_which_times_it_counts(tmp_path):
+    result = normdsl.run(write_scenario(tmp_path), tmp_path / "out", set={"check.since": 3, "check.as_of": 7})
+    text = Parsed(result.report.read_text(encoding="utf-8")).text
+    assert "The log runs from 1 to 7. Only occasions from 3 are counted." in text
 
 
 def test_without_samples_no_agent_is_named(tmp_path):

@@ -31,7 +31,7 @@ MISTAKES = [
     (f"{CHECK}\nsweep check.samples in 3", "3", "a sweep takes a list", ""),
     (f"{CHECK}\nexpect check.steps = 9", "check.steps", "which statistic", "median(check.steps)"),
     (f"{CHECK}\nexpect max(check.rate.promt) = 1", "check.rate.promt", "no metric", "`rate.prompt`?"),
-    ('check { log = "orders.csv" norms = [prompt] } expect max(check.rate.ordered) = 1', "check.rate.ordered", "no metric", "one of `prompt`"),
+    (f"{SAMPLED} expect max(check.rate.ordered) = 1", "check.rate.ordered", "no metric", "NORM is one of"),
     ("field { initial = 1 + sinn(x) }", "sinn", "no function", "did you mean `sin`?"),
     ("field { initial = 1 + __import__ }", "__import__", "a formula has no", "`x`"),
     ("field { diffusion = 9^9^9 }", "9^9^9", "no finite result", ""),

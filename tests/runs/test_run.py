@@ -1,17 +1,18 @@
 import hashlib
 import json
 import shutil
+from dataclasses import astuple
 
 import polars as pl
 import pytest
 
 import normdsl
-from normdsl.cli.main import main
 from normdsl.configs.base import Invalid, Mixture
 from normdsl.diagnostics import Diagnostic, InputError
 from normdsl.runs.records import decode, encode
 from normdsl.runs.stage import StageResult
 from normdsl.runs.stages import check as check_stage
+from support.command import normdsl_command
 from support.scenarios import CHECK, LOG, NORMS, SAMPLED, tables_in, write_scenario
 
 
@@ -20,14 +21,8 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def command(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as ending:
-            main(["run", *map(str, arguments)])
-        return ending.value.code, *capsys.readouterr()
-
-    return run
+def command(*arguments):
+    return astuple(normdsl_command("run", *arguments))
 
 
 @pytest.fixture
@@ -49,7 +44,7 @@ def started(monkeypatch):
     return runs
 
 
-def test_the_run_folder(tmp_path, command):
+def test_the_run_folder(tmp_path):
     path = write_scenario(tmp_path, f"{CHECK}\nexpect max(check.violated.prompt) = 3")
     status, printed, _ = command(path, "--out", "out", "--seed", 5, "--format", "json")
     assert status == 0
@@ -70,7 +65,7 @@ def test_the_run_folder(tmp_path, command):
     assert list((tmp_path / "out/figures").iterdir())
 
 
-def test_an_expect_must_hold_in_every_cell(tmp_path, command):
+def test_an_expect_must_hold_in_every_cell(tmp_path):
     body = f"{CHECK}\nsweep check.as_of in [6, 9]\nexpect max(check.violated.prompt) <= 2"
     status, printed, _ = command(write_scenario(tmp_path, body), "--jobs", 1)
     assert status == 1
@@ -90,7 +85,7 @@ def test_a_misspelt_action_does_not_pass_an_expect(tmp_path):
     assert "100.0%" not in result.report.read_text()
 
 
-def test_input_that_only_the_data_shows_to_be_bad_leaves_no_folder(tmp_path, command):
+def test_input_that_only_the_data_shows_to_be_bad_leaves_no_folder(tmp_path):
     status, printed, errors = command(write_scenario(tmp_path), "--set", "check.agent=client", "--out", "out")
     assert (status, printed) == (2, "")
     assert "client" in errors
@@ -122,7 +117,7 @@ def test_a_failed_run_is_recorded_and_alone_tried_again(tmp_path, started):
     assert started == [1, 2, 3, 2]
 
 
-def test_a_refused_cell_does_not_stop_the_others(tmp_path, command):
+def test_a_refused_cell_does_not_stop_the_others(tmp_path):
     path = write_scenario(tmp_path, f"{CHECK}\nsweep check.agent in [client, agent]")
     status, printed, errors = command(path, "--jobs", 1)
     assert status == 3
@@ -216,7 +211,7 @@ def test_a_result_survives_being_saved(tmp_path):
     }
 
 
-def test_bundled_scenarios_are_listed_and_run_by_name(command):
+def test_bundled_scenarios_are_listed_and_run_by_name():
     status, printed, _ = command("--format", "json")
     assert status == 0
     assert (

@@ -84,7 +84,7 @@ def test_a_cluster_gives_the_same_tables_and_outlives_a_worker(study, tmp_path):
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     contact = tmp_path / "scheduler.json"
     with ExitStack() as processes:
-        processes.enter_context(
+        scheduler = processes.enter_context(
             started("dask", "scheduler", *local, "--port", 0, "--scheduler-file", contact)
         )
         wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
@@ -101,3 +101,9 @@ def test_a_cluster_gives_the_same_tables_and_outlives_a_worker(study, tmp_path):
         results = list(map_tasks(doubler(tmp_path, dies_once=6), range(12), cluster=address))
         assert sorted(results) == [(task, 2 * task) for task in range(12)]
         assert (tmp_path / "tries-6").read_text() == "xx"
+
+        results = map_tasks(doubler(tmp_path), range(20, 40), cluster=address)
+        next(results)
+        scheduler.kill()
+        with pytest.raises(normdsl.InputError, match="was lost"):
+            list(results)

@@ -31,7 +31,8 @@ def report(stage: StageRuns[CheckConfig]) -> Iterator[Block]:
 def _one_run(stage: StageRuns[CheckConfig], run: Run[CheckConfig]) -> Iterator[Block]:
     tables = {name: run.table(name) for name in run.tables if name != "verdicts"}
     agents, steps = (int(run.metrics[name] or 0) for name in ("agents", "steps"))
-    return compliance(tables, stage.norms.known, agents, steps, f"{stage.name}-{run.number}")
+    yield Text(run.values["coverage"])
+    yield from compliance(tables, stage.norms.known, agents, steps, f"{stage.name}-{run.number}")
 
 
 def _across_runs(stage: StageRuns[CheckConfig]) -> Table:

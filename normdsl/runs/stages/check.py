@@ -8,14 +8,14 @@ from typing import Any
 import polars as pl
 
 from normdsl.configs.check import CheckConfig
-from normdsl.evaluate.check import CheckResult, check
+from normdsl.evaluate.explain import Explanation
+from normdsl.evaluate.result import CheckResult
 from normdsl.logs.log import read_log
+from normdsl.runs.partitions import check
 from normdsl.runs.stage import StageContext, StageResult
-from normdsl.semantics.model import Verdict
 
 MOST_SAMPLED_NORMS = 50
 
-_STEPS_BEFORE, _STEPS_AFTER = 4, 6
 _SAMPLES = {
     **dict.fromkeys(["norm", "agent"], pl.String),
     **dict.fromkeys(["step", "steps"], pl.Int64),
@@ -45,7 +45,7 @@ def run(config: CheckConfig, context: StageContext) -> StageResult:
     tables = check_tables(result, config.samples, config.by)
     if config.verdicts:
         tables["verdicts"] = result.verdicts
-    return StageResult(metrics, tables, notes=result.notes)
+    return StageResult(metrics, tables, {"coverage": result.coverage}, result.notes)
 
 
 def check_tables(result: CheckResult, samples: int, by: Sequence[str] = ()) -> dict[str, pl.DataFrame]:
@@ -55,16 +55,14 @@ def check_tables(result: CheckResult, samples: int, by: Sequence[str] = ()) -> d
     """
     over_time = result.over_time().with_columns(pl.col("norm").cast(pl.String))
     no_groups = over_time.clear().rename({"period": "group"}).with_columns(column=pl.lit(""))
-    roles = [] if result.histories.roles is None else ["role"]
-    columns = dict.fromkeys([*roles, *result.histories.columns, *by])
+    columns = dict.fromkeys([*result.columns, *by])
     groups = [no_groups, *(result.by(column).with_columns(column=pl.lit(column)) for column in columns)]
     labels = pl.col("norm", "column", "group").cast(pl.String)
     worst = result.summary.filter(pl.col("violated") > 0).sort(
         "violated", descending=True, maintain_order=True
     )
-    steps = [
-        row for name in worst["name"].head(MOST_SAMPLED_NORMS) for row in _sampled(result, name, samples)
-    ]
+    sampled = result.samples(worst["name"].head(MOST_SAMPLED_NORMS).to_list(), samples) if samples else {}
+    steps = [row for explanations in sampled.values() for sample in explanations for row in _sampled(sample)]
     misspelt = [result.misspelt.get(name) for name in result.summary["name"]]
     return {
         "norms": result.summary.with_columns(misspelt=pl.Series(misspelt, dtype=pl.String)),
@@ -74,26 +72,10 @@ def check_tables(result: CheckResult, samples: int, by: Sequence[str] = ()) -> d
     }
 
 
-def _sampled(result: CheckResult, norm: str, count: int) -> Iterator[tuple[Any, ...]]:
-    """The steps around the first violation of each of `count` agents."""
-    for sample in result.samples(norm, count) if count else ():
-        before, after = sample.omitted
-        total = before + len(sample.steps) + after
-        first = next(
-            (index for index, step in enumerate(sample.steps) if step.verdict is Verdict.VIOLATED), 0
-        )
-        start = max(0, first - _STEPS_BEFORE)
-        for number, step in enumerate(sample.steps[start : first + _STEPS_AFTER + 1], before + start + 1):
-            states = ", ".join(f"{name} = {value}" for name, value in step.states.items())
-            verdict = step.verdict and step.verdict.value
-            yield (
-                norm,
-                sample.agent,
-                number,
-                total,
-                step.time,
-                ", ".join(step.actions),
-                states,
-                verdict,
-                step.reason,
-            )
+def _sampled(sample: Explanation) -> Iterator[tuple[Any, ...]]:
+    before, after = sample.omitted
+    place = sample.norm.name, sample.agent
+    for number, step in enumerate(sample.steps, before + 1):
+        states = ", ".join(f"{name} = {value}" for name, value in step.states.items())
+        told = step.time, ", ".join(step.actions), states, step.verdict and step.verdict.value, step.reason
+        yield *place, number, before + len(sample.steps) + after, *told
