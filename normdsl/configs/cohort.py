@@ -75,14 +75,14 @@ class CohortConfig(StageConfig):
 
     METRICS: ClassVar[dict[str, str]] = {
         "cases": "The cases analysed.",
-        "cases.period*": "The cases of one period.",
-        "components.period*": "The number of components in a period's mixture.",
-        "shifted_facts": "The significant rows of `comparisons`.",
         "findings": "The significant rows of `effects`.",
         "drivers": "The facts with a significant effect on `control`.",
         "net_effect": "The push on `control` from its drivers' shifts between the periods of `effects`.",
+        "shifted_facts": "The significant rows of `comparisons`.",
         "propensity.period*": "The mean propensity of `control` in a period.",
         "rank.period*": "The rank of `control` in a period, from 1.",
+        "cases.period*": "The cases of one period.",
+        "components.period*": "The number of components in a period's mixture.",
     }
     VALUES: ClassVar[dict[str, str]] = {
         "mixture.period*": "A period's mixture projected on `control`: a target for the `field` stage.",

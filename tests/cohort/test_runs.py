@@ -3,10 +3,9 @@
 import json
 
 import polars as pl
-from typer.testing import CliRunner
 
 import normdsl
-from normdsl.cli.main import app
+from support.command import normdsl_command
 
 SCENARIO = """
 scenario "A ward" {
@@ -47,8 +46,8 @@ def test_a_run_folder_holds_no_id_unless_asked(small, tmp_path):
 def test_the_bundled_scenario_feeds_the_field(tmp_path):
     keys = ["cohort.starts=1", "cohort.max_components=2", "cohort.forest.trees=8", "field.cells=200"]
     arguments = ["run", "cohort_paper", "--out", str(tmp_path / "out"), *(f"--set={key}" for key in keys)]
-    result = CliRunner().invoke(app, arguments)
-    assert result.exit_code == 0, result.output
+    result = normdsl_command(*arguments)
+    assert result.status == 0, result.err
     assert "cohort is synthetic" in (tmp_path / "out/report.html").read_text("utf-8")
     metrics = json.loads((tmp_path / "out/results.json").read_text())["runs"][0]["metrics"]
     assert metrics["cohort.net_effect"] > 0.005

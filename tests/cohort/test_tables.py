@@ -46,6 +46,11 @@ def test_other_spellings_and_order(analysed, small, clean):
     assert_same(analysed(table), clean)
 
 
+def test_headers_in_words(analysed, small, clean):
+    result = analysed(small.rename(lambda name: name.replace("_", " ").title()), control="prednisolone")
+    assert result.tables["effects"]["p"].equals(clean.tables["effects"]["p"])
+
+
 def test_repeated_rows_count_once(analysed, small, clean):
     result = analysed(pl.concat([small, small.tail(400)]))
     assert_same(result, clean)
@@ -96,6 +101,12 @@ def test_cases_of_one_row(analysed, small, method):
     assert result.tables["effects"]["p"].is_between(0, 1).all()
 
 
+def test_a_table_without_facts(analysed, small):
+    result = analysed(small.drop("^.*_fact$"))
+    assert result.tables["comparisons"].is_empty()
+    assert result.metrics["net_effect"] == 0
+
+
 def test_an_empty_period_is_skipped_unless_it_is_asked_for(analysed, small, clean):
     starts = [*PERIOD_STARTS, "2022-01-01"]
     result = analysed(small, period_starts=starts)
@@ -135,6 +146,7 @@ def one_cell(name, value):
         (one_cell("case", None), {}, r"column `case` is missing\s.*line 6"),
         (one_cell("admission_date", None), {}, r"column `admission_date` is missing\s.*line 6"),
         (one_cell("AST_dinam_fact", "high"), {}, r"`high` in column `AST_dinam_fact` is not a number"),
+        (one_cell("AST_dinam_fact", "1e200"), {}, "is too large"),
         (one_cell("Omeprazole_stat_control", "20"), {}, "`20` in column `Omeprazole_stat_control`"),
         (lambda table: table.with_columns(admission_date=pl.lit("01/02/2021")), {}, "`date_format = "),
         (lambda table: table, {"control": "aspirin"}, "no control `aspirin`"),

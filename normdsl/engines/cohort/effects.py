@@ -95,13 +95,19 @@ def contributions(
     The paper multiplies the effect by delta, which makes the term depend on the fact's unit and, since
     delta is positive for a fall, reverses its sign.
     """
-    sds = {name: float(np.nanstd(facts[name], ddof=1)) for name in shifts["fact"]}
-    sd = pl.col("fact").replace_strict(sds, return_dtype=pl.Float64)
+    sds = pl.Series([np.nanstd(facts[name], ddof=1) for name in shifts["fact"]], dtype=pl.Float64)
     term = pl.col("effect") * pl.col("delta")
     return (
         found.filter(pl.col("p_adjusted") < config.alpha)
-        .join(shifts.select("fact", "delta"), on="fact", maintain_order="left")
-        .select("control", "fact", "effect", "delta", sd=sd, term=term if config.published else -term * sd)
+        .join(shifts.select("fact", "delta", sd=sds), on="fact", maintain_order="left")
+        .select(
+            "control",
+            "fact",
+            "effect",
+            "delta",
+            "sd",
+            term=term if config.published else -term * pl.col("sd"),
+        )
     )
 
 

@@ -10,7 +10,7 @@ from normdsl.semantics.model import fold
 
 
 def stem(column: str) -> str:
-    return re.sub(r"(?i)(?<=.)(_(stat|dinam))?_(control|fact)$", "", column)
+    return re.sub(r"(?i)(?<=.)([ _-](stat|dinam))?[ _-](control|fact)$", "", column)
 
 
 def english(column: str) -> str | None:

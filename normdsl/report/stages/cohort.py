@@ -146,25 +146,26 @@ class _Page:
         )
         caption = "Each effect in standard errors. Dots mark the significant ones."
         yield Figure("effects", figures.effect_grid(effects, alpha), caption)
-        yield Folded(f"The {len(found)} significant effects", [self.effect_table(found)])
+        yield Folded(f"The {len(found)} significant effects", [self.effect_table(found, "control", "fact")])
         if self.config.table is None:
             yield from self.planted(effects)
         yield from self.net_effect(effects.filter(control=self.control))
 
-    def effect_table(self, effects: pl.DataFrame) -> Table:
+    def effect_table(self, effects: pl.DataFrame, *names: str) -> Table:
         shown = effects.select(
-            *("control", "fact", "effect", "se", "low", "high", "p"),
+            *names,
+            *("effect", "se", "low", "high"),
             pl.col("p_adjusted").alias("adjusted p"),
-            "importance",
-            pl.col("jarque_bera_p").alias("residual p"),
+            pl.col("importance").alias("share"),
+            pl.col("jarque_bera_p").alias("JB p"),
         )
         caption = (
-            f"Low and high bound the {1 - self.config.alpha:.0%} interval. Importance is the fact's share "
-            "in a forest that predicts the control. Residual p is Jarque-Bera's test of normality, which a "
-            "0/1 control is expected to fail; the intervals do not rest on it."
+            f"Low and high bound the {100 * (1 - self.config.alpha):g}% interval. Share is the fact's importance "
+            "in a forest that predicts the control. JB is Jarque-Bera's test of normal residuals, which a 0/1 "
+            "control is expected to fail; the intervals do not rest on it."
         )
         formats = dict.fromkeys(("effect", "se", "low", "high"), ".3g")
-        return Table(shown, caption, {**_P, **formats, "importance": ".1%", "residual p": ".1g"})
+        return Table(shown, caption, {**_P, **formats, "share": ".0%", "JB p": ".3f"})
 
     def planted(self, effects: pl.DataFrame) -> Iterator[Block]:
         rows = [(control, fact, effect) for (control, fact), effect in PLANTED.items()]
@@ -191,6 +192,8 @@ class _Page:
             if len(terms):
                 caption = f"Each driver that has a delta adds {rule}. Delta is positive for a fall."
                 yield Table(terms, caption, {"effect": ".3g", "delta": "+.3f", "sd": ".3g", "term": "+.3g"})
-            yield Folded(f"Every fact's effect on {self.control}", [self.effect_table(effects.sort("p"))])
+            yield Folded(
+                f"Every fact's effect on {self.control}", [self.effect_table(effects.sort("p"), "fact")]
+            )
         formats = {"net effect": "+.3g", "change in propensity": "+.3g"}
         yield Folded("The net effect on every control", [Table(nets, formats=formats)])

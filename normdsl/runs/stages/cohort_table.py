@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from normdsl.logs.tables import Column, Table
 from normdsl.semantics import core
 from normdsl.semantics.model import fold
 
+_LARGEST = 1e30
 _USUAL = {
     "case": ("case", "case_id", "patient_id", "patient"),
     "time": ("t_point", "t_0"),
@@ -104,7 +106,8 @@ def _roles(table: Table, columns: Columns, single: dict[str, str | None]) -> dic
                 raise Invalid(f"`{name}` cannot be in both `{taken[name]}` and `{role}`", f"columns.{role}")
     usual = {single["duration"], *map(table.find, ("process_stages", "end_epizode", "end_episode"))}
     for name in table.columns:
-        fitting = [role for role, suffix in _SUFFIXES.items() if fold(name).endswith(suffix)]
+        spelt = re.sub("[ -]", "_", fold(name))
+        fitting = [role for role, suffix in _SUFFIXES.items() if spelt.endswith(suffix)]
         role = next(iter(fitting), "process" if name in usual else "")
         if role and getattr(columns, role) is None:
             taken.setdefault(name, role)
@@ -148,6 +151,8 @@ def _values(table: Table, role: str, names: Sequence[str], notes: list[Diagnosti
     columns = {}
     for name in names:
         values = table[name].bools() if role == "controls" else _measure(table[name], role, notes)
+        if (huge := np.abs(values) > _LARGEST).any():
+            raise table[name].error(int(huge.argmax()), "is too large to compute with")
         if not np.isnan(values).all():
             columns[name] = values
     if empty := [name for name in names if name not in columns]:
