@@ -41,6 +41,7 @@ def spike(x):
 def our_solver(problem, cells, tolerance):
     config = FieldConfig(
         initial=problem["initial"],
+        boundary="mirror" if problem["boundary_key"] == "mirror" else "walls",
         kernel={"sigma": problem["sigma"], "mu": problem["mu"]},
         potential=f"{problem['k']} * (x - {problem['x_target']})^2" if problem["k"] else 0,
         duration=problem["T"],
@@ -99,8 +100,8 @@ def two_dimensions():
         }
         return simulate(FieldConfig(**keys, cells=cells, tolerance=tolerance, frames=2, readings=2))
 
-    fine = solve(384, 1e-5)
-    solution, ours = timed(lambda: solve(256, 1e-5))
+    fine = solve(384, 1e-4)
+    solution, ours = timed(lambda: solve(256, 1e-3))
     grid, truth = solution.grid, fine.final
     for index in range(2):
         truth = CubicSpline(fine.grid.axes[index].centres, truth, axis=index)(grid.axes[index].centres)
@@ -118,6 +119,7 @@ def command_line():
 
 
 if __name__ == "__main__":
+    # First, because a child's peak memory starts from its parent's.
+    command_line()
     one_dimension()
     two_dimensions()
-    command_line()

@@ -32,9 +32,15 @@ def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
     return ends
 
 
+def _not_tiny(value: float) -> float:
+    if value < 1e-15:
+        raise Invalid(f"{value:g} is too small to compute with")
+    return value
+
+
 # These bounds are far outside real use, and keep products of the numbers from overflowing.
 Number = Annotated[float, Field(ge=-1e15, le=1e15)]
-Size = Annotated[float, Field(ge=1e-15, le=1e15)]
+Size = Annotated[float, Field(gt=0, le=1e15), AfterValidator(_not_tiny)]
 Interval = Annotated[tuple[Number, Number], AfterValidator(_ordered)]
 PositiveInterval = Annotated[tuple[Size, Size], AfterValidator(_ordered)]
 

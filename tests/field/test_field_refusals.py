@@ -9,6 +9,7 @@ from normdsl.configs.field import FieldConfig
 from normdsl.engines.field.simulation import simulate
 
 TARGET = {"weights": [1], "means": [0], "sds": 1}
+FAR = {"weights": [1], "means": [1], "sds": 3}
 SPIKE = {"initial": "40 * exp(-x^2 / 0.08) / (0.2 * sqrt(2 * pi))", "kernel": {"sigma": 0.1, "mu": 0.5}}
 
 
@@ -50,6 +51,11 @@ def test_only_the_axis_that_needs_it_is_refined():
         ({"kernel": {"sigma": 1e9}}, "kernel", "the limit is 4 GB"),
         ({"domain": [[-1, 1]] * 3, "cells": 1000}, "cells", "the limit is 4 GB"),
         ({**SPIKE, "cells": 400, "memory_gb": 0.003}, "cells", "needs at least 800 cells"),
+        (
+            {**SPIKE, "cells": 400, "refine": 1, "target": FAR, "guidance_strength": 1e-3},
+            "cells",
+            "two cells",
+        ),
         ({"target": {**TARGET, "means": [20]}}, "target", "50.0% of the target lies outside"),
     ],
 )

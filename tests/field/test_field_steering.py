@@ -32,9 +32,10 @@ TWO_PEAKS = 0.3 * norm.pdf(X, -6, 1) + 0.7 * norm.pdf(X, 4, 0.5)
 )
 @pytest.mark.parametrize("boundary", ["walls", "periodic"])
 def test_guidance_is_the_default_and_reaches_the_target(target, limit, boundary):
-    solution = simulate(FieldConfig(target=target, boundary=boundary, frames=2, readings=2))
+    solution = simulate(FieldConfig(target=target, boundary=boundary, frames=2, readings=6))
     assert solution.readings[-1].distance < limit
     assert solution.mass_error < 1e-10
+    assert np.diff([reading.energy for reading in solution.readings]).max() < 1e-6
 
 
 def test_the_true_distance_is_scipys():

@@ -61,11 +61,11 @@ class Equation:
             grid, parameters.sigma, parameters.mu, parameters.migration / parameters.diffusion
         )
         self._step = self._pull = 0.0
-        self._wells: Array | None = None
+        self._steering: Array | None = None
         if guidance := parameters.guidance:
             target = guidance.target
             self._pull = guidance.strength * grid.cell_volume / (parameters.diffusion * target.sum())
-            self._wells = np.log(target + _WELL_FLOOR * target.max()) - self._interaction(target)
+            self._steering = _wells(target) - self._interaction(target)
 
     def _interaction(self, density: Array) -> Array:
         """The part of phi / d that is linear in the density."""
@@ -78,18 +78,14 @@ class Equation:
             phi[1:] += self._pull * np.cumsum(excess[:-1])
         return phi
 
-    def _external(self, t: float) -> Array | float:
-        """The rest of phi / d."""
-        potential = self.parameters.potential
-        wells = 0.0 if self._wells is None else self._wells
-        return wells if potential is None else wells - potential(t) / self.parameters.diffusion
-
     def linearise(self, t: float, density: Array, step: float, total: Array) -> None:
         """Add step * f(t, density) to `total`, and set the point at which `apply` and `precondition` work."""
         self._step = step
         phi = self._interaction(density)
-        if self._wells is not None or self.parameters.potential is not None:
-            phi += self._external(t)
+        if self._steering is not None:
+            phi += self._steering
+        if self.parameters.potential is not None:
+            phi -= self.parameters.potential(t) / self.parameters.diffusion
         for lines in self._lines:
             stride, periodic, scale = lines.stride, lines.periodic, step * lines.rate
             fluxes.rises(phi, stride, periodic, lines.z, lines.falls)
@@ -123,7 +119,20 @@ class Equation:
         ]
 
     def free_energy(self, t: float, density: Array) -> float:
-        """The integral of d P log P - P (c s W*P) / 2 + P V, which the flow runs down."""
-        phi = self._interaction(density) / 2 + self._external(t)
-        total = xlogy(density, density).sum() - density @ phi
-        return float(self.parameters.diffusion * total * self.grid.cell_volume)
+        """The integral of d P log P - P (c s W*P) / 2 + P V, which the flow runs down.
+
+        Under guidance the first two terms are taken relative to the target.
+        """
+        p = self.parameters
+        excess = density - p.guidance.target if p.guidance else density
+        total = xlogy(density, density).sum() - excess @ self._interaction(excess) / 2
+        if p.guidance:
+            total -= density @ _wells(p.guidance.target)
+        potential = 0.0 if p.potential is None else density @ p.potential(t)
+        return float((p.diffusion * total + potential) * self.grid.cell_volume)
+
+
+def _wells(target: Array) -> Array:
+    """The phi / d under which diffusion alone settles on the target."""
+    wells: Array = np.log(target + _WELL_FLOOR * target.max())
+    return wells

@@ -127,7 +127,10 @@ def check_kernel(equation: Equation, density: Array) -> None:
 
 def check_peaks(equation: Equation, density: Array, mean: float, t: float) -> None:
     sharpness = equation.sharpness(density, mean / 10)
-    if max(sharpness) > _SHARPEST:
+    guidance = equation.parameters.guidance
+    # A target may be narrower than a cell, and is then rightly reached as cell averages.
+    wanted = 2 * max(equation.sharpness(guidance.target, mean / 10)) if guidance else 0.0
+    if max(sharpness) > max(_SHARPEST, wanted):
         # An axis that is nearly too coarse would only stop the next attempt.
         factors = [2 if value > _SHARPEST / 2 else 1 for value in sharpness]
         cause = f"at t = {t:.3g} a peak is narrower than two cells"

@@ -140,8 +140,11 @@ class _Run:
         # A kink at the start, such as at a periodic seam, gets a moment to diffuse before peaks are judged.
         widest = max(axis.spacing for axis in self.grid.axes)
         settled = start + min(4 * widest**2 / settings.diffusion, (end - start) / 100)
+        if forces.guidance:
+            # It drives steep fronts on its way, which do no harm to where it ends.
+            settled = end
         for t in sorted({t for t in self.reading_times if start < t < end} | updates | {end}):
-            self._advance(stepper, t, math.inf if forces.guidance else settled)
+            self._advance(stepper, t, settled)
             needs_distance = t in updates and settings.rule in ("published", "narrowing")
             perceive = needs_distance or t == end or t in self.perceived_times
             reading, density = self._read(settings, stepper.equation, t, perceive)

@@ -21,6 +21,7 @@ MIGRATION, POLARITY = sympy.symbols("c s", real=True)
 
 # The room that a cluster takes, in wavelengths: on a line, a hexagonal lattice and a body-centred cubic one.
 _ROOM = (1, 2 / math.sqrt(3), math.sqrt(2))
+_PROBE_CELLS = 4000
 
 
 @dataclass(frozen=True)
@@ -70,14 +71,19 @@ def analyse(grid: Grid, parameters: Parameters, level: float) -> Stability:
     return Stability(rate(omega), float(omega), band, float(waves / _ROOM[len(grid.axes) - 1]))
 
 
-def measure_growth(axis: Axis, parameters: Parameters, level: float, highest: float) -> tuple[Array, Array]:
-    """Wavenumbers up to `highest`, and how fast the solver grows faint ripples of them between mirrors."""
-    top = int(np.clip(highest * axis.length / np.pi, 1, axis.cells // 4))
-    omegas = np.unique(np.linspace(1, top, 24).round()) * np.pi / axis.length
-    ripples = np.cos(np.outer(omegas, axis.centres - axis.low))
+def measure_growth(
+    spacing: float, parameters: Parameters, level: float, linear: Stability
+) -> tuple[Array, Array]:
+    """Some wavenumbers, and how fast the solver grows faint ripples of them on a long line of such cells."""
+    axis = Axis(0, _PROBE_CELLS * spacing, _PROBE_CELLS, "mirror")
+    highest = 1.3 * linear.band[1] if linear.band else 2 / max(parameters.sigma, abs(parameters.mu))
+    wanted = np.append(np.linspace(0, highest, 25)[1:], linear.omega or highest)
+    modes = np.unique((wanted * axis.length / np.pi).round().clip(1, _PROBE_CELLS // 4))
+    omegas = modes * np.pi / axis.length
+    ripples = np.cos(np.outer(omegas, axis.centres))
     free = replace(parameters, potential=None, guidance=None)
     duration = 0.5 / max(float(np.abs(growth_rate(omegas, free, level)).max()), 1e-6)
-    equation = Equation(Grid((replace(axis, boundary="mirror"),)), free)
+    equation = Equation(Grid((axis,)), free)
     amplitude = 1e-7 * level
     stepper = Stepper(equation, level + amplitude * ripples.sum(axis=0), 0.0, duration, 1e-7, math.inf)
     for _ in stepper.run_to(duration):

@@ -42,10 +42,10 @@ def _blocks(run: FieldRun) -> Iterator[Block]:
     labels = {
         "peaks": "final clusters",
         "mean": "mean opinion",
-        "sd": "standard deviation",
-        "distance": "true distance W1",
-        "paper_distance": "paper's distance D",
-        "published_distance": "D under the printed rule",
+        "sd": "spread (sd)",
+        "distance": "true distance",
+        "paper_distance": "the paper's D",
+        "published_distance": "D, printed rule",
     }
     yield Stats({label: _rounded(run, name) for name, label in labels.items() if name in run.metrics})
     if run.config.paper is not None:
@@ -60,11 +60,12 @@ def _blocks(run: FieldRun) -> Iterator[Block]:
         )
         yield Figure("perception", figures.perception(run), caption)
     yield Heading("Accuracy")
+    clipped = run.metrics["clipped"]
     yield Text(
         f"{' × '.join(f'{cells:,}' for cells in run.values['shape'])} cells and {run.metrics['steps']:,.0f} "
-        f"time steps at a tolerance of {run.config.tolerance:g}. Mass changed by a share of at most "
-        f"{run.metrics['mass_error']:.1g} before any clipping, and at most "
-        f"{run.metrics['clipped']:.1g} of it was clipped from a reading."
+        f"time steps at a tolerance of {run.config.tolerance:g}. Before any clipping, mass held to "
+        f"{max(run.metrics['mass_error'] or 0, 1e-16):.0e}. "
+        + (f"At most {clipped:.0e} of it was clipped from a reading." if clipped else "Nothing was clipped.")
     )
 
 
@@ -78,8 +79,8 @@ def _claims(run: FieldRun, paper: Paper) -> Iterator[Claim]:
     peaks = f"{run.metrics['peaks']:.0f}"
     if paper.claim:
         ours = (
-            f"Clusters at the end: {peaks}. The density peaks at {run.metrics['highest']:.3g}, "
-            f"from a mean of {run.values['level']:.3g}. The mean opinion is {_rounded(run, 'mean'):.3g}."
+            f"Clusters at the end: {peaks}. The highest density is {run.metrics['highest']:.3g} "
+            f"and the mean opinion {_rounded(run, 'mean'):.3g}."
         )
         yield Claim(paper.source, paper.claim, ours)
     if paper.peaks is not None:

@@ -89,7 +89,9 @@ def profiles(run: FieldRun) -> Figure:
     width = 5 * max(np.abs(low - top).min() if len(low) else axis.cells, 2) * axis.spacing
     limits = max(axis.centres[top] - width, axis.low), min(axis.centres[top] + width, axis.high)
     near.set(title="Round the highest peak", xlim=limits, ylim=(0, 1.25 * shown[top]))
-    whole.set(title="The whole domain", ylabel="density", ylim=(0, None))
+    whole.set(title="The whole domain", ylabel="density")
+    # A target narrower than a cell would flatten everything else.
+    whole.set_ylim(0, min(whole.get_ylim()[1], 1.5 * values[[0, -1]].max()))
     figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 

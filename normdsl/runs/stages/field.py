@@ -106,8 +106,8 @@ def _series(readings: Sequence[Reading]) -> pl.DataFrame:
 
 
 def _growth(grid: Grid, parameters: Parameters, level: float, linear: stability.Stability) -> pl.DataFrame:
-    highest = 1.3 * linear.band[1] if linear.band else 2 / max(parameters.sigma, abs(parameters.mu))
-    omegas, measured = stability.measure_growth(grid.axes[0], parameters, level, highest)
+    spacing = min(axis.spacing for axis in grid.axes)
+    omegas, measured = stability.measure_growth(spacing, parameters, level, linear)
     predicted = stability.growth_rate(omegas, parameters, level)
     return pl.DataFrame({"omega": omegas, "predicted": predicted, "measured": measured})
 
