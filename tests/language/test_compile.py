@@ -114,3 +114,9 @@ def test_a_shown_formula_compiles_to_itself(formula):
     norms = normdsl.parse(f"{VOCABULARY}norm n {{ forall a, t ({formula}) }}")
     norm = norms["n"]
     assert compiled(show(norm.requirement, norms.vocabulary, norm.clock))[1] is norm.requirement
+
+
+def test_a_keyword_may_be_a_key_or_a_value_in_a_block():
+    text = 'log { time = "t" action = last role = 1 source = 2h table state { count = a.b from = [next] } }'
+    [block] = normdsl.parse(text).log_blocks
+    assert [entry.span.text.split()[0] for entry in block.entries] == ["time", "action", "role", "source", "table"]
