@@ -169,7 +169,9 @@ class _Compiler:
             raise InputError(
                 *self.problems, Diagnostic(message, self.scenario.span, "lower `repeat`, or sweep less")
             )
-        return [SweepCell(choices) for choices in itertools.product(*self.sweeps.values())]
+        return [
+            SweepCell(choices, len(self.stages) == 1) for choices in itertools.product(*self.sweeps.values())
+        ]
 
     def check_stage(self, stage: Stage, cell: SweepCell, scope: Scope) -> None:
         config = None

@@ -39,9 +39,10 @@ class Stage:
 
 @dataclass(frozen=True)
 class SweepCell:
-    """One value for each swept key."""
+    """One value for each swept key. Where there is `one_stage`, the label leaves out its name."""
 
-    choices: tuple[tuple[ast.Dotted, ast.Expr], ...] = ()
+    choices: tuple[tuple[ast.Dotted, ast.Expr], ...]
+    one_stage: bool
 
     def settings(self, stage: Stage) -> ast.Expr:
         settings = stage.settings
@@ -63,9 +64,8 @@ class SweepCell:
 
     @property
     def label(self) -> str:
-        one_stage = len({key.parts[0].text for key, _ in self.choices}) == 1
         return ", ".join(
-            f"{dotted_name(key).partition('.')[2] if one_stage else dotted_name(key)} = "
+            f"{dotted_name(key).partition('.')[2] if self.one_stage else dotted_name(key)} = "
             + (value.text if isinstance(value, ast.Text) else " ".join(value.span.text.split()))
             for key, value in self.choices
         )

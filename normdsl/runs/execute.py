@@ -30,7 +30,7 @@ class Failure:
     traceback: str | None = None
 
 
-def execute(scenario: Scenario, run: PlannedRun) -> dict[str, bytes] | Failure:
+def execute(scenario: Scenario, run: PlannedRun, jobs: int | None = 1) -> dict[str, bytes] | Failure:
     """The contents of the run's files by name."""
     entries: dict[str, Any] = {}
     files: dict[str, bytes] = {}
@@ -38,7 +38,8 @@ def execute(scenario: Scenario, run: PlannedRun) -> dict[str, bytes] | Failure:
     with tempfile.TemporaryDirectory(prefix="normdsl-") as scratch:
         for stage in scenario.stages:
             try:
-                entry, contents = encode(_run_stage(scenario, stage, run, results), stage.name, run.number)
+                result = _run_stage(scenario, stage, run, results, jobs)
+                entry, contents = encode(result, stage.name, run.number)
             except InputError as problem:
                 return Failure(problem.diagnostics, refused=True)
             except Exception as fault:
@@ -53,10 +54,12 @@ def execute(scenario: Scenario, run: PlannedRun) -> dict[str, bytes] | Failure:
     return files | {RECORD: json.dumps(entries).encode()}
 
 
-def _run_stage(scenario: Scenario, stage: Stage, run: PlannedRun, results: dict[str, Any]) -> StageResult:
+def _run_stage(
+    scenario: Scenario, stage: Stage, run: PlannedRun, results: dict[str, Any], jobs: int | None
+) -> StageResult:
     config = scenario.config(stage, run, results)
     module = importlib.import_module(f"normdsl.runs.stages.{stage.kind}")
-    context = StageContext(run.seed, scenario.norms, stage.name, run.repeat)
+    context = StageContext(run.seed, scenario.norms, stage.name, run.repeat, jobs)
     # A sum's last digit depends on how many threads share it, so every run of a sweep has one, on any worker.
     alone = len(scenario.cells) * scenario.keys.repeat == 1
     try:

@@ -26,6 +26,8 @@ class StageContext:
     norms: NormSet
     name: str = ""
     repeat: int = 1
+    jobs: int | None = 1
+    """How many processes the stage may start, where None is one per core. It is 1 on a worker."""
 
 
 @dataclass(frozen=True)

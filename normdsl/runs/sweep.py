@@ -28,7 +28,8 @@ def run_sweep(
     failures: dict[int, Failure] = {}
     reused = len(plan) - len(waiting)
     progress(reused, len(plan))
-    with closing(map_tasks(partial(execute, scenario), waiting, jobs=jobs, cluster=cluster)) as outcomes:
+    work = partial(execute, scenario, jobs=jobs if len(waiting) == 1 and cluster is None else 1)
+    with closing(map_tasks(work, waiting, jobs=jobs, cluster=cluster)) as outcomes:
         for done, (run, outcome) in enumerate(outcomes, reused + 1):
             if isinstance(outcome, Lost):
                 failures[run.number] = Failure((Diagnostic(outcome.reason),))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 import os
+import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -64,8 +66,7 @@ def _on_cores(
 
     def until_broken(queue: deque[T], width: int) -> Generator[tuple[T, R], None, list[T]]:
         """Work through the queue. If a worker dies, give the tasks that were under way."""
-        # The time-out ends workers whose parent was killed.
-        pool = ProcessPoolExecutor(width, timeout=10, env=threads)
+        pool = ProcessPoolExecutor(width, env=threads, initializer=_end_with_parent, initargs=(os.getpid(),))
         running: dict[Future[R], T] = {}
         broken: list[T] = []
         try:
@@ -94,6 +95,18 @@ def _on_cores(
                 yield suspect, Lost()
 
 
+def _end_with_parent(parent: int) -> None:
+    """Keeps the workers of a killed sweep from holding cores and memory."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":  # Elsewhere, an orphan keeps its parent's id.
+        threading.Thread(target=watch, daemon=True).start()
+
+
 def _on_cluster(function: Callable[[T], R], tasks: Sequence[T], address: str) -> Iterator[tuple[T, R | Lost]]:
     # Not through joblib's Dask back end: it scatters arguments, which are then lost with their worker.
     with _connected(address) as client:
@@ -116,6 +129,8 @@ def _on_cluster(function: Callable[[T], R], tasks: Sequence[T], address: str) ->
                 result = future.result()
             except KilledWorker:
                 result = Lost()
+            # Dask would work the result out again if the worker that holds it died.
+            future.release()
             yield running.pop(future), result
 
 
@@ -125,7 +140,8 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
         from distributed.client import ClosedClientError, FutureCancelledError
-        from distributed.comm import CommClosedError, get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
+        from distributed.comm.core import CommClosedError
     except ImportError:
         raise error("`--cluster` needs Dask", help="pip install 'normdsl[cluster]'") from None
     try:

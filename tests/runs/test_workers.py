@@ -68,9 +68,20 @@ def test_a_dead_worker_loses_only_the_task_that_always_kills_it(tmp_path):
 
 
 def test_a_killed_sweep_goes_on_to_the_tables_of_one_job(study, tmp_path):
+    psutil = pytest.importorskip("psutil")
+
+    def has_ended(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
     path, expected = study
-    with started("normdsl", "run", path, "--out", tmp_path, "--jobs", 2):
+    with started("normdsl", "run", path, "--out", tmp_path, "--jobs", 2) as sweep:
         wait_until(lambda: len(list(tmp_path.glob("runs/[0-9]*/run.json"))) >= 3)
+        children = psutil.Process(sweep.pid).children()
+        sweep.kill()
+        assert len(children) >= 2
+        wait_until(lambda: all(map(has_ended, children)))
     saved = {record: record.stat().st_mtime_ns for record in tmp_path.glob("runs/[0-9]*/run.json")}
     assert json.loads((tmp_path / "manifest.json").read_text())["status"] == "running"
     result = normdsl.run(path, tmp_path, jobs=2)

@@ -34,6 +34,7 @@ def run(config: CheckConfig, context: StageContext) -> StageResult:
         before=config.before,
         start=config.start,
         by=config.by,
+        jobs=context.jobs,
     )
     metrics: dict[str, Any] = {"agents": result.agents, "steps": result.steps}
     # A misspelt name must not let an `expect` pass.
