@@ -12,7 +12,7 @@ LogOptions = dict[str, Any]
 # Each is a keyword of `read_log` too.
 _FLAGS = {
     "agent": ("COLUMN", "The column that says whose history a row is in."),
-    "time": ("COLUMN", "The column of times, or `none` to take the rows in file order."),
+    "time": ("COLUMN", "The column of times; `DATE+TIME` joins two; `none` takes the rows in file order."),
     "action": ("COLUMN", "The column of actions, or `none` if each action has a 0/1 column."),
     "role": ("COLUMN", "The column of roles."),
     "step": ("COLUMN", "Merge an agent's rows that share this column's value; `time` merges tied rows."),

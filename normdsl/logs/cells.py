@@ -78,9 +78,11 @@ class Coded:
         if not isinstance(cells.dtype, pl.Categorical):
             cells = as_text(cells).cast(categorical())
         assert isinstance(cells.dtype, pl.Categorical)
-        values = cells.dtype.categories.to_series()
-        codes, start = np.empty(cells.len(), code_type(values.len())), 0
-        for chunk in cells.to_physical().get_chunks():
+        places = cells.to_physical()
+        count = places.to_frame().select(pl.first().max() + 1).item() or 0
+        values = pl.int_range(count, dtype=pl.UInt32, eager=True).cat.to(cells.dtype).cast(pl.String)
+        codes, start = np.empty(cells.len(), code_type(count)), 0
+        for chunk in places.get_chunks():
             known = chunk.cast(pl.Int32).fill_null(-1) if chunk.has_nulls() else chunk
             codes[start : start + chunk.len()] = known.to_numpy()
             start += chunk.len()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +22,12 @@ from normdsl.semantics.core import Type
 from normdsl.semantics.model import StateDecl, Vocabulary, fold
 
 Columns = Sequence[Column | None]
+
+_MOST_COMPARED = 10_000
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_.,;:!'\x00-]", "", fold(name))
 
 
 def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -118,6 +125,20 @@ class Contents:
         if read and clash:
             raise clash
         return labels
+
+    def near_misses(self, vocabulary: Vocabulary) -> Iterator[Diagnostic]:
+        """Warn of the log's names that differ from a declared one only in punctuation, such as `Nurse.`."""
+        roles = self._roles[0] if self._roles else None
+        for kind, labels, declared in (
+            ("action", self.activity, vocabulary.actions),
+            ("role", roles, vocabulary.roles),
+        ):
+            exact = set(map(fold, declared))
+            meant = {_letters(name): name for name in declared}
+            for name in labels.names[:_MOST_COMPARED] if labels else ():
+                if fold(name) not in exact and _letters(name) and _letters(name) in meant:
+                    message = f"the log's {name!r} is not read as the {kind} `{meant[_letters(name)]}`"
+                    yield Diagnostic(message, self._rows.name, "if it is meant, correct the log", "warning")
 
     def _filled(self, labels: Labels) -> Labels:
         """Each step's label, from any of its rows that has one."""

@@ -116,7 +116,7 @@ def _workbook(path: Path, form: Format, expected: Collection[str]) -> Sheet:
         raise error(f"the workbook cannot be read: {_first_line(problem)}", str(path)) from None
     name = f"{path}, sheet {title}" if len(book.sheet_names) > 1 else str(path)
     result = FrameSheet(
-        name, frame, form, lambda row: f"row {header + row + 2}", [cell or "" for cell in top[header]]
+        name, frame, form, lambda row: f"{name}, row {header + row + 2}", [cell or "" for cell in top[header]]
     )
     result.notes += header_notes(name, top[:header])
     if len(found) > 1:
@@ -137,7 +137,7 @@ def _json(path: Path, form: Format) -> Sheet:
         return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
 
     def where(row: int) -> str:
-        return f"record {row + 1}" if array else f"line {next(islice(lines(), row, None))[0]}"
+        return f"{path}, record {row + 1}" if array else f"{path}, line {next(islice(lines(), row, None))[0]}"
 
     if "\n" not in text:
         text = text.replace("\r", "\n")

@@ -99,9 +99,20 @@ def _by_appearance(agents: Coded) -> tuple[Indices | None, Mask, pl.Series]:
 
 def _by_time(time: NDArray[np.int64], new_agent: Mask) -> Indices | None:
     """The order that sorts each history by time, if one is not sorted."""
-    falls = time[1:] < time[:-1]
-    if not (falls > new_agent[1:]).any():
+    falls = np.append(False, time[1:] < time[:-1]) > new_agent
+    if not falls.any():
         return None
+    starts = np.flatnonzero(new_agent)
+    unsorted = np.logical_or.reduceat(falls, starts)
+    if unsorted.mean() > 0.5:
+        return _sorted(time, new_agent)
+    rows = np.flatnonzero(np.repeat(unsorted, np.diff(starts, append=len(time))))
+    order = np.arange(len(time))
+    order[rows] = rows[_sorted(time[rows], new_agent[rows])]
+    return order
+
+
+def _sorted(time: NDArray[np.int64], new_agent: Mask) -> Indices:
     # Whole seconds leave more room for the rows under the keys.
     keys = time // SECOND if not (time[:1000] % SECOND).any() and not (time % SECOND).any() else time
     order = stable_order(keys)

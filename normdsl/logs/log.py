@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -74,14 +74,27 @@ class Log:
         """The histories of the log's agents, or of the values of the column `per`, with what the norms read."""
         needs = _Needs.of(norms)
         self._blocks = norms.log_blocks
-        key = (norms.log_blocks, needs, per, tuple(columns))
+        key = (norms.log_blocks, needs, per)
         if key not in self._histories:
-            texts = [name for name in (per, *columns, *(norm.per for norm in norms)) if name]
             self._histories[key] = self._build(
-                self._read(needs, texts), norms.vocabulary, needs, per, columns
+                self._read(needs, [per, *columns]), norms.vocabulary, needs, per
             )
-        _check_clocks(norms, self._histories[key], self.name)
-        return self._histories[key]
+        histories = self._histories[key]
+        _check_clocks(norms, histories, self.name)
+        if not columns:
+            return histories
+        contents = self._contents_of(self._read(needs), per)
+        return replace(histories, columns={name: contents.breakdown(name) for name in columns})
+
+    def partitions(self, norms: NormSet) -> list[Log]:
+        """An unread log for each file, if this is a folder and the norms name no tables in it."""
+        sources = self._sources
+        if (
+            not (sources.is_path and sources.is_folder)
+            or combine(norms.log_blocks, self._keywords).tables[0].name
+        ):
+            return []
+        return [Log(file, self._keywords) for file in sources.files()]
 
     def instant(self, value: str | int | date) -> int:
         """A time that is given as a flag, read as the log's own times were for the latest norms."""
@@ -93,12 +106,13 @@ class Log:
 
         return propose(self._sources, self._keywords).declarations
 
-    def _read(self, needs: _Needs | None, texts: Iterable[str] = ()) -> Rows:
+    def _read(self, needs: _Needs | None, texts: Iterable[str | None] = ()) -> Rows:
         """The rows under the latest norms' `log` block. With no needs, every column is read."""
         if self._blocks not in self._rows:
             settings = combine(self._blocks, self._keywords)
             others = dict.fromkeys(
-                [*texts, *([settings.nearest.key.text] if settings.nearest else [])], core.Type.TEXT
+                [*filter(None, texts), *([settings.nearest.key.text] if settings.nearest else [])],
+                core.Type.TEXT,
             )
             parts = [
                 Part(
@@ -117,6 +131,14 @@ class Log:
             self._contents[rows, per] = Contents(rows, rows.grouped(per)[0])
         return self._contents[rows, per]
 
+    def _prepare_for(self, norms: NormSet) -> None:
+        """Read what the norms need in one pass, and group the rows in each way that they ask for."""
+        groupings = dict.fromkeys(norm.per for norm in norms) or {None: None}
+        self._blocks = norms.log_blocks
+        self._read(_Needs.of(norms), groupings)
+        for per in groupings:
+            self.histories(norms.with_norms(norm for norm in norms if norm.per == per), per=per)
+
     def _prepare(self) -> None:
         """Do all that needs no norms. A fault waits for them, if their `log` block may mend it."""
         table = combine((), self._keywords).tables[0]
@@ -129,9 +151,7 @@ class Log:
             contents.roles(read=False)
             _ = contents.activity
 
-    def _build(
-        self, rows: Rows, vocabulary: Vocabulary, needs: _Needs, per: str | None, columns: Sequence[str]
-    ) -> Histories:
+    def _build(self, rows: Rows, vocabulary: Vocabulary, needs: _Needs, per: str | None) -> Histories:
         for part in rows.parts:
             for name, given in part.settings.states.items():
                 if name not in vocabulary.states:
@@ -157,10 +177,10 @@ class Log:
             state_offsets=state_offsets,
             words=words,
             activity=contents.activity,
-            columns={name: contents.breakdown(name) for name in columns},
             notes=(
                 *dict.fromkeys(note for part in rows.parts for note in (*part.table.notes, *part.notes)),
                 *grouping_notes,
+                *contents.near_misses(vocabulary),
             ),
         )
 
@@ -172,7 +192,7 @@ def _check_clocks(norms: NormSet, histories: Histories, name: str) -> None:
                 has, advice = "no times", "name their column with `--time`"
             elif histories.clock is Clock.WHOLE:
                 has = histories.clock
-                advice = "write whole numbers here, or read the log's as dates: `--date-format epoch-s`, `excel` or `%Y%m%d`"
+                advice = "write whole numbers here, or read the log's as dates with `--date-format epoch-s` or the like"
             else:
                 has, advice = histories.clock, "write durations, such as `30min` or `2d`"
             raise error(
@@ -208,6 +228,6 @@ def read_log(
     log = Log(source, {key: str(given[key]) for key in KEYWORDS if given[key] is not None})
     if norms is None:
         log._prepare()
-    else:
-        log.histories(norms, per=norms.norms[0].per if norms.norms else None)
+    elif not log.partitions(norms):
+        log._prepare_for(norms)
     return log

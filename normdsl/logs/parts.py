@@ -38,16 +38,10 @@ def _names(settings: Settings, key: str) -> Collection[str]:
 def sample_of(table: Table) -> Table:
     """The first rows of a sheet's table, to guess from."""
     sheet = next(iter(table)).sheet
-    plain = [
-        place
-        for place, dtype in enumerate(sheet.sample.dtypes)
-        if not dtype.is_nested() and dtype not in (pl.Object, pl.Binary, pl.Duration)
-    ]
-    return Table.of(
-        FrameSheet(
-            sheet.name, sheet.sample[:, plain], sheet.form, columns=[sheet.columns[place] for place in plain]
-        )
-    )
+    plain = sheet.plain
+    names = [sheet.columns[place] for place in plain]
+    sample = FrameSheet(sheet.name, sheet.sample[:, plain], sheet.form, columns=names)
+    return Table(sheet.name, [Column(sample, place) for place in range(len(plain))])
 
 
 def date_columns(table: Table) -> list[str]:
@@ -70,6 +64,7 @@ class Part:
         self.notes: list[Diagnostic] = []
         self.table = Table.of(sources.open(settings, self.expected(settings)))
         self.table = self.table.filled(self._uses(wanted, actions))
+        self._join_time()
         self._is_timed = self._check_time()
         for lookup in settings.lookups:
             self._look_up(sources, lookup)
@@ -130,7 +125,13 @@ class Part:
             return
         if "action" not in keyed and "does" not in self.settings.values:
             yield from ((column, Type.BOOL) for column in map(self.table.get, actions) if column)
-        texts = [name for formula in self.settings.where for name in columns_in(formula)]
+        texts = (self.settings.text("time") or "").split("+") if "time" not in keyed else []
+        yield from (
+            (column, Type.TIME)
+            for given in self.settings.spare_times
+            if (column := self.table.get(given.text))
+        )
+        texts += [name for formula in self.settings.where for name in columns_in(formula)]
         texts += [ours.text for lookup in self.settings.lookups for ours, _ in lookup.on]
         for name, kind in (*wanted.items(), *((name, Type.TEXT) for name in texts)):
             if column := self.table.attribute(name):
@@ -144,6 +145,26 @@ class Part:
             message = f"{reason} leaves out {len(keep) - keep.sum():,} of {counted(len(keep), 'row')}{detail}"
             self._note(message, help, "note" if keep.any() else "warning")
             self.table = self.table.filter(keep)
+
+    def _join_time(self) -> None:
+        """Add the column `date+time`, if that names two columns."""
+        given = self.settings.values.get("time")
+        if given is None or given.text.count("+") != 1 or self._find("time"):
+            return
+        day, clock = (self.table.column(name, given.span) for name in given.text.split("+"))
+        # A workbook gives a date as its midnight, and a time of day as one on its first day.
+        texts = (
+            day.texts().str.replace(r"[ T]00:00:00[.0]*$", "")
+            + " "
+            + clock.texts().str.replace(r"^1899-12-3\d ", "")
+        )
+        joined = FrameSheet(self.table.name, texts.to_frame(given.text), day.sheet.form, day.locate)
+        self.table = self.table.beside(Table.of(joined))
+
+    def stray(self, column: Column, row: int, lacks: str, advice: str) -> InputError:
+        """The error for a row that has no agent or no time."""
+        holds = f"the row holds {self.table.shown_row(row)}; remove it if it is a total, units or a note"
+        return column.error(row, f"leaves its row with no {lacks}", f"{holds}. {advice}")
 
     def _check_time(self) -> bool:
         if "time" in self.settings.values:
@@ -186,7 +207,10 @@ class Part:
             problem = f"is also in {other.place(repeats['first'][0])}"
             raise pairs[0][1].error(repeats["last"][0], problem, "a lookup needs one row for each key")
         if unmatched := found["first"].null_count():
-            self._note(f"{counted(unmatched, 'row')} match no row of {other.name}", severity="warning")
+            self._note(
+                f"{counted(unmatched, 'row')} match{'es' * (unmatched == 1)} no row of {other.name}",
+                severity="warning",
+            )
         self.table = self.table.beside(other.take(found["first"].cast(pl.Int64).fill_null(-1).to_numpy()))
 
     def _keep_lifecycle(self) -> None:
@@ -224,8 +248,10 @@ class Part:
             result = both.take(np.arange(len(self)) + len(self) * result.missing())
         if len(self) and not -times.LARGEST < result.values.min() <= result.values.max() < times.LARGEST:
             if (missing := result.missing()).any():
-                advice = f'give it one, or leave such rows out with `log {{ where (known(column("{column.name}"))) }}`'
-                raise column.error(int(missing.argmax()), "leaves its row with no time", advice)
+                advice = (
+                    f'To leave all such rows out, write `log {{ where (known(column("{column.name}"))) }}`'
+                )
+                raise self.stray(column, int(missing.argmax()), "time", advice)
             advice = "times lie within 2^53 of 0, and timestamps from 1685 to 2254"
             raise column.error(int(np.abs(result.values).argmax()), "is out of range", advice)
         return result

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from normdsl.diagnostics import Diagnostic, error
+from normdsl.diagnostics import Diagnostic, InputError, error
 from normdsl.logs import cells, layout, times
 from normdsl.logs.cells import Coded, Codes, Mask
 from normdsl.logs.histories import Labels
@@ -32,7 +32,9 @@ class Rows:
         self._layouts: dict[str | None, tuple[Layout, list[Diagnostic]]] = {}
         if self._stops[-1] == 0:
             left_out = [note.message for part in parts for note in part.notes]
-            raise error("the log has no rows", name, left_out[0] if left_out else None)
+            raise InputError(
+                Diagnostic("the log has no rows", name, next(iter(left_out), None), code="empty-log")
+            )
 
     def __len__(self) -> int:
         return int(self._stops[-1])
@@ -105,7 +107,9 @@ class Rows:
                     notes.append(Diagnostic(message, self.name, severity="note"))
                     keep = ~later if keep is None else keep & ~later
             if keep is not None and not keep.any():
-                raise error("no rows are left in the log", self.name, notes[-1].message)
+                raise InputError(
+                    Diagnostic("no rows are left in the log", self.name, notes[-1].message, code="empty-log")
+                )
             visits, merge_ties = self._visits()
             kept = None if keep is None else np.flatnonzero(keep)
             self._layouts[per] = (
@@ -130,10 +134,10 @@ class Rows:
         if self.settings.text("blank_agent") != "skip":
             place, row = self.part_of(int(blank.argmax()))
             advice = (
-                f"{counted(blank.sum(), 'row')} in all; leave them out with `--blank-agent skip`, or give each to"
-                ' the nearest history of the same patient, say, with `log { blank_agent = nearest("patient", 24h) }`'
+                f"Leave out such rows ({blank.sum():,} in all) with `--blank-agent skip`, or give each to the nearest"
+                ' history that shares a column with it: `log { blank_agent = nearest("patient", 24h) }`'
             )
-            raise columns[place].error(row, "leaves its row with no agent", advice)
+            raise self.parts[place].stray(columns[place], row, "agent", advice)
         left, outcome = blank, "left them out"
         if self.settings.nearest is not None:
             agents = replace(agents, codes=self._nearest(np.where(blank, -1, agents.codes)))

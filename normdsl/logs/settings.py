@@ -144,6 +144,8 @@ def _setting(key: str, value: ast.Expr, settings: Settings) -> dict[str, Any]:
     if key == "time" and isinstance(value, ast.ListOf) and value.items:
         given, *spare = map(_given, value.items)
         changes["spare_times"] = tuple(spare)
+    elif key == "time" and isinstance(value, ast.Operation) and value.operator == "+":
+        given = Given("+".join(_given(operand).text for operand in value.operands), value.span)
     elif key == "blank_agent" and isinstance(value, ast.Call):
         given, changes["nearest"] = Given("skip", value.span), _nearest(value)
     else:

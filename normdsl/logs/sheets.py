@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-import statistics
+
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -48,7 +48,8 @@ def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str])
     cells = [[cell.strip() for cell in row if cell and cell.strip()] for row in rows]
     if not any(cells):
         return None
-    usual = statistics.median_high(len(row) for row in cells if row)
+    widths = sorted(len(row) for row in cells if row)
+    usual = widths[len(widths) // 2]
     wide = [place for place, row in enumerate(cells) if 2 * len(row) > usual]
     data = [p for p in wide if len(cells[p]) >= usual and any(re.match(r"-?\d", cell) for cell in cells[p])]
     above = [place for place in wide if not data or place < data[0]]
@@ -89,7 +90,7 @@ class Sheet:
         raise NotImplementedError
 
     def locate(self, row: int) -> str:
-        raise NotImplementedError
+        return f"{self.name}, row {row + 1}"
 
     def collect(self, wants: Sequence[Want]) -> list[pl.Series]:
         """The wanted columns, typed where that is quick and certain, and else as they stand."""
@@ -99,6 +100,14 @@ class Sheet:
     @cached_property
     def sample(self) -> pl.DataFrame:
         return self.scan(range(len(self.columns))).head(SAMPLE_ROWS).collect()
+
+    @cached_property
+    def plain(self) -> list[int]:
+        """The columns whose cells can be read as text."""
+        odd = (pl.Object, pl.Binary, pl.Duration)
+        return [
+            place for place, dtype in enumerate(self.sample.dtypes) if not (dtype.is_nested() or dtype in odd)
+        ]
 
     def load(self, wants: Iterable[Want]) -> None:
         """Read these columns in one pass."""
@@ -140,8 +149,7 @@ class Sheet:
         return None
 
     def quick_times(self, place: str, kind: Type, sample: pl.Series) -> pl.Expr | None:
-        usual = kind is Type.TIME and "%" not in (self.form.date_format or "")
-        return times.quick_reader(pl.col(place), sample) if usual else None
+        return times.quick_reader(pl.col(place), sample, self.form.date_format) if kind is Type.TIME else None
 
     def _typed(self, cells: pl.Series, kind: Type) -> pl.Series:
         if isinstance(cells.dtype, pl.Categorical | pl.Enum):
@@ -150,7 +158,7 @@ class Sheet:
             return cells.cast(pl.Null) if cells.count() == 0 else self._refuse_nested(cells)
         if cells.dtype == pl.String and kind is not Type.TEXT:
             sample = cells.head(SAMPLE_ROWS)
-            with suppress(pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):
+            with suppress(pl.exceptions.PolarsError):
                 if (dtype := self.quick_type(kind, sample)) is not None:
                     return cells.cast(dtype)
                 if (reader := self.quick_times(cells.name, kind, sample)) is not None:
@@ -184,17 +192,17 @@ class FrameSheet(Sheet):
         name: str,
         frame: pl.DataFrame | pl.LazyFrame,
         form: Format,
-        where: Callable[[int], str] = lambda row: f"row {row + 1}",
+        locate: Callable[[int], str] | None = None,
         columns: Sequence[str] | None = None,
     ) -> None:
-        self._frame, self._where = frame.lazy(), where
+        self._frame, self._locate = frame.lazy(), locate
         super().__init__(name, self._frame.collect_schema().names() if columns is None else columns, form)
 
     def scan(self, places: Sequence[int]) -> pl.LazyFrame:
         return self._frame.select(pl.nth(place).alias(str(place)) for place in places)
 
     def locate(self, row: int) -> str:
-        return f"{self.name}, {self._where(row)}"
+        return self._locate(row) if self._locate else super().locate(row)
 
 
 class PandasSheet(Sheet):
@@ -202,14 +210,11 @@ class PandasSheet(Sheet):
 
     def __init__(self, name: str, frame: Any, form: Format) -> None:
         levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
-        self._frame = frame.reset_index(levels) if levels else frame
+        self._frame = frame.reset_index(levels) if levels else frame.copy(deep=False)
         super().__init__(name, [str(column) for column in self._frame.columns], form)
 
     def scan(self, places: Sequence[int]) -> pl.LazyFrame:
         return pl.LazyFrame({str(place): _from_pandas(self._frame.iloc[:, place]) for place in places})
-
-    def locate(self, row: int) -> str:
-        return f"{self.name}, row {row + 1}"
 
 
 def _from_pandas(column: Any) -> pl.Series:

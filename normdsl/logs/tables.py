@@ -23,6 +23,8 @@ from normdsl.semantics.core import DAY, Type
 from normdsl.semantics.model import Clock, fold
 
 _SHOWN_CHARACTERS = 60
+_SHOWN_CELLS = 6
+_EMPTY = "the empty cell"
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Column:
         """A cell as it was written, for a message."""
         text = self.take(np.array([row])).coded().texts()[0] or ""
         cut = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:_SHOWN_CHARACTERS])
-        return f"`{cut}{'...' * (len(text) > _SHOWN_CHARACTERS)}`" if text.strip() else "the empty cell"
+        return f"`{cut}{'...' * (len(text) > _SHOWN_CHARACTERS)}`" if text.strip() else _EMPTY
 
     def error(self, row: int, problem: str, help: str | None = None) -> InputError:
         """An error about one cell. The problem goes on from its value, as in "is not a number"."""
@@ -69,8 +71,8 @@ class Column:
             return column.take(self.rows)
         chosen = pl.Series(self.rows).replace(-1, None)
         if isinstance(column.dtype, pl.Struct):
-            tail = column.struct["tail"].gather(chosen).cast(pl.String)
-            return pl.DataFrame([column.struct["head"].gather(chosen), tail]).to_struct()
+            pieces = column.gather(chosen).struct.unnest()
+            return pieces.with_columns(pl.col(pl.Categorical).cast(pl.String)).to_struct()
         return column.gather(chosen)
 
     def coded(self) -> Coded:
@@ -91,7 +93,7 @@ class Column:
         column = self._cells(kind)
         if isinstance(column, Coded):
             return column.blank()
-        return (column.struct["head"] if isinstance(column.dtype, pl.Struct) else column).is_null().to_numpy()
+        return (column.struct[0] if isinstance(column.dtype, pl.Struct) else column).is_null().to_numpy()
 
     def all_missing(self) -> bool:
         """Whether a column of times has none."""
@@ -154,10 +156,14 @@ class Column:
         column, date_format = self._cells(Type.TIME), self.sheet.form.date_format
         if isinstance(column, pl.Series):
             if column.dtype in (pl.Date, pl.Datetime, pl.Struct):
-                result = times.from_typed(column)
-                # Polars takes a year of two digits for one of the first century.
-                if not ((result.values < -900 * 365 * DAY) & ~result.missing()).any():
-                    return result
+                with suppress(CellError):
+                    result = times.from_typed(column, date_format)
+                    # Polars takes a year of two digits for one of the first century.
+                    if (
+                        not (early := result.values < -900 * 365 * DAY).any()
+                        or not (early > result.missing()).any()
+                    ):
+                        return result
             elif column.dtype.is_numeric() and "%" not in (date_format or ""):
                 if column.dtype.is_signed_integer() and date_format not in times.EPOCHS:
                     return Times(column.cast(pl.Int64).fill_null(NO_TIME).to_numpy(), Clock.WHOLE)
@@ -226,6 +232,13 @@ class Table:
 
     def place(self, row: int) -> str:
         return self._columns[0].locate(row)
+
+    def shown_row(self, row: int) -> str:
+        """A row's first filled cells, for a message."""
+        plain = (
+            column.shown(row) for column in self._columns[:_SHOWN_CELLS] if column.place in column.sheet.plain
+        )
+        return ", ".join(cell for cell in plain if cell != _EMPTY)
 
     def get(self, name: str) -> Column | None:
         """The column of this name. An exact match comes first, then any letter case, then any word breaks."""

@@ -81,16 +81,24 @@ def _microseconds(stamps: pl.Series) -> NDArray[np.int64]:
     return stamps.dt.epoch("us").fill_null(NO_TIME).to_numpy()
 
 
-def quick_reader(cells: pl.Expr, sample: pl.Series) -> pl.Expr | None:
-    """A fast way to read a column whose first cells are year-first timestamps of one layout.
+def quick_reader(cells: pl.Expr, sample: pl.Series, date_format: str | None) -> pl.Expr | None:
+    """A fast way to read timestamps that are written like the first few. It may raise on one that is not.
 
-    It raises on any cell of another layout. Polars is ten times slower on fractions and offsets than on the
-    rest, so they are kept aside as text, of which few values are distinct.
+    What Polars reads slowly (fractions and offsets) or cannot settle (day or month first) is kept as text,
+    cut into pieces of which few are distinct.
     """
     written = sample.drop_nulls()
-    match = _YEAR_FIRST.match(written[0]) if written.len() else None
-    if match is None:
+    if written.len() == 0:
         return None
+    if date_format and "%" in date_format:
+        plain = not re.search("%[.:#]?[fzZ+]", date_format)
+        return cells.str.to_datetime(date_format, time_unit="us", cache=False) if plain else None
+    match = _YEAR_FIRST.match(written[0])
+    if match is None:
+        pieces = cells.str.splitn(" ", 2).cast(
+            pl.Struct({"field_0": categorical(), "field_1": categorical()})
+        )
+        return pieces if written.str.contains(r"^\d\d?[-/.]\w+[-/.]\d{4} ").all() else None
     mark, gap, seconds = match.groups()
     layout = f"%Y{mark}%m{mark}%d" + (f"{gap}%H:%M" if gap else "") + (":%S" if seconds else "")
     if (written.str.len_bytes() == match.end()).all():
@@ -101,13 +109,21 @@ def quick_reader(cells: pl.Expr, sample: pl.Series) -> pl.Expr | None:
     return pl.struct(head=head, tail=cells.str.slice(match.end()).cast(categorical()))
 
 
-def from_typed(cells: pl.Series) -> Times:
+def from_typed(cells: pl.Series, date_format: str | None) -> Times:
     """Of dates, datetimes, or what `quick_reader` gave."""
     if isinstance(cells.dtype, pl.Struct):
-        head, tails = _microseconds(cells.struct["head"]), Coded.of(cells.struct["tail"])
-        rests = "t0:00:00" + tails.values.str.to_lowercase().str.strip_chars_end()
-        fraction, offset = _clocks(Coded(tails.codes, rests))
-        return _from_local(head + fraction, offset)
+        heads, tails = cells.struct[0], Coded.of(cells.struct[1])
+        if heads.dtype == pl.Datetime:
+            start, lead = _microseconds(heads), "t0:00:00"
+        else:
+            dates = Coded.of(heads)
+            dates = replace(dates, values=dates.values.str.to_lowercase())
+            dates.refuse(~dates.values.str.contains(f"{DATE}$"), "is not a date")
+            start, lead = _midnights(dates, date_format), " "
+        clock, offset = _clocks(
+            Coded(tails.codes, lead + tails.values.str.to_lowercase().str.strip_chars_end())
+        )
+        return _from_local(start + clock, offset)
     if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
         offsets = (cells.dt.base_utc_offset() + cells.dt.dst_offset()).dt.total_seconds()
         return Times(_microseconds(cells), Clock.TIMESTAMPS, offsets.cast(pl.Int32).fill_null(0).to_numpy())

@@ -17,6 +17,7 @@ from normdsl.logs.opening import open_bytes
 from normdsl.logs.sheets import Format, Sheet, counted
 
 TRACE_NAME = "case:concept:name"
+_OF_EVENTS = ("concept:", "time:", "lifecycle:")
 
 # A tag cut at its quotes, with `"` where the key and the value were.
 _PLAIN_TAG = re.compile(
@@ -141,6 +142,12 @@ class XesSheet(Sheet):
         self._note_traces(int(traces.sum()))
 
     def _column(self, key: str) -> pl.Series:
+        # A trace's own name, time or lifecycle is not that of its events.
+        if f"case:{key}" in self._sources and not key.startswith(_OF_EVENTS):
+            return self._written(key).fill_null(self._written(f"case:{key}"))
+        return self._written(key)
+
+    def _written(self, key: str) -> pl.Series:
         if key not in self._sources:
             return pl.Series(self._traces + 1).cast(pl.String)
         elements, owners, of_traces = self._sources[key]

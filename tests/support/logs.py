@@ -1,31 +1,56 @@
-"""Small logs and norms, written inline."""
+"""Small logs written inline, and their histories as plain values."""
 
-import io
+from datetime import UTC, datetime, timedelta
 
-import polars as pl
+import numpy as np
+import pytest
 
 import normdsl
+from normdsl.diagnostics import InputError
 
 VOCABULARY = """
-role Doctor = {Chief, Assistant}
-sort Step = {A, B, C}
-action Does(Step)
-state x: number
-state unit: text
+role Staff = {Nurse, Chief}
+action Does({Order, Give})
+state dose: number
 state ok: bool
+state ward: text
+state due: time
 """
 
 
-def frame(text):
-    """A table of texts from CSV lines, which may be indented."""
-    lines = "\n".join(line.strip() for line in text.strip().splitlines())
-    return pl.read_csv(io.StringIO(lines), infer_schema=False)
+def norms(formula="Does(a, Order)", before=""):
+    return normdsl.parse(f"{VOCABULARY}{before}\nnorm n {{ forall a, t ({formula}) }}")
 
 
-def checked(formula, rows, clauses="", declarations="", as_of=None, **options):
-    norms = normdsl.parse(f"{VOCABULARY}{declarations}\nnorm n {{ forall a, t ({formula}) {clauses} }}")
-    return normdsl.check(norms, normdsl.read_log(frame(rows), as_of=as_of), **options)
+def histories(source, formula="Does(a, Order)", before="", **flags):
+    rules = norms(formula, before)
+    return normdsl.read_log(source, norms=rules, **flags).histories(rules)
 
 
-def verdicts(*arguments, **options):
-    return checked(*arguments, **options).verdicts["verdict"].to_list()
+def refusal(source, formula="Does(a, Order)", before="", **flags):
+    with pytest.raises(InputError) as caught:
+        histories(source, formula, before, **flags)
+    return str(caught.value)
+
+
+def steps(log):
+    """Each agent's steps, as (time, actions)."""
+    holds = dict(zip(log.actions, np.unpackbits(log.action_bits, axis=0, bitorder="little"), strict=False))
+    return {
+        agent: [
+            (int(log.time[step]), "+".join(action for action in log.actions if holds[action][step]))
+            for step in range(log.starts[place], log.starts[place + 1])
+        ]
+        for place, agent in enumerate(log.agents)
+    }
+
+
+def instant(text):
+    """Microseconds since 1970, by the standard library. A time with no offset is taken as UTC."""
+    moment = datetime.fromisoformat(text)
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+
+
+def said(log):
+    return "\n".join(map(str, log.notes))

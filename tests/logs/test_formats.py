@@ -1,0 +1,210 @@
+"""One log, saved in many ways, gives the same histories."""
+
+import gzip
+import json
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+
+import normdsl
+from normdsl.diagnostics import InputError
+from normdsl.logs.tables import read_table
+from support.logs import histories, instant, norms, refusal, said, steps
+
+CLEAN = """agent,time,action,dose
+007,2024-01-13 08:00:00,Order,1.5
+NA,2024-01-13 09:00:00,Give,
+007,2024-01-14 10:30:00,Give,20
+"""
+FORMULA = "Does(a, Order) and a.dose > 1"
+FRAME = pl.read_csv(CLEAN.encode(), try_parse_dates=True)
+HEADER, *LINES = CLEAN.splitlines()
+
+
+def assert_clean(source, **flags):
+    """With the norms given at once, and with them given later."""
+    rules = norms(FORMULA)
+    for log in (histories(source, FORMULA, **flags), normdsl.read_log(source, **flags).histories(rules)):
+        assert steps(log) == {
+            "007": [(instant("2024-01-13 08:00"), "Order"), (instant("2024-01-14 10:30"), "Give")],
+            "NA": [(instant("2024-01-13 09:00"), "Give")],
+        }
+        np.testing.assert_array_equal(log.states["dose"], [1.5, 20, np.nan])
+    return log
+
+
+SAVED = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1.5", "1,5"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces after commas": CLEAN.replace(",", ", ").replace("Order", '"Order"'),
+    "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "title": "Ward 3, January\n\n" + CLEAN,
+    "padded title": "Ward 3,,,\nExported,2024-02-01,,\n,,,\n" + CLEAN,
+    "excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": f"{HEADER}\n\n{LINES[0]}\n,,,\n  \n{LINES[1]}\n{LINES[2]}\n,,,\n\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": HEADER + "\n" + "".join(f"{line},,\n" for line in LINES),
+    "other letter case": CLEAN.replace(HEADER, "Case_ID ,TIME,Activity,Dose").replace("Order", " ORDER"),
+    "row numbers": f",{HEADER}\n" + "".join(f"{number},{line}\n" for number, line in enumerate(LINES)),
+    "day first": CLEAN.replace("2024-01-13", "13/01/2024").replace("2024-01-14", "14/1/2024"),
+    "inch marks": f'{HEADER},note\n{LINES[0]},5" cut\n{LINES[1]},\n{LINES[2]},6" cut\n',
+    "line break in a cell": f'{HEADER},note\n{LINES[0]},"two\nlines"\n{LINES[1]},\n{LINES[2]},\n',
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_csv_as_people_save_it(saved, form):
+    assert_clean(saved(SAVED[form]))
+
+
+def test_a_title_is_not_left_out_silently(saved):
+    assert "left out 2 rows above the column names" in said(assert_clean(saved(SAVED["padded title"])))
+
+
+def test_gzip_and_odd_names(saved):
+    assert_clean(saved(gzip.compress(CLEAN.encode()), "Log [1]*.CSV.GZ"))
+
+
+def test_another_encoding_is_named_not_guessed(saved):
+    path = saved(CLEAN.encode("utf-16"))
+    assert "--encoding" in refusal(path)
+    assert_clean(path, encoding="utf-16")
+
+
+def test_date_and_time_in_two_columns(saved):
+    path = saved(CLEAN.replace(" ", ",").replace("time", "date,time"))
+    assert_clean(path, time="date+time")
+    assert len(histories(path, before='log { time = "date" + "time" }')) == 3
+
+
+def test_parquet_and_frames(tmp_path):
+    FRAME.write_parquet(tmp_path / "log.parquet")
+    typed = FRAME.cast({"agent": pl.Categorical, "action": pl.Enum(["Unused", "Give", "Order"])})
+    texts = pd.DataFrame(
+        pl.read_csv(CLEAN.encode(), infer_schema=False).to_dict(as_series=False), dtype=object
+    )
+    for source in (tmp_path / "log.parquet", FRAME, FRAME.lazy(), typed.with_columns(extra=pl.lit([1]))):
+        assert_clean(source)
+    assert_clean(texts)
+    assert_clean(pd.DataFrame(FRAME.to_dict(as_series=False)).set_index("agent"))
+
+
+def test_frames_keep_their_offsets():
+    written = ["2024-03-30 23:30+01:00", "2024-03-31 23:30+02:00"]
+    mixed = pd.DataFrame(
+        {"agent": "a", "time": [datetime.fromisoformat(text) for text in written], "action": "Order"}
+    )
+    zoned = mixed.assign(time=pd.to_datetime(written, utc=True).tz_convert("Europe/Amsterdam"))
+    for frame in (mixed, zoned):
+        log = histories(frame)
+        assert (log.time.tolist(), log.offset.tolist()) == (list(map(instant, written)), [3600, 7200])
+    assert histories(mixed.assign(time=pd.to_datetime(["2024-01-01 08:00+05:30"] * 2))).offset[0] == 19800
+
+
+@pytest.mark.parametrize("rows", [1, 600])
+def test_ids_that_a_blank_made_floats(rows):
+    frame = pl.DataFrame({"agent": [7.0, np.nan, None] * rows, "action": "Order"})
+    assert histories(frame, blank_agent="skip").agents.to_list() == ["7"]
+
+
+def test_json_lines(saved):
+    records = [row | {"time": row["time"].isoformat()} for row in FRAME.to_dicts()]
+    assert_clean(saved("\r\n\r\n".join(map(json.dumps, records)), "log.jsonl"))
+    assert_clean(saved(json.dumps(records, indent=2), "log.json"))
+    records[1]["dose"] = float("nan")
+    records[2] = {key.upper(): str(value) for key, value in records[2].items()}
+    assert_clean(saved("\n".join(map(json.dumps, records)), "log.ndjson"))
+
+
+def test_nested_json_and_its_faults(saved):
+    table = read_table(saved('{"a": {"b": 1}}\n\n{"a": {"b": "high"}}\n', "log.jsonl"))
+    with pytest.raises(InputError, match=r"(?s)`high` in column `a\.b`.*line 3"):
+        table["a.b"].numbers()
+    assert "line 2" in refusal(saved('{"agent": 1}\n{"agent": \n', "log.jsonl"))
+    assert "not a JSON object" in refusal(saved("7\n", "log.jsonl"))
+    assert "holds lists" in refusal(saved('{"agent": 1, "action": ["Order", "Give"]}', "log.jsonl"))
+
+
+def workbook(path, sheets):
+    with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd hh:mm"}) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 1, row)
+    return path
+
+
+def test_a_workbook_as_people_save_it(tmp_path):
+    first, second, third = FRAME.rows()
+    typed_in = [third[0], "2024-01-14 10:30", third[2], "20"]
+    rows = [[], ["Ward 3"], [], FRAME.columns, first, [], second, typed_in]
+    log = assert_clean(workbook(tmp_path / "log.xlsx", {"Read me": [["Notes"], ["None"]], "Data": rows}))
+    assert "read only the sheet `Data`" in said(log)
+    rows[-1][-1] = "high"
+    assert "row 8" in refusal(workbook(tmp_path / "log.xlsx", {"Data": rows}), FORMULA)
+
+
+def test_sheets_that_all_fit_need_a_choice(tmp_path):
+    rows = [FRAME.columns, *FRAME.rows()]
+    path = workbook(tmp_path / "log.xlsx", {"January": rows, "February": rows[:2]})
+    assert "--sheet" in refusal(path)
+    assert_clean(path, sheet="january")
+    assert "did you mean `January`" in refusal(path, sheet="Januari")
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "words"),
+    [
+        ("", "log.csv", ["the file is empty"]),
+        (HEADER + "\n", "log.csv", ["the log has no rows"]),
+        (HEADER + "\n\n,,,\n", "log.csv", ["the log has no rows"]),
+        (CLEAN + "8,2024-01-15 08:00:00,Order,1,5\n", "log.csv", ["5 cells", "line 5"]),
+        (CLEAN + f"{LINES[0]}\n" * 300 + f"{LINES[0]},5\n", "log.csv", ["5 cells", "line 305"]),
+        (CLEAN + '8,2024-01-15 08:00:00,"Order,1\n9,,,\n', "log.csv", ["cannot be read", "line 5"]),
+        (CLEAN + "Total,,,21.5\n", "log.csv", ["no time", "`Total`", "line 5"]),
+        (
+            "Title\n" + SAVED["line break in a cell"].replace("Give,20", "Give,x"),
+            "log.csv",
+            ["`x`", "line 6"],
+        ),
+        (CLEAN.replace("dose", "dose,dose"), "log.csv", ["2 columns are called `dose`"]),
+        ((CLEAN + f"{LINES[0]}\n" * 9000).encode() + b"\xe9,,,\n", "log.csv", ["--encoding"]),
+        (gzip.compress((CLEAN + f"{LINES[0]}\n" * 9000).encode())[:-20], "log.csv.gz", ["cannot be read"]),
+        (CLEAN, "log.csv.gz", ["cannot be read"]),
+        (CLEAN, "log.parquet", ["not a Parquet file"]),
+        (CLEAN, "log.xlsx", ["workbook cannot be read"]),
+        (CLEAN, "log.xes", ["XML cannot be read"]),
+    ],
+    ids=lambda value: value[0] if isinstance(value, list) else "",
+)
+def test_bad_files(saved, content, name, words):
+    message = refusal(saved(content, name), FORMULA)
+    assert all(word in message for word in [name, *words])
+
+
+def test_a_missing_file(saved):
+    assert "did you mean `log.csv`" in refusal(saved(CLEAN).with_name("logs.csv"))
+
+
+def test_a_table_by_itself(saved):
+    table = read_table(saved("Survey\n\nAge;Smoker;Seen\n41,5;yes;2024-01-02\n;;\n38;no;\n"))
+    assert (len(table), table.columns, table.find("AGE"), table.find("sex")) == (
+        2,
+        ["Age", "Smoker", "Seen"],
+        "Age",
+        None,
+    )
+    assert [str(column.kind()) for column in table] == ["number", "bool", "time"]
+    assert table["age"].numbers().tolist() == [41.5, 38]
+    assert table.filter(table["smoker"].bools() == 0).place(0).endswith("line 6")
+    with pytest.raises(InputError, match="did you mean `Smoker`"):
+        table["smokes"]
