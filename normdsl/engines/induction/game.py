@@ -40,6 +40,8 @@ class Rules(NamedTuple):
     """By cell: whether some moves in its row break the norm and some do not."""
     preference: Floats
     """By move: its expected reward with no norm, over the temperature."""
+    omission: Floats
+    """By action: the chance that it is left out where no norm bears on it."""
 
 
 @dataclass(frozen=True)
@@ -156,4 +158,5 @@ def _lay_out(plans: Sequence[Plan], stakes: Floats, gains: Floats) -> Rules:
         matters=np.concatenate(matters, dtype=np.int32),
         breakable=np.concatenate(breakable),
         preference=subsets(len(gains)) @ gains,
+        omission=np.exp(-np.logaddexp(0, gains)),
     )

@@ -32,12 +32,12 @@ def play(
     Actions that no norm ties together are independent, so each tied group is drawn apart, among its own
     subsets. That is the same distribution as one draw among all moves, at a fraction of the work.
     """
-    row_start, column, next_memory, verdict, value, matters, breakable, preference = rules
+    row_start, column, next_memory, verdict, value, matters, breakable, preference, omission = rules
     steps, agents, norms = cells.shape
     heeded, rows = scratch[0], scratch[1]
     for step in range(steps):
         for agent in range(agents):
-            count, probe = 0, -1
+            count, probe, bound = 0, -1, 0
             for norm in range(norms):
                 row = row_start[first_step + step, norm] + memory[agent, norm]
                 cells[step, agent, norm] = row
@@ -46,9 +46,13 @@ def play(
                 if probe == norm or (follows[agent, norm] and matters[row]):
                     heeded[count], rows[count] = norm, row
                     count += 1
+                    bound |= matters[row]
 
             move = decided = 0
             for action in range(luck.shape[2]):
+                if not bound >> action & 1:
+                    move |= (luck[step, agent, action] >= omission[action]) << action
+                    continue
                 if decided >> action & 1:
                     continue
                 group, before = 1 << action, 0
