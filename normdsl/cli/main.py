@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from normdsl.cli import check, convert, explain, init, run
+from normdsl.cli import check, convert, explain, init, lint, run
 from normdsl.diagnostics import InputError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(check.check)
 app.command()(explain.explain)
+app.command()(lint.lint)
 app.command()(init.init)
 app.command()(convert.convert)
 

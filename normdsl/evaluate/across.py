@@ -60,7 +60,7 @@ def _own_history(log: Histories) -> Histories:
 def _over_agents(
     log: Evaluator, clock: Histories, node: core.Agents, times: Indices, asked: Mapping[core.Var, Floats]
 ) -> Floats:
-    has_role = bits.Segments(log.histories.starts).counts(log.truth(core.Role(node.roles)).true)
+    has_role = bits.Segments(log.histories.starts).hit(log.truth(core.Role(node.roles)).true)
     body = _hiding_empty_steps(node.body)
     if _ASKED_AT in body.free:
         asked = {**asked, _ASKED_AT: times.astype(np.float64)}

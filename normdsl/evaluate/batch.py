@@ -267,15 +267,17 @@ class Evaluator:
         return total if self._is_everywhere(known) else np.where(bits.unpack(known, self.size), total, np.nan)
 
     def _is_everywhere(self, steps: Bits) -> bool:
-        return bool((steps == self.everywhere).all())
+        return bits.is_empty(steps ^ self.everywhere)
 
     def _neighbour(self, node: core.Neighbour) -> Truth:
         window, operand = node.window, self.truth(node.operand)
         timeline = self.timeline(window.days)
-        possible = timeline.adjacent(window, self.everywhere ^ operand.false)
+        true = possible = timeline.adjacent(window, operand.true)
+        if not self._is_everywhere(operand.true | operand.false):
+            possible = timeline.adjacent(window, self.everywhere ^ operand.false)
         if (unsettled := self.open_at(window)) is not None:
-            possible |= unsettled & ~timeline.adjacent(Window(window.forward), self.everywhere)
-        return Truth(timeline.adjacent(window, operand.true), self.everywhere ^ possible)
+            possible = possible | unsettled & ~timeline.adjacent(Window(window.forward), self.everywhere)
+        return Truth(true, self.everywhere ^ possible)
 
     def _reach(self, node: core.Reach) -> Truth:
         """True where it is so with every unknown taken as false, and false where it is so with each taken as true."""
@@ -300,5 +302,5 @@ class Evaluator:
         values = numbers.aggregate(node.function, self.result(node.operand), used, unsure, first, stop)
         # What was not extracted could change any aggregate but `latest`, which is unknown anyway if it finds nothing.
         if node.function != "latest" and (unsettled := self.open_at(node.window)) is not None:
-            values[bits.unpack(unsettled, self.size)] = np.nan
+            return np.where(bits.unpack(unsettled, self.size), np.nan, values)
         return values

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ Bits = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
+
+_BITS_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 class Truth(NamedTuple):
@@ -49,7 +51,13 @@ def has(bits: Bits, step: int) -> bool:
     return bool(int(bits[step >> 6]) >> (step & 63) & 1)
 
 
+def is_empty(bits: Bits) -> bool:
+    return not np.count_nonzero(bits)
+
+
 def count(bits: Bits) -> int:
+    if is_empty(bits):
+        return 0
     return int(np.bitwise_count(bits).sum(dtype=np.uint32 if len(bits) < 2**26 else np.uint64))
 
 
@@ -66,19 +74,34 @@ def from_later(bits: Bits, distance: int) -> Bits:
     return moved
 
 
+def spread(sources: Bits, carriers: Bits, to_earlier: bool) -> Bits:
+    """The sources, and each carrier that an unbroken run of carriers joins to one before it (or after it).
+
+    That is how a carry runs through a sum, so it is one addition of Python's long integers.
+    """
+    order: Literal["big", "little"] = "big" if to_earlier else "little"
+    turn = _BITS_REVERSED if to_earlier else None
+    source, either = (
+        int.from_bytes(side.tobytes().translate(turn), order) for side in (sources, sources | carriers)
+    )
+    carried = ((source + either) ^ source ^ either) >> 1
+    return np.frombuffer(carried.to_bytes(sources.nbytes, order).translate(turn), dtype=np.uint64)
+
+
 class Segments:
-    """Counts set bits in each run of steps from `starts[k]` up to `starts[k + 1]`."""
+    """Finds the runs of steps, from `starts[k]` up to `starts[k + 1]`, that have a bit set."""
 
     def __init__(self, starts: Indices) -> None:
         # The last start may lie just past the last word, so each is found from the step before it.
-        last = starts[1:] - 1
+        last = starts - 1
         self._words = np.maximum(last, 0) >> 6
-        self._masks = np.where(last < 0, np.uint64(0), ~np.uint64(0) >> (63 - (last & 63)).astype(np.uint64))
+        self._beyond = ~np.where(
+            last < 0, np.uint64(0), ~np.uint64(0) >> (63 - (last & 63)).astype(np.uint64)
+        )
 
-    def counts(self, bits: Bits) -> Indices:
+    def hit(self, bits: Bits) -> Flags:
         if not len(bits):
-            return np.zeros(len(self._words), dtype=np.int64)
-        up_to: Indices = np.bitwise_count(bits).cumsum(dtype=np.int64)[self._words]
-        up_to -= np.bitwise_count(bits[self._words] & ~self._masks)
-        up_to[1:] -= up_to[:-1].copy()
-        return up_to
+            return np.zeros(len(self._words) - 1, dtype=np.bool_)
+        up_to = np.add.accumulate(np.bitwise_count(bits), dtype=np.uint32).take(self._words)
+        up_to -= np.bitwise_count(bits.take(self._words) & self._beyond)
+        return np.asarray(up_to[1:] != up_to[:-1])

@@ -72,10 +72,10 @@ def count_verdicts(norm: Norm, part: Part) -> Counts:
     segments = part.segments(judgement)
 
     def agents(occasions: bits.Bits) -> int:
-        return int(np.count_nonzero(segments.counts(occasions))) if occasions.any() else 0
+        return int(np.count_nonzero(segments.hit(occasions))) if not bits.is_empty(occasions) else 0
 
     lacking_values = 0
-    if undecided.any():
+    if not bits.is_empty(undecided):
         lacking_values = bits.count(
             undecided & part.judge(norm, part.with_deadlines_passed).verdicts[Verdict.UNDECIDED]
         )

@@ -65,9 +65,7 @@ def explain_agent(norms: NormSet, agent: str, audits: Audits) -> Explanation | l
 def sample_violations(norms: NormSet, count: int, audits: Audits) -> dict[str, list[Explanation]]:
     def violators(norm: Norm, part: Part) -> np.ndarray:
         judgement = part.judge(norm)
-        return part.first + np.flatnonzero(
-            part.segments(judgement).counts(judgement.verdicts[Verdict.VIOLATED])
-        )
+        return part.first + np.flatnonzero(part.segments(judgement).hit(judgement.verdicts[Verdict.VIOLATED]))
 
     found = each_part(norms, audits, violators)
     return {

@@ -130,13 +130,14 @@ def reduce_ranges(operation: np.ufunc, values: Floats, first: Indices, stop: Ind
 
 
 def aggregate(
-    function: str, values: Values, used: Flags, unsure: Flags, first: Indices, stop: Indices
-) -> Floats:
+    function: str, values: Values, used: Flags, unsure: Flags, first: Values, stop: Values
+) -> Values:
     """An aggregate of the `used` steps in each range. Steps that are `unsure` to be used make it unknown."""
-    rank = np.concatenate([[0], used.cumsum()])
-    first, stop = rank[first], rank[stop]
-    if function == "sum" and not values.ndim and np.isfinite(values) and not unsure.any():
-        return (stop - first) * float(values)
+    rank = np.zeros(len(used) + 1, dtype=np.int32 if len(used) < 2**30 else np.int64)
+    np.add.accumulate(used, out=rank[1:], dtype=rank.dtype)
+    first, stop = rank.take(first), rank.take(stop)
+    if function == "sum" and not values.ndim and values == 1 and not unsure.any():
+        return stop - first
     picked = np.where(unsure[used], np.nan, np.broadcast_to(values, used.shape)[used])
     result = np.full(len(first), 0.0 if function == "sum" else np.nan)
     some = stop > first

@@ -56,7 +56,10 @@ class _Survey:
         logs = [audit.histories for audit in audits.values()]
         main = audits[None].histories if None in audits else logs[0]
         return _Survey(
-            {name: sum(parts, Counts()) for name, parts in each_part(norms, audits, count_verdicts).items()},
+            {
+                name: reduce(operator.add, parts)
+                for name, parts in each_part(norms, audits, count_verdicts).items()
+            },
             sum(map(Seen.of, logs), Seen()),
             [note for histories in logs for note in histories.notes],
             len(main.agents),
@@ -78,7 +81,8 @@ class CheckResult:
         self._surveys = surveys = list(visit(partial(_Survey.of, norms)))
         self.norms = norms
         self.counts = {
-            norm.name: sum((survey.counts[norm.name] for survey in surveys), Counts()) for norm in norms
+            norm.name: reduce(operator.add, (survey.counts[norm.name] for survey in surveys))
+            for norm in norms
         }
         self.agents = sum(survey.agents for survey in surveys)
         self.steps = sum(survey.steps for survey in surveys)

@@ -39,9 +39,11 @@ def differences(ours: Judgement, theirs: Judgement) -> int:
     for verdict, here in ours.verdicts.items():
         there = theirs.verdicts[verdict]
         if ours.periods is None:
-            here, there = here & ~there, there & ~here
+            if bits.is_empty(changed := here ^ there):
+                continue
+            here, there = here & changed, there & changed
         moved = 0
-        if here.any() and there.any():
+        if not (bits.is_empty(here) or bits.is_empty(there)):
             (moments, counts), (other_moments, other_counts) = _moments(ours, here), _moments(theirs, there)
             _, places, other_places = np.intersect1d(
                 moments, other_moments, assume_unique=True, return_indices=True

@@ -12,7 +12,8 @@ from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Bits, Flags, Indices
 from normdsl.semantics.core import Window
 
-# Windows of up to this many steps are searched a word of steps at a time; wider ones by one scan.
+# Windows of up to this many steps are searched a word of steps at a time; wider ones by one scan, and
+# endless ones by one addition.
 NARROW = 16
 
 
@@ -45,12 +46,14 @@ class Timeline:
         """Where the window has a step in `goal`, with the way there all in `through` (None is everywhere)."""
         if window.high is not None and window.low > window.high:
             return np.zeros_like(goal)
-        if self._pairs(NARROW + 1, window.high).any():
+        if (window.low, window.high) == (0, None):
+            return self._endless(window, through, goal)
+        if not bits.is_empty(self._pairs(NARROW + 1, window.high)):
             return self._scan(window, through, goal)
         found = goal.copy() if window.low == 0 and not window.strict else np.zeros_like(goal)
         way = None if window.strict else through
         for distance in range(1, NARROW + 1):
-            if not self._pairs(distance, window.high).any():
+            if bits.is_empty(self._pairs(distance, window.high)):
                 break
             reached = self._across(window, distance, goal)
             found |= reached if way is None else reached & way
@@ -69,6 +72,15 @@ class Timeline:
             first = self.first_of if window.high is None else self._first_within(window.high)
             self._bounds[key] = first, np.maximum(first, self._stops(window))
         return self._bounds[key]
+
+    def _endless(self, window: Window, through: Bits | None, goal: Bits) -> Bits:
+        joined = self._has_later if window.forward else self._pairs(1, None)
+        found = bits.spread(goal, joined if through is None else joined & through, window.forward)
+        return self.adjacent(window, found) if window.strict else found
+
+    @cached_property
+    def _has_later(self) -> Bits:
+        return bits.from_later(self._pairs(1, None), 1)
 
     def _across(self, window: Window, distance: int, operand: Bits) -> Bits:
         pairs = self._pairs(distance, window.high)

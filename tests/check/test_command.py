@@ -4,8 +4,8 @@ import sys
 import polars as pl
 import pytest
 
+from support.checking import VOCABULARY
 from support.command import normdsl_command
-from support.logs import VOCABULARY
 
 ROWS = "agent,t,action,x,ward\np,1,A,1,East\np,2,B,,East\nq,1,A,,West\nq,2,Dischrage,,West\nr,1,A,,West\nr,2,B,,West\n"
 RESPONSE = "Does(a, A) -> later Does(a, B)"

@@ -1,8 +1,8 @@
 import pytest
 
 import normdsl
+from support.checking import frame
 from support.command import normdsl_command
-from support.logs import frame
 
 
 def violating(tmp_path, constraint, *traces):

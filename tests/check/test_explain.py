@@ -1,6 +1,6 @@
 import pytest
 
-from support.logs import checked
+from support.checking import checked
 
 ROWS = """agent,role,time,action,x,unit
     p,Chief,2024-03-01 10:00+01:00,A,1.5,ICU

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import normdsl
+from support.checking import VOCABULARY
 from support.command import normdsl_command
-from support.logs import VOCABULARY
 
 NORMS = f"""{VOCABULARY}
 norm answered {{ forall a (Does(a, A) -> eventually[0, 40] Does(a, B)) }}

@@ -5,7 +5,7 @@ import pytest
 
 import normdsl
 from normdsl.evaluate import audit, numbers
-from support.logs import checked, frame, verdicts
+from support.checking import checked, frame, verdicts
 
 S, V, R, E, U = "satisfied", "violated", "repaired", "excused", "undecided"
 

@@ -7,7 +7,7 @@ import normdsl
 from normdsl.semantics import core
 from normdsl.semantics.show import show
 from normdsl.syntax.parser import grammar
-from support.logs import VOCABULARY
+from support.checking import VOCABULARY
 
 
 def compiled(formula, declarations=""):
@@ -119,4 +119,10 @@ def test_a_shown_formula_compiles_to_itself(formula):
 def test_a_keyword_may_be_a_key_or_a_value_in_a_block():
     text = 'log { time = "t" action = last role = 1 source = 2h table state { count = a.b from = [next] } }'
     [block] = normdsl.parse(text).log_blocks
-    assert [entry.span.text.split()[0] for entry in block.entries] == ["time", "action", "role", "source", "table"]
+    assert [entry.span.text.split()[0] for entry in block.entries] == [
+        "time",
+        "action",
+        "role",
+        "source",
+        "table",
+    ]

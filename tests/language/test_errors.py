@@ -2,7 +2,7 @@ import pytest
 
 import normdsl
 from normdsl import InputError
-from support.logs import VOCABULARY
+from support.checking import VOCABULARY
 
 
 def problems(text):

@@ -95,8 +95,18 @@ RELATIONS: dict[str, tuple[Relation, ...]] = {
 WHOLE_CASE: dict[str, tuple[int, Callable[[list[str], int], str]]] = {
     "Init": (1, lambda events, _: f"first -> {events[0]}"),
     "End": (1, lambda events, _: f"last -> {events[0]}"),
-    "Existence": (1, lambda events, n: f"last -> count ({events[0]}) >= {n}"),
-    "Absence": (1, lambda events, n: f"last -> count ({events[0]}) < {n}"),
+    "Existence": (
+        1,
+        lambda events, n: (
+            f"last -> count ({events[0]}) >= {n}" if n != 1 else f"last -> once {_grouped(events[0])}"
+        ),
+    ),
+    "Absence": (
+        1,
+        lambda events, n: (
+            f"last -> count ({events[0]}) < {n}" if n != 1 else f"last -> not once {_grouped(events[0])}"
+        ),
+    ),
     "Exactly": (1, lambda events, n: f"last -> count ({events[0]}) = {n}"),
     "Participation": (1, lambda events, _: f"last -> once {_grouped(events[0])}"),
     "At Most One": (1, lambda events, _: f"last -> count ({events[0]}) <= 1"),
