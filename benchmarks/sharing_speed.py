@@ -50,8 +50,13 @@ def updates() -> None:
         sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
     ):
         warnings.simplefilter("ignore", ConvergenceWarning)
-        theirs = best_time(peer) / (MESSAGES - 5)
-    show_ratio("stepwise update", ours(1000, Stepwise, edges, True, INDIVIDUAL_SD), theirs)
+        # Turn about, so that both sides meet the same spells of a busy machine.
+        turns = [
+            (best_time(peer, 1) / (MESSAGES - 5), ours(300, Stepwise, edges, True, INDIVIDUAL_SD))
+            for _ in range(8)
+        ]
+    theirs, stepwise = np.min(turns, axis=0)
+    show_ratio("stepwise update", stepwise, theirs)
     show_ratio("published update", ours(20, Published, 5, False, 1e-3), theirs)
 
 
@@ -67,11 +72,16 @@ def growth() -> None:
     for agents, steps in ((100, 1000), (1000, 1000), (10_000, 1000), (1000, 4000), (1000, 16_000)):
         took = seconds(agents, steps)
         print(f"{agents:,} agents, {steps:,} steps: {took:.3g} s, {took / agents / steps * 1e9:.0f} ns each")
+
+
+def memory() -> None:
     for steps in (1000, 30_000):
         took, peak, _ = command_run(1000, steps)
         print(f"normdsl run, 1,000 agents, {steps:,} steps: {took:.1f} s, {peak:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":
+    # First, since a child process reports its parent's peak memory if that is higher than its own.
+    memory()
     updates()
     growth()

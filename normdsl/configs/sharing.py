@@ -10,6 +10,7 @@ from normdsl.configs.base import InputPath, Invalid, Mixture, StageConfig
 
 MOST_AGENTS = 1_000_000
 MOST_GROUPS = 32
+MOST_LINKS = 5_000_000
 # An agent holds one step's messages at once, and under the published learner every message of the run.
 MOST_HELD_MESSAGES = 100_000_000
 
@@ -23,7 +24,7 @@ _DATA_KEYS = (
     "sheet",
     "date_format",
     "decimal",
-    "encoding",
+    "timezone",
     "lifecycle",
     "least_rows",
     "groups",
@@ -130,10 +131,12 @@ class SharingConfig(StageConfig):
     """The sheet of `data`, if it is a workbook."""
     date_format: str | None = None
     """How `data` writes its dates, such as `"%d/%m/%Y"`, where that is ambiguous."""
+    timezone: str | None = None
+    """The zone of the times in `data` that have no offset, such as `"Europe/London"`."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark of `data`, where that is ambiguous."""
     encoding: str | None = None
-    """The text encoding of `data`, such as `"cp1252"`, if it is not UTF-8."""
+    """The text encoding of `data` and `edges`, such as `"cp1252"`, if it is not UTF-8."""
 
     compare: Literal["figure_2", "figure_3", "figure_5", "figure_6"] | None = None
     """The figure of the paper whose claims the report sets beside the results."""
@@ -161,7 +164,8 @@ class SharingConfig(StageConfig):
         "most 500 rows; for each `period`, if there are periods.",
         "tendencies": "`agent, period, tendency, rows`, from `data`.",
         "elbow": "`groups, wcss`: the within-group sum of squares of the tendencies from `data`.",
-        "periods": "`period, agents, observed_mean, perceived_mean, converged_share, floor`.",
+        "periods": "`period, agents, observed_mean, perceived_mean, converged_share, converged, "
+        "convergence_step, floor` at the end of each period.",
     }
 
     @property
@@ -185,6 +189,8 @@ class SharingConfig(StageConfig):
             raise Invalid(f"{agents} agents cannot fill {groups} groups", "agents", advice)
         if self.network != "complete" and self.degree >= agents:
             raise Invalid(f"{agents} agents cannot each have {self.degree} neighbours", "degree")
+        if self.network != "complete" and agents * self.degree // 2 > MOST_LINKS:
+            raise Invalid(f"the network would have over {MOST_LINKS:,} links", "degree")
         if self.prior is not None and len(self.prior.weights) != groups:
             count = len(self.prior.weights)
             raise Invalid(f"the prior has {count} components, but the norm has {groups} groups", "prior")

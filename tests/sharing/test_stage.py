@@ -126,6 +126,7 @@ def test_edges_link_the_agents_of_the_data(stage):
     keys = {"data": "agent,v\nann,0\nbob,1\ncy,5\n", "value": "v", "individual_sd": 0.01, "steps": 2000}
     mixtures = stage(edges="To,From\nann,cy\n", **keys).tables["mixtures"]
     assert mixtures["mean"].to_list() == pytest.approx([2.5, 1, 2.5], abs=0.3)
+    assert "3 agents have no neighbour" in messages(stage(edges="from,to\n", **keys))
     with pytest.raises(InputError, match=r"(?s)`anne`.*is not an agent.*line 2.*did you mean `ann`"):
         stage(edges="source,target\nanne,cy\n", **keys)
 
@@ -135,7 +136,8 @@ def test_a_high_floor_is_said_and_the_run_is_censored(stage):
     assert "floor is above the threshold" in messages(result)
     assert (result.metrics["converged"], result.metrics["convergence_step"]) == (0, 101)
     assert result.tables["agents"]["converged_at"].null_count() == 7
-    assert not stage(objective=NORM, agents=20).notes
+    assert "censored" in messages(result)
+    assert not stage(objective=NORM, agents=20, steps=400).notes
 
 
 @pytest.mark.parametrize(
@@ -153,6 +155,12 @@ def test_a_high_floor_is_said_and_the_run_is_censored(stage):
         ({"objective": NORM, "agents": 4, "individual_sd": 1e200}, "too small beside"),
         ({"objective": NORM, "edges": "0,1\n1,2\n"}, "no columns `source` and `target`"),
         ({"objective": NORM, "agents": 5, "edges": "from,to\na,b\n"}, "names 2 agents, not 5"),
+        ({"objective": NORM, "edges": "from,to\n"}, "takes from 2 to"),
+        ({"objective": NORM, "agents": 10**6, "network": "small_world", "degree": 100}, "links"),
+        (
+            {"data": "agent,time,v\na,01/02/2020,1\n", "value": "v", "period": "day"},
+            'date_format = "day-first"',
+        ),
         ({"data": RATES}, "which column of .* is the action"),
         ({"data": RATES, "value": "m"}, "no column `m`"),
         ({"data": RATES, "value": "agent"}, "is not a number"),

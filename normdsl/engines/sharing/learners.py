@@ -26,8 +26,7 @@ BINS = 128
 
 _PRIOR_MESSAGES = 5
 _FIRST_REFIT = 10
-_REFIT_STEPS = 20
-_PUBLISHED_STEPS = 100
+_PUBLISHED_TOLERANCE = 0.01
 
 
 class Learner(Protocol):
@@ -110,7 +109,7 @@ def histogram_of(values: Floats, counts: Floats, edges: Floats) -> Floats:
 
 
 @njit(cache=True)
-def refit(histogram: Floats, mixture: Floats, tied: bool, least_sd: float, most_steps: int) -> None:
+def refit(histogram: Floats, mixture: Floats, tied: bool, least_sd: float, tolerance: float) -> None:
     """Fit afresh by exact k-means and then EM, and put the result in `mixture` if it is likelier."""
     cells = np.empty_like(histogram)
     filled = 0
@@ -126,7 +125,7 @@ def refit(histogram: Floats, mixture: Floats, tied: bool, least_sd: float, most_
     fresh = grouped(cells, best_splits(cells, groups), groups)
     for k in range(groups):
         fresh[SD, k] = max(fresh[SD, k], least_sd)
-    em(cells, fresh, tied, least_sd, most_steps)
+    em(cells, fresh, tied, least_sd, tolerance)
     if log_likelihood(cells, fresh) > log_likelihood(cells, mixture):
         for k in range(groups):
             for row in range(3):
@@ -136,10 +135,10 @@ def refit(histogram: Floats, mixture: Floats, tied: bool, least_sd: float, most_
 @njit(cache=True, error_model="numpy", inline="always")
 def _nudge(mixture: Floats, x: float, rate: float, tied: bool, least_sd: float, shares: Floats) -> None:
     """Move the sufficient statistics, held as weights, means and sds, a step of size `rate` towards x."""
-    total, _ = shares_at(x, mixture, shares)
+    shares_at(x, mixture, shares)
     pooled = 0.0
     for k in range(len(shares)):
-        kept, added = (1 - rate) * mixture[WEIGHT, k], rate * shares[k] / total
+        kept, added = (1 - rate) * mixture[WEIGHT, k], rate * shares[k]
         weight = max(kept + added, LEAST_WEIGHT)
         gap = x - mixture[MEAN, k]
         mixture[WEIGHT, k] = weight
@@ -174,7 +173,8 @@ def _hear_stepwise(
             _nudge(mixture, inbox[agent, i], 1 / (heard[agent] + _PRIOR_MESSAGES), tied, least_sd, shares)
             if heard[agent] == due[agent]:
                 due[agent] += due[agent] // 2
-                refit(histogram, mixture, tied, least_sd, _REFIT_STEPS)
+                # Moves below the sampling error are not worth another pass.
+                refit(histogram, mixture, tied, least_sd, 1 / math.sqrt(heard[agent]))
 
 
 @njit(cache=True)
@@ -197,4 +197,4 @@ def _hear_published(
             cells[heard[agent], CENTRE] = messages[agent, heard[agent]] = inbox[agent, i]
             heard[agent] += 1
             if heard[agent] >= warm_up:
-                em(cells[: heard[agent]], perceptions[agent], tied, least_sd, _PUBLISHED_STEPS)
+                em(cells[: heard[agent]], perceptions[agent], tied, least_sd, _PUBLISHED_TOLERANCE)

@@ -19,9 +19,10 @@ COUNT, CENTRE, SCATTER = 0, 1, 2
 # A component that nothing supports keeps this weight, so that every logarithm stays finite.
 LEAST_WEIGHT = 1e-12
 
-_NEGLIGIBLE = 60.0
+# exp(-36) is lost to rounding beside the nearest component.
+_NEGLIGIBLE = 36.0
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
-_SETTLED = 0.01
+_MOST_EM_STEPS = 200
 _KL_REACH = 4.8
 _KL_SPACING = 0.6
 _KL_MOST_NODES = 200
@@ -57,9 +58,9 @@ def weight_kl(perceptions: Floats, objective: Floats) -> Floats:
 
 @njit(cache=True, error_model="numpy", inline="always")
 def shares_at(x: float, mixture: Floats, shares: Floats) -> tuple[float, float]:
-    """Eq. 9: component k's posterior at x is shares[k] / total. Returns the total and a log scale.
+    """Put each component's posterior at x (Eq. 9) in `shares`, and return the density as (total, scale).
 
-    The density is in proportion to total * exp(-scale), which does not underflow far from every component.
+    It is in proportion to total * exp(-scale), a form that does not underflow far from every component.
     """
     scale = math.inf
     for k in range(len(shares)):
@@ -69,10 +70,13 @@ def shares_at(x: float, mixture: Floats, shares: Floats) -> tuple[float, float]:
     total = 0.0
     for k in range(len(shares)):
         excess = shares[k] - scale
-        shares[k] = mixture[WEIGHT, k] / mixture[SD, k] if excess < _NEGLIGIBLE else 0.0
-        if 0.0 < excess < _NEGLIGIBLE:
-            shares[k] *= math.exp(-excess)
-        total += shares[k]
+        shares[k] = 0.0
+        if excess < _NEGLIGIBLE:
+            shares[k] = mixture[WEIGHT, k] / mixture[SD, k] * (math.exp(-excess) if excess else 1.0)
+            total += shares[k]
+    inverse = 1 / total
+    for k in range(len(shares)):
+        shares[k] *= inverse
     return total, scale
 
 
@@ -80,12 +84,15 @@ def shares_at(x: float, mixture: Floats, shares: Floats) -> tuple[float, float]:
 def log_likelihood(cells: Floats, mixture: Floats) -> float:
     """The logarithm of Eq. 4. It is exact for points; a wider cell also pays for its spread."""
     shares = np.empty(mixture.shape[1])
+    penalties = np.empty(len(shares))
+    for k in range(len(shares)):
+        penalties[k] = 0.5 / (mixture[SD, k] * mixture[SD, k])
     result = 0.0
     for i in range(len(cells)):
         total, scale = shares_at(cells[i, CENTRE], mixture, shares)
         result += cells[i, COUNT] * (math.log(total) - scale - _LOG_ROOT_TAU)
         for k in range(len(shares)):
-            result -= 0.5 * shares[k] / total * cells[i, SCATTER] / (mixture[SD, k] * mixture[SD, k])
+            result -= shares[k] * cells[i, SCATTER] * penalties[k]
     return result
 
 
@@ -98,10 +105,10 @@ def em_step(cells: Floats, mixture: Floats, tied: bool, least_sd: float) -> floa
     moments = np.zeros((3, groups))
     count = 0.0
     for i in range(len(cells)):
-        total, _ = shares_at(cells[i, CENTRE], mixture, shares)
+        shares_at(cells[i, CENTRE], mixture, shares)
         count += cells[i, COUNT]
         for k in range(groups):
-            share = shares[k] / total
+            share = shares[k]
             gap = cells[i, CENTRE] - mixture[MEAN, k]
             moments[0, k] += share * cells[i, COUNT]
             moments[1, k] += share * cells[i, COUNT] * gap
@@ -125,10 +132,10 @@ def em_step(cells: Floats, mixture: Floats, tied: bool, least_sd: float) -> floa
 
 
 @njit(cache=True)
-def em(cells: Floats, mixture: Floats, tied: bool, least_sd: float, most_steps: int) -> None:
-    """EM in place, until the parameters settle."""
-    for _ in range(most_steps):
-        if em_step(cells, mixture, tied, least_sd) < _SETTLED:
+def em(cells: Floats, mixture: Floats, tied: bool, least_sd: float, tolerance: float) -> None:
+    """EM in place, until a step moves less than the tolerance."""
+    for _ in range(_MOST_EM_STEPS):
+        if em_step(cells, mixture, tied, least_sd) < tolerance:
             break
 
 

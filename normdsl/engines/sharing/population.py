@@ -8,7 +8,7 @@ from normdsl.engines.sharing.mixtures import COUNT, MEAN, SD, WEIGHT, Floats, In
 from normdsl.engines.sharing.network import Network
 
 _FLOOR_BINS = 512
-_FLOOR_STEPS = 200
+_FLOOR_TOLERANCE = 1e-3
 _FLOOR_NODES = 16
 _FLOOR_SAMPLE = 101
 
@@ -64,8 +64,8 @@ def floor(
         values = (sources[:, None] + individual_sd * offsets).ravel()
         histogram = histogram_of(values, np.tile(shares, len(sources)), edges)
         mixture = objective.copy()
-        em(histogram[histogram[:, COUNT] > 0], mixture, tied, least_sd, _FLOOR_STEPS)
-        refit(histogram, mixture, tied, least_sd, _FLOOR_STEPS)
+        em(histogram[histogram[:, COUNT] > 0], mixture, tied, least_sd, _FLOOR_TOLERANCE)
+        refit(histogram, mixture, tied, least_sd, _FLOOR_TOLERANCE)
         return mixture
 
     def sources_of(agent: int) -> Floats:

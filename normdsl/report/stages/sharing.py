@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from normdsl.configs.sharing import SharingConfig
-from normdsl.report.blocks import Block, Callout, Claims, Folded, Heading, Stats, Table, Text
+from normdsl.report.blocks import Block, Claims, Folded, Heading, Stats, Table, Text
 from normdsl.report.stages import sharing_claims as claims
 from normdsl.report.stages import sharing_figures as figures
 from normdsl.report.stages import sharing_periods as periods
@@ -25,7 +25,7 @@ def report(stage: StageRuns[SharingConfig]) -> Iterator[Block]:
 
     if len(cells) == 1:
         yield _headline(cells[0])
-    yield from _floor_warning(stage)
+    yield from _high_floors(stage)
     if config.compare is not None:
         yield Heading("Beside the paper")
         yield Claims(claims.claims(config.compare, cells, fits), claims.CAPTION)
@@ -53,26 +53,26 @@ def _headline(cell: SharingCell) -> Stats:
     items = {
         "agents": f"{first['agents']:,.0f}",
         "groups": f"{first['groups']:.0f}",
-        f"below a KL of {cell.config.threshold:g} at the end": f"{share:.1%}",
-        "step at which all converged": repeats.median_step(cell),
+        "converged": f"{share:.1%}",
+        "all by step": repeats.median_step(cell),
         "mean KL": f"{values_of(cell, 'kl').mean():.3g}",
         "floor": f"{values_of(cell, 'floor').max():.3g}",
     }
     if cell.config.across_periods:
-        del items["step at which all converged"], items["mean KL"]
+        del items["all by step"], items["mean KL"]
+        items = {"agents in the last period": items.pop("agents"), **items}
     return Stats(items)
 
 
-def _floor_warning(stage: StageRuns[SharingConfig]) -> Iterator[Block]:
+def _high_floors(stage: StageRuns[SharingConfig]) -> Iterator[Block]:
     judged = [run for run in stage.runs if run.config.divergence == "density"]
     above = [floor for run in judged if (floor := run.metrics["floor"] or 0) >= run.config.threshold]
     if above:
         where = f" in {len(above)} of {len(stage.runs)} runs" if len(stage.runs) > 1 else ""
-        yield Callout(
-            f"The population's floor is above the threshold{where}: it reaches {max(above):.3g}. The people "
-            "whom an agent hears differ that much from the objective norm, so an agent that learns them "
-            "perfectly still does not count as converged. More agents, more neighbours, fewer groups or a "
-            "smaller `individual_sd` lower the floor; more steps do not."
+        yield Text(
+            f"The floor is above the threshold{where}: it reaches {max(above):.3g}. The people whom an agent "
+            "hears differ that much from the objective norm. More agents, more neighbours or a smaller "
+            "`individual_sd` lower it."
         )
 
 

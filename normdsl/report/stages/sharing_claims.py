@@ -25,6 +25,7 @@ CAPTION = (
 _PAPER_STEP = 1104
 _PAPER_FAMILIES = {14: "lognormal", 20: "Pareto", 36: "Burr", 50: "Burr"}
 _PAPER_SHARES = 0.95, 0.75
+_NEAR_SHARE = 0.05
 _ALPHA = 0.05
 _CLEAR_AIC = 2
 
@@ -76,8 +77,10 @@ def _distributions(cells: Sequence[SharingCell], fits: Sequence[Sequence[Fit]]) 
             rank = "has the best AIC" if theirs is found[0] else f"is {gap:.1f} behind {best} in AIC"
             ours = f"{name} {verdict} (p = {theirs.p:.3f}), and {rank}"
             note = f"{censored(cell)} of {len(cell.runs)} runs are censored." if censored(cell) else ""
+            if cell.config.learner == "published" and cell.config.warm_up > 1:
+                note += " No run ends before the warm-up does, which shapes the fit."
             agrees = theirs.p >= _ALPHA and gap <= _CLEAR_AIC
-            yield Claim(_about("Convergence step", cell.label), f"fits {name}", ours, agrees, note)
+            yield Claim(_about("Convergence step", cell.label), f"fits {name}", ours, agrees, note.strip())
     if fitted:
         light = [
             min(fit.aic for fit in found if not fit.family.heavy_tailed) - found[0].aic for _, found in fitted
@@ -109,7 +112,7 @@ def _shares(cells: Sequence[SharingCell]) -> Iterator[Claim]:
             note = f"The fitted line falls {100 * fall:.1f} points in 30 agents, against the paper's 20."
         if series[0].config.capacity != "unlimited":
             note += " Here the agents share a fixed number of messages, which the paper does not state."
-        agrees = falls and bool(fall >= (_PAPER_SHARES[0] - _PAPER_SHARES[1]) / 2)
+        agrees = falls and bool(abs(fall - (_PAPER_SHARES[0] - _PAPER_SHARES[1])) <= _NEAR_SHARE)
         yield Claim(_about("Share of converged agents", label), paper, " and ".join(ends), agrees, note)
 
 

@@ -61,10 +61,12 @@ def data_blocks(cell: SharingCell) -> Iterator[Block]:
     figure, axes = subplots(height=2.6)
     axes.plot(curve["groups"], curve["wcss"], marker="o", ms=4)
     axes.axvline(groups, color=ORANGE, ls="--", lw=1.2, label=f"used: {groups:.0f}")
-    axes.set(xlabel="groups", ylabel="within-group sum of squares", title="Elbow", xticks=curve["groups"])
+    axes.set(xlabel="groups", ylabel="sum of squares", title="Elbow", xticks=curve["groups"])
     axes.legend()
-    chosen = "The elbow is the number of groups with the best BIC."
-    means = "Exact k-means on each agent's tendency" + (", averaged over periods." if config.period else ".")
+    chosen = "Values with no groups bend this curve too, so the number of groups is chosen by BIC."
+    means = "The spread within exact k-means groups of the tendencies" + (
+        ", averaged over periods." if config.period else "."
+    )
     yield Figure("elbow", figure, f"{means} {chosen}" if config.groups == "elbow" else means)
 
 
@@ -93,8 +95,9 @@ def change_blocks(cell: SharingCell, suffix: str) -> Iterator[Block]:
     means = observed_means(cell)
     observed = np.diff(means["tendency"].to_numpy())
     time, changes = perceived_changes(cell)
-    window = 2 * round(_WINDOW * len(time) / len(observed) / 2 - 0.5) + 1
-    smooth = uniform_filter1d(changes, max(window, 1), axis=1, mode="nearest")
+    # The window trails, so that a period's end is not blurred with the start of the next.
+    window = max(round(_WINDOW * len(time) / len(observed)), 1)
+    smooth = uniform_filter1d(changes, window, axis=1, mode="nearest", origin=(window - 1) // 2)
     centre, width = smooth.mean(axis=0), half_width(smooth)
 
     figure, axes = subplots(height=3.4)
@@ -111,9 +114,9 @@ def change_blocks(cell: SharingCell, suffix: str) -> Iterator[Block]:
     figure.legend(loc="outside lower center", ncols=3)
     repeats = f"The mean of {len(cell.runs)} repeats" if len(cell.runs) > 1 else "One run"
     caption = (
-        f"{repeats}, smoothed over {_WINDOW:g} of a period. Up to each dot, agents start from the mixture of "
-        "the period before and hear the dot's own tendencies. So the curve shows how well they follow the "
-        "data; it is not a forecast."
+        f"{repeats}, smoothed over the last {_WINDOW:g} of a period. Up to each dot, agents start from the "
+        "mixture of the period before and hear the dot's own tendencies. So the curve shows how well they "
+        "follow the data; it is not a forecast."
     )
     yield Figure(f"change{suffix}", figure, caption)
 

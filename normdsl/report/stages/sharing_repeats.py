@@ -85,9 +85,9 @@ def _table(cells: Sequence[SharingCell]) -> Table:
     rows = [
         {
             "cell": cell.label or "all runs",
+            "median step": median_step(cell),
             "runs": len(cell.runs),
             "censored": censored(cell),
-            "median step": median_step(cell),
             "converged agents": values_of(cell, "converged_share").mean(),
             "highest floor": values_of(cell, "floor").max(),
         }

@@ -1,5 +1,6 @@
 """The `sharing` stage: build each community, simulate it, and tabulate what its agents came to perceive."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,7 @@ def run(config: SharingConfig, context: StageContext) -> StageResult:
         curve = elbow_curve(overall(tendencies)["tendency"].to_numpy())
         tables["elbow"] = pl.DataFrame({"groups": range(1, len(curve) + 1), "wcss": curve})
         lessons, known = _lessons(config, tendencies, prior), tendencies["agent"]
-    edges = read_edges(config.edges, known, notes) if config.edges else None
+    edges = read_edges(config, known, notes) if config.edges else None
 
     summaries, traces, isolated = [], [], 0
     for lesson in lessons:
@@ -75,9 +76,7 @@ def run(config: SharingConfig, context: StageContext) -> StageResult:
         "objective": as_mixture(community.objective),
         "perception": as_mixture(outcome.perceptions[median_agent]),
     }
-    return StageResult(
-        metrics, tables, values, [*notes, *_warnings(config, metrics["floor"], isolated, outcome)]
-    )
+    return StageResult(metrics, tables, values, [*notes, *_warnings(config, metrics, isolated, outcome)])
 
 
 def _lessons(config: SharingConfig, tendencies: pl.DataFrame, stated: Floats | None) -> list[_Lesson]:
@@ -177,13 +176,19 @@ def _agent_tables(names: pl.Series, community: Community, outcome: Outcome) -> d
     return {"mixtures": pl.DataFrame(mixtures), "agents": pl.DataFrame(agents)}
 
 
-def _warnings(config: SharingConfig, floor: float, isolated: int, outcome: Outcome) -> list[Diagnostic]:
+def _warnings(
+    config: SharingConfig, metrics: Mapping[str, float], isolated: int, outcome: Outcome
+) -> list[Diagnostic]:
     found = []
-    if floor >= config.threshold and config.divergence == "density":
+    if metrics["floor"] >= config.threshold and config.divergence == "density":
         # No figure in the message, so that the repeats of a random population share one warning.
         message = f"the population's floor is above the threshold of {config.threshold:g}"
         advice = "agents hear each other, not the objective norm, so more steps will not bring them to it"
         found.append(Diagnostic(message, help=advice, severity="warning", code="floor"))
+    if metrics["converged"] == 0:
+        message = "a run is censored: its agents were never all below the threshold at once"
+        advice = f"its `convergence_step` of {config.steps + 1:,} stands for any step after the last"
+        found.append(Diagnostic(message, help=advice, severity="note", code="censored"))
     if isolated:
         heard = "only itself" if config.hear_self else "nothing"
         who = (

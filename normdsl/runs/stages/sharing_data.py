@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,6 +12,7 @@ from normdsl.diagnostics import Diagnostic, listed, suggest
 from normdsl.engines.sharing.mixtures import Ints
 from normdsl.engines.sharing.tendencies import diversity, ratio
 from normdsl.logs.tables import Column, Table, read_table
+from normdsl.runs.stages.advice import keys_for_flags
 from normdsl.semantics.core import Type
 
 _USUAL = {
@@ -27,13 +27,14 @@ _PERIOD_FORMATS = {"year": "%Y", "quarter": "%Y-Q%q", "month": "%Y-%m", "week": 
 _COUNTING = r"^\D*\d+\D*$|^\D*\d{4}\D"
 
 
+@keys_for_flags()
 def read_tendencies(config: SharingConfig, notes: list[Diagnostic]) -> pl.DataFrame:
     """The table `agent, period, tendency, rows`, in order of period. What is left out goes into `notes`."""
     assert config.data is not None
     keys = ["agent", *(["time"] if config.period else [])]
     keys += ["action"] if config.value is None else ["value", "per"] if config.per else ["value"]
     expected = [name for key in keys if (name := getattr(config, key))]
-    form = {key: getattr(config, key) for key in ("sheet", "date_format", "decimal", "encoding")}
+    form = {key: getattr(config, key) for key in ("sheet", "date_format", "timezone", "decimal", "encoding")}
     table = read_table(config.data, expect=expected, **form)
     if config.value is None and config.lifecycle == "complete":
         table = _completed(table, notes)
@@ -46,10 +47,8 @@ def read_tendencies(config: SharingConfig, notes: list[Diagnostic]) -> pl.DataFr
             notes.append(_left_out(f"rows with no `{name}`", blanks, table))
             rows = rows.drop_nulls(key)
     rows = rows.rename({"time": "period"}) if config.period else rows.with_columns(period=pl.lit("all"))
-    if config.value is None:
-        found = diversity(rows)
-    else:
-        found = ratio(rows if config.per else rows.with_columns(per=1.0))
+    rows = rows if config.per else rows.with_columns(per=1.0)
+    found = diversity(rows) if config.value is None else ratio(rows)
     for kept, what in (
         (pl.col("rows") >= config.least_rows, f"tendencies from fewer than {config.least_rows} rows"),
         (pl.col("tendency").is_finite(), f"tendencies where `{config.per}` sums to 0"),
@@ -138,9 +137,12 @@ class Edges:
         return self.links.select(places).drop_nulls().to_numpy().astype(np.int64).reshape(-1, 2)
 
 
-def read_edges(path: Path, known: pl.Series | None, notes: list[Diagnostic]) -> Edges:
+@keys_for_flags()
+def read_edges(config: SharingConfig, known: pl.Series | None, notes: list[Diagnostic]) -> Edges:
     """An edge list. If the agents are `known` from data, it may name no others."""
-    table = read_table(path, expect=[name for ends in _ENDS for name in ends])
+    table = read_table(
+        config.edges, encoding=config.encoding, expect=[name for ends in _ENDS for name in ends]
+    )
     ends = next((pair for pair in _ENDS if all(map(table.find, pair))), None)
     if ends is None:
         advice = f"start the file with the line `source,target`; its columns are {listed(table.columns)}"
