@@ -42,7 +42,9 @@ def events(rows: int, seed: int = 0) -> pl.DataFrame:
 
 
 def written(frame: pl.DataFrame, layout: str) -> pl.DataFrame:
-    return frame.with_columns(pl.col("time").dt.strftime(layout))
+    """Times with no offset are in UTC, so that a sorted file stays sorted when the clocks go back."""
+    time = pl.col("time") if "z" in layout else pl.col("time").dt.convert_time_zone("UTC")
+    return frame.with_columns(time.dt.strftime(layout))
 
 
 def by_hand(path: Path, layout: str | None, ordered: bool) -> pl.DataFrame:
@@ -58,7 +60,9 @@ def by_hand(path: Path, layout: str | None, ordered: bool) -> pl.DataFrame:
 
 def csv_files(folder: Path, rows: int) -> None:
     norms, base = normdsl.parse(NORMS), events(rows)
-    steps = base.with_columns(time=pl.int_range(pl.len()) % 30 // 3, level=pl.col("level").first().over("agent"))
+    steps = base.with_columns(
+        time=pl.int_range(pl.len()) % 30 // 3, level=pl.col("level").first().over("agent")
+    )
     flags = [(pl.col("action") == action).cast(pl.Int8).alias(action) for action in ACTIONS]
     cases = {
         "timestamps": (lambda: written(base, STAMP), STAMP, True),
@@ -84,7 +88,11 @@ def xes_file() -> None:
     path = data_folder() / "logs" / "bpic2012.xes.gz"
     norms = normdsl.parse("action A_SUBMITTED norm opens { forall a (first -> A_SUBMITTED(a)) }")
     ours = best_time(lambda: normdsl.read_log(path, norms=norms), 2)
-    show_ratio("BPIC 2012 against lxml's bare parse", ours, best_time(lambda: etree.parse(gzip.open(path)), 1))
+    show_ratio(
+        "BPIC 2012 against lxml's bare parse",
+        ours,
+        best_time(lambda: etree.fromstring(gzip.decompress(path.read_bytes())), 1),
+    )
     try:
         import r4pm
     except ImportError:
@@ -97,9 +105,13 @@ def memory(folder: Path, rows: int) -> None:
     (folder / "log.norm").write_text(NORMS)
     script = "import normdsl, sys; normdsl.read_log(sys.argv[1], norms=normdsl.load(sys.argv[2]))"
     # A child starts with its parent's peak, so another child writes the file.
-    write = "from benchmarks.logs_speed import *; written(events(int(sys.argv[2])), STAMP).write_csv(sys.argv[1])"
+    write = (
+        "from benchmarks.logs_speed import *; written(events(int(sys.argv[2])), STAMP).write_csv(sys.argv[1])"
+    )
     run_command([sys.executable, "-c", write, folder / "big.csv", str(rows)], (0,))
-    seconds, megabytes = run_command([sys.executable, "-c", script, folder / "big.csv", folder / "log.norm"], (0,))
+    seconds, megabytes = run_command(
+        [sys.executable, "-c", script, folder / "big.csv", folder / "log.norm"], (0,)
+    )
     print(f"{rows:,} rows in a new process: {seconds:.2f} s, {megabytes:.0f} MB", flush=True)
 
 

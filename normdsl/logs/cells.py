@@ -164,7 +164,7 @@ def numbers(cells: Coded, decimal: str | None, semicolons: bool) -> Floats:
     Files with semicolons often come from places where 1.234 is over a thousand, so there it settles nothing.
     """
     text = tidy(cells.values)
-    fits = {mark: text.str.contains(pattern).fill_null(True) for mark, pattern in _NUMBER.items()}
+    fits = {mark: text.str.contains(f"(?-u){pattern}").fill_null(True) for mark, pattern in _NUMBER.items()}
     cells.refuse(~(fits["point"] | fits["comma"]), "is not a number", "correct it, or leave the cell empty")
     if decimal is None:
         decimal = "comma" if fits["comma"].sum() > fits["point"].sum() else "point"

@@ -47,7 +47,7 @@ class DelimitedSheet(Sheet):
             lines = file.readlines(_SAMPLE_CHARACTERS)
         self._separator = _separator(lines[:SAMPLE_ROWS])
         self.semicolons = self._separator == ";"
-        self._spaced = False
+        self._spaced = self._quotes_checked = False
         with self._records(strict=False) as records:
             top = list(islice(records, SAMPLE_ROWS))
         header = find_header([cells for _, cells in top], expected)
@@ -145,10 +145,21 @@ class DelimitedSheet(Sheet):
         surplus, *columns = scan.collect(engine="streaming").get_columns()
         if surplus.count():
             raise pl.exceptions.ComputeError("a row is longer than the header")
+        if not self._quotes_checked:
+            self._check_quotes(surplus.len())
         return [
             self._typed(cells.alias(str(place)), kind) if cells.dtype == pl.String else cells
             for cells, (place, kind) in zip(columns, wants, strict=True)
         ]
+
+    def _check_quotes(self, rows: int) -> None:
+        """An unclosed quote swallows lines, and Polars sees that only in the columns that it is asked to parse."""
+        lines = pl.scan_csv(
+            self._path.absolute(), has_header=False, quote_char=None, schema={"line": pl.String}, glob=False
+        )
+        if lines.select(pl.len()).collect().item() != self._header_lines + rows:
+            self._scan({}).select(pl.all().str.len_bytes().max()).collect(engine="streaming")
+        self._quotes_checked = True
 
     def locate(self, row: int) -> str:
         with self._records(strict=False) as records:

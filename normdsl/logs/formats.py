@@ -88,8 +88,12 @@ def _first_line(problem: Exception) -> str:
 
 def _workbook(path: Path, form: Format, expected: Collection[str]) -> Sheet:
     """The sheet that is named, or else the longest of those that have an expected column."""
+    import logging
+
     import fastexcel
 
+    # It would report each empty column on standard error.
+    logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
     try:
         book = fastexcel.read_excel(path)
         titles = [
@@ -144,7 +148,9 @@ def _json(path: Path, form: Format) -> Sheet:
     try:
         frame = (pl.read_json if array else pl.read_ndjson)(text.encode(), infer_schema_length=None)
     except pl.exceptions.PolarsError:
-        # Python's own writer gives NaN, which Polars refuses, and Polars does not say where a fault is.
+        frame = None
+    # Polars refuses the NaN that Python writes, does not say where a fault is, and rounds very long ids.
+    if frame is None or any((cells.abs() > 2**53).any() for cells in frame if cells.dtype.is_float()):
         parts = [(1, text)] if array else lines()
         records = [record for number, part in parts for record in _records(part, path, number)]
         frame = pl.from_dicts(records, infer_schema_length=None)

@@ -68,11 +68,6 @@ class Histories:
     def __len__(self) -> int:
         return len(self.time)
 
-    def holds(self, action: str) -> NDArray[np.bool_]:
-        plane, bit = divmod(self.actions.index(action), 8)
-        holds: NDArray[np.bool_] = self.action_bits[plane] & np.uint8(1 << bit) != 0
-        return holds
-
     def part(self, first: int, stop: int) -> Histories:
         """The histories from `first` up to `stop`, sharing this log's memory and its end."""
         starts = self.starts[first : stop + 1]

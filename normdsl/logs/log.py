@@ -66,6 +66,11 @@ class Log:
         return self._sources.name
 
     @property
+    def keywords(self) -> Mapping[str, str]:
+        """The flags that the log is read with."""
+        return self._keywords
+
+    @property
     def paths(self) -> tuple[Path, ...]:
         """The files that have been read."""
         return tuple(self._sources.paths)
@@ -100,11 +105,11 @@ class Log:
         """A time that is given as a flag, read as the log's own times were for the latest norms."""
         return self._read(None).instant(value)
 
-    def vocabulary(self) -> str:
+    def vocabulary(self, **defaults: str) -> str:
         """Declarations for the log's actions, roles and states, as the text of a `.norm` file."""
         from normdsl.logs.propose import propose
 
-        return propose(self._sources, self._keywords).declarations
+        return propose(self._sources, {**defaults, **self._keywords}).declarations
 
     def _read(self, needs: _Needs | None, texts: Iterable[str | None] = ()) -> Rows:
         """The rows under the latest norms' `log` block. With no needs, every column is read."""

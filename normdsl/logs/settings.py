@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
@@ -188,6 +189,11 @@ def _checked(key: str, given: Given) -> Given:
             }
             advice = f"choose from {listed(choices[key])}{others.get(key, '')}"
             raise error(f"`{key}` cannot be `{given.text}`", given.span, advice)
+    if key == "date_format" and re.search(r"%Z|%[:#]?z.", text):
+        advice = (
+            "an offset, `%z`, may end a pattern; for a zone's name, write its letters and give `--timezone`"
+        )
+        raise error(f"`{text}` has a zone that cannot be read", given.span, advice)
     if key == "encoding":
         try:
             "".encode(text)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -114,7 +113,7 @@ class Sheet:
         unread = [want for want in dict.fromkeys(wants) if want not in self._cells]
         for (place, kind), cells in zip(unread, self.collect(unread) if unread else (), strict=True):
             if kind is not Type.TEXT and cells.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Null):
-                self._cells[place, kind] = cells
+                self._cells[place, kind] = cells.rechunk()
                 continue
             try:
                 self._cells[place, kind] = self._cells[place, Type.TEXT] = Coded.of(cells)
@@ -220,8 +219,12 @@ class PandasSheet(Sheet):
 def _from_pandas(column: Any) -> pl.Series:
     # Arrow would move objects with different offsets to one, and it fails on mixed types and on zones with no name.
     zone = getattr(column.dtype, "tz", None)
-    if column.dtype != object and (zone is None or hasattr(zone, "key") or str(zone) == "UTC"):
-        with suppress(ImportError):
+    if (
+        column.dtype != object
+        and not str(column.dtype).startswith(("period", "interval"))
+        and (zone is None or hasattr(zone, "key") or str(zone) == "UTC")
+    ):
+        with suppress(ImportError, NotImplementedError, pl.exceptions.PolarsError):
             cells = pl.from_pandas(column)
             assert isinstance(cells, pl.Series)
             return cells

@@ -165,7 +165,7 @@ class Column:
                     ):
                         return result
             elif column.dtype.is_numeric() and "%" not in (date_format or ""):
-                if column.dtype.is_signed_integer() and date_format not in times.EPOCHS:
+                if column.dtype in (pl.Int32, pl.Int64) and date_format not in times.EPOCHS:
                     return Times(column.cast(pl.Int64).fill_null(NO_TIME).to_numpy(), Clock.WHOLE)
                 return times.from_numbers(self._numbers(column), date_format)
             column = self.coded()

@@ -27,9 +27,9 @@ ORDERS = ("day-first", "month-first")
 
 _MONTHS = "january february march april may june july august september october november december"
 DATE = r"^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[-/. ]+[a-z]{3,9}[-/., ]+\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})"
-_ZONE = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d)(?::?(?P<minutes>[0-5]\d))?)?$"
+_ZONE = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>[01]\d|2[0-3])(?::?(?P<minutes>[0-5]\d))?)?$"
 _CLOCK = (
-    r"^(?:[t ,:_]+(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d)(?:[.,](?P<part>\d+))?)?)?"
+    r"(?-u)^(?:[t ,:_]+(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d)(?:[.,](?P<part>\d+))?)?)?"
     r" ?(?P<half>am|pm)? ?" + _ZONE
 )
 _YEAR_FIRST = re.compile(r"\d{4}([-/])\d\d\1\d\d(?:([ T])\d\d:\d\d(:\d\d)?)?")
@@ -153,6 +153,8 @@ def from_text(cells: Coded, date_format: str | None) -> Times:
     if date_format and "%" in date_format:
         return _by_pattern(cells, text, date_format)
     dates = text.str.extract(DATE, 0)
+    advice = "join it to the column of dates, as in `--time date+time`"
+    cells.refuse(text.str.contains(r"^\d\d?:\d\d").fill_null(False), "has no date", advice)
     cells.refuse(dates.is_null() & text.is_not_null(), "is not a date or a time", _FORMAT_HELP)
 
     def per_row(texts: pl.Series) -> Coded:
@@ -166,10 +168,12 @@ def from_text(cells: Coded, date_format: str | None) -> Times:
 def _by_pattern(cells: Coded, text: pl.Series, pattern: str) -> Times:
     written = cells.values.str.strip_chars()
     offset = np.full(written.len(), NO_OFFSET, np.int32)
-    layout, zoned = re.subn(r" ?%[:#]?z$", "", pattern.replace(".%f", "%.f"))
+    layout, zoned = re.subn(r" ?%[:#]?z$", "", re.sub("[.,]%f", "%.f", pattern).replace("%f", "%6f"))
     if zoned:
         offset = _offsets(text.str.extract_groups(_ZONE).struct.unnest())
         written = written.str.replace(f"(?i) ?{_ZONE}", "")
+    if ",%f" in pattern:
+        written = written.str.replace(r",(\d+)$", ".$1")
     try:
         stamps = written.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as problem:
@@ -266,7 +270,8 @@ def literal(text: str, date_format: str | None, zone: str | None, place: Span | 
         else:
             result = from_text(Coded.of(pl.Series([text])), date_format)
         refuse(result.missing(), "is not a time")
-        return in_zone(result, zone)[0]
+        result = in_zone(result, zone)[0]
+        return replace(result, values=result.values.clip(1 - LARGEST, LARGEST - 1))
     except CellError as problem:
         raise error(f"`{text}` {problem.problem}", place, "write a time as `2024-01-31 08:00`") from None
 

@@ -125,6 +125,11 @@ def test_json_lines(saved):
     assert_clean(saved("\n".join(map(json.dumps, records)), "log.ndjson"))
 
 
+def test_long_ids_in_json_stay_apart(saved):
+    lines = [json.dumps({"agent": 10**24 + number, "action": "Order"}) for number in range(2)]
+    assert len(histories(saved("\n".join(lines), "log.jsonl")).agents) == 2
+
+
 def test_nested_json_and_its_faults(saved):
     table = read_table(saved('{"a": {"b": 1}}\n\n{"a": {"b": "high"}}\n', "log.jsonl"))
     with pytest.raises(InputError, match=r"(?s)`high` in column `a\.b`.*line 3"):
@@ -170,6 +175,11 @@ def test_sheets_that_all_fit_need_a_choice(tmp_path):
         (CLEAN + "8,2024-01-15 08:00:00,Order,1,5\n", "log.csv", ["5 cells", "line 5"]),
         (CLEAN + f"{LINES[0]}\n" * 300 + f"{LINES[0]},5\n", "log.csv", ["5 cells", "line 305"]),
         (CLEAN + '8,2024-01-15 08:00:00,"Order,1\n9,,,\n', "log.csv", ["cannot be read", "line 5"]),
+        (
+            f"{HEADER},note\n" + f"{LINES[0]},\n" * 300 + f'{LINES[0]},"5\n' * 2,
+            "log.csv",
+            ["cannot be read", "line 302"],
+        ),
         (CLEAN + "Total,,,21.5\n", "log.csv", ["no time", "`Total`", "line 5"]),
         (
             "Title\n" + SAVED["line break in a cell"].replace("Give,20", "Give,x"),

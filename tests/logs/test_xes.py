@@ -82,7 +82,8 @@ def test_bad_xes(saved, content, words):
 
 
 def test_traces_that_share_a_name_are_pointed_out(saved):
-    trace = '<trace><string key="concept:name" value="a"/><event><string key="concept:name" value="Order"/></event></trace>'
+    name = '<string key="concept:name" value="Order"/>'
+    trace = f"<trace>{name}<event>{name}</event></trace>"
     assert "share a name" in said(histories(saved(f"<log>{trace * 2}</log>", "log.xes")))
 
 
