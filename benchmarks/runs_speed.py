@@ -14,10 +14,10 @@ from benchmarks.measure import NORMDSL, command_time, show_ratio
 
 SWEEP = """
 scenario "A sweep" {
-  repeat = 24
+  repeat = 16
   sharing {
-    agents = 2000
-    steps = 1500
+    agents = 1000
+    steps = 1000
     objective = mixture(weights = [0.3, 0.4, 0.3], means = [0.6, 1.5, 2.4], sds = 0.08)
   }
   sweep sharing.individual_sd in [0.03, 0.05]
@@ -55,7 +55,7 @@ def main() -> None:
         seconds(sweep, "warm-up", "--set", "repeat=1", "--jobs", "1")
         one, every = seconds(sweep, "one", "--jobs", "1"), seconds(sweep, "every")
         print(
-            f"48 runs: one job {one:.3g} s, {cpu_count()} jobs {every:.3g} s, {one / every:.3g} times as fast"
+            f"32 runs: one job {one:.3g} s, {cpu_count()} jobs {every:.3g} s, {one / every:.3g} times as fast"
         )
         print("identical tables:", tables(folder / "one") == tables(folder / "every"))
         show_ratio(
@@ -65,10 +65,10 @@ def main() -> None:
 
         tiny = ["--jobs", "1", "--set", "sharing.agents=10", "--set", "sharing.steps=10"]
         few, many = (
-            seconds(sweep, f"tiny{repeat}", *tiny, "--set", f"repeat={repeat}") for repeat in (50, 500)
+            seconds(sweep, f"tiny{repeat}", *tiny, "--set", f"repeat={repeat}") for repeat in (50, 250)
         )
         print(
-            f"tiny runs: 100 in {few:.3g} s, 1,000 in {many:.3g} s, {1000 * (many - few) / 900:.3g} ms for each more"
+            f"tiny runs: 100 in {few:.3g} s, 500 in {many:.3g} s, {1000 * (many - few) / 400:.3g} ms for each more"
         )
         print(f"ward_audit with its report: {seconds('ward_audit', 'ward', '--force', repeats=3):.3g} s")
 
