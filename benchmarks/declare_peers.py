@@ -43,9 +43,8 @@ def pm4py(model_path: str, log_path: str):
         r"^([A-Za-z ]+)1?\[(.*)\]", Path(model_path).read_text(), re.MULTILINE
     ):
         name = template.lower().replace(" ", "").replace("alternate", "alt")
-        constraints.append(
-            (PM4PY_NAMES.get(name, name), tuple(activities.split(", ")) if ", " in activities else activities)
-        )
+        about = tuple(activities.split(", ")) if ", " in activities else activities
+        constraints.append((PM4PY_NAMES.get(name, name), about))
         model.setdefault(constraints[-1][0], {})[constraints[-1][1]] = {}
 
     def violating() -> list[int]:

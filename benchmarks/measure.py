@@ -1,5 +1,6 @@
 """Timing, peak memory and result lines, shared by the benchmarks."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -32,7 +33,8 @@ def run_command(command: Sequence[str | Path], statuses: Sequence[int] = (0, 1))
 
 
 def command_time(command: Sequence[str | Path], repeats: int = 3) -> float:
-    """The shortest wall time of several runs of a command, in seconds."""
+    """The shortest wall time of several runs of a command, in seconds, with normdsl compiled as pip leaves it."""
+    compileall.compile_dir(Path(__file__).parents[1] / "normdsl", quiet=1)
     return min(run_command(command)[0] for _ in range(repeats))
 
 

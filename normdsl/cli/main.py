@@ -1,5 +1,6 @@
 """The `normdsl` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def _overview(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Imports make many objects and no garbage, and looking for some would be a tenth of a short command.
+    gc.set_threshold(200_000)
     try:
         app(arguments, prog_name="normdsl")
     except InputError as problem:

@@ -72,7 +72,7 @@ def grouped(norms: NormSet, name: str, grouping: Grouping, audits: Audits) -> pl
 def totals(counts: pl.DataFrame, name: str, any_case: bool) -> pl.DataFrame:
     """The parts' counts added up, with the rate and its 95% Wilson interval."""
     if any_case:
-        labels = counts[name].drop_nulls().unique(maintain_order=True).to_list()
+        labels = counts[name].drop_nulls().unique().sort().to_list()
         spellings = {fold(label): label for label in reversed(labels)}
         counts = counts.with_columns(
             pl.col(name).replace({label: spellings[fold(label)] for label in labels})

@@ -142,5 +142,5 @@ def _check_agreement(outlines: list[tuple[Log, _Outline]]) -> None:
         shared = pl.concat(tables).filter(pl.col("id").is_duplicated())
         if len(shared):
             one, other = (outlines[place][0].name for place in shared.filter(id=shared["id"][0])["file"][:2])
-            advice = f"each {per or 'agent'}'s rows must all be in one file; or name the files as tables in the `log` block"
+            advice = f"keep each {per or 'agent'}'s rows in one file, or name the files as tables in the `log` block"
             raise error(f"`{shared['id'][0]}` has rows in both {one} and {other}", help=advice)

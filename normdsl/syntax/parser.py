@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from itertools import islice
+from pathlib import Path
 
 from lark import Lark, TextSlice, Token, UnexpectedInput
 from lark.lark import PostLex
@@ -40,8 +43,20 @@ def grammar(scenario: bool) -> str:
 @cache
 def lark_parser(scenario: bool) -> Lark:
     start = ["scenario_file", "value"] if scenario else ["norm_file"]
+    # Building the tables takes as long as importing Polars. They are kept with the package's own bytecode,
+    # and not in Lark's shared temporary folder, from which anyone's pickle would be loaded.
+    tables = Path(
+        str(files("normdsl.grammars")), "__pycache__", f"{start[0]}.{sys.implementation.cache_tag}.lalr"
+    )
+    with suppress(OSError):
+        tables.parent.mkdir(exist_ok=True)
     return Lark(
-        grammar(scenario), parser="lalr", start=start, postlex=_WholeWords(), propagate_positions=True
+        grammar(scenario),
+        parser="lalr",
+        start=start,
+        postlex=_WholeWords(),
+        propagate_positions=True,
+        cache=str(tables),
     )
 
 

@@ -29,14 +29,17 @@ def test_the_grammars_have_no_conflicts():
         ("not a.ok since first and last", "((not a.ok) since first) and last"),
         ("once a.x > 1 + 2 * t", "once (a.x > (1 + (2 * t)))"),
         ("-a.x^2 = 1", "-(a.x^2) = 1"),
-        ("¬a.ok ∧ a.x ≤ 1 ∨ a.x ≠ 2 ⇒ ∃ s: Step (Does(a, s) ⇔ a.x ≥ 3)", "not a.ok and a.x <= 1 or a.x != 2 -> exists s: Step (Does(a, s) <-> a.x >= 3)"),
+        (
+            "¬a.ok ∧ a.x ≤ 1 ∨ a.x ≠ 2 ⇒ ∃ s: Step (Does(a, s) ⇔ a.x ≥ 3)",
+            "not a.ok and a.x <= 1 or a.x != 2 -> exists s: Step (Does(a, s) <-> a.x >= 3)",
+        ),
         ("Does(a, {A, B}, t)", "Does(a, A) and Does(a, B)"),
         ("forall s: {A, B} (Does(a, s))", 'Does(a, " a ") and Does(a, “b”)'),
         ("a.x not in {1, 2}", "not (a.x = 1 or a.x = 2)"),
         ("once a.ok", "once[0, *] a.ok"),
         ("once[0, 1.5h] a.ok", "once[0, 3 * 30min] a.ok"),
     ],
-)  # fmt: skip
+)
 def test_two_spellings_are_one_formula(written, meant):
     assert compiled(written) == compiled(meant)
 

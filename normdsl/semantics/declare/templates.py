@@ -67,6 +67,10 @@ def _grouped(formula: str) -> str:
     return f"({formula})" if " and " in formula else formula
 
 
+def _at_least(event: str, times: int) -> str:
+    return f"once {_grouped(event)}" if times == 1 else f"count ({event}) >= {times}"
+
+
 _ANYWHERE = Relation(("once", "eventually"))
 _NOWHERE = Relation(("earlier", "later"), negative=True)
 
@@ -95,20 +99,10 @@ RELATIONS: dict[str, tuple[Relation, ...]] = {
 WHOLE_CASE: dict[str, tuple[int, Callable[[list[str], int], str]]] = {
     "Init": (1, lambda events, _: f"first -> {events[0]}"),
     "End": (1, lambda events, _: f"last -> {events[0]}"),
-    "Existence": (
-        1,
-        lambda events, n: (
-            f"last -> count ({events[0]}) >= {n}" if n != 1 else f"last -> once {_grouped(events[0])}"
-        ),
-    ),
-    "Absence": (
-        1,
-        lambda events, n: (
-            f"last -> count ({events[0]}) < {n}" if n != 1 else f"last -> not once {_grouped(events[0])}"
-        ),
-    ),
+    "Existence": (1, lambda events, n: f"last -> {_at_least(events[0], n)}"),
+    "Absence": (1, lambda events, n: f"last -> not {_at_least(events[0], n)}"),
     "Exactly": (1, lambda events, n: f"last -> count ({events[0]}) = {n}"),
-    "Participation": (1, lambda events, _: f"last -> once {_grouped(events[0])}"),
+    "Participation": (1, lambda events, _: f"last -> {_at_least(events[0], 1)}"),
     "At Most One": (1, lambda events, _: f"last -> count ({events[0]}) <= 1"),
     "Choice": (2, lambda events, _: f"last -> once ({events[0]} or {events[1]})"),
     "Exclusive Choice": (2, lambda events, _: f"last -> (once ({events[0]}) <-> not once ({events[1]}))"),
