@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from normdsl.api.lint import lint as lint
+    from normdsl.api.lint import lint_diff as lint_diff
     from normdsl.api.run import run as run
     from normdsl.diagnostics import InputError as InputError
     from normdsl.runs.partitions import check as check
@@ -21,6 +23,8 @@ _HOMES = {
     "Verdict": "semantics.model",
     "check": "runs.partitions",
     "explain": "runs.partitions",
+    "lint": "api.lint",
+    "lint_diff": "api.lint",
     "load": "semantics.loader",
     "parse": "semantics.loader",
     "read_log": "logs.log",

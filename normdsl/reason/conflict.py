@@ -10,19 +10,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 
 from normdsl.reason.escapes import Escapes, Plan, doomed
 from normdsl.reason.history import History
-from normdsl.reason.links import best_choices, wants_steps
+from normdsl.reason.links import best_choices, likely_sets, wants_steps
 from normdsl.reason.prover import Outcome, Prover, depths
 from normdsl.reason.shape import breach, joint, shape
 from normdsl.reason.situations import Lessons, Situations, none_by_axioms, none_by_stretch
 from normdsl.reason.solver import HEAVY_EFFORT, NoAnswer, OutOfTime
+from normdsl.reason.tidy import roomier
 from normdsl.semantics.model import Norm
 
 _MOST_NEW_PLANS = 24
+_MOST_LESSONS_IN_PROOF = 16
+_MOST_SMALLER_SEARCHES = 100
 _HARDEST = 3
+_DEEP_EFFORT = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -51,50 +57,66 @@ class Conflicts:
     size: int = 0
 
 
-def find_conflicts(prover: Prover, norms: Sequence[Norm], most: int, deepest: float = math.inf) -> Conflicts:
-    """The conflicts among some norms. Given one norm, whether it conflicts with itself."""
-    search = _Search(prover, norms, most, tidy=False)
-    result = search.run(deepest)
-    names = [{norm.name for norm in conflict.norms} for conflict in result.found if conflict.proved]
-    smallest = [
-        one for one in result.found if not any(other < {norm.name for norm in one.norms} for other in names)
-    ]
+def find_conflicts(
+    prover: Prover, norms: Sequence[Norm], most: int, *, first_step_only: bool = False
+) -> Conflicts:
+    """Up to `most` conflicts among some norms. Given one norm, whether it conflicts with itself."""
+    result = _Search(prover, norms, most).run(first_step_only)
+    if result.outcome in (Outcome.CHECKED, Outcome.UNSETTLED) and len(norms) > 2:
+        # A few norms can be searched much deeper than a crowd.
+        for few in islice(likely_sets(norms), _MOST_SMALLER_SEARCHES):
+            known = {_names(conflict) for conflict in result.found}
+            if len(known) < most and frozenset(norm.name for norm in few) not in known:
+                found = _Search(prover, few, most).run(first_step_only).found
+                result.found += (conflict for conflict in found if _names(conflict) not in known)
+    proved = [_names(conflict) for conflict in result.found if conflict.proved]
+    smallest = [one for one in result.found if not any(other < _names(one) for other in proved)]
     result.found = [_tidied(prover, conflict) for conflict in smallest]
     return result
 
 
+def _names(conflict: Conflict) -> frozenset[str]:
+    return frozenset(norm.name for norm in conflict.norms)
+
+
 def _tidied(prover: Prover, conflict: Conflict) -> Conflict:
-    again = _Search(prover, conflict.norms, 1, tidy=True).run(len(conflict.situation.steps) - 1).found
-    same = (one for one in again if len(one.norms) == len(conflict.norms) and one.proved >= conflict.proved)
-    return next(same, conflict)
+    search = _Search(prover, conflict.norms, 1, tidy=True)
+    with suppress(NoAnswer):
+        search.exhaust(roomier(prover.setting, conflict.situation) - 1, HEAVY_EFFORT)
+    same = (one for one in search.result.found if _names(one) == _names(conflict))
+    return next((one for one in same if one.proved >= conflict.proved), conflict)
 
 
 class _Search:
-    def __init__(self, prover: Prover, norms: Sequence[Norm], most: int, *, tidy: bool) -> None:
+    def __init__(self, prover: Prover, norms: Sequence[Norm], most: int, *, tidy: bool = False) -> None:
         self.prover, self.norms, self.most, self.tidy = prover, norms, most, tidy
         self.violations = [breach(norm) for norm in norms]
+        self.wants_steps = wants_steps(norms)
         self.lessons = Lessons([Plan(frozenset(name for name, good in best_choices(norms).items() if good))])
         self.result = Conflicts(size=len(norms))
 
-    def run(self, deepest: float) -> Conflicts:
+    def run(self, first_step_only: bool) -> Conflicts:
         try:
-            self.result.outcome = self._deepen(deepest)
+            self.result.outcome = self._first_step() if first_step_only else self._deepen()
         except NoAnswer:
             self.result.outcome = Outcome.UNSETTLED
         return self.result
 
-    def _deepen(self, deepest: float) -> Outcome:
-        result, outline = self.result, joint(map(shape, self.violations))
-        needed = sum(sorted(shape(violation).steps for violation in self.violations)[-_HARDEST:])
-        spanned = sum(outline.reach(self.prover.setting.whole))
-        limit = max(needed + 1 if needed else 0, spanned if math.isfinite(spanned) else 0)
-        if none_by_stretch(self.prover, self.violations, self.lessons, 0):
+    def _first_step(self) -> Outcome:
+        return Outcome.NEVER if self.exhaust(0, 0) else Outcome.UNSETTLED
+
+    def _deepen(self) -> Outcome:
+        result, proof = self.result, (self.prover, self.violations, self.lessons)
+        if none_by_stretch(*proof, 0):
             return Outcome.NEVER
-        tried = 0
-        for depth in depths(int(min(limit, deepest))):
+        needed = sum(sorted(shape(violation).steps for violation in self.violations)[-_HARDEST:])
+        spanned = sum(joint(map(shape, self.violations)).reach(self.prover.setting.whole))
+        limit = max(needed + 1 if needed else 0, spanned if math.isfinite(spanned) else 0)
+        lessons_tried = 0
+        for depth in depths(int(limit)):
+            # The shortest histories are searched to the end. A deeper search may tire, and says how far it got.
             try:
-                # Up to the steps that the formulas need, a search must finish. Beyond, it may tire.
-                size = self._exhaust(depth, 0 if depth <= needed else HEAVY_EFFORT)
+                size = self.exhaust(depth, _DEEP_EFFORT if depth > 1 else 0)
             except OutOfTime:
                 raise
             except NoAnswer:
@@ -102,34 +124,33 @@ class _Search:
             if len(result.found) >= self.most:
                 return Outcome.EXAMPLE
             if not size:
-                return Outcome.CHECKED if result.steps > 1 else Outcome.UNSETTLED
+                return Outcome.CHECKED if result.steps else Outcome.UNSETTLED
             result.steps, result.size = depth + 1, size
             if size == len(self.norms):
-                if none_by_stretch(self.prover, self.violations, self.lessons, depth):
+                if none_by_stretch(*proof, depth):
                     return Outcome.NEVER
-                if (
-                    depth
-                    and tried < len(self.lessons)
-                    and none_by_axioms(self.prover, self.violations, self.lessons)
-                ):
-                    return Outcome.NEVER
-                tried = len(self.lessons) if depth else 0
+                if depth and lessons_tried < len(self.lessons) <= _MOST_LESSONS_IN_PROOF:
+                    lessons_tried = len(self.lessons)
+                    if none_by_axioms(*proof):
+                        return Outcome.NEVER
         return Outcome.CHECKED
 
-    def _exhaust(self, depth: int, effort: int) -> int:
+    def exhaust(self, depth: int, effort: int) -> int:
         """Find the conflicts at a depth, the smaller first. Gives the size up to which none is left."""
         situations, done = Situations(self.prover, self.violations, depth), 0
+        session = self.prover.session
+        # Without further steps, plans are only as many as the sets of actions, so more are worth waiting for.
+        most_plans = _MOST_NEW_PLANS * (1 if self.wants_steps else 10)
         for size in sorted({min(size, self.result.size) for size in (2, 3, len(self.norms))}):
-            known = len(self.lessons.plans)
+            known, left = len(self.lessons.plans), effort
             while len(self.result.found) < self.most:
                 situations.teach(self.lessons)
-                proposal = situations.find(size, tidy=self.tidy, effort=effort)
+                started = session.work
+                proposal = situations.find(size, tidy=self.tidy, effort=effort and max(1, left))
+                left -= session.work - started
                 if proposal is None:
                     break
-                # Norms about one step need no more plans than their actions allow, so they are seen through.
-                if len(self.lessons.plans) - known >= _MOST_NEW_PLANS * (
-                    1 if wants_steps(self.norms) else 10
-                ):
+                if len(self.lessons.plans) - known >= most_plans:
                     del self.lessons.plans[known:]
                     return done
                 self._answer(*proposal)
@@ -138,7 +159,7 @@ class _Search:
 
     def _answer(self, situation: History, chosen: list[int]) -> None:
         """Learn a plan that serves in a situation, or that there is none."""
-        further = 2 if wants_steps(self.norms) else 0
+        further = 2 if self.wants_steps else 0
         while True:
             escapes = Escapes(self.prover, self.norms, situation, further)
             if escapes.exist(chosen):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from normdsl.reason import smt
 from normdsl.reason.history import History, Reading
-from normdsl.reason.links import best_choices
+from normdsl.reason.links import best_choices, wants_steps
 from normdsl.reason.prover import Prover
 from normdsl.reason.segment import Segment, open_end, optional_slots
 from normdsl.reason.shape import breach, joint, shape
@@ -23,15 +23,16 @@ _MOST_WISHES = 30
 
 @dataclass(frozen=True)
 class Move:
-    """A further step, `delay` after the step that is `anchor` steps from the present one.
+    """A further step, `delay` after the step `anchor`. Steps are counted from the present one, either way.
 
-    The states that it does not list are as they are at present.
+    A state is `copied` from such a step, or is `given`, or else is missing.
     """
 
     anchor: int
     delay: int
     actions: frozenset[str]
-    states: Mapping[str, Reading | None]
+    copied: Mapping[str, int]
+    given: Mapping[str, Reading]
 
 
 @dataclass(frozen=True)
@@ -41,24 +42,22 @@ class Plan:
     actions: frozenset[str]
     moves: tuple[Move, ...] = ()
 
-    def slots(self, signature: Signature, now: Slot, time_back: Callable[[int], str]) -> list[Slot]:
-        """The steps from the present one on. `time_back(k)` is the time k steps before it."""
+    def slots(self, signature: Signature, now: Slot, back: Callable[[int], Slot]) -> list[Slot]:
+        """The steps from the present one on. `back(k)` is the step k before it."""
         slots = [replace(now, actions=signature.fixed_actions(self.actions))]
+
+        def step(offset: int) -> Slot:
+            return slots[offset] if offset >= 0 else back(-offset)
+
         for move in self.moves:
-            anchor = slots[move.anchor].time if move.anchor >= 0 else time_back(-move.anchor)
-            wanted, earliest = (
-                f"(+ {anchor} {move.delay})",
-                f"(+ {slots[-1].time} {int(signature.setting.whole)})",
-            )
+            wanted = f"(+ {step(move.anchor).time} {move.delay})"
+            earliest = f"(+ {slots[-1].time} {int(signature.setting.whole)})"
             time = signature.script.share(f"(ite (< {wanted} {earliest}) {earliest} {wanted})", "Int")
-            given = signature.fixed_states(
-                {name: value for name, value in move.states.items() if value is not None}
-            )
-            states = {name: (given if name in move.states else now.states)[name] for name in now.states}
+            states = signature.fixed_states(move.given)
+            states |= {name: step(offset).states[name] for name, offset in move.copied.items()}
             for name in (name for name, state in signature.states.items() if state.carried):
-                states[name] = states[name]._replace(
-                    known=smt.either(states[name].known, slots[-1].states[name].known)
-                )
+                known = smt.either(states[name].known, slots[-1].states[name].known)
+                states[name] = states[name]._replace(known=known)
             slots.append(Slot(YES, time, signature.fixed_actions(move.actions), states))
         return slots
 
@@ -103,41 +102,41 @@ class Escapes:
     def plan(self, chosen: Sequence[int]) -> Plan:
         """After `exist` held: a way to go on that is likely to serve in many other situations too."""
         slots, signature = self.segment.slots, self.signature
-        further = range(self.now + 1, len(slots))
         bounds = {bound for window in signature.shape.windows for bound in (window.low, window.high or 0)}
         delays = sorted({0, 1, *bounds, *(bound + 1 for bound in bounds)})
-        # Meeting what is not asked for here covers the situations in which it is.
-        wishes = [self.segment.true(norm.requirement, self.now) for norm in self.norms[:_MOST_WISHES]]
-        wishes += (smt.negate(slots[at].present) for at in reversed(further))
-        for at in further:
-            for anchors in ([at - 1], [self.now], range(at)):
-                times = (
-                    f"(= {slots[at].time} (+ {slots[one].time} {delay}))"
-                    for one in anchors
-                    for delay in delays
-                )
-                wishes.append(smt.either(*times))
-            wishes += (
-                f"(= {state.text} {slots[self.now].states[name].text})"
-                for name, state in slots[at].states.items()
-            )
-        self.script.prefer(self._kept(chosen), wishes)
-        steps = [
-            *self.situation.steps,
-            *(signature.moment(slots[at]) for at in further if self.script.value(slots[at].present)),
-        ]
-        now, moves = steps[self.now], []
-        for at in range(self.now + 1, len(steps)):
-            step = steps[at]
-            fitting = (one for one in reversed(range(at)) if step.time - steps[one].time in delays)
-            anchor = next(fitting, self.now)
-            changed = {
-                name: step.states.get(name)
+        self.script.prefer(self._kept(chosen), self._wishes(chosen, delays))
+        steps, moves = list(self.situation.steps), []
+        for slot in (slot for slot in slots[self.now + 1 :] if self.script.value(slot.present)):
+            step = signature.moment(slot)
+            earlier = {place - self.now: steps[place] for place in range(len(steps))}
+            anchor = max((at for at, one in earlier.items() if step.time - one.time in delays), default=0)
+            copied = {
+                name: at
+                for at, one in earlier.items()
                 for name in signature.states
-                if step.states.get(name) != now.states.get(name)
+                if one.states.get(name) == step.states.get(name)
             }
-            moves.append(Move(anchor - self.now, step.time - steps[anchor].time, step.actions, changed))
+            moves.append(Move(anchor, step.time - earlier[anchor].time, step.actions, copied, step.states))
+            steps.append(step)
         return Plan(signature.done(slots[self.now]), tuple(moves))
+
+    def _wishes(self, chosen: Sequence[int], delays: list[int]) -> Iterator[str]:
+        slots = self.segment.slots
+        further = range(self.now + 1, len(slots))
+        # Doing what is not asked for here covers the situations in which it is.
+        duties = [self.norms[place] for place in chosen]
+        duties += (norm for norm in self.norms if not further or wants_steps([norm]))
+        yield from (self.segment.true(norm.requirement, self.now) for norm in duties[:_MOST_WISHES])
+        yield from (smt.negate(slots[at].present) for at in reversed(further))
+        for at in (at for at in further if self.script.value(slots[at].present)):
+            slot = slots[at]
+            for others in ([slots[at - 1]], [slots[self.now]], slots[:at]):
+                yield smt.either(
+                    *(f"(= {slot.time} (+ {one.time} {delay}))" for one in others for delay in delays)
+                )
+                for name, state in slot.states.items():
+                    yield smt.either(*(f"(= {state.text} {one.states[name].text})" for one in others))
+        yield from (smt.negate(done) for slot in slots[self.now :] for done in slot.actions.values())
 
 
 def doomed(prover: Prover, norms: Sequence[Norm], situation: History) -> bool:

@@ -104,8 +104,7 @@ def by_several(space: Space, candidates: Mapping[int, Sequence[int]]) -> dict[in
 
 def _claim(space: Space, conclusion: int, premises: Iterable[int]) -> Implication:
     places = tuple(sorted(premises))
-    answer = space.prover.find(space.violations[conclusion], [space.violations[place] for place in places])
-    return Implication(conclusion, places, answer)
+    return Implication(conclusion, places, space.find(space.violations[conclusion], places))
 
 
 def _refuted(space: Space, conclusion: int, premises: Iterable[int]) -> bool:

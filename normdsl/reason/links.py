@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import combinations
 
 from normdsl.reason.shape import breach, is_count, shape
 from normdsl.semantics import core
@@ -100,6 +101,17 @@ def rivals(norms: Sequence[Norm]) -> Iterator[list[Norm]]:
         members = [norms[place] for place in group]
         if len(members) > 1:
             yield from [members] if len(members) == len(norms) else rivals(members)
+
+
+def likely_sets(norms: Sequence[Norm]) -> Iterator[Sequence[Norm]]:
+    """Parts of a group in which conflicts are likeliest: norms tied by actions alone, and opposed pairs."""
+    settled = best_choices(norms)
+    groups = connected([{name for name, _ in pulls if name not in settled} for pulls in _pulls(norms)])
+    yield from ([norms[place] for place in group] for group in groups if 2 < len(group) < len(norms))
+    for pair in combinations(norms, 2):
+        first, second = _pulls(pair)
+        if any((name, not helps) in second for name, helps in first):
+            yield pair
 
 
 def connected(ties: Sequence[Iterable[Hashable]]) -> list[list[int]]:

@@ -127,7 +127,7 @@ class Reader(ABC, Generic[Place]):
                 left, right = numbers.alike(*parts)
                 return Value(f"({operator} {left.text} {right.text})", "Bool", known)
             case core.Like(_, patterns):
-                matches = (f"(str.in_re {parts[0].text} {self.signature.pattern(one)})" for one in patterns)
+                matches = (self.signature.like(parts[0].text, one) for one in patterns)
                 return Value(smt.either(*matches), "Bool", known)
             case core.Prime():
                 whole = YES if parts[0].sort == "Int" else f"(is_int {parts[0].text})"

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from normdsl.reason import smt
 from normdsl.reason.history import History, Setting
 from normdsl.reason.segment import Segment, open_end, optional_slots
-from normdsl.reason.shape import joint, shape
+from normdsl.reason.shape import is_count, joint, shape
 from normdsl.reason.signature import Signature
 from normdsl.reason.solver import HEAVY_EFFORT, LIGHT_EFFORT, NoAnswer, Script, Session
-from normdsl.reason.tidy import make_plausible, make_tidy
+from normdsl.reason.tidy import make_plausible, make_tidy, roomier
 from normdsl.reason.unbounded import ATTEMPTS, Timeline, Unbounded, proof_script
-from normdsl.semantics.core import Node
+from normdsl.semantics.core import Node, walk
 
 _SHALLOW = 2
 _HARDEST = 6
+_MOST_LISTED = 50
 
 
 class Outcome(enum.Enum):
@@ -77,9 +78,9 @@ class _Question:
         for depth in depths(limit):
             if self._refuted_by_stretch(depth, final=depth == limit):
                 return Answer(Outcome.NEVER)
-            example = self._short_example(depth, tidy)
-            if example and self.setting.replay([example], self.formulas) == [1] + [0] * len(self.avoided):
-                return Answer(Outcome.EXAMPLE, example)
+            example = self._short_example(depth, make_plausible)
+            if example and self._replays(example):
+                return Answer(Outcome.EXAMPLE, self._tidied(example, depth) if tidy else example)
             # The evaluator rejects an example that leans on what the solver cannot see into.
             if (example or depth == min(_SHALLOW, limit)) and self._refuted_by_axioms():
                 return Answer(Outcome.NEVER)
@@ -109,12 +110,19 @@ class _Question:
         signature.script.require(*(smt.negate(segment.somewhere(formula)) for formula in self.avoided))
         return segment, len(past)
 
-    def _short_example(self, depth: int, tidy: bool) -> History | None:
+    def _short_example(self, depth: int, improve: Callable[..., object]) -> History | None:
         segment, _ = self._around(depth, open=False)
         if not segment.script.check():
             return None
-        (make_tidy if tidy else make_plausible)(segment.signature, segment.slots, [])
+        improve(segment.signature, segment.slots, [])
         return segment.signature.history(segment.slots)
+
+    def _replays(self, example: History) -> bool:
+        return self.setting.replay([example], self.formulas) == [1] + [0] * len(self.avoided)
+
+    def _tidied(self, example: History, depth: int) -> History:
+        neat = self._short_example(depth + roomier(self.setting, example) - len(example.steps), make_tidy)
+        return neat if neat and self._replays(neat) else example
 
     def _refuted_by_stretch(self, depth: int, final: bool) -> bool:
         """Induction: no stretch of steps can hold the first step at which the target is true."""
@@ -128,17 +136,24 @@ class _Question:
     def _refuted_by_axioms(self) -> bool:
         if not self.shape.windows:
             return False
-        for generations, thorough in ATTEMPTS:
-            script = proof_script(self.session, generations)
-            signature = Signature(script, self.setting, self.formulas)
-            history = Unbounded(signature, Timeline.free(signature))
-            at = script.fresh("Int")
-            script.require(history.step(at), history.true(self.target, at))
+        most = min(shape(self.target).steps, _MOST_LISTED)
+        listed = {node: most for node in walk(self.target) if is_count(node)}
+        attempts = [(generations, thorough, {}) for generations, thorough in ATTEMPTS]
+        attempts[1:1] = [(ATTEMPTS[0][0], False, listed)] if listed else []
+        return any(self._attempt(*attempt) for attempt in attempts)
+
+    def _attempt(self, generations: int, thorough: bool, listed: dict[Node, int]) -> bool:
+        script = proof_script(self.session, generations)
+        signature = Signature(script, self.setting, self.formulas)
+        history = Unbounded(signature, Timeline.free(signature))
+        history.listed = listed
+        at = script.fresh("Int")
+        script.require(history.step(at), history.true(self.target, at))
+        for formula in self.avoided:
+            script.require(history.everywhere(smt.negate(history.true(formula, "j"))))
+        if not listed:
+            # Induction. With counts, it would list more steps at each listed one.
             script.require(history.everywhere(smt.implies(history.true(self.target, "j"), f"(<= {at} j)")))
-            for formula in self.avoided:
-                script.require(history.everywhere(smt.negate(history.true(formula, "j"))))
-            if thorough:
-                history.name_extremes()
-            if script.refutes(effort=LIGHT_EFFORT):
-                return True
-        return False
+        if thorough:
+            history.name_extremes()
+        return script.refutes(effort=HEAVY_EFFORT if listed else LIGHT_EFFORT)

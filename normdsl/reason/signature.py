@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import pairwise
+from itertools import combinations, pairwise
 
+from normdsl.evaluate.lexicon import matcher
 from normdsl.reason import smt
 from normdsl.reason.history import History, Moment, Reading, Setting
 from normdsl.reason.numbers import exact
+from normdsl.reason.patterns import covers, is_wild, overlap, spell
 from normdsl.reason.shape import joint, shape
 from normdsl.reason.smt import NO, YES, Sort, Value
 from normdsl.reason.solver import Script
@@ -28,7 +29,7 @@ class Slot:
 
 
 class Signature:
-    """Texts are numbered, unless a pattern has to look inside them: Z3's strings are much slower."""
+    """Texts are numbers: a known word has its place in `words`, and any other number is some other text."""
 
     def __init__(self, script: Script, setting: Setting, formulas: Iterable[Node]) -> None:
         self.script = script
@@ -36,24 +37,22 @@ class Signature:
         self.shape = joint(map(shape, formulas))
         self.actions = sorted(self.shape.actions)
         self.states = {state.name: state for state in sorted(self.shape.states, key=lambda state: state.name)}
-        self.words = sorted(node.value for node in self.shape.constants if isinstance(node.value, str))
-        self.text_sort: Sort = "String" if self.shape.patterns else "Int"
+        self.words: list[str] = []
+        self.patterns = {
+            one: script.fresh("Bool", "Int") for one in sorted(self.shape.patterns) if is_wild(one)
+        }
+        self._variants: dict[int, int] = {}
         self.roles = setting.roles
         self.role = script.fresh("Int")
         self.prime = script.fresh("Bool", "Int")
         script.require(f"(<= 0 {self.role} {len(self.roles) - 1})")
 
     def sort(self, type: Type) -> Sort:
-        sorts: dict[Type, Sort] = {Type.BOOL: "Bool", Type.NUMBER: "Real", Type.TEXT: self.text_sort}
-        return sorts.get(type, "Int")
+        return "Bool" if type is Type.BOOL else "Real" if type is Type.NUMBER else "Int"
 
     def literal(self, value: Reading, type: Type) -> Value:
         if isinstance(value, str):
-            if self.text_sort == "String":
-                return Value(smt.string(value), "String")
-            if value not in self.words:
-                self.words.append(value)
-            return Value(str(self.words.index(value)), "Int")
+            return Value(self._word(value), "Int")
         if type is Type.BOOL:
             return Value(YES if value else NO)
         if type is Type.NUMBER or value != int(value):
@@ -66,10 +65,28 @@ class Signature:
     def is_role(self, name: str | None) -> str:
         return self.has_role([name]) if name else YES
 
-    def pattern(self, pattern: str) -> str:
-        wild = {"*": "re.all", "?": "re.allchar"}
-        parts = [wild.get(part) or f"(str.to_re {smt.string(part)})" for part in re.split(r"([*?])", pattern)]
-        return f'(re.++ (str.to_re "") {" ".join(parts)})'
+    def _word(self, word: str) -> str:
+        if word not in self.words:
+            for pattern, function in self.patterns.items():
+                matches = YES if matcher([pattern]).match(word) else NO
+                self.script.require(f"(= ({function} {len(self.words)}) {matches})")
+            self.words.append(word)
+        return str(self.words.index(word))
+
+    def like(self, text: str, pattern: str) -> str:
+        return (
+            f"({self.patterns[pattern]} {text})" if is_wild(pattern) else f"(= {text} {self._word(pattern)})"
+        )
+
+    def is_text(self, text: str) -> str:
+        """What the patterns that any text matches have to do with each other."""
+        facts = [self.like(text, one) for one in self.patterns if covers(one, "?*")]
+        for first, second in combinations(self.patterns, 2):
+            one, other = self.like(text, first), self.like(text, second)
+            facts.append(YES if overlap(first, second) else smt.negate(smt.both(one, other)))
+            facts.append(smt.implies(other, one) if covers(first, second) else YES)
+            facts.append(smt.implies(one, other) if covers(second, first) else YES)
+        return smt.both(*facts)
 
     def free_slot(self, present: str, fixed: Mapping[str, bool] | None = None) -> Slot:
         """A step that may be anything, but for the actions that are `fixed`."""
@@ -85,16 +102,11 @@ class Signature:
             known = self.script.fresh("Bool") if name in self.shape.optional else YES
             sort = self.sort(state.type)
             states[name] = Value(self.script.fresh(sort), sort, known)
-            if sort == "String":
-                self.script.require(f"(str.in_re {states[name].text} {self._writable()})")
+            if state.type is Type.TEXT:
+                self.script.require(self.is_text(states[name].text))
+                for pattern in self.patterns:
+                    self.script.constant(self.like(states[name].text, pattern))
         return states
-
-    def _writable(self) -> str:
-        """The texts that a log can hold, spelt with the question's own letters and three more."""
-        letters = set("".join([*self.words, *self.shape.patterns])) - {" "}
-        letters |= set([letter for letter in "xyzqjkw0123456789" if letter not in letters][:3])
-        letter = f"(re.union re.none {' '.join(f'(str.to_re {smt.string(one)})' for one in sorted(letters))})"
-        return f'(re.++ {letter} (re.opt (re.++ (re.* (re.union {letter} (str.to_re " "))) {letter})))'
 
     def fixed_slot(self, step: Moment) -> Slot:
         return Slot(
@@ -139,12 +151,14 @@ class Signature:
         value = self.script.value(state.text)
         if isinstance(value, Fraction):
             return int(value) if value.denominator == 1 else float(value)
-        if self.states[name].type is Type.TEXT and isinstance(value, int):
-            return self.words[value] if 0 <= value < len(self.words) else self._unnamed(value)
-        return value
-
-    def _unnamed(self, number: int) -> str:
-        word = f"other {number}"
-        while word in self.words:
-            word += "_"
-        return word
+        if self.states[name].type is not Type.TEXT:
+            return value
+        if 0 <= value < len(self.words):
+            return self.words[value]
+        matched = [
+            one
+            for one in self.patterns
+            if self.script.value(self.script.constant(self.like(state.text, one)))
+        ]
+        variant = self._variants.setdefault(value, len(self._variants))
+        return spell(matched, [*self.patterns, *self.words], variant)

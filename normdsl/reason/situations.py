@@ -17,7 +17,7 @@ from normdsl.reason.shape import shape
 from normdsl.reason.signature import Signature
 from normdsl.reason.smt import NO, YES
 from normdsl.reason.solver import HEAVY_EFFORT, LIGHT_EFFORT, Script
-from normdsl.reason.tidy import make_plausible, make_tidy
+from normdsl.reason.tidy import make_tidy
 from normdsl.reason.unbounded import ATTEMPTS, Timeline, Unbounded, proof_script, same_step
 from normdsl.semantics.core import Node
 
@@ -67,9 +67,7 @@ class Situations:
     def teach(self, lessons: Lessons) -> None:
         signature, taught = self.signature, self._taught
         for plan in lessons.plans[len(taught.plans) :]:
-            steps = plan.slots(
-                signature, self.now, lambda back: self.slots[max(0, len(self.past) - back)].time
-            )
+            steps = plan.slots(signature, self.now, lambda back: self.slots[max(0, len(self.past) - back)])
             going_on = Segment(signature, self.past + steps, before=self.so_far.before, trunk=self.so_far)
             broken = (
                 smt.both(chosen, self._broken(going_on, place)) for place, chosen in enumerate(self.chosen)
@@ -78,7 +76,7 @@ class Situations:
         self.script.require(_not_reported(self.chosen, lessons.reported[len(taught.reported) :]))
         for place, further in lessons.fragile.items() - taught.fragile.items():
             slots = [*self.past, replace(self.now, actions=signature.free_actions())]
-            slots += optional_slots(signature, 0 if self.open else further)
+            slots += optional_slots(signature, further)
             after = open_end(signature, slots[-1]) if self.open else NO
             alone = Segment(signature, slots, before=self.so_far.before, after=after, trunk=self.so_far)
             kept = smt.negate(self._broken(alone, place))
@@ -95,7 +93,8 @@ class Situations:
         few = f"((_ at-most {most}) {' '.join(self.chosen)})" if most < len(self.chosen) else YES
         if not self.script.check(few, effort=effort):
             return None
-        (make_tidy if tidy else make_plausible)(self.signature, self.slots, [few])
+        if tidy:
+            make_tidy(self.signature, self.slots, [few])
         chosen = [place for place, name in enumerate(self.chosen) if self.script.value(name)]
         return self.signature.history(self.slots), chosen
 
@@ -122,7 +121,7 @@ def none_by_axioms(prover: Prover, violations: Sequence[Node], lessons: Lessons)
     for name, violation in zip(chosen, violations, strict=True):
         script.require(so_far.everywhere(smt.implies(name, smt.negate(so_far.true(violation, "j")))))
     for plan in lessons.plans:
-        steps = plan.slots(signature, now, lambda back: so_far.time(f"(- {length} {back})"))
+        steps = plan.slots(signature, now, lambda back: timeline.slot(f"(- {length} {back})"))
         going_on = Unbounded(signature, timeline.followed_by(script, steps), trunk=so_far)
         at = script.fresh("Int")
         script.require(
@@ -137,6 +136,7 @@ def none_by_axioms(prover: Prover, violations: Sequence[Node], lessons: Lessons)
         own = Timeline.free(signature, timeline.named)
         alone = Unbounded(signature, own, trunk=so_far)
         script.require(so_far.everywhere(same_step(own.slot("j"), timeline.slot("j"))))
+        alone.name_extremes()
         script.require(alone.step(length), same_step(own.slot(length), now, actions=False))
         script.require(
             alone.everywhere(smt.implies(chosen[place], smt.negate(alone.true(violations[place], "j"))))

@@ -1,7 +1,7 @@
 """SMT-LIB expressions as text, with constants folded.
 
 Z3 parses text many times faster than its Python API builds terms. Nothing that a user wrote becomes a
-name here: symbols are numbered, and texts are escaped character by character.
+name here: symbols and texts are numbered.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-Sort = Literal["Bool", "Int", "Real", "String"]
+Sort = Literal["Bool", "Int", "Real"]
 YES, NO = "true", "false"
 
 
@@ -86,10 +86,6 @@ def integer(value: int) -> str:
 def rational(value: Fraction) -> str:
     text = f"(/ {abs(value.numerator)}.0 {value.denominator}.0)"
     return text if value >= 0 else f"(- {text})"
-
-
-def string(text: str) -> str:
-    return '"' + "".join(f"\\u{{{ord(character):x}}}" for character in text) + '"'
 
 
 def call(name: str, *arguments: str) -> str:

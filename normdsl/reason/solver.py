@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import count
@@ -22,7 +22,7 @@ _MOST_DEFINITIONS = 400_000
 _MOST_CORRECTIONS = 60
 _QUESTION_SHARE = 0.1
 
-Plain = bool | int | Fraction | str
+Plain = bool | int | Fraction
 
 
 class NoAnswer(Exception):
@@ -35,11 +35,12 @@ class OutOfTime(NoAnswer):
 
 @dataclass
 class Session:
-    """Solver time: so many seconds in all, and a tenth of them for one question."""
+    """Solver time: so many seconds in all, and a tenth of them for one question. `work` is the effort so far."""
 
     seconds: float
     context: z3.Context = field(default_factory=z3.Context)
     started: float = field(default_factory=time.monotonic)
+    work: int = 0
 
     def allowance(self) -> float:
         left = self.started + self.seconds - time.monotonic()
@@ -117,6 +118,7 @@ class Script:
             self._solver.from_string("\n".join(self._pending))
             self._pending.clear()
             answer = self._solver.check(*map(self._term, names))
+            self._session.work = self._solver.statistics().get_key_value("rlimit count")
             if answer == z3.unsat:
                 return False
             if answer != z3.sat:
@@ -142,12 +144,12 @@ class Script:
         Gives the assumptions with the granted wishes.
         """
         granted = list(assumptions)
-        for wish in wishes:
-            try:
-                if wish != YES and self.check(*granted, wish, effort=LIGHT_EFFORT):
+        # Once the solver has been told of them all, a model shows which wishes it grants already.
+        flags = {wish: self.constant(wish) for wish in wishes if wish not in (YES, NO)}
+        for wish, flag in flags.items():
+            with suppress(NoAnswer):
+                if self.value(flag) or self.check(*granted, wish, effort=LIGHT_EFFORT):
                     granted.append(wish)
-            except NoAnswer:
-                continue
         return granted
 
     def lower(self, assumptions: Sequence[str], term: str, least: int, unit: int) -> list[str]:
@@ -169,7 +171,7 @@ class Script:
         return name == YES if name in (YES, NO) else self._read(self._model, name)
 
     def _term(self, name: str) -> z3.ExprRef:
-        make = {"Bool": z3.Bool, "Int": z3.Int, "Real": z3.Real, "String": z3.String}[self._sorts[name]]
+        make = {"Bool": z3.Bool, "Int": z3.Int, "Real": z3.Real}[self._sorts[name]]
         return make(name, self._session.context)
 
     def _read(self, model: z3.ModelRef, name: str) -> Plain:
@@ -181,12 +183,6 @@ class Script:
                 return int(found.as_long())
             case "Real":
                 return Fraction((found.approx(20) if z3.is_algebraic_value(found) else found).as_fraction())
-            case "String":
-                # `as_string` would escape some characters and not others.
-                length = z3.Z3_get_string_length(found.ctx_ref(), found.as_ast())
-                points = (ctypes.c_uint * length)()
-                z3.Z3_get_string_contents(found.ctx_ref(), found.as_ast(), length, points)
-                return "".join(map(chr, points))
 
     def _knows_primes(self, model: z3.ModelRef) -> bool:
         """Whether a model is right about primes. Where it is wrong, the solver is told the fact."""

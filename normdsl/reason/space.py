@@ -2,65 +2,74 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import or_
 
 from normdsl.reason.history import History, Setting
-from normdsl.reason.prover import Prover
+from normdsl.reason.prover import Answer, Prover
 from normdsl.reason.samples import sample_histories
 from normdsl.reason.shape import breach, shape
 from normdsl.reason.solver import Session
-from normdsl.semantics import build
-from normdsl.semantics.core import Node
+from normdsl.semantics.core import Node, Now
 from normdsl.semantics.model import Clock, Norm, Vocabulary
 
 _FEWEST_SAMPLES, _SAMPLES_PER_NORM, _MOST_SAMPLES = 200, 24, 24_000
 
 
-def met(norm: Norm) -> Node:
-    """True where the norm applies and is satisfied, excused or repaired."""
-    return build.all_of([norm.condition, build.any_of([norm.requirement, norm.unless, norm.otherwise])])
-
-
 class Space:
     """Norms with one `per` column and one kind of time, and no periodic duty among them.
 
-    `broken[k]` has a bit for each history seen, which is set if that history violates `norms[k]`.
+    Only the histories in which no `excluded` formula is ever true count. `broken[k]` has a bit for each history
+    seen, which is set if that history violates `norms[k]`. It stays 0 for an opaque norm.
     """
 
-    def __init__(self, prover: Prover, norms: Sequence[Norm]) -> None:
+    def __init__(self, prover: Prover, norms: Sequence[Norm], excluded: Sequence[Node] = ()) -> None:
         self.prover = prover
         self.norms = norms
+        self.excluded = excluded
         self.violations = [breach(norm) for norm in norms]
-        count = min(_MOST_SAMPLES, _FEWEST_SAMPLES + _SAMPLES_PER_NORM * len(norms))
-        self._samples = sample_histories(prover.setting, self.violations, count)
         # Other agents would be read in the wrong histories if all of them made one log.
-        self._clear = [place for place, formula in enumerate(self.violations) if not shape(formula).opaque]
+        self._clear = [place for place in range(len(norms)) if not self.is_opaque(place)]
         self.broken = [0] * len(norms)
         self.seen = 0
+        count = min(_MOST_SAMPLES, _FEWEST_SAMPLES + _SAMPLES_PER_NORM * len(norms))
+        self._samples = sample_histories(prover.setting, self.violations, count)
         self.see(self._samples)
 
     def is_opaque(self, place: int) -> bool:
         return shape(self.violations[place]).opaque
 
-    def see(self, histories: Sequence[History]) -> None:
-        if histories:
-            found = self.prover.setting.replay(histories, [self.violations[place] for place in self._clear])
-            for place, bits in zip(self._clear, found, strict=True):
-                self.broken[place] |= bits << self.seen
-            self.seen += len(histories)
+    def find(self, target: Node, kept: Iterable[int] = (), *, tidy: bool = False) -> Answer:
+        """A history in which a formula is true at some step, and which keeps some of the norms."""
+        avoided = [*(self.violations[place] for place in kept), *self.excluded]
+        return self.prover.find(target, avoided, tidy=tidy)
 
-    @cached_property
-    def seen_met(self) -> set[int]:
-        """The norms that some sample meets."""
-        found = self.prover.setting.replay(self._samples, [met(self.norms[place]) for place in self._clear])
-        return {place for place, bits in zip(self._clear, found, strict=True) if bits}
+    def see(self, histories: Sequence[History]) -> None:
+        for place, bits in self._replay(histories, self.violations).items():
+            self.broken[place] |= bits << self.seen
+        self.seen += len(histories)
+
+    def sampled(self, formulas: Sequence[Node]) -> set[int]:
+        """Given a formula for each norm, the places of those that are true somewhere in the samples."""
+        return {place for place, bits in self._replay(self._samples, formulas).items() if bits}
+
+    def _replay(self, histories: Sequence[History], formulas: Sequence[Node]) -> dict[int, int]:
+        if not histories:
+            return {}
+        found = self.prover.setting.replay(histories, [*(formulas[at] for at in self._clear), *self.excluded])
+        left_out = reduce(or_, found[len(self._clear) :], 0)
+        return {place: bits & ~left_out for place, bits in zip(self._clear, found, strict=False)}
 
 
 def clock_of(norms: Sequence[Norm]) -> Clock:
-    """The kind of time that some norms need. A window of `[0, 0]` is there for tied timestamps."""
-    windows = (window for norm in norms for part in norm.formulas for window in shape(part).windows)
-    default = Clock.TIMESTAMPS if any(window.high == 0 for window in windows) else Clock.WHOLE
+    """The kind of time that some norms need.
+
+    Norms that suit either kind, but could notice tied steps, get timestamps: what holds there holds for both.
+    """
+    parts = [part for norm in norms for part in norm.formulas]
+    instant = any(window.high == 0 for part in parts for window in shape(part).windows)
+    default = Clock.TIMESTAMPS if instant or any(part.contains([Now]) for part in parts) else Clock.WHOLE
     return next((norm.clock for norm in norms if norm.clock), default)
 
 

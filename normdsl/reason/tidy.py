@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from normdsl.reason import smt
+from normdsl.reason.history import History, Setting
 from normdsl.reason.signature import Signature, Slot
 from normdsl.semantics.core import DAY, Type
 
@@ -25,44 +26,39 @@ def make_plausible(signature: Signature, slots: Sequence[Slot], assumptions: Seq
     return list(assumptions)
 
 
+def roomier(setting: Setting, history: History) -> int:
+    """How many steps a tidy form of a history may take. With timestamps, each action has a row of its own."""
+    return sum(1 if setting.whole else max(1, len(step.actions)) for step in history.steps)
+
+
 def make_tidy(signature: Signature, slots: Sequence[Slot], assumptions: Sequence[str]) -> None:
     """After a check that held: move to few steps, early and round times, few actions and whole numbers."""
     script, whole = signature.script, signature.setting.whole
     granted = make_plausible(signature, slots, assumptions)
-    granted = script.prefer(granted, (smt.negate(slot.present) for slot in slots))
+    counts = (smt.total(smt.choose(done, "1", "0") for done in slot.actions.values()) for slot in slots)
+    lone_actions = smt.YES if whole else smt.both(*(f"(<= {count} 1)" for count in counts))
+    granted = script.prefer(granted, [lone_actions, *(smt.negate(slot.present) for slot in slots)])
     shown = [slot for slot in slots if script.value(slot.present)]
     if not whole:
         apart = smt.both(*(f"(< {before.time} {after.time})" for before, after in pairwise(shown)))
-        single = (
-            f"(<= {smt.total(smt.choose(x, '1', '0') for x in slot.actions.values())} 1)" for slot in shown
-        )
-        times = [
-            state.text for slot in shown for name, state in slot.states.items() if _is_time(signature, name)
-        ]
-        rounded = [
-            smt.both(*(f"(= (mod {slot.time} {unit}) 0)" for slot in shown)) for unit in (10**6, MINUTE)
-        ]
-        plausible = (
-            smt.both(f"(<= {MORNING - DAY} {time} {4 * MORNING})", f"(= (mod {time} {MINUTE}) 0)")
-            for time in times
-        )
-        granted = script.prefer(granted, [*single, apart, *rounded, *plausible])
-    if shown:
-        granted = script.lower(granted, shown[-1].time, 1 if whole else MORNING, 1 if whole else MINUTE)
-    wishes = [smt.negate(done) for slot in shown for done in slot.actions.values()]
-    for state in (state for slot in shown for state in slot.states.values()):
+        rounded = (smt.both(*(_multiple(slot.time, unit) for slot in shown)) for unit in (10**6, MINUTE))
+        granted = script.prefer(granted, [apart, *rounded])
+    granted = script.lower(granted, shown[-1].time, 1 if whole else MORNING, 1 if whole else MINUTE)
+    declared = signature.setting.vocabulary.roles
+    wishes = [signature.has_role(name for name in declared if len(declared[name]) == 1)]
+    wishes += (smt.negate(done) for slot in shown for done in slot.actions.values())
+    for name, state in (item for slot in shown for item in slot.states.items()):
         wishes.append(state.known)
         if state.sort == "Real":
             wishes += [f"(>= {state.text} 0)", f"(is_int (* 100 {state.text}))", f"(is_int {state.text})"]
-    declared = signature.setting.vocabulary.roles
-    script.prefer(
-        granted, [signature.has_role(name for name in declared if len(declared[name]) == 1), *wishes]
-    )
+        elif signature.states[name].type is Type.TIME and not whole:
+            wishes += [f"(<= {MORNING - DAY} {state.text} {4 * MORNING})", _multiple(state.text, MINUTE)]
+    script.prefer(granted, wishes)
+
+
+def _multiple(time: str, unit: int) -> str:
+    return f"(= (mod {time} {unit}) 0)"
 
 
 def _from(slots: Sequence[Slot], start: int) -> str:
     return smt.both(*(smt.implies(slot.present, f"(>= {slot.time} {start})") for slot in slots))
-
-
-def _is_time(signature: Signature, name: str) -> bool:
-    return signature.states[name].type is Type.TIME

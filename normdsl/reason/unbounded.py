@@ -59,6 +59,9 @@ class Timeline:
             sort = signature.sort(state.type)
             known = script.fresh("Bool", "Int") if name in signature.shape.optional else YES
             states[name] = Value(script.fresh(sort, "Int"), sort, known)
+            text = call(states[name].text, "j")
+            if state.type is core.Type.TEXT and signature.patterns:
+                script.require(f"(forall ((j Int)) (! {signature.is_text(text)} :pattern ({text})))")
         actions = {name: script.fresh("Bool", "Int") for name in signature.actions}
         timeline = Timeline(named, script.fresh("Int"), script.fresh("Int", "Int"), actions, states)
         least = "(- k j)" if signature.setting.whole else "0"
@@ -105,7 +108,8 @@ class Timeline:
 class Unbounded(Reader[str]):
     """Each node is defined once, as a function of the step `i` and of the values held by `let`.
 
-    A history may branch from a `trunk`, whose steps are its own first ones.
+    A history may branch from a `trunk`, whose steps are its own first ones. A count in `listed` names so
+    many of the latest steps that it counts.
     """
 
     def __init__(
@@ -118,6 +122,7 @@ class Unbounded(Reader[str]):
     ) -> None:
         super().__init__(signature, end)
         self.timeline = timeline
+        self.listed: dict[Node, int] = {}
         self._trunk = trunk
         self._functions: dict[tuple[Any, ...], Value] = {}
         self._helpers: dict[tuple[Any, ...], str] = {}
@@ -249,6 +254,13 @@ class Unbounded(Reader[str]):
                 "0" if node.window.high is None else call(running, self._edge(node.window, node.window.high))
             )
             self._axiom(held, result, f"(= {result} (- ({running} {near}) {far}))")
+            later = "(+ i 1)"
+            for rank in range(self.listed.get(node, 0)):
+                counted = self._function("Int", held)
+                ranked = f"(= ({running} {counted}) (- ({running} {near}) {rank}))"
+                claim = both(used(counted), ranked, f"(< {counted} {later})")
+                self._axiom(held, result, implies(f"(> {result} {rank})", claim))
+                later = counted
         return Value(result, sort)
 
     def _running_total(self, node: core.Aggregate, sort: Sort) -> str:

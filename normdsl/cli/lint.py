@@ -1,0 +1,88 @@
+"""`normdsl lint`."""
+
+import enum
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from normdsl.cli import options
+from normdsl.diagnostics import InputError, error
+
+if TYPE_CHECKING:
+    from normdsl.semantics.model import NormSet
+
+
+class Format(enum.StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    SARIF = "sarif"
+
+
+def lint(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILES...", help=".norm, .decl or .scenario files, or bundled names such as std.vertigo."
+        ),
+    ],
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Given OLD and NEW, show what NEW newly forbids or allows.")
+    ] = False,
+    space: options.SpaceOption = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="Silence one kind of finding. May be repeated.")
+    ] = None,
+    timeout: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", help="The solver's time in all. One question may take a tenth."),
+    ] = 300,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a report with the implication graph.")
+    ] = None,
+    output: Annotated[
+        Format, typer.Option("--format", help="json and sarif print one document and nothing else.")
+    ] = Format.TEXT,
+) -> None:
+    """Prove which norms clash, add nothing or can never matter."""
+    import normdsl
+    from normdsl.report import export, lint_formats
+
+    export.check_target(report, (".html", ".htm"), *files)
+    if diff and len(files) != 2:
+        raise error(f"`--diff` takes two files, not {len(files)}", help="write `normdsl lint --diff OLD NEW`")
+    if diff:
+        old, new = (options.load_norms(file, space) for file in files)
+        result = normdsl.lint_diff(old, new, timeout=timeout, allow=allow or ())
+    else:
+        scopes = [scope.select(*space) if space else scope for scope in _scopes(files)]
+        result = normdsl.lint(*scopes, timeout=timeout, allow=allow or ())
+    if report:
+        from normdsl.report.lint import write_report
+
+        write_report(result, report, files, diff=diff)
+    if output is Format.TEXT:
+        lint_formats.print_findings(result)
+    else:
+        document = lint_formats.as_json if output is Format.JSON else lint_formats.as_sarif
+        print(json.dumps(document(result), indent=2))
+    raise typer.Exit(result.status)
+
+
+def _scopes(files: list[str]) -> "list[NormSet]":
+    """Each scenario on its own, and the other files together, unless their names collide."""
+    from normdsl.report.terminal import print_diagnostics
+    from normdsl.semantics.loader import load
+
+    scenarios = [file for file in files if file.lower().endswith(".scenario")]
+    others = [file for file in files if file not in scenarios]
+    try:
+        scopes = [load(*others)] if others else []
+    except InputError as problem:
+        scopes = [load(file) for file in others]
+        first = problem.diagnostics[0]
+        message = f"the files were linted one by one, since together {first.message}"
+        print_diagnostics([replace(first, message=message, severity="note")])
+    return [*scopes, *map(load, scenarios)]

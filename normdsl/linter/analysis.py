@@ -1,0 +1,41 @@
+"""Every rule, run over a set of norms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from normdsl.linter.finding import Finding
+from normdsl.linter.plain import plain_findings
+from normdsl.linter.rules import (
+    always_holds,
+    conflict,
+    equivalent,
+    implied,
+    impossible,
+    never_applies,
+    periodic,
+    unproved,
+)
+from normdsl.linter.study import Study
+from normdsl.reason.solver import Session
+from normdsl.reason.space import comparable, prover_for
+from normdsl.semantics.model import NormSet
+from normdsl.syntax import ast
+
+# The gravest first, in case time runs out.
+_SOLVER_RULES = (never_applies, always_holds, impossible, conflict, equivalent, implied)
+
+
+def analyse(norms: NormSet, session: Session) -> Iterator[Finding]:
+    yield from plain_findings(norms)
+    yield from unproved.find(norms)
+    yield from periodic.find(norms, session)
+    for group in comparable([norm for norm in norms if not norm.every]):
+        study = Study(prover_for(group, norms.vocabulary, session), group)
+        for rule in _SOLVER_RULES:
+            yield from rule.find(study)
+    if norms.files and any(isinstance(node, ast.Scenario) for node in norms.files[-1].declarations):
+        # Only a scenario needs pydantic.
+        from normdsl.linter.rules import scenario
+
+        yield from scenario.find(norms, session)

@@ -1,0 +1,131 @@
+"""The one record that the text, the JSON, SARIF, the report and the editor are all made from."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from normdsl.diagnostics import Diagnostic, Severity, Span
+from normdsl.semantics.model import Norm
+
+if TYPE_CHECKING:
+    from normdsl.reason.history import Row
+
+
+class Rule(NamedTuple):
+    severity: Severity
+    summary: str
+
+
+RULES = {
+    "conflict": Rule("error", "In some situation, no choice of actions keeps all of these norms."),
+    "impossible": Rule("error", "The norm applies, and then nothing can satisfy it."),
+    "never-applies": Rule("warning", "The norm's condition is true in no history."),
+    "always-holds": Rule("warning", "No history violates the norm."),
+    "implied": Rule("warning", "Every history that keeps some other norms keeps this one."),
+    "equivalent": Rule("warning", "The same histories keep this norm and another."),
+    "empty-window": Rule("warning", "A window can hold no step."),
+    "duplicate": Rule("warning", "A file says the same thing twice."),
+    "unused": Rule("note", "No norm uses a declaration."),
+    "unknown-code": Rule("warning", "An `allow` clause names no finding."),
+    "indistinguishable": Rule(
+        "warning", "No behaviour could tell a candidate from another, or from no norm."
+    ),
+    "newly-forbidden": Rule("warning", "The new norms forbid a history that the old ones allowed."),
+    "newly-allowed": Rule("warning", "The new norms allow a history that the old ones forbade."),
+    "unproved": Rule("note", "A question was checked only so far, or lies outside what can be proved."),
+    "unsettled": Rule("warning", "The solver ran out of time or gave up on a question."),
+}
+
+# Any of the norms in one of these findings may silence it. Otherwise only the first may.
+_MUTUAL = ("conflict", "equivalent", "indistinguishable", "unproved")
+_ALLOWING_COMMENT = re.compile(r"#\s*allow\s+([\w\s,-]+)$")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`involved` has the norm that the finding is about first. A `witness` is a log in long form."""
+
+    code: str
+    message: str
+    place: Span
+    involved: tuple[Norm, ...] = ()
+    help: str | None = None
+    witness: Sequence[Row] | None = None
+
+    @property
+    def severity(self) -> Severity:
+        return RULES[self.code].severity
+
+    @property
+    def norms(self) -> list[str]:
+        return [norm.name for norm in self.involved]
+
+    @property
+    def diagnostic(self) -> Diagnostic:
+        return Diagnostic(self.message, self.place, self.help, self.severity, self.code)
+
+    @property
+    def is_silenced(self) -> bool:
+        text = self.place.source.text
+        end = text.find("\n", self.place.start)
+        comment = _ALLOWING_COMMENT.search(text, self.place.start, len(text) if end < 0 else end)
+        norms = self.involved if self.code in _MUTUAL else self.involved[:1]
+        commented = comment is not None and self.code in re.split(r"[\s,]+", comment[1])
+        return commented or any(self.code in norm.allow for norm in norms)
+
+
+def about(
+    norms: Sequence[Norm],
+    code: str,
+    message: str,
+    help: str | None = None,
+    witness: Sequence[Row] | None = None,
+) -> Finding:
+    """A finding at the first of some norms."""
+    return Finding(code, message, norms[0].span, tuple(norms), help, witness)
+
+
+def named(norms: Sequence[Norm], most: int = 6) -> str:
+    names = [f"`{norm.name}`" for norm in norms[:most]]
+    names += [f"{len(norms) - most:,} more"] if len(norms) > most else []
+    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
+
+
+def shown(findings: Iterable[Finding], allowed: Collection[str] = ()) -> list[Finding]:
+    """Each finding once, in file order, less the silenced ones. A time-out cannot be silenced."""
+    distinct = {(finding.code, finding.place, finding.message): finding for finding in findings}
+    kept = (
+        finding
+        for finding in distinct.values()
+        if finding.code == "unsettled" or not (finding.code in allowed or finding.is_silenced)
+    )
+    return sorted(kept, key=lambda finding: (finding.place.source.name, finding.place.start))
+
+
+@dataclass(frozen=True, repr=False)
+class LintResult:
+    norms: tuple[Norm, ...]
+    findings: list[Finding]
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self.findings)
+
+    @property
+    def status(self) -> int:
+        """The exit status: 3 if a question is unsettled, or else 1 for any error or warning, or else 0."""
+        if any(finding.code == "unsettled" for finding in self.findings):
+            return 3
+        return int(any(finding.severity != "note" for finding in self.findings))
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(finding.code for finding in self.findings)
+        found = ", ".join(f"{counts[code]:,} {code}" for code in RULES if code in counts)
+        return f"{len(self.norms):,} norm{'' if len(self.norms) == 1 else 's'}: {found or 'no findings'}"
+
+    def __repr__(self) -> str:
+        return "\n\n".join([*(str(finding.diagnostic) for finding in self.findings), self.summary])

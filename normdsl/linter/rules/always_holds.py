@@ -1,0 +1,27 @@
+"""A norm that applies, but that no history violates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from normdsl.linter.finding import Finding, about
+from normdsl.linter.study import Study, left_open
+from normdsl.reason.prover import Outcome
+from normdsl.semantics import core
+
+
+def find(study: Study) -> Iterator[Finding]:
+    for norm, applicable, violable in zip(study.norms, study.applicable, study.violable, strict=True):
+        if violable.never and not applicable.never:
+            advice = (
+                "its requirement is met wherever it applies; `once` and `eventually` include the present step"
+            )
+            if not norm.requirement.contains([core.Reach]):
+                advice = "its requirement is met wherever it applies"
+            if norm.unless is not core.FALSE or norm.otherwise is not core.FALSE:
+                advice = "wherever it applies, it is met, or excused by `unless`, or repaired by `otherwise`"
+            yield about([norm], "always-holds", f"`{norm.name}` always holds: no history violates it", advice)
+        elif applicable.outcome is Outcome.EXAMPLE or (
+            violable.outcome is Outcome.UNSETTLED and not applicable.never
+        ):
+            yield from left_open([norm], violable, f"`{norm.name}` can be violated", "violates it")

@@ -1,0 +1,62 @@
+"""A smallest set of norms that, in some situation, cannot all be kept."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from normdsl.linter.finding import Finding, about, named
+from normdsl.linter.rules.impossible import ENDLESS
+from normdsl.linter.study import Study, unsettled
+from normdsl.reason.conflict import Conflict, Conflicts
+from normdsl.reason.links import wants_steps
+from normdsl.reason.prover import Outcome
+from normdsl.semantics.model import Norm
+from normdsl.semantics.show import show_time
+
+
+def find(study: Study) -> Iterator[Finding]:
+    for group, search in study.conflicts:
+        yield from (_finding(study, conflict) for conflict in search.found)
+        yield from _what_is_left(group, search)
+
+
+def _finding(study: Study, conflict: Conflict) -> Finding:
+    norms, steps = conflict.norms, conflict.situation.steps
+    when = show_time(steps[-1].time, study.prover.setting.clock)
+    moment = f"at t = {when}" if study.prover.setting.whole else f"at {when}"
+    if len(steps) > 1:
+        moment += f", after {len(steps) - 1} step{'s' * (len(steps) > 2)} with no violation"
+    kept = {1: "it", 2: "both"}.get(len(norms), "them all")
+    witness = study.rows(conflict.situation)
+    if not conflict.proved:
+        claim = f"{named(norms)} may conflict: {moment}, no way to go on of up to {conflict.further + 1} steps keeps {kept}"
+        return about(norms, "unproved", claim, "longer ways to go on were not ruled out", witness)
+    claim = f"{named(norms)} conflict"
+    advice = "narrow a condition, or say with `unless` which norm gives way"
+    if len(norms) == 1:
+        claim += "s with itself"
+        advice = "it asks for things that exclude each other, or for a state that no action changes"
+        advice += f"; also, {ENDLESS}" if wants_steps(norms) else ""
+    return about(
+        norms,
+        "conflict",
+        f"{claim}: {moment}, no choice of actions, now or later, keeps {kept}",
+        advice,
+        witness,
+    )
+
+
+def _what_is_left(group: Sequence[Norm], search: Conflicts) -> Iterator[Finding]:
+    other = " in any other way" if search.found else ""
+    question = (
+        f"{named(group)} conflict{other}" if len(group) > 1 else f"{named(group)} conflicts with itself"
+    )
+    if search.outcome is Outcome.UNSETTLED:
+        yield unsettled(group, question)
+    elif search.outcome is Outcome.EXAMPLE and len(group) > 2:
+        claim = f"the search among {named(group)} stopped at {len(search.found)} conflicts"
+        yield about(group, "unproved", claim, "resolve these, and lint again")
+    elif search.outcome is Outcome.CHECKED:
+        sets = f"no set of up to {search.size} of them does" if search.size < len(group) else "none arises"
+        extent = f"{sets} in the first {search.steps} step{'s' * (search.steps > 1)} of a history"
+        yield about(group, "unproved", f"not proved whether {question}: {extent}")

@@ -1,0 +1,50 @@
+"""A file that says the same thing twice. Saying two different things under one name is an error in itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from normdsl.diagnostics import Span
+from normdsl.linter.finding import Finding
+from normdsl.semantics.model import fold
+from normdsl.syntax import ast
+
+
+def find(files: Sequence[ast.File]) -> Iterator[Finding]:
+    for file in files:
+        seen: dict[object, Span] = {}
+        for declaration in file.declarations:
+            for key, what, span in _statements(declaration):
+                if (first := seen.setdefault(key, span)) != span:
+                    yield Finding("duplicate", f"{what} twice", span, help=f"the first is at {first}")
+                    if span is getattr(getattr(declaration, "name", None), "span", None):
+                        break
+
+
+def _statements(declaration: ast.Node) -> Iterator[tuple[object, str, Span]]:
+    """What a declaration says, the whole first and then its parts: a key, the words for it, and its place."""
+    match declaration:
+        case ast.Import(target=target):
+            yield ("import", target.span.text), f"`{target.span.text}` is imported", target.span
+        case ast.Group(keyword=keyword, name=name, members=members):
+            whole = keyword, fold(name.text), frozenset(fold(member.text) for member in members)
+            yield whole, f"the {keyword} `{name.text}` is declared", name.span
+            yield from _members(keyword, name.text, members)
+        case ast.Action(name=name, objects=objects):
+            written = objects and "".join(objects.span.text.split())
+            yield ("action", name.text, written), f"the action `{name.text}` is declared", name.span
+            yield from _members("action", name.text, objects.items if isinstance(objects, ast.SetOf) else ())
+        case ast.State(name=name):
+            yield ("state", name.text), f"the state `{name.text}` is declared", name.span
+        case ast.ListedSpace(name=name, members=members):
+            yield from _members("space", name.text, members)
+        case ast.Holidays(dates=dates):
+            yield from _members("holidays", "holidays", dates)
+
+
+def _members(kind: str, owner: str, members: Sequence[ast.Expr]) -> Iterator[tuple[object, str, Span]]:
+    for member in members:
+        if isinstance(member, ast.Name | ast.Text):
+            # Norms' names are the only ones whose letter case counts.
+            key = member.text if kind == "space" else fold(member.text)
+            yield (kind, "member", owner, key), f"`{member.text}` is listed in `{owner}`", member.span

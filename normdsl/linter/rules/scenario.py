@@ -1,0 +1,88 @@
+"""Mistakes in a game: candidates that no behaviour could tell apart, and enforced norms that conflict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from normdsl.configs.base import Scope
+from normdsl.configs.compiler import compile_scenario
+from normdsl.configs.induction import InductionConfig
+from normdsl.configs.settings import items_of
+from normdsl.configs.validate import validate
+from normdsl.configs.values import Reader
+from normdsl.diagnostics import Span
+from normdsl.linter.finding import Finding, named
+from normdsl.linter.rules import conflict, impossible
+from normdsl.linter.study import Study, left_open
+from normdsl.reason.history import Setting
+from normdsl.reason.prover import Prover
+from normdsl.reason.solver import Session
+from normdsl.semantics import build, core
+from normdsl.semantics.model import Clock, Norm, NormSet, fold
+
+_MOST_RUNS = 500
+
+# The game has a step at every time.
+_GAP = build.all_of(
+    [build.negate(build.FIRST), build.negate(build.neighbour(core.Window(False, 1, 1), core.TRUE))]
+)
+
+
+def find(norms: NormSet, session: Session) -> Iterator[Finding]:
+    prover = Prover(Setting(norms.vocabulary, Clock.WHOLE), session)
+    games: dict[tuple[Span, frozenset[str]], list[Sequence[Norm]]] = {}
+    enforced: dict[tuple[str, ...], Sequence[Norm]] = {}
+    for place, config in _games(norms):
+        cast = frozenset(
+            fold(role) for heads in (config.agents, config.experts) for role in heads if heads[role]
+        )
+        games.setdefault((place, cast), []).append(config.candidates)
+        enforced[tuple(norm.name for norm in config.enforced)] = config.enforced
+    for (place, cast), draws in games.items():
+        roles = tuple(role for role in norms.vocabulary.roles if fold(role) in cast)
+        excluded = [_GAP, *([build.negate(core.Role(roles))] if roles else [])]
+        candidates = list({norm.name: norm for draw in draws for norm in draw}.values())
+        yield from _indistinguishable(Study(prover, candidates, excluded), draws, place)
+    for group in filter(None, enforced.values()):
+        study = Study(prover, group)
+        yield from impossible.find(study)
+        yield from conflict.find(study)
+
+
+def _games(norms: NormSet) -> Iterator[tuple[Span, InductionConfig]]:
+    """Each run's game, and where it lists its candidates. One that waits for an earlier stage is left out."""
+    scenario = compile_scenario(norms)
+    for stage in (stage for stage in scenario.stages if stage.kind == "induction"):
+        for run in scenario.plan()[:_MOST_RUNS]:
+            settings = scenario.cells[run.cell].settings(stage)
+            if config := validate(InductionConfig, settings, Reader(scenario.folder), Scope(norms, run.seed)):
+                yield (
+                    next(value.span for key, value in items_of(settings) if key.text == "candidates"),
+                    config,
+                )
+
+
+def _indistinguishable(study: Study, draws: Sequence[Sequence[Norm]], place: Span) -> Iterator[Finding]:
+    for norm, violable in zip(study.norms, study.violable, strict=True):
+        if violable.never:
+            claim = f"no agent of this game can violate `{norm.name}`, so nothing could show whether it is enforced"
+            yield Finding(
+                "indistinguishable", claim, place, (norm,), "drop it, or add agents to whom it applies"
+            )
+        yield from left_open(
+            [norm], violable, f"an agent of this game can violate `{norm.name}`", "violates it"
+        )
+    together = {frozenset(norm.name for norm in draw) for draw in draws}
+    claims = {(claim.conclusion, claim.premises[0]): claim.answer for claim in study.implications}
+    for (later, earlier), answer in claims.items():
+        pair, converse = study.at(later, earlier), claims.get((earlier, later))
+        if earlier < later and converse and any(names >= {norm.name for norm in pair} for names in together):
+            if answer.never and converse.never:
+                claim = (
+                    f"no behaviour in this game could tell {named(pair)} apart: the same histories keep both"
+                )
+                yield Finding(
+                    "indistinguishable", claim, place, tuple(pair), "keep one of them as a candidate"
+                )
+            weaker = converse if answer.never else answer
+            yield from left_open(pair, weaker, f"this game can tell {named(pair)} apart", "does")

@@ -1,0 +1,51 @@
+"""What lies outside the reach of the solver, so that it never passes for clean."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from normdsl.linter.finding import Finding, about, named
+from normdsl.reason.shape import breach, shape
+from normdsl.reason.space import comparable
+from normdsl.semantics import core
+from normdsl.semantics.model import Norm, NormSet
+
+
+def find(norms: NormSet) -> Iterator[Finding]:
+    for norm in norms:
+        if norm.every:
+            claim = (
+                f"`{norm.name}` is a periodic duty: whether it is implied, or in a conflict, was not checked"
+            )
+            yield about(
+                [norm], "unproved", claim, "it was checked only for never applying, and for being a copy"
+            )
+        elif shape(breach(norm)).opaque:
+            across = breach(norm).contains([core.Agents, core.LogWide])
+            part = "reads other agents" if across else "has a power that cannot be multiplied out"
+            claim = f"`{norm.name}` {part}: whether it is in a conflict was not checked"
+            yield about(
+                [norm],
+                "unproved",
+                claim,
+                "other findings are made only if they hold whatever that part comes to",
+            )
+    for first, second in combinations(comparable(norms.norms), 2):
+        ours, theirs = _apart(first, second), _apart(second, first)
+        if ours and theirs:
+            why = (
+                "group their steps by different columns"
+                if ours[0].per != theirs[0].per
+                else "need different kinds of time"
+            )
+            claim = f"{named(theirs, 3)} {'was' if len(theirs) == 1 else 'were'} not compared with {named(ours, 3)}: they {why}"
+            yield about([*theirs, *ours], "unproved", claim)
+
+
+def _apart(group: list[Norm], other: list[Norm]) -> list[Norm]:
+    """The norms of one group that are not in another, but share an action or a state with it."""
+    names = {norm.name for norm in other}
+    symbols = frozenset().union(*(shape(part).symbols for norm in other for part in norm.formulas))
+    sharing = (norm for norm in group if any(symbols & shape(part).symbols for part in norm.formulas))
+    return [norm for norm in sharing if norm.name not in names]

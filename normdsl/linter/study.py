@@ -1,0 +1,138 @@
+"""What the solver has to say about norms that read the same histories. Rules share its answers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from normdsl.linter.finding import Finding, about
+from normdsl.reason.conflict import Conflicts, find_conflicts
+from normdsl.reason.history import History, Row
+from normdsl.reason.implication import Implication, by_one
+from normdsl.reason.links import rivals
+from normdsl.reason.prover import Answer, Outcome, Prover
+from normdsl.reason.shape import breach, shape
+from normdsl.reason.space import Space
+from normdsl.semantics import build, core
+from normdsl.semantics.core import Node
+from normdsl.semantics.model import Norm
+
+_SEEN = Answer(Outcome.EXAMPLE)
+_MOST_CONFLICTS, _FEWEST_IN_A_GROUP = 40, 3
+
+
+class Study(Space):
+    """Norms are given by their places. An answer of `EXAMPLE` need not come with its history."""
+
+    def __init__(self, prover: Prover, norms: Sequence[Norm], excluded: Sequence[Node] = ()) -> None:
+        super().__init__(prover, norms, excluded)
+        self.places = range(len(norms))
+
+    def at(self, *places: int) -> list[Norm]:
+        return [self.norms[place] for place in places]
+
+    def rows(self, history: History | None) -> list[Row] | None:
+        if history is None:
+            return None
+        per = self.norms[0].per
+        return [row | ({per: row["agent"]} if per else {}) for row in self.prover.setting.rows(history)]
+
+    @cached_property
+    def violable(self) -> list[Answer]:
+        answers = [
+            _SEEN if self.broken[place] else self.find(self.violations[place]) for place in self.places
+        ]
+        self.see([answer.example for answer in answers if answer.example])
+        return answers
+
+    @cached_property
+    def applicable(self) -> list[Answer]:
+        pairs = zip(self.norms, self.violable, strict=True)
+        return [
+            _SEEN if answer.outcome is Outcome.EXAMPLE else self.find(norm.condition)
+            for norm, answer in pairs
+        ]
+
+    @cached_property
+    def violated(self) -> list[int]:
+        """The norms that some history is known to violate or, being opaque, are not proved to always hold."""
+        return [
+            place
+            for place, answer in enumerate(self.violable)
+            if answer.outcome is Outcome.EXAMPLE or (self.is_opaque(place) and not answer.never)
+        ]
+
+    @cached_property
+    def satisfiable(self) -> dict[int, Answer]:
+        """Whether a step at which a norm applies can be satisfied, excused or repaired."""
+        met = [
+            build.all_of([norm.condition, build.any_of([norm.requirement, norm.unless, norm.otherwise])])
+            for norm in self.norms
+        ]
+        seen = self.sampled(met)
+        return {place: _SEEN if place in seen else self.find(met[place]) for place in self.violated}
+
+    @cached_property
+    def keepable(self) -> dict[int, Answer]:
+        """Whether any history at all keeps a norm."""
+        return {
+            place: _SEEN if 0 < self.broken[place].bit_count() < self.seen else self.find(core.TRUE, [place])
+            for place in self.violated
+        }
+
+    @cached_property
+    def sensible(self) -> list[int]:
+        """The norms worth comparing. One that always holds follows from all, and an impossible one clashes with all."""
+        return [
+            place
+            for place in self.violated
+            if not self.keepable[place].never
+            and (not self.satisfiable[place].never or "impossible" in self.norms[place].allow)
+        ]
+
+    @cached_property
+    def implications(self) -> list[Implication]:
+        """By one norm."""
+        return by_one(self, self.sensible)
+
+    @cached_property
+    def original(self) -> dict[int, int]:
+        """For each norm that is equivalent to an earlier one, the earliest."""
+        proved = {(claim.conclusion, claim.premises[0]) for claim in self.implications if claim.answer.never}
+        mutual = sorted((pair for pair in proved if pair[1] < pair[0] and pair[::-1] in proved), reverse=True)
+        return dict(mutual)
+
+    @cached_property
+    def conflicts(self) -> list[tuple[list[Norm], Conflicts]]:
+        """Each group of norms that could clash, with what its search found."""
+        norms = [self.norms[place] for place in self.sensible if not self.is_opaque(place)]
+        searches = []
+        for norm in norms:
+            # A norm about states alone, or about what is past, is not meant to be in the agent's power.
+            duty = shape(norm.requirement)
+            if duty.actions and not duty.looks_back:
+                at_once = shape(breach(norm)).looks_ahead
+                searches.append(([norm], find_conflicts(self.prover, [norm], 1, first_step_only=at_once)))
+        left = _MOST_CONFLICTS
+        for group in rivals(norms):
+            searches.append((group, find_conflicts(self.prover, group, max(left, _FEWEST_IN_A_GROUP))))
+            left -= len(searches[-1][1].found)
+        return searches
+
+
+def left_open(norms: Sequence[Norm], answer: Answer, question: str, absent: str) -> list[Finding]:
+    """What to say of a question that was not decided. `absent` is what no short history does."""
+    if answer.outcome is Outcome.UNSETTLED:
+        return [unsettled(norms, question)]
+    # An opaque norm has one note of its own, in place of one for each question.
+    if answer.outcome is not Outcome.CHECKED or any(shape(breach(norm)).opaque for norm in norms):
+        return []
+    reason = f"no history of up to {answer.steps} step{'s' * (answer.steps > 1)} {absent}"
+    if not answer.steps:
+        reason = "it turns on numbers too close together, or too large, for the evaluator to tell apart"
+    return [about(norms, "unproved", f"not proved whether {question}: {reason}")]
+
+
+def unsettled(norms: Sequence[Norm], question: str) -> Finding:
+    advice = "give it longer with `--timeout`, or lint fewer norms with `--space`"
+    return about(norms, "unsettled", f"the solver did not settle whether {question}", advice)

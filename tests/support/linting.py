@@ -1,0 +1,58 @@
+"""Small norm files for the linter's tests, written out or drawn at random."""
+
+import re
+
+from hypothesis import strategies as st
+
+import normdsl
+
+VOCABULARY = """
+role Doctor = {Chief, Assistant}
+action Does({X, Y, Z, W})
+state n: number
+state m: number
+state ill: bool
+state drug: text
+state due: time
+"""
+
+
+def source(*rules):
+    """Norms A, B, C and so on. In a rule, `X` stands for `Does(a, X)`, and clauses follow a `;`."""
+    lines = [VOCABULARY]
+    for name, rule in zip("ABCDEFGHIJ", rules, strict=False):
+        formula, _, clauses = re.sub(r"\b[XYZW]\b", r"Does(a, \g<0>)", rule).partition(";")
+        lines.append(f"norm {name} {{ forall a, t ({formula}) {clauses} }}")
+    return "\n".join(lines)
+
+
+def space(*rules):
+    return normdsl.parse(source(*rules))
+
+
+def linted(*rules, **options):
+    return normdsl.lint(space(*rules), allow=["unused"], **options)
+
+
+def found(*rules):
+    """Each finding as its code and its norms: `implied B A`."""
+    return [" ".join([finding.code, *finding.norms]) for finding in linted(*rules)]
+
+
+def formulas(atoms, windows, terms=None, leaves=4):
+    window = st.sampled_from(windows)
+    unary = st.sampled_from(
+        ["previous", "next", "once", "eventually", "earlier", "later", "always", "historically"]
+    )
+
+    def wider(inner):
+        return st.one_of(
+            st.builds("(not {})".format, inner),
+            st.builds("({} {} {})".format, inner, st.sampled_from(["and", "or"]), inner),
+            st.builds("({}{} {})".format, unary, window, inner),
+            st.builds("({} {}{} {})".format, inner, st.sampled_from(["since", "until"]), window, inner),
+            st.builds("(count{} ({}) {})".format, window, inner, st.sampled_from(["< 2", "= 1", "> 1"])),
+            *([st.builds(str.format, st.sampled_from(terms), w=window, f=inner)] if terms else []),
+        )
+
+    return st.recursive(st.sampled_from(atoms), wider, max_leaves=leaves)
