@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -53,3 +54,8 @@ def main(arguments: list[str] | None = None) -> None:
 
         print_diagnostics(problem.diagnostics)
         sys.exit(2)
+    except Exception:
+        # Python's own status for a crash is 1, which a script would read as findings.
+        traceback.print_exc()
+        print("error: this is a fault in normdsl, and not in your input", file=sys.stderr)
+        sys.exit(3)
