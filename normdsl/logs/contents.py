@@ -127,18 +127,13 @@ class Contents:
         return labels
 
     def near_misses(self, vocabulary: Vocabulary) -> Iterator[Diagnostic]:
-        """Warn of the log's names that differ from a declared one only in punctuation, such as `Nurse.`."""
-        roles = self._roles[0] if self._roles else None
-        for kind, labels, declared in (
-            ("action", self.activity, vocabulary.actions),
-            ("role", roles, vocabulary.roles),
-        ):
-            exact = set(map(fold, declared))
-            meant = {_letters(name): name for name in declared}
-            for name in labels.names[:_MOST_COMPARED] if labels else ():
-                if fold(name) not in exact and _letters(name) and _letters(name) in meant:
-                    message = f"the log's {name!r} is not read as the {kind} `{meant[_letters(name)]}`"
-                    yield Diagnostic(message, self._rows.name, "if it is meant, correct the log", "warning")
+        """Warn of the log's actions that differ from a declared one only in punctuation, such as `Order.`."""
+        exact = set(map(fold, vocabulary.actions))
+        meant = {_letters(name): name for name in vocabulary.actions}
+        for name in self.activity.names[:_MOST_COMPARED] if self.activity else ():
+            if fold(name) not in exact and _letters(name) and _letters(name) in meant:
+                message = f"the log's {name!r} is not read as the action `{meant[_letters(name)]}`"
+                yield Diagnostic(message, self._rows.name, "if it is meant, correct the log", "warning")
 
     def _filled(self, labels: Labels) -> Labels:
         """Each step's label, from any of its rows that has one."""

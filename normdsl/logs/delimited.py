@@ -136,10 +136,12 @@ class DelimitedSheet(Sheet):
         uses = Counter(place for place, _ in wants)
         readers = {}
         for number, (place, kind) in enumerate(wants):
-            name, alone = str(place), uses[place] == 1
+            name = str(place)
             reader = self.quick_times(name, kind, self.sample[name]) if typed else None
-            if alone and (kind is Type.TEXT or (typed and reader is None)):
-                types[name] = self.quick_type(kind, self.sample[name]) or categorical()
+            if typed and uses[place] == 1 and (dtype := self.quick_type(kind, self.sample[name])):
+                types[name] = dtype
+            elif reader is None and (typed or kind is Type.TEXT):
+                reader = pl.col(name).cast(categorical())
             readers[str(number)] = pl.col(name) if reader is None else reader
         scan = self._scan(types).select("surplus", **readers)
         surplus, *columns = scan.collect(engine="streaming").get_columns()

@@ -56,9 +56,8 @@ def test_a_missing_role_column_matters_only_if_it_is_read(saved):
 
 
 def test_a_name_that_is_nearly_declared_is_pointed_out(saved):
-    log = histories(saved("agent,action,role\na,Order,Nurse\na,Order.,Nurse\na,Rest,Nurse;\n"))
+    log = histories(saved("agent,action\na,Order\na,Order.\na,Rest\n"))
     assert "'Order.' is not read as the action `Order`" in said(log)
-    assert "'Nurse;' is not read as the role `Nurse`" in said(log)
     assert "Rest" not in said(log)
 
 
