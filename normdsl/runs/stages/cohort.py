@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from normdsl.configs.base import Invalid, Mixture
 from normdsl.configs.cohort import CohortConfig
-from normdsl.diagnostics import Diagnostic, InputError, listed, suggest
+from normdsl.diagnostics import listed, suggest
 from normdsl.engines.cohort import names
 from normdsl.engines.cohort.analysis import analyse
 from normdsl.engines.cohort.data import warning
 from normdsl.engines.cohort.synthetic import synthetic_cohort
 from normdsl.logs.tables import Table, read_table
 from normdsl.runs.stage import StageContext, StageResult
+from normdsl.runs.stages.advice import keys_for_flags
 from normdsl.runs.stages.cohort_table import header_names, load
 
 _NARROWEST = 1e-6  # a constant control has no spread, and a `Mixture` must have some
 
 
 def run(config: CohortConfig, context: StageContext) -> StageResult:
-    try:
+    with keys_for_flags():
         loaded = load(_table(config, context.seed), config)
-    except InputError as problem:
-        raise InputError(*map(_with_keys_for_flags, problem.diagnostics)) from None
     controls = list(loaded.cohort.controls)
     control = None if config.control is None else _matching(config.control, controls)
     result = analyse(loaded.cohort, config, context.seed)
@@ -54,18 +51,6 @@ def _table(config: CohortConfig, seed: int) -> Table:
         return read_table(synthetic_cohort(seed, config.synthetic.cases))
     options = config.model_dump(include={"sheet", "encoding", "decimal", "date_format", "timezone"})
     return read_table(config.table, expect=header_names(config.columns), **options)
-
-
-def _with_keys_for_flags(diagnostic: Diagnostic) -> Diagnostic:
-    """The reader's advice names the flags of `normdsl check`, which here are keys."""
-
-    def as_key(flag: re.Match[str]) -> str:
-        key = flag[1].replace("-", "_")
-        return f'`{key} = "{flag[2]}"`' if flag[2] else f"`{key}`"
-
-    return replace(
-        diagnostic, help=diagnostic.help and re.sub(r"`--([a-z-]+) ?'?([^`']*)'?`", as_key, diagnostic.help)
-    )
 
 
 def _matching(name: str, controls: list[str]) -> str:
