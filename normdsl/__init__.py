@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from normdsl.api.learn import learn as learn
     from normdsl.api.lint import lint as lint
     from normdsl.api.lint import lint_diff as lint_diff
     from normdsl.api.run import run as run
@@ -23,6 +24,7 @@ _HOMES = {
     "Verdict": "semantics.model",
     "check": "runs.partitions",
     "explain": "runs.partitions",
+    "learn": "api.learn",
     "lint": "api.lint",
     "lint_diff": "api.lint",
     "load": "semantics.loader",

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import ClassVar, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
-from normdsl.configs.base import InputPath, Invalid, Norms, StageConfig, norms_in_scope
+from normdsl.configs.base import InputPath, Invalid, Norms, norms_in_scope
+from normdsl.configs.log_keys import LogKeys, Names
 from normdsl.semantics.model import Norm, NormSet
 
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
 
-
-class CheckConfig(StageConfig):
+class CheckConfig(LogKeys):
     """Judges a log, as `normdsl check` does. The keys from `agent` on override a `log` block."""
 
     METRICS: ClassVar[dict[str, str]] = {
@@ -58,34 +55,6 @@ class CheckConfig(StageConfig):
     """Count only the verdicts before this time."""
     start: str | int | None = None
     """When the extract begins. A window that reaches before it is unsettled."""
-    agent: str | None = None
-    """The column that says whose history a row is in."""
-    time: str | None = None
-    """The column of times, or `none` to take the rows in file order."""
-    action: str | None = None
-    """The column of actions, or `none` if each action has a 0/1 column."""
-    role: str | None = None
-    """The column of roles."""
-    step: str | None = None
-    """Merge an agent's rows that share this column's value."""
-    as_of: str | int | None = None
-    """End the log at this time, and leave out later rows."""
-    date_format: str | None = None
-    """How times are written, where that is ambiguous: `"day-first"`, or a pattern such as `"%d/%m/%y"`."""
-    timezone: str | None = None
-    """The zone of times that have no offset, such as `"Europe/Amsterdam"`."""
-    lifecycle: str | None = None
-    """The lifecycle value whose rows are steps (by default `complete`), or `all`."""
-    lifecycle_column: str | None = None
-    """The column of lifecycle values."""
-    blank_agent: Literal["error", "skip"] | None = None
-    """What to do with rows that have no agent."""
-    decimal: Literal["point", "comma"] | None = None
-    """The decimal mark, where numbers such as 1,234 leave it open."""
-    sheet: str | None = None
-    """The sheet of a workbook."""
-    encoding: str | None = None
-    """The encoding of a text file that is not UTF-8, such as `cp1252`."""
 
     @model_validator(mode="after")
     def _has_norms(self, info: ValidationInfo) -> Self:
@@ -98,9 +67,3 @@ class CheckConfig(StageConfig):
 
     def metric_norms(self, scope: NormSet) -> tuple[Norm, ...]:
         return (scope.norms or tuple(scope.known.values())) if self.norms is None else self.norms
-
-    def log_options(self) -> dict[str, str]:
-        """The keywords for `read_log`."""
-        names = list(type(self).model_fields)
-        given = {name: getattr(self, name) for name in names[names.index("agent") :]}
-        return {name: str(value) for name, value in given.items() if value is not None}

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from normdsl.configs.base import StageConfig
 
-KINDS = ("check", "induction", "sharing", "field", "cohort")
+KINDS = ("check", "induction", "sharing", "field", "cohort", "learn")
 
 
 def config_class(kind: str) -> type[StageConfig]:

@@ -19,6 +19,7 @@ from pydantic.fields import FieldInfo
 
 from normdsl.configs.base import Formula, Mixture
 from normdsl.configs.kinds import KINDS, alternatives, config_class, is_list, is_model
+from normdsl.configs.log_keys import LogKeys
 from normdsl.configs.scenario import ScenarioKeys
 from normdsl.diagnostics import listed
 from normdsl.semantics.model import Norm
@@ -79,7 +80,8 @@ def _key_rows(model: type[BaseModel], prefix: str, seen: dict[type[BaseModel], s
     ]
     if shared:
         yield _row(f"`{prefix}*`", "", "", f"As for the stage: {listed(shared, most=len(shared))}.")
-    for name, info in model.model_fields.items():
+    last = LogKeys.model_fields if issubclass(model, LogKeys) else {}
+    for name, info in sorted(model.model_fields.items(), key=lambda item: item[0] in last):
         if name in shared:
             continue
         key, inner = prefix + (info.alias or name), list(_models(info.annotation))

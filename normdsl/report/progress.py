@@ -1,4 +1,4 @@
-"""A progress bar over runs, on standard error."""
+"""A progress bar, on standard error."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(visible: bool) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function to call with the runs that are done and their total."""
+def progress_bar(visible: bool, label: str = "runs") -> Iterator[Callable[[int, int], None]]:
+    """Gives a function to call with how many are done and their total."""
     if not visible:
         yield lambda done, total: None
         return
@@ -17,6 +17,6 @@ def progress_bar(visible: bool) -> Iterator[Callable[[int, int], None]]:
 
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
     console = Console(stderr=True)
-    with progress.Progress("runs", *columns, progress.TimeRemainingColumn(), console=console) as bar:
-        task = bar.add_task("runs", total=None)
+    with progress.Progress(label, *columns, progress.TimeRemainingColumn(), console=console) as bar:
+        task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

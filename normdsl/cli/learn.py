@@ -1,0 +1,106 @@
+"""`normdsl learn`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from normdsl.cli import options
+from normdsl.cli.log_options import LogOptions, with_log_options
+from normdsl.diagnostics import error
+
+
+def _search(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="The search")
+
+
+@with_log_options
+def learn(
+    log: options.LogArgument,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.norm", help="Write the norms to this file.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file of `--out` if it exists.")] = False,
+    against: Annotated[
+        str | None, typer.Option(metavar="WRITTEN.norm", help="Show where practice parts from these norms.")
+    ] = None,
+    periods: Annotated[
+        int, typer.Option(metavar="N", help="Say when each norm appeared or faded, over N equal periods.")
+    ] = 1,
+    split: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TIME", help="The same, with a cut at this time. May be repeated."),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a report that opens offline.")
+    ] = None,
+    output: options.FormatOption = options.Format.TEXT,
+    candidates: Annotated[
+        str | None, _search("NORMS", "Choose among this file's norms, and not from the log's vocabulary.")
+    ] = None,
+    space: Annotated[
+        list[str] | None, _search("NAME", "Of `--candidates`, take only this space. May be repeated.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, _search("COLUMN", "A column that no norm should mention. May be repeated.")
+    ] = None,
+    min_compliance: Annotated[float, _search("SHARE", "The least compliance of a norm.")] = 0.6,
+    min_lift: Annotated[
+        float, _search("SHARE", "The least that a norm must add, all else being equal.")
+    ] = 0.15,
+    most: Annotated[int, _search("N", "The most norms to keep.")] = 30,
+    held_out: Annotated[float, _search("SHARE", "The share of agents that the search does not see.")] = 0.2,
+    seed: Annotated[int, _search("N", "Chooses the agents that are held out.")] = 0,
+    *,
+    log_options: LogOptions,
+) -> None:
+    """Find the norms that a log follows."""
+    import normdsl
+    from normdsl.logs.log import Log
+    from normdsl.report import export, terminal, terminal_learn
+
+    export.check_target(out, (".norm",), log, *filter(None, (against, candidates)))
+    export.check_target(report, (".html", ".htm"), log)
+    if out and out.exists() and not force:
+        raise error(f"`{out}` exists already", help="choose another name, or replace it with `--force`")
+    if space and not candidates:
+        raise error("`--space` names a space of the candidates", help="give their file with `--candidates`")
+    result = normdsl.learn(
+        Log(log, log_options),
+        space=options.load_norms(candidates, space) if candidates else None,
+        against=against,
+        ignore=ignore or (),
+        periods=periods,
+        split=split or (),
+        min_compliance=min_compliance,
+        min_lift=min_lift,
+        most=most,
+        held_out=held_out,
+        seed=seed,
+        progress=sys.stderr.isatty(),
+    )
+    if output is options.Format.JSON:
+        print(json.dumps(terminal_learn.as_json(result), indent=2))
+    else:
+        terminal_learn.print_result(result)
+    terminal.print_diagnostics(result.notes)
+    if report:
+        from normdsl.report.learn import write_report
+
+        write_report(result, report, Path(log).name)
+    if out and result.norms:
+        _write(result.text, out, force)
+        terminal.print_line(f"wrote {out}", error=True)
+    elif out:
+        terminal.print_line(f"{out} was not written, as there are no norms to put in it", error=True)
+    raise typer.Exit(result.status)
+
+
+def _write(text: str, path: Path, force: bool) -> None:
+    try:
+        with path.open("w" if force else "x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as fault:
+        raise error(f"cannot write `{path}`: {fault.strerror}") from None

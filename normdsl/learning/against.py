@@ -1,0 +1,67 @@
+"""Where practice and protocol part."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from normdsl.evaluate import bits
+from normdsl.evaluate.batch import Evaluator
+from normdsl.evaluate.result import CheckResult
+from normdsl.learning.rules import rule_of
+from normdsl.learning.settings import Settings
+from normdsl.semantics import core
+from normdsl.semantics.model import Norm, fold
+
+FOLLOWED, NOT_FOLLOWED = "followed", "not followed"
+
+COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
+    **dict.fromkeys(["name", "title", "status"], pl.String),
+    "occasions": pl.Int64,
+    **dict.fromkeys(["rate", "target"], pl.Float64),
+    "practice": pl.List(pl.String),
+}
+
+
+def counterparts(
+    written: Sequence[Norm], theirs: Evaluator, found: Sequence[Norm], ours: Evaluator
+) -> dict[str, list[str]]:
+    """For each written norm, the found ones that ask the same of the same action, mostly on its occasions.
+
+    Their deadlines may differ: that is one of the ways in which practice parts from protocol.
+    """
+
+    def match(one: Norm, other: Norm) -> bool:
+        if rule_of(one).kind is not rule_of(other).kind or _asked(one).isdisjoint(_asked(other)):
+            return False
+        occasions = ours.truth(other.condition).true
+        return 2 * bits.count(occasions & theirs.truth(one.condition).true) > bits.count(occasions)
+
+    return {one.name: [other.name for other in found if match(one, other)] for one in written}
+
+
+def _asked(norm: Norm) -> set[str]:
+    nodes = list(core.walk(norm.requirement))
+    roles = (name for node in nodes if isinstance(node, core.Role) for name in node.names)
+    return set(
+        map(fold, [*(node.name for node in nodes if isinstance(node, core.Action | core.State)), *roles])
+    )
+
+
+def standing(checked: CheckResult, practice: Mapping[str, list[str]], settings: Settings) -> pl.DataFrame:
+    """A written norm is followed if it meets its own target or, having none, the least compliance."""
+    rows = []
+    for norm in checked.norms:
+        counts, rate = checked.counts[norm.name], None
+        if norm.name in checked.misspelt:
+            status = "misspelt?"
+        elif (rate := counts.rate) is None:
+            status = "never judged"
+        else:
+            kept = counts.target_met(norm) if norm.target else rate >= settings.min_compliance
+            status = FOLLOWED if kept else NOT_FOLLOWED
+        occasions = counts.satisfied + counts.violated + counts.repaired
+        target = norm.target and norm.target.share
+        rows.append((norm.name, norm.title, status, occasions, rate, target, practice.get(norm.name, [])))
+    return pl.DataFrame(rows, COLUMNS, orient="row")

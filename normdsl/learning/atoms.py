@@ -1,0 +1,199 @@
+"""The smallest conditions that a log's own vocabulary offers."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from normdsl.evaluate import bits
+from normdsl.evaluate.bits import Floats
+from normdsl.learning.settings import FEWEST_OCCASIONS
+from normdsl.learning.steps import Steps
+from normdsl.semantics import build, core
+from normdsl.semantics.core import Node, Type, Window
+from normdsl.semantics.model import Clock, StateDecl
+
+MOST_TEXTS = 12
+
+_MINUTE = 60_000_000
+_DURATIONS = [
+    *(1_000_000 * seconds for seconds in (1, 5, 15, 30)),
+    *(_MINUTE * minutes for minutes in (1, 2, 5, 10, 15, 20, 30, 45, 60, 90)),
+    *(60 * _MINUTE * hours for hours in (2, 3, 4, 6, 8, 12, 18)),
+    *(core.DAY * days for days in (1, 2, 3, 4, 5, 7, 10, 14, 21, 30, 45, 60, 90, 180, 365, 730)),
+]
+_WHOLE = [
+    *range(1, 9),
+    *(digits * 10**power for power in range(14) for digits in (10, 12, 15, 20, 30, 40, 60)),
+]
+_MOST_LENGTHS = 28
+_IDENTIFIER = re.compile(r"(^|_)(id|index|key|code|no|nr|resource|variant)$")
+
+
+@dataclass(frozen=True)
+class Family:
+    """Conditions that are variants of one idea. The `finer` ones are tried only near a promising one."""
+
+    members: Sequence[Node]
+    finer: Sequence[Node] = ()
+
+    def cost(self, member: Node) -> float:
+        return math.log(len(self.members)) if member in self.members else math.log(4 * len(self.finer))
+
+
+def lengths(steps: Steps) -> list[int | None]:
+    """Round lengths of window, from the log's short gaps between steps to far beyond its usual one."""
+    histories = steps.histories
+    gaps = np.delete(np.diff(histories.time), histories.starts[1:-1] - 1)
+    gaps = gaps[gaps > 0]
+    if not len(gaps):
+        return [None]
+    spans = histories.time[histories.starts[1:] - 1] - histories.time[histories.starts[:-1]]
+    shortest = np.quantile(gaps[:: 1 + len(gaps) // 50_000], 0.1)
+    longest = min(np.quantile(spans[spans > 0], 0.9), 40 * gaps.mean())
+    ladder = _DURATIONS if histories.clock is Clock.TIMESTAMPS else _WHOLE
+    fitting: list[int | None] = [length for length in ladder if shortest / 1.5 <= length <= longest]
+    return [*fitting[-_MOST_LENGTHS:], None]
+
+
+def is_identifier(state: StateDecl) -> bool:
+    """Thresholds on a number such as `staff_id` mean nothing."""
+    return state.type is Type.NUMBER and bool(_IDENTIFIER.search(state.name))
+
+
+def of_states(steps: Steps, states: Sequence[StateDecl]) -> Iterator[Family]:
+    for state in states:
+        node = core.State(state.name, state.type, state.carried, False)
+        values = steps.evaluator.values(node)
+        values = values[~np.isnan(values)]
+        if len(values) < FEWEST_OCCASIONS or values.min() == values.max():
+            continue
+        if state.type is Type.BOOL:
+            yield Family([node, build.negate(node)])
+        elif state.type is Type.NUMBER:
+            yield from _thresholds(node, np.sort(values[:: 1 + len(values) // 50_000]))
+        elif state.type is Type.TEXT:
+            sizes = np.bincount(values.astype(np.int64))
+            common = np.argsort(-sizes, kind="stable")[:MOST_TEXTS]
+            # A text of many values is more of a label than a state.
+            if sizes[common].sum() > 0.8 * len(values):
+                words = sorted(steps.histories.words[code] for code in common if sizes[code])
+                yield Family([core.Compare("=", node, core.Const(word, Type.TEXT), True) for word in words])
+
+
+def _thresholds(state: Node, values: Floats) -> Iterator[Family]:
+    """Above and below round numbers. `values` are sorted."""
+    low, high = np.quantile(values, [0.005, 0.995]).tolist()
+    if low == high:
+        low, high = values[0], values[-1]
+    if not 0 < high - low < math.inf:
+        return
+    whole = bool((values == values.round()).all())
+    digits = 1 - math.floor(math.log10(high - low))
+
+    def cuts(count: int) -> list[float]:
+        """The roundest number in each of so many bands of equal share."""
+        edges = np.quantile(values, np.linspace(0.005, 0.995, count + 1)).tolist()
+        bands = pairwise(edges)
+        return sorted({_roundest(*band, 0 if whole else digits + 3) for band in bands})
+
+    def tests(numbers: list[float], above: bool) -> list[Node]:
+        found = []
+        for number in numbers:
+            value = (
+                core.Const(int(number), Type.WHOLE) if number % 1 == 0 else core.Const(number, Type.NUMBER)
+            )
+            over, under = core.Compare("<", value, state, False), core.Compare("<", state, value, False)
+            found.append(over if above else under)
+            if number in values:
+                found.append(build.negate(under if above else over))
+        return found
+
+    coarse, fine = cuts(8), cuts(60)
+    for above in (True, False):
+        yield Family(tests(coarse, above), tests(fine, above))
+
+
+def _roundest(low: float, high: float, most_digits: int) -> float:
+    middle = (low + high) / 2
+    for digits in range(-math.floor(math.log10(max(abs(low), abs(high), 1))) - 1, most_digits + 1):
+        for scale in (1, 2):
+            if (
+                low <= (number := round(middle * scale, digits) / scale) <= high
+                and digits + scale <= most_digits + 1
+            ):
+                return float(number)
+    return float(round(middle, most_digits))
+
+
+def of_time(steps: Steps) -> Iterator[Family]:
+    if steps.histories.clock is Clock.TIMESTAMPS:
+        yield from _calendar()
+        return
+    now = core.Now(False)
+    for period in (*range(2, 61), 90, 100):
+        phase = core.Arithmetic("mod", now, build.whole(period))
+        phases = range(period if period <= 12 else 2)
+        yield Family([core.Compare("=", phase, build.whole(rest), True) for rest in phases])
+    yield Family([core.Prime(now)])
+
+
+def _calendar() -> Iterator[Family]:
+    def arithmetic(term: Node, *operations: tuple[str, int]) -> Node:
+        for operator, number in operations:
+            term = core.Arithmetic(operator, term, build.whole(number))  # type: ignore[arg-type]
+        return term
+
+    def before(term: Node, number: int) -> Node:
+        return core.Compare("<", term, build.whole(number), True)
+
+    hour = arithmetic(core.Now(True), ("div", 60 * _MINUTE), ("mod", 24))
+    weekday = arithmetic(core.DayNumber(core.Now(True), core.Days()), ("+", 3), ("mod", 7), ("+", 1))
+    days = [core.Compare("=", weekday, build.whole(day), True) for day in range(1, 8)]
+    yield Family([before(weekday, 6), build.negate(before(weekday, 6)), *days])
+    shifts = [(6, 22), (7, 19), (8, 18), (9, 17)]
+    by_day = [build.all_of([build.negate(before(hour, start)), before(hour, stop)]) for start, stop in shifts]
+    by_night = [
+        build.any_of([before(hour, start), build.negate(before(hour, stop))]) for start, stop in shifts
+    ]
+    yield Family([*by_day, *by_night, before(hour, 12), build.negate(before(hour, 12))])
+
+
+def of_history(steps: Steps, actions: Sequence[Node], highs: Sequence[int | None]) -> Iterator[Family]:
+    """What the agent has done lately: at the previous step, within a window, and how often."""
+    back, recent = Window(False), [high for high in highs[1:11] if high is not None]
+    for action in actions:
+        yield Family([build.neighbour(back, action), build.neighbour(back, build.negate(action))])
+        lately = [build.sometime(Window(False, 0, high, True), action) for high in recent]
+        yield Family(lately)
+        yield Family([build.negate(formula) for formula in lately])
+        for high in recent[2::5]:
+            yield from _counts(
+                steps, core.Aggregate("sum", Window(False, 0, high), build.whole(1), action), 2
+            )
+    if len(actions) > 2:
+        yield from _counts(steps, core.Tally(tuple(actions)), 1)
+
+
+def _counts(steps: Steps, count: Node, least: int) -> Iterator[Family]:
+    """That a count was at least, or was under, some number at the previous step."""
+    most = int(np.nanmax(steps.evaluator.values(count)))
+    numbers = range(least, most + 1, 1 + most // 10)
+    under = [core.Compare("<", count, build.whole(number), True) for number in numbers]
+    for tests in (under, map(build.negate, under)):
+        yield Family([build.neighbour(Window(False), test) for test in tests])
+
+
+def usable(families: Iterator[Family], steps: Steps) -> list[Family]:
+    """Less the members that hardly ever, or nearly always, hold."""
+
+    def varies(member: Node) -> bool:
+        return FEWEST_OCCASIONS <= bits.count(steps.true(member)) <= steps.evaluator.size - FEWEST_OCCASIONS
+
+    kept = (Family(list(filter(varies, family.members)), family.finer) for family in families)
+    return [family for family in kept if family.members]

@@ -1,0 +1,57 @@
+"""What was learnt from a log."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from normdsl.diagnostics import Diagnostic
+from normdsl.learning.against import NOT_FOLLOWED
+from normdsl.semantics.model import NormSet
+
+
+@dataclass(frozen=True, repr=False)
+class LearnResult:
+    """`text` is the `.norm` file, and `norms` the same compiled. docs/learn.md describes the tables.
+
+    `periods` has no rows unless periods were asked for, nor `written` unless written norms were given.
+    """
+
+    text: str
+    norms: NormSet
+    summary: pl.DataFrame
+    habits: pl.DataFrame
+    periods: pl.DataFrame
+    written: pl.DataFrame
+    agents: int
+    steps: int
+    held_out_agents: int
+    candidates: int
+    too_small: bool
+    notes: tuple[Diagnostic, ...]
+
+    def __repr__(self) -> str:
+        shown = self.summary.select("title", "occasions", "rate", "elsewhere", "held_out", "posterior")
+        return f"{self.agents:,} agents, {self.steps:,} steps, {self.candidates:,} candidates\n{shown}"
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {
+            "norms": self.summary,
+            "habits": self.habits,
+            "periods": self.periods,
+            "written": self.written,
+        }
+
+    @property
+    def totals(self) -> dict[str, int]:
+        return {
+            name: getattr(self, name)
+            for name in ("agents", "steps", "held_out_agents", "candidates", "too_small")
+        }
+
+    @property
+    def status(self) -> int:
+        """1 if a written norm is not followed; else 3 if the log is too small to learn from; else 0."""
+        return 1 if (self.written["status"] == NOT_FOLLOWED).any() else 3 * self.too_small

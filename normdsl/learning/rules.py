@@ -1,0 +1,127 @@
+"""Norms of every shape as one thing: a claim that an action is more, or less, likely at certain steps."""
+
+from __future__ import annotations
+
+import enum
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from normdsl.evaluate.bits import Bits
+from normdsl.learning.steps import Steps
+from normdsl.semantics import build, core
+from normdsl.semantics.core import Node, Window
+from normdsl.semantics.model import Norm
+
+
+class Kind(enum.StrEnum):
+    """With C for the condition and B for the target."""
+
+    DO = "duty"  # C -> B
+    AVOID = "prohibition"  # C -> not B
+    DEADLINE = "deadline"  # C -> later[0, d] B
+    BAN = "ban"  # C -> not later[0, d] B
+    ONLY = "precondition"  # B and C -> earlier[0, d] A
+
+    @property
+    def raises(self) -> bool:
+        """Whether such a rule makes its target more likely."""
+        return self in (Kind.DO, Kind.DEADLINE)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A candidate. `parts` are the conjuncts of its condition, less the target if it is a precondition.
+
+    `cost` is minus the log of its prior odds. `norm` is the user's norm that it stands for, if any.
+    """
+
+    kind: Kind
+    target: Node
+    parts: tuple[Node, ...]
+    requirement: Node
+    cost: float = 0.0
+    norm: Norm | None = None
+
+    @property
+    def all_parts(self) -> tuple[Node, ...]:
+        return (self.target, *self.parts) if self.kind is Kind.ONLY else self.parts
+
+    @property
+    def condition(self) -> Node:
+        return build.all_of(self.all_parts)
+
+    @property
+    def reach(self) -> core.Reach | None:
+        """The time operator whose window is the rule's deadline."""
+        plain = build.negate(self.requirement) if self.kind is Kind.BAN else self.requirement
+        return plain if self.kind not in (Kind.DO, Kind.AVOID) and isinstance(plain, core.Reach) else None
+
+    @property
+    def theme(self) -> tuple[object, ...]:
+        """What rules share that differ only in their deadline."""
+        return (
+            self.kind,
+            self.target,
+            frozenset(self.parts),
+            (self.reach.goal if self.reach else self.requirement),
+        )
+
+    def with_deadline(self, high: int | None) -> Rule:
+        assert self.reach
+        reach = build.sometime(replace(self.reach.window, high=high), self.reach.goal)
+        return replace(self, requirement=build.negate(reach) if self.kind is Kind.BAN else reach)
+
+
+def rule_of(norm: Norm, cost: float = 0.0) -> Rule:
+    """A norm as a rule. A requirement of no known shape is itself the target."""
+    parts = conjuncts(build.all_of([norm.condition, build.negate(norm.unless)]))
+    negated = isinstance(norm.requirement, core.Not)
+    plain = build.negate(norm.requirement) if negated else norm.requirement
+    kind, target = (Kind.AVOID if negated else Kind.DO), plain
+    acts = [part for part in parts if isinstance(part, core.Action)]
+    match plain:
+        case core.Reach(Window(forward=True, low=0, days=None), core.TRUE, goal):
+            kind, target = (Kind.BAN if negated else Kind.DEADLINE), goal
+        case _ if acts and not _reads_own_step(plain):
+            kind, target = Kind.ONLY, acts[0]
+            parts = tuple(part for part in parts if part is not target)
+    return Rule(kind, target, parts, norm.requirement, cost, norm)
+
+
+def conjuncts(formula: Node) -> tuple[Node, ...]:
+    return formula.operands if isinstance(formula, core.And) else () if formula is core.TRUE else (formula,)
+
+
+def _reads_own_step(formula: Node) -> bool:
+    """Whether a formula is about what is done at this step or after it."""
+    if isinstance(formula, core.Reach | core.Neighbour):
+        return formula.window.forward
+    return isinstance(formula, core.Action) or any(map(_reads_own_step, formula.children))
+
+
+def in_force(rules: Sequence[Rule], steps: Steps) -> Bits:
+    """For each rule, the steps at which it bears on its target.
+
+    A deadline does from its trigger until the target is done or time is up; a ban throughout its window;
+    a precondition wherever it is unmet.
+    """
+    rows = np.empty((len(rules), len(steps.within)), dtype=np.uint64)
+    ladders: dict[tuple[Rule, bool], dict[int, Window]] = defaultdict(dict)
+    for place, rule in enumerate(rules):
+        if rule.kind in (Kind.DEADLINE, Kind.BAN) and rule.reach:
+            window = rule.reach.window
+            alike = Rule(rule.kind, rule.target, rule.parts, core.TRUE)
+            ladders[alike, window.strict][place] = Window(False, 0, window.high, True)
+        else:
+            unmet = [build.negate(rule.requirement)] if rule.kind is Kind.ONLY else []
+            rows[place] = steps.true(*rule.parts, *unmet)
+    for (rule, strict), windows in ladders.items():
+        trigger = steps.true(*rule.parts)
+        undone = steps.true(build.negate(rule.target)) if rule.kind is Kind.DEADLINE else None
+        waiting = trigger if strict or undone is None else trigger & undone
+        for place, row in zip(windows, steps.reach(list(windows.values()), undone, waiting), strict=True):
+            rows[place] = row if strict else row | trigger
+    return rows & steps.within

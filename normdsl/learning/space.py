@@ -1,0 +1,90 @@
+"""Candidates from a user's own space of norms."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from normdsl.evaluate import bits
+from normdsl.evaluate.batch import Evaluator
+from normdsl.learning.rules import Rule, rule_of
+from normdsl.learning.search import contrast
+from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
+from normdsl.learning.steps import Steps
+from normdsl.semantics import core
+from normdsl.semantics.core import Node
+from normdsl.semantics.model import Norm
+
+_MOST_KEPT, _KEPT_PER_IDEA = 400, 12
+# The evaluator keeps each formula's truth, so it is replaced once it holds about this many bytes of them.
+_MOST_BYTES = 400_000_000
+
+
+class Space:
+    """A space's norms by their target. `standing` are those with no condition but a role: they may be habits."""
+
+    def __init__(self, steps: Steps, norms: Sequence[Norm], settings: Settings) -> None:
+        self.counted = 0
+        self.standing: list[Norm] = []
+        self._settings = settings
+        self._rules: dict[Node, list[Rule]] = defaultdict(list)
+        self._scratch = Evaluator(steps.histories)
+        self._held: set[Node] = set()
+        # About three norms are expected, however large the space, and no more than one in twenty.
+        cost = math.log(max(20, len(norms) / 3))
+        for norm in norms:
+            rule = rule_of(norm, cost)
+            if all(isinstance(part, core.Role) for part in rule.parts) and rule.target not in core.walk(
+                norm.condition
+            ):
+                self.standing.append(norm)
+            else:
+                self._rules[rule.target].append(replace(rule, cost=cost + len(rule.parts)))
+        self.targets = list(self._rules)
+
+    def candidates(self, target: Node, steps: Steps) -> list[Rule]:
+        rules = self._rules[target]
+        self.counted += len(rules)
+        counts = np.empty((len(rules), 4), dtype=np.int64)
+        alike: dict[Node, list[int]] = defaultdict(list)
+        for place, rule in enumerate(rules):
+            alike[rule.requirement].append(place)
+        for requirement, places in alike.items():
+            true, false = self._steps_for(steps, (requirement,)).evaluator.truth(requirement)
+            met, decided = true & steps.within, (true | false) & steps.within
+            counts[places, 2:] = bits.count(met), bits.count(decided)
+            for place in places:
+                parts = rules[place].all_parts
+                applies = self._steps_for(steps, parts).true(*parts)
+                counts[place, :2] = bits.count(applies & met), bits.count(applies & decided)
+        kept, judged = counts[:, :2].T
+        rest_kept, rest = (counts[:, 2:] - counts[:, :2]).T
+        admitted = self._settings.admits(kept / np.maximum(judged, 1), rest_kept / np.maximum(rest, 1))
+        scores = np.where(admitted & (judged >= FEWEST_OCCASIONS), contrast(kept, judged, rest_kept, rest), 0)
+        return _varied([rules[place] for place in np.argsort(-scores, kind="stable") if scores[place] > 0])
+
+    def _steps_for(self, steps: Steps, formulas: Sequence[Node]) -> Steps:
+        if len(self._held) * 3 * 2 * steps.within.nbytes > _MOST_BYTES:
+            self._scratch, self._held = Evaluator(steps.histories), set()
+        self._held.update(formulas)
+        return Steps(self._scratch, steps.within, steps.events, steps.roles, steps.strata)
+
+
+def _varied(best: list[Rule]) -> list[Rule]:
+    """The best few about each set of actions and states, so that one strong norm's echoes crowd out no other."""
+    if len(best) <= _MOST_KEPT:
+        return best
+    seen: dict[frozenset[object], int] = defaultdict(int)
+    turns = []
+    for rule in best:
+        nodes = core.walk(*rule.parts, rule.requirement)
+        idea = frozenset(
+            [rule.kind, *(n for n in nodes if isinstance(n, core.Action | core.State | core.Arithmetic))]
+        )
+        turns.append(seen[idea] // _KEPT_PER_IDEA)
+        seen[idea] += 1
+    return [best[place] for place in np.argsort(turns, kind="stable")[:_MOST_KEPT]]

@@ -1,0 +1,118 @@
+"""The steps that a search looks at, and counts over them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from normdsl.evaluate import bits
+from normdsl.evaluate.batch import Evaluator
+from normdsl.evaluate.bits import Bits, Indices
+from normdsl.evaluate.timeline import NARROW, latest_before
+from normdsl.logs.histories import Histories
+from normdsl.semantics import core
+from normdsl.semantics.core import Node, Window
+from normdsl.semantics.model import Vocabulary, fold
+
+MOST_ROLES = 12
+FEWEST_AGENTS_TO_HOLD_OUT = 5
+
+# So many words fit the processor's cache.
+_WORDS_AT_ONCE = 40_000
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps `within` a log.
+
+    It is a log of `events` if nearly every step is one action. `roles` are the commonest ones. Each of the
+    `strata` has a base rate of its own: they are the roles, unless those only say who carried out an event.
+    """
+
+    evaluator: Evaluator
+    within: Bits
+    events: bool
+    roles: tuple[core.Role, ...]
+    strata: Bits
+
+    @staticmethod
+    def of(histories: Histories, vocabulary: Vocabulary) -> Steps:
+        evaluator = Evaluator(histories)
+        actions = np.bitwise_count(histories.action_bits).sum(axis=0, dtype=np.int16)
+        long_form = histories.activity is not None and (histories.activity.codes >= 0).mean() > 0.98
+        events = bool(long_form and (actions > 1).mean() < 0.02) or bool((actions == 1).mean() > 0.98)
+        roles = _common_roles(evaluator, vocabulary)
+        strata = [] if events and _roles_change(histories) else [evaluator.truth(role).true for role in roles]
+        strata.append(reduce(np.bitwise_xor, strata, evaluator.everywhere))
+        return Steps(evaluator, evaluator.everywhere, events, roles, np.stack([s for s in strata if s.any()]))
+
+    @property
+    def histories(self) -> Histories:
+        return self.evaluator.histories
+
+    def among(self, steps: Bits) -> Steps:
+        return replace(self, within=self.within & steps)
+
+    def true(self, *formulas: Node) -> Bits:
+        """Where all the formulas are true, in the whole log. The evaluator keeps each, but not their conjunction."""
+        truths = (self.evaluator.truth(formula).true for formula in formulas)
+        return reduce(np.bitwise_and, truths) if formulas else self.evaluator.everywhere
+
+    def reach(self, windows: Sequence[Window], through: Bits | None, goal: Bits) -> list[Bits]:
+        """`Timeline.reach` for windows from 0 that differ only in length, with one scan for all the wide ones."""
+        timeline, shape = self.evaluator.timeline(), windows[0]
+        if sum(window.high is None or window.high > NARROW for window in windows) < 3:
+            return [timeline.reach(window, through, goal) for window in windows]
+        ever = timeline.reach(replace(shape, high=None), through, goal)
+        order = slice(None, None, -1 if shape.forward else 1)
+        axis = (timeline.mirror if shape.forward else timeline).axis
+        nearest = latest_before(bits.unpack(goal, timeline.size)[order])
+        wait = (axis - axis.take(nearest[:-1] if shape.strict else nearest[1:], mode="clip"))[order].copy()
+        return [ever if window.high is None else ever & bits.pack(wait <= window.high) for window in windows]
+
+    def held_out(self, share: float, seed: int) -> Bits:
+        """The steps of a share of each role's agents, whatever the order of the log's rows."""
+        histories = self.histories
+        count = len(histories.agents)
+        if count < FEWEST_AGENTS_TO_HOLD_OUT:
+            return np.zeros_like(self.within)
+        order = np.random.default_rng(seed).permutation(histories.agents.cast(str).arg_sort().to_numpy())
+        if histories.roles is not None:
+            names = np.array([*map(fold, histories.roles.names), ""])
+            order = order[np.argsort(names[histories.roles.codes[histories.starts[order]]], kind="stable")]
+        chosen = np.empty(count, dtype=np.bool_)
+        chosen[order] = np.diff(np.floor(np.arange(count + 1) * share + 1e-9)) > 0
+        return bits.pack(np.repeat(chosen, np.diff(histories.starts)))
+
+
+def overlaps(rows: Bits, steps: Bits) -> Indices:
+    """How many of the steps each row has."""
+    counts = np.empty(len(rows), dtype=np.int64)
+    stride = max(1, _WORDS_AT_ONCE // len(steps))
+    for first in range(0, len(rows), stride):
+        shared = rows[first : first + stride] & steps
+        counts[first : first + stride] = np.bitwise_count(shared).sum(axis=1, dtype=np.uint32)
+    return counts
+
+
+def union(rows: Iterable[Bits], like: Bits) -> Bits:
+    return reduce(np.bitwise_or, rows, np.zeros_like(like))
+
+
+def _common_roles(evaluator: Evaluator, vocabulary: Vocabulary) -> tuple[core.Role, ...]:
+    lowest = [core.Role(names) for names in vocabulary.roles.values() if len(names) == 1]
+    sizes = {role: bits.count(evaluator.truth(role).true) for role in lowest}
+    common = sorted((role for role in lowest if sizes[role]), key=lambda role: (-sizes[role], role.names))
+    return tuple(role for role in common[:MOST_ROLES] if sizes[role] < evaluator.size)
+
+
+def _roles_change(histories: Histories) -> bool:
+    """Whether the role changes so often within a history that it belongs to the event, not to the agent."""
+    if histories.roles is None:
+        return False
+    changes = np.diff(histories.roles.codes) != 0
+    changes[histories.starts[1:-1] - 1] = False
+    return bool(changes.sum() > 0.05 * len(histories))

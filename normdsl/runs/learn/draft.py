@@ -1,0 +1,189 @@
+"""From findings to a file: written, compiled, pruned, linted and counted, so that what is reported is of the file."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import polars as pl
+
+from normdsl.diagnostics import Diagnostic, listed
+from normdsl.evaluate.bits import Bits
+from normdsl.learning import figures
+from normdsl.learning.discover import Finding
+from normdsl.learning.rules import Rule
+from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
+from normdsl.learning.steps import Steps
+from normdsl.learning.wording import Wording
+from normdsl.learning.writing import Entry, Writer
+from normdsl.runs.learn.reading import Reading
+from normdsl.semantics.loader import parse
+from normdsl.semantics.model import Norm, NormSet
+
+_SOLVER_SECONDS = 10.0
+_NAME = "found.norm"
+_TEXTS = dict.fromkeys(["name", "kind", "title", "formula"], pl.String)
+_SUPPORT: dict[str, Any] = {
+    **dict.fromkeys(["lift", "z", "posterior"], pl.Float64),
+    **dict.fromkeys(["rivals", "clashes"], pl.List(pl.String)),
+}
+_RATES = ("occasions", "satisfied", "rate", "low", "high")
+
+
+class Draft:
+    """`norms` and `habits` are compiled from the text that is written for them."""
+
+    def __init__(
+        self,
+        findings: Sequence[Finding],
+        habits: Sequence[Rule],
+        steps: Steps,
+        reading: Reading,
+        settings: Settings,
+    ) -> None:
+        self.evaluator, self._settings = steps.evaluator, settings
+        self.notes: list[Diagnostic] = []
+        self._wording = Wording(reading.scope.vocabulary, steps.histories.clock)
+        self._writer = Writer(reading.scope.vocabulary, steps.histories.clock, reading.blocks)
+        rules = [*(finding.rule for finding in findings), *habits]
+        entries = [
+            Entry.of(rule, self._wording.name(rule), self._wording.title(rule), steps) for rule in rules
+        ]
+        self._entries = {entry.name: entry for entry in entries}
+        self._rules = dict(zip(self._entries, rules, strict=True))
+        self._findings = dict(zip(self._entries, findings, strict=False))
+        self.norms = self._pruned(entries[: len(findings)])
+        self.habits = self._pruned(entries[len(findings) :], provable=any(rule.norm for rule in habits))
+        if (spare := len(self.norms) - settings.most) > 0:
+            message = f"left out {spare} more norm{'s' * (spare > 1)} with less evidence"
+            self.notes.append(Diagnostic(message, help="`--most` sets how many are kept", severity="note"))
+        self.norms, self.habits = self.norms[: settings.most], self.habits[: settings.most]
+        self._clashes: dict[str, list[str]] = {}
+        self._lint()
+
+    def _compiled(self, entries: Sequence[Entry]) -> NormSet:
+        return parse(self._writer.file(entries), _NAME)
+
+    def _pruned(self, entries: Sequence[Entry], provable: bool = True) -> list[Norm]:
+        norms = self._compiled(entries)
+        if len(norms) < 2 or not provable:
+            return list(norms)
+        from normdsl.reason.implication import prune
+
+        implied = prune(norms.norms, norms.vocabulary, seconds=_SOLVER_SECONDS)
+        return [norm for norm in norms if norm.name not in implied]
+
+    def _lint(self) -> None:
+        """People follow norms that can clash. Each clash is said, in the file too, and is allowed there."""
+        if not self.norms:
+            return
+        from normdsl.linter.analysis import analyse
+        from normdsl.reason.solver import Session
+
+        for finding in analyse(
+            self._compiled([self._entries[n.name] for n in self.norms]), Session(_SOLVER_SECONDS)
+        ):
+            if finding.code == "conflict":
+                for name in finding.norms:
+                    self._clashes.setdefault(name, []).extend(
+                        other for other in finding.norms if other != name
+                    )
+            if finding.involved and finding.severity != "note" and finding.code != "unsettled":
+                entry = self._entries[finding.norms[0]]
+                self._entries[entry.name] = replace(entry, allow=sorted({*entry.allow, finding.code}))
+        if self._clashes:
+            message = f"in some situations, not all of these can be kept: {listed(self._clashes)}"
+            advice = "the file names each clash and allows it; an `unless` would settle it"
+            self.notes.append(Diagnostic(message, help=advice, severity="note"))
+
+    def tables(
+        self, held_out: Bits, periods: Mapping[str, Bits], written: pl.DataFrame
+    ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+        """Of the norms, of the habits, and of the norms in each period."""
+        rates = figures.rates(
+            [*self.norms, *self.habits], self.evaluator, [self.evaluator.everywhere, held_out]
+        )
+        whole, apart = (rates.filter(group=group).rename({"norm": "name"}) for group in (0, 1))
+        apart = apart.select("name", held_out="rate", held_out_occasions="occasions", held_out_high="high")
+        by_period = figures.by_period(
+            self.norms if len(periods) > 1 else [], self.evaluator, periods, self._settings
+        )
+        changes = figures.changes(by_period)
+
+        def table(norms: Sequence[Norm], *columns: str) -> pl.DataFrame:
+            names = [norm.name for norm in norms]
+            rows = [
+                (n, self._rules[n].kind, (e := self._entries[n]).title, self._writer.formula(e))
+                for n in names
+            ]
+            sources = [
+                [one for one, practice in written["name", "practice"].rows() if n in practice] for n in names
+            ]
+            described = pl.DataFrame(rows, _TEXTS, orient="row")
+            counted = described.join(whole.select("name", *columns), "name", maintain_order="left")
+            given = pl.Series([self._rules[name].norm is not None for name in names], dtype=pl.Boolean)
+            return counted.with_columns(given=given, written=pl.Series(sources, dtype=pl.List(pl.String)))
+
+        support = pl.DataFrame([self._support(norm.name) for norm in self.norms], _SUPPORT, orient="row")
+        summary = (
+            table(self.norms, *_RATES, "elsewhere").join(apart, "name", maintain_order="left").hstack(support)
+        )
+        weaker = summary.filter(
+            pl.col("held_out_occasions") >= FEWEST_OCCASIONS, pl.col("held_out_high") < pl.col("rate") - 0.1
+        )
+        if len(weaker):
+            message = f"the agents that were held out keep these clearly less: {listed(weaker['name'])}"
+            self.notes.append(Diagnostic(message, severity="warning"))
+        change = pl.Series([changes.get(norm.name) for norm in self.norms], dtype=pl.String)
+        return (
+            summary.drop("held_out_high").with_columns(change=change),
+            table(self.habits, *_RATES),
+            by_period,
+        )
+
+    def _support(self, name: str) -> tuple[Any, ...]:
+        effect, choice = self._findings[name].effect, self._findings[name].choice
+        rivals = [f"{self._wording.title(rule)} ({share:.2f})" for rule, share in choice.rivals]
+        return (
+            effect.lift,
+            effect.z,
+            choice.posterior,
+            rivals,
+            list(dict.fromkeys(self._clashes.get(name, []))),
+        )
+
+    def finish(self, summary: pl.DataFrame, habits: pl.DataFrame, log_name: str) -> tuple[str, NormSet]:
+        """The file's text, with the figures as comments, and its norms."""
+        histories = self.evaluator.histories
+        preface = [
+            f"Learnt from {PurePath(log_name).name}: {len(histories):,} steps of {len(histories.agents):,} agents.",
+            "These look like norms. A log cannot prove that they are: a cause that it does not record looks the same.",
+        ]
+        entries, usual = (
+            [replace(self._entries[row["name"]], comments=list(_comments(row))) for row in table.to_dicts()]
+            for table in (summary, habits)
+        )
+        text = self._writer.file(entries, preface, usual)
+        return text, parse(text, _NAME)
+
+
+def _comments(row: Mapping[str, Any]) -> Iterator[str]:
+    kept = f"on {row['satisfied']:,} of {row['occasions']:,} occasions"
+    if "posterior" not in row:
+        yield f"kept {kept}"
+        return
+    yield f"Kept {kept}: {_percent(row['rate'])} ({_percent(row['low'])} to {_percent(row['high'])})."
+    held_out = "" if row["held_out"] is None else f"Held-out agents {_percent(row['held_out'])}. "
+    yield f"{held_out}Where it does not apply {_percent(row['elsewhere'])}. Posterior {row['posterior']:.2f}."
+    yield from (f"Nearly as likely: {rival}." for rival in row["rivals"])
+    if row["change"]:
+        yield f"It {row['change']}."
+    if row["clashes"]:
+        yield f"It can clash with {', '.join(row['clashes'])}."
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{math.floor(share * 1000 + 1e-9) / 10}%"

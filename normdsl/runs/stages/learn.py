@@ -1,0 +1,45 @@
+"""The `learn` stage."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+
+from normdsl.configs.learn import LearnConfig
+from normdsl.learning.against import NOT_FOLLOWED
+from normdsl.learning.result import LearnResult
+from normdsl.learning.settings import Settings
+from normdsl.logs.log import Log
+from normdsl.runs.learn.learning import learn
+from normdsl.runs.stage import StageContext, StageResult
+
+
+def run(config: LearnConfig, context: StageContext) -> StageResult:
+    scope = context.norms
+    keys = {key.name: getattr(config, key.name) for key in fields(Settings) if key.name != "seed"}
+    result = learn(
+        Log(config.log, config.log_options()),
+        Settings(**keys, seed=context.seed),
+        space=None if config.space is None else scope.with_norms(config.space),
+        against=None if config.against is None else scope.with_norms(config.against),
+        guide=scope,
+        split=config.split,
+        ignore=config.ignore,
+    )
+    files = {"file.norm": result.text}
+    return StageResult(_metrics(config, result), result.tables, result.totals, result.notes, files)
+
+
+def _metrics(config: LearnConfig, result: LearnResult) -> dict[str, float | None]:
+    metrics = {"norms": len(result.summary), "habits": len(result.habits), "candidates": result.candidates}
+    if config.against is not None:
+        metrics["unwritten"] = int((result.summary["written"].list.len() == 0).sum())
+        metrics["not_followed"] = int((result.written["status"] == NOT_FOLLOWED).sum())
+    if config.periods > 1 or config.split:
+        metrics["changed"] = result.summary["change"].count()
+    for word, table in (("found", result.summary), ("habit", result.habits)):
+        present = {name for names in table["written"].to_list() for name in names}
+        present |= set(table["name"]) if config.space is not None else set()
+        asked = (*(config.space or ()), *(config.against or ()))
+        metrics |= {f"{word}.{norm.name}": int(norm.name in present) for norm in asked}
+    # Finding nothing in too little must not let an `expect` pass.
+    return {name: None if result.too_small else value for name, value in metrics.items()}
