@@ -167,7 +167,7 @@ class InductionConfig(StageConfig):
         if not self.candidates:
             raise Invalid("the learners need at least one candidate norm", "candidates")
         self._check_size()
-        if scope := norms_in_scope(info):
+        if (scope := norms_in_scope(info)) is not None:
             self._check_names(scope)
         return self
 

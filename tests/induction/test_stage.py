@@ -58,6 +58,11 @@ def test_bad_keys_are_named(tmp_path, keys, message):
     assert message in refusal(tmp_path, keys=keys).message
 
 
+def test_names_are_checked_in_a_scenario_whose_norms_are_all_imported(tmp_path):
+    with pytest.raises(InputError, match="did you mean `Chief`"):
+        normdsl.run("induction_quickstart", tmp_path, set={"induction.agents.Cheif": 3}, jobs=1)
+
+
 def test_too_many_actions_are_refused(tmp_path):
     def world(count):
         return f"sort S = {{A, {', '.join(f'A{n}' for n in range(1, count))}}} action Does(S)\n"

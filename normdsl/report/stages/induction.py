@@ -25,7 +25,7 @@ def report(stage: StageRuns[InductionConfig]) -> Iterator[Block]:
         yield from _details(cells[0], "")
         return
     yield Table(
-        pl.DataFrame([{"cell": cell.label, **_headline(cell)} for cell in cells]),
+        pl.DataFrame([_swept(cell, stage.name) | _headline(cell) for cell in cells]),
         "A run has settled once the enforced candidates stay at 0.95 or more, and the others under 0.3.",
     )
     yield _beliefs(stage)
@@ -33,6 +33,13 @@ def report(stage: StageRuns[InductionConfig]) -> Iterator[Block]:
         yield Folded(cell.label, [Text(_setting(cell)), *_details(cell, f"_{number}")])
     if len(cells) > _MOST_CELLS_IN_FULL:
         yield Text(f"Only the first {_MOST_CELLS_IN_FULL} cells are drawn. The run's tables hold them all.")
+
+
+def _swept(cell: Cell[InductionConfig], stage: str) -> dict[str, str | float | None]:
+    return {
+        key.removeprefix(f"{stage}."): str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in cell.parameters.items()
+    }
 
 
 def _beliefs(stage: StageRuns[InductionConfig]) -> Figure:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Sequence
 
 import polars as pl
@@ -21,13 +20,13 @@ _MOST_NAMED = 6
 
 def _width(place: int, count: int) -> float:
     """Earlier lines are wider, so that they still show where later ones lie on top of them."""
-    return 1.5 + 2 * (count - 1 - place) / max(1, count - 1)
+    return 1.5 + 1.5 * (count - 1 - place) / max(1, count - 1)
 
 
 def beliefs_by_cell(cells: Sequence[Cell[InductionConfig]]) -> Figure:
     columns = min(2, len(cells))
     rows = -(-len(cells) // columns)
-    figure, axes = subplots(rows, columns, height=1 + 2.2 * rows, sharey=True, squeeze=False)
+    figure, axes = subplots(rows, columns, height=0.8 + 2.4 * rows, sharey=True, squeeze=False)
     enforced = {norm.name: None for cell in cells for run in cell.runs for norm in run.config.enforced}
     for cell, plot in zip(cells, axes.flat, strict=False):
         lines = pl.concat(
@@ -38,7 +37,7 @@ def beliefs_by_cell(cells: Sequence[Cell[InductionConfig]]) -> Figure:
             for run in cell.runs
         )
         _draw_candidates(plot, lines, list(enforced))
-        plot.set_title(textwrap.fill(cell.label, 50))
+        plot.set_title(cell.label if len(cell.label) < 48 else cell.label.replace(", ", "\n"), fontsize=9)
         plot.set(ylim=_LIMITS, xlim=(0, cell.config.steps))
     for plot in axes.flat[len(cells) :]:
         plot.set_visible(False)

@@ -116,7 +116,8 @@ def _notes(config: InductionConfig) -> Iterator[Diagnostic]:
         )
     watched = config.watches and (config.learner == "published" or any(config.experts.values()))
     if not watched and not config.practises:
-        advice = "let them use their rewards, or give them `experts` to watch"
-        yield Diagnostic(
-            "the learners have no evidence, so beliefs stay at the prior", None, advice, "warning"
+        message = (
+            "in runs where learners use neither their rewards nor anyone's moves, beliefs stay at the prior"
         )
+        advice = "the joint learner watches only `experts`" if config.watches else None
+        yield Diagnostic(message, None, advice, "warning")
