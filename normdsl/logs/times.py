@@ -29,7 +29,7 @@ _MONTHS = "january february march april may june july august september october n
 DATE = r"^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[-/. ]+[a-z]{3,9}[-/., ]+\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})"
 _ZONE = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>[01]\d|2[0-3])(?::?(?P<minutes>[0-5]\d))?)?$"
 _CLOCK = (
-    r"(?-u)^(?:[t ,:_]+(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d)(?:[.,](?P<part>\d+))?)?)?"
+    r"(?-u)^(?P<matched>)(?:[t ,:_]+(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d)(?:[.,](?P<part>\d+))?)?)?"
     r" ?(?P<half>am|pm)? ?" + _ZONE
 )
 _YEAR_FIRST = re.compile(r"\d{4}([-/])\d\d\1\d\d(?:([ T])\d\d:\d\d(:\d\d)?)?")
@@ -120,10 +120,9 @@ def from_typed(cells: pl.Series, date_format: str | None) -> Times:
             dates = replace(dates, values=dates.values.str.to_lowercase())
             dates.refuse(~dates.values.str.contains(f"{DATE}$"), "is not a date")
             start, lead = _midnights(dates, date_format), " "
-        clock, offset = _clocks(
-            Coded(tails.codes, lead + tails.values.str.to_lowercase().str.strip_chars_end())
+        return _with_clocks(
+            start, Coded(tails.codes, lead + tails.values.str.to_lowercase().str.strip_chars_end())
         )
-        return _from_local(start + clock, offset)
     if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
         offsets = (cells.dt.base_utc_offset() + cells.dt.dst_offset()).dt.total_seconds()
         return Times(_microseconds(cells), Clock.TIMESTAMPS, offsets.cast(pl.Int32).fill_null(0).to_numpy())
@@ -161,8 +160,7 @@ def from_text(cells: Coded, date_format: str | None) -> Times:
         distinct = Coded.of(texts)
         return Coded(cells.spread(distinct.codes, -1), distinct.values)
 
-    clock, offset = _clocks(per_row(text.str.strip_prefix(dates)))
-    return _from_local(_midnights(per_row(dates), date_format) + clock, offset)
+    return _with_clocks(_midnights(per_row(dates), date_format), per_row(text.str.strip_prefix(dates)))
 
 
 def _by_pattern(cells: Coded, text: pl.Series, pattern: str) -> Times:
@@ -216,19 +214,24 @@ def _midnight(parts: list[str], order: str) -> int:
         return NO_TIME
 
 
-def _clocks(rests: Coded) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    """The time of day and the offset in what follows each date."""
+def _with_clocks(starts: NDArray[np.int64], rests: Coded) -> Times:
+    """Dates with the time of day and the offset that follow each."""
     parts = rests.values.str.extract_groups(_CLOCK).struct.unnest()
     hour, minute, second = (
         parts[name].cast(pl.Int64, strict=False).fill_null(0) for name in ("hour", "minute", "second")
     )
     twelve = parts["half"].is_not_null()
-    unread = ~rests.values.str.contains(_CLOCK) | (hour > 23) | (twelve & (hour > 12))
+    unread = parts["matched"].is_null() | (hour > 23) | (twelve & (hour > 12))
     rests.refuse(unread, "has no readable time of day", _FORMAT_HELP)
     hour = (hour % 12 + (parts["half"] == "pm").cast(pl.Int64) * 12).zip_with(twelve, hour)
     fraction = parts["part"].str.pad_end(6, "0").str.slice(0, 6).cast(pl.Int64, strict=False).fill_null(0)
     clock = ((hour * 60 + minute) * 60 + second) * SECOND + fraction
-    return rests.spread(clock, 0), rests.spread(_offsets(parts), NO_OFFSET)
+    offsets = _offsets(parts)
+    values = rests.spread(_shift(clock.to_numpy(), offsets, -1), 0)
+    values += starts
+    return Times(
+        values, Clock.TIMESTAMPS, None if (offsets == NO_OFFSET).all() else rests.spread(offsets, NO_OFFSET)
+    )
 
 
 def _offsets(parts: pl.DataFrame) -> NDArray[np.int32]:
@@ -245,6 +248,8 @@ def _offsets(parts: pl.DataFrame) -> NDArray[np.int32]:
 def in_zone(times: Times, zone: str | None) -> tuple[Times, Mask | None]:
     """Give the timestamps that have no offset that of a zone. Also, which of them its clocks showed twice."""
     if times.clock is Clock.WHOLE or (times.offset is None and zone is None):
+        return times, None
+    if times.offset is not None and times.offset.min(initial=0) != NO_OFFSET:
         return times, None
     offset = np.full(len(times.values), NO_OFFSET, np.int32) if times.offset is None else times.offset
     bare = (offset == NO_OFFSET) & ~times.missing()
