@@ -29,7 +29,8 @@ _MONTHS = "january february march april may june july august september october n
 DATE = r"^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[-/. ]+[a-z]{3,9}[-/., ]+\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})"
 _ZONE = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>[01]\d|2[0-3])(?::?(?P<minutes>[0-5]\d))?)?$"
 _CLOCK = (
-    r"(?-u)^(?P<matched>)(?:[t ,:_]+(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d)(?:[.,](?P<part>\d+))?)?)?"
+    r"(?-u)^(?P<matched>)(?:[t ,:_]+(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)"
+    r"(?:[:.](?P<second>[0-5]\d)(?:[.,](?P<part>\d+))?)?)?"
     r" ?(?P<half>am|pm)? ?" + _ZONE
 )
 _YEAR_FIRST = re.compile(r"\d{4}([-/])\d\d\1\d\d(?:([ T])\d\d:\d\d(:\d\d)?)?")

@@ -48,7 +48,7 @@ def parsed_elements(data: bytes, name: str) -> pl.DataFrame:
 
 
 def scanned_elements(data: bytes) -> pl.DataFrame | None:
-    """The same from the first trace on, several times as fast, or None unless every tag there is of the plainest form."""
+    """The same from the first trace on, but faster; or None unless every tag there is of the plainest form."""
     start = data.find(b"<trace")
     parser = etree.XMLParser(resolve_entities=False)
     pieces = {name: categorical() for name in ("start", "key", "middle", "value", "end")}
