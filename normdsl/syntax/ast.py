@@ -212,6 +212,58 @@ class GeneratedSpace(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Step(Node):
+    """`at TIME: FACT, ...`, in an example. A fact is an action's name, or `state = value`."""
+
+    time: Expr
+    facts: tuple[Name | Text | Setting, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class RoleChange(Node):
+    """`role Chief`, in an example: the role at the steps that follow."""
+
+    role: Name | Text
+
+
+@dataclass(frozen=True, eq=False)
+class Ending(Node):
+    """`ends at TIME`, in an example."""
+
+    time: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome(Node):
+    """`violated`, or `violated at 1, 2`."""
+
+    verdict: Name
+    times: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation(Node):
+    """`expect NORM OUTCOME and OUTCOME ...`, in an example."""
+
+    norm: Name
+    outcomes: tuple[Outcome, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Agent(Node):
+    """`agent NAME { ... }`: one of an example's histories."""
+
+    name: Name | Text
+    entries: tuple[Step | RoleChange | Expectation, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Example(Node):
+    title: Text | None
+    entries: tuple[Step | RoleChange | Agent | Ending | Expectation, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Sweep(Node):
     """`sweep STAGE.KEY in VALUES`."""
 

@@ -194,6 +194,27 @@ class Builder:
     def generated_space(self, span: Span, children: list[Any]) -> ast.GeneratedSpace:
         return ast.GeneratedSpace(span, children[0], tuple(children[1:-1]), children[-1])
 
+    def example(self, span: Span, children: list[Any]) -> ast.Example:
+        return ast.Example(span, children[0], _nodes(children[1:]))
+
+    def agent(self, span: Span, children: list[Any]) -> ast.Agent:
+        return ast.Agent(span, children[0], tuple(children[1:]))
+
+    def step(self, span: Span, children: list[Any]) -> ast.Step:
+        return ast.Step(span, children[0], tuple(children[1:]))
+
+    def role_change(self, span: Span, children: list[Any]) -> ast.RoleChange:
+        return ast.RoleChange(span, *children)
+
+    def ending(self, span: Span, children: list[Any]) -> ast.Ending:
+        return ast.Ending(span, *children)
+
+    def expectation(self, span: Span, children: list[Any]) -> ast.Expectation:
+        return ast.Expectation(span, children[0], tuple(children[1:]))
+
+    def outcome(self, span: Span, children: list[Any]) -> ast.Outcome:
+        return ast.Outcome(span, children[0], tuple(children[1:]))
+
     def scenario(self, span: Span, children: list[Any]) -> ast.Scenario:
         return ast.Scenario(span, children[0], tuple(children[1:]))
 
