@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from threading import Lock
@@ -11,12 +9,7 @@ from threading import Lock
 import numpy as np
 
 from normdsl.evaluate.bits import Flags
-from normdsl.semantics.model import fold
-
-
-def matcher(patterns: Sequence[str]) -> re.Pattern[str]:
-    """The patterns of `like` as one regular expression, in which a bracket stands for itself."""
-    return re.compile("|".join(fnmatch.translate(pattern.replace("[", "[[]")) for pattern in patterns))
+from normdsl.semantics.model import fold, matcher
 
 
 class Lexicon:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import re
 from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
@@ -15,7 +14,7 @@ from normdsl.diagnostics import Diagnostic, error, suggest
 from normdsl.logs import cells, times
 from normdsl.logs.tables import Column, Table
 from normdsl.semantics.core import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE, Type
-from normdsl.semantics.model import fold
+from normdsl.semantics.model import fold, matcher
 from normdsl.syntax import ast
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -93,13 +92,10 @@ class Filter:
         return pl.Series(passes[labels.codes], nan_to_null=True) == 1
 
     def _like(self, column: Column, patterns: tuple[ast.Expr, ...]) -> pl.Series:
-        import fnmatch
-
         texts = [fold(pattern.text) for pattern in patterns if isinstance(pattern, ast.Text)]
         if len(texts) < len(patterns):
             raise error("a pattern is a quoted text", patterns[0].span, _HELP)
-        regex = "|".join(fnmatch.translate(text.replace("[", "[[]")) for text in texts)
-        return self._texts(column, re.compile(regex).match)
+        return self._texts(column, matcher(texts).match)
 
     def _compare(self, word: str, left: ast.Expr, right: ast.Expr) -> pl.Series:
         compare = _COMPARISONS[word]

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from numpy.typing import NDArray
 
 from normdsl.report.html import fill, shown
-from normdsl.report.terminal_check import percent
+from normdsl.semantics.show import percent
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 420, 42, 412, 20, 180
 _INSET = 28

@@ -14,9 +14,9 @@ from normdsl.diagnostics import error, listed
 from normdsl.report.blocks import Block, Folded, Fragment, Stats, Text
 from normdsl.report.charts import funnel, trend
 from normdsl.report.html import Page, counted, note_blocks
-from normdsl.report.terminal_check import percent
 from normdsl.runs.stages.check import check_tables
 from normdsl.semantics.model import Norm, Verdict
+from normdsl.semantics.show import percent
 
 if TYPE_CHECKING:
     from normdsl.evaluate.result import CheckResult

@@ -17,7 +17,7 @@ from markupsafe import Markup, escape
 
 from normdsl.diagnostics import Diagnostic
 from normdsl.report.blocks import Block, Callout, Figure, Folded, Fragment, Table, Tone
-from normdsl.report.terminal_check import percent
+from normdsl.semantics.show import percent
 
 _DOTS_PER_INCH = 160
 _FEW_NOTES, _MOST_WARNINGS, _MOST_NOTES = 3, 6, 500

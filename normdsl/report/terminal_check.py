@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from normdsl.report.terminal import Coloured, print_line, print_table
 from normdsl.semantics.model import Norm, Verdict
+from normdsl.semantics.show import percent
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,11 +16,6 @@ if TYPE_CHECKING:
     from normdsl.evaluate.result import CheckResult
 
 _COLOURS = dict(zip(Verdict, ("green", "red", "yellow", "blue", "magenta"), strict=True))
-
-
-def percent(share: float | None) -> str:
-    """Rounded down, so that a norm with one breach never shows as 100%."""
-    return "-" if share is None else f"{math.floor(share * 1000 + 1e-9) / 10:.1f}%"
 
 
 def as_json(result: CheckResult, groups: Mapping[str, pl.DataFrame]) -> dict[str, Any]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import enum
+import fnmatch
+import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -16,6 +18,11 @@ from normdsl.syntax import ast
 def fold(text: str) -> str:
     """The form in which names and texts are compared: letter case and surrounding spaces do not count."""
     return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def matcher(patterns: Sequence[str]) -> re.Pattern[str]:
+    """The patterns of `like` as one regular expression, in which a bracket stands for itself."""
+    return re.compile("|".join(fnmatch.translate(pattern.replace("[", "[[]")) for pattern in patterns))
 
 
 class Clock(enum.StrEnum):

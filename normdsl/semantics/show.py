@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from datetime import datetime, timedelta, timezone
 
 from normdsl.semantics import build, core
@@ -59,6 +60,11 @@ def show_elapsed(length: int, clock: Clock | None) -> str:
         amount, length = divmod(length, MICROSECONDS[unit])
         parts += [f"{amount}{unit}"] if amount else []
     return " ".join(parts) or "under 1ms"
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, so that a norm with one breach never shows as 100%."""
+    return "-" if share is None else f"{math.floor(share * 1000 + 1e-9) / 10:.1f}%"
 
 
 def show_time(time: int, clock: Clock | None, offset: int = 0) -> str:
