@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from normdsl.cli import check, convert, explain, init, learn, lint, run
+from normdsl.cli import check, convert, explain, fmt, init, learn, lint, run
 from normdsl.diagnostics import InputError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(lint.lint)
 app.command()(learn.learn)
 app.command()(init.init)
 app.command()(convert.convert)
+app.command()(fmt.fmt)
 
 
 def _print_version(asked: bool) -> None:

@@ -41,13 +41,13 @@ def grammar(scenario: bool) -> str:
 
 
 @cache
-def lark_parser(scenario: bool) -> Lark:
+def lark_parser(scenario: bool, every_token: bool = False) -> Lark:
+    """With `every_token`, a tree keeps its keywords and punctuation, for the formatter."""
     start = ["scenario_file", "value"] if scenario else ["norm_file"]
     # Building the tables takes as long as importing Polars. They are kept with the package's own bytecode,
     # and not in Lark's shared temporary folder, from which anyone's pickle would be loaded.
-    tables = Path(
-        str(files("normdsl.grammars")), "__pycache__", f"{start[0]}.{sys.implementation.cache_tag}.lalr"
-    )
+    name = f"{start[0]}{'_tokens' * every_token}.{sys.implementation.cache_tag}.lalr"
+    tables = Path(str(files("normdsl.grammars")), "__pycache__", name)
     with suppress(OSError):
         tables.parent.mkdir(exist_ok=True)
     return Lark(
@@ -55,7 +55,9 @@ def lark_parser(scenario: bool) -> Lark:
         parser="lalr",
         start=start,
         postlex=_WholeWords(),
-        propagate_positions=True,
+        propagate_positions=not every_token,
+        keep_all_tokens=every_token,
+        maybe_placeholders=not every_token,
         cache=str(tables),
     )
 
