@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from normdsl.api.examples import test as test
     from normdsl.api.learn import learn as learn
     from normdsl.api.lint import lint as lint
     from normdsl.api.lint import lint_diff as lint_diff
@@ -31,6 +32,7 @@ _HOMES = {
     "parse": "semantics.loader",
     "read_log": "logs.log",
     "run": "api.run",
+    "test": "api.examples",
 }
 
 __all__ = list(_HOMES)

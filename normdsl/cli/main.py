@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from normdsl.cli import check, convert, explain, fmt, init, learn, lint, run
+from normdsl.cli import check, convert, examples, explain, fmt, init, learn, lint, run
 from normdsl.diagnostics import InputError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(run.run)
 app.command()(check.check)
 app.command()(explain.explain)
 app.command()(lint.lint)
+app.command()(examples.test)
 app.command()(learn.learn)
 app.command()(init.init)
 app.command()(convert.convert)

@@ -59,7 +59,7 @@ def explain_agent(norms: NormSet, agent: str, audits: Audits) -> Explanation | l
     history = agents.index_of(agent)
     if history is None:
         return agents.head(MOST_SUGGESTED).to_list()
-    return _explain(norm, norms.vocabulary, audits[norm.per], history, excerpt=False)
+    return explain_history(norm, norms.vocabulary, audits[norm.per], history, excerpt=False)
 
 
 def sample_violations(norms: NormSet, count: int, audits: Audits) -> dict[str, list[Explanation]]:
@@ -70,7 +70,7 @@ def sample_violations(norms: NormSet, count: int, audits: Audits) -> dict[str, l
     found = each_part(norms, audits, violators)
     return {
         norm.name: [
-            _explain(norm, norms.vocabulary, audits[norm.per], history, excerpt=True)
+            explain_history(norm, norms.vocabulary, audits[norm.per], history, excerpt=True)
             for history in spread(np.concatenate(found[norm.name]).tolist(), count)
         ]
         for norm in norms
@@ -82,7 +82,9 @@ def spread(items: list[T], count: int) -> list[T]:
     return [items[int(place)] for place in np.linspace(0, len(items) - 1, min(count, len(items)))]
 
 
-def _explain(norm: Norm, vocabulary: Vocabulary, audit: Audit, history: int, excerpt: bool) -> Explanation:
+def explain_history(
+    norm: Norm, vocabulary: Vocabulary, audit: Audit, history: int, excerpt: bool
+) -> Explanation:
     """With `excerpt`, only the rows around the first violation."""
     part = (
         Part(audit, 0, len(audit.histories.agents))

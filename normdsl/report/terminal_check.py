@@ -80,12 +80,16 @@ def _remark(norm: Norm, result: CheckResult) -> Coloured:
 
 def print_explanation(explanation: Explanation) -> None:
     print_line(explanation.norm.text, "\n")
+    print_timeline(explanation)
+    verdicts = [step.verdict for step in explanation.steps]
+    totals = [f"{verdicts.count(verdict):,} {verdict}" for verdict in Verdict if verdict in verdicts]
+    print_line("\n", ", ".join(totals) or "The norm never applied to this agent.")
+
+
+def print_timeline(explanation: Explanation) -> None:
     print_line(f"agent {explanation.agent}", bold=True)
     for step in explanation.steps:
         states = [f"{name} = {value}" for name, value in step.states.items()]
         print_line(f"  {step.time}  ", ", ".join([*step.actions, *states]) or "-")
         if step.verdict:
             print_line("      ", Coloured(step.verdict, _COLOURS[step.verdict]), f": {step.reason}")
-    verdicts = [step.verdict for step in explanation.steps]
-    totals = [f"{verdicts.count(verdict):,} {verdict}" for verdict in Verdict if verdict in verdicts]
-    print_line("\n", ", ".join(totals) or "The norm never applied to this agent.")

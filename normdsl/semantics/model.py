@@ -8,11 +8,14 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from normdsl.diagnostics import Source, Span, error, listed, suggest
 from normdsl.semantics import core
 from normdsl.syntax import ast
+
+if TYPE_CHECKING:
+    from normdsl.semantics.examples import Example
 
 
 def fold(text: str) -> str:
@@ -140,6 +143,7 @@ class NormSet:
     `known` has every norm in scope, imported ones too. `files` has each parsed file after those that it
     imports, so the named one is last; `log_blocks` are in that order too, and later keys override earlier ones.
     `used` holds the span of the name of each declaration (or member of one) that something refers to.
+    `examples` are those of the named files alone.
     """
 
     norms: tuple[Norm, ...]
@@ -149,6 +153,7 @@ class NormSet:
     log_blocks: tuple[ast.Block, ...] = field(default=(), repr=False)
     files: tuple[ast.File, ...] = field(default=(), repr=False)
     used: frozenset[Span] = field(default=frozenset(), repr=False)
+    examples: tuple[Example, ...] = field(default=(), repr=False)
 
     @property
     def sources(self) -> tuple[Source, ...]:

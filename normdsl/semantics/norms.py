@@ -6,11 +6,13 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from normdsl.diagnostics import Diagnostic, InputError, error, suggest
 from normdsl.semantics import core
+from normdsl.semantics.examples import compile_examples
 from normdsl.semantics.lower import Lowering
 from normdsl.semantics.model import Every, Norm, NormSet, Target
 from normdsl.semantics.names import Agent, Closure, Env, Names, Time
@@ -36,7 +38,7 @@ def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormS
     # Norms come in the order of their definitions; those that a space brings in come after.
     defined = [node.name.text for node in own if isinstance(node, ast.Norm | ast.GeneratedSpace)]
     gathered = [node.name.text for node in own if isinstance(node, ast.ListedSpace)]
-    return NormSet(
+    norms = NormSet(
         norms=(),
         vocabulary=compiler.scope.vocabulary,
         known=compiler.norms,
@@ -45,6 +47,7 @@ def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormS
         files=tuple(files),
         used=frozenset(compiler.scope.used),
     ).with_norms(norm for name in defined + gathered for norm in compiler.named(name))
+    return replace(norms, examples=compile_examples(own, compiler.scope, norms))
 
 
 def _position(problem: Diagnostic, order: dict[Any, int]) -> tuple[int, int]:

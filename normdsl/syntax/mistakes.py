@@ -41,6 +41,12 @@ _HABITS = [
     (r"\[[^\],]*", r"\]", "a window has two bounds, as in `[0, 3]` or `[2h, *]`"),
     (r"[<>=] *[\w.]+ *", "[<>≤≥]", "comparisons do not chain: join two with `and`"),
     (r"\b(norm|space)\b[^{}]*\{\s*", r"(?!(?i:forall))\w", "a norm's formula goes inside `forall a (...)`"),
+    (r"\bat +[\w.]+ +", r"[\d.]+(ms|s|min|h)\b", "a duration has one unit, as in `90min`"),
+    (r"\bat +\d+", r"-\d|:\d", 'a date goes in quotes, as in "2024-03-01 14:30"'),
+    (r"\bat +\d+:", r"\d", 'a time of day needs its date, as in "2024-03-01 14:30"'),
+    (r'\n\s*at +([\w.]+|"[^"]*") +', r'[\w"]', "a colon follows a step's time: `at 3: ACTION`"),
+    (r"\bat +[^:\n]+:[^\n{}]*\w", r"\(", "a step lists its actions by name alone: `at 3: Romberg`"),
+    (r"\bexpect +\w+ [^{}]*", r":|at .*:|ends\b|agent\b", "the `expect` lines come last in an example"),
     ("", r"scenario\b", "a scenario belongs in a file that ends in `.scenario`"),
 ]
 
