@@ -20,9 +20,9 @@ class Until:
     """A forward Reach.
 
     Its memory is None, or four queues keyed by step index: the readings whose window has not begun, the
-    way since the oldest of those, the readings inside their window, and the stretch since the oldest of those.
+    way since the oldest of those, the readings inside their window, and the stretch since their oldest.
     A reading is finished when its window is over, a goal in it is true, or its way is cut: no later step can
-    change it then. Each of these finishes the oldest readings first, so every queue only drops from its front.
+    change it then. Each of these finishes the oldest readings first, so queues only drop from the front.
     """
 
     def __init__(self, slot: int, window: Window, position: Position, through: Reader, goal: Reader) -> None:

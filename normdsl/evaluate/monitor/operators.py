@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import fnmatch
 import math
 import operator
-import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
 from normdsl.evaluate.calendar import day_number
+from normdsl.evaluate.numbers import is_prime
 from normdsl.semantics import core
+from normdsl.semantics.model import matcher
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -22,8 +22,6 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "mod": operator.mod,
     "^": math.pow,
 }
-# Miller and Rabin's test is exact below 3e23 with these bases.
-_WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)
 
 
 def operation(node: core.Node) -> Callable[..., Any]:
@@ -36,7 +34,7 @@ def operation(node: core.Node) -> Callable[..., Any]:
         case core.Compare(symbol):
             return _close if symbol == "=" else lambda left, right: left < right and not _close(left, right)
         case core.Like(_, patterns):
-            shapes = re.compile("|".join(fnmatch.translate(text.replace("[", "[[]")) for text in patterns))
+            shapes = matcher(patterns)
             return lambda text: shapes.match(text) is not None
         case core.Prime():
             return _is_prime
@@ -75,12 +73,4 @@ def _finite(function: Callable[[float, float], float], left: float, right: float
 
 @lru_cache(maxsize=256)
 def _is_prime(value: float) -> bool:
-    number = int(value)
-    if number != value or number < 2 or any(number % base == 0 for base in _WITNESSES):
-        return value in _WITNESSES
-    twos = ((number - 1) & (1 - number)).bit_length() - 1
-    odd = (number - 1) >> twos
-    return all(
-        pow(base, odd, number) == 1 or any(pow(base, odd << k, number) == number - 1 for k in range(twos))
-        for base in _WITNESSES
-    )
+    return value == int(value) and is_prime(int(value))

@@ -76,7 +76,7 @@ class Latch:
 
 
 class Sliding:
-    """A backward window, as two queues: at `slot` the steps in it, and after that the steps still too near."""
+    """A backward window, as two queues: at `slot` the steps in it, and next the steps still too near."""
 
     update: Reader
 

@@ -78,6 +78,8 @@ class Program:
         if place is Place.KEPT and not node.free:
             return self._kept(node)
         match node:
+            case core.Neighbour(window) | core.Reach(window) if _is_empty(window):
+                return self.reader(core.FALSE)
             case core.Aggregate("mean", window, operand, where):
                 total, count = (core.Aggregate("sum", window, term, where) for term in (operand, whole(1)))
                 return self.reader(core.Arithmetic("/", total, count), place)
@@ -123,9 +125,9 @@ class Program:
         return self._positions[days]
 
     def _unlogged(self, window: core.Window) -> int | None:
-        if self._start is None:
+        if self._start is None or _is_empty(window):
             return None
-        return day_of(sum(self._start), window.days) if window.days else self._start[0] - 1
+        return day_of(sum(self._start) - 1, window.days) if window.days else self._start[0] - 1
 
     def _contribution(self, node: core.Aggregate, place: Place) -> Reader:
         operand, where = self.reader(node.operand, place), self.reader(node.where, place)
@@ -172,6 +174,10 @@ class Program:
             return partial(scan.aggregate, node.function, self._contribution(node, place))
         through, goal = (self.reader(part, place) for part in _way_and_goal(node))
         return partial(scan.until if node.window.forward else scan.since, through, goal)
+
+
+def _is_empty(window: core.Window) -> bool:
+    return window.high is not None and window.low > window.high
 
 
 def _way_and_goal(node: core.Neighbour | core.Reach) -> tuple[core.Node, core.Node]:

@@ -1,0 +1,156 @@
+"""What a caller gives the monitor, checked and put in the form in which it is read."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime, timedelta
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from normdsl.diagnostics import closest, error, listed, suggest
+from normdsl.semantics.core import Type
+from normdsl.semantics.model import Clock, StateDecl, Vocabulary, fold
+
+_EPOCH = datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
+_BOOLS = {
+    "true": True,
+    "yes": True,
+    "1": True,
+    "1.0": True,
+    "false": False,
+    "no": False,
+    "0": False,
+    "0.0": False,
+}
+_MISSING = ("", "na", "nan")
+_SPELLINGS_KEPT = 4096
+
+# The kinds of time, which one monitor cannot mix.
+WHOLE, PLAIN, ZONED = "a whole number", "a timestamp with no offset", "a timestamp with an offset"
+
+
+def read_time(value: Any) -> tuple[int, int, str, int | datetime]:
+    """A time as a count, its offset, its kind, and the form in which verdicts give it back."""
+    if isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0:
+        whole = int(value)  # type: ignore[call-overload]
+        return whole, 0, WHOLE, whole
+    moment = value.astype("datetime64[us]").item() if isinstance(value, np.datetime64) else value
+    if isinstance(moment, str) and not moment.strip().isdigit():
+        try:
+            moment = datetime.fromisoformat(moment.strip())
+        except ValueError:
+            moment = None
+    # pandas's missing time is a datetime that is not equal to itself.
+    if not isinstance(moment, date) or moment != moment:
+        advice = 'give a whole number, a datetime, or a text such as "2024-03-01T14:30:00+01:00"'
+        raise error(f"`{value!r}` is not a time", help=advice)
+    if not isinstance(moment, datetime):
+        moment = datetime(moment.year, moment.month, moment.day)
+    zone = moment.utcoffset()
+    offset = 0 if zone is None else zone // _MICROSECOND
+    local = (moment.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
+    return local - offset, offset, PLAIN if zone is None else ZONED, moment
+
+
+def clock_of(kind: str) -> Clock:
+    return Clock.WHOLE if kind == WHOLE else Clock.TIMESTAMPS
+
+
+def time_like(given: object, time: int) -> int | datetime:
+    """A time in the form, and the zone, of one that was given."""
+    if not isinstance(given, datetime):
+        return time
+    moment = _EPOCH + time * _MICROSECOND
+    return moment if given.utcoffset() is None else moment.replace(tzinfo=UTC).astimezone(given.tzinfo)
+
+
+def is_missing(value: Any) -> bool:
+    # Only missing values differ from themselves, and pandas's NA will not even say that.
+    return value is None or str(value != value) != "False"
+
+
+class Names:
+    """Declared names, found whatever their letter case. Others are let through, as in a log."""
+
+    def __init__(self, noun: str, declared: Iterable[str]) -> None:
+        self._noun = noun
+        self.declared = frozenset(declared)
+        self._folded = {fold(name): name for name in self.declared}
+        self._spellings: dict[str, str | None] = {}
+
+    def find(self, name: object) -> str | None:
+        """The declared spelling. A name that is not declared is kept as it is, and a blank one is None."""
+        if not isinstance(name, str):
+            if is_missing(name):
+                return None
+            raise error(f"the name of an action or a role is a text, but `{name!r}` is not")
+        if name not in self._spellings:
+            if len(self._spellings) >= _SPELLINGS_KEPT:
+                self._spellings.clear()
+            if fold(name) not in self._folded and (meant := closest(name, sorted(self.declared))):
+                message = (
+                    f"the {self._noun} `{name}` is not declared, so no norm sees it; did you mean `{meant}`?"
+                )
+                warnings.warn(message, stacklevel=4)
+            self._spellings[name] = self._folded.get(fold(name), fold(name) or None)
+        return self._spellings[name]
+
+    def find_all(self, names: Any) -> frozenset[str]:
+        if isinstance(names, Mapping):
+            raise error("actions are given as a set of names", help="leave out those that were not taken")
+        if type(names) is not set and (isinstance(names, str) or not isinstance(names, Iterable)):
+            names = [names]
+        found = frozenset(names)
+        return found if found <= self.declared else self.declared.intersection(map(self.find, found))
+
+
+class States:
+    """The declared states, by name or by column."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._names = list(vocabulary.states)
+        self._by_key: dict[str, list[StateDecl]] = {}
+        for state in vocabulary.states.values():
+            for key in {fold(state.name), fold(state.column)}:
+                self._by_key.setdefault(key, []).append(state)
+
+    def read(self, given: Mapping[str, Any], kind: str) -> dict[Any, Any]:
+        if not hasattr(given, "items"):
+            raise error(
+                "`states` maps the names of states to their values", help='write `states={"lactate": 2.4}`'
+            )
+        values: dict[Any, Any] = {}
+        for key, value in given.items():
+            states = self._by_key.get(key) or self._by_key.get(fold(str(key)))
+            if states is None:
+                choices = f"the states are {listed(self._names)}" if self._names else "the norms declare none"
+                raise error(f"there is no state `{key}`", help=suggest(str(key), self._names, choices))
+            for state in () if is_missing(value) else states:
+                if state.type is Type.TEXT:
+                    values[state.name] = fold(str(value)) or None
+                elif isinstance(value, str) and fold(value) in _MISSING:
+                    continue
+                elif state.type is Type.TIME:
+                    time, offset, own_kind, _ = read_time(value)
+                    if own_kind != kind:
+                        raise error(f"the state `{state.name}` is {own_kind}, but the step's time is {kind}")
+                    values[state.name], values[state.name, "local"] = time, time + offset
+                else:
+                    values[state.name] = _bool_or_number(state, value)
+        return values
+
+
+def _bool_or_number(state: StateDecl, value: Any) -> bool | float:
+    try:
+        result = _BOOLS[fold(str(value))] if state.type is Type.BOOL else float(value)
+        if math.isfinite(result):
+            return result
+    except (KeyError, OverflowError, TypeError, ValueError):
+        pass
+    wanted = "true or false" if state.type is Type.BOOL else "a finite number"
+    raise error(f"the state `{state.name}` is {wanted}, but it was given `{value!r}`")
