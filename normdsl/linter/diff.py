@@ -43,18 +43,17 @@ def _stricter(
         rivals = [other for other in others if _read_alike(norm, other)]
         study = Study(prover_for([norm, *rivals], vocabulary, session), [norm, *rivals])
         answer = by_several(study, {0: study.places[1:]})[0].answer
-        if answer.outcome is Outcome.EXAMPLE:
-            answer = study.find(breach(norm), study.places[1:], tidy=True)
         if answer.example:
+            example = study.find(breach(norm), study.places[1:], tidy=True).example or answer.example
             left_out = [other for other in others if not _read_alike(norm, other)]
             claim = f"this history violates the {age} `{norm.name}`, and keeps the {other_age} norms"
             claim += f" (but {named(left_out)} could not be considered)" if left_out else ""
-            yield about([norm], code, claim, witness=study.rows(answer.example))
-        elif answer.outcome is Outcome.CHECKED and any(map(study.is_opaque, study.places)):
+            yield about([norm], code, claim, witness=study.witness(example, study.norms))
+        elif answer.outcome is Outcome.TANGLED or (answer.outcome is Outcome.CHECKED and study.opaque):
             yield about(
                 [norm],
                 "unproved",
-                f"not proved whether {question}: some parts lie outside the solver's reach",
+                f"not proved whether {question}: the norms that bear on it are too many, or outside the solver's reach",
             )
         else:
             yield from left_open([norm], answer, question, "shows that it does")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from normdsl.diagnostics import Diagnostic, Severity, Span
+from normdsl.display import Displayed
 from normdsl.semantics.model import Norm
 
 if TYPE_CHECKING:
@@ -45,16 +46,22 @@ _MUTUAL = ("conflict", "equivalent", "indistinguishable", "unproved")
 _ALLOWING_COMMENT = re.compile(r"#\s*allow\s+([\w\s,-]+)$")
 
 
+class Witness(list["Row"]):
+    """A history as the rows of a log in long form. `columns` are the role and the states that matter in it."""
+
+    columns: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Finding:
-    """`involved` has the norm that the finding is about first. A `witness` is a log in long form."""
+    """`involved` has the norm that the finding is about first."""
 
     code: str
     message: str
     place: Span
     involved: tuple[Norm, ...] = ()
     help: str | None = None
-    witness: Sequence[Row] | None = None
+    witness: Witness | None = None
 
     @property
     def severity(self) -> Severity:
@@ -83,7 +90,7 @@ def about(
     code: str,
     message: str,
     help: str | None = None,
-    witness: Sequence[Row] | None = None,
+    witness: Witness | None = None,
 ) -> Finding:
     """A finding at the first of some norms."""
     return Finding(code, message, norms[0].span, tuple(norms), help, witness)
@@ -107,7 +114,7 @@ def shown(findings: Iterable[Finding], allowed: Collection[str] = ()) -> list[Fi
 
 
 @dataclass(frozen=True, repr=False)
-class LintResult:
+class LintResult(Displayed):
     norms: tuple[Norm, ...]
     findings: list[Finding]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
-from normdsl.linter.finding import Finding, about
+from normdsl.linter.finding import Finding, Witness, about
 from normdsl.reason.conflict import Conflicts, find_conflicts
-from normdsl.reason.history import History, Row
+from normdsl.reason.history import History
 from normdsl.reason.implication import Implication, by_one
 from normdsl.reason.links import rivals
 from normdsl.reason.prover import Answer, Outcome, Prover
@@ -31,11 +31,17 @@ class Study(Space):
     def at(self, *places: int) -> list[Norm]:
         return [self.norms[place] for place in places]
 
-    def rows(self, history: History | None) -> list[Row] | None:
+    def witness(self, history: History | None, norms: Sequence[Norm]) -> Witness | None:
         if history is None:
             return None
-        per = self.norms[0].per
-        return [row | ({per: row["agent"]} if per else {}) for row in self.prover.setting.rows(history)]
+        setting, per = self.prover.setting, norms[0].per
+        witness = Witness(row | ({per: row["agent"]} if per else {}) for row in setting.rows(history))
+        read = {state.name for norm in norms for state in shape(breach(norm)).states}
+        role = ["role"] if any(breach(norm).contains([core.Role]) for norm in norms) else []
+        witness.columns = role + [
+            state.column for name, state in setting.vocabulary.states.items() if name in read
+        ]
+        return witness
 
     @cached_property
     def violable(self) -> list[Answer]:
@@ -59,7 +65,7 @@ class Study(Space):
         return [
             place
             for place, answer in enumerate(self.violable)
-            if answer.outcome is Outcome.EXAMPLE or (self.is_opaque(place) and not answer.never)
+            if answer.outcome is Outcome.EXAMPLE or (place in self.opaque and not answer.never)
         ]
 
     @cached_property
@@ -76,7 +82,9 @@ class Study(Space):
     def keepable(self) -> dict[int, Answer]:
         """Whether any history at all keeps a norm."""
         return {
-            place: _SEEN if 0 < self.broken[place].bit_count() < self.seen else self.find(core.TRUE, [place])
+            place: _SEEN
+            if 0 < self.broken[place].bit_count() < len(self.seen)
+            else self.find(core.TRUE, [place])
             for place in self.violated
         }
 
@@ -105,7 +113,7 @@ class Study(Space):
     @cached_property
     def conflicts(self) -> list[tuple[list[Norm], Conflicts]]:
         """Each group of norms that could clash, with what its search found."""
-        norms = [self.norms[place] for place in self.sensible if not self.is_opaque(place)]
+        norms = [self.norms[place] for place in self.sensible if place not in self.opaque]
         searches = []
         for norm in norms:
             # A norm about states alone, or about what is past, is not meant to be in the agent's power.

@@ -24,7 +24,7 @@ from normdsl.reason.solver import HEAVY_EFFORT, NoAnswer, OutOfTime
 from normdsl.reason.tidy import roomier
 from normdsl.semantics.model import Norm
 
-_MOST_NEW_PLANS = 24
+_MOST_NEW_PLANS, _MOST_READINGS = 24, 3000
 _MOST_LESSONS_IN_PROOF = 16
 _MOST_SMALLER_SEARCHES = 100
 _HARDEST = 3
@@ -62,12 +62,12 @@ def find_conflicts(
 ) -> Conflicts:
     """Up to `most` conflicts among some norms. Given one norm, whether it conflicts with itself."""
     result = _Search(prover, norms, most).run(first_step_only)
-    if result.outcome in (Outcome.CHECKED, Outcome.UNSETTLED) and len(norms) > 2:
+    if result.outcome in (Outcome.CHECKED, Outcome.TANGLED, Outcome.UNSETTLED) and len(norms) > 2:
         # A few norms can be searched much deeper than a crowd.
         for few in islice(likely_sets(norms), _MOST_SMALLER_SEARCHES):
             known = {_names(conflict) for conflict in result.found}
             if len(known) < most and frozenset(norm.name for norm in few) not in known:
-                found = _Search(prover, few, most).run(first_step_only).found
+                found = _Search(prover, few, most - len(known)).run(first_step_only).found
                 result.found += (conflict for conflict in found if _names(conflict) not in known)
     proved = [_names(conflict) for conflict in result.found if conflict.proved]
     smallest = [one for one in result.found if not any(other < _names(one) for other in proved)]
@@ -120,11 +120,13 @@ class _Search:
             except OutOfTime:
                 raise
             except NoAnswer:
+                if not result.steps:
+                    raise
                 size = 0
             if len(result.found) >= self.most:
                 return Outcome.EXAMPLE
             if not size:
-                return Outcome.CHECKED if result.steps else Outcome.UNSETTLED
+                return Outcome.CHECKED if result.steps else Outcome.TANGLED
             result.steps, result.size = depth + 1, size
             if size == len(self.norms):
                 if none_by_stretch(*proof, depth):
@@ -140,14 +142,14 @@ class _Search:
         situations, done = Situations(self.prover, self.violations, depth), 0
         session = self.prover.session
         # Without further steps, plans are only as many as the sets of actions, so more are worth waiting for.
-        most_plans = _MOST_NEW_PLANS * (1 if self.wants_steps else 10)
+        most_plans = min(_MOST_NEW_PLANS, _MOST_READINGS // len(self.norms)) * (1 if self.wants_steps else 10)
         for size in sorted({min(size, self.result.size) for size in (2, 3, len(self.norms))}):
             known, left = len(self.lessons.plans), effort
             while len(self.result.found) < self.most:
                 situations.teach(self.lessons)
-                started = session.work
+                started = session.counted
                 proposal = situations.find(size, tidy=self.tidy, effort=effort and max(1, left))
-                left -= session.work - started
+                left -= session.counted - started
                 if proposal is None:
                     break
                 if len(self.lessons.plans) - known >= most_plans:

@@ -150,10 +150,10 @@ def doomed(prover: Prover, norms: Sequence[Norm], situation: History) -> bool:
         signature.script.require(*(smt.negate(segment.somewhere(violation)) for violation in violations))
         return signature.script.refutes(effort=HEAVY_EFFORT)
 
-    def by_axioms(generations: int, thorough: bool) -> bool:
-        script = proof_script(prover.session, generations)
+    def by_axioms(weight: int, thorough: bool) -> bool:
+        script = proof_script(prover.session)
         signature = Signature(script, prover.setting, violations)
-        history = Unbounded(signature, Timeline.free(signature))
+        history = Unbounded(signature, Timeline.free(signature), weight=weight)
         script.require(signature.is_role(situation.role))
         for at, step in enumerate(situation.steps):
             past = at + 1 < len(situation.steps)

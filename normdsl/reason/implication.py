@@ -6,20 +6,25 @@ Every history that refutes one claim is shown to all norms, so it usually refute
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
 from itertools import chain, combinations, islice
-from operator import or_
 
+from normdsl.reason import smt
 from normdsl.reason.history import History
 from normdsl.reason.links import connected
 from normdsl.reason.prover import Answer, Outcome
+from normdsl.reason.segment import Segment, optional_slots
 from normdsl.reason.shape import shape
-from normdsl.reason.solver import Session
+from normdsl.reason.signature import Signature
+from normdsl.reason.solver import HEAVY_EFFORT, NoAnswer, Script, Session
 from normdsl.reason.space import Space, comparable, prover_for
+from normdsl.reason.tidy import plausible_times
 from normdsl.semantics.model import Norm, Vocabulary
 
-_MOST_NEW_PREMISES = 6
+SET_EFFORT = 20_000_000
+_FEWEST_FOR_ONE_SOLVER = 10
+_MOST_NEW_PREMISES, _MOST_PREMISES = 6, 24
 _MOST_SMALLER_SETS, _MOST_SMALLER_PROOFS = 50_000, 40
 
 
@@ -53,7 +58,7 @@ def by_one(space: Space, places: Sequence[int]) -> list[Implication]:
         for conclusion, premises in list(waiting.items()):
             broken = space.broken[conclusion]
             unrefuted = [
-                one for one in premises if space.is_opaque(one) or broken & space.broken[one] == broken
+                one for one in premises if one in space.opaque or broken & space.broken[one] == broken
             ]
             del waiting[conclusion]
             for done, premise in enumerate(unrefuted, 1):
@@ -67,39 +72,74 @@ def by_one(space: Space, places: Sequence[int]) -> list[Implication]:
     return sorted(found, key=lambda claim: (claim.conclusion, claim.premises))
 
 
-def by_several(space: Space, candidates: Mapping[int, Sequence[int]]) -> dict[int, Implication]:
+def see_lone_breaches(space: Space, candidates: Mapping[int, Sequence[int]], effort: int) -> None:
+    """Show the space short histories that each break one conclusion and none of the candidates.
+
+    Where time operators tangle many norms, one solver that holds them all finds these far faster than `by_several`.
+    """
+    wanted = [one for one, offered in candidates.items() if not _counterexample(space, one, offered)]
+    places = sorted({place for one in wanted for place in (one, *candidates[one])} - space.opaque)
+    violations = [space.violations[place] for place in places]
+    if len(wanted) < _FEWEST_FOR_ONE_SOLVER or not any(shape(violation).windows for violation in violations):
+        return
+    session, examples = space.prover.session, []
+    spent, script = session.work + effort, Script(session)
+    signature = Signature(script, space.prover.setting, violations)
+    segment = Segment(signature, [signature.free_slot(smt.YES), *optional_slots(signature, 2)])
+    which = script.fresh("Int")
+    script.require(signature.in_order(segment.slots), plausible_times(signature, segment.slots)[0])
+    script.require(smt.either(*(f"(= {which} {place})" for place in wanted if place not in space.opaque)))
+    with suppress(NoAnswer):
+        for place in places:
+            script.require(f"(= {segment.somewhere(space.violations[place])} (= {which} {place}))")
+        while session.work < spent and script.check(effort=HEAVY_EFFORT):
+            examples.append(signature.history(segment.slots))
+            script.require(f"(distinct {which} {script.value(which)})")
+    space.see(examples)
+
+
+def by_several(
+    space: Space, candidates: Mapping[int, Sequence[int]], effort: int = SET_EFFORT
+) -> dict[int, Implication]:
     """For each conclusion, whether its candidates together imply it, and if so a smallest set that does.
 
-    The solver starts with none of them, and is given those that each of its counterexamples breaks.
+    The solver starts with none of them, and is given those that each of its counterexamples breaks. The
+    conclusions take turns, so that when the `effort` is spent only the hardest are left.
     """
+    session = space.prover.session
+    spent = session.work + effort
     premises: dict[int, list[int]] = {conclusion: [] for conclusion in candidates}
     latest: dict[int, int] = {}
     found = {}
     while premises:
         examples: list[History] = []
         for conclusion, used in list(premises.items()):
-            offered = candidates[conclusion]
-            clear = not any(map(space.is_opaque, (conclusion, *offered)))
-            if clear and _refuted(space, conclusion, offered):
-                found[conclusion] = Implication(conclusion, tuple(offered), Answer(Outcome.EXAMPLE))
-                del premises[conclusion]
-                continue
-            last = latest.get(conclusion)
-            new = [one for one in offered if last is not None and space.broken[one] >> last & 1]
-            new = new[:_MOST_NEW_PREMISES] or [
-                one for one in offered if last is not None and space.is_opaque(one)
-            ]
-            new = [one for one in new if one not in used]
-            claim = _claim(space, conclusion, [*used, *new])
-            if claim.answer.example and (new or last is None):
-                used += new
-                latest[conclusion] = space.seen + len(examples)
-                examples.append(claim.answer.example)
+            offered = tuple(candidates[conclusion])
+            new = _next_premises(space, offered, used, latest[conclusion]) if conclusion in latest else []
+            if example := _counterexample(space, conclusion, offered):
+                claim = Implication(conclusion, offered, Answer(Outcome.EXAMPLE, example))
+            elif len(used) >= _MOST_PREMISES or session.work > spent:
+                claim = Implication(conclusion, offered, Answer(Outcome.TANGLED))
             else:
-                found[conclusion] = _smallest(space, claim, offered) if claim.answer.never else claim
-                del premises[conclusion]
+                claim = _claim(space, conclusion, [*used, *new])
+                if claim.answer.example and (new or conclusion not in latest):
+                    used += new
+                    latest[conclusion] = len(space.seen) + len(examples)
+                    examples.append(claim.answer.example)
+                    continue
+            found[conclusion] = _smallest(space, claim, offered) if claim.answer.never else claim
+            del premises[conclusion]
         space.see(examples)
     return found
+
+
+def _next_premises(space: Space, offered: Sequence[int], used: Sequence[int], example: int) -> list[int]:
+    """Some of the norms that an example breaks or, if there are none, those of which that is not known."""
+    bit = 1 << example
+    broken = [place for place in offered if space.broken[place] & bit]
+    return broken[:_MOST_NEW_PREMISES] or [
+        place for place in offered if place in space.opaque and place not in used
+    ]
 
 
 def _claim(space: Space, conclusion: int, premises: Iterable[int]) -> Implication:
@@ -107,16 +147,18 @@ def _claim(space: Space, conclusion: int, premises: Iterable[int]) -> Implicatio
     return Implication(conclusion, places, space.find(space.violations[conclusion], places))
 
 
-def _refuted(space: Space, conclusion: int, premises: Iterable[int]) -> bool:
-    """Whether a history seen so far breaks the conclusion alone."""
-    places = list(premises)
-    excused = reduce(or_, (space.broken[place] for place in places), 0)
-    return bool(space.broken[conclusion] & ~excused) and not any(map(space.is_opaque, places))
+def _counterexample(space: Space, conclusion: int, premises: Sequence[int]) -> History | None:
+    """A history seen so far that breaks the conclusion and none of the premises."""
+    alone = space.broken[conclusion] if space.opaque.isdisjoint(premises) else 0
+    for place in premises:
+        if not (alone := alone & ~space.broken[place]):
+            break
+    return space.seen[alone.bit_length() - 1] if alone else None
 
 
 def _smallest(space: Space, claim: Implication, offered: Sequence[int]) -> Implication:
     def proved(sets: Iterable[Sequence[int]]) -> Iterator[Implication]:
-        hopeful = (places for places in sets if not _refuted(space, claim.conclusion, places))
+        hopeful = (places for places in sets if not _counterexample(space, claim.conclusion, places))
         claims = (_claim(space, claim.conclusion, places) for places in islice(hopeful, _MOST_SMALLER_PROOFS))
         return (smaller for smaller in claims if smaller.answer.never)
 

@@ -104,14 +104,23 @@ def rivals(norms: Sequence[Norm]) -> Iterator[list[Norm]]:
 
 
 def likely_sets(norms: Sequence[Norm]) -> Iterator[Sequence[Norm]]:
-    """Parts of a group in which conflicts are likeliest: norms tied by actions alone, and opposed pairs."""
-    settled = best_choices(norms)
-    groups = connected([{name for name, _ in pulls if name not in settled} for pulls in _pulls(norms)])
-    yield from ([norms[place] for place in group] for group in groups if 2 < len(group) < len(norms))
-    for pair in combinations(norms, 2):
-        first, second = _pulls(pair)
-        if any((name, not helps) in second for name, helps in first):
+    """Parts of a group in which conflicts are likeliest.
+
+    They are the rivals among the norms that want no steps, the pairs that pull an action in opposite ways, and
+    the norms that are tied by actions alone.
+    """
+    yield from (
+        group for group in rivals([one for one in norms if not wants_steps([one])]) if len(group) < len(norms)
+    )
+    pulls, settled = _pulls(norms), best_choices(norms)
+    opposite = [{(name, not helps) for name, helps in own} for own in pulls]
+    for first, second in combinations(range(len(norms)), 2):
+        if not pulls[first].isdisjoint(opposite[second]) and wants_steps(
+            pair := (norms[first], norms[second])
+        ):
             yield pair
+    groups = connected([{name for name, _ in own if name not in settled} for own in pulls])
+    yield from ([norms[place] for place in group] for group in groups if 2 < len(group) < len(norms))
 
 
 def connected(ties: Sequence[Iterable[Hashable]]) -> list[list[int]]:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from normdsl.reason import smt
-from normdsl.reason.history import History, Setting
+from normdsl.reason.history import History, Moment, Setting
 from normdsl.reason.segment import Segment, open_end, optional_slots
 from normdsl.reason.shape import is_count, joint, shape
 from normdsl.reason.signature import Signature
 from normdsl.reason.solver import HEAVY_EFFORT, LIGHT_EFFORT, NoAnswer, Script, Session
-from normdsl.reason.tidy import make_plausible, make_tidy, roomier
+from normdsl.reason.tidy import make_tidy, make_usual, roomier
 from normdsl.reason.unbounded import ATTEMPTS, Timeline, Unbounded, proof_script
 from normdsl.semantics.core import Node, walk
 
 _SHALLOW = 2
-_HARDEST = 6
+# More than a few premises are searched less deep, so that premises times steps stays near a fixed size.
+FEW, _CROWD_SIZE = 5, 64
 _MOST_LISTED = 50
 
 
@@ -26,6 +27,7 @@ class Outcome(enum.Enum):
     EXAMPLE = "there is such a history, and the evaluator agrees"
     NEVER = "it is proved that there is none, of any length"
     CHECKED = "there is none of up to so many steps"
+    TANGLED = "too many norms bear on the question to put it"
     UNSETTLED = "the solver ran out of time"
 
 
@@ -39,20 +41,21 @@ class Answer:
     def never(self) -> bool:
         return self.outcome is Outcome.NEVER
 
-    @property
-    def open(self) -> bool:
-        return self.outcome in (Outcome.CHECKED, Outcome.UNSETTLED)
-
 
 @dataclass(frozen=True)
 class Prover:
     setting: Setting
     session: Session
 
-    def find(self, target: Node, avoided: Sequence[Node] = (), *, tidy: bool = False) -> Answer:
-        """A history with a step at which `target` is true, and none at which an `avoided` formula is."""
+    def find(
+        self, target: Node, avoided: Sequence[Node] = (), *, tidy: bool = False, usual: Moment | None = None
+    ) -> Answer:
+        """A history with a step at which `target` is true, and none at which an `avoided` formula is.
+
+        A `tidy` one is easy to read. Otherwise its steps are like the `usual` one, where they can be.
+        """
         try:
-            return _Question(self, target, avoided).answer(tidy)
+            return _Question(self, target, avoided, None if tidy else usual).answer(tidy)
         except NoAnswer:
             return Answer(Outcome.UNSETTLED)
 
@@ -67,9 +70,9 @@ def depths(limit: int) -> Iterator[int]:
 
 
 class _Question:
-    def __init__(self, prover: Prover, target: Node, avoided: Sequence[Node]) -> None:
+    def __init__(self, prover: Prover, target: Node, avoided: Sequence[Node], usual: Moment | None) -> None:
         self.setting, self.session = prover.setting, prover.session
-        self.target, self.avoided = target, avoided
+        self.target, self.avoided, self.usual = target, avoided, usual
         self.formulas = [target, *avoided]
         self.shape = joint(map(shape, self.formulas))
 
@@ -78,7 +81,7 @@ class _Question:
         for depth in depths(limit):
             if self._refuted_by_stretch(depth, final=depth == limit):
                 return Answer(Outcome.NEVER)
-            example = self._short_example(depth, make_plausible)
+            example = self._short_example(depth, tidy=False)
             if example and self._replays(example):
                 return Answer(Outcome.EXAMPLE, self._tidied(example, depth) if tidy else example)
             # The evaluator rejects an example that leans on what the solver cannot see into.
@@ -91,12 +94,13 @@ class _Question:
 
     def _limit(self) -> int:
         """How many steps to look at on each side: all that the windows span, if that is bounded."""
-        own, others = shape(self.target), joint(map(shape, self.avoided))
-        needed = 2 * (own.steps + sum(sorted(shape(formula).steps for formula in self.avoided)[-_HARDEST:]))
-        spanned = max(own.reach(self.setting.whole)) + 2 * max(others.reach(self.setting.whole))
         if not self.shape.windows:
             return 0
-        return max(2 * _SHALLOW, needed, int(spanned) if math.isfinite(spanned) else 0)
+        own, others = shape(self.target), joint(map(shape, self.avoided))
+        if len(self.avoided) > FEW:
+            return max(_SHALLOW, 2 * own.steps, _CROWD_SIZE // len(self.avoided))
+        spanned = max(own.reach(self.setting.whole)) + 2 * max(others.reach(self.setting.whole))
+        return max(2 * _SHALLOW, 2 * self.shape.steps, int(spanned) if math.isfinite(spanned) else 0)
 
     def _around(self, depth: int, *, open: bool) -> tuple[Segment, int]:
         """The target's step with up to so many on each side that matters, and its place among them."""
@@ -110,18 +114,22 @@ class _Question:
         signature.script.require(*(smt.negate(segment.somewhere(formula)) for formula in self.avoided))
         return segment, len(past)
 
-    def _short_example(self, depth: int, improve: Callable[..., object]) -> History | None:
+    def _short_example(self, depth: int, *, tidy: bool) -> History | None:
         segment, _ = self._around(depth, open=False)
+        signature, slots = segment.signature, segment.slots
         if not segment.script.check():
             return None
-        improve(segment.signature, segment.slots, [])
-        return segment.signature.history(segment.slots)
+        if tidy:
+            make_tidy(signature, slots, [])
+        else:
+            make_usual(signature, slots, self.usual)
+        return signature.history(slots, self.usual)
 
     def _replays(self, example: History) -> bool:
         return self.setting.replay([example], self.formulas) == [1] + [0] * len(self.avoided)
 
     def _tidied(self, example: History, depth: int) -> History:
-        neat = self._short_example(depth + roomier(self.setting, example) - len(example.steps), make_tidy)
+        neat = self._short_example(depth + roomier(self.setting, example) - len(example.steps), tidy=True)
         return neat if neat and self._replays(neat) else example
 
     def _refuted_by_stretch(self, depth: int, final: bool) -> bool:
@@ -130,7 +138,9 @@ class _Question:
         if self.avoided:
             segment.script.require(smt.negate(segment.somewhere(self.target, range(place))))
         # At the depth that bounded windows span this is the proof, so only the clock may cut it short.
-        decisive = final and math.isfinite(sum(self.shape.reach(self.setting.whole)))
+        decisive = (
+            final and len(self.avoided) <= FEW and math.isfinite(sum(self.shape.reach(self.setting.whole)))
+        )
         return segment.script.refutes(effort=0 if decisive else HEAVY_EFFORT)
 
     def _refuted_by_axioms(self) -> bool:
@@ -138,14 +148,16 @@ class _Question:
             return False
         most = min(shape(self.target).steps, _MOST_LISTED)
         listed = {node: most for node in walk(self.target) if is_count(node)}
-        attempts = [(generations, thorough, {}) for generations, thorough in ATTEMPTS]
-        attempts[1:1] = [(ATTEMPTS[0][0], False, listed)] if listed else []
-        return any(self._attempt(*attempt) for attempt in attempts)
+        attempts: list[tuple[int, bool, dict[Node, int]]] = [
+            (weight, thorough, {}) for weight, thorough in ATTEMPTS
+        ]
+        attempts[2:2] = [(weight, False, listed) for weight, _ in ATTEMPTS[:2] if listed]
+        return any(self._attempt(*attempt) for attempt in attempts[: 2 if len(self.avoided) > FEW else None])
 
-    def _attempt(self, generations: int, thorough: bool, listed: dict[Node, int]) -> bool:
-        script = proof_script(self.session, generations)
+    def _attempt(self, weight: int, thorough: bool, listed: dict[Node, int]) -> bool:
+        script = proof_script(self.session)
         signature = Signature(script, self.setting, self.formulas)
-        history = Unbounded(signature, Timeline.free(signature))
+        history = Unbounded(signature, Timeline.free(signature), weight=weight)
         history.listed = listed
         at = script.fresh("Int")
         script.require(history.step(at), history.true(self.target, at))

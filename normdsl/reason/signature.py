@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations, pairwise
 
-from normdsl.evaluate.lexicon import matcher
 from normdsl.reason import smt
 from normdsl.reason.history import History, Moment, Reading, Setting
 from normdsl.reason.numbers import exact
@@ -16,6 +15,9 @@ from normdsl.reason.shape import joint, shape
 from normdsl.reason.smt import NO, YES, Sort, Value
 from normdsl.reason.solver import Script
 from normdsl.semantics.core import Node, Type
+from normdsl.semantics.model import matcher
+
+_BLANK: Mapping[Type, Reading] = {Type.BOOL: False, Type.NUMBER: 0, Type.TEXT: "x", Type.TIME: 0}
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ class Signature:
     def fixed_states(self, readings: Mapping[str, Reading]) -> dict[str, Value]:
         states = {}
         for name, state in self.states.items():
-            value = self.literal(readings.get(name, "x" if state.type is Type.TEXT else 0), state.type)
+            value = self.literal(readings.get(name, _BLANK[state.type]), state.type)
             states[name] = value._replace(known=YES if name in readings else NO)
         return states
 
@@ -132,10 +134,23 @@ class Signature:
             facts += (smt.implies(before.states[name].known, after.states[name].known) for name in carried)
         return smt.both(*facts)
 
-    def history(self, slots: Iterable[Slot]) -> History:
-        """The steps that the latest model puts in some free slots."""
+    def history(self, slots: Iterable[Slot], usual: Moment | None = None) -> History:
+        """The steps that the latest model puts in some free slots.
+
+        The actions and states that the question does not mention are as in the `usual` step, or else blank.
+        """
+        usual = usual or Moment(0)
         role = self.roles[int(self.script.value(self.role))] if self.setting.vocabulary.roles else None
-        return History(role, tuple(self.moment(slot) for slot in slots if self.script.value(slot.present)))
+        actions = usual.actions - self.shape.actions
+        states = {
+            name: usual.states.get(name, _BLANK[state.type])
+            for name, state in self.setting.vocabulary.states.items()
+            if name not in self.states
+        }
+        steps = (self.moment(slot) for slot in slots if self.script.value(slot.present))
+        return History(
+            role, tuple(Moment(one.time, one.actions | actions, {**states, **one.states}) for one in steps)
+        )
 
     def done(self, slot: Slot) -> frozenset[str]:
         return frozenset(name for name, done in slot.actions.items() if self.script.value(done))

@@ -18,7 +18,7 @@ from normdsl.reason.signature import Signature
 from normdsl.reason.smt import NO, YES
 from normdsl.reason.solver import HEAVY_EFFORT, LIGHT_EFFORT, Script
 from normdsl.reason.tidy import make_tidy
-from normdsl.reason.unbounded import ATTEMPTS, Timeline, Unbounded, proof_script, same_step
+from normdsl.reason.unbounded import Timeline, Unbounded, proof_script, same_step
 from normdsl.semantics.core import Node
 
 
@@ -110,7 +110,7 @@ def none_by_stretch(prover: Prover, violations: Sequence[Node], lessons: Lessons
 
 def none_by_axioms(prover: Prover, violations: Sequence[Node], lessons: Lessons) -> bool:
     """Whether it is proved that one of the plans serves after a history of any length."""
-    script = proof_script(prover.session, ATTEMPTS[0][0])
+    script = proof_script(prover.session)
     signature = Signature(script, prover.setting, violations)
     timeline = Timeline.free(signature)
     length = timeline.length

@@ -18,6 +18,7 @@ from normdsl.reason.smt import NO, YES, Sort
 # Work is counted in Z3's own units, so that what is proved does not depend on the machine or its load.
 LIGHT_EFFORT = 400_000
 HEAVY_EFFORT = 4_000_000
+_EFFORT_PER_LINE = 100
 _MOST_DEFINITIONS = 400_000
 _MOST_CORRECTIONS = 60
 _QUESTION_SHARE = 0.1
@@ -35,12 +36,18 @@ class OutOfTime(NoAnswer):
 
 @dataclass
 class Session:
-    """Solver time: so many seconds in all, and a tenth of them for one question. `work` is the effort so far."""
+    """Solver time: so many seconds in all, and a tenth of them for one question."""
 
     seconds: float
     context: z3.Context = field(default_factory=z3.Context)
     started: float = field(default_factory=time.monotonic)
-    work: int = 0
+    counted: int = 0
+    lines: int = 0
+
+    @property
+    def work(self) -> int:
+        """The effort so far, in Z3's units, with an allowance for writing the questions."""
+        return self.counted + _EFFORT_PER_LINE * self.lines
 
     def allowance(self) -> float:
         left = self.started + self.seconds - time.monotonic()
@@ -116,9 +123,10 @@ class Script:
             seconds, started = self._session.allowance(), time.monotonic()
             self._solver.set(timeout=1 + int(min(2**31, 1000 * seconds)), rlimit=effort)
             self._solver.from_string("\n".join(self._pending))
+            self._session.lines += len(self._pending)
             self._pending.clear()
             answer = self._solver.check(*map(self._term, names))
-            self._session.work = self._solver.statistics().get_key_value("rlimit count")
+            self._session.counted = self._solver.statistics().get_key_value("rlimit count")
             if answer == z3.unsat:
                 return False
             if answer != z3.sat:

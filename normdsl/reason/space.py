@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from contextlib import suppress
+from functools import cached_property, reduce
 from operator import or_
 
-from normdsl.reason.history import History, Setting
+from normdsl.reason import smt
+from normdsl.reason.history import History, Moment, Setting
+from normdsl.reason.links import leaning
 from normdsl.reason.prover import Answer, Prover
 from normdsl.reason.samples import sample_histories
+from normdsl.reason.segment import Segment
 from normdsl.reason.shape import breach, shape
-from normdsl.reason.solver import Session
+from normdsl.reason.signature import Signature
+from normdsl.reason.solver import NoAnswer, Script, Session
 from normdsl.semantics.core import Node, Now
 from normdsl.semantics.model import Clock, Norm, Vocabulary
 
@@ -29,26 +35,40 @@ class Space:
         self.norms = norms
         self.excluded = excluded
         self.violations = [breach(norm) for norm in norms]
+        self.opaque = {place for place, violation in enumerate(self.violations) if shape(violation).opaque}
         # Other agents would be read in the wrong histories if all of them made one log.
-        self._clear = [place for place in range(len(norms)) if not self.is_opaque(place)]
+        self._clear = [place for place in range(len(norms)) if place not in self.opaque]
         self.broken = [0] * len(norms)
-        self.seen = 0
+        self.seen: list[History] = []
         count = min(_MOST_SAMPLES, _FEWEST_SAMPLES + _SAMPLES_PER_NORM * len(norms))
         self._samples = sample_histories(prover.setting, self.violations, count)
         self.see(self._samples)
 
-    def is_opaque(self, place: int) -> bool:
-        return shape(self.violations[place]).opaque
-
     def find(self, target: Node, kept: Iterable[int] = (), *, tidy: bool = False) -> Answer:
         """A history in which a formula is true at some step, and which keeps some of the norms."""
         avoided = [*(self.violations[place] for place in kept), *self.excluded]
-        return self.prover.find(target, avoided, tidy=tidy)
+        return self.prover.find(target, avoided, tidy=tidy, usual=self._usual)
+
+    @cached_property
+    def _usual(self) -> Moment | None:
+        """A step that breaks few of the norms. An example made of such steps refutes more claims."""
+        violations = [self.violations[place] for place in self._clear]
+        votes = Counter(pull for violation in violations for pull in leaning(violation).pulls)
+        signature = Signature(Script(self.prover.session), self.prover.setting, violations)
+        favoured = {name: votes[name, True] > votes[name, False] for name in signature.actions}
+        step = Segment(signature, [signature.free_slot(smt.YES, favoured)])
+        with suppress(NoAnswer):
+            if signature.script.check():
+                signature.script.prefer(
+                    [], (smt.negate(step.true(one, 0)) for one in violations if shape(one).states)
+                )
+                return signature.moment(step.slots[0])
+        return None
 
     def see(self, histories: Sequence[History]) -> None:
         for place, bits in self._replay(histories, self.violations).items():
-            self.broken[place] |= bits << self.seen
-        self.seen += len(histories)
+            self.broken[place] |= bits << len(self.seen)
+        self.seen += histories
 
     def sampled(self, formulas: Sequence[Node]) -> set[int]:
         """Given a formula for each norm, the places of those that are true somewhere in the samples."""

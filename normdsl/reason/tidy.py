@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from normdsl.reason import smt
-from normdsl.reason.history import History, Setting
+from normdsl.reason.history import History, Moment, Setting
 from normdsl.reason.signature import Signature, Slot
 from normdsl.semantics.core import DAY, Type
 
@@ -14,16 +14,24 @@ MINUTE = DAY // 1440
 MORNING = 19_723 * DAY + 540 * MINUTE  # Monday 1 January 2024, 09:00
 
 
-def make_plausible(signature: Signature, slots: Sequence[Slot], assumptions: Sequence[str]) -> list[str]:
-    """After a check that held: move to times that a log would have, if there are such."""
+def plausible_times(signature: Signature, slots: Sequence[Slot]) -> list[str]:
+    """Wishes for times that a log would have, the more modest first."""
     whole = signature.setting.whole
-    starts = (1, 0) if whole else (MORNING, 0)
-    ends = [f"(<= {slots[-1].time} {2**53 if whole else 4 * MORNING})"]
-    for start in starts:
-        granted = signature.script.prefer(assumptions, [smt.both(_from(slots, start), *ends)])
-        if len(granted) > len(assumptions):
-            return granted
-    return list(assumptions)
+    end = f"(<= {slots[-1].time} {2**53 if whole else 4 * MORNING})"
+    return [smt.both(_from(slots, 0), end), _from(slots, 1 if whole else MORNING)]
+
+
+def make_usual(signature: Signature, slots: Sequence[Slot], usual: Moment | None) -> None:
+    """After a check that held: move to plausible times, and to few steps that are like the usual one."""
+    wishes = plausible_times(signature, slots)[:1]
+    if usual:
+        model = signature.fixed_slot(usual)
+        wishes += (smt.negate(slot.present) for slot in slots)
+        for name, done in model.actions.items():
+            wishes.append(smt.both(*(f"(= {slot.actions[name]} {done})" for slot in slots)))
+        for name, state in model.states.items():
+            wishes.append(smt.both(*(f"(= {slot.states[name].text} {state.text})" for slot in slots)))
+    signature.script.prefer([], wishes)
 
 
 def roomier(setting: Setting, history: History) -> int:
@@ -34,7 +42,7 @@ def roomier(setting: Setting, history: History) -> int:
 def make_tidy(signature: Signature, slots: Sequence[Slot], assumptions: Sequence[str]) -> None:
     """After a check that held: move to few steps, early and round times, few actions and whole numbers."""
     script, whole = signature.script, signature.setting.whole
-    granted = make_plausible(signature, slots, assumptions)
+    granted = script.prefer(assumptions, plausible_times(signature, slots))
     counts = (smt.total(smt.choose(done, "1", "0") for done in slot.actions.values()) for slot in slots)
     lone_actions = smt.YES if whole else smt.both(*(f"(<= {count} 1)" for count in counts))
     granted = script.prefer(granted, [lone_actions, *(smt.negate(slot.present) for slot in slots)])

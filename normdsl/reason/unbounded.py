@@ -22,17 +22,17 @@ from normdsl.reason.solver import Script, Session
 from normdsl.semantics import core
 from normdsl.semantics.core import Node, Window
 
-# Proofs are tried with so many generations of steps, and with or without the extremes named.
-ATTEMPTS = ((4, False), (6, True), (10, False))
+# Z3 stops applying axioms when their weights along a chain add up to 10, so the heavier the axioms that name
+# new steps, the fewer are named. Proofs are tried with these weights, and with or without the extremes named.
+ATTEMPTS = ((4, False), (2, False), (4, True), (1, False), (2, True))
 
 
-def proof_script(session: Session, generations: int) -> Script:
-    options = {
-        "mbqi": False,
-        "qi.eager_threshold": float(generations),
-        "qi.lazy_threshold": float(generations),
-    }
-    return Script(session, {"auto_config": False, **options})
+def proof_script(session: Session) -> Script:
+    return Script(session, {"auto_config": False, "mbqi": False})
+
+
+def _for_all(variables: str, claim: str, trigger: str, weight: int = 1) -> str:
+    return f"(forall ({variables}) (! {claim} :pattern ({trigger}) :weight {weight}))"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Timeline:
         script = signature.script
         if named is None:
             named = script.fresh("Bool", "Int")
-            script.require(f"(forall ((j Int)) (! ({named} j) :pattern (({named} j))))")
+            script.require(_for_all("(j Int)", f"({named} j)", f"({named} j)"))
         states = {}
         for name, state in signature.states.items():
             sort = signature.sort(state.type)
@@ -61,14 +61,12 @@ class Timeline:
             states[name] = Value(script.fresh(sort, "Int"), sort, known)
             text = call(states[name].text, "j")
             if state.type is core.Type.TEXT and signature.patterns:
-                script.require(f"(forall ((j Int)) (! {signature.is_text(text)} :pattern ({text})))")
+                script.require(_for_all("(j Int)", signature.is_text(text), text))
         actions = {name: script.fresh("Bool", "Int") for name in signature.actions}
         timeline = Timeline(named, script.fresh("Int"), script.fresh("Int", "Int"), actions, states)
         least = "(- k j)" if signature.setting.whole else "0"
         later = f"(=> (<= j k) (>= (- ({timeline.time} k) ({timeline.time} j)) {least}))"
-        script.require(
-            f"(forall ((j Int) (k Int)) (! {later} :pattern (({timeline.time} j) ({timeline.time} k))))"
-        )
+        script.require(_for_all("(j Int) (k Int)", later, f"({timeline.time} j) ({timeline.time} k)"))
         return timeline
 
     def slot(self, at: str) -> Slot:
@@ -117,12 +115,14 @@ class Unbounded(Reader[str]):
         signature: Signature,
         timeline: Timeline,
         *,
+        weight: int = 2,
         end: str | None = None,
         trunk: Unbounded | None = None,
     ) -> None:
         super().__init__(signature, end)
         self.timeline = timeline
         self.listed: dict[Node, int] = {}
+        self._weight = weight
         self._trunk = trunk
         self._functions: dict[tuple[Any, ...], Value] = {}
         self._helpers: dict[tuple[Any, ...], str] = {}
@@ -133,7 +133,7 @@ class Unbounded(Reader[str]):
 
     def everywhere(self, claim: str) -> str:
         """A claim about the step `j` holds at every step."""
-        return f"(forall ((j Int)) (! {implies(self.step('j'), claim)} :pattern (({self.timeline.named} j))))"
+        return _for_all("(j Int)", implies(self.step("j"), claim), f"({self.timeline.named} j)")
 
     def name_extremes(self) -> None:
         """A history ends, so it has a first step and a last, and so does each action that it has."""
@@ -268,14 +268,18 @@ class Unbounded(Reader[str]):
         key = node.operand, node.where
         if key not in self._helpers:
             total = self._helpers[key] = self.script.fresh(sort, "Int")
-            added = smt.choose(self.true(node.where, "j"), self.read(node.operand, "j", {}).text, "0")
+
+            def added(at: str) -> str:
+                return smt.choose(self.true(node.where, at), self.read(node.operand, at, {}).text, "0")
+
             self.script.require(f"(= ({total} (- 1)) 0)")
-            self.script.require(self.everywhere(f"(= ({total} j) (+ ({total} (- j 1)) {added}))"))
-            if is_count(node):
-                grows = f"(=> (<= j k) (<= 0 (- ({total} k) ({total} j)) (- k j)))"
-                self.script.require(
-                    f"(forall ((j Int) (k Int)) (! {grows} :pattern (({total} j) ({total} k))))"
-                )
+            self.script.require(self.everywhere(f"(= ({total} j) (+ ({total} (- j 1)) {added('j')}))"))
+            gain, some = f"(- ({total} k) ({total} j))", self.script.fresh("Int")
+            falls = both(self.step(some), f"(< {added(some)} 0)")
+            grows = f"(<= 0 {gain} (- k j))" if is_count(node) else smt.either(f"(<= 0 {gain})", falls)
+            self.script.require(
+                _for_all("(j Int) (k Int)", f"(=> (<= j k) {grows})", f"({total} j) ({total} k)")
+            )
         return self._helpers[key]
 
     def _edge(self, window: Window, distance: int) -> str:
@@ -301,7 +305,7 @@ class Unbounded(Reader[str]):
         pattern = trigger + (f" ({self.timeline.named} j)" if each else "")
         if claim != YES:
             body = implies(f"(and (<= 0 i) (< i {self.timeline.length}))", claim)
-            self.script.require(f"(forall ({variables}) (! {body} :pattern ({pattern})))")
+            self.script.require(_for_all(variables, body, pattern, 1 if each else self._weight))
 
 
 def _flat(held: Held) -> list[tuple[str, Sort]]:

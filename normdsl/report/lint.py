@@ -12,7 +12,7 @@ import polars as pl
 
 from normdsl.diagnostics import error
 from normdsl.linter.finding import RULES, Finding, LintResult
-from normdsl.report.blocks import Block, Callout, Code, Folded, Heading, Stats, Table, Text
+from normdsl.report.blocks import Block, Callout, Folded, Fragment, Heading, Stats, Table, Text
 from normdsl.report.html import Page, counted, note_blocks
 from normdsl.report.lint_formats import witness_table
 from normdsl.report.lint_graph import drawings
@@ -47,14 +47,14 @@ def write_report(result: LintResult, path: Path, files: Sequence[str], *, diff: 
     if graph := list(drawings(result.findings)):
         page.add("What follows from what", [Text(_LEGEND), *graph])
     if result.findings:
-        page.add("Findings", _findings(result.findings))
+        page.add("Findings", finding_blocks(result.findings))
     try:
         path.write_text(page.html(), encoding="utf-8")
     except OSError as fault:
         raise error(f"cannot write `{path}`: {fault.strerror}") from None
 
 
-def _findings(findings: Sequence[Finding]) -> Iterator[Block]:
+def finding_blocks(findings: Sequence[Finding]) -> Iterator[Block]:
     for code, rule in RULES.items():
         alike = [finding for finding in findings if finding.code == code]
         if not alike:
@@ -74,7 +74,7 @@ def _findings(findings: Sequence[Finding]) -> Iterator[Block]:
 
 def _in_full(finding: Finding) -> Iterator[Block]:
     yield from note_blocks([finding.diagnostic])
-    texts = [Code(norm.text) for norm in finding.involved if norm.text]
+    texts = [Fragment("named.html", {"norm": norm}) for norm in finding.involved if norm.text]
     if finding.severity == "note" and texts:
         yield Folded(counted(len(texts), "norm"), texts)
     else:

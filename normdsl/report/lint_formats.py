@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from importlib import metadata
 from itertools import groupby
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from normdsl.diagnostics import Span
-from normdsl.linter.finding import RULES, Finding, LintResult
+from normdsl.linter.finding import RULES, Finding, LintResult, Witness
 from normdsl.reason.history import Row
 from normdsl.report.terminal import print_diagnostics, print_line, print_table
 from normdsl.semantics.loader import bundled_norms
@@ -18,9 +17,8 @@ from normdsl.semantics.loader import bundled_norms
 
 def witness_table(finding: Finding) -> tuple[list[str], list[list[str]]]:
     """A witness for reading: a header, and a line for each step. Columns that say nothing are left out."""
-    rows: Sequence[Row] = finding.witness or ()
-    hidden = {"agent", "action", "step", "t", *(norm.per for norm in finding.involved)}
-    columns = [name for name in rows[0] if name not in hidden and any(row[name] is not None for row in rows)]
+    rows = finding.witness or Witness()
+    columns = [name for name in rows.columns if any(row[name] is not None for row in rows)]
     lines = []
     for _, group in groupby(enumerate(rows), lambda item: _step_of(*item)):
         step = [row for _, row in group]

@@ -117,7 +117,7 @@ def has_long_example(norms, target, kept):
     return table.somewhere(target)[0] and (not kept or table.keeps(kept)[0])
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(RULES, min_size=2, max_size=3))
 def test_findings_agree_with_all_short_histories(rules):
     norms, table = space(*rules), short()

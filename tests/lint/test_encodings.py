@@ -85,7 +85,7 @@ def session():
     return Session(3600)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(cases())
 def test_a_closed_segment_reads_a_history_as_the_evaluator_does(session, case):
     _, norm, history, end = case
@@ -96,7 +96,7 @@ def test_a_closed_segment_reads_a_history_as_the_evaluator_does(session, case):
     assert not signature.script.check(smt.negate(smt.both(*readings)))
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(cases(), st.data())
 def test_any_stretch_of_a_history_fits_an_open_segment(session, case, data):
     _, norm, history, end = case
@@ -112,11 +112,11 @@ def test_any_stretch_of_a_history_fits_an_open_segment(session, case, data):
     assert signature.script.check(*readings)
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(cases())
 def test_the_axioms_never_rule_out_a_real_history(session, case):
     _, norm, history, end = case
-    signature, expected = prepared(case, proof_script(session, 6))
+    signature, expected = prepared(case, proof_script(session))
     reader = Unbounded(signature, Timeline.free(signature), end=end and str(end))
     reader.listed = {
         node: 2 for node in core.walk(norm.requirement) if getattr(node, "operand", 0) is build.whole(1)

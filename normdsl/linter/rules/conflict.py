@@ -27,9 +27,10 @@ def _finding(study: Study, conflict: Conflict) -> Finding:
     if len(steps) > 1:
         moment += f", after {len(steps) - 1} step{'s' * (len(steps) > 2)} with no violation"
     kept = {1: "it", 2: "both"}.get(len(norms), "them all")
-    witness = study.rows(conflict.situation)
+    witness = study.witness(conflict.situation, norms)
     if not conflict.proved:
-        claim = f"{named(norms)} may conflict: {moment}, no way to go on of up to {conflict.further + 1} steps keeps {kept}"
+        ways = f"no way to go on of up to {conflict.further + 1} steps"
+        claim = f"{named(norms)} may conflict: {moment}, {ways} keeps {kept}"
         return about(norms, "unproved", claim, "longer ways to go on were not ruled out", witness)
     claim = f"{named(norms)} conflict"
     advice = "narrow a condition, or say with `unless` which norm gives way"
@@ -56,6 +57,11 @@ def _what_is_left(group: Sequence[Norm], search: Conflicts) -> Iterator[Finding]
     elif search.outcome is Outcome.EXAMPLE and len(group) > 2:
         claim = f"the search among {named(group)} stopped at {len(search.found)} conflicts"
         yield about(group, "unproved", claim, "resolve these, and lint again")
+    elif search.outcome is Outcome.TANGLED:
+        claim = (
+            f"not proved whether {question}: they are too many to search as one, so only parts were searched"
+        )
+        yield about(group, "unproved", claim, "lint fewer norms at a time with `--space`")
     elif search.outcome is Outcome.CHECKED:
         sets = f"no set of up to {search.size} of them does" if search.size < len(group) else "none arises"
         extent = f"{sets} in the first {search.steps} step{'s' * (search.steps > 1)} of a history"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.study import Study, left_open
-from normdsl.reason.implication import Implication, by_several, related
-from normdsl.reason.prover import Outcome
+from normdsl.reason.implication import SET_EFFORT, Implication, by_several, related, see_lone_breaches
+from normdsl.reason.prover import FEW, Outcome
 
 
 def find(study: Study) -> Iterator[Finding]:
@@ -16,8 +16,17 @@ def find(study: Study) -> Iterator[Finding]:
         conclusion, premise = claim.conclusion, claim.premises[0]
         if original.get(conclusion, conclusion) != original.get(premise, premise):
             yield from _findings(study, claim)
+    tangled = []
     for claim in _by_sets(study):
-        yield from _findings(study, claim)
+        if claim.answer.outcome is Outcome.TANGLED or (
+            claim.answer.outcome is Outcome.CHECKED and len(claim.premises) > FEW
+        ):
+            tangled += study.at(claim.conclusion)
+        elif claim.premises:
+            yield from _findings(study, claim)
+    if tangled:
+        question = f"other norms together imply {named(tangled)}"
+        yield about(tangled, "unproved", f"not proved whether {question}: too many norms bear on that")
 
 
 def _by_sets(study: Study) -> Iterator[Implication]:
@@ -25,9 +34,12 @@ def _by_sets(study: Study) -> Iterator[Implication]:
     distinct = [place for place in study.sensible if place not in study.original]
     covered = {claim.conclusion for claim in study.implications if claim.premises[0] not in study.original}
     candidates = {place: others for place, others in related(study, distinct).items() if place not in covered}
+    session = study.prover.session
+    spent = session.work + SET_EFFORT
+    see_lone_breaches(study, candidates, SET_EFFORT // 2)
     while candidates := {place: others for place, others in candidates.items() if len(others) > 1}:
         retries = {}
-        for place, claim in by_several(study, candidates).items():
+        for place, claim in by_several(study, candidates, spent - session.work).items():
             if claim.answer.never and _is_hollow(study, claim):
                 retries[place] = [other for other in candidates[place] if other != claim.premises[-1]]
             else:
@@ -47,8 +59,6 @@ def _is_hollow(study: Study, claim: Implication) -> bool:
 
 def _findings(study: Study, claim: Implication) -> Iterator[Finding]:
     norms = study.at(claim.conclusion, *claim.premises)
-    if len(norms) == 1:
-        return
     name, premises = f"`{norms[0].name}`", named(norms[1:])
     them = "that one" if len(norms) == 2 else "those"
     if claim.answer.never:

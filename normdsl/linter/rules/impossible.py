@@ -28,5 +28,5 @@ def find(study: Study) -> Iterator[Finding]:
             yield from left_open([norm], satisfiable, f"`{norm.name}` can be satisfied", "satisfies it")
             yield from left_open([norm], keepable, f"any history keeps `{norm.name}`", "does")
             continue
-        witness = study.rows(study.find(study.violations[place], tidy=True).example)
+        witness = study.witness(study.find(study.violations[place], tidy=True).example, [norm])
         yield about([norm], "impossible", f"`{norm.name}` is impossible: {reason}", advice, witness)

@@ -39,7 +39,8 @@ def find(norms: NormSet) -> Iterator[Finding]:
                 if ours[0].per != theirs[0].per
                 else "need different kinds of time"
             )
-            claim = f"{named(theirs, 3)} {'was' if len(theirs) == 1 else 'were'} not compared with {named(ours, 3)}: they {why}"
+            verb = "was" if len(theirs) == 1 else "were"
+            claim = f"{named(theirs, 3)} {verb} not compared with {named(ours, 3)}: they {why}"
             yield about([*theirs, *ours], "unproved", claim)
 
 
