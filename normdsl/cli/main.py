@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from normdsl.cli import check, convert, examples, explain, fmt, init, learn, lint, run
+from normdsl.cli import check, convert, examples, explain, fmt, init, learn, lint, lsp, run
 from normdsl.diagnostics import InputError
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command()(learn.learn)
 app.command()(init.init)
 app.command()(convert.convert)
 app.command()(fmt.fmt)
+app.command()(lsp.lsp)
 
 
 def _print_version(asked: bool) -> None:

@@ -19,12 +19,12 @@ _FORMAT_KEYS = tuple(entry.name for entry in fields(Format))
 _COLUMN_KEYS = ("agent", "time", "action", "role", "step", "lifecycle_column")
 _TABLE_KEYS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "lifecycle", "does", "states", "where")
 KEYWORDS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "lifecycle", "as_of", "blank_agent")
-_KEYS = {
+KEYS = {
     "log": (*KEYWORDS, "does", "states", "where"),
     "table": _TABLE_KEYS,
     "lookup": ("on", "sheet", "encoding", "decimal", "date_format", "timezone"),
 }
-_BLOCKS = {"log": ("table", "lookup"), "table": ("lookup",), "lookup": ()}
+BLOCKS = {"log": ("table", "lookup"), "table": ("lookup",), "lookup": ()}
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,9 @@ def _block(block: ast.Block) -> Settings:
     for entry in block.entries:
         try:
             word = entry.kind if isinstance(entry, ast.Block) else entry.key
-            known = _BLOCKS[kind] if isinstance(entry, ast.Block) else _KEYS[kind]
+            known = BLOCKS[kind] if isinstance(entry, ast.Block) else KEYS[kind]
             if word.text not in known:
-                advice = suggest(
-                    word.text, known, f"it may hold {listed([*_KEYS[kind], *_BLOCKS[kind]], 30)}"
-                )
+                advice = suggest(word.text, known, f"it may hold {listed([*KEYS[kind], *BLOCKS[kind]], 30)}")
                 raise error(f"a `{kind}` block has no `{word.text}`", word.span, advice)
             if isinstance(entry, ast.Block):
                 plural = f"{word.text}s"

@@ -60,6 +60,15 @@ def _locate(source: str | Path) -> tuple[Path, str]:
     return Path(source), str(source)
 
 
+def locate_import(target: ast.Dotted | ast.Text, folder: Path) -> tuple[Path, str]:
+    """The path of what a file in `folder` imports, and its name in messages."""
+    if isinstance(target, ast.Text):
+        path = folder / target.text.replace("\\", "/")
+        return path, str(path)
+    name = ".".join(part.text for part in target.parts)
+    return _bundled(name, target.span), name
+
+
 def _bundled(name: str, place: Span | None) -> Path:
     bundled = bundled_norms()
     if name not in bundled:
@@ -103,17 +112,9 @@ class _Loader:
         for declaration in file.declarations:
             if isinstance(declaration, ast.Import):
                 try:
-                    self._import(declaration.target, path.parent)
+                    self.read(*locate_import(declaration.target, path.parent), declaration.target.span)
                 except InputError as problem:
                     self.problems += problem.diagnostics
         del self._open[key]
         self.files[key] = file
         return file
-
-    def _import(self, target: ast.Dotted | ast.Text, folder: Path) -> None:
-        if isinstance(target, ast.Text):
-            path = folder / target.text.replace("\\", "/")
-            self.read(path, str(path), target.span)
-        else:
-            name = ".".join(part.text for part in target.parts)
-            self.read(_bundled(name, target.span), name, target.span)

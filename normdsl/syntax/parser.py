@@ -17,13 +17,12 @@ from lark.lark import PostLex
 from normdsl.diagnostics import Diagnostic, InputError, Source
 from normdsl.syntax import ast
 from normdsl.syntax.mistakes import explain_mistake
+from normdsl.syntax.scan import DECLARATIONS
 from normdsl.syntax.tree import Builder
 
 MAX_ERRORS = 20
 
-_DECLARATION = re.compile(
-    r"^[ \t]*(import|sort|role|action|state|def|norm|space|scenario|example)[ \t]+[^\s=]", re.MULTILINE
-)
+_DECLARATION = re.compile(rf"^[ \t]*({'|'.join(DECLARATIONS)})[ \t]+[^\s=]", re.MULTILINE)
 
 
 class _WholeWords(PostLex):
@@ -78,6 +77,29 @@ def parse_value(source: Source) -> ast.Expr:
     except UnexpectedInput as mistake:
         raise InputError(explain_mistake(mistake, source, parser, 0)) from None
     return value
+
+
+def parse_part(source: Source, start: int, stop: int, scenario: bool) -> tuple[ast.Node, ...] | None:
+    """The declarations between two offsets, or None if that text does not parse."""
+    parser = lark_parser(scenario)
+    with suppress(UnexpectedInput, InputError):
+        tree = parser.parse(source.text[start:stop], start=parser.options.start[0])
+        file: ast.File = Builder(source, start).build(tree)
+        return file.declarations
+    return None
+
+
+def next_words(text: str, scenario: bool) -> tuple[set[str], bool] | None:
+    """The keywords that may follow the beginning of a file, and whether a name may. None after a mistake."""
+    parser = lark_parser(scenario)
+    reader = parser.parse_interactive(text, start=parser.options.start[0])
+    try:
+        reader.exhaust_lexer()
+    except UnexpectedInput:
+        return None
+    accepted = reader.accepts()  # type: ignore[no-untyped-call]
+    spellings = (terminal.pattern.value for terminal in parser.terminals if terminal.name in accepted)
+    return set(filter(str.isalpha, filter(str.isascii, spellings))), "NAME" in accepted
 
 
 def _parse_file(source: Source, parser: Lark, start: str) -> ast.File:

@@ -4,6 +4,20 @@ from __future__ import annotations
 
 import re
 
+DECLARATIONS = (
+    "import",
+    "sort",
+    "role",
+    "action",
+    "state",
+    "log",
+    "def",
+    "norm",
+    "space",
+    "example",
+    "scenario",
+)
+
 COMMENT = r"#[^\n]*"
 # A quote that is never closed runs to the end of its line.
 STRING = r""""(?:\\.|[^"\\\n])*"?|'[^'\n]*'?|“[^”\n]*”?"""

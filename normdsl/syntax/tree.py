@@ -38,14 +38,16 @@ def _nodes(children: list[Any]) -> tuple[Any, ...]:
 
 
 class Builder:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, offset: int = 0) -> None:
+        """`offset` is where in the source the parsed text began."""
         self.source = source
+        self.offset = offset
 
     def build(self, tree: Tree[Token], depth: int = 0) -> Any:
         span = (
             Span(self.source, 0, 0)
             if tree.meta.empty
-            else Span(self.source, tree.meta.start_pos, tree.meta.end_pos)
+            else Span(self.source, self.offset + tree.meta.start_pos, self.offset + tree.meta.end_pos)
         )
         if depth > MAX_NESTING:
             raise error(f"this is nested more than {MAX_NESTING} deep", span, "write it in smaller parts")

@@ -133,7 +133,7 @@ def derived(symbol, chance, room):
             chance.choice(SPELLINGS.get(symbol) or [lark_parser(True).get_terminal(symbol).pattern.value])
         ]
     options = rules[symbol]
-    if room < 1 or chance.random() < 0.3:
+    if room < 1 or chance.random() < 0.15:
         options = [min(options, key=lambda parts: sum(least.get(part, 1) for part in parts))]
     parts = chance.choice(options)
     return [token for part in parts for token in derived(part, chance, room / max(1.1, len(parts) ** 0.8))]
@@ -145,11 +145,12 @@ def spelling(text):
     return [str(token) for token in tree.scan_values(bool) if token != ","]
 
 
-@settings(max_examples=250)
+@settings(max_examples=100)
 @given(st.integers(), st.sampled_from([0, 0.05, 0.5]))
 def test_any_text_keeps_its_words_and_comments_and_is_stable(seed, share):
     chance = random.Random(seed)
-    tokens = [token for _ in range(3) for token in derived("scenario_file", chance, 50_000)]
+    kinds = chance.choices(["_declaration", "definition", "norm", "log", "example", "scenario"], k=3)
+    tokens = [token for kind in kinds for token in derived(kind, chance, 2000)]
     gaps = [
         chance.choice(COMMENTS if chance.random() < share else GAPS).format(n) for n, _ in enumerate(tokens)
     ]

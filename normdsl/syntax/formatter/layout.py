@@ -90,7 +90,7 @@ class Layout:
 
     def _bracket(self, nodes: Sequence[Node], inside: list[Part], last: Break, tall: bool = False) -> Box:
         """`nodes` runs from the opening bracket to the closing one, before which `last` stands."""
-        middle = [Box([Break(last.flat), *inside], indent=INDENT), last] if inside else []
+        middle: list[Part] = [Box([Break(last.flat), *inside], indent=INDENT), last] if inside else []
         return Box([self.part(nodes[0]), *middle, self.part(nodes[-1])], group=True, tall=tall)
 
     def _enclosed(self, node: Node) -> Part:
@@ -183,7 +183,7 @@ class Layout:
 
     def _lay_atom(self, nodes: Sequence[Node]) -> Box:
         """Round brackets, which may hold an aggregate's `where`."""
-        where = [Break(), self._row(nodes[2:-1])] if len(nodes) > 3 else []
+        where: list[Part] = [Break(), self._row(nodes[2:-1])] if len(nodes) > 3 else []
         return self._bracket(nodes, [self._enclosed(nodes[1]), *where], Break(""))
 
     _lay_value_atom = _lay_atom

@@ -1,0 +1,183 @@
+"""What may be typed at a place. The text up to there decides, so the file need not parse."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from lsprotocol.types import CompletionItemKind as Icon
+
+from normdsl.configs.kinds import KINDS
+from normdsl.linter.finding import RULES
+from normdsl.lsp.context import Context, context_at, token_at
+from normdsl.lsp.document import Document
+from normdsl.lsp.keys import Key, keys_at, keys_under, results_of
+from normdsl.lsp.meanings import BUILT_IN
+from normdsl.lsp.outline import Kind, Outline, Symbol
+from normdsl.semantics.loader import bundled_norms
+from normdsl.semantics.model import Norm, Verdict
+from normdsl.semantics.scope import CONSTANTS, FUNCTIONS, STATE_TYPES
+from normdsl.semantics.show import show_name, show_text
+from normdsl.syntax import ast
+from normdsl.syntax.parser import next_words
+
+_ICONS: dict[Kind, Icon] = {
+    "sort": Icon.Enum,
+    "member": Icon.EnumMember,
+    "role": Icon.Class,
+    "action": Icon.Method,
+    "state": Icon.Field,
+    "definition": Icon.Function,
+    "norm": Icon.Struct,
+    "space": Icon.Module,
+}
+# In a declaration's tokens, with a space between each two.
+_BINDING = re.compile(r"(?:\b(?:forall|exists|count|let)|[∀∃]) (\w+)(?: , (\w+))?|(?:\bfor|,) (\w+) in\b")
+_PARAMETERS = re.compile(r"def \w+ \(([^)]*)\)")
+
+
+@dataclass(frozen=True)
+class Choice:
+    text: str
+    icon: Icon
+    meaning: str = ""
+
+
+def completions(document: Document, offset: int) -> tuple[tuple[int, int], list[Choice]]:
+    """The part of the text that a choice replaces, and the choices, likeliest first."""
+    word = token_at(document.text, offset)
+    if word and word["comment"] and word.start() < offset:
+        return (offset, offset), []
+    start = word.start() if word else offset
+    context = context_at(document.text, start)
+    # After a mistake in the declaration, guess: a new one starts at the margin, and elsewhere a formula goes on.
+    guess = "" if document.text.endswith("\n", 0, start) else "def f = "
+    keywords, takes_name = (
+        next_words(document.text[context.start : start], document.is_scenario)
+        or next_words(guess, document.is_scenario)
+        or (set(), False)
+    )
+    choices = _names(document.outline, context, "sum" in keywords) if takes_name else []
+    if _action_call(document.outline, context):
+        keywords &= {"or"}
+    choices += [Choice(keyword, Icon.Keyword, BUILT_IN.get(keyword, "")) for keyword in sorted(keywords)]
+    if context.back(1) == "import":
+        choices += _words(bundled_norms(), Icon.Module)
+    end = offset
+    if word and word["string"] and start < offset:
+        choices = [
+            Choice(show_text(choice.text) if choice.text.isidentifier() else choice.text, choice.icon)
+            for choice in choices
+            if choice.icon in (_ICONS["member"], _ICONS["role"])
+        ]
+        # Editors close a quote as soon as it is opened.
+        end += document.text[offset : offset + 1] in ('"', "'")
+    return (start, end), list({choice.text: choice for choice in choices}.values())
+
+
+def _names(outline: Outline, context: Context, starts_term: bool) -> list[Choice]:
+    last, declaration = context.back(1), context.declaration
+    if declaration == "import":
+        return _words(name.removeprefix("std.") for name in bundled_norms()) if last == "." else []
+    if declaration in ("scenario", "log"):
+        return _in_block(outline, context)
+    if declaration == "example":
+        return _in_example(outline, context)
+    if declaration == "state":
+        return _words(STATE_TYPES) if last == ":" else []
+    if declaration == "action":
+        return _declared(outline.of("sort")) if last == "(" else []
+    if declaration == "space" and context.tokens[2:3] and context.tokens[2][0] == "=":
+        return _declared(outline.of("norm", "space"))
+    if last in ("allow", ",") and declaration != "def" and [b.symbol for b in context.brackets] == ["{"]:
+        allows = any(token[0] == "allow" for token in context.tokens)
+        return [Choice(code, Icon.Value, rule.summary) for code, rule in RULES.items() if allows]
+    if last == ".":
+        return _declared(outline.of("state"))
+    if last in (":", "in"):
+        return _declared(outline.of("sort", "role"))
+    # Where no term can start, a name is a new one.
+    return _in_formula(outline, context) if starts_term else []
+
+
+def _action_call(outline: Outline, context: Context) -> bool:
+    """Whether the place is among the arguments of an action or of `Role`, where no formula stands."""
+    callee = context.call.callee or ""
+    return callee == "Role" or outline.find(callee, "action") is not None
+
+
+def _in_formula(outline: Outline, context: Context) -> list[Choice]:
+    variables, call = _words(_variables(context), Icon.Variable), context.call
+    if _action_call(outline, context):
+        verb = outline.find(call.callee or "", "action")
+        objects = _objects(outline, verb) if verb else outline.of("role")
+        return [*_declared(objects if call.commas == 1 else []), *variables]
+    built_in = [Choice(name, Icon.Function, BUILT_IN.get(name, "")) for name in (*FUNCTIONS, *CONSTANTS)]
+    takes_labels = outline.find(call.callee or "", "definition")
+    labels = outline.of("member", "role") if takes_labels else []
+    return [*variables, *_declared([*outline.of("action", "definition"), *labels]), *built_in]
+
+
+def _variables(context: Context) -> Iterator[str]:
+    written = " ".join(token[0] for token in context.tokens if not token["string"])
+    if parameters := _PARAMETERS.match(written):
+        yield from re.findall(r"\w+", parameters[1])
+    yield from (name for names in _BINDING.findall(written) for name in names if name)
+
+
+def _objects(outline: Outline, verb: Symbol) -> list[Symbol]:
+    assert isinstance(verb.declaration, ast.Action)
+    objects = verb.declaration.objects
+    owner = (outline.find(objects.text, "sort") if isinstance(objects, ast.Name) else None) or verb
+    return [member for member in outline.of("member") if member.declaration is owner.declaration]
+
+
+def _in_example(outline: Outline, context: Context) -> list[Choice]:
+    last = context.back(1)
+    if last == "role":
+        return _declared(outline.of("role"))
+    if last == "expect":
+        return _declared(outline.of("norm"))
+    if last == "and" or context.back(2) == "expect":
+        return _words([*Verdict, "none"])
+    bare = [verb for verb in outline.of("action") if getattr(verb.declaration, "objects", None) is None]
+    return _declared([*outline.of("member"), *bare, *outline.of("state")]) if last in (":", ",") else []
+
+
+def _in_block(outline: Outline, context: Context) -> list[Choice]:
+    last, keys = context.back(1), keys_at(context)
+    if last == ".":
+        path = [context.back(2)]
+        while context.back(2 * len(path) + 1) == ".":
+            path.insert(0, context.back(2 * len(path) + 2))
+        if context.back(2 * len(path) + 1) == "sweep":
+            return _keys(keys_under(path))
+        if len(path) == 1 and path[0] in KINDS:
+            return [Choice(name, Icon.Field, meaning) for name, meaning in results_of(path[0]).items()]
+        return _declared(outline.of("norm"))
+    if last in ("sweep", "expect"):
+        return _words(KINDS, Icon.Module)
+    bracket = context.brackets[-1] if context.brackets else None
+    if bracket and bracket.symbol == "[":
+        key = keys_at(Context(context.start, context.tokens, context.brackets[:-1])).get(bracket.key or "")
+    elif last in ("=", ":"):
+        key = keys.get(context.back(2))
+    else:
+        return _keys(keys)
+    if context.back(2) == "does":
+        return _declared(outline.of("member"))
+    key = key or Key()
+    return [*_words(key.choices), *_declared(outline.of("norm", "space") if Norm in key.types else [])]
+
+
+def _keys(keys: dict[str, Key]) -> list[Choice]:
+    return [Choice(name, Icon.Property, " ".join(key.meaning.split())) for name, key in keys.items()]
+
+
+def _words(words: Iterable[str], icon: Icon = Icon.Value) -> list[Choice]:
+    return [Choice(str(word), icon) for word in words]
+
+
+def _declared(symbols: Iterable[Symbol]) -> list[Choice]:
+    return [Choice(show_name(symbol.name.text), _ICONS[symbol.kind]) for symbol in symbols]

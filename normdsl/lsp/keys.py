@@ -1,0 +1,76 @@
+"""The keys that may be set at a place in a `log` block or a scenario."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+
+from normdsl.configs.kinds import KINDS, alternatives, config_class, is_list, is_model
+from normdsl.configs.scenario import ScenarioKeys
+from normdsl.logs.settings import BLOCKS, KEYS
+from normdsl.lsp.context import Context
+
+
+@dataclass(frozen=True)
+class Key:
+    """`types` are what its value, or an item of it, may be."""
+
+    meaning: str = ""
+    types: tuple[Any, ...] = ()
+
+    @property
+    def choices(self) -> list[str]:
+        """The words that it takes."""
+        words: list[object] = []
+        for kind in self.types:
+            if kind is bool:
+                words += ["true", "false"]
+            elif get_origin(kind) is Literal:
+                words += get_args(kind)
+            elif isinstance(kind, type) and issubclass(kind, enum.Enum):
+                words += [choice.value for choice in kind]
+        return [word for word in words if isinstance(word, str)]
+
+    @property
+    def inner(self) -> dict[str, Key]:
+        return {name: key for kind in self.types if is_model(kind) for name, key in _keys(kind).items()}
+
+
+def keys_at(context: Context) -> dict[str, Key]:
+    path = [bracket.key for bracket in context.brackets if bracket.key]
+    if context.declaration == "log" and path and path[-1] in KEYS and context.brackets[-1].key:
+        return dict.fromkeys((*KEYS[path[-1]], *BLOCKS[path[-1]]), Key())
+    return keys_under(path[1:]) if context.declaration == "scenario" and path else {}
+
+
+def keys_under(path: list[str]) -> dict[str, Key]:
+    """Of a scenario, where a path starts with a kind of stage."""
+    stages = {kind: config_class(kind) for kind in KINDS}
+    keys = _keys(ScenarioKeys) | {kind: Key(model.__doc__ or "", (model,)) for kind, model in stages.items()}
+    for name in path:
+        keys = keys.get(name, Key()).inner
+    return keys
+
+
+def results_of(kind: str) -> dict[str, str]:
+    """The first part of the name of each of a stage's results, with its meaning."""
+    model = config_class(kind)
+    return {name.partition(".")[0]: meaning for name, meaning in (model.VALUES | model.METRICS).items()}
+
+
+def _keys(model: type[BaseModel]) -> dict[str, Key]:
+    return {
+        info.alias or name: Key(info.description or "", tuple(_types(info.annotation)))
+        for name, info in model.model_fields.items()
+    }
+
+
+def _types(annotation: Any) -> list[Any]:
+    return [
+        found
+        for kind in alternatives(annotation)
+        for found in (_types(get_args(kind)[0]) if is_list(kind) else [kind])
+    ]

@@ -1,0 +1,141 @@
+"""What the word at a place stands for, and the words in which a hover tells it."""
+
+from __future__ import annotations
+
+import re
+
+from normdsl.diagnostics import InputError
+from normdsl.lsp.context import context_at
+from normdsl.lsp.document import Document
+from normdsl.lsp.keys import keys_at
+from normdsl.lsp.outline import Kind, Symbol
+from normdsl.semantics.english import english
+from normdsl.syntax import ast
+
+_MOST_LINES = 20
+
+BUILT_IN = {
+    "previous": "`previous[w] F`: F at the step before this one, which must exist and lie within w.",
+    "next": "`next[w] F`: F at the step after this one, which must exist and lie within w.",
+    "once": "`once[w] F`: F at some step within w back, **this step included**.",
+    "earlier": "`earlier[w] F`: F at some step within w back, **this step left out**.",
+    "historically": "`historically[w] F`: F at every step within w back, this step included.",
+    "eventually": "`eventually[w] F`: F at some step within w ahead, **this step included**.",
+    "later": "`later[w] F`: F at some step within w ahead, **this step left out**.",
+    "always": "`always[w] F`: F at every step within w ahead, this step included.",
+    "since": "`F since[w] G`: G at this or an earlier step within w, and F at every step after that one.",
+    "until": "`F until[w] G`: G at this or a later step within w, and F at every step before that one. "
+    "After `every`, what closes the spell.",
+    "unless": "`unless F`: an exception. Where F is true, a breach is excused.",
+    "otherwise": "`otherwise F`: a repair. Where F is true, a breach counts as repaired.",
+    "every": "`every LENGTH from F until G`: one verdict for each period of a spell that F opens and G closes.",
+    "let": "`let v = TERM (F)`: F, with v held at TERM's value at this step.",
+    "like": '`a.drug like "cef*"`: the whole text matches. `*` is any run of characters, and `?` any one.',
+    "count": "`count[w] (F)`: how many steps within w back have F. `count x: SORT (F)`: how many members do.",
+    "latest": "`latest[w] (TERM where F)`: TERM at the last step within w back where F is not false.",
+    "first": "True at the first step of a history.",
+    "last": "True at the last step of a history.",
+    "Role": "`Role(a, R)`: the agent has the role, or one below it.",
+    "known": "`known(a.x)`: whether there is a value.",
+    "prior": "`prior(TERM)`: TERM at the previous step; unknown at the first.",
+    "weekday": "`weekday(t)`: from 1, Monday, to 7.",
+}
+
+
+def symbol_at(document: Document, word: re.Match[str]) -> Symbol | None:
+    outline, start = document.outline, word.start()
+    for symbol in outline.symbols:
+        if symbol.name.span.start == start and symbol.name.span.source is document.source:
+            return symbol
+    around = outline.around(start)
+    if not around and document.text.endswith(".", 0, start):
+        return outline.find(word[0], "state")
+    if not around:
+        kinds: tuple[Kind, ...] = ("action", "definition", "member", "role", "sort", "state", "norm", "space")
+        return outline.find(word[0].strip("\"'“”"), *kinds)
+    name = around[-1]
+    if not isinstance(name, ast.Name | ast.Text):
+        return None
+    match around[-2]:
+        case ast.Call(name=callee) if callee is name:
+            return outline.find(name.text, "action", "definition")
+        case ast.Dotted(parts=parts) if parts[0] is not name:
+            return outline.find(name.text, "norm" if isinstance(around[0], ast.Scenario) else "state")
+        case ast.Setting(key=key) if key is name:
+            return outline.find(name.text, "state") if isinstance(around[0], ast.Example) else None
+        case ast.ListedSpace() | ast.Expectation():
+            return outline.find(name.text, "norm", "space")
+        case ast.Action():
+            return outline.find(name.text, "sort")
+        case (
+            ast.Norm()
+            | ast.State()
+            | ast.Block()
+            | ast.Scenario()
+            | ast.Example()
+            | ast.Agent()
+            | ast.Outcome()
+        ):
+            return None
+    if isinstance(name, ast.Text):
+        return outline.find(name.text, "member", "role")
+    if isinstance(around[0], ast.Scenario):
+        return outline.find(name.text, "norm", "space", "role", "member", "action", "state")
+    return _variable(name, around) or outline.find(
+        name.text, "definition", "sort", "member", "role", "action"
+    )
+
+
+def _variable(name: ast.Name, around: list[ast.Node]) -> Symbol | None:
+    """The innermost one in scope."""
+    for node, inside in zip(around[-2::-1], around[::-1], strict=False):
+        bound: list[ast.Name | None] = []
+        match node:
+            case ast.Binder() if inside is not node.domain:
+                bound = [node.variable]
+            case ast.Rule():
+                bound = [node.agent, node.time]
+            case ast.Definition():
+                bound = [*node.parameters]
+            case ast.GeneratedSpace():
+                bound = [variable for variable, _ in node.ranges]
+        for variable in bound:
+            if variable and variable.text == name.text:
+                return Symbol("variable", variable, node)
+    return None
+
+
+def hover_text(document: Document, word: re.Match[str]) -> str | None:
+    """In Markdown, in which nothing that a user wrote is markup."""
+    symbol = symbol_at(document, word)
+    if symbol is None:
+        if not re.match(r"[ \t]*[=:{]", document.text[word.end() : word.end() + 80]):
+            return BUILT_IN.get(word[0])
+        key = keys_at(context_at(document.text, word.start())).get(word[0])
+        return " ".join(key.meaning.split()) if key else None
+    if symbol.kind == "variable":
+        return None
+    parts = [_fenced(symbol.declaration.span.text), _escaped(_comment_above(symbol.declaration))]
+    norms = document.compiled
+    if symbol.kind == "norm" and not isinstance(norms, InputError):
+        parts.insert(0, _escaped(english(norms[symbol.name.text], norms.vocabulary)).replace("\n", "  \n"))
+    return "\n\n".join(filter(None, parts))
+
+
+def _fenced(code: str) -> str:
+    lines = code.split("\n")
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", code)))
+    return "\n".join([f"{fence}normdsl", *lines[:_MOST_LINES], *["..."] * (len(lines) > _MOST_LINES), fence])
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&#|~$]", r"\\\g<0>", text)
+
+
+def _comment_above(declaration: ast.Node) -> str:
+    span = declaration.span
+    lines = span.source.text[: span.start].rsplit("\n", _MOST_LINES)[:-1]
+    comment: list[str] = []
+    while lines and lines[-1].lstrip().startswith("#"):
+        comment.insert(0, lines.pop().lstrip().lstrip("#").strip())
+    return " ".join(comment)
