@@ -24,16 +24,14 @@ def explain(
     """Show one agent's timeline, and why each of a norm's verdicts came out as it did."""
     import normdsl
     from normdsl.report import terminal_check
+    from normdsl.semantics.english import english
 
     norms = normdsl.load(source)
     norms = norms.with_norms([norms[norm]])
     rows = normdsl.read_log(log, norms=norms, **log_options)
     explanation = normdsl.explain(norms, rows, norm, who, open=open, start=start)
     if output is options.Format.JSON:
-        print(
-            json.dumps(
-                {"norm": norm, "agent": who, "steps": [vars(step) for step in explanation.steps]}, indent=2
-            )
-        )
+        heading = {"norm": norm, "english": english(norms[norm], norms.vocabulary), "agent": who}
+        print(json.dumps(heading | {"steps": [vars(step) for step in explanation.steps]}, indent=2))
     else:
         terminal_check.print_explanation(explanation)

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from normdsl.display import Displayed
 from normdsl.evaluate import bits
 from normdsl.evaluate.audit import Audit, Audits, Part, each_part, spans_agents
 from normdsl.evaluate.judge import VERDICTS, Judgement
@@ -34,7 +35,7 @@ class ExplainedStep:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Displayed):
     """`omitted` counts the rows left out before and after `steps`, in an excerpt."""
 
     norm: Norm

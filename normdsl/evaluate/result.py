@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, error, listed, suggest
+from normdsl.display import Displayed
 from normdsl.evaluate import breakdown
 from normdsl.evaluate.audit import Audits, each_part
 from normdsl.evaluate.counts import Counts, count_verdicts
@@ -69,7 +70,7 @@ class _Survey:
         )
 
 
-class CheckResult:
+class CheckResult(Displayed):
     """The counts for each norm. Everything else is worked out from the log when it is asked for.
 
     `misspelt` maps each norm whose counts should not be trusted to the name that the log seems to spell

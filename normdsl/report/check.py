@@ -66,17 +66,38 @@ def compliance(
     prefix: str = "norm",
 ) -> Iterator[Block]:
     """The report of one check, from the tables of `check_tables`. Links within it start with `prefix`."""
-    trusted = pl.when(pl.col("misspelt").is_null()).then(pl.col("rate", "target_met"))
-    summary = tables["norms"].with_columns(_JUDGED, trusted)
+    yield from overview(tables["norms"], norms, agents, steps, prefix)
+    yield Folded("How to read this", [Text(paragraph) for paragraph in _GUIDE])
+    for row in _rows(_trusted(tables["norms"]), norms, prefix):
+        if row["anchor"]:
+            own = {name: tables[name].filter(norm=row["name"]) for name in ("over_time", "groups", "samples")}
+            yield _section(row, own)
+
+
+def _trusted(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(
+        _JUDGED, pl.when(pl.col("misspelt").is_null()).then(pl.col("rate", "target_met"))
+    )
+
+
+def _rows(summary: pl.DataFrame, norms: Mapping[str, Norm], prefix: str) -> list[dict[str, Any]]:
     worst = summary.sort("violated", descending=True, maintain_order=True)["name"]
-    detailed, kept = set(worst.head(MOST_SECTIONS)), set(worst.head(MOST_ROWS))
-    rows = [
+    detailed, kept = set(worst.head(MOST_SECTIONS if prefix else 0)), set(worst.head(MOST_ROWS))
+    return [
         row
         | {"norm": norms[row["name"]], "anchor": f"{prefix}-{index}" if row["name"] in detailed else None}
         | {"no_rate": _why_no_rate(row)[0]}
         for index, row in enumerate(summary.iter_rows(named=True), 1)
         if row["name"] in kept
     ]
+
+
+def overview(
+    table: pl.DataFrame, norms: Mapping[str, Norm], agents: int, steps: int, prefix: str = ""
+) -> Iterator[Block]:
+    """The headline figures and a row for each norm. With a `prefix`, the rows link to the norms' sections."""
+    summary = _trusted(table)
+    rows = _rows(summary, norms, prefix)
     headline: dict[str, str | int] = {"Agents": agents, "Steps": steps}
     headline["Norms violated"] = f"{(summary['violated'] > 0).sum():,} of {len(summary):,}"
     headline["Violations"] = int(summary["violated"].sum())
@@ -84,16 +105,11 @@ def compliance(
         headline["Targets met"] = f"{summary['target_met'].sum()} of {targets}"
     yield Stats(headline)
     yield Fragment("compliance.html", {"rows": rows, "verdicts": _VERDICTS, "targets": targets})
-    if len(summary) > MOST_SECTIONS:
+    if len(summary) > (MOST_SECTIONS if prefix else MOST_ROWS):
+        listing = f"Of {len(summary):,} norms, the {len(rows):,} with the most violations are listed above"
         yield Text(
-            f"Of {len(summary):,} norms, the {len(rows):,} with the most violations are listed above, "
-            f"and the {MOST_SECTIONS} with the most have a section below."
+            listing + (f", and the {MOST_SECTIONS} with the most have a section below." if prefix else ".")
         )
-    yield Folded("How to read this", [Text(paragraph) for paragraph in _GUIDE])
-    for row in rows:
-        if row["anchor"]:
-            own = {name: tables[name].filter(norm=row["name"]) for name in ("over_time", "groups", "samples")}
-            yield _section(row, own)
 
 
 def _section(row: dict[str, Any], tables: Mapping[str, pl.DataFrame]) -> Fragment:

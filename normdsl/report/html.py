@@ -17,6 +17,8 @@ from markupsafe import Markup, escape
 
 from normdsl.diagnostics import Diagnostic
 from normdsl.report.blocks import Block, Callout, Figure, Folded, Fragment, Table, Tone
+from normdsl.semantics.english import statements
+from normdsl.semantics.latex import latex, signs
 from normdsl.semantics.show import percent
 
 _DOTS_PER_INCH = 160
@@ -81,6 +83,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"shown": shown, "percent": percent, "prose": _prose, "counted": counted}
+    for wording in (statements, signs, latex):
+        environment.filters[wording.__name__] = lambda norm, word=wording: word(norm, norm.vocabulary)
     return environment
 
 

@@ -16,6 +16,9 @@ from normdsl.report.html import Page, counted, note_blocks, shown
 from normdsl.runs.folder import RunFolder
 from normdsl.runs.outcome import RunResult, settings_of
 from normdsl.runs.results import StageRuns
+from normdsl.semantics.model import Norm
+
+MOST_NORMS = 50
 
 
 def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
@@ -26,13 +29,15 @@ def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
         folder.manifest["started"][:10],
     ]
     page = Page(scenario.title, " · ".join(subtitle))
-    page.add("", _outcome(result))
+    page.add("", outcome_blocks(result))
     for stage in result.stages.values():
         module = importlib.import_module(f"normdsl.report.stages.{stage.kind}")
         heading = stage.kind.capitalize() + ("" if stage.name == stage.kind else f": {stage.name}")
         notes = note_blocks(note for run in stage.runs for note in run.notes)
         with _figure_style(stage.kind):
             page.add(heading, [*notes, *module.report(stage), *_details(stage)], f"{stage.name}.")
+    if scenario.norms.known and any(stage.kind == "induction" for stage in scenario.stages):
+        page.add("The norms", _norms(list(scenario.norms.known.values())))
     page.add("How this was made", _provenance(folder.manifest))
     names = [f"figures/{name}" for name in page.figures]
     folder.record(written=list(dict.fromkeys([*folder.manifest["written"], *names])))
@@ -49,7 +54,7 @@ def _figure_style(kind: str) -> AbstractContextManager[None]:
     return styled()
 
 
-def _outcome(result: RunResult) -> Iterator[Block]:
+def outcome_blocks(result: RunResult) -> Iterator[Block]:
     if result.scenario.keys.about:
         yield Text(result.scenario.keys.about)
     if result.failures:
@@ -98,6 +103,12 @@ def _details(stage: StageRuns[Any]) -> Iterator[Block]:
         {"key": list(settings), "value": [shown(names.get(key, settings[key])) for key in settings]}
     )
     yield Folded("Settings" + (" of the first run" if len(stage.runs) > 1 else ""), [Table(frame)])
+
+
+def _norms(norms: list[Norm]) -> Iterator[Block]:
+    first = f"The first {MOST_NORMS} of " * (len(norms) > MOST_NORMS)
+    wordings = [Fragment("named.html", {"norm": norm}) for norm in norms[:MOST_NORMS]]
+    yield Folded(f"{first}{counted(len(norms), 'norm')} in plain English", wordings)
 
 
 def _provenance(manifest: dict[str, Any]) -> Iterator[Block]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from normdsl.report.terminal import Coloured, print_line, print_table
+from normdsl.semantics.english import english
 from normdsl.semantics.model import Norm, Verdict
 from normdsl.semantics.show import percent
 
@@ -79,7 +80,10 @@ def _remark(norm: Norm, result: CheckResult) -> Coloured:
 
 
 def print_explanation(explanation: Explanation) -> None:
-    print_line(explanation.norm.text, "\n")
+    norm = explanation.norm
+    print_line(norm.text, "\n")
+    if norm.vocabulary:
+        print_line(english(norm, norm.vocabulary), "\n")
     print_timeline(explanation)
     verdicts = [step.verdict for step in explanation.steps]
     totals = [f"{verdicts.count(verdict):,} {verdict}" for verdict in Verdict if verdict in verdicts]

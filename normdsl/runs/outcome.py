@@ -16,6 +16,7 @@ from normdsl.configs.expect import compare
 from normdsl.configs.scenario import PlannedRun, Scenario
 from normdsl.configs.values import references
 from normdsl.diagnostics import Diagnostic, error, listed, suggest
+from normdsl.display import Displayed
 from normdsl.runs.execute import Failure
 from normdsl.runs.folder import RunFolder
 from normdsl.runs.records import diagnostic_json
@@ -47,7 +48,7 @@ class Expectation:
         return " against ".join("no value" if side is None else f"{side:,.7g}" for side in sides)
 
 
-class RunResult:
+class RunResult(Displayed):
     """A scenario's results. `failures` are by run number, and `reused` runs were already in the folder."""
 
     def __init__(

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from normdsl.diagnostics import Source, Span, error, listed, suggest
+from normdsl.display import Displayed
 from normdsl.semantics import core
 from normdsl.syntax import ast
 
@@ -102,13 +103,13 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Norm:
+class Norm(Displayed):
     """A checked norm. `unless` and `otherwise` are FALSE where they are not written.
 
     `span` is the norm's name, `text` its source, and `agent` its variable. `clock` is the kind of time
     that it needs, if any, because of what stands at `clock_span`.
     `per` names the column that groups its histories, if not the log's agent.
-    `allow` holds the codes of the lint findings that it silences.
+    `allow` holds the codes of the lint findings that it silences. `vocabulary` lets it be shown on its own.
     """
 
     name: str
@@ -129,15 +130,21 @@ class Norm:
     every: Every | None = None
     target: Target | None = None
     allow: frozenset[str] = frozenset()
+    vocabulary: Vocabulary | None = field(default=None, compare=False, repr=False)
 
     @property
     def formulas(self) -> tuple[core.Node, ...]:
         spell = (self.every.start, self.every.stop) if self.every else ()
         return (self.condition, self.requirement, self.unless, self.otherwise, *spell)
 
+    def _repr_latex_(self) -> str | None:
+        from normdsl.semantics.latex import latex
+
+        return f"$${latex(self, self.vocabulary)}$$" if self.vocabulary else None
+
 
 @dataclass(frozen=True)
-class NormSet:
+class NormSet(Displayed):
     """The norms that commands work on, with everything in scope around them.
 
     `known` has every norm in scope, imported ones too. `files` has each parsed file after those that it

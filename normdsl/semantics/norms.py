@@ -40,7 +40,7 @@ def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormS
     gathered = [node.name.text for node in own if isinstance(node, ast.ListedSpace)]
     norms = NormSet(
         norms=(),
-        vocabulary=compiler.scope.vocabulary,
+        vocabulary=compiler.vocabulary,
         known=compiler.norms,
         spaces=compiler.spaces,
         log_blocks=tuple(node for node in declarations if isinstance(node, ast.Block)),
@@ -58,6 +58,7 @@ def _position(problem: Diagnostic, order: dict[Any, int]) -> tuple[int, int]:
 class _Compiler:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
+        self.vocabulary = scope.vocabulary
         self.problems = scope.problems
         self.norms: dict[str, Norm] = {}
         self.spaces: dict[str, tuple[Norm, ...]] = {}
@@ -115,6 +116,7 @@ class _Compiler:
             title=title,
             text=text,
             agent=rule.agent.text,
+            vocabulary=self.vocabulary,
             **clock,
             **clauses,
         )

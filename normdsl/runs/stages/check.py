@@ -63,20 +63,26 @@ def check_tables(result: CheckResult, samples: int, by: Sequence[str] = ()) -> d
         "violated", descending=True, maintain_order=True
     )
     sampled = result.samples(worst["name"].head(MOST_SAMPLED_NORMS).to_list(), samples) if samples else {}
-    steps = [row for explanations in sampled.values() for sample in explanations for row in _sampled(sample)]
-    misspelt = [result.misspelt.get(name) for name in result.summary["name"]]
+    steps = [
+        row for explanations in sampled.values() for sample in explanations for row in timeline_rows(sample)
+    ]
     return {
-        "norms": result.summary.with_columns(misspelt=pl.Series(misspelt, dtype=pl.String)),
+        "norms": norms_table(result),
         "over_time": over_time,
         "groups": pl.concat(part.select(labels, *over_time.columns[2:]) for part in groups),
         "samples": pl.DataFrame(steps, _SAMPLES, orient="row"),
     }
 
 
-def _sampled(sample: Explanation) -> Iterator[tuple[Any, ...]]:
+def norms_table(result: CheckResult) -> pl.DataFrame:
+    misspelt = [result.misspelt.get(name) for name in result.summary["name"]]
+    return result.summary.with_columns(misspelt=pl.Series(misspelt, dtype=pl.String))
+
+
+def timeline_rows(sample: Explanation) -> Iterator[dict[str, Any]]:
     before, after = sample.omitted
     place = sample.norm.name, sample.agent
     for number, step in enumerate(sample.steps, before + 1):
         states = ", ".join(f"{name} = {value}" for name, value in step.states.items())
         told = step.time, ", ".join(step.actions), states, step.verdict and step.verdict.value, step.reason
-        yield *place, number, before + len(sample.steps) + after, *told
+        yield dict(zip(_SAMPLES, (*place, number, before + len(sample.steps) + after, *told), strict=True))

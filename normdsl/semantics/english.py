@@ -1,0 +1,78 @@
+"""A norm in plain English."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from normdsl.semantics import build, core, phrases
+from normdsl.semantics.model import Every, Norm, Vocabulary
+from normdsl.semantics.phrases import Phrase, lead
+from normdsl.semantics.speaker import Speaker
+
+_OCCASIONS = {
+    core.TRUE: "At every step,",
+    build.FIRST: "At the first step of a history,",
+    build.LAST: "At the last step of a history,",
+}
+
+
+def english(norm: Norm, vocabulary: Vocabulary) -> str:
+    """A sentence a line. Where a line would leave a scope in doubt, its parts are a list under it."""
+    parts = statements(norm, vocabulary)
+    return "\n".join("\n".join(part.lines()) + "\n" * bool(part.items) for part in parts).rstrip()
+
+
+def statements(norm: Norm, vocabulary: Vocabulary) -> list[Phrase]:
+    """The same, with the lists kept as lists."""
+    return [
+        Phrase(part.text + "." * (not part.items and part.text[-1] != ","), "", part.items)
+        for part in _statements(norm, Speaker.of(norm, vocabulary))
+    ]
+
+
+def _statements(norm: Norm, speaker: Speaker) -> Iterator[Phrase]:
+    yield from _periodic(norm, norm.every, speaker) if norm.every else _rule(norm, speaker)
+    subject, where = ("An unmet period", "if it has a step at which") if norm.every else ("A breach", "if")
+    if norm.unless is not core.FALSE:
+        yield lead(f"{subject} is excused {where}", _as_condition(norm.unless, speaker))
+    if norm.otherwise is not core.FALSE:
+        yield lead(f"{subject} counts as repaired {where}", _as_condition(norm.otherwise, speaker))
+    if norm.per:
+        yield Phrase(f"A history is all the steps with one value of {phrases.quoted(norm.per)}", "")
+    if norm.target:
+        yield Phrase(f"The target is {norm.target.share * 100:g}% of {norm.target.of}", "")
+
+
+def _rule(norm: Norm, speaker: Speaker) -> Iterator[Phrase]:
+    requirement = speaker.say(norm.requirement)
+    duty = Phrase(requirement.must, "", requirement.items)
+    if norm.condition in _OCCASIONS:
+        yield lead(_OCCASIONS[norm.condition], duty)
+        return
+    condition = lead("Whenever", _as_condition(norm.condition, speaker))
+    if condition.items:
+        yield from (condition, lead("then", duty))
+    else:
+        # Without "then", words that open the duty could be read as closing the condition.
+        then = "," in condition.text or duty.text.startswith(("at ", "if ", "for ", "taking "))
+        yield lead(f"{condition.text},{' then' * then}", duty)
+
+
+def _as_condition(formula: core.Node, speaker: Speaker) -> Phrase:
+    """One "if" directly after another is hard to follow."""
+    phrase = speaker.say(formula)
+    return Phrase("this holds:", "", (phrase,)) if phrase.text.startswith("if ") else phrase
+
+
+def _periodic(norm: Norm, every: Every, speaker: Speaker) -> Iterator[Phrase]:
+    yield lead("A spell starts when", _as_condition(every.start, speaker))
+    if every.stop is not core.FALSE:
+        yield lead("It ends at the next step at which", speaker.say(every.stop))
+    if norm.condition is not core.TRUE:
+        yield lead("It counts only if, at its start,", _as_condition(norm.condition, speaker))
+    period = phrases.length(every.length, norm.clock)
+    yield lead(
+        f"Each period of {period} from its start must have a step at which", speaker.say(norm.requirement)
+    )
+    if every.stop is not core.FALSE:
+        yield Phrase("An unmet period is excused if the spell's end cuts it short", "")

@@ -1,0 +1,140 @@
+import itertools
+import random
+from pathlib import Path
+
+import pytest
+
+import normdsl
+from normdsl.semantics.english import english
+from normdsl.semantics.latex import latex
+from support.checking import VOCABULARY, frame
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def worded(wording, formula, clauses="", declarations=""):
+    norms = normdsl.parse(f"{VOCABULARY}{declarations} norm n {{ forall a, t ({formula}) {clauses} }}")
+    return wording(norms["n"], norms.vocabulary)
+
+
+@pytest.mark.parametrize(
+    ("formula", "text"),
+    [
+        (
+            "Does(a, A) -> eventually[0, 1h] Does(a, B)",
+            "Whenever A is recorded, B must be recorded at this or a later step within 1 hour.",
+        ),
+        (
+            "t mod 31 = 0 and Role(a, Chief or Assistant) -> Orders(a, Scan)",
+            "Whenever the time is a multiple of 31 and the agent is either a Chief or an Assistant, "
+            "the agent must order Scan.",
+        ),
+        (
+            "last -> not earlier[0, 2 workdays] Orders(a, Scan)",
+            "At the last step of a history, the agent must not order Scan at any earlier step within 2 working days.",
+        ),
+        ("not later a.x > 2", "At every step, x must be at most 2 at every later step."),
+        ("later not Does(a, A)", "At every step, at a later step, A must not be recorded."),
+        (
+            "a.ok and (Does(a, A) or a.x <= 2) -> once Does(a, B) or next Does(a, C)",
+            "Whenever both of these hold:\n- ok is true\n- A is recorded or x is at most 2\n\n"
+            "then at least one of these must hold:\n"
+            "- B is recorded at this or an earlier step\n- C is recorded at the very next step",
+        ),
+        (
+            "let u = a.unit (not earlier a.unit = u)",
+            "At every step, there must be no earlier step at which unit is the same as unit at the step being judged.",
+        ),
+        (
+            "forall b: Chief (b.x < a.x)",
+            "At every step, for every Chief at that time, that Chief's x must be less than the agent's x.",
+        ),
+    ],
+)
+def test_english(formula, text):
+    assert worded(english, formula, declarations="action Orders({Scan})") == text
+
+
+def test_english_has_every_clause_that_bears_on_the_verdicts():
+    clauses = 'every 2 from Does(a, B) until last  unless a.ok  otherwise Does(a, C)  per "stay"  target 90% of agents'
+    assert worded(english, "a.x > 1 -> Does(a, A)", clauses).splitlines() == [
+        "A spell starts when B is recorded.",
+        "It ends at the next step at which this step is the last of its history.",
+        "It counts only if, at its start, x is more than 1.",
+        "Each period of 2 time units from its start must have a step at which A is recorded.",
+        "An unmet period is excused if the spell's end cuts it short.",
+        "An unmet period is excused if it has a step at which ok is true.",
+        "An unmet period counts as repaired if it has a step at which C is recorded.",
+        "A history is all the steps with one value of “stay”.",
+        "The target is 90% of agents.",
+    ]
+
+
+def test_formulas_that_read_alike_judge_alike():
+    """A lost bracket or negation would give two meanings one wording."""
+    atoms = ["Does(a, A)", "a.ok", "a.x > 0"]
+    prefixes = ["not", "later", "once[0, 1]", "next", "previous[0, 1]", "always"]
+    infixes = ["and", "or", "until"]
+
+    def grown(parts):
+        return [f"{prefix} ({part})" for prefix in prefixes for part in parts]
+
+    pairs = [f"({atoms[0]}) {infix} ({atoms[1]})" for infix in infixes]
+    formulas = [*grown(grown(grown(atoms[:1]))), *grown(grown([*atoms, *pairs]))]
+    for infix, part in itertools.product(infixes, [*grown([atoms[0], *pairs]), *pairs]):
+        formulas += [f"({part}) {infix} ({atoms[2]})", f"({atoms[2]}) {infix} ({part})"]
+    formulas += grown(
+        [f"({a}) {infix} ({b})" for infix in infixes for a, b in itertools.permutations(atoms, 2)]
+    )
+    norms = normdsl.parse(
+        VOCABULARY + "".join(f"norm n{k} {{ forall a ({f}) }}" for k, f in enumerate(formulas))
+    )
+    draw = random.Random(1).choice
+    rows = [
+        f"{p},{2 * t + draw([0, 1])},{draw('AB')},{draw('01')},{draw('01')}"
+        for p in range(40)
+        for t in range(5)
+    ]
+    log = normdsl.read_log(frame("\n".join(["agent,t,action,ok,x", *rows])), as_of=99)
+    verdicts = normdsl.check(norms, log).verdicts.partition_by("norm", as_dict=True)
+    for wording in (english, latex):
+        meanings = {}
+        for norm in norms:
+            meaning = verdicts[norm.name,]["verdict"].to_list()
+            assert meanings.setdefault(wording(norm, norms.vocabulary), meaning) == meaning, norm.text
+        assert len(set(map(tuple, meanings.values()))) > 200
+
+
+def test_latex():
+    assert worded(latex, "Does(a, A) -> not later[0, 90min] a.x >= 2", "unless first") == (
+        "\\begin{aligned}\n"
+        r"& \forall a: \text{Does}(a, \text{A}) \rightarrow \lnot \lozenge'_{[0, 90 \; \text{min}]} a \text{.x} \geq 2"
+        " \\\\\n"
+        r"& \quad \textsf{unless } \textsf{first}"
+        "\n\\end{aligned}"
+    )
+
+
+def test_users_text_is_no_command_in_latex():
+    assert worded(latex, r'a.unit = "\input{x} 5% $y_1 and"').endswith(
+        r"= \text{“}\backslash\text{input}\{\text{x}\}\text{ 5}\%\text{ }\$\text{y}\_\text{1 and”}"
+    )
+
+
+def test_a_formula_that_doubles_at_each_level_is_cut_short():
+    formula = " <-> ".join(f"a.x > {k}" for k in range(28))
+    assert "…" in worded(english, formula)
+    assert r"\dots" in worded(latex, formula)
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["std.vertigo", "std.hospital_audit", EXAMPLES / "sepsis.norm", EXAMPLES / "sepsis_declare.decl"],
+)
+def test_real_norms_are_worded_in_full(source):
+    norms = normdsl.load(source)
+    for norm in norms:
+        text, formula = english(norm, norms.vocabulary), latex(norm, norms.vocabulary)
+        assert "must" in text
+        assert "…" not in text
+        assert formula.count("{") == formula.count("}")
