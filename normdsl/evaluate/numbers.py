@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.evaluate.bits import Flags, Floats, Indices
+from normdsl.logs.cells import look_up
 from normdsl.semantics.core import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE
 
 Values = NDArray[Any]
@@ -73,7 +74,7 @@ def prime(values: Values) -> Flags:
         )
     largest = max(2, int(values.max()))
     if largest < _SIEVE:
-        return _sieve(largest).take(values, mode="clip")
+        return look_up(_sieve(largest), np.maximum(np.atleast_1d(values), 0)).reshape(values.shape)
     candidates, places = np.unique(values, return_inverse=True)
     return np.array([is_prime(candidate) for candidate in candidates.tolist()])[places]
 

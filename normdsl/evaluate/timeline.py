@@ -25,7 +25,7 @@ class Timeline:
         self.starts = starts
         self.size = len(axis)
         self._within: dict[tuple[int, int | None], Bits] = {}
-        self._distances: dict[int, NDArray[np.signedinteger[Any]]] = {}
+        self._lowered: tuple[int, NDArray[np.signedinteger[Any]]] | None = None
         self._bounds: dict[tuple[int, int | None, bool], tuple[Indices, Indices]] = {}
 
     @cached_property
@@ -110,19 +110,23 @@ class Timeline:
             return same_history
         if distance * shortest > high or distance >= self.size:
             return np.zeros_like(same_history)
-        return same_history & bits.pack(self._distance(distance) <= high)
-
-    def _distance(self, steps: int) -> NDArray[np.signedinteger[Any]]:
-        if steps not in self._distances:
-            distance = self._distances[steps] = np.empty_like(self.axis)
-            distance[:steps] = 0
-            np.subtract(self.axis[steps:], self.axis[:-steps], out=distance[steps:])
-        return self._distances[steps]
+        if self._lowered is None or self._lowered[0] != high:
+            self._lowered = (
+                high,
+                np.subtract(
+                    self.axis,
+                    high,
+                    dtype=np.promote_types(self.axis.dtype, np.min_scalar_type(-2 * high - 1)),
+                ),
+            )
+        near = np.empty(self.size, dtype=np.bool_)
+        np.less_equal(self._lowered[1][distance:], self.axis[:-distance], out=near[distance:])
+        return same_history & bits.pack(near)
 
     @cached_property
     def _gaps(self) -> tuple[int, int]:
         """The least and the greatest distance between adjacent steps."""
-        gaps = self._distance(1).copy()
+        gaps = np.ediff1d(self.axis, to_begin=self.axis[:1])
         gaps[self.starts[:-1]] = 0
         gaps[self.starts[:-1]] = longest = gaps.max()
         return int(gaps.min()), int(longest)
