@@ -160,7 +160,7 @@ def period(window: Window, clock: Clock | None, here: str) -> str:
     """The stretch that an aggregate covers."""
     far = distance(window, clock)
     if window.low:
-        return f"{far} before {here}"
+        return f"in the stretch {far} before {here}"
     if not far:
         return "so far" if here == HERE else f"up to and including {here}"
     return f"{far.replace('within', 'in the')} up to and including {here}"

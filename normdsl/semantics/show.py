@@ -130,6 +130,8 @@ class _Printer:
                 )
             case core.Let():
                 return _ATOM, self._let(node)
+            case core.LogWide(core.Not(formula)):
+                return self._negation(formula)
             case core.LogWide(body):
                 return self._plain(body)
             case core.Arithmetic(symbol, left, right) if calendar_call(node) is None:

@@ -115,6 +115,12 @@ def test_latex():
     )
 
 
+def test_always_over_everyones_steps():
+    formula = "always[0, 2] exists b: Chief (b.ok)"
+    assert r"\square_{[0, 2]} \exists b" in worded(latex, formula)
+    assert "all agents together, at this and every later step within 2" in worded(english, formula)
+
+
 def test_users_text_is_no_command_in_latex():
     assert worded(latex, r'a.unit = "\input{x} 5% $y_1 and"').endswith(
         r"= \text{“}\backslash\text{input}\{\text{x}\}\text{ 5}\%\text{ }\$\text{y}\_\text{1 and”}"
