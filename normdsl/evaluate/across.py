@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from normdsl.evaluate import bits, held
-from normdsl.evaluate.bits import Floats, Indices, Truth
+from normdsl.evaluate.bits import Floats, Indices
 from normdsl.evaluate.numbers import Values
+from normdsl.evaluate.truth import Truth
 from normdsl.logs.histories import Histories
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node
@@ -99,7 +100,7 @@ def _at_all_moments(log: Evaluator, agent: int, moments: Histories) -> Evaluator
 
     def lookup(node: Node) -> Truth | Values | None:
         if isinstance(node, _Logged):
-            return Truth(bits.pack(logged), bits.pack(~logged))
+            return Truth.of_floats(logged.astype(np.float64))
         return np.asarray(agent) if isinstance(node, core.AgentId) else None
 
     return log.derive(filled, lookup)

@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.evaluate import across, bits, held, numbers
-from normdsl.evaluate.bits import Bits, Floats, Truth
+from normdsl.evaluate.bits import Bits, Floats
 from normdsl.evaluate.calendar import day_number
 from normdsl.evaluate.lexicon import Lexicon
 from normdsl.evaluate.numbers import Values
 from normdsl.evaluate.timeline import Timeline, latest_before
+from normdsl.evaluate.truth import Truth
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
 from normdsl.semantics.core import Node, Window
@@ -55,17 +56,22 @@ class Evaluator:
         self.horizon = horizon or Horizon()
         self.lexicon = lexicon or Lexicon(histories.words)
         self.size = len(histories)
-        self.whole_log = self._complete = self
-        self._needed: Bits | None = None
+        self._whole_log: Evaluator | None = None
+        self._only: tuple[Bits, Evaluator] | None = None
         self._lookup: Lookup | None = None
         self._results: dict[Node, Any] = {}
         self._terms: deque[Node] = deque()
         self._timelines: dict[core.Days | None, Timeline] = {}
 
+    @property
+    def whole_log(self) -> Evaluator:
+        """The evaluator that this one is derived from, at whatever remove."""
+        return self._whole_log or self
+
     def derive(self, histories: Histories, lookup: Lookup) -> Evaluator:
         """An evaluator over histories made from this log's."""
         derived = Evaluator(histories, self.horizon, self.lexicon)
-        derived.whole_log, derived._lookup = self.whole_log, lookup
+        derived._whole_log, derived._lookup = self.whole_log, lookup
         return derived
 
     def only_at(self, needed: Bits) -> Evaluator:
@@ -73,7 +79,7 @@ class Evaluator:
         partial = self.derive(
             self.histories, lambda node: None if held.is_worth_skipping(node) else self.result(node)
         )
-        partial._needed, partial._complete = needed, self
+        partial._only = needed, self
         return partial
 
     def truth(self, node: Node) -> Truth:
@@ -103,8 +109,9 @@ class Evaluator:
     def everywhere(self) -> Bits:
         return bits.pack(np.ones(self.size, dtype=np.bool_))
 
-    def certain(self, true: Bits) -> Truth:
-        return Truth(true, self.everywhere ^ true)
+    @cached_property
+    def nowhere(self) -> Bits:
+        return np.zeros_like(self.everywhere)
 
     def timeline(self, days: core.Days | None = None) -> Timeline:
         if days not in self._timelines:
@@ -128,38 +135,28 @@ class Evaluator:
             return self.everywhere if horizon.open or not window.forward else None
         if not histories.timed:
             return None
-        axis = self.timeline(days).axis
-        if window.forward:
-            end = (
-                histories.end
-                if days is None
-                else day_number(histories.end + SECOND * histories.end_offset, days) - 1
-            )
-            flags = axis > int(end) - high
-        elif days is None:
-            flags = axis < (horizon.start or 0) + high
+        axis, start = self.timeline(days).axis, horizon.start or 0
+        if days is None:
+            flags = axis > histories.end - high if window.forward else axis < start + high
+        elif window.forward:
+            flags = axis >= int(day_number(histories.end + SECOND * histories.end_offset, days)) - high
         else:
-            flags = (
-                axis
-                <= day_number(self._local(np.asarray((horizon.start or 0) - 1), histories.offset), days)
-                + high
-            )
+            flags = axis <= day_number(self._local(np.asarray(start - 1), histories.offset), days) + high
         return bits.pack(flags) if flags.any() else None
 
     def _formula(self, node: Node) -> Truth:
         match node:
             case core.Not(operand):
-                true, false = self.truth(operand)
-                return Truth(false, true)
+                return ~self.truth(operand)
             case core.And(operands):
-                trues, falses = zip(*map(self.truth, operands), strict=True)
-                return Truth(reduce(np.bitwise_and, trues), reduce(np.bitwise_or, falses))
+                return reduce(Truth.__and__, map(self.truth, operands))
             case core.Or(operands):
-                trues, falses = zip(*map(self.truth, operands), strict=True)
-                return Truth(reduce(np.bitwise_or, trues), reduce(np.bitwise_and, falses))
+                return reduce(Truth.__or__, map(self.truth, operands))
             case core.Action(name):
                 plane, bit = divmod(self.histories.actions.index(name), 8)
-                return self.certain(bits.pack(self.histories.action_bits[plane] & np.uint8(1 << bit)))
+                return Truth(
+                    self.everywhere, bits.pack(self.histories.action_bits[plane] & np.uint8(1 << bit))
+                )
             case core.Compare(operator, left, right, exact):
                 sides = self.result(left), self.result(right)
                 return self._test(numbers.compare(operator, *sides, exact), *sides)
@@ -170,9 +167,9 @@ class Evaluator:
             case core.Role(names):
                 return self._role(names)
             case core.Const(value):
-                return self.certain(self.everywhere if value else np.zeros_like(self.everywhere))
+                return Truth(self.everywhere, self.everywhere if value else self.nowhere)
             case core.Known(operand) if core.is_formula(operand):
-                return self.certain(np.bitwise_or(*self.truth(operand)))
+                return Truth(self.everywhere, self.everywhere ^ self.truth(operand).unknown)
             case core.Known(operand):
                 return self._test(~np.isnan(self.result(operand)))
             case core.Prime(operand):
@@ -213,27 +210,34 @@ class Evaluator:
             case core.Aggregate():
                 return self._aggregate(node)
             case core.Let() | core.Agents() | core.LogWide():
-                steps = bits.steps_of(self.everywhere if self._needed is None else self._needed)
-                values = np.full(self.size, np.nan)
-                if len(steps) and isinstance(node, core.Let):
-                    values[steps] = held.read(
-                        self._complete, node.body, steps, {node.variable: self.values(node.value)[steps]}
-                    )
-                elif len(steps) and not isinstance(node, core.Let):
-                    values[steps] = across.read(self, node, steps)
-                return values
+                return self._step_by_step(node)
         raise AssertionError(node)
+
+    def _step_by_step(self, node: core.Let | core.Agents | core.LogWide) -> Floats:
+        needed, complete = self._only or (self.everywhere, self)
+        steps, values = bits.steps_of(needed), np.full(self.size, np.nan)
+        if not len(steps):
+            return values
+        if isinstance(node, core.Let):
+            values[steps] = held.read(
+                complete, node.body, steps, {node.variable: self.values(node.value)[steps]}
+            )
+        else:
+            values[steps] = across.read(self, node, steps)
+        return values
 
     def _test(self, holds: NDArray[np.bool_], *terms: Values) -> Truth:
         """A test of some terms, which is unknown where one of them is."""
-        true, known = self._pack(holds), self.everywhere
-        for term in terms:
-            if term.dtype.kind == "f":
-                known = known & ~self._pack(np.isnan(term))
-        return Truth(true & known, known & ~true)
+        missing = (self._pack(np.isnan(term)) for term in terms if term.dtype.kind == "f")
+        return self._unknown_at(reduce(np.bitwise_or, missing, self.nowhere), self._pack(holds))
+
+    def _unknown_at(self, unknown: Bits, true: Bits) -> Truth:
+        if unknown is self.nowhere or bits.is_empty(unknown):
+            return Truth(self.everywhere, true)
+        return Truth(self.everywhere, true & ~unknown, true | unknown)
 
     def _pack(self, flags: NDArray[np.bool_]) -> Bits:
-        return bits.pack(flags) if np.ndim(flags) else self.truth(core.TRUE if flags else core.FALSE).true
+        return bits.pack(flags) if np.ndim(flags) else self.everywhere if flags else self.nowhere
 
     @staticmethod
     def _local(times: Values, offsets: NDArray[np.int32] | None) -> Values:
@@ -248,56 +252,48 @@ class Evaluator:
         return self._local(self.histories.states[state.name], offsets)
 
     def _role(self, names: tuple[str, ...]) -> Truth:
-        roles, nowhere = self.histories.roles, np.zeros_like(self.everywhere)
+        roles, wanted = self.histories.roles, set(map(fold, names))
         if roles is None:
-            return Truth(nowhere, nowhere)
-        wanted = set(map(fold, names))
-        matches = (
-            bits.pack(roles.codes == code) for code, name in enumerate(roles.names) if fold(name) in wanted
-        )
-        true = reduce(np.bitwise_or, matches, nowhere)
-        return Truth(true, bits.pack(roles.codes >= 0) ^ true)
+            return self._unknown_at(self.everywhere, self.nowhere)
+        codes = [code for code, name in enumerate(roles.names) if fold(name) in wanted]
+        true = reduce(np.bitwise_or, (bits.pack(roles.codes == code) for code in codes), self.nowhere)
+        return self._unknown_at(bits.pack(roles.codes < 0) if roles.codes.min() < 0 else self.nowhere, true)
 
     def _tally(self, operands: tuple[Node, ...]) -> Values:
+        truths = list(map(self.truth, operands))
         total: Values = np.zeros(self.size, dtype=np.int8 if len(operands) < 64 else np.int32)
-        known = self.everywhere
-        for true, false in map(self.truth, operands):
-            total += bits.unpack(true, self.size).view(np.int8)
-            known = known & (true | false)
-        return total if self._is_everywhere(known) else np.where(bits.unpack(known, self.size), total, np.nan)
-
-    def _is_everywhere(self, steps: Bits) -> bool:
-        return bits.is_empty(steps ^ self.everywhere)
+        for truth in truths:
+            total += bits.unpack(truth.true, self.size).view(np.int8)
+        if unknowns := [truth.unknown for truth in truths if not truth.is_certain]:
+            return np.where(bits.unpack(reduce(np.bitwise_or, unknowns), self.size), np.nan, total)
+        return total
 
     def _neighbour(self, node: core.Neighbour) -> Truth:
         window, operand = node.window, self.truth(node.operand)
         timeline = self.timeline(window.days)
-        true = possible = timeline.adjacent(window, operand.true)
-        if not self._is_everywhere(operand.true | operand.false):
-            possible = timeline.adjacent(window, self.everywhere ^ operand.false)
+        true = timeline.adjacent(window, operand.true)
+        possible = true if operand.is_certain else timeline.adjacent(window, operand.possible)
         if (unsettled := self.open_at(window)) is not None:
             possible = possible | unsettled & ~timeline.adjacent(Window(window.forward), self.everywhere)
-        return Truth(true, self.everywhere ^ possible)
+        return Truth(self.everywhere, true, possible)
 
     def _reach(self, node: core.Reach) -> Truth:
-        """True where it is so with every unknown taken as false, and false where it is so with each taken as true."""
+        """True if it is so with every unknown taken as false, and possible if it is so with each taken as true."""
         window, through, goal = node.window, self.truth(node.through), self.truth(node.goal)
         timeline, unhindered = self.timeline(window.days), node.through is core.TRUE
         true = possible = timeline.reach(window, None if unhindered else through.true, goal.true)
-        if not self._is_everywhere((through.true | through.false) & (goal.true | goal.false)):
-            way = None if unhindered else self.everywhere ^ through.false
-            possible = timeline.reach(window, way, self.everywhere ^ goal.false)
+        if not (through.is_certain and goal.is_certain):
+            possible = timeline.reach(window, None if unhindered else through.possible, goal.possible)
         if (unsettled := self.open_at(window)) is not None:
-            if not unhindered:
-                unsettled = unsettled & ~timeline.reach(
-                    Window(window.forward, strict=window.strict), None, through.false
-                )
-            possible = possible | unsettled
-        return Truth(true, self.everywhere ^ possible)
+            rest = Window(window.forward, strict=window.strict)
+            possible = possible | (
+                unsettled if unhindered else unsettled & ~timeline.reach(rest, None, through.false)
+            )
+        return Truth(self.everywhere, true, possible)
 
     def _aggregate(self, node: core.Aggregate) -> Values:
-        true, false = self.truth(node.where)
-        used, unsure = ~bits.unpack(false, self.size), ~bits.unpack(true | false, self.size)
+        where = self.truth(node.where)
+        used, unsure = bits.unpack(where.possible, self.size), bits.unpack(where.unknown, self.size)
         first, stop = self.timeline(node.window.days).bounds(node.window)
         values = numbers.aggregate(node.function, self.result(node.operand), used, unsure, first, stop)
         # What was not extracted could change any aggregate but `latest`, which is unknown anyway if it finds nothing.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,21 +13,6 @@ Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 _BITS_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
-
-
-class Truth(NamedTuple):
-    """Where a formula is true and where it is false. It is unknown at the other steps."""
-
-    true: Bits
-    false: Bits
-
-    def as_floats(self, size: int) -> Floats:
-        """1, 0, or NaN where unknown."""
-        return np.where(unpack(self.true | self.false, size), unpack(self.true, size), np.nan)
-
-    @staticmethod
-    def of_floats(values: Floats) -> Truth:
-        return Truth(pack(values == 1), pack(values == 0))
 
 
 def pack(flags: NDArray[Any]) -> Bits:
@@ -56,8 +41,6 @@ def is_empty(bits: Bits) -> bool:
 
 
 def count(bits: Bits) -> int:
-    if is_empty(bits):
-        return 0
     return int(np.bitwise_count(bits).sum(dtype=np.uint32 if len(bits) < 2**26 else np.uint64))
 
 

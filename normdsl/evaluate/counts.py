@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -68,28 +69,23 @@ class Counts:
 
 def count_verdicts(norm: Norm, part: Part) -> Counts:
     judgement = part.judge(norm)
-    satisfied, violated, repaired, excused, undecided = judgement.verdicts.values()
     segments = part.segments(judgement)
+    found = {
+        verdict: where for verdict, where in judgement.verdicts.items() if where is not part.evaluator.nowhere
+    }
+    counts = {str(verdict): bits.count(where) for verdict, where in found.items()}
 
-    def agents(occasions: bits.Bits) -> int:
-        return int(np.count_nonzero(segments.hit(occasions))) if not bits.is_empty(occasions) else 0
+    def agents(*verdicts: Verdict) -> int:
+        occasions = [found[verdict] for verdict in verdicts if counts.get(verdict)]
+        return int(np.count_nonzero(segments.hit(reduce(np.bitwise_or, occasions)))) if occasions else 0
 
-    lacking_values = 0
-    if not bits.is_empty(undecided):
-        lacking_values = bits.count(
-            undecided & part.judge(norm, part.with_deadlines_passed).verdicts[Verdict.UNDECIDED]
-        )
-    tie_dependent = 0
+    counts |= {"applicable_agents": agents(*Verdict), "violating_agents": agents(Verdict.VIOLATED)}
+    if counts.get(Verdict.UNDECIDED):
+        still = part.judge(norm, part.with_deadlines_passed).verdicts[Verdict.UNDECIDED]
+        counts["lacking_values"] = bits.count(found[Verdict.UNDECIDED] & still)
     if ties.reads_order(norm) and part.with_ties_reversed:
-        tie_dependent = ties.differences(judgement, part.judge(norm, part.with_ties_reversed))
-    rated = satisfied | violated | repaired
-    of_agents = norm.target is not None and norm.target.of == "agents"
-    return Counts(
-        **{str(verdict): bits.count(occasions) for verdict, occasions in judgement.verdicts.items()},
-        applicable_agents=agents(rated | excused | undecided),
-        violating_agents=agents(violated),
-        tie_dependent=tie_dependent,
-        lacking_values=lacking_values,
-        rated_agents=agents(rated) if of_agents else 0,
-        breaching_agents=agents(violated | repaired) if of_agents else 0,
-    )
+        counts["tie_dependent"] = ties.differences(judgement, part.judge(norm, part.with_ties_reversed))
+    if norm.target and norm.target.of == "agents":
+        counts["rated_agents"] = agents(Verdict.SATISFIED, Verdict.VIOLATED, Verdict.REPAIRED)
+        counts["breaching_agents"] = agents(Verdict.VIOLATED, Verdict.REPAIRED)
+    return Counts(**counts)

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Floats, Indices, Truth
+from normdsl.evaluate.bits import Floats, Indices
 from normdsl.evaluate.numbers import Values
+from normdsl.evaluate.truth import Truth
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
 from normdsl.semantics.core import Node
@@ -25,12 +25,13 @@ if TYPE_CHECKING:
 
 STEPS_AT_ONCE = 500_000
 
+COSTLY = (core.Let, core.Agents, core.LogWide)
 TEMPORAL = core.Reach | core.Neighbour | core.Prior | core.Aggregate
 
 
 def is_worth_skipping(node: Node) -> bool:
     """Whether a node is costly at each step, and is read at no step but the one where its value is wanted."""
-    return not isinstance(node, TEMPORAL) and node.contains((core.Let, core.Agents, core.LogWide))
+    return not isinstance(node, TEMPORAL) and node.contains(COSTLY)
 
 
 def read(evaluator: Evaluator, body: Node, steps: Indices, held: Mapping[core.Var, Floats]) -> Floats:
@@ -84,7 +85,7 @@ def _copies(
             return None
         original = evaluator.result(node)
         if isinstance(original, Truth):
-            return Truth(*(bits.pack(bits.unpack(side, evaluator.size)[copied]) for side in original))
+            return original.take(copied)
         return original[copied] if original.ndim else original  # type: ignore[no-any-return]
 
     return evaluator.derive(only_times(evaluator.histories, copied, starts), lookup)

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from normdsl.evaluate import bits, held
 from normdsl.evaluate.batch import Evaluator
-from normdsl.evaluate.bits import Bits, Indices, Truth
+from normdsl.evaluate.bits import Bits, Indices
 from normdsl.evaluate.periods import Periods
+from normdsl.evaluate.truth import Truth
 from normdsl.semantics import build, core
 from normdsl.semantics.model import Norm, Verdict
 
@@ -48,35 +49,35 @@ class Judgement:
 
 
 def judge(norm: Norm, evaluator: Evaluator) -> Judgement:
-    histories, everywhere = evaluator.histories, evaluator.everywhere
+    histories = evaluator.histories
     consequences = (norm.requirement, norm.unless, norm.otherwise)
     if norm.every:
         periods = Periods(norm.every, evaluator, norm.span)
         requirement, unless, otherwise = (periods.at_any_step(evaluator.truth(node)) for node in consequences)
-        condition = periods.at_opening(evaluator.truth(norm.condition))
-        verdicts = _verdicts(
-            periods.everywhere, condition, requirement, periods.or_cut_short(unless), otherwise
+        condition = evaluator.truth(norm.condition).take(periods.opening)
+        unless |= Truth(periods.everywhere, periods.cut_short)
+        return Judgement(
+            _verdicts(condition, requirement, unless, otherwise), periods.time, periods.starts, periods
         )
-        return Judgement(verdicts, periods.time, periods.starts, periods)
-    parts = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
-    if any(map(held.is_worth_skipping, (*parts, *consequences))):
+    if any(formula.contains(held.COSTLY) for formula in norm.formulas):
+        parts = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
         cheap = build.all_of(part for part in parts if not held.is_worth_skipping(part))
-        evaluator = evaluator.only_at(everywhere ^ evaluator.truth(cheap).false)
-    verdicts = _verdicts(everywhere, *map(evaluator.truth, (norm.condition, *consequences)))
-    return Judgement(verdicts, histories.time, histories.starts)
-
-
-def _verdicts(
-    everywhere: Bits, condition: Truth, requirement: Truth, unless: Truth, otherwise: Truth
-) -> dict[Verdict, Bits]:
-    satisfied = condition.true & requirement.true
-    unmet = everywhere ^ condition.false ^ satisfied
-    breached = condition.true & requirement.false & unless.false
-    excused, repaired, violated = unmet & unless.true, breached & otherwise.true, breached & otherwise.false
-    return dict(
-        zip(
-            VERDICTS,
-            (satisfied, violated, repaired, excused, unmet ^ excused ^ repaired ^ violated),
-            strict=True,
+        evaluator = evaluator.only_at(evaluator.truth(cheap).possible)
+    condition, requirement = evaluator.truth(norm.condition), evaluator.truth(norm.requirement)
+    if norm.unless is norm.otherwise is core.FALSE and condition.is_certain and requirement.is_certain:
+        satisfied = condition.true & requirement.true
+        verdicts = {Verdict.SATISFIED: satisfied, Verdict.VIOLATED: condition.true ^ satisfied}
+    else:
+        verdicts = _verdicts(
+            condition, requirement, evaluator.truth(norm.unless), evaluator.truth(norm.otherwise)
         )
-    )
+    return Judgement(dict.fromkeys(VERDICTS, evaluator.nowhere) | verdicts, histories.time, histories.starts)
+
+
+def _verdicts(condition: Truth, requirement: Truth, unless: Truth, otherwise: Truth) -> dict[Verdict, Bits]:
+    satisfied = condition.true & requirement.true
+    unmet = condition.possible ^ satisfied
+    breached = condition.true & ~(requirement.possible | unless.possible)
+    excused, repaired, violated = unmet & unless.true, breached & otherwise.true, breached & otherwise.false
+    undecided = unmet ^ excused ^ repaired ^ violated
+    return dict(zip(VERDICTS, (satisfied, violated, repaired, excused, undecided), strict=True))

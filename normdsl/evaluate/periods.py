@@ -8,8 +8,9 @@ import numpy as np
 
 from normdsl.diagnostics import Span, error
 from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits, Flags, Truth
+from normdsl.evaluate.bits import Bits, Flags
 from normdsl.evaluate.timeline import latest_before
+from normdsl.evaluate.truth import Truth
 from normdsl.semantics.model import Clock, Every
 
 if TYPE_CHECKING:
@@ -56,15 +57,9 @@ class Periods:
     def steps_in(self, period: int) -> bits.Indices:
         return self._in_spell[slice(*np.searchsorted(self._period_of, [period, period + 1]))]
 
-    def at_opening(self, truth: Truth) -> Truth:
-        return Truth(*(bits.pack(bits.unpack(side, self._size)[self.opening]) for side in truth))
-
     def at_any_step(self, truth: Truth) -> Truth:
-        possible = self._any(~bits.unpack(truth.false, self._size)) | self.pending
-        return Truth(self._any(bits.unpack(truth.true, self._size)), self.everywhere ^ possible)
-
-    def or_cut_short(self, truth: Truth) -> Truth:
-        return Truth(truth.true | self.cut_short, truth.false & ~self.cut_short)
+        true, possible = (self._any(bits.unpack(side, self._size)) for side in (truth.true, truth.possible))
+        return Truth(self.everywhere, true, possible | self.pending)
 
     def _any(self, steps: Flags) -> Bits:
         found = np.zeros(len(self.time), dtype=np.bool_)

@@ -8,7 +8,8 @@ import numpy as np
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator, Horizon
-from normdsl.evaluate.bits import Floats, Truth
+from normdsl.evaluate.bits import Floats
+from normdsl.evaluate.truth import Truth
 from normdsl.semantics import build, core, show
 from normdsl.semantics.core import Node, Type, Window
 from normdsl.semantics.model import Clock, Vocabulary

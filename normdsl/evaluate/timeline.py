@@ -15,6 +15,7 @@ from normdsl.semantics.core import Window
 # Windows of up to this many steps are searched a word of steps at a time; wider ones by one scan, and
 # endless ones by one addition.
 NARROW = 16
+BOUNDS_KEPT = 8
 
 
 class Timeline:
@@ -69,6 +70,8 @@ class Timeline:
             return self.size - stop[::-1], self.size - first[::-1]
         key = (window.low, window.high, window.strict)
         if key not in self._bounds:
+            if len(self._bounds) >= BOUNDS_KEPT:
+                del self._bounds[next(iter(self._bounds))]
             first = self.first_of if window.high is None else self._first_within(window.high)
             self._bounds[key] = first, np.maximum(first, self._stops(window))
         return self._bounds[key]
@@ -111,14 +114,8 @@ class Timeline:
         if distance * shortest > high or distance >= self.size:
             return np.zeros_like(same_history)
         if self._lowered is None or self._lowered[0] != high:
-            self._lowered = (
-                high,
-                np.subtract(
-                    self.axis,
-                    high,
-                    dtype=np.promote_types(self.axis.dtype, np.min_scalar_type(-2 * high - 1)),
-                ),
-            )
+            roomy = np.promote_types(self.axis.dtype, np.min_scalar_type(-2 * high - 1))
+            self._lowered = high, np.subtract(self.axis, high, dtype=roomy)
         near = np.empty(self.size, dtype=np.bool_)
         np.less_equal(self._lowered[1][distance:], self.axis[:-distance], out=near[distance:])
         return same_history & bits.pack(near)
