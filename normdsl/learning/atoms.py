@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -35,7 +35,7 @@ _MOST_LENGTHS = 28
 _IDENTIFIER = re.compile(r"(^|_)(id|index|key|code|no|nr|resource|variant)$")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
     """Conditions that are variants of one idea. The `finer` ones are tried only near a promising one."""
 
@@ -103,7 +103,7 @@ def _thresholds(state: Node, values: Floats) -> Iterator[Family]:
         return sorted({_roundest(*band, 0 if whole else digits + 3) for band in bands})
 
     def tests(numbers: list[float], above: bool) -> list[Node]:
-        found = []
+        found: list[Node] = []
         for number in numbers:
             value = (
                 core.Const(int(number), Type.WHOLE) if number % 1 == 0 else core.Const(number, Type.NUMBER)
@@ -189,7 +189,31 @@ def _counts(steps: Steps, count: Node, least: int) -> Iterator[Family]:
         yield Family([build.neighbour(Window(False), test) for test in tests])
 
 
-def usable(families: Iterator[Family], steps: Steps) -> list[Family]:
+def recency(part: Node, action: Node) -> int:
+    """1 if a condition says that the action was done lately, -1 if that it was not, and 0 if it is about neither."""
+    match part:
+        case core.Not(operand) | core.Compare("<", operand):
+            return -recency(operand, action)
+        case core.Neighbour(_, inner) | core.Reach(_, _, inner) | core.Aggregate(_, _, _, inner):
+            return recency(inner, action)
+    return int(part is action)
+
+
+def unordered_pairs(steps: Steps, actions: Sequence[Node]) -> set[frozenset[object]]:
+    """Actions that often have the same time, now in one order and now in the other: that order is the file's."""
+    if not steps.events:
+        return set()
+    done = [steps.true(action) for action in actions]
+    tied = [steps.reach([Window(False, 0, 0, True)], None, row)[0] for row in done]
+    pairs = set()
+    for one, other in combinations(range(len(actions)), 2):
+        orders = bits.count(done[one] & tied[other]), bits.count(done[other] & tied[one])
+        if 10 * min(orders) > sum(orders) > 0.3 * min(bits.count(done[one]), bits.count(done[other])):
+            pairs.add(frozenset[object]([actions[one], actions[other]]))
+    return pairs
+
+
+def usable(families: Iterable[Family], steps: Steps) -> list[Family]:
     """Less the members that hardly ever, or nearly always, hold."""
 
     def varies(member: Node) -> bool:

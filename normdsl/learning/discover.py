@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 from normdsl.evaluate import bits
 from normdsl.learning.grammar import Grammar
 from normdsl.learning.rules import Kind, Rule, in_force
-from normdsl.learning.search import Choice, search
+from normdsl.learning.search import Choice, Pool, habit_moods, search
 from normdsl.learning.settings import Settings
 from normdsl.learning.space import Space
 from normdsl.learning.steps import Steps
-from normdsl.learning.vetting import Effect, Vetting
-from normdsl.semantics import core
+from normdsl.learning.vetting import LEAST_Z, Background, Effect, Vetting
+from normdsl.semantics import build, core
 from normdsl.semantics.core import Node
 
 # A deadline is cut to the shortest that keeps this share of the occasions on which it was met.
 _TIGHT = 0.95
+_ROUNDS = 3
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A vetted rule. Its deadline may be shorter than that of the `choice` that the search made."""
+    """A vetted rule. Its deadline may differ from that of the `choice` that the search made."""
 
     rule: Rule
     choice: Choice
@@ -31,55 +33,68 @@ class Finding:
 
 
 def discover(
-    source: Grammar | Space, vetting: Vetting, steps: Steps, settings: Settings, advance: Callable[[], None]
+    source: Grammar | Space, steps: Steps, background: Background, advance: Callable[[], None]
 ) -> list[Finding]:
     """The findings, best supported first. `advance` is called as each target is done."""
-    pools: dict[Node, list[Rule]] = {}
-
-    def explain(target: Node) -> list[Finding]:
-        choices = {choice.rule: choice for choice in search(target, pools[target], steps)}
-        effects = vetting.survivors(target, list(choices), steps)
-        return [Finding(rule, choices[rule], effect) for rule, effect in effects.items()]
-
+    candidates: dict[Node, list[Rule]] = {}
     found: dict[Node, list[Finding]] = {}
     for target in source.targets:
-        pools[target] = source.candidates(target, steps)
-        found[target] = explain(target)
+        candidates[target] = source.candidates(target, steps)
+        found[target] = _explain(target, candidates[target], steps, background)
         advance()
-    while echo := _converse([finding for group in found.values() for finding in group], steps):
+    while echo := _converse(list(chain(*found.values())), steps):
         target, cause = echo
-        pools[target] = [rule for rule in pools[target] if cause not in _same_step(rule)]
-        found[target] = explain(target)
-    findings = [finding for group in found.values() for finding in group]
+        candidates[target] = [rule for rule in candidates[target] if cause not in _same_step(rule)]
+        found[target] = _explain(target, candidates[target], steps, background)
+    findings = [finding for group in found.values() for finding in group if not _restates(finding, group)]
     if isinstance(source, Grammar):
         findings = [
-            replace(one, rule=_tightened(one.rule, source.highs, steps, settings)) for one in findings
+            replace(f, rule=_plainest(f.rule, source.highs, steps, background.settings)) for f in findings
         ]
     return sorted(findings, key=lambda finding: -finding.choice.evidence)
 
 
-def merged(searches: Sequence[Sequence[Finding]], steps: Steps) -> list[Finding]:
-    """The findings of several searches, less those that are in force much where an earlier one is."""
-    kept = list(searches[0])
-    for finding in sorted(chain(*searches[1:]), key=lambda finding: -finding.choice.evidence):
-        rule = finding.rule
-        alike = [
-            k.rule for k in kept if k.rule.target is rule.target and k.rule.kind.raises == rule.kind.raises
+def _explain(target: Node, rules: Sequence[Rule], steps: Steps, background: Background) -> list[Finding]:
+    """A rule that fails the vetting may have hidden a better one. So the search is run again without it, and with
+    base rates that allow for what the vetting found."""
+    pool, moods = Pool(rules, in_force(rules, steps)), habit_moods(target, steps)
+    findings: list[Finding] = []
+    for rounds_left in reversed(range(_ROUNDS)):
+        choices = {choice.rule: choice for choice in search(target, pool, steps, moods)}
+        effects = {finding.rule: finding.effect for finding in findings}
+        if choices.keys() <= effects.keys():
+            return [Finding(rule, choice, effects[rule]) for rule, choice in choices.items()]
+        vetting = Vetting(target, list(choices), steps, background)
+        failed = {
+            rule: one for rule, one in vetting.effects.items() if not one.stands_out(background.settings)
+        }
+        findings = [
+            Finding(rule, choices[rule], one) for rule, one in vetting.effects.items() if rule not in failed
         ]
-        own, *others = in_force([rule, *alike], steps)
-        repeated = any(2 * bits.count(own & other) > bits.count(own) for other in others)
-        if not repeated and all(rule.theme != other.theme for other in alike):
-            kept.append(finding)
-    return kept
+        if not failed or not rounds_left:
+            break
+        pool, moods = pool.keeping(partial(_stays, choices.keys() - failed.keys(), failed)), vetting.moods()
+    return findings
 
 
-def tally(rule: Rule, steps: Steps) -> tuple[int, int]:
-    """The occasions on which a rule was kept, and those on which it was kept or broken."""
-    applies, (true, false) = (
-        steps.true(*rule.all_parts) & steps.within,
-        steps.evaluator.truth(rule.requirement),
+def _stays(passed: Collection[Rule], failed: Mapping[Rule, Effect], rule: Rule) -> bool:
+    """Not a variant of a rule that failed, nor one that builds on a rule that had no effect at all."""
+    return rule in passed or not any(
+        rule.kind is other.kind
+        and (other.subjects <= rule.subjects if effect.z < LEAST_Z else other.subjects == rule.subjects)
+        for other, effect in failed.items()
     )
-    return bits.count(applies & true), bits.count(applies & (true | false))
+
+
+def _restates(finding: Finding, others: Sequence[Finding]) -> bool:
+    """That "B only after A" adds little to "B follows A", nor the reverse. Only the better supported is told."""
+    rule = finding.rule
+    return any(
+        other.choice.evidence > finding.choice.evidence
+        and {rule.kind, other.rule.kind} == {Kind.ONLY, Kind.DEADLINE}
+        and any(isinstance(subject, core.Action) for subject in rule.subjects & other.rule.subjects)
+        for other in others
+    )
 
 
 def _same_step(rule: Rule) -> list[Node]:
@@ -93,7 +108,7 @@ def _converse(findings: Sequence[Finding], steps: Steps) -> tuple[Node, Node] | 
     """Two actions that go together each seem to call for the other. The weaker claim's target and cause, if any."""
 
     def strength(finding: Finding) -> tuple[int, float]:
-        kept, judged = tally(finding.rule, steps)
+        kept, judged = finding.rule.tally(steps)
         return -len(finding.rule.parts), kept / judged
 
     links = {(one.rule.target, cause): one for one in findings for cause in _same_step(one.rule)}
@@ -101,13 +116,18 @@ def _converse(findings: Sequence[Finding], steps: Steps) -> tuple[Node, Node] | 
     return min(mutual, key=lambda link: strength(links[link]), default=None)
 
 
-def _tightened(rule: Rule, highs: Sequence[int | None], steps: Steps, settings: Settings) -> Rule:
-    """The search stretches a deadline over the last stragglers, where a reader wants the usual one."""
-    if rule.kind is not Kind.DEADLINE or not rule.reach:
+def _plainest(rule: Rule, highs: Sequence[int | None], steps: Steps, settings: Settings) -> Rule:
+    """The window that a reader expects, of those that fit alike: the usual deadline, and otherwise no limit at all."""
+    if not rule.reach:
         return rule
-    kept, _ = tally(rule, steps)
+    if rule.kind is not Kind.DEADLINE:
+        endless = rule.with_deadline(None)
+        changed = steps.true(rule.requirement) ^ steps.true(endless.requirement)
+        alike = bits.count(changed) <= (1 - _TIGHT) * bits.count(steps.true(build.negate(rule.requirement)))
+        return endless if alike else rule
+    kept, _ = rule.tally(steps)
     for high in reversed(highs[: highs.index(rule.reach.window.high)]):
-        still_kept, judged = tally(rule.with_deadline(high), steps)
+        still_kept, judged = rule.with_deadline(high).tally(steps)
         if still_kept < max(_TIGHT * kept, settings.min_compliance * judged):
             break
         rule = rule.with_deadline(high)

@@ -8,27 +8,30 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from normdsl.evaluate.bits import Flags, Floats, Indices
+from normdsl.evaluate.bits import Flags, Floats
 
 # The precisions of the normal priors.
 _SLOPES, _AGENTS = 1 / 4**2, 1.0
 _MOST_STEPS = 30
+# In nats. Once a step gains so little, the next would gain far less.
+_SETTLED = 1.0
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Steps in the log's order, so that each agent's are side by side."""
+    """Steps in the log's order, so that each agent's are side by side. `design` has a row for each variable."""
 
-    design: Floats
+    design: NDArray[np.float32]
     done: Flags
     offsets: Floats
-    agent: Indices
+    agent: NDArray[np.int32]
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Columns that are not `used` have a slope of 0. `score` is the log posterior, up to a constant."""
+    """Variables that are not `used` have a slope of 0. `score` is the log posterior, up to a constant."""
 
     used: Flags
     slopes: Floats
@@ -37,46 +40,46 @@ class Fit:
     log_odds: Floats
     score: float
 
-    def without(self, column: int) -> Flags:
-        return self.used & (np.arange(len(self.used)) != column)
+    def without(self, *variables: int) -> Flags:
+        return self.used & ~np.isin(np.arange(len(self.used)), variables)
 
 
 def fit(sample: Sample, used: Flags, start: Fit | None = None) -> Fit:
-    design = sample.design if used.all() else sample.design[:, used]
+    design = sample.design[used]
     heads = np.flatnonzero(np.diff(sample.agent, prepend=-1))
-    sizes = np.diff(heads, append=len(design))
-    slopes = start.slopes[used] if start else np.zeros(design.shape[1])
-    effects = start.effects if start else np.zeros(len(heads))
+    sizes = np.diff(heads, append=len(sample.agent))
+    ridge = _SLOPES * np.eye(len(design))
 
     def scored(slopes: Floats, effects: Floats) -> tuple[Floats, float]:
-        odds = (design @ slopes + np.repeat(effects, sizes) + sample.offsets).clip(-30, 30)
+        odds = (slopes.astype(np.float32) @ design + np.repeat(effects, sizes) + sample.offsets).clip(-30, 30)
         prior = _SLOPES * slopes @ slopes + _AGENTS * effects @ effects
         return odds, float(odds @ sample.done - np.log1p(np.exp(odds)).sum() - prior / 2)
 
+    if start:
+        slopes, effects = start.slopes[used], start.effects
+    else:
+        # Least squares on softened log odds starts near enough to save half the steps.
+        soft = (np.where(sample.done, 2, -2) - sample.offsets).astype(np.float32)
+        slopes, effects = np.linalg.solve(design @ design.T + 16 * ridge, design @ soft), np.zeros(len(heads))
     odds, score = scored(slopes, effects)
     for _ in range(_MOST_STEPS):
-        chance = 1 / (1 + np.exp(-odds))
+        chance = (1 / (1 + np.exp(-odds))).astype(np.float32)
         residual, weight = sample.done - chance, chance * (1 - chance)
-        weighted = design * weight[:, None]
-        own, cross = np.add.reduceat(weight, heads) + _AGENTS, np.add.reduceat(weighted, heads)
+        weighted = design * weight
+        own, cross = np.add.reduceat(weight, heads) + _AGENTS, np.add.reduceat(weighted, heads, axis=1)
         own_pull = np.add.reduceat(residual, heads) - _AGENTS * effects
-        scaled = cross / own[:, None]
-        covariance = np.linalg.inv(weighted.T @ design - scaled.T @ cross + _SLOPES * np.eye(len(slopes)))
-        move = covariance @ (residual @ design - _SLOPES * slopes - own_pull @ scaled)
-        own_move = own_pull / own - scaled @ move
+        scaled = cross / own
+        covariance = np.linalg.inv(weighted @ design.T - scaled @ cross.T + ridge)
+        move = covariance @ (design @ residual - _SLOPES * slopes - scaled @ own_pull)
+        own_move = own_pull / own - move @ scaled
         for length in 0.5 ** np.arange(12):
-            new_odds, new_score = scored(slopes + length * move, effects + length * own_move)
+            odds, new_score = scored(slopes + length * move, effects + length * own_move)
             if new_score >= score:
                 break
-        gain = new_score - score
-        slopes, effects, odds, score = (
-            slopes + length * move,
-            effects + length * own_move,
-            new_odds,
-            new_score,
-        )
-        if gain < 0.05:
+        gain, score = new_score - score, new_score
+        slopes, effects = slopes + length * move, effects + length * own_move
+        if gain < _SETTLED:
             break
     all_slopes, errors = np.zeros(len(used)), np.full(len(used), np.inf)
-    all_slopes[used], errors[used] = slopes, np.sqrt(np.diag(covariance))
+    all_slopes[used], errors[used] = slopes, np.sqrt(np.abs(np.diag(covariance)))
     return Fit(used, all_slopes, errors, effects, odds, score)

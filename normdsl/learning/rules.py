@@ -6,9 +6,11 @@ import enum
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Bits
 from normdsl.learning.steps import Steps
 from normdsl.semantics import build, core
@@ -36,6 +38,7 @@ class Rule:
     """A candidate. `parts` are the conjuncts of its condition, less the target if it is a precondition.
 
     `cost` is minus the log of its prior odds. `norm` is the user's norm that it stands for, if any.
+    `compliance` is its rate at the steps that are searched.
     """
 
     kind: Kind
@@ -44,6 +47,7 @@ class Rule:
     requirement: Node
     cost: float = 0.0
     norm: Norm | None = None
+    compliance: float = 1.0
 
     @property
     def all_parts(self) -> tuple[Node, ...]:
@@ -68,6 +72,21 @@ class Rule:
             frozenset(self.parts),
             (self.reach.goal if self.reach else self.requirement),
         )
+
+    @cached_property
+    def subjects(self) -> frozenset[Node]:
+        """The actions, roles, states and patterns of time that say where the rule is in force."""
+        formulas = (*self.parts, self.requirement) if self.kind is Kind.ONLY else self.parts
+        kinds = core.Action | core.Role | core.State | core.Arithmetic | core.Prime
+        return frozenset(node for node in core.walk(*formulas) if isinstance(node, kinds))
+
+    def tally(self, steps: Steps) -> tuple[int, int]:
+        """The occasions on which the rule was kept, and those on which it was kept or broken."""
+        applies, (true, false) = (
+            steps.true(*self.all_parts) & steps.within,
+            steps.evaluator.truth(self.requirement),
+        )
+        return bits.count(applies & true), bits.count(applies & (true | false))
 
     def with_deadline(self, high: int | None) -> Rule:
         assert self.reach

@@ -7,34 +7,46 @@ gains only from steps that the list does not explain yet, and the echoes of a ru
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits, Floats
-from normdsl.learning.rules import Rule, in_force
+from normdsl.evaluate.bits import Bits, Floats, Indices
+from normdsl.learning.rules import Kind, Rule
 from normdsl.learning.steps import Steps, overlaps, union
-from normdsl.semantics.core import Node
+from normdsl.semantics import build, core
+from normdsl.semantics.core import Node, Window
 
 MOST_PER_ACTION = 8
 
 # In a large log any small misfit outweighs a fixed prior, so each further part must also add this share of evidence.
 _PER_PART = 0.07
-# "B if C" and "no B unless C" can fit alike. The norm is taken to be the one that is in force less often.
-_PER_COVERAGE, _FOR_DUTY = 0.03, 0.004
+# "B if C" and "no B unless C" can fit alike. The norm is taken to be the one that is the exception, and is better kept.
+_PER_COVERAGE, _FOR_MAJORITY, _FOR_COMPLIANCE = 0.02, 0.1, 0.03
 _SWEEPS = 3
-_NEAR = 0.1
+_PLAUSIBLE, _MOST_WEIGHED, _NEAR = 6.0, 8, 0.1
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Candidates, and in `rows` where each is in force."""
+
+    rules: Sequence[Rule]
+    rows: Bits
+
+    def keeping(self, test: Callable[[Rule], bool]) -> Pool:
+        places = [place for place, rule in enumerate(self.rules) if test(rule)]
+        return Pool([self.rules[place] for place in places], self.rows[places])
 
 
 @dataclass(frozen=True)
 class Choice:
     """A rule of the best list, its `evidence` in nats, and the other rules that could nearly take its place.
 
-    The `posterior` is given the rest of the list, and is summed over the rule's possible deadlines.
+    The `posterior` is given the rest of the list. It is of what the rule is about, at its best deadline.
     """
 
     rule: Rule
@@ -43,89 +55,127 @@ class Choice:
     rivals: tuple[tuple[Rule, float], ...]
 
 
-def marginal(done: ArrayLike, steps: ArrayLike) -> Floats:
+def marginal(done: Indices, steps: Indices) -> Floats:
     """The log probability of a sequence in which so many steps have the action, at an unknown rate."""
-    done, steps = np.asarray(done, dtype=np.float64), np.asarray(steps, dtype=np.float64)
-    return _log_factorial(done) + _log_factorial(steps - done) - _log_factorial(steps + 1)
+    log_factorial = _log_factorials((int(np.max(steps)) + 1).bit_length())
+    return np.asarray(log_factorial[done] + log_factorial[steps - done] - log_factorial[steps + 1])
 
 
-def contrast(done: ArrayLike, steps: ArrayLike, other_done: ArrayLike, others: ArrayLike) -> Floats:
+def contrast(done: Indices, steps: Indices, other_done: Indices, others: Indices) -> Floats:
     """The log Bayes factor for two rates against one."""
-    pooled = marginal(np.add(done, other_done), np.add(steps, others))
-    return marginal(done, steps) + marginal(other_done, others) - pooled
+    return marginal(done, steps) + marginal(other_done, others) - marginal(done + other_done, steps + others)
 
 
-def _log_factorial(count: Floats) -> Floats:
-    """Stirling's series, good to 0.003: importing SciPy for this would take longer than a small log's search."""
-    shifted = count + 1
-    return (shifted - 0.5) * np.log(shifted) - shifted + 0.5 * np.log(2 * np.pi) + 1 / (12 * shifted)
+@cache
+def _log_factorials(bit_length: int) -> Floats:
+    return np.log(np.arange(2**bit_length).clip(1)).cumsum(dtype=np.float64)
 
 
-def search(target: Node, rules: Sequence[Rule], steps: Steps) -> list[Choice]:
-    """Add the best rule while one gains; then let each give way to a better one, or to none; and repeat."""
-    if not rules:
+def habit_moods(target: Node, steps: Steps) -> list[Bits]:
+    """If the action tends to repeat, the steps just after it are kept apart from the others."""
+    again, done = steps.true(build.neighbour(Window(forward=False), target)), steps.true(target)
+    moods = [steps.within & again, steps.within & ~again]
+    after, otherwise = (bits.count(mood & done) / max(1, bits.count(mood)) for mood in moods)
+    return moods if after > 1.1 * otherwise else [steps.within]
+
+
+def search(target: Node, pool: Pool, steps: Steps, moods: Sequence[Bits]) -> list[Choice]:
+    """Add the best rule while one gains; then let each give way to a better one, or to none; and repeat.
+
+    Each role has a base rate in each of the `moods`, which divide the steps.
+    """
+    if not pool.rules:
         return []
-    scorer = _Scorer(target, rules, steps)
+    scorer = _Scorer(target, pool, steps, moods)
     chosen: list[int] = []
     for _ in range(_SWEEPS):
-        before = set(chosen)
+        before = chosen
         while len(chosen) < MOST_PER_ACTION and (scores := scorer.scores(chosen)).max() > 0:
-            chosen.append(int(scores.argmax()))
+            chosen = [*chosen, int(scores.argmax())]
         for place in list(chosen):
-            chosen.remove(place)
-            if (scores := scorer.scores(chosen)).max() > 0:
-                chosen.append(int(scores.argmax()))
-        if set(chosen) == before:
+            others = [other for other in chosen if other != place]
+            best = int(scorer.scores(others).argmax())
+            chosen = max(chosen, others, [*others, best], [best, *others], key=scorer.total)
+        if chosen == before:
             break
-    choices = (
-        _choice(place, rules, scorer.scores([one for one in chosen if one != place])) for place in chosen
-    )
-    return [choice for choice in choices if choice.evidence > 0]
+    return [_choice(rank, chosen, pool.rules, scorer) for rank in range(len(chosen))]
 
 
-def _choice(place: int, rules: Sequence[Rule], scores: Floats) -> Choice:
-    top = max(scores.max(), 0)
-    odds = np.exp(scores - top)
-    odds /= odds.sum() + np.exp(-top)
-    shares: dict[tuple[object, ...], float] = defaultdict(float)
-    best: dict[tuple[object, ...], Rule] = {}
-    for other in np.argsort(-odds, kind="stable"):
-        shares[rules[other].theme] += float(odds[other])
-        best.setdefault(rules[other].theme, rules[other])
-    own = shares.pop(rules[place].theme)
-    rivals = tuple((best[theme], share) for theme, share in shares.items() if share > _NEAR * own)
-    return Choice(rules[place], float(scores[place]), min(own, 1.0), rivals[:3])
+def _choice(rank: int, chosen: Sequence[int], rules: Sequence[Rule], scorer: _Scorer) -> Choice:
+    """Weigh the list against the same without one rule, and with each plausible other in its stead."""
+    ahead, place, behind = chosen[:rank], chosen[rank], chosen[rank + 1 :]
+    scores = scorer.scores([*ahead, *behind])
+    stand_ins = {rules[place].theme: place}
+    for other in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > scores[place] - _PLAUSIBLE)]:
+        stand_ins.setdefault(rules[other].theme, int(other))
+    others = list(stand_ins.values())[:_MOST_WEIGHED]
+    totals = [
+        max(scorer.total([*ahead, one, *behind]), scorer.total([*ahead, *behind, one])) for one in others
+    ]
+    totals.append(scorer.total([*ahead, *behind]))
+    odds = np.exp(np.array(totals) - max(totals))
+    posterior, *shares = (odds / odds.sum()).tolist()
+    rivals = sorted(zip(shares, others[1:], strict=False), reverse=True)[:3]
+    near = tuple((rules[one], share) for share, one in rivals if share > _NEAR * posterior)
+    return Choice(rules[place], scorer.total([*ahead, place]) - scorer.total(ahead), posterior, near)
 
 
 class _Scorer:
-    def __init__(self, target: Node, rules: Sequence[Rule], steps: Steps) -> None:
-        truth = steps.evaluator.truth(target)
+    def __init__(self, target: Node, pool: Pool, steps: Steps, moods: Sequence[Bits]) -> None:
+        truth, rules = steps.evaluator.truth(target), pool.rules
         self.done, self.known = truth.true, (truth.true | truth.false) & steps.within
-        self.strata = steps.strata
-        self.rows: Bits = in_force(rules, steps)
+        self.cells: Bits = np.array([steps.strata & mood & self.known for mood in moods])
+        self.rows = pool.rows
         self.costs = np.array([rule.cost for rule in rules])
         self.signs = np.array([1 if rule.kind.raises else -1 for rule in rules])
-        coverage = overlaps(self.rows, self.known) / max(1, bits.count(self.known))
-        extra = np.array([max(0, len(rule.parts) - 1) for rule in rules])
-        self.weights = (1 - _PER_PART) ** extra * (
-            1 - _PER_COVERAGE * coverage + _FOR_DUTY * (self.signs > 0)
-        )
+        sizes = overlaps(self.rows, self.known[None])[:, 0]
+        roles = [tuple(part for part in rule.parts if isinstance(part, core.Role)) for rule in rules]
+        room = {own: max(1, bits.count(steps.true(*own) & self.known)) for own in set(roles)}
+        coverage = sizes / np.array([room[own] for own in roles])
+        self.weights = np.array(list(map(_weight, rules, coverage)))
         self._scores: dict[frozenset[int], Floats] = {}
+        self._totals: dict[tuple[int, ...], float] = {}
 
     def scores(self, chosen: Sequence[int]) -> Floats:
         """For each rule, the log odds of the list with it at the end against the list as it is."""
         if (key := frozenset(chosen)) not in self._scores:
-            self._scores[key] = self._score(self.known & ~union(self.rows[list(chosen)], self.known))
+            self._scores[key] = self._score(chosen, slice(None))
         return self._scores[key]
 
-    def _score(self, free: Bits) -> Floats:
-        gain, claimed, done, expected = np.zeros((4, len(self.rows)))
-        for stratum in self.strata & free:
-            size, size_done = bits.count(stratum), bits.count(stratum & self.done)
-            taken, taken_done = overlaps(self.rows, stratum), overlaps(self.rows, stratum & self.done)
-            gain += marginal(size_done - taken_done, size - taken) - marginal(size_done, size)
-            expected += taken * (size_done - taken_done + 0.5) / (size - taken + 1)
-            claimed += taken
-            done += taken_done
-        gain += marginal(done, claimed)
-        return np.where(self.signs * (done - expected) > 0, gain * self.weights - self.costs, -np.inf)
+    def total(self, chosen: Sequence[int]) -> float:
+        """The log odds of a list against the empty one."""
+        if not chosen:
+            return 0.0
+        if (key := tuple(chosen)) not in self._totals:
+            *ahead, last = chosen
+            known = self._scores.get(frozenset(ahead))
+            gain = self._score(ahead, slice(last, last + 1))[0] if known is None else known[last]
+            self._totals[key] = self.total(ahead) + float(gain)
+        return self._totals[key]
+
+    def _score(self, chosen: Sequence[int], some: slice) -> Floats:
+        rows, cells = self.rows[some], self.cells & ~union(self.rows[list(chosen)], self.known)
+        masks, shape = np.concatenate([cells, cells & self.done]), (2, *cells.shape[:2], -1)
+        masks = masks.reshape(-1, masks.shape[-1])
+        # By mood, stratum and rule.
+        size, size_done = overlaps(masks, self.known[None]).reshape(shape)
+        taken, done = overlaps(rows, masks).T.reshape(shape)
+        left, left_done = size - taken, size_done - done
+        gain = (marginal(left_done, left) - marginal(size_done, size)).sum(axis=(0, 1))
+        # A rule may override habit, or leave it at work.
+        pooled = marginal(done.sum(axis=(0, 1)), taken.sum(axis=(0, 1)))
+        gain += np.maximum(pooled, marginal(done.sum(axis=1), taken.sum(axis=1)).sum(axis=0))
+        excess = (done - taken * (left_done + 0.5) / (left + 1)).sum(axis=(0, 1))
+        return np.where(self.signs[some] * excess > 0, gain * self.weights[some] - self.costs[some], -np.inf)
+
+
+def _weight(rule: Rule, coverage: float) -> float:
+    """The share of a rule's evidence that counts. It decides between rules that fit alike, whatever the log's size."""
+    if rule.kind is Kind.ONLY:
+        coverage = min(coverage, 1 - coverage)
+    # A ban's occasion is a whole window, so its compliance is lower than that of its own wording step by step.
+    compliance = 1 if rule.kind is Kind.BAN else rule.compliance
+    leaning = (
+        _FOR_COMPLIANCE * (compliance - 1) - _PER_COVERAGE * coverage - _FOR_MAJORITY * (coverage > 0.55)
+    )
+    return (1 - _PER_PART) ** max(0, len(rule.parts) - 1) * (1 + leaning)

@@ -39,7 +39,7 @@ class Settings:
     @property
     def least_raw_lift(self) -> float:
         """Raw rates understate a lift, since a window elsewhere may overlap one that applies."""
-        return self.min_lift * 2 / 3
+        return self.min_lift / 2
 
     def admits(self, compliance: Floats, elsewhere: Floats) -> Flags:
         """Whether raw rates leave a rule in the running. The vetting asks for the whole lift, once adjusted."""

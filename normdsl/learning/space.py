@@ -11,9 +11,9 @@ import numpy as np
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator
+from normdsl.learning.counting import weigh
 from normdsl.learning.rules import Rule, rule_of
-from normdsl.learning.search import contrast
-from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
+from normdsl.learning.settings import Settings
 from normdsl.learning.steps import Steps
 from normdsl.semantics import core
 from normdsl.semantics.core import Node
@@ -28,7 +28,6 @@ class Space:
     """A space's norms by their target. `standing` are those with no condition but a role: they may be habits."""
 
     def __init__(self, steps: Steps, norms: Sequence[Norm], settings: Settings) -> None:
-        self.counted = 0
         self.standing: list[Norm] = []
         self._settings = settings
         self._rules: dict[Node, list[Rule]] = defaultdict(list)
@@ -48,7 +47,6 @@ class Space:
 
     def candidates(self, target: Node, steps: Steps) -> list[Rule]:
         rules = self._rules[target]
-        self.counted += len(rules)
         counts = np.empty((len(rules), 4), dtype=np.int64)
         alike: dict[Node, list[int]] = defaultdict(list)
         for place, rule in enumerate(rules):
@@ -61,11 +59,12 @@ class Space:
                 parts = rules[place].all_parts
                 applies = self._steps_for(steps, parts).true(*parts)
                 counts[place, :2] = bits.count(applies & met), bits.count(applies & decided)
-        kept, judged = counts[:, :2].T
-        rest_kept, rest = (counts[:, 2:] - counts[:, :2]).T
-        admitted = self._settings.admits(kept / np.maximum(judged, 1), rest_kept / np.maximum(rest, 1))
-        scores = np.where(admitted & (judged >= FEWEST_OCCASIONS), contrast(kept, judged, rest_kept, rest), 0)
-        return _varied([rules[place] for place in np.argsort(-scores, kind="stable") if scores[place] > 0])
+        scores, rates, admitted = weigh(
+            counts[:, 0], counts[:, 1], counts[:, 2], counts[:, 3], self._settings
+        )
+        scores *= admitted
+        best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
+        return _varied([replace(rules[place], compliance=rates[place]) for place in best])
 
     def _steps_for(self, steps: Steps, formulas: Sequence[Node]) -> Steps:
         if len(self._held) * 3 * 2 * steps.within.nbytes > _MOST_BYTES:
@@ -78,13 +77,10 @@ def _varied(best: list[Rule]) -> list[Rule]:
     """The best few about each set of actions and states, so that one strong norm's echoes crowd out no other."""
     if len(best) <= _MOST_KEPT:
         return best
-    seen: dict[frozenset[object], int] = defaultdict(int)
+    seen: dict[object, int] = defaultdict(int)
     turns = []
     for rule in best:
-        nodes = core.walk(*rule.parts, rule.requirement)
-        idea = frozenset(
-            [rule.kind, *(n for n in nodes if isinstance(n, core.Action | core.State | core.Arithmetic))]
-        )
+        idea = rule.kind, rule.subjects
         turns.append(seen[idea] // _KEPT_PER_IDEA)
         seen[idea] += 1
     return [best[place] for place in np.argsort(turns, kind="stable")[:_MOST_KEPT]]

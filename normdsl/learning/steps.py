@@ -21,7 +21,7 @@ MOST_ROLES = 12
 FEWEST_AGENTS_TO_HOLD_OUT = 5
 
 # So many words fit the processor's cache.
-_WORDS_AT_ONCE = 40_000
+_WORDS_AT_ONCE = 60_000
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,8 @@ class Steps:
         long_form = histories.activity is not None and (histories.activity.codes >= 0).mean() > 0.98
         events = bool(long_form and (actions > 1).mean() < 0.02) or bool((actions == 1).mean() > 0.98)
         roles = _common_roles(evaluator, vocabulary)
-        strata = [] if events and _roles_change(histories) else [evaluator.truth(role).true for role in roles]
-        strata.append(reduce(np.bitwise_xor, strata, evaluator.everywhere))
-        return Steps(evaluator, evaluator.everywhere, events, roles, np.stack([s for s in strata if s.any()]))
+        strata = strata_of(evaluator, () if events and _roles_change(histories) else roles)
+        return Steps(evaluator, evaluator.everywhere, events, roles, strata)
 
     @property
     def histories(self) -> Histories:
@@ -64,7 +63,7 @@ class Steps:
     def reach(self, windows: Sequence[Window], through: Bits | None, goal: Bits) -> list[Bits]:
         """`Timeline.reach` for windows from 0 that differ only in length, with one scan for all the wide ones."""
         timeline, shape = self.evaluator.timeline(), windows[0]
-        if sum(window.high is None or window.high > NARROW for window in windows) < 3:
+        if sum(window.high is None or window.high > NARROW for window in windows) < 2:
             return [timeline.reach(window, through, goal) for window in windows]
         ever = timeline.reach(replace(shape, high=None), through, goal)
         order = slice(None, None, -1 if shape.forward else 1)
@@ -88,18 +87,28 @@ class Steps:
         return bits.pack(np.repeat(chosen, np.diff(histories.starts)))
 
 
-def overlaps(rows: Bits, steps: Bits) -> Indices:
-    """How many of the steps each row has."""
-    counts = np.empty(len(rows), dtype=np.int64)
-    stride = max(1, _WORDS_AT_ONCE // len(steps))
-    for first in range(0, len(rows), stride):
-        shared = rows[first : first + stride] & steps
-        counts[first : first + stride] = np.bitwise_count(shared).sum(axis=1, dtype=np.uint32)
+def overlaps(rows: Bits, masks: Bits) -> Indices:
+    """How many steps each row shares with each mask."""
+    counts = np.empty((len(rows), len(masks)), dtype=np.int64)
+    wide = max(1, _WORDS_AT_ONCE // masks.shape[1])
+    for left in range(0, len(masks), wide):
+        some = masks[left : left + wide]
+        tall = max(1, _WORDS_AT_ONCE // some.size)
+        for top in range(0, len(rows), tall):
+            shared = np.bitwise_count(rows[top : top + tall, None] & some)
+            counts[top : top + tall, left : left + wide] = shared.sum(axis=2, dtype=np.uint32)
     return counts
 
 
 def union(rows: Iterable[Bits], like: Bits) -> Bits:
     return reduce(np.bitwise_or, rows, np.zeros_like(like))
+
+
+def strata_of(evaluator: Evaluator, roles: Sequence[Node]) -> Bits:
+    """The steps of each role, and the rest."""
+    rows = [evaluator.truth(role).true for role in roles]
+    rest = reduce(np.bitwise_xor, rows, evaluator.everywhere)
+    return np.array([*rows, rest] if rest.any() else rows)
 
 
 def _common_roles(evaluator: Evaluator, vocabulary: Vocabulary) -> tuple[core.Role, ...]:

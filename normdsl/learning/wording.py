@@ -44,12 +44,18 @@ class Wording:
         within = "" if high is None else f" within {self._length(high)}"
         if rule.kind is Kind.ONLY:
             if reach:
-                return f"{target} only{within} after {_topic(reach.goal)}"
+                return f"{target} is preceded by {_topic(reach.goal)}{within}"
             return f"{target} only when {self._clause(rule.requirement)}"
+        if rule.kind is Kind.DO and rule.parts == (build.FIRST,):
+            return f"{target} comes first"
         if not reach:
             when = self._when(rule.parts) or " at every step"
             return f"{'No ' * (rule.kind is Kind.AVOID)}{target}{when}"
         first, *rest = rule.parts
+        if rule.parts == (build.FIRST,) and high is None:
+            return f"A history has {'no ' * (rule.kind is Kind.BAN)}{target}"
+        if rule.kind is Kind.BAN and rule.parts == (rule.target,) and high is None:
+            return f"{target} at most once"
         if first is build.FIRST or isinstance(first, core.Action):
             cause, when = _topic(first) if first is not build.FIRST else "the start", self._when(rest)
         else:
@@ -80,6 +86,8 @@ class Wording:
                 return f"t is a multiple of {period}"
             case core.Compare("=", term, core.Const(int(day))) if _topic(term) == "weekday":
                 return f"it is {_DAYS[day - 1]}"
+            case core.And((core.Not(core.Compare("<", term, start)), core.Compare("<", _, stop))):
+                return f"the {_topic(term)} is from {self._shown(start)} up to {self._shown(stop)}"
             case core.Compare("<", term, core.Const(6)) if _topic(term) == "weekday":
                 return "it is the weekend" if negated else "it is a weekday"
         return re.sub(r"\ba\.|(?<=hour)\(t\)", "", self._shown(part))

@@ -17,8 +17,8 @@ from normdsl.learning.result import LearnResult
 from normdsl.report import style
 from normdsl.report.blocks import Block, Callout, Code, Figure, Folded, Heading, Stats, Table, Text
 from normdsl.report.html import Page, counted, note_blocks
-from normdsl.report.terminal_check import percent
 from normdsl.report.terminal_learn import interval
+from normdsl.semantics.show import percent
 
 _MOST_DRAWN = 40
 

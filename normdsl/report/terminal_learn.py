@@ -8,7 +8,7 @@ from typing import Any
 from normdsl.learning.against import FOLLOWED, NOT_FOLLOWED
 from normdsl.learning.result import LearnResult
 from normdsl.report.terminal import Coloured, print_line, print_table
-from normdsl.report.terminal_check import percent
+from normdsl.semantics.show import percent
 
 
 def as_json(result: LearnResult) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""From findings to a file: written, compiled, pruned, linted and counted, so that what is reported is of the file."""
+"""From findings to a file: written, compiled, pruned and counted, so that what is reported is of the file."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import polars as pl
 
 from normdsl.diagnostics import Diagnostic, listed
 from normdsl.evaluate.bits import Bits
-from normdsl.learning import figures
+from normdsl.learning import figures, overlap
 from normdsl.learning.discover import Finding
 from normdsl.learning.rules import Rule
 from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
@@ -23,7 +23,7 @@ from normdsl.runs.learn.reading import Reading
 from normdsl.semantics.loader import parse
 from normdsl.semantics.model import Norm, NormSet
 
-_SOLVER_SECONDS = 10.0
+_SOLVER_SECONDS = 3.0
 _NAME = "found.norm"
 _TEXTS = dict.fromkeys(["name", "kind", "title", "formula"], pl.String)
 _SUPPORT: dict[str, Any] = {
@@ -56,48 +56,28 @@ class Draft:
         self._rules = dict(zip(self._entries, rules, strict=True))
         self._findings = dict(zip(self._entries, findings, strict=False))
         self.norms = self._pruned(entries[: len(findings)])
-        self.habits = self._pruned(entries[len(findings) :], provable=any(rule.norm for rule in habits))
+        self.habits = self._pruned(entries[len(findings) :])
         if (spare := len(self.norms) - settings.most) > 0:
             message = f"left out {spare} more norm{'s' * (spare > 1)} with less evidence"
             self.notes.append(Diagnostic(message, help="`--most` sets how many are kept", severity="note"))
         self.norms, self.habits = self.norms[: settings.most], self.habits[: settings.most]
-        self._clashes: dict[str, list[str]] = {}
-        self._lint()
+        # People follow norms that can clash. The file says so, and allows it.
+        self._clashes = overlap.may_clash({norm.name: self._rules[norm.name] for norm in self.norms})
+        for name in self._clashes:
+            self._entries[name] = replace(self._entries[name], allow=["conflict"])
 
     def _compiled(self, entries: Sequence[Entry]) -> NormSet:
         return parse(self._writer.file(entries), _NAME)
 
-    def _pruned(self, entries: Sequence[Entry], provable: bool = True) -> list[Norm]:
-        norms = self._compiled(entries)
-        if len(norms) < 2 or not provable:
-            return list(norms)
-        from normdsl.reason.implication import prune
+    def _pruned(self, entries: Sequence[Entry]) -> list[Norm]:
+        """Less those that others imply. The solver is asked only where their shapes leave that open."""
+        norms, implied = self._compiled(entries), set[str]()
+        for group in overlap.may_imply({norm.name: self._rules[norm.name] for norm in norms}):
+            from normdsl.reason.implication import prune
 
-        implied = prune(norms.norms, norms.vocabulary, seconds=_SOLVER_SECONDS)
+            kept = [norms[name] for name in group if name not in implied]
+            implied.update(prune(kept, norms.vocabulary, seconds=_SOLVER_SECONDS))
         return [norm for norm in norms if norm.name not in implied]
-
-    def _lint(self) -> None:
-        """People follow norms that can clash. Each clash is said, in the file too, and is allowed there."""
-        if not self.norms:
-            return
-        from normdsl.linter.analysis import analyse
-        from normdsl.reason.solver import Session
-
-        for finding in analyse(
-            self._compiled([self._entries[n.name] for n in self.norms]), Session(_SOLVER_SECONDS)
-        ):
-            if finding.code == "conflict":
-                for name in finding.norms:
-                    self._clashes.setdefault(name, []).extend(
-                        other for other in finding.norms if other != name
-                    )
-            if finding.involved and finding.severity != "note" and finding.code != "unsettled":
-                entry = self._entries[finding.norms[0]]
-                self._entries[entry.name] = replace(entry, allow=sorted({*entry.allow, finding.code}))
-        if self._clashes:
-            message = f"in some situations, not all of these can be kept: {listed(self._clashes)}"
-            advice = "the file names each clash and allows it; an `unless` would settle it"
-            self.notes.append(Diagnostic(message, help=advice, severity="note"))
 
     def tables(
         self, held_out: Bits, periods: Mapping[str, Bits], written: pl.DataFrame
@@ -152,7 +132,7 @@ class Draft:
             effect.z,
             choice.posterior,
             rivals,
-            list(dict.fromkeys(self._clashes.get(name, []))),
+            self._clashes.get(name, []),
         )
 
     def finish(self, summary: pl.DataFrame, habits: pl.DataFrame, log_name: str) -> tuple[str, NormSet]:
@@ -182,7 +162,7 @@ def _comments(row: Mapping[str, Any]) -> Iterator[str]:
     if row["change"]:
         yield f"It {row['change']}."
     if row["clashes"]:
-        yield f"It can clash with {', '.join(row['clashes'])}."
+        yield f"It forbids what {' and '.join(row['clashes'])} may ask for at the same time."
 
 
 def _percent(share: float | None) -> str:

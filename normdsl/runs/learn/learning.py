@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
-from itertools import count
 
 import polars as pl
 
@@ -14,14 +13,11 @@ from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator
 from normdsl.evaluate.check import check
 from normdsl.learning import against as protocol
-from normdsl.learning import figures, habits
-from normdsl.learning.discover import discover, merged
-from normdsl.learning.grammar import Grammar
+from normdsl.learning import figures
 from normdsl.learning.result import LearnResult
 from normdsl.learning.settings import FEWEST_OCCASIONS, MOST_PERIODS, Settings
-from normdsl.learning.space import Space
 from normdsl.learning.steps import Steps
-from normdsl.learning.vetting import Vetting
+from normdsl.learning.study import Found, from_space, from_vocabulary
 from normdsl.logs.histories import Histories
 from normdsl.logs.log import Log
 from normdsl.runs.learn.draft import Draft
@@ -57,46 +53,29 @@ def learn(
     reading = read(log, space, against if guide is None else guide, ignore)
     histories, notes = reading.histories, [*reading.notes, *skipped]
     steps = Steps.of(histories, reading.scope.vocabulary)
-    periods = figures.periods_of(histories, _cuts(log, histories, settings, split))
-    held_out = steps.held_out(settings.held_out, settings.seed)
+    cuts = _cuts(log, histories, settings, split)
     actions, too_small = _actions(steps, log.name, notes, learnt=space is None)
-
-    source = (
-        Grammar(steps, actions, reading.states, settings)
-        if space is None
-        else Space(steps, space.norms, settings)
-    )
-    searched = [] if too_small else [steps.within, *(periods.values() if len(periods) > 1 else ())]
-    vetting, done, total = (
-        Vetting(steps, reading.states, settings),
-        count(1),
-        len(searched) * len(source.targets) + 1,
-    )
-    searches = [
-        discover(
-            source, vetting, steps.among(part & ~held_out), settings, lambda: progress(next(done), total)
-        )
-        for part in searched
-    ]
-    findings = merged(searches, steps) if searches else []
     if too_small:
-        usual = []
-    elif isinstance(source, Space):
-        usual = habits.followed(source.standing, steps, settings)
+        found = Found()
+    elif space is None:
+        found = from_vocabulary(steps, actions, reading.states, cuts, settings, progress)
     else:
-        usual = habits.habits(actions, [finding.rule for finding in findings], steps, settings)
+        found = from_space(steps, space.norms, reading.states, cuts, settings, progress)
+    if found.unordered:
+        message = f"some of {listed(found.unordered)} often share a time, in either order, so no order was learnt there"
+        notes.append(Diagnostic(message, help="`--step time` makes such rows one step", severity="note"))
 
-    draft = Draft(findings, usual, steps, reading, settings)
+    held_out, periods = steps.held_out(settings.held_out, settings.seed), figures.periods_of(histories, cuts)
+    draft = Draft(found.findings, found.habits, steps, reading, settings)
     written = pl.DataFrame(schema=protocol.COLUMNS)
     if against is not None:
         written = _compare(replace(against, log_blocks=reading.scope.log_blocks), log, draft, settings, notes)
     summary, habit_table, by_period = draft.tables(held_out, periods, written)
     agents_held_out = bits.count(held_out & steps.true(build.FIRST))
     text, norms = draft.finish(summary, habit_table, log.name)
-    progress(total, total)
     return LearnResult(
         *(text, norms, summary, habit_table, by_period, written),
-        *(len(histories.agents), len(histories), agents_held_out, source.counted, too_small),
+        *(len(histories.agents), len(histories), agents_held_out, found.counted, too_small),
         tuple(dict.fromkeys([*notes, *draft.notes])),
     )
 
