@@ -78,15 +78,15 @@ class Until:
         if way is False or hit is True:
             self.finish(history, index - 1 if way is False else -1, index, False)
         if type(way) is Pending:
-            way.then(lambda value: value is False and self.finish(history, index - 1, -1, False))
+            way.then(lambda value: self.finish(history, index - 1, -1, False) if value is False else None)
         if type(hit) is Pending:
-            hit.then(lambda value: value is True and self.finish(history, -1, index, False))
+            hit.then(lambda value: self.finish(history, -1, index, False) if value is True else None)
 
-    def finish(self, history: History, begun_by: float, inside_by: float, beyond: bool | None) -> bool:
+    def finish(self, history: History, begun_by: float, inside_by: float, beyond: bool | None) -> None:
         """Settle the readings that began, or whose window began, at or before these steps."""
         memory = history.steps[-1].memory
         if memory[self.slot] is None:
-            return False
+            return
         history.agenda.on_undo(memory.__setitem__, self.slot, memory[self.slot])
         early, early_way, inside, stretch = memory[self.slot]
         while inside is not None and (inside[KEY] <= begun_by or oldest(inside)[0] <= inside_by):
@@ -102,4 +102,3 @@ class Until:
         memory[self.slot] = (
             (early, early and early_way, inside, inside and stretch) if early or inside else None
         )
-        return True

@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import partial
 from numbers import Real
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from normdsl.diagnostics import closest, error, listed, suggest
 from normdsl.semantics.core import Type
-from normdsl.semantics.model import Clock, StateDecl, Vocabulary, fold
+from normdsl.semantics.model import Clock, NormSet, StateDecl, Vocabulary, fold
 
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
@@ -34,7 +36,7 @@ _SPELLINGS_KEPT = 4096
 WHOLE, PLAIN, ZONED = "a whole number", "a timestamp with no offset", "a timestamp with an offset"
 
 
-def read_time(value: Any) -> tuple[int, int, str, int | datetime]:
+def read_time(value: Any, zone: tzinfo | None) -> tuple[int, int, str, int | datetime]:
     """A time as a count, its offset, its kind, and the form in which verdicts give it back."""
     if isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0:
         whole = int(value)  # type: ignore[call-overload]
@@ -51,10 +53,22 @@ def read_time(value: Any) -> tuple[int, int, str, int | datetime]:
         raise error(f"`{value!r}` is not a time", help=advice)
     if not isinstance(moment, datetime):
         moment = datetime(moment.year, moment.month, moment.day)
-    zone = moment.utcoffset()
-    offset = 0 if zone is None else zone // _MICROSECOND
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=zone)
+    shift = moment.utcoffset()
+    offset = 0 if shift is None else shift // _MICROSECOND
     local = (moment.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
-    return local - offset, offset, PLAIN if zone is None else ZONED, moment
+    return local - offset, offset, PLAIN if shift is None else ZONED, moment
+
+
+def zone_of(norms: NormSet) -> tzinfo | None:
+    """The zone that the norms' `log` block gives to times that have no offset."""
+    if not norms.log_blocks:
+        return None
+    from normdsl.logs.settings import combine  # slow to import, and most monitors never need it
+
+    name = combine(norms.log_blocks, {}).form.timezone
+    return None if name is None else ZoneInfo(name)
 
 
 def clock_of(kind: str) -> Clock:
@@ -83,8 +97,8 @@ class Names:
         self._folded = {fold(name): name for name in self.declared}
         self._spellings: dict[str, str | None] = {}
 
-    def find(self, name: object) -> str | None:
-        """The declared spelling. A name that is not declared is kept as it is, and a blank one is None."""
+    def find(self, name: object, depth: int = 4) -> str | None:
+        """The declared spelling. Any other name is folded, and a blank is None. The caller is `depth` up."""
         if not isinstance(name, str):
             if is_missing(name):
                 return None
@@ -96,23 +110,25 @@ class Names:
                 message = (
                     f"the {self._noun} `{name}` is not declared, so no norm sees it; did you mean `{meant}`?"
                 )
-                warnings.warn(message, stacklevel=4)
+                warnings.warn(message, stacklevel=depth)
             self._spellings[name] = self._folded.get(fold(name), fold(name) or None)
         return self._spellings[name]
 
     def find_all(self, names: Any) -> frozenset[str]:
+        if type(names) in (set, frozenset) and names <= self.declared:
+            return frozenset(names)
         if isinstance(names, Mapping):
             raise error("actions are given as a set of names", help="leave out those that were not taken")
-        if type(names) is not set and (isinstance(names, str) or not isinstance(names, Iterable)):
+        if isinstance(names, str) or not isinstance(names, Iterable):
             names = [names]
-        found = frozenset(names)
-        return found if found <= self.declared else self.declared.intersection(map(self.find, found))
+        return self.declared.intersection(map(partial(self.find, depth=5), names))
 
 
 class States:
     """The declared states, by name or by column."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, zone: tzinfo | None) -> None:
+        self._zone = zone
         self._names = list(vocabulary.states)
         self._by_key: dict[str, list[StateDecl]] = {}
         for state in vocabulary.states.values():
@@ -136,7 +152,7 @@ class States:
                 elif isinstance(value, str) and fold(value) in _MISSING:
                     continue
                 elif state.type is Type.TIME:
-                    time, offset, own_kind, _ = read_time(value)
+                    time, offset, own_kind, _ = read_time(value, self._zone)
                     if own_kind != kind:
                         raise error(f"the state `{state.name}` is {own_kind}, but the step's time is {kind}")
                     values[state.name], values[state.name, "local"] = time, time + offset

@@ -46,7 +46,8 @@ class Monitor:
         self.norms = norms
         self._actions = inputs.Names("action", norms.vocabulary.actions)
         self._roles = inputs.Names("role", norms.vocabulary.roles)
-        self._states = inputs.States(norms.vocabulary)
+        self._zone = inputs.zone_of(norms)
+        self._states = inputs.States(norms.vocabulary, self._zone)
         self._roster = (
             None if agents is None else {who: self._roles.find(role) for who, role in agents.items()}
         )
@@ -142,7 +143,7 @@ class Monitor:
         if agenda.closed:
             raise error("this monitor is closed", help="make a new one for another log")
         time, offset, kind, given = (
-            (value, 0, inputs.WHOLE, value) if type(value) is int else inputs.read_time(value)
+            (value, 0, inputs.WHOLE, value) if type(value) is int else inputs.read_time(value, self._zone)
         )
         if kind != self._kind:
             if self._kind is not None:

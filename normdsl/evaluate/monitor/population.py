@@ -106,7 +106,7 @@ class Population:
             """A witness settles `exists` before the others have had their turn."""
             if not answer.promised and self._member(history, node.roles) is True:
                 truth = body(witness, Scope(history, scope.variables))
-                when_settled(lambda value: value is True and answer.settle(True), truth)
+                when_settled(lambda value: answer.settle(True) if value is True else None, truth)
 
         def look(_: object) -> None:
             if not answer.promised and step.time == agenda.time:
@@ -169,6 +169,6 @@ class Population:
                 agenda.remove(self._awaiting_newcomers, question)
 
         agenda.put(self._awaiting_newcomers, question, rest := Pending(agenda))
-        when_settled(lambda value: value is False and give_up(), possible)
+        when_settled(lambda value: give_up() if value is False else None, possible)
         answer.then(give_up)
         return rest

@@ -20,6 +20,11 @@ def plain(node: core.Node, reader: Callable[[core.Node], Reader], waits: bool) -
             return lambda step, scope: name in step.actions
         case core.Not(core.Action(name)):
             return lambda step, scope: name not in step.actions
+        case core.Or() | core.And() | core.Tally() if wanted := _distinct_actions(node.children):
+            if isinstance(node, core.Tally):
+                return lambda step, scope: len(wanted & step.actions)
+            test = wanted.issubset if isinstance(node, core.And) else lambda done: not wanted.isdisjoint(done)
+            return lambda step, scope: test(step.actions)
         case core.Role(names):
             return lambda step, scope: None if step.role is None else step.role in names
         case core.State(name, _, _, local):
@@ -27,6 +32,10 @@ def plain(node: core.Node, reader: Callable[[core.Node], Reader], waits: bool) -
             return lambda step, scope: step.states.get(key)
         case core.Now(local):
             return (lambda step, scope: step.time + step.offset) if local else lambda step, scope: step.time
+        case core.Compare(
+            "=", core.Arithmetic("mod", core.Now(False), core.Const(int(period))), core.Const(phase), True
+        ) if period:
+            return lambda step, scope: step.time % period == phase
         case core.AgentId():
             return lambda step, scope: scope.track.agent
         case core.Var():
@@ -62,6 +71,11 @@ def plain(node: core.Node, reader: Callable[[core.Node], Reader], waits: bool) -
     return apply
 
 
+def _distinct_actions(nodes: Sequence[core.Node]) -> frozenset[str] | None:
+    names = frozenset(node.name for node in nodes if isinstance(node, core.Action))
+    return names if len(names) == len(nodes) else None
+
+
 def _applied(function: Callable[..., Any], parts: Sequence[Reader], waits: bool) -> Reader:
     def if_known(*values: Value) -> Value:
         return None if None in values else function(*values)
@@ -74,14 +88,15 @@ def _applied(function: Callable[..., Any], parts: Sequence[Reader], waits: bool)
 def _connected(parts: Sequence[Reader], decisive: bool) -> Reader:
     connect, neutral = either if decisive else both, not decisive
 
+    first, second = (
+        half[0] if len(half) == 1 else _connected(half, decisive)
+        for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])
+    )
+
     def read(step: Step, scope: Scope) -> Value:
-        result: Value = neutral
-        for part in parts:
-            value = part(step, scope)
-            if value is decisive:
-                return value
-            if value is not neutral:
-                result = connect(result, value)
-        return result
+        left = first(step, scope)
+        if left is decisive:
+            return left
+        return second(step, scope) if left is neutral else connect(left, second(step, scope))
 
     return read

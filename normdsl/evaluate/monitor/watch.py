@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from normdsl.evaluate.monitor.history import History, Step
 from normdsl.evaluate.monitor.inputs import time_like
@@ -34,7 +35,7 @@ class Watch:
         self._population = Population(agenda, start, roster)
         self.histories = self._population.histories
         program = self._program = self._population.program
-        self._rules = [
+        self._rules: list[tuple[Any, ...]] = [
             (norm.name, *map(program.reader, norm.formulas), norm.unless is norm.otherwise is core.FALSE)
             for norm in norms
             if not norm.every

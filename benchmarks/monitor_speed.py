@@ -1,0 +1,93 @@
+"""The monitor's time per step beside Reelay and RTAMT, and how its time and memory grow.
+
+NORMDSL_MONITOR_PYTHON names a Python that has reelay and rtamt.
+"""
+
+import gc
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from collections import Counter
+from pathlib import Path
+
+import normdsl
+from benchmarks.check_rules import ACTIONS
+from benchmarks.check_speed import make_log
+from benchmarks.measure import best_time, show_ratio
+
+STEPS = 5000
+SHAPES = {
+    "past": "Does(a, A) -> Does(a, B) since[2, WIDTH] Does(a, Rare)",
+    "aggregate": "a.x <= mean[0, WIDTH] (a.x) + max[0, WIDTH] (a.x)",
+    "deadline": "Does(a, A) -> eventually[0, WIDTH] Does(a, Rare)",
+    "nested deadlines": "always[0, WIDTH] (Does(a, A) -> later[0, WIDTH] Does(a, Rare))",
+}
+
+
+def compiled(formula: str, width: int):
+    rule = formula.replace("WIDTH", str(width))
+    return normdsl.parse(f"action Does({{A, B, Rare}}) state x: number norm N {{ forall a ({rule}) }}")
+
+
+def feed(monitor, times: range) -> None:
+    chance = random.Random(times.start).random
+    for t in times:
+        actions = {name for name, share in (("A", 0.5), ("B", 0.99), ("Rare", 0.0001)) if chance() < share}
+        monitor.step("x", t, actions, states={"x": chance()})
+
+
+def beside_peers(folder: Path) -> None:
+    norms, log = normdsl.load("std.vertigo"), make_log(STEPS, seed=1)
+    log.write_csv(folder / "log.csv")
+    steps = [(r["agent"], r["t"], {a for a in ACTIONS if r[a]}, r["role"]) for r in log.iter_rows(named=True)]
+
+    def replay(method: str) -> None:
+        call = getattr(normdsl.Monitor(norms), method)
+        for step in steps:
+            call(*step)
+
+    seconds = {method: best_time(lambda m=method: replay(m), 5) for method in ("step", "would_violate")}
+    for method, total in seconds.items():
+        print(f"32 norms, {method}: {total / STEPS * 1e6:.1f} µs, {STEPS / total:,.0f} a second")
+    monitor = normdsl.Monitor(norms)
+    ours = Counter(v.norm for step in steps for v in monitor.step(*step) if v.verdict == "violated")
+    for peer in ("reelay", "rtamt"):
+        command = [
+            os.environ["NORMDSL_MONITOR_PYTHON"],
+            "-m",
+            "benchmarks.monitor_peers",
+            peer,
+            folder / "log.csv",
+        ]
+        result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        assert result["violated"] == [ours[norm.name] for norm in norms], peer
+        show_ratio(f"{STEPS:,} steps, {peer}", seconds["step"], result["seconds"])
+
+
+def growth() -> None:
+    for label, formula in SHAPES.items():
+        costs = []
+        for width in (10, 10_000):
+            norms = compiled(formula, width)
+            seconds = best_time(lambda n=norms: feed(normdsl.Monitor(n), range(30_000)), 1)
+            costs.append(f"{seconds / 30_000 * 1e6:.1f} µs at width {width:,}")
+        monitor, sizes = normdsl.Monitor(compiled(formula, 100)), []
+        tracemalloc.start()
+        for times in (range(2000), range(2000, 20_000)):
+            feed(monitor, times)
+            gc.collect()
+            sizes.append(f"{tracemalloc.get_traced_memory()[0] / 1000:.0f} kB after {times.stop:,} steps")
+        tracemalloc.stop()
+        print(f"{label}: {', '.join(costs)}; at width 100, {', '.join(sizes)}", flush=True)
+
+
+if __name__ == "__main__":
+    if "NORMDSL_MONITOR_PYTHON" not in os.environ:
+        sys.exit("Set NORMDSL_MONITOR_PYTHON to a Python that has reelay and rtamt.")
+    with tempfile.TemporaryDirectory() as scratch:
+        beside_peers(Path(scratch))
+    growth()

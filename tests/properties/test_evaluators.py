@@ -1,0 +1,51 @@
+"""The batch evaluator against the language's definition, on random norms and logs."""
+
+from dataclasses import replace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import normdsl
+from support import literal
+from support.outcomes import checked, monitored
+from support.strategies import ALL_FEATURES, VOCABULARY, cases, long_cases, text
+
+
+@settings(max_examples=100)
+@given(cases())
+def test_check_agrees_with_the_definition(case):
+    assert checked(case) == literal.verdicts(case)
+
+
+@settings(max_examples=12)
+@given(long_cases())
+def test_long_histories_agree_in_all_three(case):
+    assert checked(case) == literal.verdicts(case) == monitored(case)
+
+
+def formulas_in(tree):
+    """The subformulas under connectives and time operators, where only `a` and `t` are free."""
+    yield tree
+    if tree[0] in ("not", "and", "or", "->", "<->"):
+        yield from (inner for part in tree[1:] for inner in formulas_in(part))
+    elif tree[0] in (*literal.BACKWARD, *literal.FORWARD):
+        yield from (inner for part in tree[2:] for inner in formulas_in(part))
+
+
+@settings(max_examples=25)
+@given(cases(ALL_FEATURES - {"every"}), st.data())
+def test_naming_a_subformula_changes_nothing(case, data):
+    part = text(data.draw(st.sampled_from(list(formulas_in(case.rule.requirement)))))
+    requirement = text(case.rule.requirement).replace(part, "part(a, t)", 1)
+    named = replace(case.rule, requirement=("var", requirement))
+    norms = normdsl.parse(f"{VOCABULARY}def part(a, t) = {part}\n{named.source()}")
+    assert checked(case, norms) == checked(case)
+
+
+@settings(max_examples=25)
+@given(cases(), st.randoms())
+def test_reordering_rows_but_not_ties_changes_nothing(case, random):
+    moments = list(dict.fromkeys((row.agent, row.time) for row in case.rows))
+    random.shuffle(moments)
+    shuffled = sorted(case.rows, key=lambda row: moments.index((row.agent, row.time)))
+    assert checked(replace(case, rows=tuple(shuffled))) == checked(case)
