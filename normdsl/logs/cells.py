@@ -20,7 +20,7 @@ Codes = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-MISSING = ("", "na", "nan", "n/a", "nat", "null", "<na>", "?")
+MISSING = ("", "na", "nan", "n/a", "#n/a", "nat", "null", "<na>", "?")
 _BOOLS = {"true": 1.0, "yes": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "no": 0.0, "0": 0.0, "0.0": 0.0}
 _BOOLS |= {"1,0": 1.0, "0,0": 0.0}
 _NUMBER = {

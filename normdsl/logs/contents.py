@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
 from normdsl.logs import cells, times
 from normdsl.logs.cells import Floats, Mask
+from normdsl.logs.columns import Column
 from normdsl.logs.histories import Labels
 from normdsl.logs.layout import Layout
 from normdsl.logs.rows import Rows
-from normdsl.logs.tables import Column
 from normdsl.logs.times import Times
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import StateDecl, Vocabulary, fold

@@ -11,17 +11,19 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import error
 from normdsl.logs.cells import categorical
-from normdsl.logs.opening import open_text, reading
-from normdsl.logs.sheets import SAMPLE_ROWS, Format, Sheet, Want, find_header, header_notes
+from normdsl.logs.opening import open_bytes, open_text, reading
+from normdsl.logs.sheets import SAMPLE_ROWS, Format, Sheet, Want, counted, find_header, header_notes
 from normdsl.semantics.core import Type
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 1 << 18
 _BATCH_ROWS = 50_000
+_BLOCK_BYTES = 1 << 18
 
 
 def _separator(lines: Sequence[str]) -> str:
@@ -47,7 +49,7 @@ class DelimitedSheet(Sheet):
             lines = file.readlines(_SAMPLE_CHARACTERS)
         self._separator = _separator(lines[:SAMPLE_ROWS])
         self.semicolons = self._separator == ";"
-        self._spaced = self._quotes_checked = False
+        self._spaced = self._known_regular = False
         with self._records(strict=False) as records:
             top = list(islice(records, SAMPLE_ROWS))
         header = find_header([cells for _, cells in top], expected)
@@ -57,6 +59,9 @@ class DelimitedSheet(Sheet):
         super().__init__(str(path), names, form)
         self.notes += header_notes(self.name, (cells for _, cells in top[:header]))
         self._header = header
+        widths = Counter(len(cells) for _, cells in top[header + 1 :] if any(cells))
+        # Some programs end each row, but not the header, with a separator.
+        self._usual_width = max([len(names), *(width for width, _ in widths.most_common(1))])
         self._header_lines = top[header + 1][0] - 1 if header + 1 < len(top) else len(lines)
         self._spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
         irregular = self._spaced or form.encoding or any(line.endswith("\r") for line in lines)
@@ -66,8 +71,15 @@ class DelimitedSheet(Sheet):
     def _records(self, strict: bool = True) -> Iterator[Iterator[tuple[int, list[str]]]]:
         """The file's rows, each with the line that it starts on."""
 
+        def lines(file: io.TextIOBase) -> Iterator[str]:
+            for text in file:
+                self._line_ended = text[-1] in "\r\n"
+                yield text
+
         def numbered(file: io.TextIOBase) -> Iterator[tuple[int, list[str]]]:
-            reader = csv.reader(file, delimiter=self._separator, strict=strict, skipinitialspace=self._spaced)
+            reader = csv.reader(
+                lines(file), delimiter=self._separator, strict=strict, skipinitialspace=self._spaced
+            )
             line = 1
             try:
                 for cells in reader:
@@ -83,12 +95,19 @@ class DelimitedSheet(Sheet):
             yield numbered(file)
 
     def _rows(self, records: Iterator[tuple[int, list[str]]]) -> Iterator[list[str | None]]:
-        width = len(self.columns)
+        width, all_full = len(self.columns), True
         for line, cells in islice(records, self._header + 1, None):
-            if any(cell.strip() for cell in cells[width:]):
-                message = f"this row has {len(cells)} cells, but the header has {width}"
-                advice = f"put quotes around a cell that holds {self._separator!r}"
-                raise error(message, f"{self.name}, line {line}", advice)
+            if len(cells) != width and any(cell.strip() for cell in cells):
+                advice = None
+                # A stray separator moves the later cells along, even if the last of them is empty.
+                if len(cells) > self._usual_width or any(cell.strip() for cell in cells[width:]):
+                    advice = f"put quotes around a cell that holds {self._separator!r}, or remove a stray one"
+                elif len(cells) < width and all_full and not self._line_ended:
+                    advice = "the file seems cut off; if it is whole, end its last line with a line break"
+                if advice:
+                    message = f"this row has {counted(len(cells), 'cell')}, but the header has {width}"
+                    raise error(message, f"{self.name}, line {line}", advice)
+                all_full &= len(cells) > width
             yield [cell or None for cell in cells[:width]] + [None] * (width - len(cells))
 
     def _read_slowly(self) -> pl.DataFrame:
@@ -101,7 +120,7 @@ class DelimitedSheet(Sheet):
         return pl.concat(batches)
 
     def _scan(self, types: dict[str, pl.DataType | type[pl.DataType]]) -> pl.LazyFrame:
-        # One column more than the header has shows the rows that are too long, which a projection would hide.
+        # One column more than the header has shows the cells that have no column, which a projection would hide.
         names = [*map(str, range(len(self.columns))), "surplus"]
         return pl.scan_csv(
             self._path.absolute(),
@@ -145,23 +164,44 @@ class DelimitedSheet(Sheet):
             readers[str(number)] = pl.col(name) if reader is None else reader
         scan = self._scan(types).select("surplus", **readers)
         surplus, *columns = scan.collect(engine="streaming").get_columns()
-        if surplus.count():
-            raise pl.exceptions.ComputeError("a row is longer than the header")
-        if not self._quotes_checked:
-            self._check_quotes(surplus.len())
+        self._known_regular = self._known_regular or self._is_regular(surplus.len())
+        if surplus.count() or not self._known_regular:
+            self._frame = self._read_slowly()
+            return super().collect(wants)
         return [
             self._typed(cells.alias(str(place)), kind) if cells.dtype == pl.String else cells
             for cells, (place, kind) in zip(columns, wants, strict=True)
         ]
 
-    def _check_quotes(self, rows: int) -> None:
-        """An unclosed quote swallows lines, and Polars sees that only in the columns that it is asked to parse."""
-        lines = pl.scan_csv(
-            self._path.absolute(), has_header=False, quote_char=None, schema={"line": pl.String}, glob=False
-        )
-        if lines.select(pl.len()).collect().item() != self._header_lines + rows:
+    def _is_regular(self, rows: int) -> bool:
+        """Whether the file has so many rows, none too long, no unclosed quote, and no last row that stops short.
+
+        Polars sees such faults only in the columns that it is asked to parse.
+        """
+        usual, pending = self._usual_width - 1, 0
+        quoted = unended = spanning = False
+        with open_bytes(self._path) as file:
+            for _ in range(self._header_lines):
+                file.readline()
+            while block := file.read(_BLOCK_BYTES) + file.readline():
+                data = np.frombuffer(block, np.uint8)
+                marks, ends = data == ord(self._separator), data == ord("\n")
+                if quoted or b'"' in block:
+                    outside = np.logical_xor.accumulate(data == ord('"')) == quoted
+                    spanning = spanning or bool((ends > outside).any())
+                    marks, ends, quoted = marks & outside, ends & outside, not outside[-1]
+                lines, unended = np.count_nonzero(ends), not ends[-1]
+                rows -= int(lines)
+                if pending or unended or np.count_nonzero(marks) != usual * lines:
+                    stops = np.append(np.flatnonzero(ends), len(data))
+                    widths = np.diff(np.flatnonzero(marks).searchsorted(stops), prepend=-pending)
+                    if widths.max() > usual:
+                        return False
+                    pending = int(widths[-1])
+        if spanning:
+            # Two stray quotes look like a cell of several lines, until that cell is parsed.
             self._scan({}).select(pl.all().str.len_bytes().max()).collect(engine="streaming")
-        self._quotes_checked = True
+        return not quoted and rows == unended and (not unended or pending >= len(self.columns) - 1)
 
     def locate(self, row: int) -> str:
         with self._records(strict=False) as records:

@@ -12,7 +12,8 @@ import polars as pl
 
 from normdsl.diagnostics import Diagnostic, error, suggest
 from normdsl.logs import cells, times
-from normdsl.logs.tables import Column, Table
+from normdsl.logs.columns import Column
+from normdsl.logs.tables import Table
 from normdsl.semantics.core import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE, Type
 from normdsl.semantics.model import fold, matcher
 from normdsl.syntax import ast

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,6 @@ from normdsl.logs.sheets import (
     FrameSheet,
     PandasSheet,
     Sheet,
-    Want,
     find_header,
     header_notes,
     loose,
@@ -38,8 +38,10 @@ def suffix(path: Path) -> str:
 
 def open_sheet(source: Any, form: Format, expected: Collection[str] = (), name: str = "the frame") -> Sheet:
     """The sheet of a path or a frame. Names that are `expected` help to find its header."""
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+    if isinstance(source, pl.DataFrame):
         return FrameSheet(name, source, form)
+    if isinstance(source, pl.LazyFrame):
+        return _LazySheet(name, source, form, "its query failed")
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         return PandasSheet(name, source, form)
     if not isinstance(source, str | os.PathLike):
@@ -57,7 +59,8 @@ def open_sheet(source: Any, form: Format, expected: Collection[str] = (), name: 
 
         return XesSheet(path, form)
     if kind in _PARQUET:
-        return _ParquetSheet(path, form)
+        scan = pl.scan_parquet(path.absolute(), glob=False)
+        return _LazySheet(str(path), scan, form, "the file is damaged, or is not a Parquet file")
     if kind in WORKBOOKS:
         return _workbook(path, form, expected)
     if kind in _JSON:
@@ -65,21 +68,25 @@ def open_sheet(source: Any, form: Format, expected: Collection[str] = (), name: 
     return DelimitedSheet(path, form, expected)
 
 
-class _ParquetSheet(FrameSheet):
-    def __init__(self, path: Path, form: Format) -> None:
-        self._path = path
-        try:
-            with reading(path):
-                super().__init__(str(path), pl.scan_parquet(path.absolute(), glob=False), form)
-        except pl.exceptions.PolarsError as problem:
-            raise error(f"this is not a Parquet file: {_first_line(problem)}", str(path)) from None
+class _LazySheet(FrameSheet):
+    """A query that runs, and so may fail, each time that cells are read."""
 
-    def collect(self, wants: Sequence[Want]) -> list[pl.Series]:
+    def __init__(self, name: str, query: pl.LazyFrame, form: Format, failure: str) -> None:
+        self.name, self._failure = name, failure
+        with self._failing():
+            super().__init__(name, query, form)
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
         try:
-            with reading(self._path):
-                return super().collect(wants)
+            with reading(Path(self.name)):
+                yield
         except pl.exceptions.PolarsError as problem:
-            raise error(f"the file is damaged: {_first_line(problem)}", self.name) from None
+            raise error(f"{self._failure}: {_first_line(problem)}", self.name) from None
+
+    def run(self, query: pl.LazyFrame) -> pl.DataFrame:
+        with self._failing():
+            return query.collect()
 
 
 def _first_line(problem: Exception) -> str:

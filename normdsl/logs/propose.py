@@ -12,11 +12,12 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, error, listed
+from normdsl.logs.columns import Column
 from normdsl.logs.parts import USUAL_NAMES, Part, date_columns, sample_of
 from normdsl.logs.rows import Rows
 from normdsl.logs.settings import Given, Settings, combine
 from normdsl.logs.sources import Sources, stem
-from normdsl.logs.tables import Column, Table
+from normdsl.logs.tables import Table
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import fold
 from normdsl.semantics.show import RESERVED, show_name, show_text
@@ -178,7 +179,7 @@ def _state(column: Column, codes: np.ndarray, owners: np.ndarray, taken: set[str
 
 
 def _example(actions: Sequence[str]) -> str:
-    formula = f"first -> eventually Does(a, {show_name(actions[0])})" if actions else "first -> not last"
+    formula = f"first -> eventually Does(a, {show_text(actions[0])})" if actions else "first -> not last"
     return f'norm example "Replace this with a norm of your own" {{\n  forall a ({formula})\n}}\n'
 
 

@@ -88,17 +88,20 @@ class Sheet:
         """Some columns, each named by its place."""
         raise NotImplementedError
 
+    def run(self, query: pl.LazyFrame) -> pl.DataFrame:
+        return query.collect()
+
     def locate(self, row: int) -> str:
         return f"{self.name}, row {row + 1}"
 
     def collect(self, wants: Sequence[Want]) -> list[pl.Series]:
         """The wanted columns, typed where that is quick and certain, and else as they stand."""
-        frame = self.scan(sorted({place for place, _ in wants})).collect()
+        frame = self.run(self.scan(sorted({place for place, _ in wants})))
         return [self._typed(frame[str(place)], kind) for place, kind in wants]
 
     @cached_property
     def sample(self) -> pl.DataFrame:
-        return self.scan(range(len(self.columns))).head(SAMPLE_ROWS).collect()
+        return self.run(self.scan(range(len(self.columns))).head(SAMPLE_ROWS))
 
     @cached_property
     def plain(self) -> list[int]:
@@ -179,7 +182,7 @@ class Sheet:
             for name, dtype in scan.collect_schema().items()
         )
         empty = np.zeros(len(suspects), bool)
-        empty[first:stop] = scan.select(pl.all_horizontal(blank)).collect().to_series().to_numpy()
+        empty[first:stop] = self.run(scan.select(pl.all_horizontal(blank))).to_series().to_numpy()
         return empty & suspects
 
 

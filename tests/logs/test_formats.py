@@ -218,3 +218,25 @@ def test_a_table_by_itself(saved):
     assert table.filter(table["smoker"].bools() == 0).place(0).endswith("line 6")
     with pytest.raises(InputError, match="did you mean `Smoker`"):
         table["smokes"]
+
+
+@pytest.mark.parametrize("row", ["a,1,Order,see,,below", "a,1,Order,see, below,", 'a,1,Order,"x,y",,'])
+@pytest.mark.parametrize("above", [3, 30_000])
+def test_a_long_row_is_found_though_its_first_surplus_cell_is_empty(saved, row, above):
+    rows = 'a,0,Give,"two\nlines, one cell",\n' * above
+    message = refusal(saved(f"agent,t,action,note,ward\n{rows}\n{row}\na,2,Give,,\n"))
+    assert "has 6 cells" in message
+    assert f"line {2 * above + 3}" in message
+
+
+@pytest.mark.parametrize("above", [3, 300])
+def test_a_file_that_is_cut_off_is_refused(saved, above):
+    text = "agent,t,action,dose\n" + "a,1,Give,1\n" * above + "b,2,Ord"
+    assert "cut off" in refusal(saved(text))
+    assert len(histories(saved(text + "er\n"))) == 2
+    assert len(histories(saved(text + "er\nb,3,Give"))) == 3
+
+
+def test_a_query_that_fails_is_a_message():
+    assert "its query failed" in refusal(FRAME.lazy().with_columns(pl.col("action").cast(pl.Int8)))
+    assert "its query failed" in refusal(FRAME.lazy().select("nothing"))

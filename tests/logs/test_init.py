@@ -62,3 +62,8 @@ def test_a_folder(saved, drafted):
     assert 'blank_agent = nearest("patient", 24h)' in text
     assert list(vocabulary.actions) == ["lab results", "stays"]
     assert (result.agents, result.steps) == (1, 2)
+
+
+def test_an_action_may_be_named_like_the_examples_variable(saved, drafted):
+    *_, result = drafted(saved("agent,t,action\n1,1,a\n"))
+    assert result.summary["satisfied"].to_list() == [1]

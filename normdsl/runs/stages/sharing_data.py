@@ -11,7 +11,8 @@ from normdsl.configs.sharing import SharingConfig
 from normdsl.diagnostics import Diagnostic, listed, suggest
 from normdsl.engines.sharing.mixtures import Ints
 from normdsl.engines.sharing.tendencies import diversity, ratio
-from normdsl.logs.tables import Column, Table, read_table
+from normdsl.logs.columns import Column
+from normdsl.logs.tables import Table, read_table
 from normdsl.runs.stages.advice import keys_for_flags
 from normdsl.semantics.core import Type
 
