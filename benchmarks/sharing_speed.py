@@ -10,7 +10,8 @@ from sklearn.mixture import GaussianMixture
 from benchmarks.measure import best_time, show_ratio
 from benchmarks.sharing_quality import NEAR, NORM, command_run
 from normdsl.configs.sharing import SharingConfig
-from normdsl.engines.sharing.learners import Published, Stepwise, bin_edges
+from normdsl.engines.sharing.histograms import bin_edges
+from normdsl.engines.sharing.learners import Published, Stepwise
 from normdsl.engines.sharing.network import Network
 from normdsl.engines.sharing.population import place
 from normdsl.engines.sharing.simulation import Community, as_array, simulate

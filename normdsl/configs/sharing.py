@@ -28,6 +28,7 @@ _DATA_KEYS = (
     "lifecycle",
     "least_rows",
     "groups",
+    "fit",
     "group_sd",
     "objective_period",
     "prior_period",
@@ -121,8 +122,10 @@ class SharingConfig(StageConfig):
     """Start from this period's mixture, and learn one norm: that of `objective_period`, or of all data."""
     groups: Annotated[int | Literal["elbow"], _count_or("elbow", MOST_GROUPS)] = "elbow"
     """How many groups k-means makes of the tendencies, or `elbow` to let their curve decide."""
+    fit: Literal["em", "k_means"] = "em"
+    """The norm from data is the likeliest mixture that EM finds from the groups, or the groups as they are."""
     group_sd: PositiveFloat | None = None
-    """The sd of every group from data. By default, their pooled sd."""
+    """Give every k-means group this sd, and fit nothing further."""
     least_rows: int = Field(1, ge=1)
     """An agent needs this many rows in a period to have a tendency there. Diversity is low in few rows."""
     lifecycle: Literal["complete", "all"] = "complete"

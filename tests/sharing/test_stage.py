@@ -173,3 +173,25 @@ def test_a_high_floor_is_said_and_the_run_is_censored(stage):
 def test_bad_input_is_named(stage, keys, message):
     with pytest.raises((Invalid, InputError, ValidationError), match=message):
         stage(**keys)
+
+
+def table_of(values):
+    return "agent,v\n" + "".join(f"a{number},{value}\n" for number, value in enumerate(values))
+
+
+def test_groups_that_overlap_are_learnt(stage):
+    keys = {"data": table_of(np.random.default_rng(0).gamma(4, size=150)), "value": "v", "groups": 5}
+    fitted, cut = stage(steps=1000, **keys), stage(fit="k_means", **keys)
+    assert fitted.metrics["converged_share"] > 0.98
+    assert fitted.metrics["floor"] < 0.02 < 0.05 < cut.metrics["floor"]
+
+
+def test_agents_and_the_floor_find_two_small_groups_beside_a_large_one(stage):
+    """K-means halves the large group, and EM from there never parts the small ones."""
+    rng = np.random.default_rng(0)
+    values = np.concatenate([rng.normal(mean, 0.17, n) for mean, n in ((0.5, 6), (1.1, 9), (2.4, 135))])
+    keys = {"data": table_of(values), "value": "v", "groups": 3, "individual_sd": 0.05, "steps": 2000}
+    result = stage(fit="k_means", **keys)
+    assert result.values["objective"].means[1] > 2
+    assert (result.tables["mixtures"]["mean"].to_numpy().reshape(-1, 3)[:, 1] < 1.5).mean() > 0.95
+    assert result.metrics["floor"] == pytest.approx(result.metrics["kl"], rel=0.3)

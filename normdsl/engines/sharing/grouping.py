@@ -74,6 +74,32 @@ def grouped(cells: Floats, starts: Ints, groups: int) -> Floats:
     return mixture
 
 
+@njit(cache=True, error_model="numpy")
+def with_pair_joined(groups: Floats) -> Floats:
+    """The groups, with the two neighbours made one whose joining leaves the likeliest split."""
+    count, pooled = groups.shape[1], 0.0
+    for k in range(count):
+        pooled += groups[WEIGHT, k] * groups[SD, k] ** 2
+    best, pair, spread = -math.inf, 0, 0.0
+    for k in range(count - 1):
+        left, right = groups[WEIGHT, k], groups[WEIGHT, k + 1]
+        both = left + right
+        added = left * right / both * (groups[MEAN, k + 1] - groups[MEAN, k]) ** 2
+        score = -left * math.log(left / both) - right * math.log(right / both) - math.log(pooled + added) / 2
+        if score > best:
+            best, pair, spread = score, k, added
+    joined = np.empty((3, count - 1))
+    for k in range(count - 1):
+        for row in range(3):
+            joined[row, k] = groups[row, k + (k > pair)]
+    left, right = groups[WEIGHT, pair], groups[WEIGHT, pair + 1]
+    spread += left * groups[SD, pair] ** 2 + right * groups[SD, pair + 1] ** 2
+    joined[WEIGHT, pair] = left + right
+    joined[MEAN, pair] = (left * groups[MEAN, pair] + right * groups[MEAN, pair + 1]) / (left + right)
+    joined[SD, pair] = math.sqrt(spread / (left + right))
+    return joined
+
+
 def _distinct_cells(values: Floats) -> Floats:
     distinct, counts = np.unique(values, return_counts=True)
     cells = points(distinct)

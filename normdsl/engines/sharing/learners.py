@@ -6,23 +6,19 @@ from typing import Protocol
 import numpy as np
 from numba import njit
 
-from normdsl.engines.sharing.grouping import best_splits, grouped
+from normdsl.engines.sharing.histograms import add, refit
 from normdsl.engines.sharing.mixtures import (
     CENTRE,
     COUNT,
     LEAST_WEIGHT,
     MEAN,
-    SCATTER,
     SD,
     WEIGHT,
     Floats,
     Ints,
     em,
-    log_likelihood,
     shares_at,
 )
-
-BINS = 128
 
 _PRIOR_MESSAGES = 5
 _FIRST_REFIT = 10
@@ -72,66 +68,6 @@ class Published:
         _hear_published(inbox, counts, self.perceptions, self.heard, self._messages, *self._settings)
 
 
-def bin_edges(tendencies: Floats, reach: float, bins: int = BINS) -> Floats:
-    """Inner edges of equal bins over all that lies within reach of a tendency.
-
-    Empty stretches get no bins, so one far outlier does not squeeze the other groups into a single bin.
-    """
-    ordered = np.unique(tendencies)
-    gaps = np.flatnonzero(np.diff(ordered) > 2 * reach)
-    lows = ordered[np.append(0, gaps + 1)] - reach
-    highs = ordered[np.append(gaps, -1)] + reach
-    covered = np.append(0, np.cumsum(highs - lows))
-    along = covered[-1] * np.arange(1, bins) / bins
-    stretch = np.searchsorted(covered, along) - 1
-    return np.asarray(lows[stretch] + along - covered[stretch])
-
-
-@njit(cache=True, error_model="numpy", inline="always")
-def _add(histogram: Floats, edges: Floats, x: float, count: float) -> None:
-    cell, span = 0, len(edges) + 1
-    while span > 1:
-        half = span // 2
-        cell += half * (edges[cell + half - 1] <= x)
-        span -= half
-    histogram[cell, COUNT] += count
-    gap = x - histogram[cell, CENTRE]
-    histogram[cell, CENTRE] += gap * (count / histogram[cell, COUNT])
-    histogram[cell, SCATTER] += count * gap * (x - histogram[cell, CENTRE])
-
-
-@njit(cache=True)
-def histogram_of(values: Floats, counts: Floats, edges: Floats) -> Floats:
-    histogram = np.zeros((len(edges) + 1, 3))
-    for i in range(len(values)):
-        _add(histogram, edges, values[i], counts[i])
-    return histogram
-
-
-@njit(cache=True)
-def refit(histogram: Floats, mixture: Floats, tied: bool, least_sd: float, tolerance: float) -> None:
-    """Fit afresh by exact k-means and then EM, and put the result in `mixture` if it is likelier."""
-    cells = np.empty_like(histogram)
-    filled = 0
-    for i in range(len(histogram)):
-        if histogram[i, COUNT] > 0:
-            for column in range(3):
-                cells[filled, column] = histogram[i, column]
-            filled += 1
-    cells = cells[:filled]
-    groups = mixture.shape[1]
-    if filled < groups:
-        return
-    fresh = grouped(cells, best_splits(cells, groups), groups)
-    for k in range(groups):
-        fresh[SD, k] = max(fresh[SD, k], least_sd)
-    em(cells, fresh, tied, least_sd, tolerance)
-    if log_likelihood(cells, fresh) > log_likelihood(cells, mixture):
-        for k in range(groups):
-            for row in range(3):
-                mixture[row, k] = fresh[row, k]
-
-
 @njit(cache=True, error_model="numpy", inline="always")
 def _nudge(mixture: Floats, x: float, rate: float, tied: bool, least_sd: float, shares: Floats) -> None:
     """Move the sufficient statistics, held as weights, means and sds, a step of size `rate` towards x."""
@@ -169,7 +105,7 @@ def _hear_stepwise(
         mixture, histogram = perceptions[agent], histograms[agent]
         for i in range(counts[agent]):
             heard[agent] += 1
-            _add(histogram, edges, inbox[agent, i], 1.0)
+            add(histogram, edges, inbox[agent, i], 1.0)
             _nudge(mixture, inbox[agent, i], 1 / (heard[agent] + _PRIOR_MESSAGES), tied, least_sd, shares)
             if heard[agent] == due[agent]:
                 due[agent] += due[agent] // 2

@@ -3,12 +3,10 @@
 import numpy as np
 from scipy.special import ndtri
 
-from normdsl.engines.sharing.learners import bin_edges, histogram_of, refit
-from normdsl.engines.sharing.mixtures import COUNT, MEAN, SD, WEIGHT, Floats, Ints, density_kl, em
+from normdsl.engines.sharing.histograms import likeliest
+from normdsl.engines.sharing.mixtures import MEAN, SD, WEIGHT, Floats, Ints, density_kl
 from normdsl.engines.sharing.network import Network
 
-_FLOOR_BINS = 512
-_FLOOR_TOLERANCE = 1e-3
 _FLOOR_NODES = 16
 _FLOOR_SAMPLE = 101
 
@@ -60,13 +58,8 @@ def floor(
     offsets, shares = np.polynomial.hermite_e.hermegauss(_FLOOR_NODES)
 
     def best_fit(sources: Floats) -> Floats:
-        edges = bin_edges(sources, 4 * max(individual_sd, least_sd), _FLOOR_BINS)
         values = (sources[:, None] + individual_sd * offsets).ravel()
-        histogram = histogram_of(values, np.tile(shares, len(sources)), edges)
-        mixture = objective.copy()
-        em(histogram[histogram[:, COUNT] > 0], mixture, tied, least_sd, _FLOOR_TOLERANCE)
-        refit(histogram, mixture, tied, least_sd, _FLOOR_TOLERANCE)
-        return mixture
+        return likeliest(values, np.tile(shares, len(sources)), objective, tied, least_sd)
 
     def sources_of(agent: int) -> Floats:
         others = np.delete(tendencies, agent) if network.is_complete else tendencies[network.of(agent)]

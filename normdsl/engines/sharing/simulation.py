@@ -7,7 +7,8 @@ import numpy as np
 from normdsl.configs.base import Invalid, Mixture
 from normdsl.configs.sharing import SharingConfig
 from normdsl.engines.sharing import population
-from normdsl.engines.sharing.learners import Learner, Published, Stepwise, bin_edges
+from normdsl.engines.sharing.histograms import bin_edges
+from normdsl.engines.sharing.learners import Learner, Published, Stepwise
 from normdsl.engines.sharing.mixtures import (
     MEAN,
     SD,

@@ -6,7 +6,8 @@ import polars as pl
 from normdsl.configs.base import Invalid
 from normdsl.configs.sharing import SharingConfig
 from normdsl.engines.sharing.grouping import MOST_ELBOW_GROUPS, elbow, elbow_curve, k_means_mixture
-from normdsl.engines.sharing.mixtures import SD, Floats
+from normdsl.engines.sharing.histograms import likeliest
+from normdsl.engines.sharing.mixtures import SD, Floats, by_mean
 
 _KEYS = ("period", "agent")
 
@@ -45,7 +46,7 @@ def choose_groups(config: SharingConfig, values: Floats, samples: list[Floats]) 
 
 
 def norm_of(config: SharingConfig, values: Floats, groups: int, where: str) -> Floats:
-    """The mixture of the k-means groups. `where` names the values in a message."""
+    """The mixture that the k-means groups lead to. `where` names the values in a message."""
     distinct = _distinct(values)
     have = f"{where} has {len(values):,} agent{'s' * (len(values) != 1)}"
     if distinct < groups:
@@ -59,4 +60,7 @@ def norm_of(config: SharingConfig, values: Floats, groups: int, where: str) -> F
     mixture = k_means_mixture(values, groups)
     if config.group_sd is not None:
         mixture[SD] = config.group_sd
+    elif config.fit == "em":
+        # K-means cuts overlapping groups apart, which leaves dips in the density that no listener will find.
+        mixture = by_mean(likeliest(values, np.ones(len(values)), mixture, True, mixture[SD, 0] / 1000))
     return mixture
