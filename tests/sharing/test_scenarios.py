@@ -63,15 +63,16 @@ def test_figure_3_counts_censored_runs(run):
 
 def test_figure_5_falls_only_when_messages_are_divided(run):
     sizes = ", ".join(map(str, range(82, 110, 2)))
-    _, page = run(bundled("sharing_figure5", (f"{sizes}, ", ""), ("repeat = 10", "repeat = 4")))
+    smaller = (f"{sizes}, ", ""), ("repeat = 10", "repeat = 4"), ("stepwise, published", "stepwise")
+    _, page = run(bundled("sharing_figure5", *smaller))
     assert page.index("It does not fall") < page.index("The fitted line falls")
 
 
 def test_figure_6_is_labelled_synthetic(run):
     result, page = run(bundled("sharing_figure6", ("repeat = 50", "repeat = 2")))
-    assert result.table("sharing.periods")["period"].to_list() == ["2017", "2018", "2019", "2020"] * 2
+    assert result.table("sharing.periods")["period"].to_list() == ["2017", "2018", "2019", "2020"] * 4
     assert "The clinic is synthetic" in page
-    assert "is greatest in 2018" in page
+    assert page.count("is greatest in 2018") == 1
 
 
 def test_the_report_says_when_the_floor_is_above_the_threshold(run):

@@ -41,7 +41,8 @@ def claims(figure: str, cells: Sequence[SharingCell], fits: Sequence[Sequence[Fi
     else:
         found, needs = _periods(cells), "`period`, and data of at least four periods"
     subject = figure.replace("figure_", "Figure ")
-    return list(found) or [Claim(subject, "", "nothing to compare", None, f"The comparison needs {needs}.")]
+    nothing = Claim(subject, "", "nothing to compare", None, f"The comparison needs {needs}.")
+    return list(dict.fromkeys(found)) or [nothing]
 
 
 def _about(subject: str, label: str) -> str:
@@ -126,6 +127,8 @@ def _periods(cells: Sequence[SharingCell]) -> Iterator[Claim]:
         gap, largest = np.abs(perceived - observed).max(), np.abs(observed).max()
         ours = f"within {gap:.2g} of every observed change; the largest change is {largest:.2g}"
         note = "Agents hear the next period's own tendencies, so this shows learning and predicts nothing."
+        share = values_of(cell, "converged_share").mean()
+        note += f" At a period's end, {share:.0%} of them have the whole mixture right as well as its mean."
         subject = _about("The simulated change", cell.label)
         yield Claim(subject, "follows the yearly observations", ours, bool(gap <= 0.1 * largest), note)
 
