@@ -6,11 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.interpolate import make_interp_spline
 from scipy.signal import find_peaks
+from scipy.special import ndtr
 
 from normdsl.configs.field import FieldConfig
 from normdsl.engines.field.clusters import find_clusters
 from normdsl.engines.field.equation import Equation, Guidance, Parameters
 from normdsl.engines.field.grid import Axis, Grid
+from normdsl.engines.field.kernel import Convolution
 from normdsl.engines.field.simulation import simulate
 
 
@@ -122,3 +124,15 @@ def test_a_cluster_across_a_periodic_corner_is_one():
         grid = Grid((Axis(0, 2 * np.pi, 20, boundary),) * 2)
         x, y = grid.points
         assert len(find_clusters(grid, np.exp(np.cos(x) + np.cos(y)).ravel())) == count
+
+
+@pytest.mark.parametrize(("sigma", "mu"), [(1, 0.5), (0.3, -2), (6, 9)])
+@pytest.mark.parametrize("cells", [100, 3000])
+def test_the_convolution_is_that_of_eq_3(cells, sigma, mu):
+    """The coarse grid sums its neighbours, and the fine one uses FFTs."""
+    axis = Axis(-5, 5, cells, "walls")
+    density = np.random.default_rng(0).random(cells)
+    y = axis.centres[::50, None] - axis.centres
+    well = (ndtr((y + mu) / sigma) - ndtr((y - mu) / sigma)) / (2 * abs(mu))
+    found = Convolution(Grid((axis,)), sigma, mu, 1)(density)[::50]
+    np.testing.assert_allclose(found, well @ density * axis.spacing, atol=1e-10)

@@ -14,6 +14,7 @@ import numpy as np
 import sympy
 from scipy import fft
 
+from normdsl.engines.field.fluxes import compiled
 from normdsl.engines.field.grid import Array, Grid
 
 OMEGA, SIGMA = sympy.symbols("omega sigma", positive=True)
@@ -21,6 +22,8 @@ MU = sympy.Symbol("mu", real=True)
 
 # A Gaussian is below 1e-12 of its height this many widths out, in space and in frequency alike.
 _TAIL = 7.5
+# Up to this many products of a cell and a neighbour's weight, summing them is quicker than two FFTs.
+_MOST_PRODUCTS = 50_000
 
 
 def transform() -> sympy.Expr:
@@ -30,8 +33,7 @@ def transform() -> sympy.Expr:
 
 @cache
 def _compiled_transform() -> Callable[[Array, float, float], Array]:
-    compiled: Callable[[Array, float, float], Array] = sympy.lambdify((OMEGA, SIGMA, MU), transform(), [np])
-    return compiled
+    return sympy.lambdify((OMEGA, SIGMA, MU), transform(), [np])  # type: ignore[no-any-return]
 
 
 def polarity(mu: float) -> int:
@@ -75,9 +77,22 @@ class Convolution:
             (i, length, (slice(None),) * i + (slice(self._shape[i]),)) for i, length in lengths.items()
         ]
         self._kept = tuple(map(slice, self._factors.shape[: next(iter(lengths), 0) + 1]))
+        self._weights = self._short_weights(grid, sigma, mu)
+
+    def _short_weights(self, grid: Grid, sigma: float, mu: float) -> Array | None:
+        """The weights by distance in cells, on a line between walls where there are few of them."""
+        axis, *others = grid.axes
+        count = min(math.ceil(reach(sigma, mu) / axis.spacing) + 1, axis.cells)
+        # If Q has not died away at the grid's highest frequency, the weights ring on beyond the reach.
+        smooth = np.pi / axis.spacing * sigma >= _TAIL
+        if others or axis.boundary != "walls" or not smooth or count * axis.cells > _MOST_PRODUCTS:
+            return None
+        return self._filter(np.eye(1, axis.cells)[0])[:count]
 
     def __call__(self, density: Array) -> Array:
         """Takes and gives a flat array."""
+        if self._weights is not None:
+            return _weighted_sums(density, self._weights)
         values = density.reshape(self._shape)
         if self._mirrors:
             values = fft.dctn(values, axes=self._mirrors)
@@ -98,3 +113,16 @@ class Convolution:
             spectrum = fft.ifft(spectrum, axis=axis, overwrite_x=True)[inside]
         filtered: Array = real.irfft(spectrum, first_length, first)
         return filtered[first_inside]
+
+
+@compiled
+def _weighted_sums(values: Array, weights: Array) -> Array:
+    cells, margin = len(values), len(weights)
+    padded, sums = np.zeros(cells + 2 * margin), np.empty(cells)
+    for i in range(cells):
+        padded[margin + i], sums[i] = values[i], weights[0] * values[i]
+    for distance in range(1, margin):
+        left, right, weight = padded[margin - distance :], padded[margin + distance :], weights[distance]
+        for i in range(cells):
+            sums[i] += weight * (left[i] + right[i])
+    return sums
