@@ -53,13 +53,13 @@ class Columns(Config):
 class Forest(Config):
     """The random forests that adjust the effects and rank the facts' importance."""
 
-    trees: int = Field(100, ge=1, le=2000)
+    trees: int = Field(default=100, ge=1, le=2000)
     """Trees in each forest."""
-    depth: int = Field(5, ge=1, le=20)
+    depth: int = Field(default=5, ge=1, le=20)
     """The greatest depth of a tree."""
-    folds: int = Field(5, ge=2, le=20)
+    folds: int = Field(default=5, ge=2, le=20)
     """Folds for cross-fitting. All the rows of a patient are in one fold."""
-    deals: int = Field(4, ge=1, le=100)
+    deals: int = Field(default=4, ge=1, le=100)
     """How often the patients are dealt into folds. The trees are shared among the deals."""
 
 
@@ -73,6 +73,7 @@ class Synthetic(Config):
 class CohortConfig(StageConfig):
     """From a table of treatments to how practice shifted between periods, and which facts drove it."""
 
+    CONFIDENTIAL: ClassVar[bool] = True
     METRICS: ClassVar[dict[str, str]] = {
         "cases": "The cases analysed.",
         "findings": "The significant rows of `effects`.",

@@ -14,6 +14,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from normdsl.configs.base import Invalid
+from normdsl.configs.kinds import config_class
 from normdsl.configs.scenario import PlannedRun, Scenario, Stage
 from normdsl.configs.validate import Place, at_key
 from normdsl.diagnostics import Diagnostic, InputError
@@ -23,11 +24,19 @@ from normdsl.runs.stage import StageContext, StageResult
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a run gave nothing. `refused` is true where the fault is in the input."""
+    """Why a run gave nothing. `refused` is true where the fault is in the input.
+
+    `diagnostics` and `traceback` are saved. `withheld` holds the errors that may only be printed.
+    """
 
     diagnostics: tuple[Diagnostic, ...]
     refused: bool = False
     traceback: str | None = None
+    withheld: tuple[Diagnostic, ...] = ()
+
+    @property
+    def printed(self) -> tuple[Diagnostic, ...]:
+        return self.withheld or self.diagnostics
 
 
 def execute(scenario: Scenario, run: PlannedRun, jobs: int | None = 1) -> dict[str, bytes] | Failure:
@@ -40,11 +49,8 @@ def execute(scenario: Scenario, run: PlannedRun, jobs: int | None = 1) -> dict[s
             try:
                 result = _run_stage(scenario, stage, run, results, jobs)
                 entry, contents = encode(result, stage.name, run.number)
-            except InputError as problem:
-                return Failure(problem.diagnostics, refused=True)
             except Exception as fault:
-                message = f"the stage `{stage.name}` failed: {type(fault).__name__}: {fault}"
-                return Failure((Diagnostic(message),), traceback=traceback.format_exc())
+                return _failure(stage, fault)
             entries[stage.name] = entry
             files |= contents
             if stage is not scenario.stages[-1]:
@@ -52,6 +58,20 @@ def execute(scenario: Scenario, run: PlannedRun, jobs: int | None = 1) -> dict[s
                     Path(scratch, name).write_bytes(contents[name])
                 results |= decode(entry, Path(scratch)).offered(stage.name)
     return files | {RECORD: json.dumps(entries).encode()}
+
+
+def _failure(stage: Stage, fault: Exception) -> Failure:
+    if isinstance(fault, InputError):
+        failure = Failure(fault.diagnostics, refused=True)
+    else:
+        message = f"the stage `{stage.name}` failed: {type(fault).__name__}: {fault}"
+        failure = Failure((Diagnostic(message),), traceback=traceback.format_exc())
+    if not config_class(stage.kind).CONFIDENTIAL:
+        return failure
+    message = f"the stage `{stage.name}` failed; its error may quote the data, so it is printed and not saved"
+    frames = failure.traceback and "".join(traceback.format_tb(fault.__traceback__))
+    saved = Diagnostic(message, failure.diagnostics[0].place)
+    return Failure((saved,), failure.refused, frames, withheld=failure.diagnostics)
 
 
 def _run_stage(

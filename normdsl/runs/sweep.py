@@ -40,9 +40,7 @@ def run_sweep(
             progress(done, len(plan))
     failures = dict(sorted(failures.items()))
     if len(failures) == len(plan) and all(failure.refused for failure in failures.values()):
-        raise InputError(
-            *dict.fromkeys(found for failure in failures.values() for found in failure.diagnostics)
-        )
+        raise InputError(*dict.fromkeys(found for failure in failures.values() for found in failure.printed))
     result = RunResult(scenario, folder, failures, reused)
     result.write()
     return result

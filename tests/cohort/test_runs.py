@@ -43,6 +43,21 @@ def test_a_run_folder_holds_no_id_unless_asked(small, tmp_path):
     assert small["case"][0] in everything_in(tmp_path / "asked")
 
 
+def test_errors_and_notes_that_quote_patients_are_not_saved(small, tmp_path):
+    small.with_columns(process_stages="case").write_csv(tmp_path / "ward.csv")
+    small.write_csv(tmp_path / "headless.csv", include_header=False)
+    small.with_columns(AST_dinam_fact="case").write_csv(tmp_path / "shifted.csv")
+    tables = 'cohort.table in ["ward.csv", "headless.csv", "shifted.csv"]'
+    (tmp_path / "ward.scenario").write_text(
+        SCENARIO.replace("cohort.method in [corrected, published]", tables)
+    )
+    result = normdsl_command("run", tmp_path / "ward.scenario", "--out", tmp_path / "out", "--jobs", 1)
+    assert result.status == 3
+    assert result.err.count("`synthetic-0") == 2
+    assert "synthetic-0" not in everything_in(tmp_path / "out")
+    assert "shifted.csv, line" in (tmp_path / "out/results.json").read_text()
+
+
 def test_the_bundled_scenario_feeds_the_field(tmp_path):
     keys = ["cohort.starts=1", "cohort.max_components=2", "cohort.forest.trees=8", "field.cells=200"]
     arguments = ["run", "cohort_paper", "--out", str(tmp_path / "out"), *(f"--set={key}" for key in keys)]

@@ -13,7 +13,8 @@ from normdsl.configs.base import Invalid
 from normdsl.configs.cohort import CohortConfig, Columns
 from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
 from normdsl.engines.cohort.data import Cohort, Floats, Ints, note, warning
-from normdsl.logs.tables import Column, Table
+from normdsl.logs.columns import Column
+from normdsl.logs.tables import Table
 from normdsl.semantics import core
 from normdsl.semantics.model import fold
 
@@ -122,7 +123,7 @@ def _roles(table: Table, columns: Columns, single: dict[str, str | None]) -> dic
 
 def _require(column: Column, missing: np.ndarray, advice: str) -> None:
     if missing.any():
-        raise column.error(int(missing.argmax()), "is missing", advice)
+        raise column.error(int(missing.argmax()), "cannot be used", advice)
 
 
 def _cases(column: Column) -> tuple[pl.Series, Ints]:
@@ -175,9 +176,16 @@ def _measure(column: Column, role: str, notes: list[Diagnostic]) -> Floats:
         if role == "process" and numbers.null_count() < len(numbers):
             notes.append(note(f"`{column.name}` mixes numbers and text; the text counts as missing"))
             return np.where(np.isfinite(numbers.to_numpy()), numbers.to_numpy(), np.nan)
-        if numbers.null_count() < len(numbers) or (len(labels.names) > 2 and role != "process"):
+        if numbers.null_count() < len(numbers):
             raise
-    notes.append(note(f"`{column.name}` is text, numbered from 0 in the order {listed(labels.names)}"))
+    if len(labels.names) > 2 and role != "process":
+        rarest = np.bincount(labels.codes[labels.codes >= 0]).argmin()
+        problem = f"is one of {len(labels.names):,} labels, but a fact holds numbers or two labels"
+        advice = "empty the cells that are unknown, or give each label a 0/1 column"
+        raise column.error(int((labels.codes == rarest).argmax()), problem, advice)
+    # Many labels may be names or free text, which must stay out of the report.
+    order = f"the order {listed(labels.names)}" if len(labels.names) <= 2 else "alphabetical order"
+    notes.append(note(f"`{column.name}` is text, numbered from 0 in {order}"))
     return np.where(labels.codes < 0, np.nan, labels.codes)
 
 
