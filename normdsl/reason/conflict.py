@@ -189,6 +189,8 @@ class _Search:
         """Whether the evaluator agrees that nothing is broken so far, and that something is if nothing is done."""
         setting, violations = self.prover.setting, [breach(norm) for norm in norms]
         *past, now = situation.steps
+        if not situation.fits_a_log:
+            return False
         if past and any(setting.replay([History(situation.role, tuple(past))], violations, end=now.time - 1)):
             return False
         return any(setting.replay([situation], violations))

@@ -16,6 +16,7 @@ from normdsl.reason.signature import Signature, Slot
 from normdsl.reason.smt import NO, YES
 from normdsl.reason.solver import HEAVY_EFFORT, LIGHT_EFFORT, Script
 from normdsl.reason.unbounded import ATTEMPTS, Timeline, Unbounded, proof_script, same_step
+from normdsl.semantics.core import Known
 from normdsl.semantics.model import Norm
 
 _MOST_WISHES = 30
@@ -142,9 +143,15 @@ class Escapes:
 def doomed(prover: Prover, norms: Sequence[Norm], situation: History) -> bool:
     """Whether it is proved that every way to go on, however long, violates one of the norms."""
     violations = [breach(norm) for norm in norms]
+    outline = joint(map(shape, violations))
+    # Another norm may have let a state be missing. Assuming it present would prove anything.
+    missing = (
+        state for state in outline.states if any(state.name not in step.states for step in situation.steps)
+    )
+    mentioned = [*violations, *map(Known, missing)]
 
     def by_stretch(further: int) -> bool:
-        signature = Signature(Script(prover.session), prover.setting, violations)
+        signature = Signature(Script(prover.session), prover.setting, mentioned)
         slots = _going_on(signature, situation, further, {})
         segment = Segment(signature, slots, before=NO, after=open_end(signature, slots[-1]))
         signature.script.require(*(smt.negate(segment.somewhere(violation)) for violation in violations))
@@ -152,7 +159,7 @@ def doomed(prover: Prover, norms: Sequence[Norm], situation: History) -> bool:
 
     def by_axioms(weight: int, thorough: bool) -> bool:
         script = proof_script(prover.session)
-        signature = Signature(script, prover.setting, violations)
+        signature = Signature(script, prover.setting, mentioned)
         history = Unbounded(signature, Timeline.free(signature), weight=weight)
         script.require(signature.is_role(situation.role))
         for at, step in enumerate(situation.steps):
@@ -166,6 +173,5 @@ def doomed(prover: Prover, norms: Sequence[Norm], situation: History) -> bool:
 
     if by_stretch(0) or any(by_axioms(*attempt) for attempt in ATTEMPTS):
         return True
-    outline = joint(map(shape, violations))
     spanned = 2 * outline.reach(prover.setting.whole)[1]
     return any(by_stretch(int(further)) for further in (outline.steps, spanned) if math.isfinite(further))

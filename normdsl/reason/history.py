@@ -15,6 +15,8 @@ from normdsl.logs.histories import Histories, Labels
 from normdsl.semantics.core import Node, Type
 from normdsl.semantics.model import Clock, Vocabulary, fold
 
+_LARGEST = 2**53
+
 Reading = bool | int | float | str
 Row = dict[str, Reading | None]
 
@@ -32,6 +34,11 @@ class Moment:
 class History:
     role: str | None
     steps: tuple[Moment, ...]
+
+    @property
+    def fits_a_log(self) -> bool:
+        numbers = (value for step in self.steps for value in (step.time, *step.states.values()))
+        return all(isinstance(value, str) or abs(value) <= _LARGEST for value in numbers)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ _MONDAY = -135_138  # 1600-01-03, from which `evaluate.calendar` counts working 
 
 def exact(number: float) -> Fraction:
     """The number that was meant: a tenth for 0.1, and three tenths for 0.1 + 0.2."""
+    if number == int(number):
+        return Fraction(number)
     simple = Fraction(number).limit_denominator(10**6)
     return simple if abs(simple - Fraction(number)) <= 1e-14 * abs(number) else Fraction(repr(number))
 

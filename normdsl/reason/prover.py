@@ -126,7 +126,8 @@ class _Question:
         return signature.history(slots, self.usual)
 
     def _replays(self, example: History) -> bool:
-        return self.setting.replay([example], self.formulas) == [1] + [0] * len(self.avoided)
+        expected = [1] + [0] * len(self.avoided)
+        return example.fits_a_log and self.setting.replay([example], self.formulas) == expected
 
     def _tidied(self, example: History, depth: int) -> History:
         neat = self._short_example(depth + roomier(self.setting, example) - len(example.steps), tidy=True)

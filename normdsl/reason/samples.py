@@ -1,9 +1,10 @@
-"""Short random histories, aimed at the numbers in some formulas. They refute most claims without a solver."""
+"""Random histories, aimed at the numbers in some formulas. They refute most claims without a solver."""
 
 from __future__ import annotations
 
 import random
 from collections.abc import Sequence
+from itertools import cycle, islice, product
 
 from normdsl.reason.history import History, Moment, Reading, Setting
 from normdsl.reason.shape import Shape, joint, number_in, shape
@@ -12,6 +13,7 @@ from normdsl.semantics.core import DAY, Node, Type
 
 _LENGTHS = (1, 1, 1, 2, 2, 3, 4, 6)
 _LARGEST = 2**40
+_MOST_STEPS_IN_RUNS = 20_000
 
 
 def sample_histories(setting: Setting, formulas: Sequence[Node], count: int) -> list[History]:
@@ -22,26 +24,34 @@ def sample_histories(setting: Setting, formulas: Sequence[Node], count: int) -> 
     aims = [_Aim(shape(formula), setting.whole, draws) for formula in formulas]
     everywhere = _Aim(whole_space, setting.whole, draws)
     roles = setting.roles if setting.vocabulary.roles else [None]
-    histories = []
-    for number in range(count):
-        aim = aims[number % len(aims)]
+
+    def history(aim: _Aim, times: Sequence[int], own_share: float) -> History:
         share = draws.choice((0.0, 0.5, 1.0))
         others = frozenset(name for name in actions if name not in aim.actions and draws.random() < share)
         steps = []
-        for time in aim.times(draws.choice(_LENGTHS) if whole_space.windows else 1):
-            done = others.union(name for name in aim.actions if draws.random() < 0.5)
+        for time in times:
+            done = others.union(name for name in aim.actions if draws.random() < own_share)
             readings = {
-                state.name: (aim if state in aim.states else everywhere).reading(state.type, time)
-                for state in states
+                one.name: (aim if one in aim.states else everywhere).reading(one.type, time) for one in states
             }
             steps.append(Moment(time, done, readings))
-        histories.append(History(draws.choice(roles), tuple(steps)))
+        return History(draws.choice(roles), tuple(steps))
+
+    lengths = _LENGTHS if whole_space.windows else (1,)
+    histories = [history(aim, aim.times(draws.choice(lengths)), 0.5) for aim in islice(cycle(aims), count)]
+    # The solver is slow to find the long, dense runs that a large count needs.
+    room = _MOST_STEPS_IN_RUNS
+    for aim, own_share in product(aims, (1.0, 0.0, 0.9, 1.0)):
+        if max(_LENGTHS) < aim.steps < room:
+            room -= aim.steps
+            start = 1 if setting.whole else MORNING
+            histories.append(history(aim, range(start, start + aim.steps + 1), own_share))
     return histories
 
 
 class _Aim:
     def __init__(self, outline: Shape, whole: bool, draws: random.Random) -> None:
-        self.whole, self.draws = whole, draws
+        self.whole, self.draws, self.steps = whole, draws, outline.steps
         self.actions, self.states = sorted(outline.actions), outline.states
         self.numbers = sorted({number_in(node) or 0 for node in outline.constants} | {1})
         self.words = sorted({node.value for node in outline.constants if isinstance(node.value, str)} | {"x"})

@@ -10,6 +10,7 @@ from functools import lru_cache
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node
 from normdsl.semantics.model import Norm
+from normdsl.semantics.show import has_default_filter
 
 _CACHED = 1 << 16
 
@@ -109,9 +110,9 @@ def shape(node: Node) -> Shape:
             return _looking(replace(inner, partial=True), core.Window(forward=False), adjacent=True)
         case core.Neighbour(window, _) | core.Reach(window, _, _):
             return _looking(inner, window, adjacent=isinstance(node, core.Neighbour))
-        case core.Aggregate(function, window, operand, where):
+        case core.Aggregate(function, window, operand, _):
             # The `known` that stands in for a `where` left out is no test of the author's.
-            inner = shape(operand) if where is core.Known(operand) else inner
+            inner = shape(operand) if has_default_filter(node) else inner
             return _looking(
                 replace(inner, partial=inner.partial or function != "sum"), window, adjacent=False
             )

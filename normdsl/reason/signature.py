@@ -165,7 +165,7 @@ class Signature:
     def _reading(self, name: str, state: Value) -> Reading:
         value = self.script.value(state.text)
         if isinstance(value, Fraction):
-            return int(value) if value.denominator == 1 else float(value)
+            return int(value) if value.denominator == 1 or abs(value) > 2**53 else float(value)
         if self.states[name].type is not Type.TEXT:
             return value
         if 0 <= value < len(self.words):

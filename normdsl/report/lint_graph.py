@@ -12,7 +12,7 @@ from normdsl.linter.finding import Finding
 from normdsl.report.blocks import Fragment
 
 _ROW, _BOX, _GAP, _LETTER, _PADDING = 32, 24, 70, 7.3, 10
-_LONGEST_LABEL = 48
+_LONGEST_LABEL, _LONGEST_CAPTION = 48, 100
 
 # A node is the names of some equivalent norms, or else the number of a set that implies a norm together.
 Key = tuple[str, ...] | int
@@ -88,13 +88,26 @@ def _drawing(graph: nx.DiGraph, keys: list[Key], titles: dict[str, str], clashin
             boxes[key] = Box(label, title, kind if names else "joint", left, y, round(width, 1))
         left += round(width + _GAP)
     arrows = [_arrow(boxes[start], boxes[end]) for start, end in graph.edges(keys)]
-    values = {"width": left - _GAP + 2, "height": height, "box_height": _BOX}
+    # Nothing lies to the right of the last layer, so there is room for its titles.
+    captions = [
+        (boxes[key], _cut(titles[key[0]], _LONGEST_CAPTION)) for key in layers[-1] if isinstance(key, tuple)
+    ]
+    room = max((_LETTER * len(caption) + _PADDING for _, caption in captions if caption), default=0)
+    values = {
+        "width": round(left - _GAP + 2 + room),
+        "height": height,
+        "box_height": _BOX,
+        "captions": captions,
+    }
     return Fragment("implications.svg", {**values, "boxes": list(boxes.values()), "arrows": arrows})
 
 
 def _label(key: Key) -> str:
-    label = "and" if isinstance(key, int) else " = ".join(key)
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+    return "and" if isinstance(key, int) else _cut(" = ".join(key), _LONGEST_LABEL)
+
+
+def _cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def _arrow(start: Box, end: Box) -> str:

@@ -21,7 +21,7 @@ from support.linting import formulas, space
 CHOICES = [frozenset(actions) for actions in ("", "X", "Y", "XY")]
 GAPS = (1, 2, 3, 4)  # with windows up to 2 and `t mod 2`, a longer gap is like 3 or 4
 SETTING = Setting(space().vocabulary, Clock.WHOLE)
-FORMULAS = formulas(["X", "Y", "not X", "not Y", "t mod 2 = 0"], ["[0, 1]", "[0, 2]", "[1, 2]", ""], leaves=2)
+FORMULAS = formulas(["X", "Y", "not X", "not Y", "t mod 2 = 0"], ["[0, 1]", "[0, 2]", "[1, 2]", ""], depth=1)
 CONDITIONS = st.sampled_from(["true", "X", "Y", "t mod 2 = 0", "t mod 2 = 1", "first"]) | FORMULAS
 CLAUSES = (
     st.just("")
@@ -121,7 +121,7 @@ def has_long_example(norms, target, kept):
 @given(st.lists(RULES, min_size=2, max_size=3))
 def test_findings_agree_with_all_short_histories(rules):
     norms, table = space(*rules), short()
-    findings = normdsl.lint(norms, allow=["unused"]).findings
+    findings = normdsl.lint(norms, allow=["unused"], timeout=20).findings
     for finding in findings:
         check_is_true(finding)
 

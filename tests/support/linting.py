@@ -39,7 +39,7 @@ def found(*rules):
     return [" ".join([finding.code, *finding.norms]) for finding in linted(*rules)]
 
 
-def formulas(atoms, windows, terms=None, leaves=4):
+def formulas(atoms, windows, terms=None, depth=2):
     window = st.sampled_from(windows)
     unary = st.sampled_from(
         ["previous", "next", "once", "eventually", "earlier", "later", "always", "historically"]
@@ -55,4 +55,7 @@ def formulas(atoms, windows, terms=None, leaves=4):
             *([st.builds(str.format, st.sampled_from(terms), w=window, f=inner)] if terms else []),
         )
 
-    return st.recursive(st.sampled_from(atoms), wider, max_leaves=leaves)
+    drawn = st.sampled_from(atoms)
+    for _ in range(depth):
+        drawn |= wider(drawn)
+    return drawn
