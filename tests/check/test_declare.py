@@ -61,6 +61,12 @@ def violating(tmp_path, constraint, *traces):
         ("Response[A, B] |A.x in (hi, lo) AND NOT A.x is lo | |", "Alo Ano A", "Ahi"),
         ("Response[A, B] |A.x is not lo | |", "Alo A", "Ahi"),
         ("Response[A, B] |(A.x is true) or false | |", "Afalse", "ATrue"),
+        ("Response[A, {B, C}] | | |", "A B A C", "A B A D"),
+        ("Precedence[{A, B}, {C, D}] | | |", "B D", "D A"),
+        ("Existence2[{A, B}] | |", "A B", "A C"),
+        ("Response[c, t] | | |0,1,m # a comment", "c t", "c a t"),
+        ("bind A: x\nx: 1, 2, 3  # grades\nResponse[A, B] |A.x > 1 |B.x >= 2 |", "A1 A2 B2", "A2 B1"),
+        ("x: 1, 2\nResponse[A, B] |A.x is 1 | |", "Anone", "A1"),
         ("x: integer between 0 and 9\nResponse[A, B] | |same x |", "A1 B1.0", "A1 B2"),
     ],
 )
@@ -77,6 +83,9 @@ def test_each_template_tells_two_traces_apart(tmp_path, constraint, kept, broken
         ("Response[A, B] |T.x > 1 | |", "only a correlation condition"),
         ("Response[A, B] | | |1,2,years", "cannot read this time condition"),
         ("Response[A, B] |A.cost > 1 | |", "cost"),
+        ("Response(A, B): always", "cannot read this line"),
+        ("Response[A, {B, C] | | |", "takes two activities"),
+        ("Absence[Antibiotcs]\nactivity Antibiotics", "did you mean `Antibiotics`?"),
         ("Response(A, B)", "cannot read this line"),
     ],
 )

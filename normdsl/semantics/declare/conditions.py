@@ -16,6 +16,9 @@ from normdsl.semantics.model import fold
 from normdsl.semantics.show import show_text
 from normdsl.syntax.tree import MAX_NESTING
 
+# The type of an attribute that is declared as a list of numbers: they are labels, unless they are compared.
+DIGITS = "digits"
+
 
 def identifier(text: str, taken: Iterable[str]) -> str:
     """A name for `text` that is not yet taken."""
@@ -36,6 +39,10 @@ class Attribute:
     column: str
     span: Span
     type: str | None = None
+
+    @property
+    def state_type(self) -> str:
+        return "text" if self.type in (None, DIGITS) else str(self.type)
 
 
 @cache
@@ -94,6 +101,8 @@ class Conditions:
             attribute = self._attribute(column, span)
             if words and not (is_pair or numeric or implied):
                 attribute.type = self.declared_types.get(fold(column), "text")
+            if attribute.type == DIGITS and numeric and test.data == "comparison":
+                attribute.type = "number"
             attribute.type = attribute.type or ("number" if numeric else implied)
 
     def _attribute(self, column: str, span: Span) -> Attribute:

@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from lark import Token, Tree
 
 from normdsl.diagnostics import Diagnostic, InputError, Source, Span, error, listed, suggest
 from normdsl.semantics.declare import templates
-from normdsl.semantics.declare.conditions import Conditions, identifier
+from normdsl.semantics.declare.conditions import DIGITS, Conditions, identifier
 from normdsl.semantics.model import NormSet, fold
 from normdsl.semantics.show import show_name, show_text
+from normdsl.semantics.spelling import slip_for
 from normdsl.syntax.tree import MICROSECONDS
 
 _CONSTRAINT = re.compile(
     r"(?P<template>[^\[|:]+?)\s*(?P<number>\d{0,6})\s*\[(?P<activities>[^|]*)\]\s*(?P<rest>\|.*)?"
 )
 _TIME = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*,\s*(\d{1,12}(?:\.\d+)?)\s*,\s*([smhd])\s*", re.IGNORECASE)
-_TEMPLATES = {
-    re.sub(r"[\W_]", "", name.lower()): name for name in (*templates.WHOLE_CASE, *templates.RELATIONS)
-}
+
+
+def _key(template: str) -> str:
+    return re.sub(r"[\W_]", "", template.lower())
+
+
+_TEMPLATES = {_key(name): name for name in (*templates.WHOLE_CASE, *templates.RELATIONS)}
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class _Constraint:
     span: Span
     template: str
     number: int
-    activities: list[str]
+    activities: list[list[str]]
     activation: Tree[Token] | None
     correlation: Tree[Token] | None
     window: tuple[int, int] | None
@@ -39,13 +45,17 @@ class Conversion:
 
     def __init__(self, model: Source) -> None:
         lines = [
-            Span(model, *line.span()) for line in re.finditer(r"\S(.*\S)?", model.text) if line[0][0] != "#"
+            Span(model, line.start(), line.start() + len(_uncommented(line[0])))
+            for line in re.finditer(r"\S(.*\S)?", model.text)
+            if line[0][0] != "#"
         ]
         self.activities: dict[str, tuple[str, Span]] = {}
         self.conditions = Conditions({})
         self.constraints: dict[str, _Constraint] = {}
         problems: list[Diagnostic] = []
-        for line in [line for line in lines if not self._declares(line)]:
+        lines = [line for line in lines if not self._declares(line)]
+        self._declared = [name for name, _ in self.activities.values()]
+        for line in lines:
             try:
                 constraint = self._constraint(line)
             except InputError as problem:
@@ -53,7 +63,7 @@ class Conversion:
             else:
                 number = str(constraint.number) if constraint.template in templates.NUMBERED else ""
                 name = identifier(
-                    " ".join([constraint.template + number, *constraint.activities]), self.constraints
+                    " ".join([constraint.template + number, *chain(*constraint.activities)]), self.constraints
                 )
                 self.constraints[name] = constraint
         if problems:
@@ -88,10 +98,14 @@ class Conversion:
         if keyword.lower() == "bind":
             return True
         domain = re.fullmatch(r"([^\[|]+?):\s+([^\[|]+)", line.text)
+        if domain and _key(domain[1].partition("(")[0]) in _TEMPLATES and "(" in domain[1]:
+            return False
         if domain:
             values = {fold(value) for value in domain[2].split(",")}
             is_number = re.match(r"(integer|float)\b", domain[2], re.IGNORECASE)
             kind = "number" if is_number else "bool" if values <= {"true", "false"} else "text"
+            if all(re.fullmatch(r"-?\d+(\.\d+)?", value) for value in values):
+                kind = DIGITS
             self.conditions.declared_types.update({fold(name): kind for name in domain[1].split(",")})
         return domain is not None
 
@@ -99,7 +113,7 @@ class Conversion:
         match = _CONSTRAINT.fullmatch(line.text)
         if match is None:
             raise error("cannot read this line", line, "a constraint looks like `Response[A, B] | | |0,60,m`")
-        template = _TEMPLATES.get(re.sub(r"[\W_]", "", match["template"].lower()))
+        template = _TEMPLATES.get(_key(match["template"]))
         if template is None or (match["number"] and template not in templates.NUMBERED):
             written = Span(line.source, line.start, line.start + match.end("number"))
             advice = suggest(
@@ -125,20 +139,38 @@ class Conversion:
             line, template, int(match["number"] or 1), activities, activation, correlation, window
         )
 
-    def _activities(self, text: str, arity: int, template: str, line: Span) -> list[str]:
+    def _activities(self, text: str, arity: int, template: str, line: Span) -> list[list[str]]:
         """An activity's name may hold a comma, so the declared names decide where two are parted."""
         commas = [comma.start() for comma in re.finditer(",", text)]
-        readings = [[text]] if arity == 1 else [[text[:comma], text[comma + 1 :]] for comma in commas]
-        if len(commas) >= arity:
-            readings = [names for names in readings if all(fold(name) in self.activities for name in names)]
-        if len(readings) != 1 or not all(map(fold, readings[0])):
-            raise error(f"`{template}` takes {'one activity' if arity == 1 else 'two activities'}", line)
-        return [self.activities.setdefault(fold(name), (name.strip(), line))[0] for name in readings[0]]
+        cuts = [[text]] if arity == 1 else [[text[:comma], text[comma + 1 :]] for comma in commas]
+        readings = [branches for cut in cuts if all(branches := list(map(self._branches, cut)))]
+        if len(readings) != 1:
+            advice = "declare a name that has a comma with `activity`, and write alternatives as `{B, C}`"
+            raise error(
+                f"`{template}` takes {'one activity' if arity == 1 else 'two activities'}", line, advice
+            )
+        return [[self._activity(name, line) for name in branches] for branches in readings[0]]
+
+    def _branches(self, text: str) -> list[str]:
+        """One activity, or those of `{B, C}`; none if the text is neither."""
+        text = text.strip()
+        if fold(text) in self.activities:
+            return [text]
+        names = text[1:-1].split(",") if text.startswith("{") and text.endswith("}") else [text]
+        return names if all(fold(name) and not re.search("[{},]", name) for name in names) else []
+
+    def _activity(self, name: str, line: Span) -> str:
+        """The log's spelling is declared, so a slip here would pass for an activity that never occurs."""
+        name = name.strip()
+        if fold(name) not in self.activities and (meant := slip_for(name, self._declared)):
+            advice = f"did you mean `{meant}`? If not, add the line `activity {name}`"
+            raise error(f"the activity `{name}` is not declared", line, advice)
+        return self.activities.setdefault(fold(name), (name, line))[0]
 
     def _text(self) -> str:
         members = "".join(f"  {show_name(name)},\n" for name, _ in self.activities.values())
         states = "".join(
-            f"state {attribute.name}: {attribute.type or 'text'} from {show_text(attribute.column)}\n"
+            f"state {attribute.name}: {attribute.state_type} from {show_text(attribute.column)}\n"
             for attribute in self.conditions.attributes.values()
         )
         norms = (self._norm(name, constraint) for name, constraint in self.constraints.items())
@@ -151,9 +183,21 @@ class Conversion:
             None if constraint.correlation is None else self.conditions.formula(constraint.correlation, held)
         )
         terms = templates.Terms(activation, correlation, tuple(sorted(held)), constraint.window)
-        formula = templates.formula(constraint.template, constraint.number, constraint.activities, terms)
+        activities = [" or ".join(map(_member, branches)) for branches in constraint.activities]
+        formula = templates.formula(constraint.template, constraint.number, activities, terms)
         variables = "c, t" if re.search(r"\bt - ", formula) else "c"
         return f"norm {name} {show_text(constraint.span.text)} {{\n  forall {variables} ({formula})\n}}\n"
+
+
+def _uncommented(line: str) -> str:
+    """A comment after the activities has a space on each side of its `#`, which `Bed #1` has not."""
+    comment = re.compile(r"\s#\s").search(line, max(0, line.find("]")))
+    return line[: comment.start()].rstrip() if comment else line
+
+
+def _member(name: str) -> str:
+    """An activity in a formula, where a variable would hide its bare name."""
+    return show_text(name) if name in ("c", "t") or name.startswith("its_") else show_name(name)
 
 
 def _window(part: Span) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from normdsl.semantics.show import show_duration, show_name
+from normdsl.semantics.show import show_duration
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Terms:
     window: tuple[int, int] | None
 
     def activated(self, activity: str) -> str:
-        return _both(f"Does(c, {show_name(activity)})", self.activation)
+        return _both(f"Does(c, {activity})", self.activation)
 
     def counted(self, activity: str) -> str:
         """An occurrence, for the templates whose time condition runs from the start of the case."""
@@ -28,7 +28,7 @@ class Terms:
     def related(self, relation: Relation, trigger: str, other: str) -> str:
         """What an activation of `trigger` requires."""
         window = "" if self.window is None else f"[{', '.join(map(show_duration, self.window))}]"
-        target, held = _both(f"Does(c, {show_name(other)})", self.correlation), dict.fromkeys(self.held)
+        target, held = _both(f"Does(c, {other})", self.correlation), dict.fromkeys(self.held)
         bindings = {f"its_{name}": f"c.{name}" for name in held}
         if relation.alternate:
             step, way, strict = relation.operators
