@@ -62,6 +62,13 @@ def read(evaluator: Evaluator, body: Node, steps: Indices, held: Mapping[core.Va
     return result
 
 
+def around(evaluator: Evaluator, node: core.Let, step: int, value: float) -> tuple[Evaluator, int]:
+    """The copy in which a `let` is read at one step, and the step at which that copy starts."""
+    [first], [stop] = _seen_from(evaluator, node.body, np.array([step]))
+    held = {node.variable: np.array([value])}
+    return _copies(evaluator, np.arange(first, stop), np.array([0, stop - first]), held), int(first)
+
+
 def cuts(starts: Indices, size: int) -> list[int]:
     """Places at which to cut a row of histories into parts of about `size` steps."""
     inner = np.searchsorted(starts, np.arange(size, starts[-1], size))

@@ -6,10 +6,9 @@ import math
 
 import numpy as np
 
-from normdsl.evaluate import bits
+from normdsl.evaluate import bits, held
 from normdsl.evaluate.batch import Evaluator, Horizon
 from normdsl.evaluate.bits import Floats
-from normdsl.evaluate.truth import Truth
 from normdsl.semantics import build, core, show
 from normdsl.semantics.core import Node, Type, Window
 from normdsl.semantics.model import Clock, Vocabulary
@@ -27,7 +26,8 @@ class Reasons:
         self.agent = agent
         self._values: dict[Node, Floats] = {}
         self._steps: dict[tuple[Node, bool | None], bits.Indices] = {}
-        self._holding: dict[tuple[core.Var, bytes], Reasons] = {}
+        # Under a `let`, only some steps are in view: those of these reasons, for this variable, from this step on.
+        self._outer: tuple[Reasons, core.Var, int] | None = None
 
     def why(self, formula: Node, step: int) -> str:
         return "; ".join(dict.fromkeys(self._facts(formula, step, step, MOST_FACTS)))
@@ -78,6 +78,9 @@ class Reasons:
 
     def _facts(self, node: Node, step: int, origin: int, budget: int) -> list[str]:
         """What makes a formula come out as it does at `step`, told from the step `origin`."""
+        if self._outer and self._outer[1] not in node.free:
+            outer, _, first = self._outer
+            return outer._facts(node, step + first, origin + first, budget)
         holds, at = self.holds(node, step), "" if step == origin else f" at {self.time(step)}"
         match node:
             case core.Not(operand) if node not in (build.FIRST, build.LAST):
@@ -114,8 +117,8 @@ class Reasons:
                 return [self._reach(node, step, origin)]
             case core.Neighbour():
                 return self._neighbour(node, step, origin, budget)
-            case core.Let(variable, value, body) if not node.contains([core.Agents]):
-                return self._with(variable, self._at(value, step))._facts(body, step, origin, budget)
+            case core.Let() if not node.contains([core.Agents]):
+                return self._let(node, step, origin, budget)
         if holds is None:
             return [f"`{self.show(node)}` is unknown{at}: {self._cause(node, step)}"]
         return [f"`{self.show(node)}` {'holds' if holds else 'does not hold'}{at}"]
@@ -124,26 +127,22 @@ class Reasons:
     def _done(names: list[str], holds: bool | None, at: str) -> str:
         return f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} {'' if holds else 'not '}done{at}"
 
-    def _with(self, variable: core.Var, value: float) -> Reasons:
-        """The same reasons, with a variable held at one value throughout."""
-        key = (variable, np.float64(value).tobytes())
-        if key not in self._holding:
-            column = np.full(self.evaluator.size, value)
-            held = Truth.of_floats(column) if variable.type is Type.BOOL else column
-            inner = self.evaluator.derive(
-                self.histories,
-                lambda node: (
-                    held
-                    if node is variable
-                    else None
-                    if variable in node.free
-                    else self.evaluator.result(node)
-                ),
-            )
-            self._holding = {key: Reasons(inner, self.vocabulary, self.agent)}
-        return self._holding[key]
+    def _let(self, node: core.Let, step: int, origin: int, budget: int) -> list[str]:
+        copy, first = held.around(self.evaluator, node, step, self._at(node.value, step))
+        inner = Reasons(copy, self.vocabulary, self.agent)
+        inner._outer = self, node.variable, first
+        facts = inner._facts(node.body, step - first, origin - first, budget)
+        name, value = self.show(node.variable), self.value(node.value, step) or "missing"
+        return (
+            facts
+            if any(fact.startswith(f"`{name}` ") for fact in facts)
+            else [*facts, f"`{name}` is {value}"]
+        )
 
     def _term_facts(self, term: Node, step: int, origin: int, budget: int) -> list[str]:
+        if self._outer and self._outer[1] not in term.free:
+            outer, _, first = self._outer
+            return outer._term_facts(term, step + first, origin + first, budget)
         value, at = self.value(term, step), "" if step == origin else f" at {self.time(step)}"
         if value is not None:
             return [f"`{self.show(term)}` is {value}{at}"]

@@ -61,3 +61,11 @@ def test_a_sample_is_an_excerpt_around_the_first_violation():
     rows = "agent,t,x\nq,1,0\n" + "".join(f"p,{t},{int(t == 50)}\n" for t in range(100))
     [sample] = checked("a.x = 0", rows).samples(["n"])["n"]
     assert (sample.agent, sample.omitted, sample.steps[4].verdict) == ("p", (46, 43), "violated")
+
+
+def test_a_let_is_explained_with_its_value_and_the_steps_beyond_its_window():
+    rows = "agent,t,action,x\np,1,C,\np,20,A,3\np,21,B,4\np,40,A,5\np,43,B,9"
+    formula = "Does(a, A) -> let v = a.x (once Does(a, C) and later[0, 2] a.x > v)"
+    steps = checked(formula, rows).explain("n", "p").steps
+    assert all(part in steps[1].reason for part in ("19 earlier, at 1", "1 later, at 21", "`v` is 3"))
+    assert steps[3].reason == "no step within 2 after has `v < a.x`; `v` is 5"
