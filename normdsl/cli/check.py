@@ -78,5 +78,5 @@ def check(
         print(json.dumps(terminal_check.as_json(result, groups), indent=2))
     else:
         terminal_check.print_result(result, groups)
-    terminal.print_diagnostics(result.notes)
+    terminal.print_diagnostics(terminal_check.all_notes(result, groups))
     raise typer.Exit(result.status)

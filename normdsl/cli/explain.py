@@ -8,6 +8,8 @@ import typer
 from normdsl.cli import options
 from normdsl.cli.log_options import LogOptions, with_log_options
 
+_ABOUT_COUNTS = ("never-applied", "missing-values", "tied-rows", "unclosed-duty")
+
 
 @with_log_options
 def explain(
@@ -23,15 +25,18 @@ def explain(
 ) -> None:
     """Show one agent's timeline, and why each of a norm's verdicts came out as it did."""
     import normdsl
-    from normdsl.report import terminal_check
+    from normdsl.report import terminal, terminal_check
     from normdsl.semantics.english import english
 
     norms = normdsl.load(source)
     norms = norms.with_norms([norms[norm]])
     rows = normdsl.read_log(log, norms=norms, **log_options)
-    explanation = normdsl.explain(norms, rows, norm, who, open=open, start=start)
+    result = normdsl.check(norms, rows, open=open, start=start)
+    explanation = result.explain(norm, who)
     if output is options.Format.JSON:
         heading = {"norm": norm, "english": english(norms[norm], norms.vocabulary), "agent": who}
         print(json.dumps(heading | {"steps": [vars(step) for step in explanation.steps]}, indent=2))
     else:
         terminal_check.print_explanation(explanation)
+    # Rows that were left out, or a misspelt name, may be the real reason for a verdict.
+    terminal.print_diagnostics(note for note in result.notes if note.code not in _ABOUT_COUNTS)

@@ -37,7 +37,9 @@ def check(norms: NormSet, log: Log, **options: Unpack[Options]) -> CheckResult:
 def prepare(norms: NormSet, log: Log, options: Options) -> Audits:
     """The log grouped in each way that the norms ask for."""
     if unknown := options.keys() - Options.__optional_keys__:
-        raise TypeError(f"`check` has no option {listed(sorted(unknown))}")
+        raise TypeError(
+            f"`check` has no option {listed(sorted(unknown))}; `read_log` takes the columns and formats"
+        )
     if not norms.norms:
         advice = f"choose among the imported ones with `--space`: {listed(norms.spaces or norms.known)}"
         raise error("there are no norms to check", norms.sources[-1].name, advice if norms.known else None)

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
+import polars as pl
 
 from normdsl.diagnostics import Diagnostic, listed
+from normdsl.evaluate import bits
+from normdsl.evaluate.audit import Part
 from normdsl.evaluate.counts import Counts
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
-from normdsl.semantics.model import Norm, NormSet, fold
-
-_MOST_COMPARED = 20_000
+from normdsl.semantics.model import Norm, NormSet, Verdict, fold, matcher
+from normdsl.semantics.spelling import MOST_COMPARED, letters, slip_for
 
 
 @dataclass(frozen=True)
@@ -52,19 +55,45 @@ class Seen:
 class Doubts:
     """`misspelt` maps each norm that names something absent, where the log has nearly that name, to the name."""
 
-    def __init__(self, norms: NormSet, counts: dict[str, Counts], seen: Seen) -> None:
+    def __init__(
+        self,
+        norms: NormSet,
+        counts: dict[str, Counts],
+        seen: Seen,
+        overruns: Mapping[str, int],
+        coverage: str,
+    ) -> None:
         self.norms = norms
         self.counts = counts
         self.seen = seen
         self.misspelt: dict[str, str] = {}
-        self.notes = (*self._absent_names(), *self._never_applied(), *self._lacking_values(), *self._ties())
+        self.notes = (
+            *self._absent_names(),
+            *self._unmatched_patterns(),
+            *self._near_misses(),
+            *self._never_applied(coverage),
+            *self._unclosed(overruns),
+            *self._lacking_values(),
+            *self._ties(),
+        )
 
-    def _users(self, *nodes: core.Node) -> list[Norm]:
-        return [norm for norm in self.norms if not set(nodes).isdisjoint(core.walk(*norm.formulas))]
+    @cached_property
+    def _users_of(self) -> dict[core.Node, list[str]]:
+        """The names of the norms that have each node."""
+        users: dict[core.Node, list[str]] = {}
+        for norm in self.norms:
+            for node in core.walk(*norm.formulas):
+                if isinstance(node, core.Action | core.Role | core.Const | core.Like):
+                    users.setdefault(node, []).append(norm.name)
+        return users
+
+    @cached_property
+    def _words(self) -> dict[str, str]:
+        return {fold(word): word for word in sorted(self.seen.words)}
 
     def _absent_names(self) -> Iterator[Diagnostic]:
         vocabulary, seen = self.norms.vocabulary, self.seen
-        nodes = list(core.walk(*(formula for norm in self.norms for formula in norm.formulas)))
+        nodes = self._users_of
         undeclared = _others(seen.activities, list(vocabulary.actions))
         absent = [node for node in nodes if isinstance(node, core.Action) and node.name not in seen.actions]
         for action in absent:
@@ -72,7 +101,7 @@ class Doubts:
         if roles := [node for node in nodes if isinstance(node, core.Role)]:
             strangers, present = _others(seen.roles, list(vocabulary.roles)), set(map(fold, seen.roles))
             for name in dict.fromkeys(name for role in roles for name in role.names):
-                if fold(name) not in present and _slip_for(name, strangers):
+                if fold(name) not in present and slip_for(name, strangers):
                     yield self._absent(
                         "role", name, strangers, *(role for role in roles if name in role.names)
                     )
@@ -82,30 +111,75 @@ class Doubts:
                 )
                 yield Diagnostic(message, severity="note", code="undeclared-role")
         texts = [node for node in nodes if isinstance(node, core.Const) and isinstance(node.value, str)]
-        words = set(map(fold, seen.words)) if texts else set()
-        for text in (text for text in texts if text.value not in words):
-            yield self._absent(
-                "text", str(text.value), _others(seen.words, [str(t.value) for t in texts]), text
-            )
+        if lacking := [text for text in texts if text.value not in self._words]:
+            named = {text.value for text in texts}
+            others = [word for folded, word in self._words.items() if folded not in named]
+            yield from (self._absent("text", str(text.value), others, text) for text in lacking)
 
     def _absent(self, kind: str, name: str, others: Sequence[str], *nodes: core.Node) -> Diagnostic:
-        users, slip = self._users(*nodes), _slip_for(name, others)
+        users = list(dict.fromkeys(user for node in nodes for user in self._users_of[node]))
+        slip = slip_for(name, others)
         advice = f"the log also has {listed(others, 8)}" if others else None
         if slip:
             advice = f"the log has `{slip}`: is that what is meant?"
-            self.misspelt.update({norm.name: name for norm in users})
-        message = (
-            f"the {kind} `{name}` never occurs in the log; it is used by {listed((n.name for n in users), 4)}"
-        )
+            self.misspelt.update(dict.fromkeys(users, name))
+        message = f"the {kind} `{name}` never occurs in the log; it is used by {listed(users, 4)}"
         declared = self.norms.vocabulary.actions.get(name) if kind == "action" else None
         return Diagnostic(
             message, declared.span if declared and slip else None, advice, "warning", "absent-name"
         )
 
-    def _never_applied(self) -> Iterator[Diagnostic]:
+    @cached_property
+    def _single_words(self) -> list[str]:
+        texts = islice(self._words, MOST_COMPARED)
+        return sorted({word for text in texts for word in re.findall(r"\w+", text)})
+
+    def _unmatched_patterns(self) -> Iterator[Diagnostic]:
+        """A class of drugs may well list some that the log lacks, so one pattern of several must look like a slip."""
+        for like, users in self._users_of.items():
+            if not isinstance(like, core.Like):
+                continue
+            idle = [
+                pattern for pattern in like.patterns if not any(map(matcher([pattern]).match, self._words))
+            ]
+            all_idle = len(idle) == len(like.patterns)
+            for pattern in idle:
+                stem = pattern.strip("*")
+                slip = slip_for(stem, [word for word in self._single_words if word != stem])
+                if slip and all_idle:
+                    self.misspelt.update(dict.fromkeys(users, pattern))
+                if slip or all_idle:
+                    message = f"the pattern `{pattern}` matches no text in the log; it is used by {listed(users, 4)}"
+                    advice = f"the log has `{slip}`: is that what is meant?"
+                    advice = (
+                        advice if slip else "a pattern matches a whole text, and `*` is any run of characters"
+                    )
+                    yield Diagnostic(message, None, advice, "warning", "absent-name")
+
+    def _near_misses(self) -> Iterator[Diagnostic]:
+        """The log's actions that differ only in punctuation from one that it has too, such as `Order.`."""
+        meant = {letters(name): name for name in self.seen.actions if letters(name)}
+        for name in _others(self.seen.activities, list(self.norms.vocabulary.actions))[:MOST_COMPARED]:
+            if action := meant.get(letters(name)):
+                message = f"the log's {name!r} is not read as the action `{action}`"
+                advice = "if it is meant, correct the log; if not, declare it too"
+                yield Diagnostic(message, None, advice, "warning", "near-miss")
+
+    def _never_applied(self, coverage: str) -> Iterator[Diagnostic]:
         if idle := [name for name, counts in self.counts.items() if counts.total == 0]:
             message = f"never applied, so nothing is known of compliance: {listed(idle)}"
-            yield Diagnostic(message, severity="warning", code="never-applied")
+            yield Diagnostic(message, None, coverage, "warning", "never-applied")
+
+    @staticmethod
+    def _unclosed(overruns: Mapping[str, int]) -> Iterator[Diagnostic]:
+        for name, count in overruns.items():
+            if count:
+                periods = f"{count:,} violated period{'s' * (count > 1)}"
+                message = f"`{name}` has {periods} after an agent's last step, because its `until` never came"
+                advice = (
+                    "name every way that the duty ends, or end it with the history: `until (... or last)`"
+                )
+                yield Diagnostic(message, None, advice, "warning", "unclosed-duty")
 
     def _lacking_values(self) -> Iterator[Diagnostic]:
         states = self.norms.vocabulary.states
@@ -141,20 +215,25 @@ class Doubts:
             yield Diagnostic(message, None, advice, "warning", "tied-rows")
 
 
+def overrun(norm: Norm, part: Part) -> int:
+    """How many of a periodic duty's violated periods start after the last step of their history."""
+    judgement, histories = part.judge(norm), part.histories
+    lasts = np.repeat(histories.time[histories.starts[1:] - 1], np.diff(judgement.starts))
+    return bits.count(judgement.verdicts[Verdict.VIOLATED] & bits.pack(judgement.time > lasts))
+
+
+def ungrouped(column: str, groups: pl.DataFrame) -> Iterator[Diagnostic]:
+    """A breakdown says little if its column is mostly empty at the steps that were judged."""
+    verdicts = pl.sum_horizontal(map(str, Verdict))
+    mostly = 2 * verdicts.filter(pl.col("group").is_null()).sum() > verdicts.sum()
+    if names := groups.filter(mostly.over("norm"))["norm"].unique(maintain_order=True).to_list():
+        message = f"`{column}` is missing at most of the steps judged by {listed(names, 4)}"
+        advice = f'if a value holds until the next, declare `state NAME: text from "{column}" carried`'
+        if column == "role":
+            advice = "name the column of roles with `--role`"
+        yield Diagnostic(message, None, advice, "warning", "missing-group")
+
+
 def _others(written: frozenset[str], declared: Sequence[str]) -> list[str]:
     known = set(map(fold, declared))
     return sorted(name for name in written if fold(name) not in known)
-
-
-def _slip_for(name: str, others: Sequence[str]) -> str | None:
-    """One of the others that differs as a slip of the pen does, and not as `Release A` does from `Release B`."""
-
-    def marks(text: str) -> list[str]:
-        return re.findall(r"\d+|\b\w{1,2}\b", text)
-
-    target = fold(name)
-    spellings = {fold(other): other for other in others[:_MOST_COMPARED]}
-    squeezed = {re.sub(r"[\W_]", "", spelling): other for spelling, other in spellings.items()}
-    close = difflib.get_close_matches(target, spellings, n=3, cutoff=0.8)
-    slips = (spellings[match] for match in close if marks(match) == marks(target))
-    return squeezed.get(re.sub(r"[\W_]", "", target)) or next(slips, None)

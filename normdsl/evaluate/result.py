@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
@@ -15,8 +16,9 @@ from normdsl.display import Displayed
 from normdsl.evaluate import breakdown
 from normdsl.evaluate.audit import Audits, each_part
 from normdsl.evaluate.counts import Counts, count_verdicts
-from normdsl.evaluate.doubts import Doubts, Seen
+from normdsl.evaluate.doubts import Doubts, Seen, overrun
 from normdsl.evaluate.extent import Extent
+from normdsl.semantics.core import FALSE
 from normdsl.semantics.model import NormSet, Verdict
 
 if TYPE_CHECKING:
@@ -45,6 +47,7 @@ class _Survey:
     """What the first pass learns of one file."""
 
     counts: dict[str, Counts]
+    overruns: Counter[str]
     seen: Seen
     notes: list[Diagnostic]
     agents: int
@@ -56,11 +59,13 @@ class _Survey:
     def of(norms: NormSet, audits: Audits) -> _Survey:
         logs = [audit.histories for audit in audits.values()]
         main = audits[None].histories if None in audits else logs[0]
+        duties = [norm for norm in norms if norm.every and norm.every.stop is not FALSE]
         return _Survey(
             {
                 name: reduce(operator.add, parts)
                 for name, parts in each_part(norms, audits, count_verdicts).items()
             },
+            Counter({name: sum(parts) for name, parts in each_part(duties, audits, overrun).items()}),
             sum(map(Seen.of, logs), Seen()),
             [note for histories in logs for note in histories.notes],
             len(main.agents),
@@ -77,7 +82,7 @@ class CheckResult(Displayed):
     differently. `columns` has those that `by` can group by, besides `"agent"`.
     """
 
-    def __init__(self, norms: NormSet, visit: Visit) -> None:
+    def __init__(self, norms: NormSet, visit: Visit, notes: Iterable[Diagnostic] = ()) -> None:
         self._visit = visit
         self._surveys = surveys = list(visit(partial(_Survey.of, norms)))
         self.norms = norms
@@ -89,9 +94,15 @@ class CheckResult(Displayed):
         self.steps = sum(survey.steps for survey in surveys)
         self.columns = tuple(dict.fromkeys(column for survey in surveys for column in survey.columns))
         self._extent = reduce(operator.or_, (survey.extent for survey in surveys))
-        doubts = Doubts(norms, self.counts, sum((survey.seen for survey in surveys), Seen()))
+        seen = sum((survey.seen for survey in surveys), Seen())
+        overruns = reduce(operator.add, (survey.overruns for survey in surveys))
+        doubts = Doubts(norms, self.counts, seen, overruns, self.coverage)
         self.misspelt = doubts.misspelt
-        self.notes = (*dict.fromkeys(note for survey in surveys for note in survey.notes), *doubts.notes)
+        self.notes = (
+            *notes,
+            *dict.fromkeys(note for survey in surveys for note in survey.notes),
+            *doubts.notes,
+        )
 
     def __repr__(self) -> str:
         return f"{self.agents:,} agents, {self.steps:,} steps\n{self.summary}"
@@ -117,7 +128,7 @@ class CheckResult(Displayed):
             counts, trusted = self.counts[norm.name], norm.name not in self.misspelt
             known = vars(counts) | {
                 "name": norm.name,
-                "rate": counts.rate,
+                "rate": counts.rate if trusted else None,
                 "target": norm.target and norm.target.share,
             }
             known["target_met"] = counts.target_met(norm) if trusted else None
@@ -154,7 +165,10 @@ class CheckResult(Displayed):
 
     def _grouped(self, name: str, grouping: breakdown.Grouping, any_case: bool = False) -> pl.DataFrame:
         counts = pl.concat(self._visit(partial(breakdown.grouped, self.norms, name, grouping)))
-        return breakdown.totals(counts, name, any_case)
+        trusted = ~pl.col("norm").is_in(list(self.misspelt))
+        return breakdown.totals(counts, name, any_case).with_columns(
+            pl.when(trusted).then(pl.col("rate", "low", "high"))
+        )
 
     def explain(self, norm: str, agent: str) -> Explanation:
         """One agent's steps, and the reason for each of a norm's verdicts."""
@@ -165,8 +179,11 @@ class CheckResult(Displayed):
             if not isinstance(found, list):
                 return found
             others += found
+        per = self.norms[norm].per
         raise error(
-            f"the log has no agent `{agent}`",
+            f"`{norm}` is judged for each `{per}`, and the log has none called `{agent}`"
+            if per
+            else f"the log has no agent `{agent}`",
             help=suggest(str(agent), others, f"it has {listed(others[:6])}, ..."),
         )
 

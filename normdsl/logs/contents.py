@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,17 +16,12 @@ from normdsl.logs.columns import Column
 from normdsl.logs.histories import Labels
 from normdsl.logs.layout import Layout
 from normdsl.logs.rows import Rows
+from normdsl.logs.sheets import loose
 from normdsl.logs.times import Times
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import StateDecl, Vocabulary, fold
 
 Columns = Sequence[Column | None]
-
-_MOST_COMPARED = 10_000
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\s_.,;:!'\x00-]", "", fold(name))
 
 
 def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -126,15 +120,6 @@ class Contents:
             raise clash
         return labels
 
-    def near_misses(self, vocabulary: Vocabulary) -> Iterator[Diagnostic]:
-        """Warn of the log's actions that differ from a declared one only in punctuation, such as `Order.`."""
-        exact = set(map(fold, vocabulary.actions))
-        meant = {_letters(name): name for name in vocabulary.actions}
-        for name in self.activity.names[:_MOST_COMPARED] if self.activity else ():
-            if fold(name) not in exact and _letters(name) and _letters(name) in meant:
-                message = f"the log's {name!r} is not read as the action `{meant[_letters(name)]}`"
-                yield Diagnostic(message, self._rows.name, "if it is meant, correct the log", "warning")
-
     def _filled(self, labels: Labels) -> Labels:
         """Each step's label, from any of its rows that has one."""
         gaps = self._layout.firsts is not None and labels.codes.min() < 0
@@ -143,11 +128,22 @@ class Contents:
             labels.names,
         )
 
-    def breakdown(self, name: str) -> Labels:
-        columns = [part.table.attribute(name) for part in self._parts]
+    def breakdown(self, name: str, vocabulary: Vocabulary) -> Labels:
+        """A column or a state, as text. It is carried if it is declared so."""
+        columns: Columns = [part.table.attribute(name) for part in self._parts]
+        states = [state for state in vocabulary.states.values() if loose(state.column) == loose(name)]
         if not any(columns):
-            self._parts[0].table.column(name)
-        return self._filled(self._rows.labels(columns))
+            if name not in vocabulary.states:
+                self._parts[0].table.column(name)
+            states = [vocabulary.states[name]]
+            columns = self._state_columns(states[0])
+        labels = self._filled(self._rows.labels(columns))
+        if not any(state.carried for state in states):
+            return labels
+        sources = np.where(labels.codes < 0, 0, np.arange(len(labels.codes)))
+        firsts = self._layout.starts[:-1]
+        sources[firsts] = firsts
+        return labels[np.maximum.accumulate(sources)]
 
     def _state_columns(self, state: StateDecl) -> Columns:
         """A state comes from the tables that map it, if any does, and else from all that have its column."""

@@ -44,6 +44,7 @@ class Histories:
       a text is a place in `words`, which all text states share and in which no two fold alike.
     - `activity`: a long log's action column as written, declared or not. It is only shown.
     - `columns`: the columns asked for to break results down by.
+    - `zoned`, `lifecycle`: whether the times have offsets, even of 0, and the lifecycle value of the rows.
     - `notes`: what the user should know of how the log was read.
     """
 
@@ -63,6 +64,8 @@ class Histories:
     words: Sequence[str] = ()
     activity: Labels | None = None
     columns: Mapping[str, Labels] = field(default_factory=dict)
+    zoned: bool = False
+    lifecycle: str | None = None
     notes: tuple[Diagnostic, ...] = ()
 
     def __len__(self) -> int:

@@ -11,6 +11,7 @@ from typing import Any
 
 from normdsl.diagnostics import InputError, error, suggest
 from normdsl.logs.contents import Contents
+from normdsl.logs.formats import SUFFIXES, suffix
 from normdsl.logs.histories import Histories
 from normdsl.logs.parts import Part
 from normdsl.logs.rows import Rows
@@ -89,7 +90,9 @@ class Log:
         if not columns:
             return histories
         contents = self._contents_of(self._read(needs), per)
-        return replace(histories, columns={name: contents.breakdown(name) for name in columns})
+        return replace(
+            histories, columns={name: contents.breakdown(name, norms.vocabulary) for name in columns}
+        )
 
     def partitions(self, norms: NormSet) -> list[Log]:
         """An unread log for each file, if this is a folder and the norms name no tables in it."""
@@ -99,7 +102,11 @@ class Log:
             or combine(norms.log_blocks, self._keywords).tables[0].name
         ):
             return []
-        return [Log(file, self._keywords) for file in sources.files()]
+        return [Log(file, self._keywords) for file in sources.files() if suffix(file) in SUFFIXES]
+
+    def other_files(self) -> list[str]:
+        """The names of a folder's files that are no partitions, because their endings are not a table's."""
+        return [file.name for file in self._sources.files() if suffix(file) not in SUFFIXES]
 
     def instant(self, value: str | int | date) -> int:
         """A time that is given as a flag, read as the log's own times were for the latest norms."""
@@ -182,10 +189,11 @@ class Log:
             state_offsets=state_offsets,
             words=words,
             activity=contents.activity,
+            zoned=offset is not None,
+            lifecycle=rows.parts[0].lifecycle,
             notes=(
                 *dict.fromkeys(note for part in rows.parts for note in (*part.table.notes, *part.notes)),
                 *grouping_notes,
-                *contents.near_misses(vocabulary),
             ),
         )
 

@@ -63,6 +63,7 @@ class Part:
     ) -> None:
         self.settings = settings
         self.notes: list[Diagnostic] = []
+        self.lifecycle: str | None = None
         self.table = Table.of(sources.open(settings, self.expected(settings)))
         self.table = self.table.filled(self._uses(wanted, actions))
         self._join_time()
@@ -226,14 +227,19 @@ class Part:
                 )
             return
         labels = column.labels()
-        if chosen is None and len(labels.names) < 2:
-            return
         value, folded = fold(chosen or "complete"), [fold(name) for name in labels.names]
-        if value not in folded:
-            advice = f"give `--lifecycle` one of {listed(labels.names)}, or `all` to keep every row"
-            raise error(f"no row has `{value}` in column `{column.name}`", self.table.name, advice)
+        if chosen is None and len(folded) < 2:
+            self.lifecycle = next(iter(folded), None)
+            return
+        self.lifecycle = value
         # By the XES standard, an event with no transition is a complete one.
-        keep = (labels.codes == folded.index(value)) | ((labels.codes < 0) & (value == "complete"))
+        keep = (labels.codes < 0) & (value == "complete")
+        if value in folded:
+            keep |= labels.codes == folded.index(value)
+        elif not keep.any():
+            advice = f"give `--lifecycle` one of {listed(labels.names)}, or `all` to keep every row"
+            message = f"no row has `{value}` in column `{column.name}`"
+            raise InputError(Diagnostic(message, self.table.name, advice, code="empty-log"))
         reason = f"taking only `{value}` rows of column `{column.name}` as steps"
         self._keep(keep, reason, help="`--lifecycle all` keeps every row")
 

@@ -43,11 +43,11 @@ class Sources:
         return {file.name: file for file in files if suffix(file) in SUFFIXES and file.name[0] not in ".~"}
 
     def files(self) -> list[Path]:
-        """The data files of a folder and its subfolders, by paths that hold on any worker."""
+        """The files of a folder and its subfolders, by paths that hold on any worker."""
         with reading(self.source):
             found = sorted(file.relative_to(self.source) for file in self.source.rglob("*") if file.is_file())
         visible = (file for file in found if all(part[0] not in "._~" for part in file.parts))
-        return [self.source.absolute() / file for file in visible if suffix(file) in SUFFIXES]
+        return [self.source.absolute() / file for file in visible]
 
     def open(self, settings: Settings, expected: Collection[str]) -> Sheet:
         table, form = settings.name, settings.form

@@ -25,7 +25,12 @@ class Coloured:
 def print_line(*parts: str | Coloured, bold: bool = False, error: bool = False) -> None:
     """Colour is left out where the output is not a terminal."""
     cells = [part if isinstance(part, Coloured) else Coloured(part) for part in parts]
-    line = "".join(typer.style(_printable(cell.text), fg=cell.colour, bold=bold or None) for cell in cells)
+    line = "".join(
+        typer.style(_printable(cell.text), fg=cell.colour, bold=bold or None)
+        if cell.colour or bold
+        else _printable(cell.text)
+        for cell in cells
+    )
     # A console that lacks a character shows a question mark, which beats failing at the last step.
     encoding = (sys.stderr if error else sys.stdout).encoding or "utf-8"
     typer.echo(line.encode(encoding, "replace").decode(encoding), err=error)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from normdsl.diagnostics import Diagnostic
+from normdsl.evaluate.doubts import ungrouped
 from normdsl.report.terminal import Coloured, print_line, print_table
 from normdsl.semantics.english import english
 from normdsl.semantics.model import Norm, Verdict
@@ -19,12 +21,17 @@ if TYPE_CHECKING:
 _COLOURS = dict(zip(Verdict, ("green", "red", "yellow", "blue", "magenta"), strict=True))
 
 
+def all_notes(result: CheckResult, groups: Mapping[str, pl.DataFrame]) -> list[Diagnostic]:
+    return [*result.notes, *(note for column, table in groups.items() for note in ungrouped(column, table))]
+
+
 def as_json(result: CheckResult, groups: Mapping[str, pl.DataFrame]) -> dict[str, Any]:
     document = {"agents": result.agents, "steps": result.steps, "norms": result.rows()}
     if groups:
         document["by"] = {column: table.to_dicts() for column, table in groups.items()}
     notes = [
-        {"code": n.code, "severity": n.severity, "message": n.message, "help": n.help} for n in result.notes
+        {"code": n.code, "severity": n.severity, "message": n.message, "help": n.help}
+        for n in all_notes(result, groups)
     ]
     return document | {"notes": notes}
 

@@ -5,18 +5,20 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar, Unpack
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import polars as pl
 
-from normdsl.diagnostics import InputError, error
+from normdsl.diagnostics import Diagnostic, InputError, error, listed
 from normdsl.evaluate import check as in_memory
 from normdsl.evaluate.audit import Audits, spans_agents
 from normdsl.evaluate.check import Options, prepare
 from normdsl.evaluate.result import CheckResult
-from normdsl.logs.log import Log
+from normdsl.logs.log import Log, read_log
 from normdsl.runs.workers import Lost, map_tasks
 from normdsl.semantics.core import FALSE
+from normdsl.semantics.loader import load
 from normdsl.semantics.model import Clock, Norm, NormSet
 
 if TYPE_CHECKING:
@@ -26,8 +28,8 @@ T = TypeVar("T")
 
 
 def check(
-    norms: NormSet,
-    log: Log,
+    norms: NormSet | str | PathLike[str],
+    log: Log | Any,
     *,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -38,18 +40,28 @@ def check(
     With `open`, histories may go on after the log ends. Only occasions from `since` and before `before` are
     reported, though the whole log is in view. `start` is where the extract begins: what came earlier is unknown.
     `by` names the columns for `CheckResult.by`. A folder that is split by agent is checked on `jobs` cores, or
-    on the Dask `cluster` at an address.
+    on the Dask `cluster` at an address. The norms and the log may also be whatever `load` and `read_log` take.
     """
+    norms = _loaded(norms)
+    log = log if isinstance(log, Log) else read_log(log, norms=norms)
     if files := log.partitions(norms):
-        return CheckResult(norms, _Folder(norms, log.name, files, options, jobs, cluster))
+        folder = _Folder(norms, log, files, options, jobs, cluster)
+        return CheckResult(norms, folder, folder.notes)
     if cluster is not None:
         raise error("`--cluster` needs a log that is a folder of files, split by agent", log.name)
     return in_memory.check(norms, log, **options)
 
 
-def explain(norms: NormSet, log: Log, norm: str, agent: str, **options: Unpack[Options]) -> Explanation:
+def explain(
+    norms: NormSet | str | PathLike[str], log: Log | Any, norm: str, agent: str, **options: Unpack[Options]
+) -> Explanation:
     """One agent's steps, and the reason for each of a norm's verdicts."""
+    norms = _loaded(norms)
     return check(norms.with_norms([norms[norm]]), log, **options).explain(norm, agent)
+
+
+def _loaded(norms: NormSet | str | PathLike[str]) -> NormSet:
+    return norms if isinstance(norms, NormSet) else load(fspath(norms))
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,8 @@ class _Outline:
     """What must be known of every file before any is judged."""
 
     clock: tuple[Clock, bool]
+    zoned: bool
+    lifecycle: str | None
     end: tuple[int, int]
     agents: Mapping[str | None, pl.Series]
 
@@ -66,7 +80,11 @@ class _Outline:
         one = next(iter(logs.values()))
         end = max((histories.end, histories.end_offset) for histories in logs.values())
         return _Outline(
-            (one.clock, one.timed), end, {per: log.agents.cast(pl.String) for per, log in logs.items()}
+            (one.clock, one.timed),
+            one.zoned,
+            one.lifecycle,
+            end,
+            {per: log.agents.cast(pl.String) for per, log in logs.items()},
         )
 
 
@@ -74,40 +92,52 @@ class _Folder:
     def __init__(
         self,
         norms: NormSet,
-        name: str,
+        log: Log,
         files: list[Log],
         options: Options,
         jobs: int | None,
         cluster: str | None,
     ) -> None:
         for norm in filter(spans_agents, norms):
-            message = f"`{norm.name}` reads other agents, who may be in other files of {name}"
+            message = f"`{norm.name}` reads other agents, who may be in other files of {log.name}"
             raise error(message, norm.span, "check it on the log as one file")
         self.norms, self.files, self.options, self.jobs, self.cluster = norms, files, options, jobs, cluster
         self.end: tuple[int, int] | None = None
         # Only agents and times are read for the outlines.
         blank = norms.with_norms(Norm(norm.name, FALSE, FALSE, norm.span, per=norm.per) for norm in norms)
-        outlines = [(file, outline) for file, outline in self._map(blank, _Outline.of) if outline is not None]
+        found = list(self._map(blank, _Outline.of))
+        outlines = [(file, outline) for file, outline in found if isinstance(outline, _Outline)]
+        empty = [reason for _, reason in found if isinstance(reason, Diagnostic)]
         if not outlines:
-            raise error("the log has no rows", name)
+            raise InputError(empty[0])
+        self.notes = [
+            replace(reason, message=f"left out this file: {reason.message}", severity="note")
+            for reason in empty
+            if reason.help  # it had rows, and the help says what became of them
+        ]
+        if others := log.other_files():
+            message = f"left out the files whose endings are not a table's: {listed(others, 4)}"
+            self.notes.append(
+                Diagnostic(message, log.name, "if they are CSV, let them end in `.csv`", "warning")
+            )
         _check_agreement(outlines)
         self.files = [file for file, _ in outlines]
         self.end = max(outline.end for _, outline in outlines)
 
     def __call__(self, work: Callable[[Audits], T], /) -> Iterator[T]:
-        return (result for _, result in self._map(self.norms, work) if result is not None)
+        return (result for _, result in self._map(self.norms, work) if not isinstance(result, Diagnostic))
 
-    def _map(self, norms: NormSet, work: Callable[[Audits], T]) -> Iterator[tuple[Log, T | None]]:
-        """The result for each file, in order. An empty file has none."""
+    def _map(self, norms: NormSet, work: Callable[[Audits], T]) -> Iterator[tuple[Log, T | Diagnostic]]:
+        """The result for each file, in order. An empty file gives the reason that it is."""
         options, end = self.options, self.end
 
-        def on_file(task: tuple[int, Log]) -> T | None:
+        def on_file(task: tuple[int, Log]) -> T | Diagnostic:
             try:
                 # A log keeps what it has read, so a copy is read and then let go.
                 audits = prepare(norms, copy.deepcopy(task[1]), options)
             except InputError as problem:
                 if problem.diagnostics[0].code == "empty-log":
-                    return None
+                    return problem.diagnostics[0]
                 raise
             if end is not None:
                 audits = {
@@ -116,7 +146,7 @@ class _Folder:
                 }
             return work(audits)
 
-        waiting: dict[int, T | None] = {}
+        waiting: dict[int, T | Diagnostic] = {}
         place = 0
         for (done, file), result in map_tasks(
             on_file, list(enumerate(self.files)), jobs=self.jobs, cluster=self.cluster
@@ -134,6 +164,15 @@ def _check_agreement(outlines: list[tuple[Log, _Outline]]) -> None:
     for file, outline in outlines:
         if outline.clock != example.clock:
             raise error(f"this file's times are of another kind than those of {first.name}", file.name)
+        if outline.zoned != example.zoned:
+            advice = "name the zone of those that have none, with `--timezone`"
+            raise error(f"only one of {first.name} and {file.name} has times with offsets", help=advice)
+    lifecycles = {outline.lifecycle: file.name for file, outline in outlines if outline.lifecycle}
+    if len(lifecycles) > 1:
+        rows = " and ".join(f"the `{value}` rows of {name}" for value, name in lifecycles.items())
+        raise error(
+            f"the steps would be {rows}", help="choose with `--lifecycle complete` or `--lifecycle all`"
+        )
     for per in example.agents:
         tables = (
             pl.DataFrame({"id": outline.agents[per], "file": place})

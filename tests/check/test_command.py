@@ -148,3 +148,51 @@ def test_help_imports_no_numerical_library():
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "typer" in modules
     assert modules.isdisjoint({"numpy", "polars", "scipy", "z3", "numba", "lark", "pydantic"})
+
+
+def test_a_misspelt_norm_has_no_rate_anywhere(check):
+    document = check("not Discharge(a)", "--format", "json", "--by", "ward").json
+    assert [row["rate"] for row in (*document["norms"], *document["by"]["ward"])] == [None] * 3
+    assert "`Dischrage`" in check("not Discharge(a)", "n", "q", command="explain").err
+
+
+def test_a_name_that_is_nearly_declared_is_pointed_out(check):
+    finished = check("Does(a, A)", rows="agent,action\na,A\na,A.\na,Rest\n")
+    assert "'A.' is not read as the action `A`" in finished.err
+    assert "Rest" not in finished.err
+
+
+@pytest.mark.parametrize(
+    ("patterns", "status", "said"),
+    [
+        ('"vancomicin*"', 3, "`vancomycin`"),
+        ('{"vancomicin*", "hep*"}', 1, "`vancomycin`"),
+        ('"warfarin*"', 0, "matches no text"),
+        ('{"warfarin*", "hep*"}', 1, None),
+    ],
+)
+def test_a_pattern_that_matches_nothing(check, patterns, status, said):
+    finished = check(f"not a.unit like {patterns}", rows="agent,t,unit\np,1,Vancomycin 1g\np,2,Heparin\n")
+    assert finished.status == status
+    assert said in finished.err if said else not finished.err
+
+
+def test_groups_follow_a_carried_state(check):
+    rows = "agent,t,action,ward\np,1,B,East\np,2,A,\nq,1,A,\nr,1,B,West\nr,2,A,\n"
+    assert "missing-group" in check("Does(a, A) -> once Does(a, B)", "--by", "ward", rows=rows).err
+    for name in ("Ward", "place"):
+        more = '} state place: text from "ward" carried norm m { forall a (false -> true)'
+        finished = check(
+            "Does(a, A) -> once Does(a, B)", "--by", name, "--format", "json", clauses=more, rows=rows
+        )
+        groups = [(row["group"], row["satisfied"]) for row in finished.json["by"][name]]
+        assert groups == [("East", 1), ("West", 1), (None, 0)]
+        assert "missing-group" not in finished.err
+
+
+def test_a_duty_that_nothing_closes_is_pointed_out(check):
+    rows = "agent,t,action\np,0,A\np,1,B\nq,0,A\nq,49,C\n"
+    finished = check("Does(a, B)", clauses="every 10 from Does(a, A) until Does(a, C)", rows=rows)
+    assert "4 violated periods after an agent's last step" in finished.err
+    finished = check("Does(a, B)", clauses="every 10 from Does(a, A) until (Does(a, C) or last)", rows=rows)
+    assert "unclosed-duty" not in finished.err

@@ -71,3 +71,50 @@ def test_a_norm_across_agents_is_refused(split):
     finished = normdsl_command("check", split / "n.norm", split / "log")
     assert finished.status == 2
     assert "reads other agents" in finished.err
+
+
+def check_files(folder, *flags, **files):
+    (folder / "n.norm").write_text(f"{VOCABULARY}norm n {{ forall a (Does(a, A)) }}")
+    (folder / "log").mkdir(exist_ok=True)
+    for name, rows in files.items():
+        (folder / "log" / name.replace("_", ".")).write_text(f"agent,time,action,lifecycle\n{rows}\n")
+    return normdsl_command("check", folder / "n.norm", folder / "log", "--jobs", 1, *flags)
+
+
+def test_files_cannot_each_take_their_own_lifecycle(tmp_path):
+    files = {"a_csv": "p,1,B,start\np,2,A,complete", "b_csv": "q,1,B,start"}
+    assert "the `start` rows of" in check_files(tmp_path, **files).err
+    finished = check_files(tmp_path, "--lifecycle", "complete", **files)
+    assert finished.status == 0
+    assert "left out this file: no row has `complete`" in finished.err
+
+
+def test_files_cannot_mix_times_with_and_without_offsets(tmp_path):
+    files = {"a_csv": "p,2024-01-01 10:00Z,A,", "b_csv": "q,2024-01-01 10:00,A,"}
+    assert "--timezone" in check_files(tmp_path, **files).err
+    assert check_files(tmp_path, "--timezone", "UTC", **files).status == 0
+
+
+def test_no_file_is_left_out_silently(tmp_path):
+    finished = check_files(tmp_path, "--as-of", 5, a_csv="p,1,A,", b_csv="q,9,B,", c_txt="r,1,B,")
+    assert all(part in finished.err for part in ("left out 1 row after 5", "b.csv", "c.txt"))
+
+
+def test_a_period_and_an_extracts_start_hold_in_every_file(split):
+    norms = normdsl.parse(f"{NORMS}norm asked {{ forall a (Does(a, B) -> once[0, 30] Does(a, A)) }}")
+    whole, folder = (
+        normdsl.check(norms, split / log, jobs=1, since=10, before=250, start=0)
+        for log in ("whole.csv", "log")
+    )
+    assert folder.summary.equals(whole.summary)
+    assert folder.summary["undecided"][2] > 0
+
+
+def test_a_cluster_gives_the_counts_of_one_file(split):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with distributed.LocalCluster(n_workers=1, local_directory=split, **local) as cluster:
+        result = normdsl.check(split / "n.norm", split / "log", cluster=cluster.scheduler_address)
+        assert result.summary.equals(
+            normdsl.check(split / "n.norm", pl.read_csv(split / "whole.csv")).summary
+        )

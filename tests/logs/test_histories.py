@@ -55,12 +55,6 @@ def test_a_missing_role_column_matters_only_if_it_is_read(saved):
     assert histories(path, "Role(a, Nurse)", role="Grade").roles.names == ["Nurse"]
 
 
-def test_a_name_that_is_nearly_declared_is_pointed_out(saved):
-    log = histories(saved("agent,action\na,Order\na,Order.\na,Rest\n"))
-    assert "'Order.' is not read as the action `Order`" in said(log)
-    assert "Rest" not in said(log)
-
-
 ROWS = st.lists(
     st.tuples(st.sampled_from("abcd"), st.integers(0, 4), st.sampled_from(["Order", "Give", "Rest", None])),
     min_size=1,
