@@ -10,8 +10,10 @@ import shlex
 from pathlib import Path
 
 import pytest
+import typer
 
 import normdsl
+from normdsl.cli.main import app
 from normdsl.configs.compiler import scenario_problems
 from support.command import normdsl_command
 
@@ -77,3 +79,16 @@ def test_a_pages_links_lead_somewhere(page):
         if not path.exists() or (anchor and anchor not in anchors):
             broken.append(f"{target}#{anchor}")
     assert broken == []
+
+
+def test_every_command_flag_and_call_is_in_the_manual():
+    commands, calls = ((ROOT / "docs" / page).read_text("utf-8") for page in ("commands.md", "python.md"))
+    shared = commands.partition("share [these flags]")[2]
+    missing = [name for name in normdsl.__all__ if not re.search(rf"`(normdsl\.)?{name}\b", calls)]
+    for name, command in typer.main.get_command(app).commands.items():
+        [row] = [line for line in commands.splitlines() if re.match(rf"\| \[`{name}\b", line)]
+        flags = [
+            option.opts[0] for option in command.params if option.opts[0][0] == "-" and not option.hidden
+        ]
+        missing += [f"{name} {flag}" for flag in flags if f"`{flag}`" not in row + shared]
+    assert missing == []

@@ -134,7 +134,7 @@ def aggregate(
     function: str, values: Values, used: Flags, unsure: Flags, first: Values, stop: Values
 ) -> Values:
     """An aggregate of the `used` steps in each range. Steps that are `unsure` to be used make it unknown."""
-    rank = np.zeros(len(used) + 1, dtype=np.int32 if len(used) < 2**30 else np.int64)
+    rank: Values = np.zeros(len(used) + 1, dtype=np.int32 if len(used) < 2**30 else np.int64)
     np.add.accumulate(used, out=rank[1:], dtype=rank.dtype)
     first, stop = rank.take(first), rank.take(stop)
     if function == "sum" and not values.ndim and values == 1 and not unsure.any():

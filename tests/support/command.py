@@ -22,7 +22,7 @@ class Finished:
 
 
 def normdsl_command(*arguments):
-    out, err = io.StringIO(), io.StringIO()
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err), pytest.raises(SystemExit) as stop:
         main([str(argument) for argument in arguments])
-    return Finished(stop.value.code, out.getvalue(), err.getvalue())
+    return Finished(stop.value.code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
