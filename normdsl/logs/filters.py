@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -49,12 +50,23 @@ def columns_in(node: ast.Expr) -> Iterator[str]:
     return filter(None, map(column_name, ast.walk(node)))
 
 
+def _terms(node: ast.Expr) -> Iterator[ast.Expr]:
+    """What a term's arithmetic works on."""
+    if column_name(node) or not isinstance(node, ast.Operation | ast.Call):
+        yield node
+        return
+    for part in node.operands if isinstance(node, ast.Operation) else node.arguments:
+        yield from _terms(part)
+
+
 class Filter:
     """A column is read as what it is compared with: a number, a text, a time, or a bool where it stands alone."""
 
     def __init__(self, table: Table, length: int) -> None:
         self._table, self._length = table, length
         self.notes: list[Diagnostic] = []
+        # Whether the comparison at hand has a quoted time with no offset, which is meant on the log's own clock.
+        self._as_written = False
 
     def truth(self, node: ast.Expr) -> pl.Series:
         """True, false or null for each row."""
@@ -96,7 +108,12 @@ class Filter:
         texts = [fold(pattern.text) for pattern in patterns if isinstance(pattern, ast.Text)]
         if len(texts) < len(patterns):
             raise error("a pattern is a quoted text", patterns[0].span, _HELP)
-        return self._texts(column, matcher(texts).match)
+        matches = self._texts(column, matcher(texts).match)
+        if not matches.any():
+            message = f"no text in column `{column.name}` of {self._table.name} matches this"
+            advice = "a pattern matches a whole text, and `*` is any run of characters"
+            self.notes.append(Diagnostic(message, patterns[0].span, advice, "warning"))
+        return matches
 
     def _compare(self, word: str, left: ast.Expr, right: ast.Expr) -> pl.Series:
         compare = _COMPARISONS[word]
@@ -111,6 +128,11 @@ class Filter:
                 both = cells.merge_labels([column.labels() for column in columns])
                 first, second = (pl.Series(labels.codes).replace(-1, None) for labels in both)
                 return compare(first, second)  # type: ignore[no-any-return]
+        self._as_written = any(
+            isinstance(node, ast.Text) and self._literal(node).offset is None
+            for side in (left, right)
+            for node in _terms(side)
+        )
         (a, a_is_time), (b, b_is_time) = self._term(left), self._term(right)
         if a_is_time != b_is_time:
             raise error("this compares a time or a duration with a number", left.span, _HELP)
@@ -127,21 +149,24 @@ class Filter:
             self.notes.append(Diagnostic(message, text.span, advice, "warning"))
         return equal
 
+    def _literal(self, node: ast.Text) -> times.Times:
+        form = next(iter(self._table)).sheet.form
+        return times.literal(node.text, form.date_format, form.timezone, node.span)
+
     def _term(self, node: ast.Expr) -> tuple[Any, bool]:
         """A term's values, and whether they are microseconds."""
         if column := self._column(node):
-            is_time = column.kind() is Type.TIME
-            return column.times().floats() if is_time else column.numbers(), is_time
+            if column.kind() is not Type.TIME:
+                return column.numbers(), False
+            stamps = column.times()
+            return (replace(stamps, values=stamps.local()) if self._as_written else stamps).floats(), True
         match node:
             case ast.Number(value=value):
                 return np.float64(value), False
             case ast.Duration(microseconds=value):
                 return np.float64(value), True
-            case ast.Text(text=text):
-                form = next(iter(self._table)).sheet.form
-                return np.float64(
-                    times.literal(text, form.date_format, form.timezone, node.span).values[0]
-                ), True
+            case ast.Text():
+                return np.float64(self._literal(node).values[0]), True
             case ast.Operation(operator="-", operands=(operand,)):
                 values, is_time = self._term(operand)
                 return -values, is_time

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -13,6 +14,7 @@ from typing import Any
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, error, listed, suggest
+from normdsl.logs.cells import as_text
 from normdsl.logs.delimited import DelimitedSheet
 from normdsl.logs.opening import open_text, reading
 from normdsl.logs.sheets import (
@@ -122,7 +124,7 @@ def _workbook(path: Path, form: Format, expected: Collection[str]) -> Sheet:
         rivals = [entry[2] for entry in found if entry[0]]
         if len(rivals) > 1:
             raise error(f"the sheets {listed(rivals)} all fit", str(path), "choose one with `--sheet`")
-        frame = pl.DataFrame(book.load_sheet(title, header_row=header, schema_sample_rows=None))
+        frame = _with_errors(book.load_sheet(title, header_row=header, schema_sample_rows=None))
     except fastexcel.FastExcelError as problem:
         raise error(f"the workbook cannot be read: {_first_line(problem)}", str(path)) from None
     name = f"{path}, sheet {title}" if len(book.sheet_names) > 1 else str(path)
@@ -134,6 +136,21 @@ def _workbook(path: Path, form: Format, expected: Collection[str]) -> Sheet:
         advice = "choose another with `--sheet`"
         result.notes.append(Diagnostic(f"read only the sheet `{title}`", str(path), advice, "note"))
     return result
+
+
+def _with_errors(sheet: Any) -> pl.DataFrame:
+    """A formula's error is its text, as in a CSV file, so that it is not taken for an empty cell. `#N/A` is one."""
+    cells, unread = sheet.to_arrow_with_errors()
+    frame = pl.DataFrame(cells)
+    errors: dict[int, dict[int, str]] = {}
+    for cell in unread.errors if unread else ():
+        if (kind := re.search(r"Error\((\w+)\)", cell.detail)) and kind[1] != "NA":
+            row, place = cell.offset_position
+            errors.setdefault(place, {})[row] = f"#{kind[1].upper()}!".replace("V0", "V/0")
+    return frame.with_columns(
+        as_text(frame[:, place]).scatter(list(texts), list(texts.values())).alias(frame.columns[place])
+        for place, texts in errors.items()
+    )
 
 
 def _json(path: Path, form: Format) -> Sheet:

@@ -66,6 +66,7 @@ class Part:
         self.lifecycle: str | None = None
         self.table = Table.of(sources.open(settings, self.expected(settings)))
         self.table = self.table.filled(self._uses(wanted, actions))
+        self._skip_headers()
         self._join_time()
         self._is_timed = self._check_time()
         for lookup in settings.lookups:
@@ -147,6 +148,13 @@ class Part:
             message = f"{reason} leaves out {len(keep) - keep.sum():,} of {counted(len(keep), 'row')}{detail}"
             self._note(message, help, "note" if keep.any() else "warning")
             self.table = self.table.filter(keep)
+
+    def _skip_headers(self) -> None:
+        """Exports that were joined end to end repeat the column names."""
+        keyed = [column for key in ("agent", "action", "time") if (column := self._find(key))][:2]
+        if len(keyed) == 2 and keyed[0].name in keyed[0].coded().values:
+            first, second = ((column.texts() == column.name).fill_null(False) for column in keyed)
+            self._keep(~(first & second).to_numpy(), "skipping repeats of the header")
 
     def _join_time(self) -> None:
         """Add the column `date+time`, if that names two columns."""

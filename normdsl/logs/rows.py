@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
@@ -23,6 +24,7 @@ from normdsl.semantics.model import Clock, fold
 
 # Seconds since 1970 have been above this since 1973, and a count of steps hardly is.
 _LIKE_AN_EPOCH = 100_000_000
+_LIKE_A_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
 
 
 class Rows:
@@ -188,10 +190,10 @@ class Rows:
             doubts.append(
                 Diagnostic(message, self.name, "remove the spaces if they are one agent", "warning")
             )
-        if self.time is not None and self.time.clock is Clock.WHOLE and self.time.values[0] > _LIKE_AN_EPOCH:
-            advice = "if they are timestamps, use `--date-format epoch-s` or `epoch-ms`"
-            message = (
-                f"times such as {self.time.values[0]} are read as whole numbers, so tied rows are one step"
-            )
+        first = int(self.time.values[0]) if self.time is not None and self.time.clock is Clock.WHOLE else 0
+        if first > _LIKE_AN_EPOCH or re.fullmatch(_LIKE_A_DATE, str(first)):
+            forms = "epoch-s` or `epoch-ms" if first > _LIKE_AN_EPOCH else "%Y%m%d"
+            advice = f"if they are timestamps, use `--date-format {forms}`"
+            message = f"times such as {first} are read as whole numbers, so tied rows are one step"
             doubts.append(Diagnostic(message, self.name, advice, "warning"))
         return doubts

@@ -240,3 +240,23 @@ def test_a_file_that_is_cut_off_is_refused(saved, above):
 def test_a_query_that_fails_is_a_message():
     assert "its query failed" in refusal(FRAME.lazy().with_columns(pl.col("action").cast(pl.Int8)))
     assert "its query failed" in refusal(FRAME.lazy().select("nothing"))
+
+
+def test_a_formulas_error_is_not_an_empty_cell(tmp_path):
+    def saved_with(result):
+        with xlsxwriter.Workbook(tmp_path / "log.xlsx", {"default_date_format": "yyyy-mm-dd hh:mm"}) as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate([["Ward 3"], [*FRAME.columns, "unused"], *FRAME.rows()], 1):
+                sheet.write_row(number, 1, row)
+            sheet.write_formula(4, 4, "=1/0", None, result)
+            sheet.write_formula(5, 5, "=1/0", None, "#REF!")
+        return tmp_path / "log.xlsx"
+
+    assert_clean(saved_with("#N/A"))
+    message = refusal(saved_with("#DIV/0!"), FORMULA)
+    assert all(part in message for part in ("`#DIV/0!` in column `dose`", "row 5"))
+
+
+def test_exports_that_were_joined_with_their_headers(saved):
+    log = assert_clean(saved("\n".join([HEADER, LINES[0], HEADER, *LINES[1:]])))
+    assert "leaves out 1 of 4 rows" in said(log)

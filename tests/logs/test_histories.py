@@ -227,3 +227,7 @@ def test_mistakes_in_the_block_are_underlined(saved, block, words):
     message = refusal(saved("agent,t,action\na,1,Order\n"), before=f"log {{ {block} }}")
     assert words in message
     assert "^" in message
+
+
+def test_dates_without_separators_are_pointed_out(saved):
+    assert "read as whole numbers" in said(histories(saved("agent,time,action\np,20240131,Order\n")))

@@ -140,3 +140,17 @@ def test_blank_agents(folder, saved):
     assert "does not fit the log" in refusal(
         folder, before=BLOCK.format('blank_agent = nearest("patient", 3)')
     )
+
+
+@pytest.mark.parametrize(("time", "kept"), [("2024-01-01 10:00", 2), ("2024-01-01 10:00Z", 1)])
+def test_a_filters_time_with_no_offset_is_on_the_logs_clock(saved, time, kept):
+    rows = "".join(f"p,2024-01-01 {hour}:30+02:00,Order\n" for hour in ("09", "10", "12"))
+    before = f'log {{ where (column("time") >= "{time}") }}'
+    assert len(histories(saved(f"agent,time,action\n{rows}"), before=before)) == kept
+
+
+def test_a_filters_pattern_that_matches_nothing_is_pointed_out(saved):
+    before = 'log { where (action like "odrer*" or t > 0) }'
+    assert "no text in column `action`" in said(
+        histories(saved("agent,t,action\np,1,Order\n"), before=before)
+    )
