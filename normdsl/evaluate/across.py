@@ -65,23 +65,63 @@ def _over_agents(
     body = _hiding_empty_steps(node.body)
     if _ASKED_AT in body.free:
         asked = {**asked, _ASKED_AT: times.astype(np.float64)}
-    moments = held.only_times(clock, np.searchsorted(clock.time, np.unique(times)), np.array([0, 0]))
     total, unknown = np.zeros(len(times)), np.zeros(len(times), dtype=np.bool_)
+    by_time, reach = np.argsort(times, kind="stable"), _reach(node.body)
+    in_order = times[by_time]
     for agent in np.flatnonzero(has_role).tolist():
-        history = _at_all_moments(log, agent, moments)
-        first, stop = (np.searchsorted(history.histories.time, times, side) for side in ("left", "right"))
-        heads = np.append(0, np.cumsum(stop - first))
-        question = np.repeat(np.arange(len(times)), stop - first)
-        steps = np.arange(heads[-1]) + (first - heads[:-1])[question]
-        answers = held.read(
-            history, body, steps, {variable: column[question] for variable, column in asked.items()}
-        )
-        holds = np.logical_or.reduceat(answers == 1, heads[:-1])
-        total += holds
-        unknown |= np.logical_or.reduceat(np.isnan(answers), heads[:-1]) & ~holds
+        near = by_time if reach is None else by_time[_within_reach(log, agent, in_order, *reach)]
+        if not len(near):
+            continue
+        at = times[near]
+        moments = np.searchsorted(clock.time, at[np.append(True, at[1:] != at[:-1])])
+        history = _at_all_moments(log, agent, held.only_times(clock, moments, np.array([0, 0])))
+        first, stop = (np.searchsorted(history.histories.time, at, side) for side in ("left", "right"))
+        question, heads = np.repeat(near, stop - first), np.cumsum(stop - first) - (stop - first)
+        values = {variable: column[question] for variable, column in asked.items()}
+        answers = held.read(history, body, _ranges(first, stop), values)
+        holds = np.logical_or.reduceat(answers == 1, heads)
+        total[near] += holds
+        unknown[near] |= np.logical_or.reduceat(np.isnan(answers), heads) & ~holds
     if node.function == "exists":
         return np.where(total > 0, 1, np.where(unknown, np.nan, 0))
     return np.where(unknown, np.nan, total)
+
+
+def _reach(node: Node) -> tuple[int, int] | None:
+    """How far back and ahead an agent must have a step, for a formula not to be false. None if it need have none."""
+    match node:
+        case core.Action():
+            return 0, 0
+        case core.Let(_, _, body):
+            return _reach(body)
+        case core.And(operands):
+            return min(filter(None, map(_reach, operands)), key=sum, default=None)
+        case core.Or(operands) if all(reaches := list(map(_reach, operands))):
+            backs, aheads = zip(*filter(None, reaches), strict=True)
+            return max(backs), max(aheads)
+        case core.Reach(window, _, goal) if window.high is not None and window.days is None:
+            if (inner := _reach(goal)) and sum(inner) + window.high < 2**60:
+                back, ahead = inner
+                return (back, ahead + window.high) if window.forward else (back + window.high, ahead)
+    return None
+
+
+def _within_reach(log: Evaluator, agent: int, times: Indices, back: int, ahead: int) -> Indices:
+    """Which of the sorted times have a step of the agent within reach, or reach beyond what the log covers."""
+    histories, start = log.histories, log.horizon.start
+    own = histories.time[histories.starts[agent] : histories.starts[agent + 1]]
+    tail = times.searchsorted(histories.end - ahead)
+    head = 0 if start is None else min(tail, times.searchsorted(start + back, "right"))
+    first = np.r_[0, times.searchsorted(own - ahead).clip(head, tail), tail]
+    stop = np.r_[head, times.searchsorted(own + back, "right").clip(head, tail), len(times)]
+    first[1:] = np.maximum(first[1:], stop[:-1])
+    return _ranges(first, stop)
+
+
+def _ranges(first: Indices, stop: Indices) -> Indices:
+    """The numbers of some ranges, one after another."""
+    ends = np.cumsum(stop - first)
+    return np.arange(ends[-1]) + np.repeat(stop - ends, stop - first)
 
 
 def _at_all_moments(log: Evaluator, agent: int, moments: Histories) -> Evaluator:
