@@ -8,6 +8,7 @@ import typer
 
 from normdsl.cli import options
 from normdsl.cli.log_options import LogOptions, with_log_options
+from normdsl.diagnostics import error
 
 
 @with_log_options
@@ -50,8 +51,11 @@ def check(
 ) -> None:
     """Judge a log: who broke which norm, and how often."""
     import normdsl
+    from normdsl.logs.formats import SUFFIXES, suffix
     from normdsl.report import export, terminal, terminal_check
 
+    if suffix(Path(source)) in SUFFIXES:
+        raise error(f"`{source}` looks like a log", help="the norms come first: `normdsl check NORMS LOG`")
     export.check_target(verdicts, (".csv", ".parquet"), log)
     export.check_target(report, (".html", ".htm"), log)
     norms = options.load_norms(source, space)

@@ -42,6 +42,8 @@ def prepare(norms: NormSet, log: Log, options: Options) -> Audits:
         )
     if not norms.norms:
         advice = f"choose among the imported ones with `--space`: {listed(norms.spaces or norms.known)}"
+        if norms.sources[-1].name.endswith(".scenario"):
+            advice = f"run a scenario with `normdsl run`, or {advice}"
         raise error("there are no norms to check", norms.sources[-1].name, advice if norms.known else None)
     by = options.get("by", ())
     columns = [column for column in ([by] if isinstance(by, str) else by) if column not in ("role", "agent")]

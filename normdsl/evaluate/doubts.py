@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -17,8 +17,10 @@ from normdsl.evaluate.audit import Part
 from normdsl.evaluate.counts import Counts
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
-from normdsl.semantics.model import Norm, NormSet, Verdict, fold, matcher
+from normdsl.semantics.model import Norm, NormSet, Verdict, Vocabulary, fold, matcher
 from normdsl.semantics.spelling import MOST_COMPARED, letters, slip_for
+
+_MOST_ALIKE = 20
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,12 @@ class Seen:
     actions: frozenset[str] = frozenset()
     activities: frozenset[str] = frozenset()
     roles: frozenset[str] = frozenset()
-    words: frozenset[str] = frozenset()
+    words: frozenset[tuple[str, str]] = frozenset()  # each with its state
     with_gaps: frozenset[str] = frozenset()
     offsets: bool = False
 
     @staticmethod
-    def of(histories: Histories) -> Seen:
+    def of(histories: Histories, vocabulary: Vocabulary) -> Seen:
         present = np.bitwise_or.reduce(histories.action_bits, axis=1)
         flags = np.unpackbits(present, bitorder="little").tolist()
         gaps = {name for name, values in histories.states.items() if np.isnan(values.min())}
@@ -43,7 +45,12 @@ class Seen:
             frozenset(action for action, flag in zip(histories.actions, flags, strict=False) if flag),
             frozenset(histories.activity.names if histories.activity else ()),
             frozenset(histories.roles.names if histories.roles else ()),
-            frozenset(histories.words),
+            frozenset(
+                (name, histories.words[code])
+                for name, codes in histories.states.items()
+                if vocabulary.states[name].type is core.Type.TEXT
+                for code in np.flatnonzero(np.bincount(codes[~np.isnan(codes)].astype(np.int64))).tolist()
+            ),
             frozenset(gaps),
             histories.offset is not None,
         )
@@ -67,13 +74,15 @@ class Doubts:
         self.counts = counts
         self.seen = seen
         self.misspelt: dict[str, str] = {}
+        self._texts: dict[frozenset[str], dict[str, str]] = {}
         self.notes = (
             *self._absent_names(),
+            *self._absent_texts(),
             *self._unmatched_patterns(),
             *self._near_misses(),
             *self._never_applied(coverage),
             *self._unclosed(overruns),
-            *self._lacking_values(),
+            *_first_few(list(self._lacking_values())),
             *self._ties(),
         )
 
@@ -83,13 +92,21 @@ class Doubts:
         users: dict[core.Node, list[str]] = {}
         for norm in self.norms:
             for node in core.walk(*norm.formulas):
-                if isinstance(node, core.Action | core.Role | core.Const | core.Like):
+                if isinstance(node, core.Action | core.Role | core.Agents | core.Compare | core.Like):
                     users.setdefault(node, []).append(norm.name)
         return users
 
-    @cached_property
-    def _words(self) -> dict[str, str]:
-        return {fold(word): word for word in sorted(self.seen.words)}
+    def _words_of(self, test: core.Node) -> dict[str, str]:
+        """The texts that a test may meet, by their folded spellings: those of its states, or of all if it has none."""
+        states = frozenset(
+            node.name
+            for node in core.walk(test)
+            if isinstance(node, core.State) and node.type is core.Type.TEXT
+        )
+        if states not in self._texts:
+            words = (word for state, word in self.seen.words if state in states or not states)
+            self._texts[states] = {fold(word): word for word in sorted(words)}
+        return self._texts[states]
 
     def _absent_names(self) -> Iterator[Diagnostic]:
         vocabulary, seen = self.norms.vocabulary, self.seen
@@ -98,23 +115,39 @@ class Doubts:
         absent = [node for node in nodes if isinstance(node, core.Action) and node.name not in seen.actions]
         for action in absent:
             yield self._absent("action", action.name, undeclared, action)
-        if roles := [node for node in nodes if isinstance(node, core.Role)]:
+        roles = {
+            node: node.names if isinstance(node, core.Role) else node.roles
+            for node in nodes
+            if isinstance(node, core.Role | core.Agents)
+        }
+        if roles:
             strangers, present = _others(seen.roles, list(vocabulary.roles)), set(map(fold, seen.roles))
-            for name in dict.fromkeys(name for role in roles for name in role.names):
+            for name in dict.fromkeys(chain(*roles.values())):
                 if fold(name) not in present and slip_for(name, strangers):
                     yield self._absent(
-                        "role", name, strangers, *(role for role in roles if name in role.names)
+                        "role", name, strangers, *(node for node in roles if name in roles[node])
                     )
             if strangers:
                 message = (
                     f"the log has roles that are not declared, and so match no `Role`: {listed(strangers)}"
                 )
                 yield Diagnostic(message, severity="note", code="undeclared-role")
-        texts = [node for node in nodes if isinstance(node, core.Const) and isinstance(node.value, str)]
-        if lacking := [text for text in texts if text.value not in self._words]:
-            named = {text.value for text in texts}
-            others = [word for folded, word in self._words.items() if folded not in named]
-            yield from (self._absent("text", str(text.value), others, text) for text in lacking)
+
+    def _absent_texts(self) -> Iterator[Diagnostic]:
+        texts = [
+            (side.value, test)
+            for test in self._users_of
+            for side in test.children
+            if isinstance(side, core.Const) and isinstance(side.value, str)
+        ]
+        named = {text for text, _ in texts}
+        lacking: dict[str, list[core.Node]] = {}
+        for text, test in texts:
+            if text not in self._words_of(test):
+                lacking.setdefault(text, []).append(test)
+        for text, tests in lacking.items():
+            others = [word for folded, word in self._words_of(tests[0]).items() if folded not in named]
+            yield self._absent("text", text, others, *tests)
 
     def _absent(self, kind: str, name: str, others: Sequence[str], *nodes: core.Node) -> Diagnostic:
         users = list(dict.fromkeys(user for node in nodes for user in self._users_of[node]))
@@ -129,23 +162,22 @@ class Doubts:
             message, declared.span if declared and slip else None, advice, "warning", "absent-name"
         )
 
-    @cached_property
-    def _single_words(self) -> list[str]:
-        texts = islice(self._words, MOST_COMPARED)
-        return sorted({word for text in texts for word in re.findall(r"\w+", text)})
-
     def _unmatched_patterns(self) -> Iterator[Diagnostic]:
         """A class of drugs may well list some that the log lacks, so one pattern of several must look like a slip."""
         for like, users in self._users_of.items():
             if not isinstance(like, core.Like):
                 continue
             idle = [
-                pattern for pattern in like.patterns if not any(map(matcher([pattern]).match, self._words))
+                pattern
+                for pattern in like.patterns
+                if not any(map(matcher([pattern]).match, self._words_of(like)))
             ]
+            texts = " ".join(islice(self._words_of(like), MOST_COMPARED if idle else 0))
+            words = sorted(set(re.findall(r"\w+", texts)))
             all_idle = len(idle) == len(like.patterns)
             for pattern in idle:
                 stem = pattern.strip("*")
-                slip = slip_for(stem, [word for word in self._single_words if word != stem])
+                slip = slip_for(stem, [word for word in words if word != stem])
                 if slip and all_idle:
                     self.misspelt.update(dict.fromkeys(users, pattern))
                 if slip or all_idle:
@@ -196,6 +228,8 @@ class Doubts:
                 causes.append("the role is missing")
             cause = " or ".join(causes) or "a term has no value, such as `prior` at a first step"
             advice = f"ask for `known({f'{norm.agent}.{gaps[0].name}' if gaps else '...'})` in the condition"
+            if causes and not gaps:
+                advice = "give the role in every row, or read it as a `carried` text state"
             if gaps and not all(state.carried for state in gaps):
                 advice += ", or declare the state `carried` if a value holds until the next"
             message = f"`{norm.name}` has {lacking:,} undecided verdict{'s' * (lacking > 1)} because {cause}"
@@ -232,6 +266,15 @@ def ungrouped(column: str, groups: pl.DataFrame) -> Iterator[Diagnostic]:
         if column == "role":
             advice = "name the column of roles with `--role`"
         yield Diagnostic(message, None, advice, "warning", "missing-group")
+
+
+def _first_few(notes: list[Diagnostic]) -> list[Diagnostic]:
+    """A large space would give thousands alike."""
+    if len(notes) <= _MOST_ALIKE:
+        return notes
+    notes = sorted(notes, key=lambda note: note.severity != "warning")
+    message = f"the same goes for {len(notes) - _MOST_ALIKE + 1:,} more norms"
+    return [*notes[: _MOST_ALIKE - 1], replace(notes[_MOST_ALIKE - 1], message=message, help=None)]
 
 
 def _others(written: frozenset[str], declared: Sequence[str]) -> list[str]:

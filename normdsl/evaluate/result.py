@@ -66,7 +66,7 @@ class _Survey:
                 for name, parts in each_part(norms, audits, count_verdicts).items()
             },
             Counter({name: sum(parts) for name, parts in each_part(duties, audits, overrun).items()}),
-            sum(map(Seen.of, logs), Seen()),
+            sum((Seen.of(histories, norms.vocabulary) for histories in logs), Seen()),
             [note for histories in logs for note in histories.notes],
             len(main.agents),
             len(main),

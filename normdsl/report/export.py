@@ -23,7 +23,7 @@ def check_target(target: Path | None, suffixes: Sequence[str], *inputs: str | Pa
         raise error(f"cannot write `{target}`: there is no folder `{target.parent}`")
     for source in map(Path, inputs):
         if source.exists() and any(
-            place.exists() and place.samefile(source) for place in (target, target.parent)
+            place.exists() and place.samefile(source) for place in (target, *target.resolve().parents)
         ):
             raise error(
                 f"`{target}` would be written over or among the input, `{source}`",

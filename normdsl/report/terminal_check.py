@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from normdsl.evaluate.explain import Explanation
     from normdsl.evaluate.result import CheckResult
 
+_MOSTLY_UNDECIDED = "mostly undecided: values are missing"
 _COLOURS = dict(zip(Verdict, ("green", "red", "yellow", "blue", "magenta"), strict=True))
 
 
@@ -79,11 +80,13 @@ def _remark(norm: Norm, result: CheckResult) -> Coloured:
         return Coloured(f"is `{result.misspelt[norm.name]}` misspelt?", "yellow")
     if counts.total == 0:
         return Coloured("never applied", "yellow")
+    if counts.mostly_lacking_values and not counts.fails(norm):
+        return Coloured(_MOSTLY_UNDECIDED, "yellow")
     if norm.target and (met := counts.target_met(norm)) is not None:
         of_agents = f" of agents, with {percent(counts.attained(norm))}" if norm.target.of == "agents" else ""
         remark = f"{'meets' if met else 'misses'} its target of {norm.target.share * 100:g}%{of_agents}"
         return Coloured(remark, "green" if met else "red")
-    return Coloured("mostly undecided: values are missing" if counts.mostly_lacking_values else "", "yellow")
+    return Coloured(_MOSTLY_UNDECIDED if counts.mostly_lacking_values else "", "yellow")
 
 
 def print_explanation(explanation: Explanation) -> None:

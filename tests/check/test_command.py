@@ -196,3 +196,33 @@ def test_a_duty_that_nothing_closes_is_pointed_out(check):
     assert "4 violated periods after an agent's last step" in finished.err
     finished = check("Does(a, B)", clauses="every 10 from Does(a, A) until (Does(a, C) or last)", rows=rows)
     assert "unclosed-duty" not in finished.err
+
+
+def test_a_misspelt_role_does_not_pass_in_a_quantifier(check):
+    rows = "agent,t,action,role\np,1,A,Assistant\nq,1,B,Cheif\n"
+    finished = check("Does(a, A) -> not exists b: Chief (Does(b, B))", rows=rows)
+    assert finished.status == 3
+    assert "`Cheif`" in finished.err
+
+
+def test_a_text_is_looked_for_in_its_own_column(check):
+    more = '} state ward: text norm m { forall a (a.ward = "theatre")'
+    finished = check('a.unit != "theatre"', clauses=more, rows="agent,t,unit,ward\np,1,Theater,Theatre\n")
+    assert finished.status == 3
+    assert "it is used by `n`\n" in finished.err
+
+
+def test_a_target_is_not_called_met_on_a_few_known_values(check):
+    finished = check("a.x > 0", clauses="target 90%")
+    assert (finished.status, "meets" in finished.out) == (3, False)
+
+
+def test_a_large_space_gives_few_notes(check):
+    finished = check("true", clauses="} space s for k in 1..50 { forall a (a.x > k)")
+    assert finished.err.count("missing-values") == 20
+    assert "31 more norms" in finished.err
+
+
+def test_a_log_in_the_norms_place():
+    finished = normdsl_command("check", "visits.csv", "n.norm")
+    assert (finished.status, "the norms come first" in finished.err) == (2, True)

@@ -118,3 +118,10 @@ def test_a_cluster_gives_the_counts_of_one_file(split):
         assert result.summary.equals(
             normdsl.check(split / "n.norm", pl.read_csv(split / "whole.csv")).summary
         )
+
+
+def test_no_output_replaces_a_file_of_a_subfolder(split):
+    target = split / "log/more/2.parquet"
+    before = target.read_bytes()
+    assert normdsl_command("check", split / "n.norm", split / "log", "--verdicts", target).status == 2
+    assert target.read_bytes() == before
