@@ -143,10 +143,13 @@ def test_misuse_is_refused_and_changes_nothing(step, options, message):
 
 def test_other_misuse():
     closed, by_day = monitor("true"), monitor("later[0, 1 days] true")
+    periodic = monitor("true", "every 1 from first until false")
+    periodic.step("x", 1)
     closed.close()
     by_day.advance("2024-03-02T00:30+01:00")
     for call, message in [
         (lambda: closed.advance(1), "is closed"),
+        (lambda: periodic.advance(10**12), "more than 1,000,000 periods"),
         (lambda: by_day.advance("2024-03-01T23:45+00:00"), "in one zone"),
         (lambda: normdsl.Monitor("std.vertigo"), "normdsl.load"),
         (lambda: normdsl.Monitor(normdsl.parse("import std.vertigo")), "no norms"),

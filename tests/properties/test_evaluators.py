@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import normdsl
 from support import literal
 from support.outcomes import checked, monitored
-from support.strategies import ALL_FEATURES, VOCABULARY, cases, long_cases, text
+from support.strategies import ALL_FEATURES, VOCABULARY, cases, long_cases, text, walking_cases
 
 
 @settings(max_examples=100)
@@ -20,6 +20,12 @@ def test_check_agrees_with_the_definition(case):
 @settings(max_examples=12)
 @given(long_cases())
 def test_long_histories_agree_in_all_three(case):
+    assert checked(case) == literal.verdicts(case) == monitored(case)
+
+
+@settings(max_examples=60)
+@given(walking_cases())
+def test_held_values_inside_time_operators_agree_in_all_three(case):
     assert checked(case) == literal.verdicts(case) == monitored(case)
 
 

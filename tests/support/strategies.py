@@ -357,3 +357,24 @@ def cases(features=ALL_FEATURES, **sizes):
 def long_cases():
     """Histories of several 64-step words, with windows on both sides of 16 steps."""
     return cases(ALL_FEATURES - {"agents"}, steps=(70, 200), agents=2, depth=2, widest=40)
+
+
+def random_walking_case(random):
+    """A time operator that reads a held value or another agent, which `random_case` seldom makes matter."""
+    case = random_case(random, {"future"}, steps=(8, 16))
+    writer = _Writer(random, frozenset({"future", "states", "days"}), case.rule.unit, 6, held=(("v", "x"),))
+    agent = writer.pick("a", "a", "b")
+    writer = replace(writer, agent=agent)
+    body = writer.pick("=", "<"), ("state", agent, "x"), ("var", "v")
+    for _ in range(writer.pick(1, 2, 2, 3)):
+        kind, window = writer.pick(*BACKWARD, *BACKWARD, *FORWARD, "count"), writer.window()
+        body = (kind, window, writer.atom(), body) if kind in ("since", "until") else (kind, window, body)
+        body = (">", body, ("const", 1)) if kind == "count" else writer.pick(body, ("not", body))
+    if agent == "b":
+        body = writer.pick("exists", "forall"), "b", "Doctor", body
+        body = writer.pick(body, (writer.pick("once", "previous", "later"), writer.window(), body))
+    return replace(case, rule=Rule(("true",), ("let", "v", ("state", "a", "x"), body), unit=case.rule.unit))
+
+
+def walking_cases():
+    return st.randoms(use_true_random=True).map(random_walking_case)

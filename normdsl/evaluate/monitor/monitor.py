@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Mapping
 from datetime import date
 from typing import Any, TypeAlias
@@ -16,6 +17,9 @@ from normdsl.semantics import core
 from normdsl.semantics.model import NormSet, Verdict
 
 Time: TypeAlias = int | date | str
+
+# A jump of the clock over more periods than this is a slip, such as a time in the wrong unit.
+MAX_PERIODS_AT_ONCE = 1_000_000
 
 
 class Monitor:
@@ -59,6 +63,9 @@ class Monitor:
             isinstance(node, core.Neighbour | core.Reach) and node.window.forward and node.window.days
             for node in core.walk(*(formula for norm in norms for formula in norm.formulas))
         )
+        shortest = min((norm.every.length for norm in norms if norm.every), default=math.inf)
+        self._longest_jump = shortest * MAX_PERIODS_AT_ONCE
+        self._watches: dict[str | None, Watch] = {}
         beginning = None if start is None else self._time(start)
         self._watches = {
             per: Watch(
@@ -158,6 +165,10 @@ class Monitor:
         if self._counts_days and (time + offset) // core.DAY < (agenda.time + agenda.offset) // core.DAY:
             advice = "deadlines in days have passed by then, so give all times in one zone"
             raise error(f"the date of {given} is before that of {self._latest}", help=advice)
+        if time - agenda.time > self._longest_jump and any(w.has_spell() for w in self._watches.values()):
+            raise error(
+                f"more than {MAX_PERIODS_AT_ONCE:,} periods of a duty lie between {self._latest} and {given}"
+            )
         return time, offset, kind, given
 
     def _read(

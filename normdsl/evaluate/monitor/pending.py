@@ -146,6 +146,26 @@ def current(value: Value) -> Value:
     return value.value if type(value) is Pending and value.listeners is None else value
 
 
+class _Gate:
+    """An `and` or an `or` that waits. It is no closure, which would give the garbage collector more to visit."""
+
+    __slots__ = ("decisive", "left", "result", "right")
+
+    def __init__(self, decisive: bool, left: Value, right: Value) -> None:
+        self.decisive, self.left, self.right = decisive, left, right
+        self.result = Pending((right if left is None else left).agenda)
+        for side in (left, right):
+            if side is not None:
+                side.then(self)
+
+    def __call__(self, value: Value) -> None:
+        left, right = current(self.left), current(self.right)
+        if value is self.decisive:
+            self.result.settle(value)
+        elif type(left) is not Pending and type(right) is not Pending:
+            self.result.settle((either if self.decisive else both)(left, right))
+
+
 def _connective(decisive: bool) -> Callable[[Value, Value], Value]:
     neutral = not decisive
 
@@ -156,19 +176,7 @@ def _connective(decisive: bool) -> Callable[[Value, Value], Value]:
             return right
         if current(left) is not left or current(right) is not right:
             return connect(current(left), current(right))
-        result = Pending((right if left is None else left).agenda)
-
-        def update(value: Value) -> None:
-            sides = current(left), current(right)
-            if value is decisive:
-                result.settle(value)
-            elif Pending not in map(type, sides):
-                result.settle(connect(*sides))
-
-        for side in (left, right):
-            if side is not None:
-                side.then(update)
-        return result
+        return _Gate(decisive, left, right).result
 
     return connect
 

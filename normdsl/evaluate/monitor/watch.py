@@ -73,6 +73,9 @@ class Watch:
                 self._forget(history)
                 self._forget(log)
 
+    def has_spell(self) -> bool:
+        return any(any(spell) for history in self.histories.values() for spell in history.spells.values())
+
     def close(self) -> None:
         """Settle what has no deadline. The agenda has closed, so nothing waits from here on."""
         population, agenda = self._population, self._agenda
