@@ -144,16 +144,10 @@ def of_time(steps: Steps) -> Iterator[Family]:
 
 
 def _calendar() -> Iterator[Family]:
-    def arithmetic(term: Node, *operations: tuple[str, int]) -> Node:
-        for operator, number in operations:
-            term = core.Arithmetic(operator, term, build.whole(number))  # type: ignore[arg-type]
-        return term
-
     def before(term: Node, number: int) -> Node:
         return core.Compare("<", term, build.whole(number), True)
 
-    hour = arithmetic(core.Now(True), ("div", 60 * _MINUTE), ("mod", 24))
-    weekday = arithmetic(core.DayNumber(core.Now(True), core.Days()), ("+", 3), ("mod", 7), ("+", 1))
+    hour, weekday = build.hour(core.Now(True)), build.weekday(core.Now(True))
     days = [core.Compare("=", weekday, build.whole(day), True) for day in range(1, 8)]
     yield Family([before(weekday, 6), build.negate(before(weekday, 6)), *days])
     shifts = [(6, 22), (7, 19), (8, 18), (9, 17)]

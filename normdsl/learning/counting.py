@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Bits, Flags, Floats, Indices
 from normdsl.learning.search import contrast
 from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
@@ -18,6 +19,8 @@ from normdsl.semantics.core import Node
 PROMISING = 6.0
 
 _KEPT_PER_FAMILY = 10
+# A rough count takes at least so many words, and so many steps at which the parts hold.
+_FEWEST_WORDS, _ENOUGH = 2_000, 5_000
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,9 @@ def weigh(
     rate, elsewhere = kept / np.maximum(judged, 1), rest_kept / np.maximum(rest, 1)
     enough = (judged >= FEWEST_OCCASIONS) & (rest >= FEWEST_OCCASIONS) & (rate > elsewhere)
     score = np.where(enough, contrast(kept, judged, rest_kept, rest), 0)
-    return score, rate, (score > 0) & settings.admits(rate, elsewhere)
+    # However few the occasions, it must be clear that the rule is kept more often than not.
+    usually = rate - 0.5 > 1 / np.sqrt(np.maximum(judged, 1))
+    return score, rate, (score > 0) & usually & settings.admits(rate, elsewhere)
 
 
 class Counter:
@@ -76,9 +81,17 @@ class Counter:
         self._steps, self._settings = steps, settings
 
     def count(
-        self, parts: Sequence[Node], more: Conditions, places: Sequence[int], among: Sequence[Node] = ()
+        self,
+        parts: Sequence[Node],
+        more: Conditions,
+        places: Sequence[int],
+        among: Sequence[Node] = (),
+        rough: bool = False,
     ) -> Iterator[Tried]:
-        """The best few of each family in `more`, joined to the parts. "Elsewhere" is where `among` holds."""
+        """The best few of each family in `more`, joined to the parts. "Elsewhere" is where `among` holds.
+
+        A `rough` count of a large log skips words, and leaves the fine choices to the search.
+        """
         if not more.members:
             return
         steps = self._steps
@@ -89,7 +102,11 @@ class Counter:
         masks = np.array([*(one.met for one in wanted), *unsure, steps.within])
         slots = itertools.count(len(wanted))
         decided = [-1 if one.decided is None else next(slots) for one in wanted]
-        counts, totals = overlaps(more.rows, masks & applies), overlaps(compared[None], masks)
+        stride = max(1, min(len(applies) // _FEWEST_WORDS, bits.count(applies) // _ENOUGH)) if rough else 1
+        rows, masks, applies, compared = (
+            np.ascontiguousarray(one[..., ::stride]) for one in (more.rows, masks, applies, compared)
+        )
+        counts, totals = overlaps(rows, masks & applies), overlaps(compared[None], masks)
         kept, judged = counts[:, : len(wanted)], counts[:, decided]
         all_kept, all_judged = totals[:, : len(wanted)], totals[:, decided]
         self.counted += 2 * kept.size
@@ -98,10 +115,10 @@ class Counter:
             score, rate, admitted = weigh(own, judged, whole, all_judged, self._settings)
             strongest = np.maximum.reduceat(score.max(axis=1), more.starts[:-1])
             for family in np.flatnonzero(strongest > PROMISING):
-                rows = slice(more.starts[family], more.starts[family + 1])
-                ranked = np.argsort(-score[rows], axis=None, kind="stable")
-                passing = ranked[admitted[rows].ravel()[ranked]][:_KEPT_PER_FAMILY]
+                own_rows = slice(more.starts[family], more.starts[family + 1])
+                ranked = np.argsort(-score[own_rows], axis=None, kind="stable")
+                passing = ranked[admitted[own_rows].ravel()[ranked]][:_KEPT_PER_FAMILY]
                 for cell in dict.fromkeys([int(ranked[0]), *passing.tolist()]):
-                    row, column = at = divmod(cell + rows.start * len(places), len(places))
-                    outcome = float(score[at]), float(rate[at]), bool(admitted[at])
+                    row, column = at = divmod(cell + own_rows.start * len(places), len(places))
+                    outcome = stride * float(score[at]), float(rate[at]), bool(admitted[at])
                     yield Tried((*parts, more.members[row]), places[column], raises, *outcome)

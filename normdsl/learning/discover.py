@@ -46,7 +46,7 @@ def discover(
         target, cause = echo
         candidates[target] = [rule for rule in candidates[target] if cause not in _same_step(rule)]
         found[target] = _explain(target, candidates[target], steps, background)
-    findings = [finding for group in found.values() for finding in group if not _restates(finding, group)]
+    findings = list(chain(*found.values()))
     if isinstance(source, Grammar):
         findings = [
             replace(f, rule=_plainest(f.rule, source.highs, steps, background.settings)) for f in findings
@@ -55,14 +55,15 @@ def discover(
 
 
 def _explain(target: Node, rules: Sequence[Rule], steps: Steps, background: Background) -> list[Finding]:
-    """A rule that fails the vetting may have hidden a better one. So the search is run again without it, and with
-    base rates that allow for what the vetting found."""
-    pool, moods = Pool(rules, in_force(rules, steps)), habit_moods(target, steps)
+    """A rule that fails the vetting may have hidden a better one, and so may the plain explanations.
+    So the search is run again without it, and with base rates that allow for what the vetting found."""
+    pool = Pool(rules, in_force(rules, steps))
+    moods = by_habit = habit_moods(target, steps)
     findings: list[Finding] = []
     for rounds_left in reversed(range(_ROUNDS)):
         choices = {choice.rule: choice for choice in search(target, pool, steps, moods)}
         effects = {finding.rule: finding.effect for finding in findings}
-        if choices.keys() <= effects.keys():
+        if not pool.rules or (rounds_left < _ROUNDS - 1 and choices.keys() <= effects.keys()):
             return [Finding(rule, choice, effects[rule]) for rule, choice in choices.items()]
         vetting = Vetting(target, list(choices), steps, background)
         failed = {
@@ -71,9 +72,10 @@ def _explain(target: Node, rules: Sequence[Rule], steps: Steps, background: Back
         findings = [
             Finding(rule, choices[rule], one) for rule, one in vetting.effects.items() if rule not in failed
         ]
-        if not failed or not rounds_left:
+        if (findings and not failed) or not rounds_left:
             break
-        pool, moods = pool.keeping(partial(_stays, choices.keys() - failed.keys(), failed)), vetting.moods()
+        pool = pool.keeping(partial(_stays, choices.keys() - failed.keys(), failed))
+        moods = [mood & other for mood in vetting.moods() for other in by_habit if (mood & other).any()]
     return findings
 
 
@@ -83,17 +85,6 @@ def _stays(passed: Collection[Rule], failed: Mapping[Rule, Effect], rule: Rule) 
         rule.kind is other.kind
         and (other.subjects <= rule.subjects if effect.z < LEAST_Z else other.subjects == rule.subjects)
         for other, effect in failed.items()
-    )
-
-
-def _restates(finding: Finding, others: Sequence[Finding]) -> bool:
-    """That "B only after A" adds little to "B follows A", nor the reverse. Only the better supported is told."""
-    rule = finding.rule
-    return any(
-        other.choice.evidence > finding.choice.evidence
-        and {rule.kind, other.rule.kind} == {Kind.ONLY, Kind.DEADLINE}
-        and any(isinstance(subject, core.Action) for subject in rule.subjects & other.rule.subjects)
-        for other in others
     )
 
 

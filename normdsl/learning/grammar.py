@@ -19,13 +19,13 @@ from normdsl.learning.atoms import Family
 from normdsl.learning.counting import Conditions, Counter, Requirement, Tried, weigh
 from normdsl.learning.rules import Kind, Rule
 from normdsl.learning.settings import Settings
-from normdsl.learning.steps import Steps
+from normdsl.learning.steps import Steps, union
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node, Window
 from normdsl.semantics.model import Clock, StateDecl
 
 _SEEDS = 4
-_CLEARLY = 0.05
+_CLEARLY, _MOST_STEPS = 0.05, 0.6
 _MOST_KEPT, _MOST_PRECONDITIONS = 160, 40
 
 
@@ -69,7 +69,9 @@ class Grammar:
 
     def candidates(self, target: Node, steps: Steps) -> list[Rule]:
         """The rules about one action that are in the running at these steps."""
-        now = Counter([Requirement(target, steps.true(target))], steps, self._settings)
+        # That an event is this one is set against the other events, not against the time between them.
+        acts = steps.among(union(map(steps.true, self.targets), steps.within)) if steps.events else steps
+        now = Counter([Requirement(target, steps.true(target))], acts, self._settings)
         soon = Counter(list(self._soon(target)), steps, self._settings)
         partners = self._qualifiers if steps.events else self._causes
         rules = [
@@ -104,7 +106,7 @@ class Grammar:
         ) -> list[Tried]:
             # A role's rule is set against the same role elsewhere, and a repeat against other repeats.
             among = among or [part for part in parts if isinstance(part, core.Role) or part is target]
-            counted = counter.count(parts, more, places, among)
+            counted = counter.count(parts, more, places, among, rough=bool(parts) or more is not leads)
             return [
                 one
                 for one in counted
@@ -151,20 +153,28 @@ class Grammar:
             yield self._rule(kind, target, one.parts, requirement, one.compliance)
 
     def _makes_sense(self, one: Tried, target: Node, formula: Node) -> bool:
-        if build.FIRST in one.parts and isinstance(formula, core.Action) and not one.raises:
-            # Whatever does not come first is not thereby forbidden to.
+        parts, later = one.parts, isinstance(formula, core.Reach) and formula.window.strict
+        if len(parts) > 1 and len({self._family[part] for part in parts}) < len(parts):
             return False
-        if len({self._family[part] for part in one.parts}) < len(one.parts):
+        if self.unordered and any(frozenset([part, target]) in self.unordered for part in parts):
             return False
-        if any(frozenset([part, target]) in self.unordered for part in one.parts):
-            return False
-        if target in one.parts:
+        if target in parts:
             # Doing a thing again is a habit, unless a state calls for it.
-            called_for = any(part.contains([core.State]) for part in one.parts)
-            return (
-                isinstance(formula, core.Reach) and formula.window.strict and (called_for or not one.raises)
-            )
-        return not any(atoms.recency(part, target) == (1 if one.raises else -1) for part in one.parts)
+            return later and (not one.raises or any(part.contains([core.State]) for part in parts))
+        if build.FIRST in parts and formula is target and not one.raises:
+            # What does not come first is not thereby forbidden to.
+            return False
+        if not later and self._has_habit(parts):
+            return False
+        return self._log.events or all(
+            atoms.recency(part, target) != (1 if one.raises else -1) for part in parts
+        )
+
+    def _has_habit(self, parts: Sequence[Node]) -> bool:
+        """Whether the parts name an action that their role does at most steps. What goes with that is habit too."""
+        roles = [part for part in parts if isinstance(part, core.Role)]
+        usual = (self._log.true(part, *roles) for part in parts if isinstance(part, core.Action))
+        return any(bits.count(row) > _MOST_STEPS * bits.count(self._log.true(*roles)) for row in usual)
 
     @cached_property
     def _before(self) -> list[Requirement]:

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic
+from normdsl.display import Displayed
 from normdsl.learning.against import NOT_FOLLOWED
 from normdsl.semantics.model import NormSet
 
 
 @dataclass(frozen=True, repr=False)
-class LearnResult:
+class LearnResult(Displayed):
     """`text` is the `.norm` file, and `norms` the same compiled. docs/learn.md describes the tables.
 
     `periods` has no rows unless periods were asked for, nor `written` unless written norms were given.

@@ -26,6 +26,7 @@ MOST_PER_ACTION = 8
 _PER_PART = 0.07
 # "B if C" and "no B unless C" can fit alike. The norm is taken to be the one that is the exception, and is better kept.
 _PER_COVERAGE, _FOR_MAJORITY, _FOR_COMPLIANCE = 0.02, 0.1, 0.03
+_MOST_COVERAGE, _FEWEST_SPELLS = 0.85, 10
 _SWEEPS = 3
 _PLAUSIBLE, _MOST_WEIGHED, _NEAR = 6.0, 8, 0.1
 
@@ -133,6 +134,15 @@ class _Scorer:
         room = {own: max(1, bits.count(steps.true(*own) & self.known)) for own in set(roles)}
         coverage = sizes / np.array([room[own] for own in roles])
         self.weights = np.array(list(map(_weight, rules, coverage)))
+        # What is nearly always in force is a habit, and a few long stretches are only a few observations.
+        habitual = (coverage > _MOST_COVERAGE) & np.array(
+            [rule.kind is not Kind.ONLY and not steps.events for rule in rules]
+        )
+        continuing = ~steps.true(build.FIRST)
+        spells = np.array([bits.count(row & ~(bits.from_earlier(row, 1) & continuing)) for row in self.rows])
+        self.costs[habitual | (spells < _FEWEST_SPELLS)] = np.inf
+        causes: dict[Node, int] = {}
+        self.links = np.array([_link(rule, causes) for rule in rules])
         self._scores: dict[frozenset[int], Floats] = {}
         self._totals: dict[tuple[int, ...], float] = {}
 
@@ -166,7 +176,18 @@ class _Scorer:
         pooled = marginal(done.sum(axis=(0, 1)), taken.sum(axis=(0, 1)))
         gain += np.maximum(pooled, marginal(done.sum(axis=1), taken.sum(axis=1)).sum(axis=0))
         excess = (done - taken * (left_done + 0.5) / (left + 1)).sum(axis=(0, 1))
-        return np.where(self.signs[some] * excess > 0, gain * self.weights[some] - self.costs[some], -np.inf)
+        # That "B comes only after A" adds little to "B follows A", nor the reverse.
+        restates = np.isin(self.links[some], [-self.links[place] for place in chosen if self.links[place]])
+        return np.where(
+            (self.signs[some] * excess > 0) & ~restates, gain * self.weights[some] - self.costs[some], -np.inf
+        )
+
+
+def _link(rule: Rule, causes: dict[Node, int]) -> int:
+    """A number for the action that a deadline starts from, its negative for one that must come before, or else 0."""
+    actions = [subject for subject in rule.subjects if isinstance(subject, core.Action)]
+    sign = {Kind.DEADLINE: 1, Kind.ONLY: -1}.get(rule.kind, 0)
+    return sign * causes.setdefault(actions[0], len(causes) + 1) if len(actions) == 1 else 0
 
 
 def _weight(rule: Rule, coverage: float) -> float:

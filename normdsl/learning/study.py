@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 
+import numpy as np
+
 from normdsl.evaluate import bits
+from normdsl.evaluate.bits import Bits
 from normdsl.learning import atoms, habits
 from normdsl.learning.discover import Finding, discover
 from normdsl.learning.figures import periods_of
 from normdsl.learning.grammar import Grammar
 from normdsl.learning.rules import Rule, in_force
-from normdsl.learning.settings import Settings
+from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
 from normdsl.learning.space import Space
 from normdsl.learning.steps import Steps
 from normdsl.learning.ticks import with_ticks
@@ -76,31 +79,35 @@ def _findings(
     def advance() -> None:
         progress(next(done), len(parts) * len(source.targets))
 
-    def still_kept(finding: Finding, part: Steps) -> bool:
-        kept, judged = finding.rule.tally(part)
-        return kept >= settings.min_compliance * judged
+    def kept_in(part: Bits) -> Iterator[Finding]:
+        """Those that are kept well enough once the agents that were held out are counted in."""
+        for finding in discover(source, steps.among(part & seen), background, advance):
+            if _rate(finding.rule, steps.among(part)) >= settings.min_compliance:
+                yield finding
 
-    searches = [
-        [
-            one
-            for one in discover(source, steps.among(part & seen), background, advance)
-            if still_kept(one, steps.among(part))
-        ]
-        for part in parts
+    def changes(finding: Finding) -> bool:
+        rates = [_rate(finding.rule, steps.among(part)) for part in parts[1:]]
+        return bool(np.nanmax(rates) - np.nanmin(rates) >= settings.min_lift)
+
+    findings = list(kept_in(parts[0]))
+    # What is as true in every period, and was not found in the whole log, is an echo of what was.
+    passing = filter(changes, chain.from_iterable(map(kept_in, parts[1:])))
+    for finding in sorted(passing, key=lambda finding: -finding.choice.evidence):
+        if not _repeats(finding.rule, [known.rule for known in findings], steps):
+            findings.append(finding)
+    return findings
+
+
+def _rate(rule: Rule, steps: Steps) -> float:
+    kept, judged = rule.tally(steps)
+    return kept / judged if judged >= FEWEST_OCCASIONS else np.nan
+
+
+def _repeats(rule: Rule, known: Sequence[Rule], steps: Steps) -> bool:
+    """Whether a rule is in force mostly where one that is known is, to the same end."""
+    alike = [
+        other for other in known if other.target is rule.target and other.kind.raises == rule.kind.raises
     ]
-    return _merged(searches, steps)
-
-
-def _merged(searches: Sequence[Sequence[Finding]], steps: Steps) -> list[Finding]:
-    """The findings of several searches, less those that are in force much where an earlier one is."""
-    kept = list(searches[0])
-    for finding in sorted(chain(*searches[1:]), key=lambda finding: -finding.choice.evidence):
-        rule = finding.rule
-        alike = [
-            k.rule for k in kept if k.rule.target is rule.target and k.rule.kind.raises == rule.kind.raises
-        ]
-        own, *others = in_force([rule, *alike], steps)
-        repeated = any(2 * bits.count(own & other) > bits.count(own) for other in others)
-        if not repeated and all(rule.theme != other.theme for other in alike):
-            kept.append(finding)
-    return kept
+    own, *others = in_force([rule, *alike], steps)
+    overlapping = any(2 * bits.count(own & other) > bits.count(own) for other in others)
+    return overlapping or any(rule.theme == other.theme for other in alike)

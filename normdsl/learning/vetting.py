@@ -145,14 +145,19 @@ class Vetting:
     def _lift(self, rule: Rule, column: int, model: Fit) -> float:
         """The compliance, less what it would be if the action went at its usual rate where the rule is in force."""
         active = self._sample.design[column] > 0
-        odds = model.log_odds[active] - self._sample.offsets[active] - model.slopes[column]
-        expected = float(self._weights[active] @ (1 / (1 + np.exp(-odds))))
-        usual = expected / max(self._weights[active].sum(), 1)
+        odds, weights = model.log_odds[active] - self._sample.offsets[active], self._weights[active]
+        # How many times the action is expected there, with the rule and without it.
+        fitted, usual = (
+            float(weights @ (1 / (1 + np.exp(shift - odds)))) for shift in (0, model.slopes[column])
+        )
         kept, judged = rule.tally(self._steps)
         if rule.kind is Kind.ONLY:
-            return kept / judged - kept / (kept + expected + 0.5)
-        undone = float(np.mean((1 - usual) ** self._chances(rule))) if rule.reach else 1 - usual
-        return kept / judged - (1 - undone if rule.kind.raises else undone)
+            return kept / judged - kept / (kept + usual + 0.5)
+        chances = self._chances(rule) if rule.reach else 1
+        undone = [float(np.mean((1 - times / max(weights.sum(), 1)) ** chances)) for times in (fitted, usual)]
+        modelled, without = (1 - share if rule.kind.raises else share for share in undone)
+        # Where agents differ much, the model can fall short of the compliance for reasons that are not the rule's.
+        return min(kept / judged, modelled) - without
 
     def _chances(self, rule: Rule) -> Indices:
         """How many steps some of the rule's windows hold. Among events, the others mark the passing of time."""

@@ -53,7 +53,7 @@ class Wording:
             return f"{'No ' * (rule.kind is Kind.AVOID)}{target}{when}"
         first, *rest = rule.parts
         if rule.parts == (build.FIRST,) and high is None:
-            return f"A history has {'no ' * (rule.kind is Kind.BAN)}{target}"
+            return f"{target} {'never' if rule.kind is Kind.BAN else 'at least once'}"
         if rule.kind is Kind.BAN and rule.parts == (rule.target,) and high is None:
             return f"{target} at most once"
         if first is build.FIRST or isinstance(first, core.Action):
@@ -80,6 +80,8 @@ class Wording:
                 return f"the role is {' or '.join(names)}"
             case core.Neighbour(_, (core.Action() | core.Not(core.Action())) as done):
                 return f"the previous step had {'no ' * isinstance(done, core.Not)}{_topic(done)}"
+            case core.Neighbour(_, test):
+                return self._count(test)
             case core.Reach(core.Window(high=int(high)), _, goal):
                 return f"there was {no}{_topic(goal)} in the last {self._length(high)}"
             case core.Compare("=", core.Arithmetic("mod", core.Now(), core.Const(period)), core.Const(0)):
@@ -91,6 +93,18 @@ class Wording:
             case core.Compare("<", term, core.Const(6)) if _topic(term) == "weekday":
                 return "it is the weekend" if negated else "it is a weekday"
         return re.sub(r"\ba\.|(?<=hour)\(t\)", "", self._shown(part))
+
+    def _count(self, test: Node) -> str:
+        """A test of a count, as it stood at the previous step."""
+        bound = "at least" if isinstance(test, core.Not) else "fewer than"
+        match build.negate(test) if isinstance(test, core.Not) else test:
+            case core.Compare("<", core.Tally(), core.Const(number)):
+                return f"the previous step had {bound} {number} actions"
+            case core.Compare(
+                "<", core.Aggregate(_, core.Window(high=int(high)), _, done), core.Const(number)
+            ):
+                return f"{_topic(done)} was done {bound} {number} times within {self._length(high)} up to the previous step"
+        return f"previous {self._shown(test)}"
 
     def _length(self, length: int) -> str:
         if self._clock is Clock.TIMESTAMPS:

@@ -123,10 +123,7 @@ class Writer:
 
 
 def _group(opening: str, names: Sequence[str], closing: str) -> str:
-    members = [show_name(name) for name in names]
-    if len(line := f"{opening}{', '.join(members)}{closing}") <= _WIDTH:
-        return line
-    return "\n".join([opening, *(f"  {member}," for member in members), closing])
+    return f"{opening}{', '.join(map(show_name, names))}{closing}"
 
 
 def _commented(lines: Iterable[str]) -> str:

@@ -63,7 +63,7 @@ def findings(tables: Mapping[str, pl.DataFrame], totals: Mapping[str, int], text
 
 def _norms(norms: pl.DataFrame, held_out: int) -> Iterator[Block]:
     yield Text(
-        "Each of these is kept far more often where it applies than elsewhere, even allowing for the agent, the "
+        "Each of these is kept more often where it applies than elsewhere, even allowing for the agent, the "
         "time, habit and the recorded states. That makes it norm-like, and is no proof: a cause that the log "
         "does not record would look the same."
     )
@@ -175,6 +175,6 @@ def _periods(periods: pl.DataFrame, norms: pl.DataFrame) -> Iterator[Block]:
             color="white" if rate > 0.6 else style.INK,
         )
     axes.set_yticks(range(len(drawn)), _labels(drawn), fontsize=8, color=style.INK)
-    axes.set_xticks(range(len(labels)), labels, fontsize=8, rotation=30, ha="right")
+    axes.set_xticks(range(len(labels)), labels, fontsize=8, rotation=90 * (len(labels) > 5))
     axes.grid(visible=False)
     yield Figure("periods", figure, "Compliance in each period, by when the period starts.")

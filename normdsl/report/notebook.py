@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from normdsl.evaluate.examples import ExamplesResult
     from normdsl.evaluate.explain import Explanation
     from normdsl.evaluate.result import CheckResult
+    from normdsl.learning.result import LearnResult
     from normdsl.linter.finding import LintResult
     from normdsl.runs.outcome import RunResult
     from normdsl.semantics.model import Norm, NormSet
@@ -86,6 +87,15 @@ def _examples(result: ExamplesResult) -> Iterator[Block]:
                 yield from _timeline(timeline)
 
 
+def _learn(result: LearnResult) -> Iterator[Block]:
+    from normdsl.report.learn import findings
+    from normdsl.report.style import styled
+
+    with styled():
+        yield from findings(result.tables, result.totals, result.text)
+    yield from note_blocks(result.notes)
+
+
 def _lint(result: LintResult) -> Iterator[Block]:
     from normdsl.report.lint import finding_blocks
 
@@ -111,6 +121,7 @@ _VIEWS: Mapping[str, Callable[[Any], Iterable[Block]]] = {
     "CheckResult": _check,
     "Explanation": _explanation,
     "ExamplesResult": _examples,
+    "LearnResult": _learn,
     "LintResult": _lint,
     "RunResult": _run,
 }

@@ -5,7 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from normdsl.semantics.core import FALSE, TRUE, And, Const, Neighbour, Node, Not, Or, Reach, Type, Window
+from normdsl.semantics.core import (
+    DAY,
+    FALSE,
+    TRUE,
+    And,
+    Arithmetic,
+    Const,
+    DayNumber,
+    Days,
+    Neighbour,
+    Node,
+    Not,
+    Or,
+    Reach,
+    Type,
+    Window,
+)
 
 
 def whole(value: int) -> Const:
@@ -59,6 +75,16 @@ def throughout(window: Window, formula: Node) -> Node:
 def neighbour(window: Window, formula: Node) -> Node:
     """`previous` or `next`."""
     return Neighbour(replace(window, strict=True), formula)
+
+
+def hour(local: Node) -> Node:
+    return Arithmetic("mod", Arithmetic("div", local, whole(DAY // 24)), whole(24))
+
+
+def weekday(local: Node) -> Node:
+    """Monday is 1. Day 0, the first of January 1970, was a Thursday."""
+    from_monday = Arithmetic("mod", Arithmetic("+", DayNumber(local, Days()), whole(3)), whole(7))
+    return Arithmetic("+", from_monday, whole(1))
 
 
 FIRST = negate(neighbour(Window(forward=False), TRUE))

@@ -156,14 +156,9 @@ class Terms:
         day: Node = core.DayNumber(time.local, core.Days())
         match function:
             case "hour":
-                hours = core.Arithmetic("div", time.local, build.whole(core.DAY // 24))
-                return Typed(core.Arithmetic("mod", hours, build.whole(24)), Type.WHOLE)
+                return Typed(build.hour(time.local), Type.WHOLE)
             case "weekday":
-                # Day 0, the first of January 1970, was a Thursday.
-                from_monday = core.Arithmetic(
-                    "mod", core.Arithmetic("+", day, build.whole(3)), build.whole(7)
-                )
-                return Typed(core.Arithmetic("+", from_monday, build.whole(1)), Type.WHOLE)
+                return Typed(build.weekday(time.local), Type.WHOLE)
             case "workday":
                 day = core.DayNumber(time.local, core.Days(True, holidays))
         return Typed(day, Type.WHOLE)

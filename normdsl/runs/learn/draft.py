@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
@@ -10,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, listed
+from normdsl.diagnostics import Diagnostic, Source, listed
 from normdsl.evaluate.bits import Bits
 from normdsl.learning import figures, overlap
 from normdsl.learning.discover import Finding
@@ -22,6 +21,8 @@ from normdsl.learning.writing import Entry, Writer
 from normdsl.runs.learn.reading import Reading
 from normdsl.semantics.loader import parse
 from normdsl.semantics.model import Norm, NormSet
+from normdsl.semantics.show import percent
+from normdsl.syntax.formatter.text import formatted
 
 _SOLVER_SECONDS = 3.0
 _NAME = "found.norm"
@@ -146,7 +147,7 @@ class Draft:
             [replace(self._entries[row["name"]], comments=list(_comments(row))) for row in table.to_dicts()]
             for table in (summary, habits)
         )
-        text = self._writer.file(entries, preface, usual)
+        text = formatted(Source(_NAME, self._writer.file(entries, preface, usual)))
         return text, parse(text, _NAME)
 
 
@@ -155,15 +156,11 @@ def _comments(row: Mapping[str, Any]) -> Iterator[str]:
     if "posterior" not in row:
         yield f"kept {kept}"
         return
-    yield f"Kept {kept}: {_percent(row['rate'])} ({_percent(row['low'])} to {_percent(row['high'])})."
-    held_out = "" if row["held_out"] is None else f"Held-out agents {_percent(row['held_out'])}. "
-    yield f"{held_out}Where it does not apply {_percent(row['elsewhere'])}. Posterior {row['posterior']:.2f}."
+    yield f"Kept {kept}: {percent(row['rate'])} ({percent(row['low'])} to {percent(row['high'])})."
+    held_out = "" if row["held_out"] is None else f"Held-out agents {percent(row['held_out'])}. "
+    yield f"{held_out}Where it does not apply {percent(row['elsewhere'])}. Posterior {row['posterior']:.2f}."
     yield from (f"Nearly as likely: {rival}." for rival in row["rivals"])
     if row["change"]:
         yield f"It {row['change']}."
     if row["clashes"]:
         yield f"It forbids what {' and '.join(row['clashes'])} may ask for at the same time."
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{math.floor(share * 1000 + 1e-9) / 10}%"
