@@ -26,7 +26,7 @@ MAX_THREADS = 4
 
 
 def spans_agents(norm: Norm) -> bool:
-    return any(formula.contains([core.Agents]) for formula in norm.formulas)
+    return any(formula.contains([core.Agents, core.LogWide]) for formula in norm.formulas)
 
 
 @dataclass(frozen=True)

@@ -22,40 +22,45 @@ class _Outer(Node):
 
 
 class AgentLevels:
+    """Which agent a time operator follows depends on what is written in it, even if that simplifies away."""
+
     def __init__(self) -> None:
         self.level = 0
-        self.any_quantifier = False
+        # For each expression under way, the levels that it names, with None for a quantifier over agents.
+        self._named: list[set[int | None]] = [set()]
+
+    def begin(self) -> None:
+        self._named.append(set())
+
+    def end(self) -> None:
+        inner = self._named.pop()
+        self._named[-1] |= inner
 
     def read(self, level: int, node: Node) -> Node:
         """A node that reads the agent of a level, as seen from the current one."""
+        self._named[-1].add(level)
         return node if level == self.level else _Outer(level, node)
 
     def follow(self, temporal: Node, span: Span) -> Node:
-        """A time operator, set to follow the one agent that is free inside it."""
-        if not self.any_quantifier:
-            return temporal
-        parts = _outermost(temporal)
-        levels = {
-            part.level if isinstance(part, _Outer) else self.level for part in parts if not _is_shared(part)
-        }
-        if len(levels) > 1:
-            advice = "hold what you need of one of them first: `let v = a.x (...)`"
-            raise error("a time operator follows one agent, but two are named inside this one", span, advice)
-        if levels:
-            level = levels.pop()
-            return (
-                temporal
-                if level == self.level
-                else _Outer(level, _rewrite(temporal, lambda part: part.operand))
-            )
-        return core.LogWide(temporal) if parts else temporal
+        """The time operator under way, set to follow the one agent that is free inside it."""
+        match [level for level in self._named[-1] if level is not None]:
+            case []:
+                return core.LogWide(temporal) if self._named[-1] else temporal
+            case [level]:
+                return (
+                    temporal
+                    if level == self.level
+                    else _Outer(level, _rewrite(temporal, lambda part: part.operand))
+                )
+        advice = "hold what you need of one of them first: `let v = a.x (...)`"
+        raise error("a time operator follows one agent, but two are named inside this one", span, advice)
 
     def enter(self) -> int:
         self.level += 1
-        self.any_quantifier = True
         return self.level
 
     def leave(self) -> None:
+        self._named[-1] = self._named[-1] - {self.level} | {None}
         self.level -= 1
 
     def quantify(
@@ -73,23 +78,6 @@ class AgentLevels:
         for part, variable in held.items():
             node = core.Let(variable, self.read(part.level, part.operand), node)
         return node
-
-
-def _is_shared(node: Node) -> bool:
-    return isinstance(node, core.Agents | core.LogWide)
-
-
-def _outermost(root: Node) -> list[Node]:
-    """The parts that read an agent, or that range over all of them."""
-    found, seen, pending = [], {root}, [root]
-    while pending:
-        node = pending.pop()
-        if _is_shared(node) or isinstance(node, _Outer | core.Action | core.Role | core.State | core.AgentId):
-            found.append(node)
-        else:
-            pending += [child for child in node.children if child not in seen]
-            seen.update(node.children)
-    return found
 
 
 def _rewrite(root: Node, change: Callable[[_Outer], Node]) -> Node:

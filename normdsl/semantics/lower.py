@@ -69,6 +69,7 @@ class Lowering:
 
     def value(self, expr: ast.Expr, env: Env) -> Typed:
         self._depth += 1
+        self.agents.begin()
         try:
             if self._depth > MAX_NESTING:
                 message = f"this is nested more than {MAX_NESTING} deep once definitions are written out"
@@ -85,6 +86,7 @@ class Lowering:
                     return held
         finally:
             self._depth -= 1
+            self.agents.end()
 
     def _lower(self, expr: ast.Expr, env: Env) -> Typed:
         match expr:

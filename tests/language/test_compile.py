@@ -129,3 +129,9 @@ def test_a_keyword_may_be_a_key_or_a_value_in_a_block():
         "source",
         "table",
     ]
+
+
+def test_a_time_operator_follows_an_agent_whose_mention_simplifies_away():
+    _, requirement = compiled("later (let v = a.ok (exists b: Chief (b.ok)))")
+    assert isinstance(requirement, core.Reach)
+    assert isinstance(compiled("later exists b: Chief (b.ok)")[1], core.LogWide)
