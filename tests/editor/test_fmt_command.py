@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -66,3 +67,9 @@ def test_what_cannot_be_formatted(tmp_path, name, message):
     (tmp_path / "empty").mkdir()
     finished = normdsl_command("fmt", tmp_path / name)
     assert finished.status == 2 and message in finished.err
+
+
+def test_the_bundled_files_are_formatted():
+    root = Path(__file__).parents[2]
+    checked = normdsl_command("fmt", "--check", root / "stdlib_norms", root / "scenarios")
+    assert checked.status == 0, checked.out + checked.err
