@@ -1,4 +1,4 @@
-"""Synthetic logs with planted norms. Nothing here uses normdsl: a planted norm is a text, and its effect is plain NumPy.
+"""Synthetic logs with planted norms. Nothing here uses normdsl: a norm is a text, and its effect is plain NumPy.
 
 Every world is played on a grid of ticks. In a log of steps each tick is a row. In a log of events each action that
 is done is a row of its own, at a random moment of its tick.

@@ -111,12 +111,16 @@ def _plainest(rule: Rule, highs: Sequence[int | None], steps: Steps, settings: S
     """The window that a reader expects, of those that fit alike: the usual deadline, and otherwise no limit at all."""
     if not rule.reach:
         return rule
-    if rule.kind is not Kind.DEADLINE:
-        endless = rule.with_deadline(None)
-        changed = steps.true(rule.requirement) ^ steps.true(endless.requirement)
-        alike = bits.count(changed) <= (1 - _TIGHT) * bits.count(steps.true(build.negate(rule.requirement)))
-        return endless if alike else rule
-    kept, _ = rule.tally(steps)
+    kept, judged = rule.tally(steps)
+    endless = rule.with_deadline(None)
+    if rule.kind is Kind.BAN:
+        still_kept, still_judged = endless.tally(steps)
+        return endless if still_kept / still_judged >= kept / judged - 0.005 else rule
+    if rule.kind is Kind.ONLY:
+        unmet, still_unmet = (
+            bits.count(steps.true(build.negate(one.requirement))) for one in (rule, endless)
+        )
+        return endless if still_unmet >= _TIGHT * unmet else rule
     for high in reversed(highs[: highs.index(rule.reach.window.high)]):
         still_kept, judged = rule.with_deadline(high).tally(steps)
         if still_kept < max(_TIGHT * kept, settings.min_compliance * judged):

@@ -23,6 +23,7 @@ from normdsl.semantics.core import Node, Window
 MOST_PER_ACTION = 8
 
 # In a large log any small misfit outweighs a fixed prior, so each further part must also add this share of evidence.
+# So must a precondition, which much of any deadline can be read backwards as.
 _PER_PART = 0.07
 # "B if C" and "no B unless C" can fit alike. The norm is taken to be the one that is the exception, and is better kept.
 _PER_COVERAGE, _FOR_MAJORITY, _FOR_COMPLIANCE = 0.02, 0.1, 0.03
@@ -69,7 +70,7 @@ def contrast(done: Indices, steps: Indices, other_done: Indices, others: Indices
 
 @cache
 def _log_factorials(bit_length: int) -> Floats:
-    return np.log(np.arange(2**bit_length).clip(1)).cumsum(dtype=np.float64)
+    return np.asarray(np.log(np.arange(2**bit_length).clip(1)).cumsum())
 
 
 def habit_moods(target: Node, steps: Steps) -> list[Bits]:
@@ -193,7 +194,7 @@ def _link(rule: Rule, causes: dict[Node, int]) -> int:
 def _weight(rule: Rule, coverage: float) -> float:
     """The share of a rule's evidence that counts. It decides between rules that fit alike, whatever the log's size."""
     if rule.kind is Kind.ONLY:
-        coverage = min(coverage, 1 - coverage)
+        return (1 - _PER_PART) ** (len(rule.parts) + 1)
     # A ban's occasion is a whole window, so its compliance is lower than that of its own wording step by step.
     compliance = 1 if rule.kind is Kind.BAN else rule.compliance
     leaning = (

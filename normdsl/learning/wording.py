@@ -103,7 +103,7 @@ class Wording:
             case core.Compare(
                 "<", core.Aggregate(_, core.Window(high=int(high)), _, done), core.Const(number)
             ):
-                return f"{_topic(done)} was done {bound} {number} times within {self._length(high)} up to the previous step"
+                return f"{_topic(done)} was lately done {bound} {number} times in {self._length(high)}"
         return f"previous {self._shown(test)}"
 
     def _length(self, length: int) -> str:
