@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import difflib
+import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
+
+MAX_ERRORS = 30
 
 _QUOTED_WIDTH = 160
 
@@ -18,6 +22,12 @@ class Source:
 
     name: str
     text: str = field(repr=False)
+    _line_starts: list[int] = field(default_factory=list, init=False, repr=False, compare=False)
+
+    def line_at(self, offset: int) -> int:
+        if not self._line_starts:
+            self._line_starts[:] = [0, *(end.end() for end in re.finditer("\n", self.text))]
+        return bisect_right(self._line_starts, offset)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +40,7 @@ class Span:
 
     @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + 1
+        return self.source.line_at(self.start)
 
     @property
     def column(self) -> int:
@@ -45,7 +55,8 @@ class Span:
 
     def underlined(self) -> list[str]:
         """The span's first line, and under it a line of carets."""
-        line = self.source.text.split("\n")[self.line - 1].replace("\t", " ").rstrip()
+        text, end = self.source.text, self.source.text.find("\n", self.start)
+        line = text[self.start - self.column + 1 : len(text) if end < 0 else end].replace("\t", " ").rstrip()
         skipped = max(0, self.column - 1 - _QUOTED_WIDTH // 2) if len(line) > _QUOTED_WIDTH else 0
         line, indent = line[skipped : skipped + _QUOTED_WIDTH], self.column - 1 - skipped
         carets = "^" * max(1, min(self.end - self.start, len(line) - indent))
@@ -92,6 +103,12 @@ class InputError(Exception):
 def error(message: str, place: Span | str | None = None, help: str | None = None) -> InputError:
     """An error of one diagnostic, ready to raise."""
     return InputError(Diagnostic(message, place, help))
+
+
+def enough(problems: list[Diagnostic]) -> bool:
+    """Drops repeats, and tells whether to stop looking for more: each suggestion costs a pass over all names."""
+    problems[:] = dict.fromkeys(problems)
+    return len(problems) >= MAX_ERRORS
 
 
 def closest(name: str, known: Iterable[str]) -> str | None:

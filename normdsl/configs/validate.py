@@ -18,6 +18,8 @@ from normdsl.syntax import ast
 
 C = TypeVar("C", bound=Config)
 
+# Each is weighed against every other, and nobody reads so many.
+_MOST_COMPLAINTS = 200
 _WANTED = {
     **dict.fromkeys(["int_type", "int_parsing", "int_from_float"], "a whole number"),
     **dict.fromkeys(["float_type", "float_parsing"], "a number"),
@@ -65,7 +67,7 @@ def validate(model: type[C], settings: ast.Expr, reader: Reader, scope: Scope) -
     try:
         config = model.model_validate(reader.value(settings), context=scope)
     except ValidationError as failure:
-        problems += _explained(model, root, failure.errors(), reader)
+        problems += _explained(model, root, failure.errors()[:_MOST_COMPLAINTS], reader)
     problems += [problem for failure in reader.failures.values() for problem in failure.diagnostics]
     if problems:
         problems.sort(key=lambda problem: getattr(problem.place, "start", 0))

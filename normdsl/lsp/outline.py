@@ -54,7 +54,7 @@ class Outline:
                 path, name = locate_import(node.target, folder)
                 self.paths.setdefault(name, path)
                 self.routes.setdefault(name, route)
-                source = read_source(path, name)
+                source = read_source(path, name, node.span)
                 if path.resolve() in self._seen:
                     continue
                 self._seen.add(path.resolve())

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from normdsl.diagnostics import Diagnostic, InputError, Span, error, listed, suggest
+from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, Span, enough, error, listed, suggest
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import Clock, Norm, NormSet, Verdict, fold
 from normdsl.semantics.names import Names
@@ -65,10 +65,15 @@ class Example:
 
 
 def compile_examples(declarations: Iterable[ast.Node], scope: Scope, norms: NormSet) -> tuple[Example, ...]:
-    readers = [_Reader(node, scope, norms) for node in declarations if isinstance(node, ast.Example)]
-    examples = [reader.example() for reader in readers]
-    if problems := [problem for reader in readers for problem in reader.problems]:
-        raise InputError(*dict.fromkeys(problems))
+    examples, problems = [], []
+    for reader in (_Reader(node, scope, norms) for node in declarations if isinstance(node, ast.Example)):
+        with suppress(InputError):  # It gave up, and its problems say why.
+            examples.append(reader.example())
+        problems += reader.problems
+        if enough(problems):
+            break
+    if problems:
+        raise InputError(*problems[:MAX_ERRORS])
     return tuple(filter(None, examples))
 
 
@@ -88,6 +93,8 @@ class _Reader:
             yield
         except InputError as problem:
             self.problems += problem.diagnostics
+            if enough(self.problems):
+                raise InputError(*self.problems) from None
 
     def example(self) -> Example | None:
         with self._going_on():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib.resources import files
 from pathlib import Path
 
-from normdsl.diagnostics import Diagnostic, InputError, Source, Span, error, listed, suggest
+from normdsl.diagnostics import Diagnostic, InputError, Source, Span, enough, error, listed, suggest
 from normdsl.semantics.declare.convert import Conversion
 from normdsl.semantics.model import NormSet
 from normdsl.semantics.norms import compile_files
@@ -41,6 +41,8 @@ def read_source(path: Path, name: str | None = None, place: Span | None = None) 
                 f"`{path}` is larger than the limit of {MAX_FILE_BYTES // 10**6} MB for a file of norms",
                 place,
             )
+        if place and not path.is_file():
+            raise error(f"cannot import `{path}`: it is not an ordinary file", place)
         return Source(name or str(path), path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         nearby = [str(other) for other in path.parent.glob(f"*{path.suffix or '.norm'}")]
@@ -110,7 +112,7 @@ class _Loader:
         key = path.resolve()
         self._open[key] = source.name
         for declaration in file.declarations:
-            if isinstance(declaration, ast.Import):
+            if isinstance(declaration, ast.Import) and not enough(self.problems):
                 try:
                     self.read(*locate_import(declaration.target, path.parent), declaration.target.span)
                 except InputError as problem:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from normdsl.diagnostics import Diagnostic, InputError, Span, error
+from normdsl.diagnostics import Diagnostic, InputError, Span, enough, error
 from normdsl.semantics import build, core
 from normdsl.semantics.agents import AgentLevels
 from normdsl.semantics.core import FALSE, TRUE, Const, Node, Type
@@ -64,6 +64,8 @@ class Lowering:
             raise
         except InputError as problem:
             self.problems += problem.diagnostics
+            if enough(self.problems):
+                raise TooLarge from None
             return TRUE
         return lowered.node
 

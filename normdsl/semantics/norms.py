@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import itertools
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from normdsl.diagnostics import Diagnostic, InputError, error, suggest
+from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, enough, error, suggest
 from normdsl.semantics import core
 from normdsl.semantics.examples import compile_examples
 from normdsl.semantics.lower import Lowering
 from normdsl.semantics.model import Every, Norm, NormSet, Target
 from normdsl.semantics.names import Agent, Closure, Env, Names, Time
-from normdsl.semantics.scope import Scope, redeclared
+from normdsl.semantics.scope import Scope, check_depth, redeclared
 from normdsl.syntax import ast
 
 MAX_SPACE = 100_000
 MAX_SPACE_PARTS = 10_000_000
 MAX_CORE_DEPTH = 200
-MAX_ERRORS = 30
 
 
 def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormSet:
@@ -70,12 +68,19 @@ class _Compiler:
 
     def compile(self, declarations: Sequence[ast.Node]) -> None:
         for node in declarations:
+            if enough(self.problems):
+                return
+            if self._parts > MAX_SPACE_PARTS:
+                message = f"the norms before this have more than {MAX_SPACE_PARTS:,} parts once written out"
+                self.problems.append(Diagnostic(message, node.span))
+                return
             try:
                 if isinstance(node, ast.Norm | ast.GeneratedSpace | ast.ListedSpace):
                     self._declare(node.name)
                 match node:
                     case ast.Definition():
-                        self.problems += Names(self.scope, node.span).check_definition(node)
+                        faults = Names(self.scope, node.span).check_definition(node)
+                        self.problems += itertools.islice(faults, MAX_ERRORS)
                     case ast.Norm(title=title):
                         self._norm(node.name, node.rule, Env(), title.text if title else None, node.span.text)
                     case ast.GeneratedSpace():
@@ -105,6 +110,7 @@ class _Compiler:
             clauses = _clauses(rule.clauses, lowering, env)
         except InputError as problem:
             lowering.problems += problem.diagnostics
+        self._parts += lowering.names.size
         if lowering.problems:
             raise InputError(*lowering.problems)
         clock: dict[str, Any] = {"clock": lowering.terms.clock, "clock_span": lowering.terms.clock_span}
@@ -123,7 +129,6 @@ class _Compiler:
         # Children come first, so that no depth is found by deep recursion.
         if any(node.depth > MAX_CORE_DEPTH for node in core.walk(*norm.formulas)):
             raise error("this norm is nested too deeply", name.span, "split it into several norms")
-        self._parts += lowering.names.size
         self.norms[name.text] = norm
         return norm
 
@@ -133,11 +138,16 @@ class _Compiler:
         for place, variable in enumerate(variables):
             if twin := next((other for other in variables[:place] if other.text == variable.text), None):
                 raise redeclared("variable", variable, twin.span)
-        domains = [names.members(domain, Env()) for _, domain in space.ranges]
-        size = math.prod(map(len, domains))
-        if len(self.norms) + size > MAX_SPACE:
-            message = f"this space of {size:,} norms goes past the limit of {MAX_SPACE:,} norms in all"
-            raise error(message, space.name.span, "narrow its ranges")
+        domains, size = [], 1
+        for _, domain in space.ranges:
+            domains.append(names.members(domain, Env()))
+            size *= len(domains[-1])
+            if len(self.norms) + size > MAX_SPACE:
+                more = " or more" if len(domains) < len(variables) else ""
+                message = (
+                    f"this space of {size:,} norms{more} goes past the limit of {MAX_SPACE:,} norms in all"
+                )
+                raise error(message, space.name.span, "narrow its ranges")
         parts_before = self._parts
         for count, choice in enumerate(itertools.product(*domains), start=1):
             words = [_word(member.expr) for member in choice]
@@ -155,19 +165,23 @@ class _Compiler:
 
     def _gather(self, spaces: dict[str, ast.ListedSpace]) -> None:
         for member in (member for space in spaces.values() for member in space.members):
-            if member.text not in self._declared:
+            if member.text not in self._declared and not enough(self.problems):
                 advice = suggest(member.text, self._declared)
                 self.problems.append(
                     Diagnostic(f"there is no norm or space `{member.text}`", member.span, advice)
                 )
         graph = {name: [member.text for member in space.members] for name, space in spaces.items()}
+        depths: dict[str, int] = {}
         try:
             for name in filter(spaces.__contains__, TopologicalSorter(graph).static_order()):
+                check_depth(depths, name, graph[name], spaces[name].name.span)
                 norms = {norm.name: norm for member in graph[name] for norm in self.named(member)}
                 self.spaces[name] = tuple(norms.values())
         except CycleError as cycle:
             space = spaces[cycle.args[1][0]].name
             self.problems.append(Diagnostic(f"the space `{space.text}` contains itself", space.span))
+        except InputError as problem:
+            self.problems += problem.diagnostics
 
 
 def _word(member: ast.Expr) -> str:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from graphlib import CycleError, TopologicalSorter
 
-from normdsl.diagnostics import Diagnostic, InputError, Span, error, listed, suggest
+from normdsl.diagnostics import Diagnostic, InputError, Span, enough, error, listed, suggest
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import ActionDecl, StateDecl, Vocabulary, fold
 from normdsl.syntax import ast
+from normdsl.syntax.tree import MAX_NESTING
 
 STATE_TYPES = {"number": Type.NUMBER, "bool": Type.BOOL, "text": Type.TEXT, "time": Type.TIME}
 FUNCTIONS = ("Role", "known", "prior", "prime", "abs", "hour", "weekday", "day", "workday")
@@ -39,6 +40,8 @@ class Scope:
                 self._declare(declaration)
             except InputError as problem:
                 self.problems += problem.diagnostics
+                if enough(self.problems):
+                    break
         self.hierarchy = self._hierarchy()
 
     @property
@@ -132,14 +135,25 @@ class Scope:
 
     def _hierarchy(self) -> Mapping[str, tuple[str, ...]]:
         closure = {key: {key} for key in self.roles}
+        depths: dict[str, int] = {}
         try:
             for key in TopologicalSorter(self._below).static_order():
+                check_depth(depths, key, self._below[key], self.roles[key].span)
                 closure[key].update(*(closure[member] for member in self._below[key]))
         except CycleError as cycle:
             role = self.roles[cycle.args[1][0]]
             self.problems.append(Diagnostic(f"the role `{role.text}` is below itself", role.span))
+        except InputError as problem:
+            self.problems += problem.diagnostics
         names = {key: role.text.strip() for key, role in self.roles.items()}
         return {names[key]: tuple(sorted(names[below] for below in closure[key])) for key in names}
+
+
+def check_depth(depths: dict[str, int], name: str, members: Iterable[str], span: Span) -> None:
+    """Notes a role's or a space's depth. Each holds all that is below it, so a chain costs its length squared."""
+    depths[name] = 1 + max((depths.get(member, 0) for member in members), default=0)
+    if depths[name] > MAX_NESTING:
+        raise error(f"what `{span.text}` holds is nested more than {MAX_NESTING} deep", span)
 
 
 def redeclared(kind: str, name: Label, earlier: Span) -> InputError:

@@ -17,8 +17,9 @@ from normdsl.semantics.spelling import slip_for
 from normdsl.syntax.tree import MICROSECONDS
 
 _CONSTRAINT = re.compile(
-    r"(?P<template>[^\[|:]+?)\s*(?P<number>\d{0,6})\s*\[(?P<activities>[^|]*)\]\s*(?P<rest>\|.*)?"
+    r"(?P<template>[^\[|:]*[^\[|:\s\d])\s*+(?P<number>\d{0,6})\s*+\[(?P<activities>[^|]*)\]\s*(?P<rest>\|.*)?"
 )
+_MOST_COMMAS = 1_000
 _TIME = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*,\s*(\d{1,12}(?:\.\d+)?)\s*,\s*([smhd])\s*", re.IGNORECASE)
 
 
@@ -97,7 +98,7 @@ class Conversion:
             return True
         if keyword.lower() == "bind":
             return True
-        domain = re.fullmatch(r"([^\[|]+?):\s+([^\[|]+)", line.text)
+        domain = re.fullmatch(r"(?!.*[\[|])(.+?):\s+(.+)", line.text)
         if domain and _key(domain[1].partition("(")[0]) in _TEMPLATES and "(" in domain[1]:
             return False
         if domain:
@@ -142,6 +143,8 @@ class Conversion:
     def _activities(self, text: str, arity: int, template: str, line: Span) -> list[list[str]]:
         """An activity's name may hold a comma, so the declared names decide where two are parted."""
         commas = [comma.start() for comma in re.finditer(",", text)]
+        if len(commas) > _MOST_COMMAS:
+            raise error(f"this constraint names more than {_MOST_COMMAS:,} activities", line)
         cuts = [[text]] if arity == 1 else [[text[:comma], text[comma + 1 :]] for comma in commas]
         readings = [branches for cut in cuts if all(branches := list(map(self._branches, cut)))]
         if len(readings) != 1:
