@@ -8,6 +8,8 @@ from normdsl.engines.sharing.mixtures import CENTRE, COUNT, SCATTER, SD, WEIGHT,
 
 BINS = 128
 
+# The second start is there to find another optimum. A smaller gain in log-likelihood only fits noise.
+_CLEAR_GAIN = 1.0
 _FINE_BINS = 512
 _FINE_TOLERANCE = 1e-3
 
@@ -72,19 +74,25 @@ def refit(histogram: Floats, mixture: Floats, tied: bool, least_sd: float, toler
     differs = False
     for k in range(groups):
         differs |= abs(other[WEIGHT, k] - fresh[WEIGHT, k]) > tolerance
-    _keep_if_likelier(cells, fresh, mixture, tied, least_sd, tolerance)
+    _keep_if_likelier(cells, fresh, mixture, tied, least_sd, tolerance, 0.0)
     if differs:
-        _keep_if_likelier(cells, other, mixture, tied, least_sd, tolerance)
+        _keep_if_likelier(cells, other, mixture, tied, least_sd, tolerance, _CLEAR_GAIN)
 
 
 @njit(cache=True)
 def _keep_if_likelier(
-    cells: Floats, fresh: Floats, mixture: Floats, tied: bool, least_sd: float, tolerance: float
+    cells: Floats,
+    fresh: Floats,
+    mixture: Floats,
+    tied: bool,
+    least_sd: float,
+    tolerance: float,
+    margin: float,
 ) -> None:
     for k in range(fresh.shape[1]):
         fresh[SD, k] = max(fresh[SD, k], least_sd)
     em(cells, fresh, tied, least_sd, tolerance)
-    if log_likelihood(cells, fresh) > log_likelihood(cells, mixture):
+    if log_likelihood(cells, fresh) > log_likelihood(cells, mixture) + margin:
         for k in range(fresh.shape[1]):
             for row in range(3):
                 mixture[row, k] = fresh[row, k]
