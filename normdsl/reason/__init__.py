@@ -1,0 +1,1 @@
+"""Core formulas in Z3: implication, conflict, and the histories that show them."""

@@ -64,7 +64,8 @@ def find_conflicts(
     result = _Search(prover, norms, most).run(first_step_only)
     if result.outcome in (Outcome.CHECKED, Outcome.TANGLED, Outcome.UNSETTLED) and len(norms) > 2:
         # A few norms can be searched much deeper than a crowd.
-        for few in islice(likely_sets(norms), _MOST_SMALLER_SEARCHES):
+        largest = max(2, len(norms) // 2) if result.steps > 2 else len(norms)
+        for few in islice((one for one in likely_sets(norms) if len(one) <= largest), _MOST_SMALLER_SEARCHES):
             known = {_names(conflict) for conflict in result.found}
             if len(known) < most and frozenset(norm.name for norm in few) not in known:
                 found = _Search(prover, few, most - len(known)).run(first_step_only).found

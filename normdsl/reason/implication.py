@@ -77,25 +77,38 @@ def see_lone_breaches(space: Space, candidates: Mapping[int, Sequence[int]], eff
 
     Where time operators tangle many norms, one solver that holds them all finds these far faster than `by_several`.
     """
-    wanted = [one for one, offered in candidates.items() if not _counterexample(space, one, offered)]
+    wanted = {one for one, offered in candidates.items() if not _counterexample(space, one, offered)}
     places = sorted({place for one in wanted for place in (one, *candidates[one])} - space.opaque)
     violations = [space.violations[place] for place in places]
     if len(wanted) < _FEWEST_FOR_ONE_SOLVER or not any(shape(violation).windows for violation in violations):
         return
-    session, examples = space.prover.session, []
-    spent, script = session.work + effort, Script(session)
-    signature = Signature(script, space.prover.setting, violations)
-    segment = Segment(signature, [signature.free_slot(smt.YES), *optional_slots(signature, 2)])
+    spent = space.prover.session.work + effort
+    for further in (0, 2):
+        examples: list[History] = []
+        with suppress(NoAnswer):
+            for example in _lone_breaches(space, places, wanted, further):
+                examples.append(example)
+                if space.prover.session.work > spent:
+                    break
+        space.see(examples)
+
+
+def _lone_breaches(space: Space, places: Sequence[int], wanted: set[int], further: int) -> Iterator[History]:
+    """Histories of one step and up to so many more. Each takes the norm that it breaks out of `wanted`."""
+    script = Script(space.prover.session)
+    signature = Signature(script, space.prover.setting, [space.violations[place] for place in places])
+    segment = Segment(signature, [signature.free_slot(smt.YES), *optional_slots(signature, further)])
+    broken = {place: script.constant(segment.somewhere(space.violations[place])) for place in places}
     which = script.fresh("Int")
     script.require(signature.in_order(segment.slots), plausible_times(signature, segment.slots)[0])
-    script.require(smt.either(*(f"(= {which} {place})" for place in wanted if place not in space.opaque)))
-    with suppress(NoAnswer):
-        for place in places:
-            script.require(f"(= {segment.somewhere(space.violations[place])} (= {which} {place}))")
-        while session.work < spent and script.check(effort=HEAVY_EFFORT):
-            examples.append(signature.history(segment.slots))
-            script.require(f"(distinct {which} {script.value(which)})")
-    space.see(examples)
+    script.require(smt.either(*(broken[place] for place in places if place in wanted)))
+    script.require(f"((_ at-most 1) {' '.join(broken.values())})")
+    script.require(*(smt.implies(flag, f"(= {which} {place})") for place, flag in broken.items()))
+    while script.check(effort=HEAVY_EFFORT):
+        place = int(script.value(which))
+        wanted.discard(place)
+        script.require(smt.negate(broken[place]))
+        yield signature.history(segment.slots)
 
 
 def by_several(

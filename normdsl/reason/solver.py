@@ -19,6 +19,7 @@ from normdsl.reason.smt import NO, YES, Sort
 LIGHT_EFFORT = 400_000
 HEAVY_EFFORT = 4_000_000
 _EFFORT_PER_LINE = 100
+_LARGE_QUESTION = 1000
 _MOST_DEFINITIONS = 400_000
 _MOST_CORRECTIONS = 60
 _QUESTION_SHARE = 0.1
@@ -35,11 +36,19 @@ class OutOfTime(NoAnswer):
 
 
 @dataclass
+class _Workspace:
+    """Z3's memory, and the work that it has counted there."""
+
+    context: z3.Context = field(default_factory=z3.Context)
+    counted: int = 0
+
+
+@dataclass
 class Session:
     """Solver time: so many seconds in all, and a tenth of them for one question."""
 
     seconds: float
-    context: z3.Context = field(default_factory=z3.Context)
+    workspace: _Workspace = field(default_factory=_Workspace)
     started: float = field(default_factory=time.monotonic)
     counted: int = 0
     lines: int = 0
@@ -61,6 +70,7 @@ class Script:
 
     def __init__(self, session: Session, options: Mapping[str, object] | None = None) -> None:
         self._session = session
+        self._workspace = session.workspace
         self._options = options or {}
         self._pending: list[str] = []
         self._shared: dict[str, str] = {}
@@ -117,7 +127,10 @@ class Script:
             return False
         names = [self.constant(formula) for formula in assumptions if formula != YES]
         if self._solver is None:
-            self._solver = z3.SimpleSolver(ctx=self._session.context)
+            # A large question would slow down every later one in the same memory.
+            if len(self._pending) > _LARGE_QUESTION:
+                self._workspace = _Workspace()
+            self._solver = z3.SimpleSolver(ctx=self._workspace.context)
             self._solver.set(**self._options)
         for _ in range(_MOST_CORRECTIONS):
             seconds, started = self._session.allowance(), time.monotonic()
@@ -126,7 +139,9 @@ class Script:
             self._session.lines += len(self._pending)
             self._pending.clear()
             answer = self._solver.check(*map(self._term, names))
-            self._session.counted = self._solver.statistics().get_key_value("rlimit count")
+            counted = self._solver.statistics().get_key_value("rlimit count")
+            self._session.counted += max(0, counted - self._workspace.counted)
+            self._workspace.counted = counted
             if answer == z3.unsat:
                 return False
             if answer != z3.sat:
@@ -180,7 +195,7 @@ class Script:
 
     def _term(self, name: str) -> z3.ExprRef:
         make = {"Bool": z3.Bool, "Int": z3.Int, "Real": z3.Real}[self._sorts[name]]
-        return make(name, self._session.context)
+        return make(name, self._workspace.context)
 
     def _read(self, model: z3.ModelRef, name: str) -> Plain:
         found = model.eval(self._term(name), model_completion=True)

@@ -13,6 +13,8 @@ CLASHES = {
     "ranges": ["a.n > 2.5 -> X", "a.n < 2.75 -> not X"],
     "ranges that touch": ["a.n >= 2 -> X", "a.n <= 2 -> not X"],
     "a role and its member": ["Role(a, Doctor) -> X", "Role(a, Chief) -> not X"],
+    "an undeclared role": ["not Role(a, Doctor) -> X", "a.ill -> not X"],
+    "a missing state": ["not known(a.n) -> X", "a.ill -> not X"],
     "a wide window": ["X -> later[1, 3000] Y", "Z -> always[0, 5000] not Y"],
     "a long history": ["count[0, 40] (Y) > 11 -> X", "previous Y -> not X"],
     "through a chain": ["a.ill -> later[0, 2h] Y", "Y -> Z", "a.n > 1 -> always[0, 3h] not Z"],
