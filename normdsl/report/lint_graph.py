@@ -66,7 +66,11 @@ def _layers(graph: nx.DiGraph, keys: list[Key]) -> list[list[Key]]:
     while not nx.is_directed_acyclic_graph(forward):
         circle = nx.find_cycle(forward)
         forward.remove_edge(*next((edge for edge in circle if isinstance(edge[1], int)), circle[0]))
-    return [sorted(layer, key=keys.index) for layer in nx.topological_generations(forward)]
+    depths = {key: depth for depth, layer in enumerate(nx.topological_generations(forward)) for key in layer}
+    # Each node moves up beside what it implies, so that few arrows pass behind a box.
+    for key in reversed(list(depths)):
+        depths[key] = min((depths[later] - 1 for later in forward.succ[key]), default=depths[key])
+    return [[key for key in keys if depths[key] == depth] for depth in sorted(set(depths.values()))]
 
 
 def _drawing(graph: nx.DiGraph, keys: list[Key], titles: dict[str, str], clashing: set[str]) -> Fragment:
