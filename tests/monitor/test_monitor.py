@@ -193,7 +193,12 @@ def test_memory_stays_flat(formula, clauses):
 
 @pytest.mark.parametrize(
     ("formula", "count"),
-    [("earlier[0, 5] Does(a, Sign)", 7), ("once[20, *] Does(a, Sign)", 22), ("count (Does(a, Sign)) > 2", 5)],
+    [
+        ("earlier[0, 5] Does(a, Sign)", 7),
+        ("once[20, *] Does(a, Sign)", 22),
+        ("count (Does(a, Sign)) > 2", 4),
+        ("count[0, 20] (Does(a, Sign)) > 1", 1 + 21 + 210),
+    ],
 )
 def test_a_machine_has_few_states(formula, count):
     machine = Machine(compiled(formula)["N"].formulas)

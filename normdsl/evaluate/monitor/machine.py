@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any, NoReturn, TypeAlias
 
@@ -56,22 +55,39 @@ class Machine:
 
     def _freeze(self, memory: list[Any], now: int) -> State:
         parts: list[Any] = [cell.freeze(memory, now) for cell in self._program.cells.values()]
-        for place, ceiling in enumerate(self._ceilings):
-            if ceiling is not None:
-                age, count = parts[place][0] if parts[place] else (0, None)
-                if count is not None and count > ceiling:
-                    parts[place] = ((age, ceiling), *parts[place][1:])
+        for place, (node, ceiling) in enumerate(zip(self._program.cells, self._ceilings, strict=True)):
+            if ceiling is not None and isinstance(node, core.Aggregate):
+                parts[place] = _capped(parts[place], node.window.low, ceiling)
         return tuple(parts)
 
 
+def _capped(items: Sequence[tuple[int, int | None]], low: int, ceiling: int) -> Hashable:
+    """A count's ages and items, oldest first, less those that newer ones in the window take past the ceiling."""
+    kept, room = [], ceiling
+    for age, count in reversed(items):
+        if count is None or age < low:
+            kept.append((age, count))
+        elif room:
+            kept.append((age, min(count, room)))
+            room -= min(count, room)
+    return tuple(reversed(kept))
+
+
 def _refuse(reason: str) -> NoReturn:
-    raise error(f"this formula {reason}, so it has no table of states")
+    raise error(f"its formula {reason}")
 
 
 def _ceiling(node: core.Node, formulas: Sequence[core.Node]) -> int | None:
-    """Where an endless count can stop: just above the constants, if it is only ever compared with those."""
+    """Where a count can stop: just above the constants, if it is only ever compared with those."""
     match node:
-        case core.Aggregate("sum", core.Window(high=None), core.Const(1)):
+        case core.Aggregate("sum", window, core.Const(1), where):
+            if any(
+                isinstance(other, core.Aggregate)
+                and other.function == "mean"
+                and (other.window, other.where) == (window, where)
+                for other in core.walk(*formulas)
+            ):
+                return None  # The mean divides by this very count.
             users = [user for user in core.walk(*formulas) if node in user.children]
             others = [part for user in users for part in user.children if part is not node]
             bounds = [float(part.value) for part in others if isinstance(part, core.Const)]
@@ -80,5 +96,5 @@ def _ceiling(node: core.Node, formulas: Sequence[core.Node]) -> int | None:
                 and len(bounds) == len(others)
                 and all(isinstance(user, core.Compare) for user in users)
             ):
-                return max(1, math.floor(max(bounds)) + 2)
+                return max(1, round(max(bounds)) + 1)
     return None
