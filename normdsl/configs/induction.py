@@ -6,14 +6,24 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, ValidationInfo, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    StrictBool,
+    ValidationInfo,
+    model_validator,
+)
 
 from normdsl.configs.base import Invalid, Norms, StageConfig, norms_in_scope
 from normdsl.diagnostics import listed, suggest
-from normdsl.semantics.model import Norm, NormSet, Vocabulary
+from normdsl.semantics.core import Type
+from normdsl.semantics.model import Norm, NormSet, StateDecl, Vocabulary, fold
 
 NO_ROLE = ""
 MOST_ACTIONS = 16
+_HISTORY_COLUMNS = ("agent", "role", "t", "action", "expert")
 
 Headcount = Annotated[
     dict[str, NonNegativeInt],
@@ -25,6 +35,11 @@ Names = Annotated[
 Evidence = Annotated[
     tuple[Literal["behaviour", "rewards"], ...],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
+Values = Annotated[
+    tuple[StrictBool | float | str, ...],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
+    Field(min_length=1),
 ]
 Amount = Annotated[float, Field(ge=-1e6, le=1e6)]
 Stake = Annotated[float, Field(ge=0, le=1e6)]
@@ -48,7 +63,8 @@ class InductionConfig(StageConfig):
         "reward": "A learner's mean reward per step over the last fifth of the run.",
     }
     VALUES: ClassVar[dict[str, str]] = {
-        "history": "The log of the run, for a `check` or `learn` stage: `agent, role, t, action, expert`.",
+        "history": "The log of the run, for a `check` or `learn` stage: `agent, role, t, action, expert`, "
+        "and each of the `states`.",
     }
     TABLES: ClassVar[dict[str, str]] = {
         "beliefs": "`step, agent, role, norm, belief`, from the prior at step 0 to the last step.",
@@ -65,6 +81,8 @@ class InductionConfig(StageConfig):
     """The norms whose breach the world punishes. Learners are never told which they are."""
     candidates: Norms
     """The norms that the learners consider."""
+    states: dict[str, Values] = Field(default_factory=dict)
+    """What each agent meets, drawn afresh at each step: a bool's chance, or a list of equally likely values."""
     steps: PositiveInt = 1000
     """The length of the game. Time runs from 1."""
     learner: Literal["joint", "published"] = "joint"
@@ -152,6 +170,14 @@ class InductionConfig(StageConfig):
         written = self.stake if unpriced else (norm.reward or 0) + (norm.penalty or 0)
         return self.stakes.get(norm.name, written)
 
+    def chances_of(self, state: StateDecl) -> dict[bool | float | str, float]:
+        """The values that one of the `states` takes, each with its chance."""
+        match state.type, self.states[state.name]:
+            case Type.BOOL, (float(chance),):
+                return {False: 1 - chance, True: chance}
+            case _, values:
+                return {value: count / len(values) for value, count in Counter(values).items()}
+
     def services_in(self, vocabulary: Vocabulary) -> set[str]:
         actions = vocabulary.actions.values()
         if self.services is None:
@@ -205,6 +231,24 @@ class InductionConfig(StageConfig):
         _check_known("services", "action", self.services or (), groups)
         _check_known("costs", "action", self.costs, vocabulary.actions)
         _check_known("stakes", "norm", self.stakes, scope.known)
+        _check_known("states", "state", self.states, vocabulary.states)
+        for name in self.states:
+            self._check_state(vocabulary.states[name])
+
+    def _check_state(self, state: StateDecl) -> None:
+        key = f"states.{state.name}"
+        if state.type is Type.TIME:
+            raise Invalid(f"`{state.name}` is a time, and the game draws only bools, numbers and texts", key)
+        if fold(state.column) in _HISTORY_COLUMNS:
+            raise Invalid(f"the game's history has its own column `{state.column}`", key, "rename the state")
+        kind, wanted = {
+            Type.BOOL: (bool, "a chance from 0 to 1"),
+            Type.NUMBER: (float, "a list of numbers, such as `[1, 2, 2]`"),
+            Type.TEXT: (str, 'a list of texts, such as `["day", "night"]`'),
+        }[state.type]
+        chances = self.chances_of(state)
+        if not all(isinstance(value, kind) and chance >= 0 for value, chance in chances.items()):
+            raise Invalid(f"`{state.name}` is a {state.type}, so it needs {wanted}", key)
 
 
 def _check_known(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:

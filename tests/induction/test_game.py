@@ -17,6 +17,9 @@ UNUSUAL = """
 action Does({A, B, C})
 norm Since { forall a (Does(a, A) -> (not Does(a, B) since[0, 6] Does(a, C))) }
 norm Quota { forall a (Does(a, A) -> count (Does(a, A)) <= 20) }
+norm Ration { forall a (Does(a, B) -> count[0, 20] (Does(a, {A, B})) <= 2) }
+norm Lagging { forall a (count[2, 7] (Does(a, C)) = 2) }
+norm Share { forall a, t (count[0, 5] (Does(a, A)) > 0 -> mean[0, 5] (t mod 2 where Does(a, A)) < 0.6) }
 norm Moving { forall a, t (count[0, 3] (Does(a, B)) >= t mod 3) }
 norm Opening { forall a (first -> Does(a, {A, C})) }
 norm Echo { forall a, t (earlier[2, 2] (prime(t) and Does(a, C)) -> not Does(a, A)) }
@@ -24,6 +27,20 @@ norm Unknown { forall a, t (prior(t) mod 4 = 1 -> Does(a, B)) }
 norm Clockwork { forall a, t (t mod 2 = 0 -> t < 50) }
 norm Lenient { forall a (Does(a, A) -> Does(a, B)) unless previous Does(a, C) otherwise Does(a, C) }
 """
+
+
+STATEFUL = """
+action Does({A, B, C})
+state urgent: bool
+state load: number from "work load"
+state ward: text carried
+norm Rush { forall a (a.urgent -> Does(a, A)) }
+norm Rising { forall a, t (a.load > prior(a.load) and t mod 2 = 0 -> Does(a, B)) }
+norm Place { forall a (a.ward = "icu" and previous a.urgent -> Does(a, C)) unless a.load = 0 }
+norm Heavy { forall a (sum[0, 2] (a.load where Does(a, A)) < 4) }
+norm Idle { forall a (not a.urgent -> Does(a, A)) }
+"""
+STATES = {"ward": ["ICU", "General"], "urgent": 0.3, "load": [0, 1, 1, 2.5]}
 
 
 def assert_check_agrees(norms, config):
@@ -45,6 +62,30 @@ def test_unusual_norms_get_the_verdicts_of_check(world_of):
     game = world_of(UNUSUAL)
     counts = assert_check_agrees(game.norms, game.config(experts=2, enforced=["Since", "Quota"]))
     assert all(counts[verdict].sum() for verdict in VERDICTS)
+
+
+def test_norms_that_read_states_get_the_verdicts_of_check(world_of):
+    game = world_of(STATEFUL)
+    counts = assert_check_agrees(game.norms, game.config(states=STATES, experts=2, enforced=["Rush"]))
+    assert counts["satisfied"].min() > 0 and counts["violated"].min() > 0
+    assert counts["satisfied"][0] + counts["violated"][0] == pytest.approx(0.3 * 5 * 200, rel=0.15)
+
+
+@pytest.mark.parametrize("evidence", ["rewards", "behaviour"])
+def test_norms_that_read_states_are_learnt(world_of, evidence):
+    keys = {"states": STATES, "experts": 5, "evidence": evidence, "temperature": 1, "steps": 600}
+    belief = world_of(STATEFUL).play(enforced=["Rush", "Place"], **keys).mean_belief[-1]
+    assert belief == pytest.approx([1, 0, 1, 0, 0], abs=0.05)
+
+
+@pytest.mark.parametrize(("chance", "share"), [(0.2, 0), (0.4, 1)])
+def test_agents_prepare_for_a_state_by_its_chance(world_of, chance, share):
+    game = world_of("action A state urgent: bool norm N { forall a (a.urgent -> previous A(a)) }")
+    keys = {"cost": 0.5, "tip": 0, "temperature": 0.001, "replan_every": 1}
+    # Preparing costs 0.5, and saves 0.9 x 2 x the chance.
+    assert (
+        game.play(experts=1, enforced=["N"], states={"urgent": chance}, **keys).moves[:, -1].mean() == share
+    )
 
 
 def test_time_adds_no_states(clinic):

@@ -13,7 +13,9 @@ BUNDLED = sorted(
     for path in files("normdsl.scenarios").iterdir()
     if path.name.startswith("induction_")
 )
-WORLD = "role Staff = {Old, New} action Does({A, B}) state load: number\n"
+WORLD = (
+    "role Staff = {Old, New} action Does({A, B}) state load: number state urgent: bool state expert: bool\n"
+)
 PLAIN = "forall a (Does(a, A))"
 
 
@@ -31,6 +33,7 @@ def refusal(tmp_path, norm=PLAIN, keys="agents = {New: 2}", world=WORLD):
         ("forall a (Does(a, A) -> later[0, 2] Does(a, B))", "looks at later steps"),
         ("forall a (Does(a, A)) otherwise next Does(a, B)", "looks at later steps"),
         ("forall a (a.load > 1 -> Does(a, B))", "the state `load`"),
+        ("forall a (let v = a.load (once[1, 3] (a.load < v)))", "`let` variable inside a time operator"),
         ("forall a (exists b: Old (Does(b, A)))", "other agents"),
         ("forall a (once[0, 2h] Does(a, A))", "timestamps"),
         ("forall a, t (t - latest(t where Does(a, A)) < 5)", "entries"),
@@ -51,6 +54,10 @@ def test_a_norm_that_the_game_cannot_play_is_refused(tmp_path, norm, reason):
         ("agents = {New: 2} costs = {Z: 1}", "there is no action `Z`"),
         ("agents = {New: 2} services = Z", "there is no action `Z`"),
         ("agents = {New: 2} stakes = {Y: 1}", "there is no norm `Y`"),
+        ("agents = {New: 2} states = {laod: [1]}", "there is no state `laod`"),
+        ("agents = {New: 2} states = {load: [1, high]}", "needs a list of numbers"),
+        ("agents = {New: 2} states = {urgent: 30}", "needs a chance from 0 to 1"),
+        ("agents = {New: 2} states = {expert: 0.5}", "has its own column `expert`"),
         ("agents = {New: 100} steps = 10000000", "the game is too large"),
     ],
 )

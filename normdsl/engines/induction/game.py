@@ -6,7 +6,7 @@ A row of cells is one norm in one situation, with a cell for each subset of the 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,14 +17,14 @@ from numpy.typing import NDArray
 from normdsl.configs.induction import InductionConfig
 from normdsl.diagnostics import error
 from normdsl.engines.induction.planning import Floats, Ints, Plan, make_plan, subsets
-from normdsl.engines.induction.tables import VIOLATED, tabulate
-from normdsl.semantics.model import Vocabulary
+from normdsl.engines.induction.tables import VIOLATED, RandomState, tabulate
+from normdsl.semantics.model import StateDecl, Vocabulary
 
 MOST_CELLS = 10_000_000
 
 
 class Rules(NamedTuple):
-    """What the inner loop reads. A row begins at cell `row_start[step, norm]` plus the agent's memory."""
+    """What the inner loop reads. A row begins at cell `row_start[step, norm]` plus the agent's memory and draw."""
 
     row_start: NDArray[np.int32]
     column: NDArray[np.int32]
@@ -51,6 +51,7 @@ class Game:
     config: InductionConfig
     actions: tuple[str, ...]
     roles: tuple[str, ...]
+    states: tuple[RandomState, ...]
     role_of: Ints
     learners: int
     enforced: NDArray[np.bool_]
@@ -72,7 +73,19 @@ class Game:
         return np.eye(len(self.roles))[:, self.role_of[: self.learners]]
 
     def first_memory(self) -> NDArray[np.int32]:
-        return np.outer(self.role_of, [plan.table.width for plan in self.plans]).astype(np.int32)
+        return np.outer(self.role_of, [plan.table.stride for plan in self.plans]).astype(np.int32)
+
+    def draw_offsets(
+        self, drawn: Mapping[str, NDArray[np.unsignedinteger]], steps: slice
+    ) -> NDArray[np.int32]:
+        """[step, agent, norm]: the cells from the start of a memory to the row of the states drawn."""
+        offsets = np.zeros((steps.stop - steps.start, len(self.role_of), len(self.plans)), np.int32)
+        for norm, plan in enumerate(self.plans if drawn else ()):
+            if states := plan.table.states:
+                places = [drawn[state.name][steps] for state in states]
+                draws = np.ravel_multi_index(places, [len(state.values) for state in states])
+                offsets[:, :, norm] = draws * plan.table.width
+        return offsets
 
     def expected_reward(self, moves: Ints) -> Floats:
         """What the moves earn on average, if no norm is enforced."""
@@ -90,8 +103,9 @@ def build_game(config: InductionConfig, vocabulary: Vocabulary) -> Game:
     chances = np.array([action in services for action in actions]) * config.tip_chance / max(1, len(services))
     gains = config.tip * chances - costs
     stakes = np.array([config.stake_of(norm) for norm in config.norms], np.float64)
+    states = tuple(_random_state(config, vocabulary.states[name]) for name in config.states)
     plans = tuple(
-        make_plan(tabulate(norm, actions, roles, config.steps + config.depth), config)
+        make_plan(tabulate(norm, actions, roles, config.steps + config.depth, states), config)
         for norm in config.norms
     )
     if sum(plan.cells for plan in plans) > MOST_CELLS:
@@ -106,6 +120,7 @@ def build_game(config: InductionConfig, vocabulary: Vocabulary) -> Game:
         config=config,
         actions=actions,
         roles=roles,
+        states=states,
         role_of=np.array([roles.index(role) for role in players]),
         learners=sum(config.agents.values()),
         enforced=np.array([norm in config.enforced for norm in config.norms]),
@@ -115,6 +130,11 @@ def build_game(config: InductionConfig, vocabulary: Vocabulary) -> Game:
         plans=plans,
         rules=_lay_out(plans, stakes / config.temperature, gains / config.temperature),
     )
+
+
+def _random_state(config: InductionConfig, state: StateDecl) -> RandomState:
+    chances = config.chances_of(state)
+    return RandomState(state.name, state.column, tuple(chances), tuple(chances.values()))
 
 
 def dependence(rows: NDArray[np.generic], actions: Sequence[int]) -> Ints:
@@ -141,7 +161,7 @@ def _lay_out(plans: Sequence[Plan], stakes: Floats, gains: Floats) -> Rules:
         values = plan.values(stake, gains)
         row_start.append(cells + plan.outlook * table.verdict[0].size)
         column.append([columns_of(np.arange(256) << shift, table.actions) for shift in (0, 8)])
-        memory.append(table.following[plan.phase].ravel() * table.width)
+        memory.append(table.following[plan.phase].ravel() * table.stride)
         verdict.append(verdicts.ravel())
         value.append(values.ravel())
         matters.append(

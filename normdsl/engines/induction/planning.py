@@ -41,7 +41,7 @@ class Plan:
         return len(self.phase) * int(self.table.verdict[0].size)
 
     def values(self, stake: float, gains: Floats | None = None) -> Floats:
-        """What the norm adds to the Q of each move, less the most that it adds to any, by outlook and memory.
+        """What the norm adds to the Q of each move, less the most that it adds to any, by outlook and situation.
 
         `gains` is each action's expected reward with no norm. Without it, actions are free.
         """
@@ -52,11 +52,12 @@ class Plan:
             else subsets(len(table.actions)) @ gains[list(table.actions)]
         )
         best = np.zeros((1, table.verdict.shape[1]))
-        parts = []
+        chances, parts = table.draw_chances, []
         for phases, rests in self.levels:
             ahead = best[rests[:, None, None], table.following[phases]]
             values = self.discount * ahead - stake * (table.verdict[phases] == VIOLATED)
-            best = (values + base).max(axis=2) - base.max()
+            # An agent cannot foresee its next states, so a memory is worth the mean over their draws.
+            best = (values + base).max(axis=2).reshape(len(phases), -1, len(chances)) @ chances - base.max()
             parts.append(values.reshape(-1, table.width))
         rows = np.concatenate(parts)
         # Rounding keeps equal values equal, so that actions which make no difference are seen to make none.

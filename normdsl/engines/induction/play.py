@@ -26,6 +26,7 @@ def play(
 ) -> None:
     """Fill in `moves[step, agent]` and `cells[step, agent, norm]`, and keep `memory[agent, norm]` up to date.
 
+    `cells` comes in holding the offsets of the states drawn.
     An agent plans under the norms that it `follows`. At each step it breaks the first of its `probes` that it
     can, and a probe is struck off once its norm is broken. `luck[step, agent, action]` is uniform on [0, 1).
 
@@ -39,7 +40,7 @@ def play(
         for agent in range(agents):
             count, probe, bound = 0, -1, 0
             for norm in range(norms):
-                row = row_start[first_step + step, norm] + memory[agent, norm]
+                row = row_start[first_step + step, norm] + memory[agent, norm] + cells[step, agent, norm]
                 cells[step, agent, norm] = row
                 if probe < 0 and probes[agent, norm] and breakable[row]:
                     probe = norm

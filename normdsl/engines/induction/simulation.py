@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from normdsl.configs.induction import InductionConfig
 from normdsl.engines.induction.game import Game, build_game
@@ -26,6 +27,8 @@ class Outcome:
     moves: Ints
     """[step - 1, agent], as is `rewards`."""
     rewards: Floats
+    states: dict[str, NDArray[np.unsignedinteger]]
+    """By name, [step - 1, agent]: the place of the value drawn among the state's values."""
     role_beliefs: Floats
     """[step, role, candidate], from step 0: the sum of the beliefs of the role's learners."""
     recorded: Ints
@@ -45,11 +48,11 @@ class Outcome:
 
 def simulate(config: InductionConfig, vocabulary: Vocabulary, seed: int) -> Outcome:
     game = build_game(config, vocabulary)
-    world, mind = np.random.default_rng(seed).spawn(2)
+    world, mind, circumstance = np.random.default_rng(seed).spawn(3)
     learner: Learner = (JointLearner if config.learner == "joint" else PublishedLearner)(game, mind)
     agents, norms = len(game.role_of), len(game.plans)
     learners, candidates = slice(game.learners), slice(game.candidates)
-    outcome = _blank_outcome(game, learner.belief)
+    outcome = _blank_outcome(game, learner.belief, circumstance)
 
     fines = game.stakes * game.enforced
     follows, probes = np.zeros((2, agents, norms), np.bool_)
@@ -63,7 +66,7 @@ def simulate(config: InductionConfig, vocabulary: Vocabulary, seed: int) -> Outc
         if start % config.resample_every == 0:
             follows[learners, candidates] = learner.sample()
         luck = world.random((end - start, agents, len(game.actions) + 1))
-        moves, cells = outcome.moves[start:end], np.empty((end - start, agents, norms), np.int32)
+        moves, cells = outcome.moves[start:end], game.draw_offsets(outcome.states, slice(start, end))
         play(game.rules, start, follows, probes, memory, luck[:, :, 1:], moves, cells, weights, scratch)
         verdicts = game.rules.verdict.take(cells)
         breaches = verdicts == VIOLATED
@@ -87,13 +90,20 @@ def _pauses(config: InductionConfig) -> list[int]:
     return sorted({config.steps, *(time for period in periods for time in range(0, config.steps, period))})
 
 
-def _blank_outcome(game: Game, belief: Floats) -> Outcome:
+def _blank_outcome(game: Game, belief: Floats, random: np.random.Generator) -> Outcome:
     config = game.config
+    shape = (config.steps, len(game.role_of))
     recorded = np.array([*range(0, config.steps, config.record_gap), config.steps])
     return Outcome(
         game=game,
-        moves=np.empty((config.steps, len(game.role_of)), np.int64),
-        rewards=np.empty((config.steps, len(game.role_of))),
+        moves=np.empty(shape, np.int64),
+        rewards=np.empty(shape),
+        states={
+            state.name: random.choice(len(state.values), shape, p=state.chances).astype(
+                np.min_scalar_type(len(state.values))
+            )
+            for state in game.states
+        },
         role_beliefs=np.tile(game.learner_roles @ belief, (config.steps + 1, 1, 1)),
         recorded=recorded,
         beliefs=np.tile(belief, (len(recorded), 1, 1)),

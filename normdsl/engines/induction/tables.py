@@ -2,6 +2,8 @@
 
 Whatever depends on the time alone, such as `t mod 31 = 0`, is worked out for all steps at once and fed to the
 monitor as an input. Steps that agree on those inputs have the same phase, so time adds nothing to the states.
+
+An agent's situation is what it remembers, together with the values just drawn for the states that the norm reads.
 """
 
 from __future__ import annotations
@@ -10,6 +12,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -22,7 +25,7 @@ from normdsl.evaluate.monitor.machine import Machine, State
 from normdsl.evaluate.monitor.verdicts import judge
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
-from normdsl.semantics.model import Clock, Norm, Verdict
+from normdsl.semantics.model import Clock, Norm, Verdict, fold
 
 VERDICTS = (None, *Verdict)
 VIOLATED = VERDICTS.index(Verdict.VIOLATED)
@@ -30,12 +33,27 @@ MOST_TRANSITIONS = 1 << 18
 
 
 @dataclass(frozen=True)
+class RandomState:
+    """A state that is drawn for each agent at each step. `column` is its name in the history."""
+
+    name: str
+    column: str
+    values: tuple[bool | float | str, ...]
+    chances: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class NormTable:
-    """`verdict` and `following` are by phase, memory and subset of `actions`. A memory includes the role."""
+    """`verdict` and the `following` memory are by phase, situation and subset of `actions`.
+
+    Situations run through the memories, and within each through the draws. A memory includes the role.
+    """
 
     norm: Norm
     actions: tuple[int, ...]
     """The places, among the game's actions, of those that the norm mentions."""
+    states: tuple[RandomState, ...]
+    """Those that it reads. A draw is a value of each, with the last one changing fastest."""
     phase: NDArray[np.int64]
     """By time, from 1."""
     verdict: NDArray[np.int8]
@@ -45,12 +63,28 @@ class NormTable:
     def width(self) -> int:
         return 1 << len(self.actions)
 
+    @property
+    def draw_chances(self) -> NDArray[np.float64]:
+        return np.array([math.prod(draw) for draw in product(*(state.chances for state in self.states))])
+
+    @property
+    def stride(self) -> int:
+        """The cells from one memory to the next."""
+        return self.width * len(self.draw_chances)
+
 
 # The repeats of a scenario play the same norms.
 @lru_cache(maxsize=256)
-def tabulate(norm: Norm, actions: tuple[str, ...], roles: tuple[str, ...], steps: int) -> NormTable:
+def tabulate(
+    norm: Norm,
+    actions: tuple[str, ...],
+    roles: tuple[str, ...],
+    steps: int,
+    states: tuple[RandomState, ...] = (),
+) -> NormTable:
     """The table for a game of so many steps. An agent's first memory is the place of its role in `roles`."""
     _check_playable(norm)
+    states = _states_read(norm, states)
     formulas, clockwork = _without_time(norm.formulas)
     phase, inputs = _phases(clockwork, steps)
     nodes = set(core.walk(*formulas))
@@ -58,18 +92,21 @@ def tabulate(norm: Norm, actions: tuple[str, ...], roles: tuple[str, ...], steps
     moves = [
         {name for i, name in enumerate(mentioned) if bits >> i & 1} for bits in range(1 << len(mentioned))
     ]
+    choices = [
+        [(state.name, fold(value) if isinstance(value, str) else value) for value in state.values]
+        for state in states
+    ]
+    draws = math.prod(map(len, choices))
 
     machine = Machine(formulas)
     memories: list[tuple[str, State, int]] = [(role, machine.start, 1) for role in roles]
     number = {(role, state): place for place, (role, state, _) in enumerate(memories)}
     verdicts, following = [], []
     for role, state, earliest in memories:
-        if len(memories) * len(inputs) * len(moves) > MOST_TRANSITIONS:
-            advice = (
-                "shorten its counting windows, or say `earlier[0, k]` in place of arithmetic on past times"
-            )
-            raise _refusal(norm, f"its table would have over {MOST_TRANSITIONS:,} entries", advice)
-        for given in inputs:
+        if len(memories) * len(inputs) * draws * len(moves) > MOST_TRANSITIONS:
+            raise _too_large(norm, len(memories), len(inputs), draws, len(moves))
+        for clock, *draw in product(inputs, *choices):
+            given = clock | dict(draw)
             for move in moves:
                 truths, after = machine.step(state, move, None if role == NO_ROLE else role, states=given)
                 if (role, after) not in number and earliest < steps:
@@ -77,13 +114,14 @@ def tabulate(norm: Norm, actions: tuple[str, ...], roles: tuple[str, ...], steps
                     memories.append((role, after, earliest + 1))
                 verdicts.append(VERDICTS.index(judge(*truths)))
                 following.append(number.get((role, after), 0))
-    shape = (len(memories), len(inputs), len(moves))
+    shape = (len(memories), len(inputs), draws * len(moves))
     return NormTable(
         norm,
         tuple(map(actions.index, mentioned)),
+        states,
         phase,
-        np.array(verdicts, np.int8).reshape(shape).swapaxes(0, 1),
-        np.array(following).reshape(shape).swapaxes(0, 1),
+        np.array(verdicts, np.int8).reshape(shape).swapaxes(0, 1).reshape(len(inputs), -1, len(moves)),
+        np.array(following).reshape(shape).swapaxes(0, 1).reshape(len(inputs), -1, len(moves)),
     )
 
 
@@ -91,23 +129,46 @@ def _refusal(norm: Norm, reason: str, advice: str) -> InputError:
     return error(f"the game cannot play `{norm.name}`: {reason}", norm.span, advice)
 
 
-def _check_playable(norm: Norm) -> None:
-    scope = (
-        "a norm in the game may read the time, and the agent's own role and actions up to the present step"
+def _too_large(norm: Norm, memories: int, phases: int, draws: int, moves: int) -> InputError:
+    """The advice is for the largest factor of the table's size."""
+    _, advice = max(
+        (
+            memories,
+            "it has too many pasts to tell apart: shorten its windows, compare counts with small constants, "
+            "or say `earlier[0, k]` in place of arithmetic on past times",
+        ),
+        (phases, "it tells too many times apart: compare `t` with constants, or use a small `t mod k`"),
+        (draws, "give its states fewer values"),
+        (moves, "split it into norms that each name fewer actions"),
     )
+    return _refusal(norm, f"its table would have over {MOST_TRANSITIONS:,} entries", advice)
+
+
+def _states_read(norm: Norm, states: Sequence[RandomState]) -> tuple[RandomState, ...]:
+    read = {node.name for node in core.walk(*norm.formulas) if isinstance(node, core.State)}
+    if missing := sorted(read - {state.name for state in states}):
+        advice = (
+            "give a bool its chance and any other state its values: `states = {urgent: 0.3, load: [1, 2]}`"
+        )
+        raise _refusal(norm, f"it reads the state `{missing[0]}`, which is not in `states`", advice)
+    return tuple(state for state in states if state.name in read)
+
+
+def _check_playable(norm: Norm) -> None:
+    scope = "a norm in the game may read the time, and the agent's own role, states and actions so far"
     if norm.every or norm.per:
         raise _refusal(norm, f"it has {'an `every`' if norm.every else 'a `per`'} clause", scope)
     if norm.clock is Clock.TIMESTAMPS:
         raise _refusal(
             norm, "it needs timestamps", "time in the game is 1, 2, 3, so windows are whole numbers"
         )
-    for node in core.walk(*norm.formulas):
-        if isinstance(node, core.State):
-            raise _refusal(norm, f"it reads the state `{node.name}`, which the game does not simulate", scope)
     try:
         Machine(norm.formulas)
     except InputError as problem:
-        raise _refusal(norm, problem.diagnostics[0].message, scope) from None
+        reason = problem.diagnostics[0].message
+        if "`let`" in reason:
+            scope = "compare with the past outside the operator, with `prior`, `min`, `max` or `latest`"
+        raise _refusal(norm, reason, scope) from None
 
 
 def _without_time(formulas: Sequence[core.Node]) -> tuple[list[core.Node], dict[str, core.Node]]:
@@ -116,9 +177,9 @@ def _without_time(formulas: Sequence[core.Node]) -> tuple[list[core.Node], dict[
 
     @cache
     def replaced(node: core.Node) -> core.Node:
-        below = list(core.walk(node))
-        personal = node.free or any(isinstance(part, core.Action | core.Role) for part in below)
-        if personal or not any(isinstance(part, core.Now) for part in below):
+        if isinstance(node, core.State):  # It is drawn at every step, so there is nothing to carry.
+            return core.State(node.name, node.type, False, False)
+        if node.free or node.contains([core.Action, core.Role, core.State]) or not node.contains([core.Now]):
             return node.map(replaced)
         name = str(len(parts))
         parts[name] = node

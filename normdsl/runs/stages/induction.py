@@ -38,6 +38,9 @@ def history(outcome: Outcome) -> pl.DataFrame:
     people = _people(game)[agents]
     return people.select(
         "agent", "role", t=steps + 1, action=_texts([*game.actions, None])[actions], expert="expert"
+    ).with_columns(
+        pl.Series(state.column, state.values)[outcome.states[state.name][steps, agents]]
+        for state in game.states
     )
 
 
