@@ -1,6 +1,7 @@
 """`normdsl run`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -64,7 +65,7 @@ def run(
             jobs=jobs,
             cluster=cluster,
             force=force,
-            progress=True,
+            progress=sys.stderr.isatty(),
         )
     except KeyboardInterrupt:
         typer.echo("Stopped. The finished runs are saved, and the same command goes on from them.", err=True)

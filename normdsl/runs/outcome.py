@@ -44,8 +44,18 @@ class Expectation:
     @property
     def found(self) -> str:
         """The left side, and the right one too unless it was written as a number."""
-        sides = [self.left] if self.right_is_literal else [self.left, self.right]
-        return " against ".join("no value" if side is None else f"{side:,.7g}" for side in sides)
+        # Four digits, or as many more as it takes to tell the sides apart.
+        for digits in range(4, 18):
+            left, right = (_rounded(side, digits) for side in (self.left, self.right))
+            if left != right or self.left == self.right:
+                break
+        return left if self.right_is_literal else f"{left} against {right}"
+
+
+def _rounded(value: float | None, digits: int) -> str:
+    if value is None:
+        return "no value"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:,.{digits}g}"
 
 
 class RunResult(Displayed):

@@ -9,6 +9,7 @@ import pytest
 import normdsl
 from normdsl.configs.base import Invalid, Mixture
 from normdsl.diagnostics import Diagnostic, InputError
+from normdsl.runs.outcome import Expectation
 from normdsl.runs.records import decode, encode
 from normdsl.runs.stage import StageResult
 from normdsl.runs.stages import check as check_stage
@@ -46,8 +47,8 @@ def started(monkeypatch):
 
 def test_the_run_folder(tmp_path):
     path = write_scenario(tmp_path, f"{CHECK}\nexpect max(check.violated.prompt) = 3")
-    status, printed, _ = command(path, "--out", "out", "--seed", 5, "--format", "json")
-    assert status == 0
+    status, printed, troubles = command(path, "--out", "out", "--seed", 5, "--format", "json")
+    assert status == 0 and "1/1" not in troubles  # No progress bar, as this is no terminal.
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert json.loads(printed) == results | {"folder": "out", "report": "out/report.html"}
     assert [(outcome["left"], outcome["passed"]) for outcome in results["expect"]] == [(3, True)]
@@ -71,6 +72,19 @@ def test_an_expect_must_hold_in_every_cell(tmp_path):
     assert status == 1
     assert "passed: expect max(check.violated.prompt) <= 2 (found 2, where as_of = 6)" in printed
     assert "failed: expect max(check.violated.prompt) <= 2 (found 3, where as_of = 9)" in printed
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "found"),
+    [
+        (109 / 120, 0.85, "0.9083"),
+        (0.849996, 0.85, "0.849996"),
+        (123456, 9, "123,456"),
+        (None, 1, "no value"),
+    ],
+)
+def test_an_expect_shows_just_the_digits_that_decide_it(left, right, found):
+    assert Expectation("", "", {}, left, right, right_is_literal=True, passed=None).found == found
 
 
 def test_a_misspelt_action_does_not_pass_an_expect(tmp_path):

@@ -43,7 +43,10 @@ def _swept(cell: Cell[InductionConfig], stage: str) -> dict[str, str | float | N
 
 
 def _beliefs(stage: StageRuns[InductionConfig]) -> Figure:
-    caption = "Mean belief in each candidate, over learners and runs. Enforced norms are in colour."
+    caption = (
+        "Mean belief in each candidate, over runs and over the learners of every role. "
+        "Enforced norms are in colour."
+    )
     return Figure("beliefs", beliefs_by_cell(stage.cells[:_MOST_CELLS_IN_FULL]), caption)
 
 
