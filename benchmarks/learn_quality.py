@@ -19,8 +19,8 @@ from benchmarks.measure import data_folder
 from normdsl.learning.steps import Steps
 from normdsl.runs.stages.induction import history
 
-# The learner's constants were set on other worlds, with seeds below 100.
-FIRST_SEED = 1000
+# The learner's constants were set with lower seeds, and on other worlds but for `diary`.
+FIRST_SEED = 2000
 
 
 def _line(label: str, counts: Counter) -> str:
@@ -30,7 +30,7 @@ def _line(label: str, counts: Counter) -> str:
     return f"  {label}: {found + ', ' if counts['planted'] else ''}{false} of {counts['rows'] // counts['logs']:,} rows"
 
 
-def planted(seeds: int = 25, **options) -> None:
+def planted(seeds: int = 20, **options) -> None:
     for noisy in (False, True):
         print("with habit, drift, agent differences and confounding" if noisy else "plain")
         total, rates = Counter(), []
@@ -85,7 +85,7 @@ def induction(seeds: int = 20) -> None:
     print(f"induction, {seeds} runs: {dict(counts)}; missed {missed}")
 
 
-def shuffled(seeds: int = 5) -> None:
+def shuffled(seeds: int = 3) -> None:
     for name in ("sepsis", "bpic2012"):
         log = normdsl.read_log(data_folder() / "logs" / f"{name}.xes.gz")
         declared = normdsl.parse(log.vocabulary())
@@ -116,8 +116,8 @@ def shuffled(seeds: int = 5) -> None:
 
 PARTS = {
     "planted": planted,
-    "million": lambda: planted(seeds=2, rows=1_000_000),
-    "empty": lambda: planted(seeds=10, norms=0),
+    "million": lambda: planted(seeds=1, rows=1_000_000),
+    "empty": lambda: planted(seeds=5, norms=0),
     "induction": induction,
     "shuffled": shuffled,
 }

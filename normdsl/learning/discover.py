@@ -9,7 +9,7 @@ from itertools import chain
 
 from normdsl.evaluate import bits
 from normdsl.learning.grammar import Grammar
-from normdsl.learning.rules import Kind, Rule, in_force
+from normdsl.learning.rules import Kind, Rule
 from normdsl.learning.search import Choice, Pool, habit_moods, search
 from normdsl.learning.settings import Settings
 from normdsl.learning.space import Space
@@ -57,7 +57,7 @@ def discover(
 def _explain(target: Node, rules: Sequence[Rule], steps: Steps, background: Background) -> list[Finding]:
     """A rule that fails the vetting may have hidden a better one, and so may the plain explanations.
     So the search is run again without it, and with base rates that allow for what the vetting found."""
-    pool = Pool(rules, in_force(rules, steps))
+    pool = Pool.of(rules, steps)
     moods = by_habit = habit_moods(target, steps)
     findings: list[Finding] = []
     for rounds_left in reversed(range(_ROUNDS)):

@@ -164,6 +164,9 @@ class Grammar:
         if build.FIRST in parts and formula is target and not one.raises:
             # What does not come first is not thereby forbidden to.
             return False
+        if not one.raises and any(isinstance(build.negate(part), core.Reach) for part in parts):
+            # "No B unless A came lately" is a precondition, and is tried as one.
+            return False
         if not later and self._has_habit(parts):
             return False
         return self._log.events or all(

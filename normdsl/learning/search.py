@@ -15,7 +15,7 @@ import numpy as np
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Bits, Floats, Indices
-from normdsl.learning.rules import Kind, Rule
+from normdsl.learning.rules import Kind, Rule, in_force
 from normdsl.learning.steps import Steps, overlaps, union
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node, Window
@@ -34,14 +34,27 @@ _PLAUSIBLE, _MOST_WEIGHED, _NEAR = 6.0, 8, 0.1
 
 @dataclass(frozen=True)
 class Pool:
-    """Candidates, and in `rows` where each is in force."""
+    """Candidates. `rows` has where each is in force, and `early` the same for the first half of a deadline."""
 
     rules: Sequence[Rule]
     rows: Bits
+    early: Bits
+
+    @staticmethod
+    def of(rules: Sequence[Rule], steps: Steps) -> Pool:
+        halves = {
+            place: rule.with_deadline(rule.reach.window.high // 2)
+            for place, rule in enumerate(rules)
+            if rule.kind is Kind.DEADLINE and rule.reach and rule.reach.window.high
+        }
+        rows, halved = np.split(in_force([*rules, *halves.values()], steps), [len(rules)])
+        early = np.zeros_like(rows)
+        early[list(halves)] = halved
+        return Pool(rules, rows, early)
 
     def keeping(self, test: Callable[[Rule], bool]) -> Pool:
         places = [place for place, rule in enumerate(self.rules) if test(rule)]
-        return Pool([self.rules[place] for place in places], self.rows[places])
+        return Pool([self.rules[place] for place in places], self.rows[places], self.early[places])
 
 
 @dataclass(frozen=True)
@@ -127,7 +140,7 @@ class _Scorer:
         truth, rules = steps.evaluator.truth(target), pool.rules
         self.done, self.known = truth.true, (truth.true | truth.false) & steps.within
         self.cells: Bits = np.array([steps.strata & mood & self.known for mood in moods])
-        self.rows = pool.rows
+        self.rows, self.early = pool.rows, pool.early
         self.costs = np.array([rule.cost for rule in rules])
         self.signs = np.array([1 if rule.kind.raises else -1 for rule in rules])
         sizes = overlaps(self.rows, self.known[None])[:, 0]
@@ -173,9 +186,13 @@ class _Scorer:
         taken, done = overlaps(rows, masks).T.reshape(shape)
         left, left_done = size - taken, size_done - done
         gain = (marginal(left_done, left) - marginal(size_done, size)).sum(axis=(0, 1))
-        # A rule may override habit, or leave it at work.
-        pooled = marginal(done.sum(axis=(0, 1)), taken.sum(axis=(0, 1)))
-        gain += np.maximum(pooled, marginal(done.sum(axis=1), taken.sum(axis=1)).sum(axis=0))
+        # A rule may override habit or leave it at work, and a deadline may be met early or late.
+        all_done, all_taken = done.sum(axis=(0, 1)), taken.sum(axis=(0, 1))
+        free = np.bitwise_or.reduce(cells, axis=(0, 1))
+        early_done, early = overlaps(self.early[some], np.array([free & self.done, free])).T
+        by_mood = marginal(done.sum(axis=1), taken.sum(axis=1)).sum(axis=0)
+        by_half = marginal(early_done, early) + marginal(all_done - early_done, all_taken - early)
+        gain += np.maximum(by_mood, np.maximum(by_half, marginal(all_done, all_taken)))
         excess = (done - taken * (left_done + 0.5) / (left + 1)).sum(axis=(0, 1))
         # That "B comes only after A" adds little to "B follows A", nor the reverse.
         restates = np.isin(self.links[some], [-self.links[place] for place in chosen if self.links[place]])
@@ -185,9 +202,9 @@ class _Scorer:
 
 
 def _link(rule: Rule, causes: dict[Node, int]) -> int:
-    """A number for the action that a deadline starts from, its negative for one that must come before, or else 0."""
-    actions = [subject for subject in rule.subjects if isinstance(subject, core.Action)]
-    sign = {Kind.DEADLINE: 1, Kind.ONLY: -1}.get(rule.kind, 0)
+    """A number for the action that a deadline starts from; its negative for other rules about that action; or 0."""
+    actions = [one for one in rule.subjects if isinstance(one, core.Action) and one is not rule.target]
+    sign = {Kind.DEADLINE: 1, Kind.BAN: 0}.get(rule.kind, -1)
     return sign * causes.setdefault(actions[0], len(causes) + 1) if len(actions) == 1 else 0
 
 

@@ -6,7 +6,10 @@ import re
 from collections.abc import Iterable
 from itertools import count
 
+import numpy as np
+
 from normdsl.learning.rules import Kind, Rule, conjuncts
+from normdsl.logs.histories import Histories
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node
 from normdsl.semantics.model import Clock, Vocabulary, fold
@@ -16,8 +19,10 @@ _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Su
 
 
 class Wording:
-    def __init__(self, vocabulary: Vocabulary, clock: Clock) -> None:
-        self._vocabulary, self._clock = vocabulary, clock
+    def __init__(self, vocabulary: Vocabulary, histories: Histories) -> None:
+        self._vocabulary, self._clock = vocabulary, histories.clock
+        gaps = np.delete(np.diff(histories.time), histories.starts[1:-1] - 1)
+        self._unit = "step" if (gaps == 1).all() else "time unit"
         self._taken = {*vocabulary.actions, *vocabulary.roles, *vocabulary.states}
 
     def name(self, rule: Rule) -> str:
@@ -109,7 +114,7 @@ class Wording:
     def _length(self, length: int) -> str:
         if self._clock is Clock.TIMESTAMPS:
             return show_elapsed(length, self._clock)
-        return f"{length:,} step{'s' * (length != 1)}"
+        return f"{length:,} {self._unit}{'s' * (length != 1)}"
 
     def _shown(self, formula: Node) -> str:
         return show(formula, self._vocabulary, self._clock)

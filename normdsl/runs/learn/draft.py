@@ -47,7 +47,7 @@ class Draft:
     ) -> None:
         self.evaluator, self._settings = steps.evaluator, settings
         self.notes: list[Diagnostic] = []
-        self._wording = Wording(reading.scope.vocabulary, steps.histories.clock)
+        self._wording = Wording(reading.scope.vocabulary, steps.histories)
         self._writer = Writer(reading.scope.vocabulary, steps.histories.clock, reading.blocks)
         rules = [*(finding.rule for finding in findings), *habits]
         entries = [
