@@ -110,11 +110,10 @@ def growth(folder: Path) -> None:
     frame.write_csv(folder / "large.csv")
     del frame, log
     # A child's peak memory starts from its parent's, so it is measured from a fresh process.
-    measure = f"from benchmarks.measure import *; print(run_command({[*NORMDSL, 'check', 'std.vertigo', str(folder / 'large.csv')]}))"
-    print(
-        "ten million rows, seconds and MB:",
-        subprocess.check_output([sys.executable, "-c", measure], text=True),
-    )
+    measure = "import sys; from benchmarks.measure import run_command; print(*run_command(sys.argv[1:]))"
+    fresh = [sys.executable, "-c", measure, *NORMDSL, "check", "std.vertigo", folder / "large.csv"]
+    seconds, megabytes = map(float, subprocess.check_output(fresh).split())
+    print(f"the whole command, ten million rows: {seconds:.1f} s, {megabytes:.0f} MB")
     frame = make_log(MILLION, length=MILLION // 2, gaps=True).with_columns(
         x=np.random.default_rng(0).random(MILLION)
     )

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from normdsl.api.lint import lint_diff as lint_diff
     from normdsl.api.run import run as run
     from normdsl.diagnostics import InputError as InputError
-    from normdsl.runs.partitions import check as check
-    from normdsl.runs.partitions import explain as explain
     from normdsl.evaluate.monitor import Monitor as Monitor
     from normdsl.logs.log import read_log as read_log
+    from normdsl.runs.partitions import check as check
+    from normdsl.runs.partitions import explain as explain
     from normdsl.semantics.loader import load as load
     from normdsl.semantics.loader import parse as parse
     from normdsl.semantics.model import Verdict as Verdict

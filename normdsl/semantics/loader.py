@@ -12,7 +12,7 @@ from normdsl.semantics.norms import compile_files
 from normdsl.syntax import ast
 from normdsl.syntax.parser import parse_norms, parse_scenario
 
-MAX_FILE_BYTES = 20_000_000
+MAX_FILE_BYTES = 5_000_000
 MAX_IMPORT_DEPTH = 50
 
 

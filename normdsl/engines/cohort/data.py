@@ -56,7 +56,7 @@ class Cohort:
             case=(np.cumsum(keep) - 1)[self.case[rows]],
             admitted=self.admitted[rows],
             duration=None if self.duration is None else self.duration[rows],
-            **{g: {name: values[rows] for name, values in getattr(self, g).items()} for g in groups},  # type: ignore[arg-type]
+            **{g: {name: values[rows] for name, values in getattr(self, g).items()} for g in groups},
         )
 
 

@@ -85,7 +85,8 @@ def _select(
     selection, score = pl.DataFrame(rows, names, orient="row"), pl.when(~pl.col("tiny")).then("bic")
     best = selection.select(score.arg_min()).item()
     chosen = (pl.int_range(pl.len()) == score.arg_min()).over("start")
-    return (*fits[best], selection.with_columns(chosen=chosen))
+    model, cases = fits[best]
+    return model, cases, selection.with_columns(chosen=chosen)
 
 
 def tables(found: Fit, controls: Sequence[str], min_cases: int) -> dict[str, pl.DataFrame]:

@@ -28,7 +28,8 @@ def after_period(
     """Partial out the period alone, with missing values as 0. Any learner then gives the period's mean."""
 
     def centred(values: Floats) -> Floats:
-        return values - np.where(later[:, None], values[later].mean(axis=0), values[~later].mean(axis=0))
+        means: Floats = np.where(later[:, None], values[later].mean(axis=0), values[~later].mean(axis=0))
+        return values - means
 
     rest = centred(controls)
     return (Residuals(case, fact, rest) for fact in centred(np.nan_to_num(facts)).T)
@@ -56,7 +57,7 @@ def after_other_facts(
             expected_facts[held, index] += share * predicted[:, 0]
         for expected, control in zip(expected_controls, controls.T, strict=True):
             expected[held] += share * forest.grow(binned, control, draws, held, each, settings.depth)[0]
-    for index in each:
+    for index in each.tolist():
         rows = ~np.isnan(facts[:, index])
         rest = facts[rows, index] - expected_facts[rows, index]
         yield Residuals(case[rows], rest, controls[rows] - expected_controls[:, rows, index].T)
