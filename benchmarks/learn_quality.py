@@ -58,7 +58,7 @@ def induction(seeds: int = 20) -> None:
         "Headshake": ["C09", "C15", "C20", "C26"],
     }
     counts, missed = Counter(), []
-    for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+    for seed in range(FIRST_SEED + 100, FIRST_SEED + 100 + seeds):
         draw = random.Random(seed)
         enforced = clinic().select(
             "N2", *(draw.choice(names) for names in draw.sample(list(about.values()), 2))

@@ -13,6 +13,7 @@ import numpy as np
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Bits, Flags, Floats, Indices
+from normdsl.learning.atoms import recency
 from normdsl.learning.circumstances import Column, circumstances, roles
 from normdsl.learning.regression import Fit, Sample, fit
 from normdsl.learning.rules import Kind, Rule, in_force
@@ -120,7 +121,12 @@ class Vetting:
         so_far = np.cumsum(self._done, dtype=np.int32) - self._done
         at_start = so_far[steps.evaluator.timeline().first_of]
         columns = []
-        for span in _HABIT_STEPS:
+        # A rule to do what was not just done is the first of these turned round, and no regression can part them.
+        previous = (
+            (rule, part) for rule in self._rules for part in rule.parts if isinstance(part, core.Neighbour)
+        )
+        mirrored = any(recency(part, target) == (-1 if rule.kind.raises else 1) for rule, part in previous)
+        for span in _HABIT_STEPS[mirrored:]:
             before = np.concatenate([np.zeros(span, dtype=np.int32), so_far])[:size]
             columns.append(Column((so_far - np.maximum(before, at_start)).astype(np.float32) / span))
         # Where a state calls for doing a thing again, it must add to how often that is done anyway.

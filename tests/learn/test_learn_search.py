@@ -75,6 +75,18 @@ def test_a_smooth_confounder_habit_and_agent_differences_are_no_norms():
     assert link in ("forall a (Does(a, A) -> Does(a, B))", "forall a (Does(a, B) -> Does(a, A))")
 
 
+@pytest.mark.parametrize("keen_start", [False, True])
+def test_making_up_for_a_lapse_is_not_taken_for_habit(keen_start):
+    draw, done = np.random.default_rng(0), np.full((10, 300), keen_start)
+    for step in range(1, 300):
+        done[:, step] = draw.random(10) < np.where(done[:, step - 1], 0.5, 0.88)
+    agent, time = np.indices(done.shape)
+    log = pl.DataFrame(
+        {"agent": agent.ravel(), "t": time.ravel(), "A": done.ravel(), "B": draw.random(3000) < 0.3}
+    )
+    assert formulas(normdsl.learn(log)) == {"forall a (previous not Does(a, A) -> Does(a, A))"}
+
+
 def test_the_order_of_rows_does_not_matter(make_clinic):
     log = make_clinic()
     ours, theirs = (
