@@ -36,6 +36,20 @@ def published() -> None:
         )
 
 
+def published_pace() -> None:
+    """The step of 0.8 varies so much with the controls drawn that its median needs more seeds."""
+    for agents, count in (({"Chief": 4, "Assistant": 16}, 1000), ({"Chief": 2, "Assistant": 8}, 400)):
+        keys = {"learner": "published", "agents": agents, "steps": 1800}
+        runs = [scores.metrics(play(SEEDS[0] + number, 6, **keys)) for number in range(count)]
+        reached = np.array([column(runs, "reached.N1"), column(runs, "reached.N2")])
+        both, margin = np.sort(reached.max(axis=0)), round(0.98 * count**0.5)
+        print(
+            f"published, {agents}, {count} seeds: median step of 0.8 for N1 and N2 {np.median(reached, axis=1)}, "
+            f"for both {np.median(both)}, with a 95% interval of {both[[count // 2 - margin, count // 2 + margin]]}",
+            flush=True,
+        )
+
+
 def joint() -> None:
     for keys in ({"temperature": 5}, {"temperature": 1}, {"temperature": 5, "probing": False}):
         runs = [scores.metrics(play(seed, **keys)) for seed in SEEDS]
@@ -46,7 +60,11 @@ def joint() -> None:
             f"N1 compliance {compliance.mean():.3f}, least {compliance.min():.3f}",
             flush=True,
         )
-    for label, keys in (("rewards", {}), ("watching", WATCHERS)):
+    for label, keys in (
+        ("rewards", {}),
+        ("watching", WATCHERS),
+        ("watching, prior 0.01", WATCHERS | {"prior": 0.01}),
+    ):
         paths = (scores.concerned_belief(play(seed, enforced=[], **keys)) for seed in SEEDS)
         ever, last = np.array([(path.max(), path[-1].max()) for path in paths]).T
         print(
@@ -79,7 +97,9 @@ def watching(**keys: object) -> None:
 
 if __name__ == "__main__":
     published()
+    published_pace()
     joint()
     for temperature in (1, 5, 0.3, 0.05):
         watching(temperature=temperature)
+    watching(temperature=1, prior=0.01)
     watching(learner="published")

@@ -31,10 +31,11 @@ def test_without_rewards_or_experts_the_enforced_norms_leave_no_trace(clinic, le
 
 
 @LEARNERS
-def test_with_rewards_a_norm_leaves_no_trace_until_it_is_broken(world, learner):
+@pytest.mark.parametrize("experts", [0, 3])
+def test_with_rewards_or_experts_a_norm_leaves_no_trace_until_it_applies(world, learner, experts):
     game = world(Late="t > 150 -> Does(a, A)", Early="Does(a, B)")
     with_it, without = (
-        game.play(learner=learner, enforced=enforced, steps=300)
+        game.play(learner=learner, enforced=enforced, experts=experts, steps=300)
         for enforced in (["Late", "Early"], ["Early"])
     )
     assert np.array_equal(with_it.moves[:150], without.moves[:150])
