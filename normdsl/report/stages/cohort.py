@@ -96,7 +96,7 @@ class _Page:
         )
         formats = {"weight": ".2%", "sharpness": ".3f", "coherence": ".3f", "mean": ".3f"}
         caption = "Sharpness is 1 where every mean is 0 or 1; coherence is 1 less the mean sd."
-        yield Folded("The components", [Table(shown, caption, formats)])
+        components = Folded("The components", [Table(shown, caption, formats)])
         if not self.config.published:
             counts = self.table("mixtures").group_by("period").agg(components=pl.len())
             chosen = self.table("selection").filter("chosen").group_by("period").agg(each="components")
@@ -106,6 +106,7 @@ class _Page:
                 shown.select("period", "components", each.alias("chosen from each random start")),
                 "The number of components by BIC. Where the starts disagree, the data does not settle it.",
             )
+        yield components
 
     def shifts(self) -> Iterator[Block]:
         tests = self.table("comparisons")
@@ -176,6 +177,7 @@ class _Page:
             found=pl.col("p_adjusted") < self.config.alpha,
         )
         caption = "The effects planted in the synthetic cohort. Any other finding is a false one."
+        yield Heading("The planted effects")
         yield Table(shown, caption, dict.fromkeys(("planted", "estimate", "low", "high"), ".3g"))
 
     def net_effect(self, effects: pl.DataFrame) -> Iterator[Block]:

@@ -44,7 +44,7 @@ def _blocks(run: FieldRun) -> Iterator[Block]:
         "mean": "mean opinion",
         "sd": "spread (sd)",
         "distance": "true distance",
-        "paper_distance": "the paper's D",
+        "paper_distance": "perceived distance D",
         "published_distance": "D, printed rule",
     }
     yield Stats({label: _rounded(run, name) for name, label in labels.items() if name in run.metrics})
@@ -140,9 +140,7 @@ def _stability(run: FieldRun) -> Iterator[Block]:
             (
                 "Unstable band of ω",
                 "{:.3g} to {:.3g}".format(*linear["band"]),
-                f"those tried from {growing[0]:.3g} to {growing[-1]:.3g} grow"
-                if growing
-                else "none tried grows",
+                f"{growing[0]:.3g} to {growing[-1]:.3g}, of those tried" if growing else "none tried grows",
             ),
             (
                 "Fastest growth",

@@ -91,7 +91,8 @@ def profiles(run: FieldRun) -> Figure:
     near.set(title="Round the highest peak", xlim=limits, ylim=(0, 1.25 * shown[top]))
     whole.set(title="The whole domain", ylabel="density")
     # A target narrower than a cell would flatten everything else.
-    whole.set_ylim(0, min(whole.get_ylim()[1], 1.5 * values[[0, -1]].max()))
+    highest = values[[0, -1]].max()
+    whole.set_ylim(0, np.clip(whole.get_ylim()[1], 1.1 * highest, 1.5 * highest))
     figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
@@ -116,18 +117,17 @@ def frames(run: FieldRun) -> Figure:
 
 def history(run: FieldRun) -> Figure:
     series = run.table("series")
-    figure, (clusters, kernel, energy) = subplots(1, 3, height=2.9)
+    figure, (clusters, kernel, energy) = subplots(1, 3, height=3.1)
     clusters.step(series["t"], series["peaks"], where="post")
-    clusters.set(title="Clusters", ylim=(0, None))
+    clusters.set(title="Clusters", ylim=(0, 1.05 * series["peaks"].to_numpy().max(initial=1)))
     clusters.yaxis.set_major_locator(MaxNLocator(integer=True))
     switched = series.filter(series["potential_on"] & ~series["potential_on"].shift())
     if len(switched):
         clusters.plot(switched["t"], switched["peaks"], "o", color=ORANGE, label="potential on")
-        clusters.legend()
     kernel.step(series["t"], series["sigma"], where="pre", label="σ")
     kernel.step(series["t"], series["mu"], where="pre", label="μ", linestyle="--")
     kernel.set(title="Kernel")
-    kernel.legend()
+    figure.legend(loc="outside lower center", ncols=3)
     energy.plot(series["t"], series["energy"], color=GREEN)
     energy.set(title="Free energy")
     for axes in (clusters, kernel, energy):
