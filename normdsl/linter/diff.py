@@ -8,8 +8,8 @@ from dataclasses import replace
 from normdsl.diagnostics import error
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.periodic import meaning
-from normdsl.linter.study import Study, left_open
-from normdsl.reason.implication import by_several
+from normdsl.linter.study import Study, left_open, unsettled
+from normdsl.reason.implication import by_several, set_effort
 from normdsl.reason.prover import Outcome
 from normdsl.reason.shape import breach
 from normdsl.reason.solver import Session
@@ -42,19 +42,18 @@ def _stricter(
             continue
         rivals = [other for other in others if _read_alike(norm, other)]
         study = Study(prover_for([norm, *rivals], vocabulary, session), [norm, *rivals])
-        answer = by_several(study, {0: study.places[1:]})[0].answer
+        answer = by_several(study, {0: study.places[1:]}, set_effort(session))[0].answer
         if answer.example:
             example = study.find(breach(norm), study.places[1:], tidy=True).example or answer.example
             left_out = [other for other in others if not _read_alike(norm, other)]
             claim = f"this history violates the {age} `{norm.name}`, and keeps the {other_age} norms"
             claim += f" (but {named(left_out)} could not be considered)" if left_out else ""
             yield about([norm], code, claim, witness=study.witness(example, study.norms))
-        elif answer.outcome is Outcome.TANGLED or (answer.outcome is Outcome.CHECKED and study.opaque):
-            yield about(
-                [norm],
-                "unproved",
-                f"not proved whether {question}: the norms that bear on it are too many, or outside the solver's reach",
-            )
+        elif answer.outcome is Outcome.TANGLED:
+            yield unsettled([norm], question)
+        elif answer.outcome is Outcome.CHECKED and study.opaque:
+            reason = "some norms that bear on it are outside the solver's reach"
+            yield about([norm], "unproved", f"not proved whether {question}: {reason}")
         else:
             yield from left_open([norm], answer, question, "shows that it does")
 

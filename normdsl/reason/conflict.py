@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from normdsl.reason.escapes import Escapes, Plan, doomed
+from normdsl.reason.exploration import Exploration
 from normdsl.reason.history import History
 from normdsl.reason.links import best_choices, likely_sets, wants_steps
 from normdsl.reason.prover import Outcome, Prover, depths
@@ -28,6 +29,8 @@ _MOST_NEW_PLANS, _MOST_READINGS = 24, 3000
 _MOST_LESSONS_IN_PROOF = 16
 _MOST_SMALLER_SEARCHES = 100
 _HARDEST = 3
+_MOST_EXPLORED, _EXPLORED_AFTER = 6, 2
+_MOST_TIDIED_STEPS = 40
 _DEEP_EFFORT = 1_500_000
 
 
@@ -81,6 +84,8 @@ def _names(conflict: Conflict) -> frozenset[str]:
 
 
 def _tidied(prover: Prover, conflict: Conflict) -> Conflict:
+    if len(conflict.situation.steps) > _MOST_TIDIED_STEPS:
+        return conflict
     search = _Search(prover, conflict.norms, 1, tidy=True)
     with suppress(NoAnswer):
         search.exhaust(roomier(prover.setting, conflict.situation) - 1, HEAVY_EFFORT)
@@ -95,13 +100,39 @@ class _Search:
         self.wants_steps = wants_steps(norms)
         self.lessons = Lessons([Plan(frozenset(name for name, good in best_choices(norms).items() if good))])
         self.result = Conflicts(size=len(norms))
+        self.explored = False
 
     def run(self, first_step_only: bool) -> Conflicts:
         try:
             self.result.outcome = self._first_step() if first_step_only else self._deepen()
         except NoAnswer:
             self.result.outcome = Outcome.UNSETTLED
+        settled = self.result.outcome in (Outcome.NEVER, Outcome.EXAMPLE)
+        if not (settled and all(one.proved for one in self.result.found)) and self._explore(first_step_only):
+            self.result.outcome = Outcome.NEVER
         return self.result
+
+    def _explore(self, first_step_only: bool = False) -> bool:
+        """Find the remaining conflicts by visiting every state, if those are few enough."""
+        if self.explored or len(self.norms) > _MOST_EXPLORED:
+            return False
+        self.explored = True
+        found = [conflict for conflict in self.result.found if conflict.proved]
+        places = {norm.name: place for place, norm in enumerate(self.norms)}
+        known = [{places[name] for name in _names(conflict)} for conflict in found]
+        try:
+            exploration = Exploration(self.prover.setting, self.prover.session, self.violations)
+            for among, situation in exploration.conflicts(known, first_step_only=first_step_only):
+                norms = tuple(self.norms[place] for place in among)
+                if not self._replays(norms, situation):
+                    return False
+                found.append(Conflict(norms, situation, proved=True, further=0))
+                self.result.found.append(found[-1])
+                self.lessons.reported.append(among)
+        except NoAnswer:
+            return False
+        self.result.found = found
+        return True
 
     def _first_step(self) -> Outcome:
         return Outcome.NEVER if self.exhaust(0, 0) else Outcome.UNSETTLED
@@ -124,6 +155,9 @@ class _Search:
                 if not result.steps:
                     raise
                 size = 0
+            # No other set is a smallest one beside a pair that is all the norms.
+            if len(self.norms) == 2 and any(conflict.proved for conflict in result.found):
+                return Outcome.NEVER
             if len(result.found) >= self.most:
                 return Outcome.EXAMPLE
             if not size:
@@ -136,6 +170,8 @@ class _Search:
                     lessons_tried = len(self.lessons)
                     if none_by_axioms(*proof):
                         return Outcome.NEVER
+            if depth >= _EXPLORED_AFTER and self._explore():
+                return Outcome.NEVER
         return Outcome.CHECKED
 
     def exhaust(self, depth: int, effort: int) -> int:

@@ -22,7 +22,7 @@ from normdsl.reason.space import Space, comparable, prover_for
 from normdsl.reason.tidy import plausible_times
 from normdsl.semantics.model import Norm, Vocabulary
 
-SET_EFFORT = 20_000_000
+_SET_EFFORT, _USUAL_SECONDS = 20_000_000, 300
 _FEWEST_FOR_ONE_SOLVER = 10
 _MOST_NEW_PREMISES, _MOST_PREMISES = 6, 24
 _MOST_SMALLER_SETS, _MOST_SMALLER_PROOFS = 50_000, 40
@@ -35,6 +35,11 @@ class Implication:
     conclusion: int
     premises: tuple[int, ...]
     answer: Answer
+
+
+def set_effort(session: Session) -> int:
+    """The work allowed for implication by sets. A longer time-out than usual buys more."""
+    return int(_SET_EFFORT * min(max(1, session.seconds / _USUAL_SECONDS), 1e6))
 
 
 def related(space: Space, places: Sequence[int]) -> dict[int, list[int]]:
@@ -52,7 +57,15 @@ def related(space: Space, places: Sequence[int]) -> dict[int, list[int]]:
 def by_one(space: Space, places: Sequence[int]) -> list[Implication]:
     """Every pair of these norms of which the one implies the other, or may."""
     found = []
-    waiting = related(space, places)
+    # Norms that share nothing can still imply one another, by ruling out times or steps. Samples refute the
+    # rest at once, which they cannot do for an opaque norm.
+    clear = [place for place in places if place not in space.opaque]
+    waiting = {
+        place: others
+        if place in space.opaque
+        else [*(one for one in clear if one != place), *(one for one in others if one in space.opaque)]
+        for place, others in related(space, places).items()
+    }
     while waiting:
         examples = []
         for conclusion, premises in list(waiting.items()):
@@ -111,9 +124,7 @@ def _lone_breaches(space: Space, places: Sequence[int], wanted: set[int], furthe
         yield signature.history(segment.slots)
 
 
-def by_several(
-    space: Space, candidates: Mapping[int, Sequence[int]], effort: int = SET_EFFORT
-) -> dict[int, Implication]:
+def by_several(space: Space, candidates: Mapping[int, Sequence[int]], effort: int) -> dict[int, Implication]:
     """For each conclusion, whether its candidates together imply it, and if so a smallest set that does.
 
     The solver starts with none of them, and is given those that each of its counterexamples breaks. The
@@ -207,7 +218,7 @@ def prune(
         for place, others in sorted(related(space, places).items(), reverse=True) if together else ():
             kept = [other for other in others if group[other].name not in dropped]
             if group[place].name not in dropped and len(kept) > 1:
-                claim = by_several(space, {place: kept})[place]
+                claim = by_several(space, {place: kept}, set_effort(session))[place]
                 if claim.answer.never:
                     drop(group[place].name, [group[premise].name for premise in claim.premises])
     return dropped

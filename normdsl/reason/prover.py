@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from normdsl.reason import smt
+from normdsl.reason.exploration import Exploration
 from normdsl.reason.history import History, Moment, Setting
 from normdsl.reason.segment import Segment, open_end, optional_slots
 from normdsl.reason.shape import is_count, joint, shape
 from normdsl.reason.signature import Signature
-from normdsl.reason.solver import HEAVY_EFFORT, LIGHT_EFFORT, NoAnswer, Script, Session
+from normdsl.reason.solver import HEAVY_EFFORT, LIGHT_EFFORT, NoAnswer, OutOfTime, Script, Session
 from normdsl.reason.tidy import make_tidy, make_usual, roomier
 from normdsl.reason.unbounded import ATTEMPTS, Timeline, Unbounded, proof_script
 from normdsl.semantics.core import Node, walk
@@ -90,7 +91,20 @@ class _Question:
             if example:
                 break
             checked = depth + 1
+            if depth == 2 * _SHALLOW and len(self.avoided) <= FEW and (answer := self._explored()):
+                return answer
         return Answer(Outcome.CHECKED, steps=checked)
+
+    def _explored(self) -> Answer | None:
+        try:
+            example = Exploration(self.setting, self.session, self.formulas).example()
+        except OutOfTime:
+            raise
+        except NoAnswer:
+            return None
+        if example is None:
+            return Answer(Outcome.NEVER)
+        return Answer(Outcome.EXAMPLE, example) if self._replays(example) else None
 
     def _limit(self) -> int:
         """How many steps to look at on each side: all that the windows span, if that is bounded."""

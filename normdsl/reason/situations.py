@@ -17,7 +17,7 @@ from normdsl.reason.shape import shape
 from normdsl.reason.signature import Signature
 from normdsl.reason.smt import NO, YES
 from normdsl.reason.solver import HEAVY_EFFORT, LIGHT_EFFORT, Script
-from normdsl.reason.tidy import make_tidy
+from normdsl.reason.tidy import has_dense_model, make_tidy
 from normdsl.reason.unbounded import Timeline, Unbounded, proof_script, same_step
 from normdsl.semantics.core import Node
 
@@ -91,7 +91,7 @@ class Situations:
     def find(self, most: int, *, tidy: bool, effort: int) -> tuple[History, list[int]] | None:
         """A situation, with at most so many chosen norms."""
         few = f"((_ at-most {most}) {' '.join(self.chosen)})" if most < len(self.chosen) else YES
-        if not self.script.check(few, effort=effort):
+        if not (has_dense_model(self.signature, self.slots, few) or self.script.check(few, effort=effort)):
             return None
         if tidy:
             make_tidy(self.signature, self.slots, [few])

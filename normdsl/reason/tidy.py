@@ -8,10 +8,12 @@ from itertools import pairwise
 from normdsl.reason import smt
 from normdsl.reason.history import History, Moment, Setting
 from normdsl.reason.signature import Signature, Slot
+from normdsl.reason.solver import HEAVY_EFFORT, NoAnswer
 from normdsl.semantics.core import DAY, Type
 
 MINUTE = DAY // 1440
 MORNING = 19_723 * DAY + 540 * MINUTE  # Monday 1 January 2024, 09:00
+_FEW_SLOTS = 12
 
 
 def plausible_times(signature: Signature, slots: Sequence[Slot]) -> list[str]:
@@ -19,6 +21,22 @@ def plausible_times(signature: Signature, slots: Sequence[Slot]) -> list[str]:
     whole = signature.setting.whole
     end = f"(<= {slots[-1].time} {2**53 if whole else 4 * MORNING})"
     return [smt.both(_from(slots, 0), end), _from(slots, 1 if whole else MORNING)]
+
+
+def has_dense_model(signature: Signature, slots: Sequence[Slot], *assumptions: str) -> bool:
+    """Whether it serves to do the same again and again, at an even pace. The solver is slow to try that."""
+    if len(slots) <= _FEW_SLOTS:
+        return False
+    pace = 1 if signature.setting.whole else MINUTE
+    even = (f"(= {after.time} (+ {before.time} {pace}))" for before, after in pairwise(slots))
+    alike = (
+        f"(= {done} {slots[0].actions[name]})" for slot in slots[1:-1] for name, done in slot.actions.items()
+    )
+    dense = smt.both(*even, *alike, *plausible_times(signature, slots))
+    try:
+        return signature.script.check(*assumptions, dense, effort=HEAVY_EFFORT)
+    except NoAnswer:
+        return False
 
 
 def make_usual(signature: Signature, slots: Sequence[Slot], usual: Moment | None) -> None:

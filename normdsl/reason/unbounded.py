@@ -244,6 +244,11 @@ class Unbounded(Reader[str]):
             self._axiom(held, trigger, implies(found, both(used(chosen), taken)))
             claim = both(found, best.get(node.function, f"(>= {chosen} j)"))
             self._axiom(held, trigger, implies(used("j"), claim), each=True)
+        if node.function == "mean":
+            for order in ("<=", ">="):
+                some = self._function("Int", held)
+                bounds = f"({order} {result} {self.read(node.operand, some, held).real().text})"
+                self._axiom(held, result, implies(found, both(used(some), bounds)))
         if node.function != "sum":
             return Value(result, sort, found)
         self._axiom(held, result, implies(negate(found), f"(= {result} 0)"))

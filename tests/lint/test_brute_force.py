@@ -12,7 +12,7 @@ import normdsl
 from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator, Horizon
 from normdsl.reason.history import History, Moment, Setting
-from normdsl.reason.shape import breach, shape
+from normdsl.reason.shape import breach
 from normdsl.reason.solver import Session
 from normdsl.reason.space import prover_for
 from normdsl.semantics.model import Clock
@@ -121,15 +121,14 @@ def has_long_example(norms, target, kept):
 @given(st.lists(RULES, min_size=2, max_size=3))
 def test_findings_agree_with_all_short_histories(rules):
     norms, table = space(*rules), short()
-    findings = normdsl.lint(norms, allow=["unused"], timeout=20).findings
+    findings = normdsl.lint(norms, allow=["unused"], timeout=600).findings
+    assert [one.message for one in findings if one.code in ("unproved", "unsettled")] == []
     for finding in findings:
         check_is_true(finding)
 
     def reported(codes, *involved):
         names = {norm.name for norm in involved}
-        return any(
-            one.code in (*codes, "unproved", "unsettled") and names <= set(one.norms) for one in findings
-        )
+        return any(one.code in codes and names <= set(one.norms) for one in findings)
 
     idle = ("never-applies", "always-holds")
     for norm in norms:
@@ -139,8 +138,7 @@ def test_findings_agree_with_all_short_histories(rules):
     sensible = [norm for norm in norms if norm.name not in faulty and not table.keeps([norm]).all()]
     keeps = {norm.name: table.keeps([norm]) for norm in sensible}
     for premise, conclusion in permutations(sensible, 2):
-        shared = shape(breach(premise)).actions & shape(breach(conclusion)).actions
-        if shared and not (keeps[premise.name] & ~keeps[conclusion.name]).any():
+        if not (keeps[premise.name] & ~keeps[conclusion.name]).any():
             twins = reported(["equivalent"], premise) and reported(["equivalent"], conclusion)
             assert (
                 twins

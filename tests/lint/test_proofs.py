@@ -71,6 +71,7 @@ def test_a_norm_that_matters_only_in_a_rare_or_long_history(rule):
         ('a.drug like "amox*" -> X', 'a.drug like "a*" -> X'),
         ("X -> let v = a.n (not earlier[0, 1h] (a.n > v))", "X -> let v = a.n (not earlier (a.n >= v))"),
         ("X -> sum[0, 1h] (a.n where a.n > 0) <= 6", "X -> sum[0, 2h] (a.n where a.n > 0) <= 6"),
+        ("mean[0, 60] (a.n) > 4 -> X", "max[0, 60] (a.n) > 4 -> X"),
         ("Role(a, Chief or Assistant) -> X", "Role(a, Doctor) -> X"),
     ],
 )
@@ -101,6 +102,17 @@ def test_a_smallest_set_implies(rules):
 )
 def test_a_near_miss_is_no_implication(rules):
     assert not any(line.startswith("implied A") for line in found(*rules))
+
+
+def test_norms_that_share_no_action_are_compared_too():
+    assert found("X and first", "Y -> not later Y") == ["implied B A"]
+
+
+def test_a_search_that_runs_out_of_work_is_unsettled(monkeypatch):
+    rules = "X -> Y", "Y -> Z", "X -> Z"
+    monkeypatch.setattr("normdsl.reason.implication._SET_EFFORT", 1)
+    assert linted(*rules).status == 3
+    assert linted(*rules, timeout=1e9).summary == "3 norms: 1 implied"
 
 
 def test_equivalent_norms_point_to_the_earliest():

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from normdsl.linter.finding import Finding, about, named
-from normdsl.linter.study import Study, left_open
-from normdsl.reason.implication import SET_EFFORT, Implication, by_several, related, see_lone_breaches
+from normdsl.linter.study import Study, left_open, unsettled
+from normdsl.reason.implication import Implication, by_several, related, see_lone_breaches, set_effort
 from normdsl.reason.prover import FEW, Outcome
 
 
@@ -25,8 +25,7 @@ def find(study: Study) -> Iterator[Finding]:
         elif claim.premises:
             yield from _findings(study, claim)
     if tangled:
-        question = f"other norms together imply {named(tangled)}"
-        yield about(tangled, "unproved", f"not proved whether {question}: too many norms bear on that")
+        yield unsettled(tangled, f"other norms together imply {named(tangled)}")
 
 
 def _by_sets(study: Study) -> Iterator[Implication]:
@@ -35,8 +34,9 @@ def _by_sets(study: Study) -> Iterator[Implication]:
     covered = {claim.conclusion for claim in study.implications if claim.premises[0] not in study.original}
     candidates = {place: others for place, others in related(study, distinct).items() if place not in covered}
     session = study.prover.session
-    spent = session.work + SET_EFFORT
-    see_lone_breaches(study, candidates, SET_EFFORT // 2)
+    effort = set_effort(session)
+    spent = session.work + effort
+    see_lone_breaches(study, candidates, effort // 2)
     while candidates := {place: others for place, others in candidates.items() if len(others) > 1}:
         retries = {}
         for place, claim in by_several(study, candidates, spent - session.work).items():
