@@ -57,7 +57,7 @@ def main() -> None:
         ):
             path = Path(folder) / "space.norm"
             path.write_text(text, encoding="utf-8")
-            seconds, megabytes = run_command([*NORMDSL, "lint", path])
+            seconds, megabytes = run_command([*NORMDSL, "lint", path], statuses=(0, 1, 3))
             show(f"{label}, {megabytes:.0f} MB", seconds, 100)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from normdsl.diagnostics import error
-from normdsl.linter.analysis import analyse
+from normdsl.linter.analysis import analyse, is_scenario
 from normdsl.linter.diff import differences
 from normdsl.linter.finding import RULES, LintResult, shown
 from normdsl.linter.rules.unknown_code import advice_for
@@ -27,7 +27,8 @@ def lint(*norms: Norms, timeout: float = TIMEOUT, allow: Collection[str] = ()) -
     session, allowed = _session(timeout), _codes(allow)
     loaded = [_loaded(one) for one in norms]
     findings = [finding for one in loaded for finding in analyse(one, session)]
-    return LintResult(tuple(norm for one in loaded for norm in one), shown(findings, allowed))
+    studied = tuple(norm for one in loaded for norm in one)
+    return LintResult(studied, shown(findings, allowed), sum(map(is_scenario, loaded)))
 
 
 def lint_diff(old: Norms, new: Norms, *, timeout: float = TIMEOUT, allow: Collection[str] = ()) -> LintResult:

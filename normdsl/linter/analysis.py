@@ -26,6 +26,10 @@ from normdsl.syntax import ast
 _SOLVER_RULES = (never_applies, always_holds, impossible, conflict, equivalent, implied)
 
 
+def is_scenario(norms: NormSet) -> bool:
+    return any(isinstance(node, ast.Scenario) for file in norms.files[-1:] for node in file.declarations)
+
+
 def analyse(norms: NormSet, session: Session) -> Iterator[Finding]:
     yield from plain_findings(norms)
     yield from unproved.find(norms)
@@ -34,7 +38,7 @@ def analyse(norms: NormSet, session: Session) -> Iterator[Finding]:
         study = Study(prover_for(group, norms.vocabulary, session), group)
         for rule in _SOLVER_RULES:
             yield from rule.find(study)
-    if norms.files and any(isinstance(node, ast.Scenario) for node in norms.files[-1].declarations):
+    if is_scenario(norms):
         # Only a scenario needs pydantic.
         from normdsl.linter.rules import scenario
 

@@ -117,6 +117,7 @@ def shown(findings: Iterable[Finding], allowed: Collection[str] = ()) -> list[Fi
 class LintResult(Displayed):
     norms: tuple[Norm, ...]
     findings: list[Finding]
+    scenarios: int = 0
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
@@ -132,7 +133,9 @@ class LintResult(Displayed):
     def summary(self) -> str:
         counts = Counter(finding.code for finding in self.findings)
         found = ", ".join(f"{counts[code]:,} {code}" for code in RULES if code in counts)
-        return f"{len(self.norms):,} norm{'' if len(self.norms) == 1 else 's'}: {found or 'no findings'}"
+        linted = {"norm": len(self.norms), "scenario": self.scenarios}
+        parts = [f"{number:,} {noun}{'s' * (number > 1)}" for noun, number in linted.items() if number]
+        return f"{' and '.join(parts) or '0 norms'}: {found or 'no findings'}"
 
     def __repr__(self) -> str:
         return "\n\n".join([*(str(finding.diagnostic) for finding in self.findings), self.summary])

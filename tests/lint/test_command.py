@@ -133,6 +133,7 @@ def test_candidates_that_the_game_cannot_tell_apart(write):
         ("indistinguishable", "B", "A"),
         ("conflict", "D", "E"),
     ]
+    assert "1 scenario: 1 conflict, 2 indistinguishable" in normdsl_command("lint", path).out
     broken = write("bad.scenario", 'import "library.norm"\nscenario { induction { agnets = 2 } }')
     assert normdsl_command("lint", broken).status == 2
 

@@ -17,6 +17,7 @@ CLASHES = {
     "a missing state": ["not known(a.n) -> X", "a.ill -> not X"],
     "a wide window": ["X -> later[1, 3000] Y", "Z -> always[0, 5000] not Y"],
     "a long history": ["count[0, 40] (Y) > 11 -> X", "previous Y -> not X"],
+    "a large quota": ["t mod 2 = 0 -> X", "count[0, 60] (X) <= 20"],
     "through a chain": ["a.ill -> later[0, 2h] Y", "Y -> Z", "a.n > 1 -> always[0, 3h] not Z"],
     "no room for a step": ["a.ill -> later[1, 1] X", "t mod 2 = 0 -> not X"],
     "later states": ["a.ill -> next (X and a.n > 5)", "X -> a.n < 3"],
@@ -93,10 +94,11 @@ def test_a_conflict_does_not_make_the_other_norms_implied():
 
 
 def test_a_list_that_is_cut_short_says_so():
-    norms = normdsl.parse("""
+    text = """
         action Signs
         space must for m in {2, 3, 5, 7, 11, 13, 17} { forall a, t (t mod m = 0 -> Signs(a)) }
         space never for m in {19, 23, 29, 31, 37, 41} { forall a, t (t mod m = 0 -> not Signs(a)) }
-    """)
-    result = normdsl.lint(norms)
-    assert result.summary == "13 norms: 40 conflict, 1 unproved"
+    """
+    assert normdsl.lint(normdsl.parse(text)).summary == "13 norms: 40 conflict, 1 unproved"
+    silenced = normdsl.parse(text.replace("not Signs(a))", "not Signs(a)) allow conflict"))
+    assert normdsl.lint(silenced).summary == "13 norms: 1 unsettled"

@@ -16,8 +16,9 @@ from normdsl.semantics.show import show_time
 
 def find(study: Study) -> Iterator[Finding]:
     for group, search in study.conflicts:
-        yield from (_finding(study, conflict) for conflict in search.found)
-        yield from _what_is_left(group, search)
+        findings = [_finding(study, conflict) for conflict in search.found]
+        yield from findings
+        yield from _what_is_left(group, search, silenced=all(one.is_silenced for one in findings))
 
 
 def _finding(study: Study, conflict: Conflict) -> Finding:
@@ -47,7 +48,7 @@ def _finding(study: Study, conflict: Conflict) -> Finding:
     )
 
 
-def _what_is_left(group: Sequence[Norm], search: Conflicts) -> Iterator[Finding]:
+def _what_is_left(group: Sequence[Norm], search: Conflicts, silenced: bool) -> Iterator[Finding]:
     other = " in any other way" if search.found else ""
     question = (
         f"{named(group)} conflict{other}" if len(group) > 1 else f"{named(group)} conflicts with itself"
@@ -56,12 +57,11 @@ def _what_is_left(group: Sequence[Norm], search: Conflicts) -> Iterator[Finding]
         yield unsettled(group, question)
     elif search.outcome is Outcome.EXAMPLE and len(group) > 2:
         claim = f"the search among {named(group)} stopped at {len(search.found)} conflicts"
-        yield about(group, "unproved", claim, "resolve these, and lint again")
+        # With none of them shown, a note alone would pass for clean.
+        yield about(group, "unsettled" if silenced else "unproved", claim, "resolve these, and lint again")
     elif search.outcome is Outcome.TANGLED:
-        claim = (
-            f"not proved whether {question}: they are too many to search as one, so only parts were searched"
-        )
-        yield about(group, "unproved", claim, "lint fewer norms at a time with `--space`")
+        claim = f"not settled whether {question}: they are too many to search as one, so only parts were"
+        yield about(group, "unsettled", claim, "lint fewer norms at a time with `--space`")
     elif search.outcome is Outcome.CHECKED:
         sets = f"no set of up to {search.size} of them does" if search.size < len(group) else "none arises"
         extent = f"{sets} in the first {search.steps} step{'s' * (search.steps > 1)} of a history"
