@@ -57,3 +57,8 @@ def subplots(
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def line_width(place: int, count: int) -> float:
+    """Earlier lines are wider, so that they still show where later ones lie on top of them."""
+    return 1.5 + 1.5 * (count - 1 - place) / max(1, count - 1)

@@ -105,7 +105,7 @@ def tabulate(
     for role, state, earliest in memories:
         if len(memories) * len(inputs) * draws * len(moves) > MOST_TRANSITIONS:
             raise _too_large(norm, len(memories), len(inputs), draws, len(moves))
-        for clock, *draw in product(inputs, *choices):
+        for clock, draw in product(inputs, product(*choices)):
             given = clock | dict(draw)
             for move in moves:
                 truths, after = machine.step(state, move, None if role == NO_ROLE else role, states=given)

@@ -10,17 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from normdsl.configs.induction import InductionConfig
-from normdsl.report.style import GREY, colour, subplots
+from normdsl.report.style import GREY, colour, line_width, subplots
 from normdsl.runs.results import Cell
 
 _LIMITS = (-0.03, 1.03)
 _COMPLIANCE_POINTS = 20
 _MOST_NAMED = 6
-
-
-def _width(place: int, count: int) -> float:
-    """Earlier lines are wider, so that they still show where later ones lie on top of them."""
-    return 1.5 + 1.5 * (count - 1 - place) / max(1, count - 1)
 
 
 def beliefs_by_cell(cells: Sequence[Cell[InductionConfig]]) -> Figure:
@@ -58,7 +53,7 @@ def _draw_candidates(plot: Axes, beliefs: pl.DataFrame, enforced: Sequence[str])
         if len(enforced) > _MOST_NAMED:
             plot.plot(line["step"], line["belief"], color=colour(0), label="enforced")
         elif not line.is_empty():
-            width = _width(place, len(enforced))
+            width = line_width(place, len(enforced))
             plot.plot(line["step"], line["belief"], color=colour(place), label=name, linewidth=width)
 
 
@@ -98,7 +93,11 @@ def _draw_beliefs(plot: Axes, beliefs: pl.DataFrame, colours: dict[str, str]) ->
         if not line.is_empty():
             plot.fill_between(line["step"], line["low"], line["high"], color=shade, alpha=0.15, linewidth=0)
             plot.plot(
-                line["step"], line["belief"], color=shade, label=role, linewidth=_width(place, len(colours))
+                line["step"],
+                line["belief"],
+                color=shade,
+                label=role,
+                linewidth=line_width(place, len(colours)),
             )
 
 

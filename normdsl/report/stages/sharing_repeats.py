@@ -12,7 +12,7 @@ from normdsl.engines.sharing.fits import BOOTSTRAPS, FAMILIES, Fit, can_fit, fit
 from normdsl.engines.sharing.mixtures import Floats
 from normdsl.report.blocks import Block, Figure, Folded, Heading, Table
 from normdsl.report.stages.sharing_figures import share_axis
-from normdsl.report.style import BLUE, INK, ORANGE, PALE, colour, subplots
+from normdsl.report.style import BLUE, INK, ORANGE, PALE, colour, line_width, subplots
 from normdsl.runs.results import Cell
 
 SharingCell = Cell[SharingConfig]
@@ -100,11 +100,12 @@ def _table(cells: Sequence[SharingCell]) -> Table:
 def _shares(series: dict[str, list[SharingCell]]) -> Figure:
     figure, axes = subplots()
     lowest = 0.9
-    for label, cells in series.items():
+    for place, (label, cells) in enumerate(series.items()):
         shares = [values_of(cell, "converged_share") for cell in cells]
         means, widths = np.array([(share.mean(), half_width(share)) for share in shares]).T
         sizes = [agents_of(cell) for cell in cells]
-        (line,) = axes.plot(sizes, means, marker="o", ms=4, label=label)
+        width = line_width(place, len(series))
+        (line,) = axes.plot(sizes, means, marker="o", ms=2.5 * width, lw=width, label=label)
         low, high = np.clip([means - widths, means + widths], 0, 1)
         axes.fill_between(sizes, low, high, color=line.get_color(), alpha=0.2, lw=0)
         lowest = min(lowest, low.min())
