@@ -28,6 +28,8 @@ SECOND = 1_000_000
 # A term takes up to 32 times the memory of a formula, so only the latest few are remembered.
 TERMS_KEPT = 4
 
+_CHEAP = core.Not | core.And | core.Or
+
 
 @dataclass(frozen=True)
 class Horizon:
@@ -60,6 +62,7 @@ class Evaluator:
         self._only: tuple[Bits, Evaluator] | None = None
         self._lookup: Lookup | None = None
         self._results: dict[Node, Any] = {}
+        self._cheap: list[Node] = []
         self._terms: deque[Node] = deque()
         self._timelines: dict[core.Days | None, Timeline] = {}
 
@@ -99,11 +102,22 @@ class Evaluator:
             if result is None:
                 result = self._formula(node) if core.is_formula(node) else self._term(node)
             self._results[node] = result
-            if not isinstance(result, Truth) and result.ndim:
+            if isinstance(node, _CHEAP):
+                self._cheap.append(node)
+            elif not isinstance(result, Truth) and result.ndim:
                 self._terms.append(node)
                 if len(self._terms) > TERMS_KEPT:
                     del self._results[self._terms.popleft()]
         return self._results[node]
+
+    def tidy(self) -> None:
+        """Forget what is quicker to work out again than to find fresh memory for."""
+        for node in self._cheap:
+            del self._results[node]
+        self._cheap.clear()
+        for node in [node for node in self._terms if isinstance(node, core.Arithmetic)]:
+            self._terms.remove(node)
+            del self._results[node]
 
     @cached_property
     def everywhere(self) -> Bits:

@@ -49,6 +49,7 @@ class Judgement:
 
 
 def judge(norm: Norm, evaluator: Evaluator) -> Judgement:
+    evaluator.tidy()
     histories = evaluator.histories
     consequences = (norm.requirement, norm.unless, norm.otherwise)
     if norm.every:

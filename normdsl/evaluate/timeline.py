@@ -25,6 +25,7 @@ class Timeline:
         self.axis = axis
         self.starts = starts
         self.size = len(axis)
+        self._same_history: dict[tuple[int, int | None], Bits] = {}
         self._within: dict[tuple[int, int | None], Bits] = {}
         self._lowered: tuple[int, NDArray[np.signedinteger[Any]]] | None = None
         self._bounds: dict[tuple[int, int | None, bool], tuple[Indices, Indices]] = {}
@@ -95,9 +96,12 @@ class Timeline:
 
     def _pairs(self, distance: int, high: int | None) -> Bits:
         """The steps whose history has a step `distance` steps earlier, at most `high` away."""
-        if (distance, high) not in self._within:
-            self._within[distance, high] = self._find_pairs(distance, high)
-        return self._within[distance, high]
+        known = self._same_history if high is None else self._within
+        if (distance, high) not in known:
+            if len(self._within) > 2 * NARROW:
+                self._within.clear()
+            known[distance, high] = self._find_pairs(distance, high)
+        return known[distance, high]
 
     def _find_pairs(self, distance: int, high: int | None) -> Bits:
         if high is None and distance == 1:
