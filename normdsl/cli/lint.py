@@ -76,6 +76,11 @@ def _scopes(files: list[str]) -> "list[NormSet]":
     from normdsl.report.terminal import print_diagnostics
     from normdsl.semantics.loader import load
 
+    if any("." not in file for file in files):
+        from normdsl.configs.bundled import bundled_scenarios
+
+        bundled = {name: str(path) for name, path in bundled_scenarios().items() if not Path(name).is_file()}
+        files = [bundled.get(file, file) for file in files]
     scenarios = [file for file in files if file.lower().endswith(".scenario")]
     others = [file for file in files if file not in scenarios]
     try:

@@ -13,6 +13,7 @@ from normdsl.linter.rules import (
     implied,
     impossible,
     never_applies,
+    one_activity,
     periodic,
     unproved,
 )
@@ -23,7 +24,7 @@ from normdsl.semantics.model import NormSet
 from normdsl.syntax import ast
 
 # The gravest first, in case time runs out.
-_SOLVER_RULES = (never_applies, always_holds, impossible, conflict, equivalent, implied)
+_SOLVER_RULES = (never_applies, always_holds, impossible, conflict, one_activity, equivalent, implied)
 
 
 def is_scenario(norms: NormSet) -> bool:

@@ -92,6 +92,25 @@ def test_a_declare_model(write):
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "clash"),
+    [
+        ("Init[A] | |", "Init[B] | |", True),
+        ("End[A] | |", "End[B] | |", True),
+        ("Chain Response[A, B] | | |", "Chain Response[A, C] | | |", True),
+        ("Init[A] | |", "End[B] | |", False),
+        ("Chain Response[A, B] |A.n > 2 | |", "Chain Response[A, C] |A.n < 2 | |", False),
+    ],
+)
+def test_a_declare_event_has_one_activity(write, first, second, clash):
+    model = write("m.decl", f"activity A\nactivity B\nactivity C\n{first}\n{second}\n")
+    assert [(one["code"], len(one["norms"])) for one in findings(model)] == [("conflict", 2)] * clash
+
+
+def test_a_bundled_scenario_is_linted_by_name():
+    assert normdsl_command("lint", "induction_quickstart").out.strip() == "1 scenario: no findings"
+
+
+@pytest.mark.parametrize(
     ("old", "new", "codes"),
     [
         (["X -> eventually[0, 2h] Y"], ["X -> eventually[0, 1h] Y"], ["newly-forbidden"]),

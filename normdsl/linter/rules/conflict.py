@@ -16,12 +16,12 @@ from normdsl.semantics.show import show_time
 
 def find(study: Study) -> Iterator[Finding]:
     for group, search in study.conflicts:
-        findings = [_finding(study, conflict) for conflict in search.found]
+        findings = [finding(study, conflict) for conflict in search.found]
         yield from findings
         yield from _what_is_left(group, search, silenced=all(one.is_silenced for one in findings))
 
 
-def _finding(study: Study, conflict: Conflict) -> Finding:
+def finding(study: Study, conflict: Conflict) -> Finding:
     norms, steps = conflict.norms, conflict.situation.steps
     when = show_time(steps[-1].time, study.prover.setting.clock)
     moment = f"at t = {when}" if study.prover.setting.whole else f"at {when}"
@@ -60,7 +60,7 @@ def _what_is_left(group: Sequence[Norm], search: Conflicts, silenced: bool) -> I
         # With none of them shown, a note alone would pass for clean.
         yield about(group, "unsettled" if silenced else "unproved", claim, "resolve these, and lint again")
     elif search.outcome is Outcome.TANGLED:
-        claim = f"not settled whether {question}: they are too many to search as one, so only parts were"
+        claim = f"not settled whether {question}: they are so many that only parts were searched"
         yield about(group, "unsettled", claim, "lint fewer norms at a time with `--space`")
     elif search.outcome is Outcome.CHECKED:
         sets = f"no set of up to {search.size} of them does" if search.size < len(group) else "none arises"
