@@ -1,9 +1,10 @@
 """Declare4Py's and pm4py's discovery on one log. It runs in the peers' own environment, and prints JSON.
 
-python learn_peers.py declare4py|pm4py LOG.xes CASES
+python learn_peers.py declare4py|declare4py-common|pm4py LOG.xes CASES
 
-Both are asked for Declare constraints that hold in 60% of the cases, which is `learn`'s least compliance.
-Declare4Py may skip pairs of activities that fewer cases share, which loses it nothing and saves it most of its time.
+Each is asked for Declare constraints that hold in 60% of the cases, which is `learn`'s least compliance. Like `learn`,
+`declare4py` looks at every activity that is not rare, and counts a case that never triggers a constraint as no breach.
+`declare4py-common` is its cheapest setting: it looks only at activities that 60% of the cases have.
 Only the first CASES cases are searched, and only completed events.
 """
 
@@ -14,7 +15,7 @@ import time
 import pm4py
 
 
-def declare4py(frame):
+def declare4py(frame, common: bool):
     from Declare4Py.D4PyEventLog import D4PyEventLog
     from Declare4Py.ProcessMiningTasks.Discovery.DeclareMiner import DeclareMiner
 
@@ -22,7 +23,8 @@ def declare4py(frame):
     log.properties.update(
         {"pm4py:param:activity_key": "concept:name", "pm4py:param:timestamp_key": "time:timestamp"}
     )
-    miner = DeclareMiner(D4PyEventLog(log=log), consider_vacuity=False, min_support=0.6, itemsets_support=0.6)
+    shared = 0.6 if common else 0.02
+    miner = DeclareMiner(D4PyEventLog(log=log), not common, min_support=0.6, itemsets_support=shared)
     return lambda: len(miner.run().constraints)
 
 
@@ -39,7 +41,7 @@ if __name__ == "__main__":
     rows = pm4py.read_xes(path)
     rows = rows[rows["lifecycle:transition"].str.lower() == "complete"]
     rows = rows[rows["case:concept:name"].isin(rows["case:concept:name"].unique()[: int(cases)])]
-    work = {"declare4py": declare4py, "pm4py": pm4py_declare}[peer](rows)
+    work = pm4py_declare(rows) if peer == "pm4py" else declare4py(rows, common=peer.endswith("common"))
     start, cpu = time.perf_counter(), time.process_time()
     constraints = work()
     times = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu}

@@ -16,8 +16,11 @@ import normdsl
 from benchmarks.learn_logs import REPORTED, as_norms, make_log
 from benchmarks.measure import NORMDSL, best_time, command_time, data_folder, run_command, show_ratio
 
-# Declare4Py takes minutes on all of BPIC 2012. Its time grows with the number of cases, so it gets a sample.
-PEER_CASES = {"sepsis": 1_050, "bpic2012": 1_000}
+# Declare4Py takes minutes on a whole log. Its time grows with the number of cases, so it gets a sample.
+PEER_CASES = {
+    "sepsis": {"declare4py": 200, "declare4py-common": 1_050, "pm4py": 1_050},
+    "bpic2012": {"declare4py": 200, "declare4py-common": 1_000, "pm4py": 13_087},
+}
 
 SPACE = """
 sort Act = {%s}
@@ -75,7 +78,7 @@ def million(folder: Path) -> None:
 
 
 def public(_: Path) -> None:
-    for name, cases in PEER_CASES.items():
+    for name, samples in PEER_CASES.items():
         path = data_folder() / "logs" / f"{name}.xes.gz"
         logs = [normdsl.read_log(path) for _ in range(2)]
         results = []
@@ -84,11 +87,11 @@ def public(_: Path) -> None:
         )
         whole = command_time([*NORMDSL, "learn", path], repeats=1)
         print(f"{name}: {len(results[0].norms)} norms in {ours:.2f} s; the whole command {whole:.2f} s")
-        for peer in ("declare4py", "pm4py"):
-            share = cases / results[0].agents if peer == "declare4py" else 1
+        for peer, cases in samples.items():
+            share = cases / results[0].agents
             script = [os.environ["NORMDSL_PEER_PYTHON"], Path(__file__).with_name("learn_peers.py")]
             start = time.perf_counter()
-            command = [*script, peer, path, str(round(share * results[0].agents))]
+            command = [*script, peer, path, str(cases)]
             printed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
             found = json.loads(printed.splitlines()[-1])
             overhead, seconds = time.perf_counter() - start - found["seconds"], found["seconds"] / share

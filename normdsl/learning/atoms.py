@@ -16,7 +16,7 @@ from normdsl.learning.settings import FEWEST_OCCASIONS
 from normdsl.learning.steps import Steps
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node, Type, Window
-from normdsl.semantics.model import Clock, StateDecl
+from normdsl.semantics.model import Clock, StateDecl, fold
 
 MOST_TEXTS = 12
 
@@ -82,7 +82,7 @@ def of_states(steps: Steps, states: Sequence[StateDecl]) -> Iterator[Family]:
             common = np.argsort(-sizes, kind="stable")[:MOST_TEXTS]
             # A text of many values is more of a label than a state.
             if sizes[common].sum() > 0.8 * len(values):
-                words = sorted(steps.histories.words[code] for code in common if sizes[code])
+                words = sorted(fold(steps.histories.words[code]) for code in common if sizes[code])
                 yield Family([core.Compare("=", node, core.Const(word, Type.TEXT), True) for word in words])
 
 

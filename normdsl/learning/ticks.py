@@ -16,7 +16,7 @@ from normdsl.learning.steps import Steps, strata_of
 
 # The standard deviation of the gaps over their mean, which is 1 for events at a steady rate.
 _MOST_UNEVEN = 2.0
-_PER_EVENT, _MOST = 2, 400_000
+_PER_EVENT, _MOST = 2, 1_000_000
 
 
 def with_ticks(steps: Steps, seed: int) -> Steps:

@@ -62,6 +62,16 @@ def test_a_state_that_is_often_missing_is_asked_for(make_clinic, tmp_path):
     ]
 
 
+def test_a_text_state_in_any_letter_case_is_a_condition(make_clinic, tmp_path):
+    log, state = (
+        tmp_path / "log.csv",
+        pl.when(pl.col("fever") > 39).then(pl.lit("Hot")).otherwise(pl.lit("Well")),
+    )
+    make_clinic().select("agent", "t", "Discharge", feels=state).write_csv(log)
+    (learnt,) = learn_and_check(log, tmp_path / "found.norm")
+    assert learnt["formula"] == 'forall a (a.feels = "hot" -> not Does(a, Discharge))'
+
+
 def test_a_file_is_replaced_only_by_force(clinic_csv, tmp_path):
     out = tmp_path / "mine.norm"
     out.write_text("# mine")

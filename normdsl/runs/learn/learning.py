@@ -121,7 +121,9 @@ def _actions(steps: Steps, name: str, notes: list[Diagnostic], learnt: bool) -> 
     too_small = size < FEWEST_STEPS or (learnt and not common)
     if too_small:
         has = (
-            f"it has {size:,} steps" if size < FEWEST_STEPS else f"no action occurs {FEWEST_OCCASIONS} times"
+            f"it has {size:,} step{'s' * (size > 1)}"
+            if size < FEWEST_STEPS
+            else f"no action occurs {FEWEST_OCCASIONS} times"
         )
         advice = f"it takes {FEWEST_STEPS} steps, and {FEWEST_OCCASIONS} occasions of a norm; thousands serve better"
         notes.append(
