@@ -9,7 +9,7 @@ from normdsl.diagnostics import error
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.periodic import meaning
 from normdsl.linter.study import Study, left_open, unsettled
-from normdsl.reason.implication import by_several, set_effort
+from normdsl.reason.implication import SET_EFFORT, by_several
 from normdsl.reason.prover import Outcome
 from normdsl.reason.shape import breach
 from normdsl.reason.solver import Session
@@ -42,7 +42,7 @@ def _stricter(
             continue
         rivals = [other for other in others if _read_alike(norm, other)]
         study = Study(prover_for([norm, *rivals], vocabulary, session), [norm, *rivals])
-        answer = by_several(study, {0: study.places[1:]}, set_effort(session))[0].answer
+        answer = by_several(study, {0: study.places[1:]}, session.scaled(SET_EFFORT))[0].answer
         if answer.example:
             example = study.find(breach(norm), study.places[1:], tidy=True).example or answer.example
             left_out = [other for other in others if not _read_alike(norm, other)]

@@ -38,7 +38,7 @@ RULES = {
     "newly-forbidden": Rule("warning", "The new norms forbid a history that the old ones allowed."),
     "newly-allowed": Rule("warning", "The new norms allow a history that the old ones forbade."),
     "unproved": Rule("note", "A question was checked only so far, or lies outside what can be proved."),
-    "unsettled": Rule("warning", "The solver ran out of time or gave up on a question."),
+    "unsettled": Rule("warning", "The solver ran out of time or room, or gave up on a question."),
 }
 
 # Any of the norms in one of these findings may silence it. Otherwise only the first may.

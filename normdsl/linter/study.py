@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
 from normdsl.linter.finding import Finding, Witness, about
 from normdsl.reason.conflict import Conflicts, find_conflicts
+from normdsl.reason.exploration import has_finite_states
 from normdsl.reason.history import History
 from normdsl.reason.implication import Implication, by_one
 from normdsl.reason.links import rivals
 from normdsl.reason.prover import Answer, Outcome, Prover
 from normdsl.reason.shape import breach, shape
-from normdsl.reason.space import Space
+from normdsl.reason.space import Space, clock_of
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node
-from normdsl.semantics.model import Norm
+from normdsl.semantics.model import Clock, Norm
 
+_PATIENCE = "give it longer with `--timeout`, or lint fewer norms with `--space`"
 _SEEN = Answer(Outcome.EXAMPLE)
 _MOST_CONFLICTS, _FEWEST_IN_A_GROUP = 40, 3
 
@@ -136,11 +139,22 @@ def left_open(norms: Sequence[Norm], answer: Answer, question: str, absent: str)
     if answer.outcome is not Outcome.CHECKED or any(shape(breach(norm)).opaque for norm in norms):
         return []
     reason = f"no history of up to {answer.steps} step{'s' * (answer.steps > 1)} {absent}"
-    if not answer.steps:
-        reason = "it turns on numbers too close together, or too large, for the evaluator to tell apart"
+    if answer.steps:
+        return [checked_so_far(norms, f"not proved whether {question}: {reason}")]
+    reason = "it turns on numbers too close together, or too large, for the evaluator to tell apart"
     return [about(norms, "unproved", f"not proved whether {question}: {reason}")]
 
 
+def checked_so_far(
+    norms: Sequence[Norm], claim: str, help: str | None = None, witness: Witness | None = None
+) -> Finding:
+    """Only a note, unless more work was sure to decide the question: then it was cut short."""
+    violations = [breach(norm) for norm in norms]
+    bounded = all(math.isfinite(sum(shape(one).reach(whole=True))) for one in violations)
+    if clock_of(norms) is Clock.WHOLE and bounded and has_finite_states(violations):
+        return about(norms, "unsettled", claim, _PATIENCE, witness)
+    return about(norms, "unproved", claim, help, witness)
+
+
 def unsettled(norms: Sequence[Norm], question: str) -> Finding:
-    advice = "give it longer with `--timeout`, or lint fewer norms with `--space`"
-    return about(norms, "unsettled", f"the solver did not settle whether {question}", advice)
+    return about(norms, "unsettled", f"the solver did not settle whether {question}", _PATIENCE)

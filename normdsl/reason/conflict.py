@@ -71,7 +71,10 @@ def find_conflicts(
         for few in islice((one for one in likely_sets(norms) if len(one) <= largest), _MOST_SMALLER_SEARCHES):
             known = {_names(conflict) for conflict in result.found}
             if len(known) < most and frozenset(norm.name for norm in few) not in known:
-                found = _Search(prover, few, most - len(known)).run(first_step_only).found
+                search = _Search(prover, few, most - len(known))
+                # Here a proof could only end the search early, and with timestamps that is short anyway.
+                search.by_axioms = prover.setting.whole
+                found = search.run(first_step_only).found
                 result.found += (conflict for conflict in found if _names(conflict) not in known)
     proved = [_names(conflict) for conflict in result.found if conflict.proved]
     smallest = [one for one in result.found if not any(other < _names(one) for other in proved)]
@@ -100,7 +103,7 @@ class _Search:
         self.wants_steps = wants_steps(norms)
         self.lessons = Lessons([Plan(frozenset(name for name, good in best_choices(norms).items() if good))])
         self.result = Conflicts(size=len(norms))
-        self.explored = False
+        self.explored, self.by_axioms = False, True
 
     def run(self, first_step_only: bool) -> Conflicts:
         try:
@@ -166,7 +169,7 @@ class _Search:
             if size == len(self.norms):
                 if none_by_stretch(*proof, depth):
                     return Outcome.NEVER
-                if depth and lessons_tried < len(self.lessons) <= _MOST_LESSONS_IN_PROOF:
+                if self.by_axioms and depth and lessons_tried < len(self.lessons) <= _MOST_LESSONS_IN_PROOF:
                     lessons_tried = len(self.lessons)
                     if none_by_axioms(*proof):
                         return Outcome.NEVER

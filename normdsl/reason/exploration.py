@@ -58,6 +58,17 @@ def _period(node: Node) -> int:
     return math.lcm(*map(_period, node.children))
 
 
+def has_finite_states(formulas: Sequence[Node]) -> bool:
+    """Whether, on whole-number times, only a lack of room or time can keep these from being explored."""
+    try:
+        for formula in formulas:
+            Automaton(formula)
+            _period(formula)
+    except NoAnswer:
+        return False
+    return True
+
+
 class Exploration:
     """Formulas are given by their places."""
 
@@ -107,7 +118,8 @@ class Exploration:
         self._moves += 1
         if self._moves % 1000 == 0:
             self.session.allowance()
-            if self._moves > _MOST_MOVES or sum(map(len, self.automata)) > _MOST_NEW_MOVES:
+            new, scaled = sum(map(len, self.automata)), self.session.scaled
+            if self._moves > scaled(_MOST_MOVES) or new > scaled(_MOST_NEW_MOVES):
                 raise NoAnswer
         states = [
             self.automata[one].after(state, step and step.inputs[one])

@@ -22,7 +22,7 @@ from normdsl.reason.space import Space, comparable, prover_for
 from normdsl.reason.tidy import plausible_times
 from normdsl.semantics.model import Norm, Vocabulary
 
-_SET_EFFORT, _USUAL_SECONDS = 20_000_000, 300
+SET_EFFORT = 20_000_000
 _FEWEST_FOR_ONE_SOLVER = 10
 _MOST_NEW_PREMISES, _MOST_PREMISES = 6, 24
 _MOST_SMALLER_SETS, _MOST_SMALLER_PROOFS = 50_000, 40
@@ -35,11 +35,6 @@ class Implication:
     conclusion: int
     premises: tuple[int, ...]
     answer: Answer
-
-
-def set_effort(session: Session) -> int:
-    """The work allowed for implication by sets. A longer time-out than usual buys more."""
-    return int(_SET_EFFORT * min(max(1, session.seconds / _USUAL_SECONDS), 1e6))
 
 
 def related(space: Space, places: Sequence[int]) -> dict[int, list[int]]:
@@ -218,7 +213,7 @@ def prune(
         for place, others in sorted(related(space, places).items(), reverse=True) if together else ():
             kept = [other for other in others if group[other].name not in dropped]
             if group[place].name not in dropped and len(kept) > 1:
-                claim = by_several(space, {place: kept}, set_effort(session))[place]
+                claim = by_several(space, {place: kept}, SET_EFFORT)[place]
                 if claim.answer.never:
                     drop(group[place].name, [group[premise].name for premise in claim.premises])
     return dropped

@@ -23,6 +23,7 @@ _LARGE_QUESTION = 1000
 _MOST_DEFINITIONS = 400_000
 _MOST_CORRECTIONS = 60
 _QUESTION_SHARE = 0.1
+_USUAL_SECONDS, _MOST_PATIENCE = 300, 30
 
 Plain = bool | int | Fraction
 
@@ -57,6 +58,10 @@ class Session:
     def work(self) -> int:
         """The effort so far, in Z3's units, with an allowance for writing the questions."""
         return self.counted + _EFFORT_PER_LINE * self.lines
+
+    def scaled(self, limit: int) -> int:
+        """A limit on work, which a longer time-out than usual raises."""
+        return int(limit * min(max(1, self.seconds / _USUAL_SECONDS), _MOST_PATIENCE))
 
     def allowance(self) -> float:
         left = self.started + self.seconds - time.monotonic()

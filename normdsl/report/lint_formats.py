@@ -25,7 +25,7 @@ def witness_table(finding: Finding) -> tuple[list[str], list[list[str]]]:
         actions = ", ".join(str(row["action"]) for row in step if row["action"]) or "none"
         time = str(step[0]["t"]).replace("T", " ").removesuffix("+00:00")
         lines.append([time, actions, *(_cell(step[0][name]) for name in columns)])
-    if finding.code in ("conflict", "unproved"):
+    if finding.code in ("conflict", "unproved", "unsettled"):
         lines[-1][1] = "(any)"
     return ["t", "actions", *columns], lines
 

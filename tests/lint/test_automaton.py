@@ -63,3 +63,12 @@ def test_a_clash_that_needs_sixty_steps_in_a_row_is_found():
     (conflict,) = linted(f"{unbroken} -> X", "a.n > 2 -> not X")
     assert conflict.code == "conflict"
     assert len(conflict.witness) == 61
+
+
+def test_running_out_of_room_is_not_clean(monkeypatch):
+    monkeypatch.setattr("normdsl.reason.exploration._MOST_MOVES", 900)
+    rules = "first -> eventually[0, 500] Y", "first -> always[0, 499] not Y"
+    (finding,) = linted(*rules)
+    assert finding.code == "unsettled"
+    assert "none arises in the first" in finding.message
+    assert linted(*rules, timeout=9000).status == 0

@@ -110,7 +110,7 @@ def test_norms_that_share_no_action_are_compared_too():
 
 def test_a_search_that_runs_out_of_work_is_unsettled(monkeypatch):
     rules = "X -> Y", "Y -> Z", "X -> Z"
-    monkeypatch.setattr("normdsl.reason.implication._SET_EFFORT", 1)
+    monkeypatch.setattr("normdsl.linter.rules.implied.SET_EFFORT", 1000)
     assert linted(*rules).status == 3
     assert linted(*rules, timeout=1e9).summary == "3 norms: 1 implied"
 

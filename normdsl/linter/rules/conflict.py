@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.impossible import ENDLESS
-from normdsl.linter.study import Study, unsettled
+from normdsl.linter.study import Study, checked_so_far, unsettled
 from normdsl.reason.conflict import Conflict, Conflicts
 from normdsl.reason.links import wants_steps
 from normdsl.reason.prover import Outcome
@@ -32,7 +32,7 @@ def finding(study: Study, conflict: Conflict) -> Finding:
     if not conflict.proved:
         ways = f"no way to go on of up to {conflict.further + 1} steps"
         claim = f"{named(norms)} may conflict: {moment}, {ways} keeps {kept}"
-        return about(norms, "unproved", claim, "longer ways to go on were not ruled out", witness)
+        return checked_so_far(norms, claim, "longer ways to go on were not ruled out", witness)
     claim = f"{named(norms)} conflict"
     advice = "narrow a condition, or say with `unless` which norm gives way"
     if len(norms) == 1:
@@ -65,4 +65,4 @@ def _what_is_left(group: Sequence[Norm], search: Conflicts, silenced: bool) -> I
     elif search.outcome is Outcome.CHECKED:
         sets = f"no set of up to {search.size} of them does" if search.size < len(group) else "none arises"
         extent = f"{sets} in the first {search.steps} step{'s' * (search.steps > 1)} of a history"
-        yield about(group, "unproved", f"not proved whether {question}: {extent}")
+        yield checked_so_far(group, f"not proved whether {question}: {extent}")

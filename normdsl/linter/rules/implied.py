@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.study import Study, left_open, unsettled
-from normdsl.reason.implication import Implication, by_several, related, see_lone_breaches, set_effort
+from normdsl.reason.implication import SET_EFFORT, Implication, by_several, related, see_lone_breaches
 from normdsl.reason.prover import FEW, Outcome
 
 
@@ -34,7 +34,7 @@ def _by_sets(study: Study) -> Iterator[Implication]:
     covered = {claim.conclusion for claim in study.implications if claim.premises[0] not in study.original}
     candidates = {place: others for place, others in related(study, distinct).items() if place not in covered}
     session = study.prover.session
-    effort = set_effort(session)
+    effort = session.scaled(SET_EFFORT)
     spent = session.work + effort
     see_lone_breaches(study, candidates, effort // 2)
     while candidates := {place: others for place, others in candidates.items() if len(others) > 1}:
