@@ -5,24 +5,28 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar
 
+import numpy as np
+
 from normdsl.evaluate import bits, held, ties
 from normdsl.evaluate.batch import Evaluator, Horizon
+from normdsl.evaluate.bits import Flags
 from normdsl.evaluate.judge import Judgement, judge
 from normdsl.evaluate.lexicon import Lexicon
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
-from normdsl.semantics.model import Norm
+from normdsl.semantics.model import Clock, Norm, Verdict
 
 T = TypeVar("T")
 
 STEPS_AT_ONCE = 1_500_000
 NORMS_AT_ONCE = 200
 MAX_THREADS = 4
+KEPT_VERDICTS = 400_000_000
 
 
 def spans_agents(norm: Norm) -> bool:
@@ -41,6 +45,11 @@ class Audit:
     @cached_property
     def lexicon(self) -> Lexicon:
         return Lexicon(self.histories.words)
+
+    @cached_property
+    def kept(self) -> dict[tuple[str, int, int], Judgement]:
+        """Judgements, as far as memory allows, since a report passes over the log several times."""
+        return {}
 
     def each(self, norms: Sequence[Norm], work: Callable[[Norm, Part], T]) -> dict[str, list[T]]:
         """`work` for each norm on each part of the log, in the log's order."""
@@ -88,14 +97,17 @@ class Part:
         self.audit = audit
         self.first = first
         self.histories = audit.histories.part(first, stop)
-        self.evaluator = Evaluator(self.histories, audit.horizon, audit.lexicon)
+        self.evaluator = self._evaluator(self.histories, audit.horizon)
 
-    def judge(self, norm: Norm, evaluator: Evaluator | None = None) -> Judgement:
-        judgement, since, before = (
-            judge(norm, evaluator or self.evaluator),
-            self.audit.since,
-            self.audit.before,
-        )
+    def judge(self, norm: Norm) -> Judgement:
+        kept, key = self.audit.kept, (norm.name, self.first, len(self.histories))
+        judgement = kept.get(key) or self._judge(norm, self.evaluator)
+        if norm.every is None and len(kept) * len(self.histories) < KEPT_VERDICTS:
+            kept[key] = judgement
+        return judgement
+
+    def _judge(self, norm: Norm, evaluator: Evaluator) -> Judgement:
+        judgement, since, before = judge(norm, evaluator), self.audit.since, self.audit.before
         if since is not None:
             judgement = judgement.among(bits.pack(judgement.time >= since))
         if before is not None:
@@ -109,16 +121,45 @@ class Part:
     def _segments(self) -> bits.Segments:
         return bits.Segments(self.histories.starts)
 
-    @cached_property
-    def with_deadlines_passed(self) -> Evaluator:
-        return Evaluator(self.histories, Horizon(closed=True), self.audit.lexicon)
+    def lacking_values(self, norm: Norm, judgement: Judgement) -> int:
+        """How many of the undecided verdicts would be so even with every deadline passed."""
+        undecided = judgement.verdicts[Verdict.UNDECIDED]
+        concerned = self.segments(judgement).hit(undecided) | spans_agents(norm)
+        settled = self._judge(norm, self._evaluator(self._only(concerned), Horizon(closed=True)))
+        return min(bits.count(undecided), bits.count(settled.verdicts[Verdict.UNDECIDED]))
+
+    def tie_dependent(self, norm: Norm, judgement: Judgement) -> int:
+        """How many verdicts change when each run of tied rows is reversed."""
+        if self.histories.clock is Clock.WHOLE or not ties.reads_order(norm) or not self._has_ties.any():
+            return 0
+        if spans_agents(norm) or 2 * np.count_nonzero(self._has_ties) > len(self._has_ties):
+            return ties.differences(judgement, self._judge(norm, self._reversed))
+        return ties.differences(*(self._judge(norm, evaluator) for evaluator in self._tied_both_ways))
 
     @cached_property
-    def with_ties_reversed(self) -> Evaluator | None:
-        order = ties.reversing_order(self.histories)
-        if order is None:
-            return None
-        histories = replace(self.histories, activity=None, columns={})
-        return Evaluator(
-            histories.take(order, histories.starts, histories.agents), self.audit.horizon, self.audit.lexicon
-        )
+    def _has_ties(self) -> Flags:
+        return self._segments.hit(ties.tied(self.histories))
+
+    @cached_property
+    def _reversed(self) -> Evaluator:
+        return self._evaluator(ties.reversed_ties(self.histories), self.audit.horizon)
+
+    @cached_property
+    def _tied_both_ways(self) -> list[Evaluator]:
+        tied = self._only(self._has_ties)
+        return [
+            self._evaluator(histories, self.audit.horizon) for histories in (tied, ties.reversed_ties(tied))
+        ]
+
+    def _evaluator(self, histories: Histories, horizon: Horizon) -> Evaluator:
+        return Evaluator(histories, horizon, self.audit.lexicon)
+
+    def _only(self, chosen: Flags) -> Histories:
+        """Some of the histories."""
+        histories = self.histories
+        if chosen.all():
+            return histories
+        firsts, lengths = histories.starts[:-1][chosen], np.diff(histories.starts)[chosen]
+        starts = np.append(0, lengths.cumsum())
+        steps = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+        return histories.take(steps, starts, histories.agents.filter(chosen))

@@ -82,7 +82,7 @@ class Evaluator:
         partial = self.derive(
             self.histories, lambda node: None if held.is_worth_skipping(node) else self.result(node)
         )
-        partial._only = needed, self
+        partial._only, partial.everywhere, partial.nowhere = (needed, self), self.everywhere, self.nowhere
         return partial
 
     def truth(self, node: Node) -> Truth:
@@ -306,11 +306,16 @@ class Evaluator:
         return Truth(self.everywhere, true, possible)
 
     def _aggregate(self, node: core.Aggregate) -> Values:
-        where = self.truth(node.where)
+        needed, complete = self._only or (None, self)
+        steps = slice(None) if needed is None else bits.steps_of(needed)
+        where = complete.truth(node.where)
         used, unsure = bits.unpack(where.possible, self.size), bits.unpack(where.unknown, self.size)
-        first, stop = self.timeline(node.window.days).bounds(node.window)
-        values = numbers.aggregate(node.function, self.result(node.operand), used, unsure, first, stop)
+        first, stop = complete.timeline(node.window.days).bounds_at(node.window, steps)
+        values = numbers.aggregate(node.function, complete.result(node.operand), used, unsure, first, stop)
+        if needed is not None:
+            found, values = values, np.zeros(self.size, dtype=values.dtype)
+            values[steps] = found
         # What was not extracted could change any aggregate but `latest`, which is unknown anyway if it finds nothing.
-        if node.function != "latest" and (unsettled := self.open_at(node.window)) is not None:
+        if node.function != "latest" and (unsettled := complete.open_at(node.window)) is not None:
             return np.where(bits.unpack(unsettled, self.size), np.nan, values)
         return values

@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from normdsl.evaluate import bits, ties
+from normdsl.evaluate import bits
 from normdsl.evaluate.audit import Part
 from normdsl.semantics import core
 from normdsl.semantics.model import Norm, Verdict
@@ -80,11 +80,9 @@ def count_verdicts(norm: Norm, part: Part) -> Counts:
         return int(np.count_nonzero(segments.hit(reduce(np.bitwise_or, occasions)))) if occasions else 0
 
     counts |= {"applicable_agents": agents(*Verdict), "violating_agents": agents(Verdict.VIOLATED)}
+    counts["tie_dependent"] = part.tie_dependent(norm, judgement)
     if counts.get(Verdict.UNDECIDED):
-        still = part.judge(norm, part.with_deadlines_passed).verdicts[Verdict.UNDECIDED]
-        counts["lacking_values"] = bits.count(found[Verdict.UNDECIDED] & still)
-    if ties.reads_order(norm) and part.with_ties_reversed:
-        counts["tie_dependent"] = ties.differences(judgement, part.judge(norm, part.with_ties_reversed))
+        counts["lacking_values"] = part.lacking_values(norm, judgement)
     if norm.target and norm.target.of == "agents":
         counts["rated_agents"] = agents(Verdict.SATISFIED, Verdict.VIOLATED, Verdict.REPAIRED)
         counts["breaching_agents"] = agents(Verdict.VIOLATED, Verdict.REPAIRED)

@@ -12,9 +12,9 @@ import polars as pl
 from normdsl.diagnostics import Diagnostic
 from normdsl.display import Displayed
 from normdsl.evaluate.audit import Audit, Part
-from normdsl.evaluate.batch import Horizon
+from normdsl.evaluate.batch import Evaluator, Horizon
 from normdsl.evaluate.explain import Explanation, explain_history
-from normdsl.evaluate.judge import VERDICTS
+from normdsl.evaluate.judge import VERDICTS, judge
 from normdsl.logs.histories import Histories, Labels
 from normdsl.semantics.examples import Example, Expectation, Moment
 from normdsl.semantics.model import Clock, Norm, NormSet, Verdict, Vocabulary, fold
@@ -118,7 +118,7 @@ def _failure(
         return None
     advice = None
     if Verdict.UNDECIDED in found and Verdict.UNDECIDED not in expected:
-        closed = part.judge(norm, part.with_deadlines_passed).verdicts[Verdict.UNDECIDED]
+        closed = judge(norm, Evaluator(part.histories, Horizon(closed=True))).verdicts[Verdict.UNDECIDED]
         if not np.array_equal(closed, part.judge(norm).verdicts[Verdict.UNDECIDED]):
             advice = f"the example ends at {example.end.span.text}; `ends at TIME` lets a deadline pass"
     timelines = tuple(explain_history(norm, vocabulary, part.audit, place, excerpt=False) for place in own)

@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 
 STEPS_AT_ONCE = 500_000
 
-COSTLY = (core.Let, core.Agents, core.LogWide)
+COSTLY = (core.Let, core.Agents, core.LogWide, core.Aggregate)
 TEMPORAL = core.Reach | core.Neighbour | core.Prior | core.Aggregate
 
 
 def is_worth_skipping(node: Node) -> bool:
     """Whether a node is costly at each step, and is read at no step but the one where its value is wanted."""
-    return not isinstance(node, TEMPORAL) and node.contains(COSTLY)
+    return not isinstance(node, core.Reach | core.Neighbour | core.Prior) and node.contains(COSTLY)
 
 
 def read(evaluator: Evaluator, body: Node, steps: Indices, held: Mapping[core.Var, Floats]) -> Floats:

@@ -63,7 +63,10 @@ def judge(norm: Norm, evaluator: Evaluator) -> Judgement:
     if any(formula.contains(held.COSTLY) for formula in norm.formulas):
         parts = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
         cheap = build.all_of(part for part in parts if not held.is_worth_skipping(part))
-        evaluator = evaluator.only_at(evaluator.truth(cheap).possible)
+        needed = evaluator.truth(cheap).possible
+        # At most steps, the whole result is worth having, since other norms may share it.
+        if 2 * bits.count(needed) <= evaluator.size:
+            evaluator = evaluator.only_at(needed)
     condition, requirement = evaluator.truth(norm.condition), evaluator.truth(norm.requirement)
     if norm.unless is norm.otherwise is core.FALSE and condition.is_certain and requirement.is_certain:
         satisfied = condition.true & requirement.true

@@ -115,15 +115,15 @@ def reduce_ranges(operation: np.ufunc, values: Floats, first: Indices, stop: Ind
     padded = np.pad(values, (0, _BLOCK - len(values) % _BLOCK))
     result = np.empty(len(first))
     blocks_apart = last // _BLOCK - first // _BLOCK
-    if (inside := blocks_apart == 0).any():
-        result[inside] = operation.reduceat(
-            padded, np.column_stack([first[inside], last[inside] + 1]).ravel()
-        )[::2]
-    if not inside.all():
+    if (short := last - first < _BLOCK).any():
+        result[short] = operation.reduceat(padded, np.column_stack([first[short], last[short] + 1]).ravel())[
+            ::2
+        ]
+    if not short.all():
         blocks = padded.reshape(-1, _BLOCK)
         from_start = operation.accumulate(blocks, axis=1)
         to_end = operation.accumulate(blocks[:, ::-1], axis=1)[:, ::-1]
-        result[~inside] = operation(to_end.ravel()[first[~inside]], from_start.ravel()[last[~inside]])
+        result[~short] = operation(to_end.ravel()[first[~short]], from_start.ravel()[last[~short]])
         long = blocks_apart > 1
         between = reduce_ranges(operation, from_start[:, -1], first[long] // _BLOCK + 1, last[long] // _BLOCK)
         result[long] = operation(result[long], between)
@@ -139,7 +139,8 @@ def aggregate(
     first, stop = rank.take(first), rank.take(stop)
     if function == "sum" and not values.ndim and values == 1 and not unsure.any():
         return stop - first
-    picked = np.where(unsure[used], np.nan, np.broadcast_to(values, used.shape)[used])
+    picked = np.broadcast_to(np.where(unsure, np.nan, values) if unsure.any() else values, used.shape)
+    picked = (picked if used.all() else picked[used]).astype(np.float64, copy=False)
     result = np.full(len(first), 0.0 if function == "sum" else np.nan)
     some = stop > first
     first, stop = first[some], stop[some]

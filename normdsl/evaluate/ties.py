@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from normdsl.evaluate import bits, held
@@ -9,7 +11,7 @@ from normdsl.evaluate.bits import Bits, Indices
 from normdsl.evaluate.judge import Judgement
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
-from normdsl.semantics.model import Clock, Norm
+from normdsl.semantics.model import Norm
 
 
 def reads_order(norm: Norm) -> bool:
@@ -20,17 +22,18 @@ def reads_order(norm: Norm) -> bool:
     )
 
 
-def reversing_order(histories: Histories) -> Indices | None:
-    """The steps, with each run of tied ones reversed. None if there are no ties."""
-    if histories.clock is not Clock.TIMESTAMPS:
-        return None
-    opens_run = np.ones(len(histories) + 1, dtype=np.bool_)
-    np.not_equal(histories.time[1:], histories.time[:-1], out=opens_run[1:-1])
-    opens_run[histories.starts] = True
-    if opens_run.all():
-        return None
-    runs = np.flatnonzero(opens_run)
-    return np.asarray(np.repeat(runs[:-1] + runs[1:] - 1, np.diff(runs)) - np.arange(len(histories)))
+def tied(histories: Histories) -> Bits:
+    """The steps that have the time of the step before them."""
+    flags = np.zeros(len(histories), dtype=np.bool_)
+    np.equal(histories.time[1:], histories.time[:-1], out=flags[1:])
+    flags[histories.starts[:-1]] = False
+    return bits.pack(flags)
+
+
+def reversed_ties(histories: Histories) -> Histories:
+    runs = np.append(np.flatnonzero(~bits.unpack(tied(histories), len(histories))), len(histories))
+    order = np.repeat(runs[:-1] + runs[1:] - 1, np.diff(runs)) - np.arange(len(histories))
+    return replace(histories, activity=None, columns={}).take(order, histories.starts, histories.agents)
 
 
 def differences(ours: Judgement, theirs: Judgement) -> int:

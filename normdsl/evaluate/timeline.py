@@ -73,9 +73,13 @@ class Timeline:
         if key not in self._bounds:
             if len(self._bounds) >= BOUNDS_KEPT:
                 del self._bounds[next(iter(self._bounds))]
-            first = self.first_of if window.high is None else self._first_within(window.high)
-            self._bounds[key] = first, np.maximum(first, self._stops(window))
+            self._bounds[key] = self.bounds_at(window, slice(None))
         return self._bounds[key]
+
+    def bounds_at(self, window: Window, steps: Indices | slice) -> tuple[Indices, Indices]:
+        """The same at some steps alone, for a backward window."""
+        first = self.first_of[steps] if window.high is None else self._first_within(window.high, steps)
+        return first, np.maximum(first, self._stops(window, steps))
 
     def _endless(self, window: Window, through: Bits | None, goal: Bits) -> Bits:
         joined = self._has_later if window.forward else self._pairs(1, None)
@@ -142,7 +146,7 @@ class Timeline:
     def _scan_back(self, window: Window, broken: Flags | None, goal: Flags) -> Flags:
         """Only the nearest goal that is far enough away matters: the others are further, and on the same way."""
         this = slice(0, -1) if window.strict else slice(1, None)
-        nearest = latest_before(goal)[self._stops(window) if window.low else this]
+        nearest = latest_before(goal)[self._stops(window, slice(None)) if window.low else this]
         found: Flags = nearest >= self.first_of
         if broken is not None:
             found &= nearest >= latest_before(broken)[this]
@@ -150,17 +154,15 @@ class Timeline:
             found &= self.axis - self.axis.take(nearest, mode="clip") <= window.high
         return found
 
-    def _stops(self, window: Window) -> Indices:
+    def _stops(self, window: Window, steps: Indices | slice) -> Indices:
         if window.low:
-            return self._first_within(window.low - 1)
-        return np.arange(self.size, dtype=np.int64) + (not window.strict)
+            return self._first_within(window.low - 1, steps)
+        return (np.arange(self.size) if isinstance(steps, slice) else steps) + (not window.strict)
 
-    def _first_within(self, distance: int) -> Indices:
+    def _first_within(self, distance: int, steps: Indices | slice) -> Indices:
         """The earliest step of each step's history that is at most `distance` before it."""
-        found = np.searchsorted(
-            self._order, self._order - distance * (1j if self._order.dtype.kind == "c" else 1)
-        )
-        return np.asarray(np.maximum(found, self.first_of))
+        earliest = self._order[steps] - distance * (1j if self._order.dtype.kind == "c" else 1)
+        return np.asarray(np.maximum(np.searchsorted(self._order, earliest), self.first_of[steps]))
 
     @cached_property
     def _order(self) -> NDArray[Any]:

@@ -196,3 +196,12 @@ def test_each_pattern_tells_two_histories_apart(pattern, kept, broken):
         return normdsl.check(norms, normdsl.read_log(frame(rows))).summary["violated"][0]
 
     assert (violations(kept), violations(broken) > 0) == (0, True)
+
+
+def test_ties_and_missing_values_are_counted_alike_among_many_plain_histories():
+    rule = "Does(a, B) -> once Does(a, A) and (a.ok or later[0, 1h] Does(a, C))"
+    rows = "agent,time,action,ok\np,2024-01-01,A,\np,2024-01-01,B,\nq,2024-01-09,A,no\nq,2024-01-09,B,no\n"
+    plain = "".join(f"r{number},2024-01-02,A,yes\n" for number in range(9))
+    for log in (rows, rows + plain):
+        counts = checked(rule, log).counts["n"]
+        assert (counts.undecided, counts.lacking_values, counts.tie_dependent) == (2, 1, 2)
