@@ -30,7 +30,7 @@ KEPT_VERDICTS = 400_000_000
 
 
 def spans_agents(norm: Norm) -> bool:
-    return any(formula.contains([core.Agents, core.LogWide]) for formula in norm.formulas)
+    return not norm.kinds.isdisjoint((core.Agents, core.LogWide))
 
 
 @dataclass(frozen=True)
@@ -132,13 +132,18 @@ class Part:
         """How many verdicts change when each run of tied rows is reversed."""
         if self.histories.clock is Clock.WHOLE or not ties.reads_order(norm) or not self._has_ties.any():
             return 0
-        if spans_agents(norm) or 2 * np.count_nonzero(self._has_ties) > len(self._has_ties):
+        if spans_agents(norm) or self._is_much_tied:
             return ties.differences(judgement, self._judge(norm, self._reversed))
         return ties.differences(*(self._judge(norm, evaluator) for evaluator in self._tied_both_ways))
 
     @cached_property
     def _has_ties(self) -> Flags:
         return self._segments.hit(ties.tied(self.histories))
+
+    @cached_property
+    def _is_much_tied(self) -> bool:
+        """Whether the whole part is less work, judged once more, than its tied histories are, judged twice."""
+        return bool(3 * np.diff(self.histories.starts)[self._has_ties].sum() > len(self.histories))
 
     @cached_property
     def _reversed(self) -> Evaluator:

@@ -91,8 +91,8 @@ class Doubts:
         """The names of the norms that have each node."""
         users: dict[core.Node, list[str]] = {}
         for norm in self.norms:
-            for node in core.walk(*norm.formulas):
-                if isinstance(node, core.Action | core.Role | core.Agents | core.Compare | core.Like):
+            for node in norm.nodes:
+                if isinstance(node, _NAMING):
                     users.setdefault(node, []).append(norm.name)
         return users
 
@@ -218,7 +218,7 @@ class Doubts:
         for norm in self.norms:
             if not (lacking := self.counts[norm.name].lacking_values):
                 continue
-            nodes = list(core.walk(*norm.formulas))
+            nodes = norm.nodes
             gaps = [
                 states[n.name] for n in nodes if isinstance(n, core.State) and n.name in self.seen.with_gaps
             ]

@@ -109,7 +109,7 @@ def explain_history(
         )
         first, stop = max(0, centre - EXCERPT_BEFORE), min(stop, centre + EXCERPT_AFTER + 1)
     reasons = Reasons(part.evaluator, vocabulary, norm.agent)
-    states = {node.name: node.type for node in core.walk(*norm.formulas) if isinstance(node, core.State)}
+    states = {node.name: node.type for node in norm.nodes if isinstance(node, core.State)}
     steps = []
     for step, occasion in rows[first:stop]:
         verdict = VERDICTS[codes[occasion] - 1] if occasion is not None and codes[occasion] else None

@@ -60,7 +60,7 @@ def judge(norm: Norm, evaluator: Evaluator) -> Judgement:
         return Judgement(
             _verdicts(condition, requirement, unless, otherwise), periods.time, periods.starts, periods
         )
-    if any(formula.contains(held.COSTLY) for formula in norm.formulas):
+    if not norm.kinds.isdisjoint(held.COSTLY):
         parts = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
         cheap = build.all_of(part for part in parts if not held.is_worth_skipping(part))
         needed = evaluator.truth(cheap).possible

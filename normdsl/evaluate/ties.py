@@ -15,11 +15,9 @@ from normdsl.semantics.model import Norm
 
 
 def reads_order(norm: Norm) -> bool:
-    if norm.every or any(formula.contains(held.TEMPORAL.__args__) for formula in norm.formulas):
+    if norm.every or not norm.kinds.isdisjoint(held.TEMPORAL.__args__):
         return True
-    return any(formula.contains([core.State]) for formula in norm.formulas) and any(
-        isinstance(node, core.State) and node.carried for node in core.walk(*norm.formulas)
-    )
+    return any(isinstance(node, core.State) and node.carried for node in norm.nodes)
 
 
 def tied(histories: Histories) -> Bits:

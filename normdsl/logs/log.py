@@ -33,7 +33,7 @@ class _Needs:
 
     @staticmethod
     def of(norms: NormSet) -> _Needs:
-        nodes = list(core.walk(*(formula for norm in norms for formula in norm.formulas)))
+        nodes = {node for norm in norms for node in norm.nodes}
         states = {node.name for node in nodes if isinstance(node, core.State)}
         return _Needs(
             tuple(norms.vocabulary.actions),

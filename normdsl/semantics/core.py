@@ -329,10 +329,10 @@ def walk(*roots: Node) -> Iterator[Node]:
 
 
 def is_formula(node: Node) -> bool:
-    if isinstance(node, Const | State | Var):
+    if isinstance(node, (Const, State, Var)):
         return node.type is Type.BOOL
-    if isinstance(node, Let | LogWide):
+    if isinstance(node, (Let, LogWide)):
         return is_formula(node.body)
     if isinstance(node, Agents):
         return node.function == "exists"
-    return not isinstance(node, Now | AgentId | Arithmetic | Abs | DayNumber | Tally | Prior | Aggregate)
+    return not isinstance(node, (Now, AgentId, Arithmetic, Abs, DayNumber, Tally, Prior, Aggregate))

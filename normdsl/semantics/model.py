@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from normdsl.diagnostics import Source, Span, error, listed, suggest
@@ -136,6 +137,15 @@ class Norm(Displayed):
     def formulas(self) -> tuple[core.Node, ...]:
         spell = (self.every.start, self.every.stop) if self.every else ()
         return (self.condition, self.requirement, self.unless, self.otherwise, *spell)
+
+    @cached_property
+    def nodes(self) -> tuple[core.Node, ...]:
+        """Each node of its formulas, once, children first."""
+        return tuple(core.walk(*self.formulas))
+
+    @cached_property
+    def kinds(self) -> frozenset[type[core.Node]]:
+        return frozenset(map(type, self.nodes))
 
     def _repr_latex_(self) -> str | None:
         from normdsl.semantics.latex import latex

@@ -127,7 +127,7 @@ class _Compiler:
             **clauses,
         )
         # Children come first, so that no depth is found by deep recursion.
-        if any(node.depth > MAX_CORE_DEPTH for node in core.walk(*norm.formulas)):
+        if any(node.depth > MAX_CORE_DEPTH for node in norm.nodes):
             raise error("this norm is nested too deeply", name.span, "split it into several norms")
         self.norms[name.text] = norm
         return norm

@@ -42,7 +42,7 @@ class Speaker:
 
     @staticmethod
     def of(norm: Norm, vocabulary: Vocabulary) -> Speaker:
-        others = any(formula.contains([core.Agents]) for formula in norm.formulas)
+        others = core.Agents in norm.kinds
         return Speaker(vocabulary, norm.clock, others, count())
 
     def say(self, node: Node, negated: bool = False) -> Phrase:

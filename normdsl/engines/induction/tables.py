@@ -145,7 +145,7 @@ def _too_large(norm: Norm, memories: int, phases: int, draws: int, moves: int) -
 
 
 def _states_read(norm: Norm, states: Sequence[RandomState]) -> tuple[RandomState, ...]:
-    read = {node.name for node in core.walk(*norm.formulas) if isinstance(node, core.State)}
+    read = {node.name for node in norm.nodes if isinstance(node, core.State)}
     if missing := sorted(read - {state.name for state in states}):
         advice = (
             "give a bool its chance and any other state its values: `states = {urgent: 0.3, load: [1, 2]}`"

@@ -15,9 +15,7 @@ def find(norms: NormSet) -> Iterator[Finding]:
     whole = {norm.clock for norm in norms} - {None} == {Clock.WHOLE}
     for norm in norms:
         timed = (
-            node
-            for node in core.walk(*norm.formulas)
-            if isinstance(node, core.Neighbour | core.Reach | core.Aggregate)
+            node for node in norm.nodes if isinstance(node, core.Neighbour | core.Reach | core.Aggregate)
         )
         for window in dict.fromkeys(node.window for node in timed):
             if window.high is not None and window.low > window.high:
