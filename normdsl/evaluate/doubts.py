@@ -92,7 +92,7 @@ class Doubts:
         users: dict[core.Node, list[str]] = {}
         for norm in self.norms:
             for node in norm.nodes:
-                if isinstance(node, _NAMING):
+                if isinstance(node, (core.Action, core.Role, core.Agents, core.Compare, core.Like)):
                     users.setdefault(node, []).append(norm.name)
         return users
 
