@@ -25,11 +25,11 @@ _DURATIONS = [
     *(1_000_000 * seconds for seconds in (1, 5, 15, 30)),
     *(_MINUTE * minutes for minutes in (1, 2, 5, 10, 15, 20, 30, 45, 60, 90)),
     *(60 * _MINUTE * hours for hours in (2, 3, 4, 6, 8, 12, 18)),
-    *(core.DAY * days for days in (1, 2, 3, 4, 5, 7, 10, 14, 21, 30, 45, 60, 90, 180, 365, 730)),
+    *(core.DAY * days for days in (1, 2, 3, 4, 5, 6, 7, 10, 14, 21, 30, 45, 60, 90, 180, 365, 730)),
 ]
 _WHOLE = [
     *range(1, 9),
-    *(digits * 10**power for power in range(14) for digits in (10, 12, 15, 20, 30, 40, 60)),
+    *(digits * 10**power for power in range(14) for digits in (10, 12, 15, 20, 30, 40, 60, 80)),
 ]
 _MOST_LENGTHS = 28
 _IDENTIFIER = re.compile(r"(^|_)(id|index|key|code|no|nr|resource|variant)$")

@@ -113,8 +113,10 @@ class Grammar:
                 if self._makes_sense(one, target, counter.wanted[one.requirement].formula)
             ]
 
-        def near(seed: Tried) -> range:
-            return every[max(0, seed.requirement - 3) : seed.requirement + 4]
+        def near(seed: Tried) -> list[int]:
+            """Windows of about the same length, with and without the trigger's own step."""
+            rungs = len(self.highs)
+            return [place for place in every if abs(place % rungs - seed.requirement % rungs) <= 3]
 
         def grown(seed: Tried, more: Conditions) -> list[Tried]:
             longer = (one for one in count(seed.parts, more, near(seed)) if one.raises == seed.raises)

@@ -14,7 +14,7 @@ from functools import cache
 import numpy as np
 
 from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits, Floats, Indices
+from normdsl.evaluate.bits import Bits, Flags, Floats, Indices
 from normdsl.learning.rules import Kind, Rule, in_force
 from normdsl.learning.steps import Steps, overlaps, union
 from normdsl.semantics import build, core
@@ -27,6 +27,8 @@ MOST_PER_ACTION = 8
 _PER_PART = 0.07
 # "B if C" and "no B unless C" can fit alike. The norm is taken to be the one that is the exception, and is better kept.
 _PER_COVERAGE, _FOR_MAJORITY, _FOR_COMPLIANCE = 0.02, 0.1, 0.03
+# A real precondition explains far more than its deadline: the action goes on after it was first done.
+_FOR_BACKWARDS = 0.15
 _MOST_COVERAGE, _FEWEST_SPELLS = 0.85, 10
 _SWEEPS = 3
 _PLAUSIBLE, _MOST_WEIGHED, _NEAR = 6.0, 8, 0.1
@@ -148,6 +150,7 @@ class _Scorer:
         room = {own: max(1, bits.count(steps.true(*own) & self.known)) for own in set(roles)}
         coverage = sizes / np.array([room[own] for own in roles])
         self.weights = np.array(list(map(_weight, rules, coverage)))
+        self.weights[_read_backwards(rules)] *= 1 - _FOR_BACKWARDS
         # What is nearly always in force is a habit, and a few long stretches are only a few observations.
         habitual = (coverage > _MOST_COVERAGE) & np.array(
             [rule.kind is not Kind.ONLY and not steps.events for rule in rules]
@@ -155,8 +158,7 @@ class _Scorer:
         continuing = ~steps.true(build.FIRST)
         spells = np.array([bits.count(row & ~(bits.from_earlier(row, 1) & continuing)) for row in self.rows])
         self.costs[habitual | (spells < _FEWEST_SPELLS)] = np.inf
-        causes: dict[Node, int] = {}
-        self.links = np.array([_link(rule, causes) for rule in rules])
+        self.restatements = _restatements(rules)
         self._scores: dict[frozenset[int], Floats] = {}
         self._totals: dict[tuple[int, ...], float] = {}
 
@@ -186,26 +188,60 @@ class _Scorer:
         taken, done = overlaps(rows, masks).T.reshape(shape)
         left, left_done = size - taken, size_done - done
         gain = (marginal(left_done, left) - marginal(size_done, size)).sum(axis=(0, 1))
-        # A rule may override habit or leave it at work, and a deadline may be met early or late.
+        # A rule may override habit and roles or leave them at work, and a deadline may be met early or late.
         all_done, all_taken = done.sum(axis=(0, 1)), taken.sum(axis=(0, 1))
         free = np.bitwise_or.reduce(cells, axis=(0, 1))
         early_done, early = overlaps(self.early[some], np.array([free & self.done, free])).T
-        by_mood = marginal(done.sum(axis=1), taken.sum(axis=1)).sum(axis=0)
+        by_mood, by_role = (marginal(done.sum(axis), taken.sum(axis)).sum(axis=0) for axis in (1, 0))
         by_half = marginal(early_done, early) + marginal(all_done - early_done, all_taken - early)
-        gain += np.maximum(by_mood, np.maximum(by_half, marginal(all_done, all_taken)))
-        excess = (done - taken * (left_done + 0.5) / (left + 1)).sum(axis=(0, 1))
+        own_excess = (done - taken * (left_done + 0.5) / (left + 1)).sum(axis=0)
+        excess = own_excess.sum(axis=0)
+        # A rule is everyone's only if it moves each role at least half as much as it moves them all.
+        unmoved = self.signs[some] * (2 * own_excess * all_taken - excess * taken.sum(axis=0)) < 0
+        by_role[unmoved.any(axis=0)] = -np.inf
+        # If the action is no likelier in the second half, the deadline is too long.
+        by_half[(all_done - early_done) * all_taken <= (all_done - excess) * (all_taken - early)] = -np.inf
+        gain += np.max([by_mood, by_role, by_half, marginal(all_done, all_taken)], axis=0)
         # That "B comes only after A" adds little to "B follows A", nor the reverse.
-        restates = np.isin(self.links[some], [-self.links[place] for place in chosen if self.links[place]])
+        restates = self.restatements[list(chosen), some].any(axis=0)
         return np.where(
             (self.signs[some] * excess > 0) & ~restates, gain * self.weights[some] - self.costs[some], -np.inf
         )
 
 
-def _link(rule: Rule, causes: dict[Node, int]) -> int:
-    """A number for the action that a deadline starts from; its negative for other rules about that action; or 0."""
-    actions = [one for one in rule.subjects if isinstance(one, core.Action) and one is not rule.target]
-    sign = {Kind.DEADLINE: 1, Kind.BAN: 0}.get(rule.kind, -1)
-    return sign * causes.setdefault(actions[0], len(causes) + 1) if len(actions) == 1 else 0
+def _restatements(rules: Sequence[Rule]) -> Flags:
+    """Which pairs are a deadline and a rule that draws on its trigger, such as "B comes only after A"."""
+    named = [_causes(rule) for rule in rules]
+    actions = list(set[Node]().union(*named))
+    names = np.array([[action in own for action in actions] for own in named], dtype=np.bool_)
+    deadlines = np.array([rule.kind is Kind.DEADLINE for rule in rules])
+    others = ~deadlines & np.array([rule.kind is not Kind.BAN for rule in rules])
+    pairs = (names @ names.T) & deadlines[:, None] & others
+    return np.asarray(pairs | pairs.T)
+
+
+def _causes(rule: Rule) -> set[Node]:
+    """The other actions that a rule singles out. A count of many singles out none."""
+    formulas = (*rule.parts, rule.requirement) if rule.kind is Kind.ONLY else rule.parts
+    named = ({one for one in core.walk(formula) if isinstance(one, core.Action)} for formula in formulas)
+    return set[Node]().union(*(own for own in named if len(own) == 1)) - {rule.target}
+
+
+def _read_backwards(rules: Sequence[Rule]) -> Flags:
+    """The preconditions "B only within d of A" where "B follows A within d" is kept better."""
+    forwards = {
+        (rule.parts, rule.reach.window.high): rule.compliance
+        for rule in rules
+        if rule.kind is Kind.DEADLINE and rule.reach
+    }
+    return np.array(
+        [
+            rule.kind is Kind.ONLY
+            and rule.reach is not None
+            and forwards.get(((rule.reach.goal,), rule.reach.window.high), 0) > rule.compliance
+            for rule in rules
+        ]
+    )
 
 
 def _weight(rule: Rule, coverage: float) -> float:
@@ -217,4 +253,6 @@ def _weight(rule: Rule, coverage: float) -> float:
     leaning = (
         _FOR_COMPLIANCE * (compliance - 1) - _PER_COVERAGE * coverage - _FOR_MAJORITY * (coverage > 0.55)
     )
-    return (1 - _PER_PART) ** max(0, len(rule.parts) - 1) * (1 + leaning)
+    # A window that takes in the trigger's own step makes a claim about that step too.
+    claims = len(rule.parts) + bool(rule.reach and not rule.reach.window.strict)
+    return (1 - _PER_PART) ** max(0, claims - 1) * (1 + leaning)

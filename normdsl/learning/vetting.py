@@ -19,7 +19,7 @@ from normdsl.learning.regression import Fit, Sample, fit
 from normdsl.learning.rules import Kind, Rule, in_force
 from normdsl.learning.settings import Settings
 from normdsl.learning.steps import Steps
-from normdsl.semantics import core
+from normdsl.semantics import build, core
 from normdsl.semantics.core import Node
 from normdsl.semantics.model import StateDecl
 
@@ -68,7 +68,11 @@ class Vetting:
             *habits,
             *(column for column in background.circumstances if column.level_of not in named),
         ]
-        columns = [*map(Column, active), *self._plain, *background.roles]
+        aftermaths = self._aftermaths(active)
+        columns = [*map(Column, active), *self._plain, *background.roles, *aftermaths.values()]
+        self._aftermath = dict(
+            zip(aftermaths, range(len(columns) - len(aftermaths), len(columns)), strict=True)
+        )
         design = np.array([column.at(places) for column in columns])
         self._sample = Sample(design, self._done[places], offsets, background.agent[places])
         self._model = fit(self._sample, np.ones(len(columns), dtype=np.bool_))
@@ -101,7 +105,21 @@ class Vetting:
             # Two rules may share one effect, and then the later in the list is the echo.
             idle = [column for column in weak if effects[column].z < LEAST_Z]
             weakest = min(idle, key=lambda column: effects[column].z) if idle else weak[-1]
-            self._model = fit(self._sample, self._model.without(weakest), self._model)
+            rest = self._model.without(weakest, self._aftermath.get(weakest, weakest))
+            self._model = fit(self._sample, rest, self._model)
+
+    def _aftermaths(self, active: Sequence[Flags]) -> dict[int, Column]:
+        """For each deadline, the rest of its window once it is met. What its trigger set going may still come then."""
+        deadlines = {
+            place: Rule(Kind.BAN, rule.target, rule.parts, build.negate(rule.requirement))
+            for place, rule in enumerate(self._rules)
+            if rule.kind is Kind.DEADLINE and rule.reach and rule.reach.window.high
+        }
+        windows = in_force(list(deadlines.values()), self._steps)
+        return {
+            place: Column(bits.unpack(row, len(self._done)) & ~active[place])
+            for place, row in zip(deadlines, windows, strict=True)
+        }
 
     def _draw(self, active: Sequence[Flags]) -> tuple[Indices, Floats, Floats]:
         """Some steps, how many each stands for, and the shift in log odds that undoes the sampling."""
@@ -156,11 +174,15 @@ class Vetting:
         fitted, usual = (
             float(weights @ (1 / (1 + np.exp(shift - odds)))) for shift in (0, model.slopes[column])
         )
+        # In a sample of a large log an agent has few steps, and its effect follows them too closely. That skews both.
+        seen, total = float(weights @ self._sample.done[active]), max(float(weights.sum()), 1)
+        skew = (seen + 0.5) / (total - seen + 0.5) * (total - fitted + 0.5) / (fitted + 0.5)
+        rates = [skew * times / (skew * times + total - times) for times in (fitted, usual)]
         kept, judged = rule.tally(self._steps)
         if rule.kind is Kind.ONLY:
-            return kept / judged - kept / (kept + usual + 0.5)
+            return kept / judged - kept / (kept + rates[1] * total + 0.5)
         chances = self._chances(rule) if rule.reach else 1
-        undone = [float(np.mean((1 - times / max(weights.sum(), 1)) ** chances)) for times in (fitted, usual)]
+        undone = [float(np.mean((1 - rate) ** chances)) for rate in rates]
         modelled, without = (1 - share if rule.kind.raises else share for share in undone)
         # Where agents differ much, the model can fall short of the compliance for reasons that are not the rule's.
         return min(kept / judged, modelled) - without
