@@ -129,6 +129,33 @@ def _base_rates(world: World, planted: list[Planted], draw: np.random.Generator)
     return rates
 
 
+class _Ledger:
+    """How often a deadline or ban has been kept so far, by those who did not heed it and by those who did.
+
+    Noise moves what happens by chance, and among events a ban can be broken within its trigger's own tick.
+    """
+
+    def __init__(self, norm: Planted, world: World) -> None:
+        self.norm, self.events, self.triggers = norm, world.events, []
+        self.kept, self.judged = np.zeros(2), np.zeros(2)
+
+    def share_needed(self, tick: int, done: np.ndarray) -> float:
+        """The share that must heed the norm for it to reach its compliance, or 0 while that is not known."""
+        if (start := tick - self.norm.window - 1) >= 0:
+            applies, heeds = self.triggers[start]
+            times = done[start:tick, applies, self.norm.target]
+            # An event in the first or last tick is as likely to be outside the window as inside.
+            ends = 0.5 ** (times[0] + times[-1]) if self.events else times[-1] == 0
+            undone = ends * ~times[1:-1].any(axis=0)
+            groups = heeds[applies].astype(int)
+            self.kept += np.bincount(groups, undone if self.norm.kind == "ban" else 1 - undone, 2)
+            self.judged += np.bincount(groups, minlength=2)
+        if self.judged.min() < 20:
+            return 0
+        unheeded, heeded = self.kept / self.judged
+        return (self.norm.compliance - unheeded) / max(heeded - unheeded, 0.01)
+
+
 def make_log(
     world: World, seed: int, rows: int = 30_000, norms: int | None = None, noisy: bool = False
 ) -> tuple[pl.DataFrame, list[str]]:
@@ -152,9 +179,11 @@ def make_log(
     habit, drift, confounding = nuisance
 
     done = np.zeros((world.ticks + max(world.windows) + 1, agents, world.actions), dtype=np.int8)
-    covered = np.full(world.actions, 0.3)
+    # How often each action would have been done so far, with its precondition unmet and met.
+    urges = np.zeros((world.actions, 2))
     last = np.full((agents, world.actions), -(10**6))
     barred = np.full((agents, world.actions), -1)
+    ledgers = {norm: _Ledger(norm, world) for norm in planted}
     for tick in range(world.ticks):
         lately = tick - last <= (10 if world.events else 1)
         shift = habit * lately + drift * (tick / world.ticks - 0.5) + confounding * load[tick, :, None]
@@ -163,9 +192,9 @@ def make_log(
         for norm in planted:
             if norm.kind == "precondition":
                 ready = tick - last[:, norm.other] <= norm.window - world.events
-                covered[norm.target] += (ready.mean() - covered[norm.target]) / (tick + 10)
-                share = covered[norm.target]
-                chance[~ready, norm.target] *= min(1, share * (1 / norm.compliance - 1) / (1 - share))
+                urges[norm.target] += np.bincount(ready, chance[:, norm.target], 2)
+                unmet, met = urges[norm.target]
+                chance[~ready, norm.target] *= min(1, met * (1 / norm.compliance - 1) / unmet)
             elif norm.kind in ("duty", "prohibition"):
                 applies = _applies(norm, world, tick, done, last, level, role)
                 chance[applies, norm.target] = norm.compliance if norm.kind == "duty" else 1 - norm.compliance
@@ -175,8 +204,11 @@ def make_log(
             if norm.kind in ("deadline", "ban"):
                 by_chance = 1 - (1 - rates[norm.target]) ** norm.window
                 by_chance = by_chance if norm.kind == "deadline" else 1 - by_chance
-                heeds = draw.random(agents) < (norm.compliance - by_chance) / (1 - by_chance)
-                (who,) = np.nonzero(_applies(norm, world, tick, done, last, level, role) & heeds)
+                share = (norm.compliance - by_chance) / (1 - by_chance)
+                heeds = draw.random(agents) < max(share, ledgers[norm].share_needed(tick, done))
+                applies = _applies(norm, world, tick, done, last, level, role)
+                (who,) = np.nonzero(applies & heeds)
+                ledgers[norm].triggers.append((applies, heeds))
                 if norm.kind == "ban":
                     barred[who, norm.target] = tick + norm.window
                 else:
