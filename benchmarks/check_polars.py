@@ -13,8 +13,11 @@ from benchmarks.check_rules import ACTIONS, RULES, TESTS, primes
 ROLES = pl.Enum(["Assistant", "Chief"])
 
 
-def counts(steps: pl.DataFrame, engine: str = "in-memory") -> list[tuple[int, int]]:
-    """Each norm's satisfied and violated steps. `steps` has agent, t, role and a bool column for each action."""
+def counts(steps: pl.DataFrame, engine: str = "in-memory", agents: bool = False) -> list[tuple[int, ...]]:
+    """Each norm's satisfied and violated steps and, if asked, the agents that it applied to and that violated it.
+
+    `steps` has agent, t, role and a bool column for each action.
+    """
     t, latest = pl.col("t"), steps["t"].max()
     tests = pl.sum_horizontal(pl.col(TESTS).cast(pl.UInt8))
     # One rising key for all agents is several times faster than `over("agent")`.
@@ -58,8 +61,15 @@ def counts(steps: pl.DataFrame, engine: str = "in-memory") -> list[tuple[int, in
         for number, (_, _, required) in enumerate(RULES)
         for place, side in enumerate([pl.col(required), ~pl.col(required)])
     )
-    row = frame.select(sums).collect(engine=engine).row(0)
-    return list(zip(row[::2], row[1::2], strict=True))
+    if not agents:
+        row = frame.select(sums).collect(engine=engine).row(0)
+        return list(zip(row[::2], row[1::2], strict=True))
+    each = (
+        frame.set_sorted("agent").group_by("agent").agg(sums).drop("agent").collect(engine=engine).to_numpy()
+    )
+    met, unmet = each[:, ::2], each[:, 1::2]
+    totals = (met, unmet, met + unmet > 0, unmet > 0)
+    return list(zip(*(total.sum(axis=0).tolist() for total in totals), strict=True))
 
 
 def read(path: str, form: str) -> pl.DataFrame:

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -61,9 +62,18 @@ def evaluation(folder: Path) -> None:
         ).rechunk()
         assert check_polars.counts(steps) == our_counts(norms, log)
         seconds[label] = best_time(lambda log=log: our_counts(norms, log), 15)
-        engines = ("in-memory", "streaming")
-        peer = min(best_time(lambda s=steps, e=engine: check_polars.counts(s, e), 15) for engine in engines)
-        show_ratio(f"a million steps, {label}, Polars", seconds[label], peer)
+        summary = normdsl.check(norms, log).summary
+        same = summary.select("satisfied", "violated", "applicable_agents", "violating_agents").rows()
+        assert check_polars.counts(steps, agents=True) == same
+        for agents, work in ((True, "the same summary"), (False, "counting steps only")):
+            engines = (
+                partial(check_polars.counts, steps, engine, agents) for engine in ("in-memory", "streaming")
+            )
+            show_ratio(
+                f"a million steps, {label}, Polars {work}",
+                seconds[label],
+                min(best_time(e, 7) for e in engines),
+            )
     sample = make_log(20_000, length=20_000)
     sample.write_csv(folder / "sample.csv")
     for peer in ("reelay", "rtamt"):

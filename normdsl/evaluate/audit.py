@@ -58,6 +58,9 @@ class Audit:
             part = Part(self, task[1], task[2])
             return [work(norm, part) for norm in task[0]]
 
+        # glibc hands freed memory back until it has seen a block this large freed, and the page faults that follow
+        # would take as long as the work. The block is never touched, so it costs nothing.
+        np.empty(30_000_000, dtype=np.uint8)
         tasks = list(self._tasks(norms))
         results: dict[str, list[T]] = {norm.name: [] for norm in norms}
         with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:

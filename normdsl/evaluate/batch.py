@@ -135,7 +135,9 @@ class Evaluator:
                 axis = day_number(self.result(core.Now(True)), days)
                 lift = self.timeline().first_of * 2**20
                 axis = np.maximum.accumulate(axis + lift) - lift
-            self._timelines[days] = Timeline(numbers.narrowed(axis), self.histories.starts)
+            self._timelines[days] = Timeline(
+                numbers.narrowed(axis, self.histories.starts), self.histories.starts
+            )
         return self._timelines[days]
 
     def open_at(self, window: Window) -> Bits | None:

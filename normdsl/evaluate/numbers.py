@@ -30,9 +30,9 @@ _BLOCK = 32
 _SIEVE = 10_000_000
 
 
-def narrowed(integers: NDArray[np.int64]) -> NDArray[np.signedinteger[Any]]:
-    """The same in the smallest type that also holds the difference of any two."""
-    largest = max(-int(integers.min()), int(integers.max()))
+def narrowed(integers: NDArray[np.int64], starts: Indices) -> NDArray[np.signedinteger[Any]]:
+    """Numbers that never fall within a history, in the smallest type that holds the difference of any two."""
+    largest = max(-int(integers[starts[:-1]].min()), int(integers[starts[1:] - 1].max()))
     return integers.astype(
         np.int16 if largest < 2**14 else np.int32 if largest < 2**30 else np.int64, copy=False
     )
@@ -74,9 +74,10 @@ def prime(values: Values) -> Flags:
         )
     largest = max(2, int(values.max()))
     if largest < _SIEVE:
-        return look_up(_sieve(largest), np.maximum(np.atleast_1d(values), 0)).reshape(values.shape)
-    candidates, places = np.unique(values, return_inverse=True)
-    return np.array([is_prime(candidate) for candidate in candidates.tolist()])[places]
+        places = np.atleast_1d(values if values.min() >= 0 else np.maximum(values, 0))
+        return look_up(_sieve(largest), places).reshape(values.shape)
+    candidates, which = np.unique(values, return_inverse=True)
+    return np.array([is_prime(candidate) for candidate in candidates.tolist()])[which]
 
 
 def _sieve(largest: int) -> Flags:

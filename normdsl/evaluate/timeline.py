@@ -27,7 +27,7 @@ class Timeline:
         self.size = len(axis)
         self._same_history: dict[tuple[int, int | None], Bits] = {}
         self._within: dict[tuple[int, int | None], Bits] = {}
-        self._lowered: tuple[int, NDArray[np.signedinteger[Any]]] | None = None
+        self._wrapped: dict[np.dtype[Any], NDArray[Any]] = {}
         self._bounds: dict[tuple[int, int | None, bool], tuple[Indices, Indices]] = {}
 
     @cached_property
@@ -121,12 +121,13 @@ class Timeline:
             return same_history
         if distance * shortest > high or distance >= self.size:
             return np.zeros_like(same_history)
-        if self._lowered is None or self._lowered[0] != high:
-            roomy = np.promote_types(self.axis.dtype, np.min_scalar_type(-2 * high - 1))
-            self._lowered = high, np.subtract(self.axis, high, dtype=roomy)
-        near = np.empty(self.size, dtype=np.bool_)
-        np.less_equal(self._lowered[1][distance:], self.axis[:-distance], out=near[distance:])
-        return same_history & bits.pack(near)
+        # Differences come out right in any unsigned type that holds them, though the axis wraps round in it.
+        kind = np.min_scalar_type(distance * longest)
+        if kind not in self._wrapped:
+            self._wrapped[kind] = self.axis.astype(kind)
+        axis, apart = self._wrapped[kind], np.empty(self.size, dtype=kind)
+        np.subtract(axis[distance:], axis[:-distance], out=apart[distance:])
+        return same_history & bits.pack(apart <= high)
 
     @cached_property
     def _gaps(self) -> tuple[int, int]:
