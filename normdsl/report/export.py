@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from normdsl.diagnostics import error, listed
+from normdsl.logs.spreadsheets import is_formula
 
 
 def check_target(target: Path | None, suffixes: Sequence[str], *inputs: str | Path) -> None:
@@ -37,7 +38,6 @@ def write_tables(tables: Iterable[pl.DataFrame], target: Path) -> None:
     Only one table is in memory at a time, and the target is replaced only once all is written.
     """
     text = pl.col(pl.String)
-    is_formula = text.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
     try:
         with TemporaryDirectory(dir=target.parent, prefix=".") as folder:
             parts = []
@@ -49,9 +49,9 @@ def write_tables(tables: Iterable[pl.DataFrame], target: Path) -> None:
             if target.suffix.lower() == ".parquet":
                 rows.sink_parquet(whole)
             else:
-                rows.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep()).sink_csv(
-                    whole
-                )
+                rows.with_columns(
+                    pl.when(is_formula(text)).then("'" + text).otherwise(text).name.keep()
+                ).sink_csv(whole)
             whole.replace(target)
     except OSError as fault:
         raise error(f"cannot write `{target}`: {fault}") from None

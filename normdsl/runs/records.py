@@ -13,7 +13,8 @@ from typing import Any
 import polars as pl
 
 from normdsl.configs.base import Mixture
-from normdsl.diagnostics import Diagnostic
+from normdsl.diagnostics import Diagnostic, error
+from normdsl.logs.spreadsheets import is_formula
 from normdsl.runs.stage import StageResult
 
 RECORD = "run.json"
@@ -78,6 +79,12 @@ def _bytes(content: pl.DataFrame | str, name: str) -> bytes:
         return content.encode()
     buffer = io.BytesIO()
     if name.endswith(".csv"):
+        # A later stage may read this file as a log, so a name cannot be altered to make it safe.
+        texts = pl.col(pl.String, pl.Enum, pl.Categorical).cast(pl.String)
+        if any(column.any() for column in content.select(is_formula(texts))):
+            raise error(
+                f"a name in {name} would run as a formula in a spreadsheet", help="save it as Parquet"
+            )
         content.write_csv(buffer)
     else:
         content.write_parquet(buffer)

@@ -7,6 +7,7 @@ import normdsl
 from normdsl.diagnostics import InputError
 from normdsl.runs.stage import StageContext
 from normdsl.runs.stages.induction import run
+from support.command import normdsl_command
 
 BUNDLED = sorted(
     path.name.removesuffix(".scenario")
@@ -121,3 +122,14 @@ def test_a_sweep_is_reported_by_cell(tmp_path):
     page = result.report.read_text()
     assert result.status == 0 and "learner = published" in page and "<b>$6" not in page
     assert pl.read_csv(tmp_path / "out/runs/2/induction.history.csv")["t"].to_list() == [1, 1]
+
+
+def test_a_name_that_a_spreadsheet_would_run_is_not_written_as_csv(tmp_path):
+    (tmp_path / "s.scenario").write_text("""
+        role Rider  action Does({"=1+1", Stop})
+        norm n { forall a (Does(a, Stop)) }
+        scenario { induction { agents = {Rider: 2} enforced = [n] candidates = [n] steps = 9 history = csv } }""")
+    finished = normdsl_command("run", tmp_path / "s.scenario", "--out", tmp_path / "out")
+    assert finished.status == 2
+    assert "formula in a spreadsheet" in finished.err
+    assert not list(tmp_path.rglob("*.csv"))
