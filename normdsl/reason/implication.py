@@ -91,7 +91,10 @@ def see_lone_breaches(space: Space, candidates: Mapping[int, Sequence[int]], eff
     if len(wanted) < _FEWEST_FOR_ONE_SOLVER or not any(shape(violation).windows for violation in violations):
         return
     spent = space.prover.session.work + effort
-    for further in (0, 2):
+    # Breaking one norm of a workflow alone means keeping the whole chain that it sets off.
+    for further in (0, 2, 4, 8):
+        if not wanted or space.prover.session.work > spent:
+            break
         examples: list[History] = []
         with suppress(NoAnswer):
             for example in _lone_breaches(space, places, wanted, further):
