@@ -6,11 +6,13 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache, reduce
 
 import numpy as np
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator
+from normdsl.evaluate.truth import Truth
 from normdsl.learning.counting import weigh
 from normdsl.learning.rules import Rule, rule_of
 from normdsl.learning.settings import Settings
@@ -21,7 +23,7 @@ from normdsl.semantics.model import Norm
 
 _MOST_KEPT, _KEPT_PER_IDEA = 400, 12
 # The evaluator keeps each formula's truth, so it is replaced once it holds about this many bytes of them.
-_MOST_BYTES = 400_000_000
+_MOST_BYTES = 300_000_000
 
 
 class Space:
@@ -33,6 +35,8 @@ class Space:
         self._rules: dict[Node, list[Rule]] = defaultdict(list)
         self._scratch = Evaluator(steps.histories)
         self._held: set[Node] = set()
+        # Conditions recur from one target to the next, and one row of each is enough.
+        self._true = lru_cache(_MOST_BYTES // steps.within.nbytes)(lambda part: self._truth(part).true)
         # About three norms are expected, however large the space, and no more than one in twenty.
         cost = math.log(max(20, len(norms) / 3))
         for norm in norms:
@@ -52,12 +56,11 @@ class Space:
         for place, rule in enumerate(rules):
             alike[rule.requirement].append(place)
         for requirement, places in alike.items():
-            true, false = self._steps_for(steps, (requirement,)).evaluator.truth(requirement)
+            true, false = self._truth(requirement)
             met, decided = true & steps.within, (true | false) & steps.within
             counts[places, 2:] = bits.count(met), bits.count(decided)
             for place in places:
-                parts = rules[place].all_parts
-                applies = self._steps_for(steps, parts).true(*parts)
+                applies = reduce(np.bitwise_and, map(self._true, rules[place].all_parts), steps.within)
                 counts[place, :2] = bits.count(applies & met), bits.count(applies & decided)
         scores, rates, admitted = weigh(
             counts[:, 0], counts[:, 1], counts[:, 2], counts[:, 3], self._settings
@@ -66,11 +69,11 @@ class Space:
         best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
         return _varied([replace(rules[place], compliance=rates[place]) for place in best])
 
-    def _steps_for(self, steps: Steps, formulas: Sequence[Node]) -> Steps:
-        if len(self._held) * 3 * 2 * steps.within.nbytes > _MOST_BYTES:
-            self._scratch, self._held = Evaluator(steps.histories), set()
-        self._held.update(formulas)
-        return Steps(self._scratch, steps.within, steps.events, steps.roles, steps.strata)
+    def _truth(self, formula: Node) -> Truth:
+        if len(self._held) * 3 * 2 * self._scratch.everywhere.nbytes > _MOST_BYTES:
+            self._scratch, self._held = Evaluator(self._scratch.histories), set()
+        self._held.add(formula)
+        return self._scratch.truth(formula)
 
 
 def _varied(best: list[Rule]) -> list[Rule]:
