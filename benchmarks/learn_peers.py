@@ -1,6 +1,6 @@
 """Declare4Py's and pm4py's discovery on one log. It runs in the peers' own environment, and prints JSON.
 
-python learn_peers.py declare4py|declare4py-common|pm4py LOG.xes CASES
+python learn_peers.py LOG.xes '{"declare4py": CASES, "declare4py-common": CASES, "pm4py": CASES}'
 
 Each is asked for Declare constraints that hold in 60% of the cases, which is `learn`'s least compliance. Like `learn`,
 `declare4py` looks at every activity that is not rare, and counts a case that never triggers a constraint as no breach.
@@ -37,12 +37,13 @@ def pm4py_declare(frame):
 
 
 if __name__ == "__main__":
-    peer, path, cases = sys.argv[1:]
-    rows = pm4py.read_xes(path)
+    rows = pm4py.read_xes(sys.argv[1])
     rows = rows[rows["lifecycle:transition"].str.lower() == "complete"]
-    rows = rows[rows["case:concept:name"].isin(rows["case:concept:name"].unique()[: int(cases)])]
-    work = pm4py_declare(rows) if peer == "pm4py" else declare4py(rows, common=peer.endswith("common"))
-    start, cpu = time.perf_counter(), time.process_time()
-    constraints = work()
-    times = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu}
-    print(json.dumps({"constraints": constraints, **times}))
+    # All the CPU time so far, which has pm4py's imports but not Declare4Py's.
+    reading, found = time.process_time(), {}
+    for peer, cases in json.loads(sys.argv[2]).items():
+        some = rows[rows["case:concept:name"].isin(rows["case:concept:name"].unique()[:cases])]
+        work = pm4py_declare(some) if peer == "pm4py" else declare4py(some, common=peer.endswith("common"))
+        start = time.perf_counter()
+        found[peer] = {"constraints": work(), "seconds": time.perf_counter() - start, "reading": reading}
+    print(json.dumps(found))

@@ -19,8 +19,8 @@ from benchmarks.measure import data_folder
 from normdsl.learning.steps import Steps
 from normdsl.runs.stages.induction import history
 
-# The learner's constants were set with lower seeds, and on other worlds but for `diary`.
-FIRST_SEED = 2000
+# The learner was tuned and mended on lower seeds.
+FIRST_SEED = 3000
 
 
 def _line(label: str, counts: Counter) -> str:
@@ -37,7 +37,7 @@ def planted(seeds: int = 20, **options) -> None:
         for place, (name, world) in enumerate(REPORTED.items()):
             counts = Counter()
             for seed in range(seeds):
-                one, own_rates = score(world, FIRST_SEED + 100 * place + seed, noisy=noisy, **options)
+                one, own_rates = score(world, FIRST_SEED + 100 * place + seed, True, noisy=noisy, **options)
                 counts, rates = counts + one, rates + own_rates
             total += counts
             print(_line(name, counts), flush=True)
@@ -116,7 +116,7 @@ def shuffled(seeds: int = 3) -> None:
 
 PARTS = {
     "planted": planted,
-    "million": lambda: planted(seeds=1, rows=1_000_000),
+    "million": lambda: planted(seeds=3, rows=1_000_000),
     "empty": lambda: planted(seeds=5, norms=0),
     "induction": induction,
     "shuffled": shuffled,

@@ -9,17 +9,16 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import normdsl
 from benchmarks.learn_logs import REPORTED, as_norms, make_log
 from benchmarks.measure import NORMDSL, best_time, command_time, data_folder, run_command, show_ratio
 
-# Declare4Py takes minutes on a whole log. Its time grows with the number of cases, so it gets a sample.
+# The peers take up to minutes on a whole log. Their time grows with the number of cases, so they get a sample.
 PEER_CASES = {
     "sepsis": {"declare4py": 200, "declare4py-common": 1_050, "pm4py": 1_050},
-    "bpic2012": {"declare4py": 200, "declare4py-common": 1_000, "pm4py": 13_087},
+    "bpic2012": {"declare4py": 100, "declare4py-common": 1_000, "pm4py": 4_000},
 }
 
 SPACE = """
@@ -80,24 +79,20 @@ def million(folder: Path) -> None:
 def public(_: Path) -> None:
     for name, samples in PEER_CASES.items():
         path = data_folder() / "logs" / f"{name}.xes.gz"
-        logs = [normdsl.read_log(path) for _ in range(2)]
-        results = []
-        ours = best_time(
-            lambda logs=logs, results=results: results.append(normdsl.learn(logs.pop())), repeats=2
-        )
+        logs, results = [normdsl.read_log(path) for _ in range(2)], []
+        ours = best_time(lambda logs=logs, results=results: results.append(normdsl.learn(logs.pop())), 2)
+        result = results[0]
         whole = command_time([*NORMDSL, "learn", path], repeats=1)
-        print(f"{name}: {len(results[0].norms)} norms in {ours:.2f} s; the whole command {whole:.2f} s")
-        for peer, cases in samples.items():
-            share = cases / results[0].agents
-            script = [os.environ["NORMDSL_PEER_PYTHON"], Path(__file__).with_name("learn_peers.py")]
-            start = time.perf_counter()
-            command = [*script, peer, path, str(cases)]
-            printed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
-            found = json.loads(printed.splitlines()[-1])
-            overhead, seconds = time.perf_counter() - start - found["seconds"], found["seconds"] / share
-            scaled = f" (scaled up from {cases:,} cases)" if share < 1 else ""
+        print(f"{name}: {len(result.norms)} norms in {ours:.2f} s; the whole command {whole:.2f} s")
+        script = [os.environ["NORMDSL_PEER_PYTHON"], Path(__file__).with_name("learn_peers.py")]
+        command = [*script, path, json.dumps(samples)]
+        printed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
+        for peer, found in json.loads(printed.splitlines()[-1]).items():
+            share = samples[peer] / result.agents
+            seconds = found["seconds"] / share
+            scaled = f" (scaled up from {samples[peer]:,} cases)" if share < 1 else ""
             show_ratio(f"  {peer}, {found['constraints']:,} constraints{scaled}", ours, seconds)
-            show_ratio("    with imports and reading", whole, seconds + overhead)
+            show_ratio("    with imports and reading", whole, seconds + found["reading"])
 
 
 if __name__ == "__main__":

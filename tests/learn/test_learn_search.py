@@ -54,6 +54,16 @@ def test_a_deadline_and_a_ban_are_found_among_timestamped_events():
     }
 
 
+def test_a_deadline_that_is_met_at_the_last_moment_has_no_echo():
+    draw, shape = np.random.default_rng(0), (80, 365)
+    done = {name: draw.random(shape) < 0.15 for name in ("Order", "Scan", "Call", "Note", "Wash")}
+    who, when = np.nonzero(done["Order"][:, :-2] & (draw.random((shape[0], shape[1] - 2)) < 0.8))
+    done["Scan"][who, when + draw.choice([1, 2], len(who), p=[0.2, 0.8])] = True
+    columns = dict(zip(("agent", "t"), np.indices(shape), strict=True)) | done
+    log = pl.DataFrame({name: values.ravel() for name, values in columns.items()})
+    assert formulas(normdsl.learn(log)) == {"forall a (Does(a, Order) -> later[0, 2] Does(a, Scan))"}
+
+
 @pytest.mark.parametrize("log", [events(), pl.read_csv(WARD).drop("lactate")], ids=["events", "cases"])
 def test_shuffled_actions_follow_no_norm(log):
     column = "action" if "action" in log.columns else "activity"
@@ -181,6 +191,11 @@ def test_the_regression_agrees_with_scikit_learn():
     )
     assert ours.slopes == pytest.approx(4 * theirs[:3], abs=0.01)
     assert ours.effects == pytest.approx(theirs[3:], abs=0.02)
+
+
+def test_lint_settles_the_long_chains_of_bpic(test_data):
+    result = normdsl.learn(normdsl.read_log(test_data / "logs" / "bpic2012.xes.gz"))
+    assert {finding.code for finding in normdsl.lint(result.norms)} <= {"unproved"}
 
 
 def test_sepsis_has_triage_after_registration(test_data):
