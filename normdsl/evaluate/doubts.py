@@ -11,7 +11,7 @@ from itertools import chain, islice
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, listed
+from normdsl.diagnostics import Diagnostic, counted, listed
 from normdsl.evaluate import bits
 from normdsl.evaluate.audit import Part
 from normdsl.evaluate.counts import Counts
@@ -206,7 +206,7 @@ class Doubts:
     def _unclosed(overruns: Mapping[str, int]) -> Iterator[Diagnostic]:
         for name, count in overruns.items():
             if count:
-                periods = f"{count:,} violated period{'s' * (count > 1)}"
+                periods = counted(count, "violated period")
                 message = f"`{name}` has {periods} after an agent's last step, because its `until` never came"
                 advice = (
                     "name every way that the duty ends, or end it with the history: `until (... or last)`"
@@ -232,7 +232,7 @@ class Doubts:
                 advice = "give the role in every row, or read it as a `carried` text state"
             if gaps and not all(state.carried for state in gaps):
                 advice += ", or declare the state `carried` if a value holds until the next"
-            message = f"`{norm.name}` has {lacking:,} undecided verdict{'s' * (lacking > 1)} because {cause}"
+            message = f"`{norm.name}` has {counted(lacking, 'undecided verdict')} because {cause}"
             mostly = self.counts[norm.name].mostly_lacking_values
             yield Diagnostic(message, None, advice, "warning" if mostly else "note", "missing-values")
 
@@ -241,7 +241,7 @@ class Doubts:
             name: counts.tie_dependent for name, counts in self.counts.items() if counts.tie_dependent
         }:
             total = sum(tied.values())
-            verdicts = f"{total:,} verdict{'s' * (total > 1)} of {listed(tied, 4)}"
+            verdicts = f"{counted(total, 'verdict')} of {listed(tied, 4)}"
             message = f"the order of tied rows, which have the same time, decides {verdicts}"
             advice = (
                 'file order was used; to make such rows one step, pass `--step time` or set `step = "time"`'

@@ -8,6 +8,7 @@ from itertools import count
 
 import numpy as np
 
+from normdsl.diagnostics import counted
 from normdsl.learning.rules import Kind, Rule, conjuncts
 from normdsl.logs.histories import Histories
 from normdsl.semantics import build, core
@@ -114,7 +115,7 @@ class Wording:
     def _length(self, length: int) -> str:
         if self._clock is Clock.TIMESTAMPS:
             return show_elapsed(length, self._clock)
-        return f"{length:,} {self._unit}{'s' * (length != 1)}"
+        return counted(length, self._unit)
 
     def _shown(self, formula: Node) -> str:
         return show(formula, self._vocabulary, self._clock)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from normdsl.diagnostics import Diagnostic, Severity, Span
+from normdsl.diagnostics import Diagnostic, Severity, Span, counted
 from normdsl.display import Displayed
 from normdsl.semantics.model import Norm
 
@@ -134,7 +134,7 @@ class LintResult(Displayed):
         counts = Counter(finding.code for finding in self.findings)
         found = ", ".join(f"{counts[code]:,} {code}" for code in RULES if code in counts)
         linted = {"norm": len(self.norms), "scenario": self.scenarios}
-        parts = [f"{number:,} {noun}{'s' * (number > 1)}" for noun, number in linted.items() if number]
+        parts = [counted(number, noun) for noun, number in linted.items() if number]
         return f"{' and '.join(parts) or '0 norms'}: {found or 'no findings'}"
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
+from normdsl.diagnostics import counted
 from normdsl.linter.finding import Finding, Witness, about
 from normdsl.reason.conflict import Conflicts, find_conflicts
 from normdsl.reason.exploration import has_finite_states
@@ -138,7 +139,7 @@ def left_open(norms: Sequence[Norm], answer: Answer, question: str, absent: str)
     # An opaque norm has one note of its own, in place of one for each question.
     if answer.outcome is not Outcome.CHECKED or any(shape(breach(norm)).opaque for norm in norms):
         return []
-    reason = f"no history of up to {answer.steps} step{'s' * (answer.steps > 1)} {absent}"
+    reason = f"no history of up to {counted(answer.steps, 'step')} {absent}"
     if answer.steps:
         return [checked_so_far(norms, f"not proved whether {question}: {reason}")]
     reason = "it turns on numbers too close together, or too large, for the evaluator to tell apart"

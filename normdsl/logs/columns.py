@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from normdsl.diagnostics import Diagnostic, InputError, error
+from normdsl.diagnostics import Diagnostic, InputError, counted, error
 from normdsl.logs import cells, times
 from normdsl.logs.cells import CellError, Coded, Floats, Mask
 from normdsl.logs.histories import Indices, Labels
-from normdsl.logs.sheets import Sheet, counted
+from normdsl.logs.sheets import Sheet
 from normdsl.logs.times import NO_TIME, Times
 from normdsl.semantics.core import DAY, Type
 from normdsl.semantics.model import Clock

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import error
+from normdsl.diagnostics import counted, error
 from normdsl.logs.cells import categorical
 from normdsl.logs.opening import open_bytes, open_text, reading
-from normdsl.logs.sheets import SAMPLE_ROWS, Format, Sheet, Want, counted, find_header, header_notes
+from normdsl.logs.sheets import SAMPLE_ROWS, Format, Sheet, Want, find_header, header_notes
 from normdsl.semantics.core import Type
 
 _SEPARATORS = ",;\t|"

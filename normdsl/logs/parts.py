@@ -9,13 +9,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, InputError, Severity, error, listed
+from normdsl.diagnostics import Diagnostic, InputError, Severity, counted, error, listed
 from normdsl.logs import cells, times
 from normdsl.logs.columns import Column
 from normdsl.logs.filters import Filter, columns_in
 from normdsl.logs.histories import Labels
 from normdsl.logs.settings import Settings
-from normdsl.logs.sheets import FrameSheet, counted
+from normdsl.logs.sheets import FrameSheet
 from normdsl.logs.sources import Sources
 from normdsl.logs.tables import Table
 from normdsl.logs.times import Times

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from normdsl.diagnostics import Diagnostic, InputError, error
+from normdsl.diagnostics import Diagnostic, InputError, counted, error
 from normdsl.logs import cells, layout, times
 from normdsl.logs.cells import Coded, Codes, Mask
 from normdsl.logs.columns import Column
@@ -18,7 +18,6 @@ from normdsl.logs.histories import Labels
 from normdsl.logs.layout import Layout
 from normdsl.logs.parts import Part
 from normdsl.logs.settings import Settings
-from normdsl.logs.sheets import counted
 from normdsl.logs.times import SECOND, Times
 from normdsl.semantics.model import Clock, fold
 

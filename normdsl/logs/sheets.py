@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, error
+from normdsl.diagnostics import Diagnostic, counted, error
 from normdsl.logs import times
 from normdsl.logs.cells import CellError, Coded, Mask
 from normdsl.semantics.core import Type
@@ -65,10 +65,6 @@ def header_notes(name: str, above: Iterable[Sequence[str | None]]) -> list[Diagn
     titles = sum(any(cell and cell.strip() for cell in row) for row in above)
     message = f"left out {counted(titles, 'row')} above the column names"
     return [Diagnostic(message, name, severity="note")] if titles else []
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class Sheet:

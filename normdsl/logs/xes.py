@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 from lxml import etree
 
-from normdsl.diagnostics import Diagnostic, error
+from normdsl.diagnostics import Diagnostic, counted, error
 from normdsl.logs.cells import Coded, categorical
 from normdsl.logs.opening import open_bytes
-from normdsl.logs.sheets import Format, Sheet, counted
+from normdsl.logs.sheets import Format, Sheet
 
 TRACE_NAME = "case:concept:name"
 _OF_EVENTS = ("concept:", "time:", "lifecycle:")

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from normdsl.diagnostics import error, listed
+from normdsl.diagnostics import counted, error, listed
 from normdsl.report.blocks import Block, Folded, Fragment, Stats, Text
 from normdsl.report.charts import funnel, trend
-from normdsl.report.html import Page, counted, note_blocks
+from normdsl.report.html import Page, note_blocks
 from normdsl.runs.stages.check import check_tables
 from normdsl.semantics.model import Norm, Verdict
 from normdsl.semantics.show import percent

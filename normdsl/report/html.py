@@ -15,7 +15,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from normdsl.diagnostics import Diagnostic
+from normdsl.diagnostics import Diagnostic, counted
 from normdsl.report.blocks import Block, Callout, Figure, Folded, Fragment, Table, Tone
 from normdsl.semantics.english import statements
 from normdsl.semantics.latex import latex, signs
@@ -43,10 +43,6 @@ def shown(value: Any, spec: str = "") -> str:
     if spec or not isinstance(value, int | float):
         return format(value, spec)
     return f"{value:,.0f}" if isinstance(value, int) or 1000 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def note_blocks(notes: Iterable[Diagnostic]) -> Iterator[Block]:

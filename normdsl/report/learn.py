@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import error
+from normdsl.diagnostics import counted, error
 from normdsl.learning.against import NOT_FOLLOWED
 from normdsl.learning.result import LearnResult
 from normdsl.report import style
 from normdsl.report.blocks import Block, Callout, Code, Figure, Folded, Heading, Stats, Table, Text
-from normdsl.report.html import Page, counted, note_blocks
+from normdsl.report.html import Page, note_blocks
 from normdsl.report.terminal_learn import interval
 from normdsl.semantics.show import percent
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import polars as pl
 
-from normdsl.diagnostics import error
+from normdsl.diagnostics import counted, error
 from normdsl.linter.finding import RULES, Finding, LintResult
 from normdsl.report.blocks import Block, Callout, Folded, Fragment, Heading, Stats, Table, Text
-from normdsl.report.html import Page, counted, note_blocks
+from normdsl.report.html import Page, note_blocks
 from normdsl.report.lint_formats import witness_table
 from normdsl.report.lint_graph import drawings
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from normdsl.diagnostics import listed
+from normdsl.diagnostics import counted, listed
 from normdsl.report.blocks import Block, Callout, Code, Fragment, Heading, Table, Text
-from normdsl.report.html import Page, counted, fill, note_blocks
+from normdsl.report.html import Page, fill, note_blocks
 
 if TYPE_CHECKING:
     from normdsl.evaluate.examples import ExamplesResult

@@ -11,8 +11,9 @@ from typing import Any
 import polars as pl
 
 from normdsl.configs.expect import STATISTICS
+from normdsl.diagnostics import counted
 from normdsl.report.blocks import Block, Callout, Code, Folded, Fragment, Table, Text
-from normdsl.report.html import Page, counted, note_blocks, shown
+from normdsl.report.html import Page, note_blocks, shown
 from normdsl.runs.folder import RunFolder
 from normdsl.runs.outcome import RunResult, settings_of
 from normdsl.runs.results import StageRuns

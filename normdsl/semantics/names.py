@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from normdsl.diagnostics import Diagnostic, InputError, Span, error, listed, suggest
+from normdsl.diagnostics import Diagnostic, InputError, Span, counted, error, listed, suggest
 from normdsl.semantics.model import StateDecl, fold
 from normdsl.semantics.scope import CONSTANTS, FUNCTIONS, Scope
 from normdsl.semantics.terms import Typed
@@ -224,5 +224,5 @@ def recursive(chain: list[str], span: Span) -> InputError:
 
 
 def wrong_arguments(name: str, parameters: list[str], given: int, span: Span) -> InputError:
-    wanted = f"{len(parameters)} argument{'' if len(parameters) == 1 else 's'}"
+    wanted = counted(len(parameters), "argument")
     return error(f"`{name}` takes {wanted}, not {given}", span, f"write `{name}({', '.join(parameters)})`")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from normdsl.diagnostics import counted
 from normdsl.semantics.core import Window
 from normdsl.semantics.model import Clock
 from normdsl.syntax.tree import MICROSECONDS
@@ -109,19 +110,15 @@ def with_article(name: str) -> str:
     return f"{'an' if name[0].upper() in 'AEIO' else 'a'} {named(name)}"
 
 
-def _amount(count: float, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def length(amount: int, clock: Clock | None) -> str:
     """A step's time may be more than 1 after the last one's, so whole-number times are not called steps."""
     if clock is not Clock.TIMESTAMPS:
-        return _amount(amount, "time unit")
+        return counted(amount, "time unit")
     for unit, noun in _UNITS.items():
         # "1 day" would be read as a date, and "48 hours" is how a protocol puts it.
         if amount % MICROSECONDS[unit] == 0 and (unit != "d" or amount > 3 * MICROSECONDS[unit]):
-            return _amount(amount // MICROSECONDS[unit], noun)
-    return _amount(amount, "microsecond")
+            return counted(amount // MICROSECONDS[unit], noun)
+    return counted(amount, "microsecond")
 
 
 def distance(window: Window, clock: Clock | None) -> str:
@@ -129,7 +126,7 @@ def distance(window: Window, clock: Clock | None) -> str:
     unit = "" if window.days is None else "working day" if window.days.working else "calendar day"
 
     def bound(amount: int) -> str:
-        return _amount(amount, unit) if unit else length(amount, clock)
+        return counted(amount, unit) if unit else length(amount, clock)
 
     if window.high is None:
         return f"at least {bound(window.low)}" if window.low else ""

@@ -5,6 +5,7 @@ import polars as pl
 
 from normdsl.configs.base import Invalid
 from normdsl.configs.sharing import SharingConfig
+from normdsl.diagnostics import counted
 from normdsl.engines.sharing.grouping import MOST_ELBOW_GROUPS, elbow, elbow_curve, k_means_mixture
 from normdsl.engines.sharing.histograms import likeliest
 from normdsl.engines.sharing.mixtures import SD, Floats, by_mean
@@ -48,7 +49,7 @@ def choose_groups(config: SharingConfig, values: Floats, samples: list[Floats]) 
 def norm_of(config: SharingConfig, values: Floats, groups: int, where: str) -> Floats:
     """The mixture that the k-means groups lead to. `where` names the values in a message."""
     distinct = _distinct(values)
-    have = f"{where} has {len(values):,} agent{'s' * (len(values) != 1)}"
+    have = f"{where} has {counted(len(values), 'agent')}"
     if distinct < groups:
         differing = "" if distinct == len(values) else f" but only {distinct} different tendencies"
         advice = f"set `groups` to {distinct} or less, or to `elbow`"

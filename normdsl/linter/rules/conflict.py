@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from normdsl.diagnostics import counted
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.impossible import ENDLESS
 from normdsl.linter.study import Study, checked_so_far, unsettled
@@ -26,7 +27,7 @@ def finding(study: Study, conflict: Conflict) -> Finding:
     when = show_time(steps[-1].time, study.prover.setting.clock)
     moment = f"at t = {when}" if study.prover.setting.whole else f"at {when}"
     if len(steps) > 1:
-        moment += f", after {len(steps) - 1} step{'s' * (len(steps) > 2)} with no violation"
+        moment += f", after {counted(len(steps) - 1, 'step')} with no violation"
     kept = {1: "it", 2: "both"}.get(len(norms), "them all")
     witness = study.witness(conflict.situation, norms)
     if not conflict.proved:
@@ -64,5 +65,5 @@ def _what_is_left(group: Sequence[Norm], search: Conflicts, silenced: bool) -> I
         yield about(group, "unsettled", claim, "lint fewer norms at a time with `--space`")
     elif search.outcome is Outcome.CHECKED:
         sets = f"no set of up to {search.size} of them does" if search.size < len(group) else "none arises"
-        extent = f"{sets} in the first {search.steps} step{'s' * (search.steps > 1)} of a history"
+        extent = f"{sets} in the first {counted(search.steps, 'step')} of a history"
         yield checked_so_far(group, f"not proved whether {question}: {extent}")

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, Source, listed
+from normdsl.diagnostics import Diagnostic, Source, counted, listed
 from normdsl.evaluate.bits import Bits
 from normdsl.learning import figures, overlap
 from normdsl.learning.discover import Finding
@@ -59,7 +59,7 @@ class Draft:
         self.norms = self._pruned(entries[: len(findings)])
         self.habits = self._pruned(entries[len(findings) :])
         if (spare := len(self.norms) - settings.most) > 0:
-            message = f"left out {spare} more norm{'s' * (spare > 1)} with less evidence"
+            message = f"left out {counted(spare, 'more norm')} with less evidence"
             self.notes.append(Diagnostic(message, help="`--most` sets how many are kept", severity="note"))
         self.norms, self.habits = self.norms[: settings.most], self.habits[: settings.most]
         # People follow norms that can clash. The file says so, and allows it.

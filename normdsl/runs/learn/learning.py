@@ -8,7 +8,7 @@ from datetime import date
 
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, error, listed
+from normdsl.diagnostics import Diagnostic, counted, error, listed
 from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator
 from normdsl.evaluate.check import check
@@ -121,7 +121,7 @@ def _actions(steps: Steps, name: str, notes: list[Diagnostic], learnt: bool) -> 
     too_small = size < FEWEST_STEPS or (learnt and not common)
     if too_small:
         has = (
-            f"it has {size:,} step{'s' * (size > 1)}"
+            f"it has {counted(size, 'step')}"
             if size < FEWEST_STEPS
             else f"no action occurs {FEWEST_OCCASIONS} times"
         )
