@@ -115,7 +115,16 @@ def search(target: Node, pool: Pool, steps: Steps, moods: Sequence[Bits]) -> lis
             chosen = max(chosen, others, [*others, best], [best, *others], key=scorer.total)
         if chosen == before:
             break
-    return [_choice(rank, chosen, pool.rules, scorer) for rank in range(len(chosen))]
+    choices = [_choice(rank, chosen, pool.rules, scorer) for rank in range(len(chosen))]
+    # The sweeps try only the list's ends, so a rival may still do better in a rule's own place.
+    settled = chosen
+    for rank, choice in enumerate(choices):
+        if choice.rivals and choice.rivals[0][1] > choice.posterior:
+            rival = pool.rules.index(choice.rivals[0][0])
+            settled = max(settled, [*settled[:rank], rival, *settled[rank + 1 :]], key=scorer.total)
+    if settled == chosen:
+        return choices
+    return [_choice(rank, settled, pool.rules, scorer) for rank in range(len(settled))]
 
 
 def _choice(rank: int, chosen: Sequence[int], rules: Sequence[Rule], scorer: _Scorer) -> Choice:

@@ -203,4 +203,5 @@ def test_sepsis_has_triage_after_registration(test_data):
     result = normdsl.learn(log)
     assert 10 <= len(result.norms) <= 30
     assert "ER Triage follows ER Registration within 30min" in result.summary["title"].to_list()
+    assert result.summary["posterior"].min() > 0.5
     assert normdsl.check(result.norms, log).summary["rate"].to_list() == result.summary["rate"].to_list()
