@@ -39,6 +39,24 @@ REPORTED = {
     "tickets": World(True, 0, 1500, 9, (0.6, 0.4), (10, 15, 25), (0.005, 0.015), "late"),
     "ward": World(True, 10, 300, 12, (0.2, 0.5, 0.3), (6, 10, 24), (0.004, 0.012), "early", True, True),
 }
+# The lengths of window that the learner tries were mended on these.
+MENDED = {
+    "school": World(False, 0, 500, 9, (0.2, 0.8), (2, 4, 7), (0.06, 0.25), "late"),
+    "shifts": World(
+        False, 480, 600, 11, (0.4, 0.35, 0.25), (3, 4, 6), (0.08, 0.3), "even", skewed_state=True
+    ),
+    "claims": World(True, 0, 2000, 10, (0.7, 0.3), (8, 14, 20), (0.004, 0.014), "early", skewed_state=True),
+    "depot": World(True, 15, 800, 8, (0.45, 0.55), (8, 12, 16), (0.005, 0.013), "even", staggered=True),
+}
+# These were written last, and nothing in the learner was changed for them.
+UNSEEN = {
+    "farm": World(False, 0, 400, 12, (0.5, 0.3, 0.2), (3, 5, 8), (0.07, 0.28), "even", skewed_state=True),
+    "rounds": World(False, 360, 450, 8, (0.35, 0.65), (2, 5, 6), (0.06, 0.3), "early"),
+    "permits": World(True, 0, 1200, 11, (0.55, 0.45), (7, 12, 18), (0.005, 0.013), "even", staggered=True),
+    "garage": World(
+        True, 20, 1000, 9, (0.3, 0.4, 0.3), (6, 9, 18), (0.004, 0.013), "late", skewed_state=True
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -90,7 +108,7 @@ def plant(world: World, draw: np.random.Generator, count: int) -> list[Planted]:
     for place, kind in enumerate(kinds[:count]):
         earlier = [norm.target for norm in planted if norm.kind == "deadline"]
         other = int(draw.choice([*targets[count:], *earlier]))
-        clock = "weekday" if world.minutes else "multiple"
+        clock = {0: "multiple", 1440: "weekday"}.get(world.minutes, "above")
         shapes = {
             "duty": [clock, "above", "after", "overdue"],
             "prohibition": [clock, "above", "after"],

@@ -1,6 +1,6 @@
 """How well `learn` finds planted norms, and that it finds none where there are none.
 
-python -m benchmarks.learn_quality [planted] [million] [empty] [induction] [shuffled]
+python -m benchmarks.learn_quality [planted] [mended] [unseen] [million] [empty] [induction] [shuffled]
 """
 
 import random
@@ -13,7 +13,7 @@ import polars as pl
 
 import normdsl
 from benchmarks.induction_clinic import WATCHERS, clinic, play
-from benchmarks.learn_logs import REPORTED
+from benchmarks.learn_logs import MENDED, REPORTED, UNSEEN
 from benchmarks.learn_score import SAME, likeness, score
 from benchmarks.measure import data_folder
 from normdsl.learning.steps import Steps
@@ -30,11 +30,11 @@ def _line(label: str, counts: Counter) -> str:
     return f"  {label}: {found + ', ' if counts['planted'] else ''}{false} of {counts['rows'] // counts['logs']:,} rows"
 
 
-def planted(seeds: int = 20, **options) -> None:
+def planted(seeds: int = 20, worlds: dict = REPORTED, **options) -> None:
     for noisy in (False, True):
         print("with habit, drift, agent differences and confounding" if noisy else "plain")
         total, rates = Counter(), []
-        for place, (name, world) in enumerate(REPORTED.items()):
+        for place, (name, world) in enumerate(worlds.items()):
             counts = Counter()
             for seed in range(seeds):
                 one, own_rates = score(world, FIRST_SEED + 100 * place + seed, True, noisy=noisy, **options)
@@ -116,6 +116,8 @@ def shuffled(seeds: int = 3) -> None:
 
 PARTS = {
     "planted": planted,
+    "mended": lambda: planted(worlds=MENDED),
+    "unseen": lambda: planted(worlds=UNSEEN),
     "million": lambda: planted(seeds=3, rows=1_000_000),
     "empty": lambda: planted(seeds=5, norms=0),
     "induction": induction,

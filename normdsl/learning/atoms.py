@@ -31,6 +31,7 @@ _WHOLE = [
     *range(1, 9),
     *(digits * 10**power for power in range(14) for digits in (10, 12, 15, 20, 30, 40, 60, 80)),
 ]
+_BEATS = range(1, 9)
 _MOST_LENGTHS = 28
 _IDENTIFIER = re.compile(r"(^|_)(id|index|key|code|no|nr|resource|variant)$")
 
@@ -57,6 +58,11 @@ def lengths(steps: Steps) -> list[int | None]:
     shortest = np.quantile(gaps[:: 1 + len(gaps) // 50_000], 0.1)
     longest = min(np.quantile(spans[spans > 0], 0.9), 40 * gaps.mean())
     ladder = _DURATIONS if histories.clock is Clock.TIMESTAMPS else _WHOLE
+    # A log that keeps a beat, such as shifts of 8 hours, has rules of a few beats, which need not be round.
+    beat = int(np.gcd.reduce(gaps))
+    if shortest <= _BEATS[-1] * beat / 2:
+        by_beats = {length // beat: length for length in reversed(ladder) if length >= beat}
+        ladder = sorted((by_beats | {count: count * beat for count in _BEATS}).values())
     fitting: list[int | None] = [length for length in ladder if shortest / 1.5 <= length <= longest]
     return [*fitting[-_MOST_LENGTHS:], None]
 
