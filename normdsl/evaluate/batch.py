@@ -20,10 +20,8 @@ from normdsl.evaluate.timeline import Timeline, latest_before
 from normdsl.evaluate.truth import Truth
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
-from normdsl.semantics.core import Node, Window
+from normdsl.semantics.core import SECOND, Node, Window
 from normdsl.semantics.model import fold
-
-SECOND = 1_000_000
 
 # A term takes up to 32 times the memory of a formula, so only the latest few are remembered.
 TERMS_KEPT = 4

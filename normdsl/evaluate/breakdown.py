@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from normdsl.evaluate.audit import Audits, Part, each_part
-from normdsl.evaluate.batch import SECOND
 from normdsl.evaluate.bits import Indices
 from normdsl.evaluate.judge import VERDICTS, Judgement
-from normdsl.semantics.core import DAY
+from normdsl.semantics.core import DAY, SECOND
 from normdsl.semantics.model import Clock, Norm, NormSet, fold
 
 MOST_PERIODS = 40

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from normdsl.logs.cells import Coded, Codes, Mask, look_up
 from normdsl.logs.histories import Indices
-from normdsl.logs.times import SECOND, Times
+from normdsl.logs.times import Times
+from normdsl.semantics.core import SECOND
 from normdsl.semantics.model import Clock
 
 

@@ -18,7 +18,8 @@ from normdsl.logs.histories import Labels
 from normdsl.logs.layout import Layout
 from normdsl.logs.parts import Part
 from normdsl.logs.settings import Settings
-from normdsl.logs.times import SECOND, Times
+from normdsl.logs.times import Times
+from normdsl.semantics.core import SECOND
 from normdsl.semantics.model import Clock, fold
 
 # Seconds since 1970 have been above this since 1973, and a count of steps hardly is.

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 
 from normdsl.diagnostics import Span, error
 from normdsl.logs.cells import CellError, Coded, Floats, Mask, categorical, refuse, tidy
-from normdsl.semantics.core import DAY
+from normdsl.semantics.core import DAY, SECOND
 from normdsl.semantics.model import Clock
 
-SECOND = 1_000_000
 NO_TIME = np.iinfo(np.int64).min
 NO_OFFSET = np.iinfo(np.int32).min
 LARGEST = 2**53

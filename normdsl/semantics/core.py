@@ -20,7 +20,8 @@ from weakref import WeakValueDictionary
 
 RELATIVE_TOLERANCE = 1e-9
 ABSOLUTE_TOLERANCE = 1e-12
-DAY = 86_400_000_000
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
 
 
 class Type(enum.StrEnum):
