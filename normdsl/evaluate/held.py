@@ -78,7 +78,9 @@ def cuts(starts: Indices, size: int) -> list[int]:
 def only_times(histories: Histories, steps: Indices, starts: Indices) -> Histories:
     """New histories of empty steps, at the times of some of these."""
     empty = replace(histories, action_bits=histories.action_bits[:0], roles=None, activity=None)
-    return replace(empty, states={}, state_offsets={}, columns={}).take(steps, starts, histories.agents)
+    return replace(empty, states={}, state_offsets={}, state_bare={}, columns={}).take(
+        steps, starts, histories.agents
+    )
 
 
 def _copies(

@@ -72,7 +72,9 @@ def _spells(every: Every, evaluator: Evaluator) -> tuple[Flags, Flags]:
     start, stop = (
         bits.unpack(evaluator.truth(node).true, evaluator.size) for node in (every.start, every.stop)
     )
-    firsts = evaluator.histories.starts[:-1]
+    firsts, strays = evaluator.histories.starts[:-1], evaluator.histories.strays()
+    if strays is not None:
+        start, stop = start & ~strays, stop & ~strays
     # A step with only one of the two settles the matter, as a first step does. One with both flips it.
     settles, flips = start ^ stop, start & stop
     settles[firsts], flips[firsts] = True, False
@@ -80,4 +82,4 @@ def _spells(every: Every, evaluator: Evaluator) -> tuple[Flags, Flags]:
     running = start[settled] ^ ((flipped - flipped[settled]) % 2 == 1)
     was_running = np.roll(running, 1)
     was_running[firsts] = False
-    return running, was_running
+    return (running, was_running) if strays is None else (running & ~strays, was_running & ~strays)

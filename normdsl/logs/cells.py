@@ -14,13 +14,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.logs.histories import Labels
+from normdsl.logs.missing import NO_VALUE
 from normdsl.semantics.model import fold
 
 Codes = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-MISSING = ("", "na", "nan", "n/a", "#n/a", "nat", "null", "<na>", "?")
 _BOOLS = {"true": 1.0, "yes": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "no": 0.0, "0": 0.0, "0.0": 0.0}
 _BOOLS |= {"1,0": 1.0, "0,0": 0.0}
 _NUMBER = {
@@ -127,7 +127,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 def tidy(values: pl.Series) -> pl.Series:
     """Numbers, bools or times in one spelling, and null where they are missing."""
     text = values.str.normalize("NFKC").str.strip_chars().str.to_lowercase().str.replace_all("−", "-")
-    return text.set(text.is_in(MISSING), None)
+    return text.set(text.is_in(NO_VALUE), None)
 
 
 def merge_labels(parts: Sequence[Labels]) -> list[Labels]:

@@ -146,6 +146,9 @@ class Column:
             )
             note = Diagnostic(message, self.locate(int(twice.argmax())), "write them with offsets", "warning")
             self.sheet.notes.append(note)
+        if result.clock is Clock.TIMESTAMPS and (midnight := result.local() % DAY == 0).any():
+            bare = midnight & ~self.texts().str.contains(":").fill_null(True).to_numpy()
+            return replace(result, bare=bare if bare.any() else None)
         return result
 
     def _written_times(self) -> Times:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,15 @@ from normdsl.semantics.core import Type
 from normdsl.semantics.model import StateDecl, Vocabulary, fold
 
 Columns = Sequence[Column | None]
+
+
+class States(NamedTuple):
+    """The states of each step, as `Histories` describes them."""
+
+    values: dict[str, Floats]
+    offsets: dict[str, NDArray[np.int32]]
+    bare: dict[str, Mask]
+    words: Sequence[str]
 
 
 def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -160,10 +169,7 @@ class Contents:
             raise error(f"{self._rows.name} has no column `{state.column}`", state.span, advice)
         return columns
 
-    def states(
-        self, states: Sequence[StateDecl]
-    ) -> tuple[dict[str, Floats], dict[str, NDArray[np.int32]], Sequence[str]]:
-        """The states' values, the offsets of those that are times, and the words of those that are texts."""
+    def states(self, states: Sequence[StateDecl]) -> States:
         columns = {}
         problems: list[Diagnostic] = []
         for state in states:
@@ -177,7 +183,7 @@ class Contents:
         texts = dict(
             zip(names, cells.merge_labels([self._rows.labels(columns[name]) for name in names]), strict=True)
         )
-        values, offsets = {}, {}
+        values, offsets, bare = {}, {}, {}
         for state in states:
             own = columns[state.name]
             if state.type is Type.TEXT:
@@ -186,6 +192,8 @@ class Contents:
             elif state.type is Type.TIME:
                 written = self._times(state, own)
                 of_rows = written.floats()
+                if written.bare is not None:
+                    bare[state.name] = self._layout.merged(written.bare, np.logical_or)
                 if written.offset is not None:
                     known = np.where(written.missing(), np.int32(times.NO_OFFSET), written.offset)
                     merged = self._layout.merged(known, np.maximum)
@@ -199,7 +207,7 @@ class Contents:
             if self._layout.firsts is not None and (clash := self._clash(of_rows, np.isnan(of_rows), own)):
                 raise clash
             values[state.name] = self._layout.merged(of_rows, np.fmax)
-        return values, offsets, texts[names[0]].names if names else ()
+        return States(values, offsets, bare, texts[names[0]].names if names else ())
 
     def _times(self, state: StateDecl, columns: Columns) -> Times:
         own = self._layout.time.take(np.array([0]))

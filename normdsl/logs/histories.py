@@ -39,6 +39,9 @@ class Histories:
       column is not `timed`, and counts 1, 2, 3 in each history. `end` is the latest time, or `--as-of`.
     - `offset`: the seconds to add to a timestamp to get it as it was written; None if all are 0.
       `end_offset` is the same for `end`, and `state_offsets` for the time states that have any.
+    - `bare`: the steps whose time is a date with no time of day; None if there are none. `state_bare` is the
+      same for the time states that have any.
+    - `usual`: the first and the last time that is no stray, if any step's time lies outside them.
     - `action_bits`: action `actions[i]` holds at step `s` if `action_bits[i // 8, s] & (1 << i % 8)`.
     - `states`: as recorded, not carried, with NaN where missing. A bool is 1 or 0; a time is like `time`;
       a text is a place in `words`, which all text states share and in which no two fold alike.
@@ -58,9 +61,12 @@ class Histories:
     timed: bool = True
     offset: NDArray[np.int32] | None = None
     end_offset: int = 0
+    bare: NDArray[np.bool_] | None = None
+    usual: tuple[int, int] | None = None
     roles: Labels | None = None
     states: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     state_offsets: Mapping[str, NDArray[np.int32]] = field(default_factory=dict)
+    state_bare: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
     words: Sequence[str] = ()
     activity: Labels | None = None
     columns: Mapping[str, Labels] = field(default_factory=dict)
@@ -70,6 +76,10 @@ class Histories:
 
     def __len__(self) -> int:
         return len(self.time)
+
+    def strays(self) -> NDArray[np.bool_] | None:
+        """The steps whose times lie far beyond the rest. None if the log has none."""
+        return self.usual and (self.time < self.usual[0]) | (self.time > self.usual[1])
 
     def part(self, first: int, stop: int) -> Histories:
         """The histories from `first` up to `stop`, sharing this log's memory and its end."""
@@ -85,9 +95,11 @@ class Histories:
             time=self.time[steps],
             action_bits=self.action_bits[:, steps],
             offset=None if self.offset is None else self.offset[steps],
+            bare=None if self.bare is None else self.bare[steps],
             roles=self.roles and self.roles[steps],
             states={name: values[steps] for name, values in self.states.items()},
             state_offsets={name: values[steps] for name, values in self.state_offsets.items()},
+            state_bare={name: flags[steps] for name, flags in self.state_bare.items()},
             activity=self.activity and self.activity[steps],
             columns={name: labels[steps] for name, labels in self.columns.items()},
         )

@@ -170,7 +170,7 @@ class Log:
                     raise error(f"there is no state `{name}`", given.span, suggest(name, vocabulary.states))
         layout, grouping_notes = rows.grouped(per)
         contents = self._contents_of(rows, per)
-        states, state_offsets, words = contents.states(needs.states)
+        states = contents.states(needs.states)
         end, end_offset = rows.end or (int(layout.time.values.max()), 0)
         offset = layout.time.offset
         return Histories(
@@ -185,9 +185,11 @@ class Log:
             offset=offset if offset is not None and offset.any() else None,
             end_offset=end_offset,
             roles=contents.roles(needs.roles),
-            states=states,
-            state_offsets=state_offsets,
-            words=words,
+            bare=layout.time.bare,
+            states=states.values,
+            state_offsets=states.offsets,
+            state_bare=states.bare,
+            words=states.words,
             activity=contents.activity,
             zoned=offset is not None,
             lifecycle=rows.parts[0].lifecycle,

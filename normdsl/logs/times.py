@@ -41,11 +41,13 @@ class Times:
     """Whole numbers or microseconds since 1970, with NO_TIME where missing.
 
     `offset` is in seconds, with NO_OFFSET where none was written; it is None if none was anywhere.
+    `bare` marks the dates that have no time of day, and stand as their first instant; it is None if none does.
     """
 
     values: NDArray[np.int64]
     clock: Clock
     offset: NDArray[np.int32] | None = None
+    bare: Mask | None = None
 
     def missing(self) -> Mask:
         missing: Mask = self.values == NO_TIME
@@ -57,7 +59,8 @@ class Times:
     def take(self, rows: NDArray[np.int64] | slice | None) -> Times:
         if rows is None:
             return self
-        return Times(self.values[rows], self.clock, None if self.offset is None else self.offset[rows])
+        offset = None if self.offset is None else self.offset[rows]
+        return Times(self.values[rows], self.clock, offset, None if self.bare is None else self.bare[rows])
 
     def local(self) -> NDArray[np.int64]:
         """The times as they were written."""
@@ -292,7 +295,10 @@ def concatenate(columns: Sequence[Times], subject: str, place: Span | None = Non
         advice = "name the zone of those that have none, with `--timezone`"
         raise error(f"{subject} mix times with offsets and times without", place, advice)
     values = np.concatenate([column.values for column in columns])
+    bare = None
+    if any(column.bare is not None for column in columns):
+        bare = np.concatenate([np.zeros(len(c.values), bool) if c.bare is None else c.bare for c in columns])
     if filled[0].offset is None:
-        return Times(values, filled[0].clock)
+        return Times(values, filled[0].clock, None, bare)
     offsets = [np.zeros(len(c.values), np.int32) if c.offset is None else c.offset for c in columns]
-    return Times(values, filled[0].clock, np.concatenate(offsets))
+    return Times(values, filled[0].clock, np.concatenate(offsets), bare)
