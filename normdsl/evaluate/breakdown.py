@@ -10,12 +10,12 @@ import polars as pl
 from normdsl.evaluate.audit import Audits, Part, each_part
 from normdsl.evaluate.bits import Indices
 from normdsl.evaluate.judge import VERDICTS, Judgement
+from normdsl.evaluate.rates import wilson
 from normdsl.semantics.core import DAY, SECOND
 from normdsl.semantics.model import Clock, Norm, NormSet, fold
 
 MOST_PERIODS = 40
 
-_Z = 1.959964
 _NAMES = [str(verdict) for verdict in VERDICTS]
 _PERIOD_DAYS = {
     "1m": 1 / 1440,
@@ -80,12 +80,8 @@ def totals(counts: pl.DataFrame, name: str, any_case: bool) -> pl.DataFrame:
     counts = counts.with_columns(pl.col("norm").cast(pl.String))
     rated = pl.sum_horizontal("satisfied", "violated", "repaired").replace(0, None)
     rate = pl.col("satisfied") / rated
-    centre, spread = (
-        rate + _Z**2 / (2 * rated),
-        _Z * (rate * (1 - rate) / rated + (_Z / (2 * rated)) ** 2).sqrt(),
-    )
-    low, high = ((centre + sign * spread) / (1 + _Z**2 / rated) for sign in (-1, 1))
-    return counts.with_columns(rate=rate, low=low.clip(0, rate), high=high.clip(rate, 1))
+    low, high = wilson(rate, rated)
+    return counts.with_columns(rate=rate, low=low, high=high)
 
 
 def agent_of(part: Part, judgement: Judgement, occasions: Indices) -> pl.Series:

@@ -1,0 +1,15 @@
+"""Compliance rates, and how far chance leaves them open."""
+
+from __future__ import annotations
+
+import polars as pl
+
+_Z = 1.959964
+
+
+def wilson(rate: pl.Expr, occasions: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """The ends of a rate's 95% Wilson interval, which are null where the rate is."""
+    centre = rate + _Z**2 / (2 * occasions)
+    spread = _Z * (rate * (1 - rate) / occasions + (_Z / (2 * occasions)) ** 2).sqrt()
+    low, high = ((centre + sign * spread) / (1 + _Z**2 / occasions) for sign in (-1, 1))
+    return low.clip(0, rate), high.clip(rate, 1)
