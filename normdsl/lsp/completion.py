@@ -93,6 +93,8 @@ def _names(outline: Outline, context: Context, starts_term: bool) -> list[Choice
     if last in ("allow", ",") and declaration != "def" and [b.symbol for b in context.brackets] == ["{"]:
         allows = any(token[0] == "allow" for token in context.tokens)
         return [Choice(code, Icon.Value, rule.summary) for code, rule in RULES.items() if allows]
+    if last == "with":
+        return _declared(outline.of("norm"))
     if last == ".":
         return _declared(outline.of("state"))
     if last in (":", "in"):

@@ -65,6 +65,8 @@ def symbol_at(document: Document, word: re.Match[str]) -> Symbol | None:
             return outline.find(name.text, "state") if isinstance(around[0], ast.Example) else None
         case ast.ListedSpace() | ast.Expectation():
             return outline.find(name.text, "norm", "space")
+        case ast.Allowance(other=other):
+            return outline.find(name.text, "norm") if other is name else None
         case ast.Action():
             return outline.find(name.text, "sort")
         case (

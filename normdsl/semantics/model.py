@@ -110,7 +110,8 @@ class Norm(Displayed):
     `span` is the norm's name, `text` its source, and `agent` its variable. `clock` is the kind of time
     that it needs, if any, because of what stands at `clock_span`.
     `per` names the column that groups its histories, if not the log's agent.
-    `allow` holds the codes of the lint findings that it silences. `vocabulary` lets it be shown on its own.
+    `allow` holds the codes of the lint findings that it silences, and `allow_with` each code that it silences
+    only beside one other norm, with that norm's name. `vocabulary` lets it be shown on its own.
     """
 
     name: str
@@ -131,6 +132,7 @@ class Norm(Displayed):
     every: Every | None = None
     target: Target | None = None
     allow: frozenset[str] = frozenset()
+    allow_with: frozenset[tuple[str, str]] = frozenset()
     vocabulary: Vocabulary | None = field(default=None, compare=False, repr=False)
 
     @property

@@ -88,6 +88,27 @@ class _Compiler:
             except InputError as problem:
                 self.problems += problem.diagnostics
         self._gather({node.name.text: node for node in declarations if isinstance(node, ast.ListedSpace)})
+        self._check_allowances(declarations)
+
+    def _check_allowances(self, declarations: Sequence[ast.Node]) -> None:
+        """The norm after a `with` may be declared later, so it is looked for last."""
+        clauses = (
+            clause
+            for node in declarations
+            if isinstance(node, ast.Norm | ast.GeneratedSpace)
+            for clause in node.rule.clauses
+        )
+        for item in (item for clause in clauses for item in clause.arguments):
+            if not isinstance(item, ast.Allowance) or item.other is None or enough(self.problems):
+                continue
+            name, span = item.other.text, item.other.span
+            if name in self.spaces:
+                advice = f"name each of its norms: `{item.code.text} with A, {item.code.text} with B`"
+                self.problems.append(Diagnostic(f"`{name}` is a space, not a norm", span, advice))
+            elif name not in self._declared:
+                self.problems.append(
+                    Diagnostic(f"there is no norm `{name}`", span, suggest(name, self.norms))
+                )
 
     def _declare(self, name: ast.Name) -> None:
         if name.text in self._declared:
@@ -197,7 +218,14 @@ def _clauses(clauses: Sequence[ast.Clause], lowering: Lowering, env: Env) -> dic
         if clause.keyword in fields:
             advice = "join them with `or`" if clause.keyword in ("unless", "otherwise") else "keep one"
             raise error(f"this norm has two `{clause.keyword}` clauses", clause.span, advice)
-        fields[clause.keyword] = _clause(clause, lowering, env)
+        if clause.keyword == "allow":
+            items = [item for item in clause.arguments if isinstance(item, ast.Allowance)]
+            fields["allow"] = frozenset(item.code.text for item in items if not item.other)
+            fields["allow_with"] = frozenset(
+                (item.code.text, item.other.text) for item in items if item.other
+            )
+        else:
+            fields[clause.keyword] = _clause(clause, lowering, env)
     return fields
 
 
@@ -224,4 +252,4 @@ def _clause(clause: ast.Clause, lowering: Lowering, env: Env) -> object:
                     "this is not a target", clause.span, "write `target 90%` or `target 90% of agents`"
                 )
             return Target(percent / 100, "agents" if of == "agents" else "occasions")
-    return frozenset(code.text for code in clause.arguments if isinstance(code, ast.Name))
+    raise AssertionError(clause.keyword)

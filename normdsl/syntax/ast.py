@@ -170,6 +170,14 @@ class Definition(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Allowance(Expr):
+    """`CODE`, or `CODE with NORM`, in an `allow` clause."""
+
+    code: Name
+    other: Name | None
+
+
+@dataclass(frozen=True, eq=False)
 class Clause(Node):
     """What follows a norm's formula, such as `unless F` or `every 24h from F until G`."""
 

@@ -11,7 +11,7 @@ from normdsl.syntax import scan
 
 _KEYWORDS = """
     agent allow at carried ends every expect for from holidays of otherwise penalty per reward source sweep target
-    unless where
+    unless where with
 """
 _OPERATORS = """
     always and earlier eventually exists forall historically in later let like mod next not once or previous since

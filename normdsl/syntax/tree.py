@@ -181,6 +181,9 @@ class Builder:
     def definition(self, span: Span, children: list[Any]) -> ast.Definition:
         return ast.Definition(span, *children)
 
+    def allowance(self, span: Span, children: list[Any]) -> ast.Allowance:
+        return ast.Allowance(span, *children)
+
     def clause(self, span: Span, children: list[Any]) -> ast.Clause:
         return ast.Clause(span, str(children[0]), _nodes(children))
 

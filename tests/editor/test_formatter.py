@@ -34,6 +34,10 @@ LAYOUTS = [
         "def f=1 norm n{forall a(p)target 90 %of agents allow always - holds,x}def g=2",
         "def f = 1\n\nnorm n {\n  forall a (p)\n  target 90% of agents\n  allow always-holds, x\n}\n\ndef g = 2\n",
     ),
+    (
+        "norm n{forall a(p)allow conflict  with\nm,implied}",
+        "norm n {\n  forall a (p)\n  allow conflict with m, implied\n}\n",
+    ),
     ("space s for k in - 1 .. 3{forall a(p)}", "space s for k in -1..3 {\n  forall a (p)\n}\n"),
     (
         "log{\n\na=1,\n\n\nt{b=2}where(x>1)u{}\n\n}",

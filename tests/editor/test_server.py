@@ -211,6 +211,7 @@ def test_definition(editor, text, file, expected):
         ("norm n { forall c (exists x: |", {"Care", "Chief"}, {"high"}),
         ("norm n { forall c (true) |", {"unless"}, {"high", "norm"}),
         ("norm n { forall c (true) allow unused, |", {"always-holds"}, {"high"}),
+        ("norm m { forall c (true) }\nnorm n { forall c (true) allow conflict with |", {"m"}, {"high"}),
         ("def f(who) = |\ndef later_on = 1", {"who", "later_on"}, set()),
         ("state s: |", {"number", "text"}, {"Care"}),
         ("import std.|", {"vertigo"}, {"lactate"}),

@@ -135,3 +135,29 @@ def test_a_time_operator_follows_an_agent_whose_mention_simplifies_away():
     _, requirement = compiled("later (let v = a.ok (exists b: Chief (b.ok)))")
     assert isinstance(requirement, core.Reach)
     assert isinstance(compiled("later exists b: Chief (b.ok)")[1], core.LogWide)
+
+
+def test_an_allowance_may_name_another_norm():
+    norms = normdsl.parse(
+        "norm A { forall a (true) allow conflict with B, implied, conflict with with }"
+        "norm B { forall a (true) }  norm with { forall a (true) }"
+    )
+    assert norms["A"].allow == {"implied"}
+    assert norms["A"].allow_with == {("conflict", "B"), ("conflict", "with")}
+
+
+@pytest.mark.parametrize(("other", "message"), [("signd", "did you mean `signed`"), ("all", "is a space")])
+def test_an_allowance_needs_its_other_norm(other, message):
+    with pytest.raises(normdsl.InputError, match=message):
+        normdsl.parse(
+            f"norm A {{ forall a (true) allow conflict with {other} }}"
+            "norm signed { forall a (true) }  space all = {signed}"
+        )
+
+
+def test_with_is_still_a_name():
+    norms = normdsl.parse(
+        "sort S = {with} action Does(S) state with: bool def f(with) = with.with "
+        "norm N { forall with (Does(with, X) or f(with)) allow with }".replace("X", '"with"')
+    )
+    assert norms["N"].allow == {"with"}

@@ -174,6 +174,8 @@ class Layout:
     _lay_generated_space = _lay_norm
 
     def _lay_clause(self, nodes: Sequence[Node]) -> Box:
+        if nodes[0] == "allow":
+            return self._run_on(nodes, 1)
         if nodes[0] != "every":
             return self._row(nodes)
         spell = Box([Break(), self._row(nodes[2:4]), Break(), self._row(nodes[4:])], indent=INDENT)
