@@ -34,7 +34,7 @@ class Horizon:
     """What may have happened outside the log.
 
     With `open`, histories may go on without end. With `closed`, every deadline has passed. With a `start`,
-    steps before that time were not extracted.
+    steps before that time were not extracted, whether or not it is `closed`.
     """
 
     open: bool = False
@@ -141,9 +141,8 @@ class Evaluator:
     def open_at(self, window: Window) -> Bits | None:
         """The steps whose window may hold steps that the log does not have. None if there are none."""
         histories, horizon, days, high = self.histories, self.horizon, window.days, window.high
-        if horizon.closed or (high is not None and window.low > high):
-            return None
-        if not window.forward and horizon.start is None:
+        is_settled = horizon.closed if window.forward else horizon.start is None
+        if is_settled or (high is not None and window.low > high):
             return None
         if high is None:
             return self.everywhere if horizon.open or not window.forward else None

@@ -258,7 +258,7 @@ class Literal:
     def _is_open(self, forward, here, high, unit):
         """Whether the window may hold steps that the log does not have."""
         start, in_days = self.case.start, unit in ("days", "workdays")
-        if self.closed or (not forward and start is None):
+        if self.closed if forward else start is None:
             return False
         if high is None:
             return self.case.open or not forward
