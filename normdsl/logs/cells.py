@@ -114,11 +114,20 @@ class Coded:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
-    """Typed cells as they would be written. A whole number has no point: one blank makes floats of pandas' ids."""
+    """Typed cells as they would be written. A whole number has no point: one blank makes floats of pandas' ids.
+
+    A float that is too large to tell whole numbers apart has an exponent, as in `1.2345678901234568E+18`.
+    """
+    if cells.dtype.is_decimal():
+        return cells.cast(pl.String).str.replace(r"\.0*$", "")
     if cells.dtype.is_float():
         whole = cells.cast(pl.Int64, strict=False)
         plain = cells.fill_nan(None).cast(pl.String)
-        return whole.cast(pl.String).zip_with((whole == cells).fill_null(False), plain)
+        texts = whole.cast(pl.String).zip_with((whole == cells).fill_null(False), plain)
+        floats = cells.to_numpy()
+        rounded = np.flatnonzero(np.isfinite(floats) & (np.abs(floats) >= 2 / np.finfo(floats.dtype).eps))
+        written = [np.format_float_scientific(value, trim="0").upper() for value in floats[rounded]]
+        return texts.scatter(rounded, written) if written else texts
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         raise CellError(cells.is_not_null().arg_max() or 0, "is not one text, number, bool or time")
     return cells.cast(pl.String)

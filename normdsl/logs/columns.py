@@ -72,7 +72,11 @@ class Column:
         return column.gather(chosen)
 
     def coded(self) -> Coded:
-        """The exact texts."""
+        """The exact texts, which serve as ids.
+
+        A typed whole number is its plain digits, however it is stored. A float that may have been rounded,
+        from 2^53 on (2^24 in single precision), has the form `1.2345678901234568E+18`.
+        """
         column = self._cells(Type.TEXT)
         assert isinstance(column, Coded)
         return column

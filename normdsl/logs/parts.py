@@ -20,7 +20,7 @@ from normdsl.logs.sources import Sources
 from normdsl.logs.tables import Table
 from normdsl.logs.times import Times
 from normdsl.semantics.core import Type
-from normdsl.semantics.model import fold
+from normdsl.semantics.model import Clock, fold
 
 USUAL_NAMES = {
     "agent": ("case:concept:name", "agent", "case", "case id"),
@@ -261,14 +261,11 @@ class Part:
             spare = self.table.column(given.text, given.span).times()
             both = times.concatenate([result, spare], f"the time columns of {self.table.name}")
             result = both.take(np.arange(len(self)) + len(self) * result.missing())
-        if len(self) and not -times.LARGEST < result.values.min() <= result.values.max() < times.LARGEST:
-            if (missing := result.missing()).any():
-                advice = (
-                    f'To leave all such rows out, write `log {{ where (known(column("{column.name}"))) }}`'
-                )
-                raise self.stray(column, int(missing.argmax()), "time", advice)
-            advice = "times lie within 2^53 of 0, and timestamps from 1685 to 2254"
-            raise column.error(int(np.abs(result.values).argmax()), "is out of range", advice)
+        if len(self) and result.values.min() == times.NO_TIME:
+            advice = f'To leave all such rows out, write `log {{ where (known(column("{column.name}"))) }}`'
+            raise self.stray(column, int(result.missing().argmax()), "time", advice)
+        if result.clock is Clock.WHOLE and (far := np.abs(result.values) >= times.LARGEST).any():
+            raise column.error(int(far.argmax()), "is out of range", "times lie within 2^53 of 0")
         return result
 
     def labels(self, column: Column | None, otherwise: str | None = None) -> Labels:

@@ -15,7 +15,7 @@ from normdsl.logs.sheets import Format
 from normdsl.logs.times import EPOCHS, ORDERS
 from normdsl.syntax import ast
 
-_FORMAT_KEYS = tuple(entry.name for entry in fields(Format))
+_FORMAT_KEYS = tuple(entry.name for entry in fields(Format) if entry.name != "missing")
 _COLUMN_KEYS = ("agent", "time", "action", "role", "step", "lifecycle_column")
 _TABLE_KEYS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "lifecycle", "does", "states", "where")
 KEYWORDS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "lifecycle", "as_of", "blank_agent")
@@ -63,7 +63,7 @@ class Settings:
 
     @property
     def form(self) -> Format:
-        return Format(*(self.text(key) for key in _FORMAT_KEYS))
+        return Format(**{key: self.text(key) for key in _FORMAT_KEYS}, missing=None)
 
     def under(self, other: Settings) -> Settings:
         """These settings, with the other's in their place wherever it has them."""

@@ -15,6 +15,7 @@ import polars as pl
 from normdsl.diagnostics import Diagnostic, counted, error
 from normdsl.logs import times
 from normdsl.logs.cells import CellError, Coded, Mask
+from normdsl.logs.histories import Indices
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import fold
 
@@ -34,6 +35,8 @@ class Format:
     decimal: str | None = None
     date_format: str | None = None
     timezone: str | None = None
+    # Further texts that stand for a missing value, folded.
+    missing: tuple[str, ...] | None = None
 
 
 def loose(name: str) -> str:
@@ -180,6 +183,34 @@ class Sheet:
         empty = np.zeros(len(suspects), bool)
         empty[first:stop] = self.run(scan.select(pl.all_horizontal(blank))).to_series().to_numpy()
         return empty & suspects
+
+    def duplicates(self, rows: Indices) -> Mask:
+        """Which of these ascending rows are equal, in every column, to an earlier one of them."""
+        if len(rows) == 0:
+            return np.zeros(0, bool)
+        loaded = {place: cells for (place, _), cells in self._cells.items()}
+        columns = [
+            pl.Series(cells.codes[rows]) if isinstance(cells, Coded) else cells.gather(rows)
+            for cells in loaded.values()
+        ]
+        unread = [place for place in range(len(self.columns)) if place not in loaded]
+        if unread and (not columns or _repeats(columns).any()):
+            columns += self.fetch(unread, rows).get_columns()
+        return _repeats(columns)
+
+    def fetch(self, places: Sequence[int], rows: Indices) -> pl.DataFrame:
+        """Some columns at some ascending rows, without holding the other rows."""
+        numbered = self.scan(places).head(int(rows[-1]) + 1).with_row_index("row")
+        chosen = pl.col("row").is_in(pl.Series(rows).cast(pl.get_index_type()).implode())
+        return self.run(numbered.filter(chosen).drop("row"))
+
+
+def _repeats(columns: Sequence[pl.Series]) -> Mask:
+    comparable = {
+        str(place): pl.Series(list(map(repr, cells))) if cells.dtype == pl.Object else cells
+        for place, cells in enumerate(columns)
+    }
+    return ~pl.DataFrame(comparable).to_struct().is_first_distinct().to_numpy()
 
 
 class FrameSheet(Sheet):

@@ -100,6 +100,11 @@ class Table:
     def filter(self, keep: Mask) -> Table:
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
+    def duplicates(self, rows: Indices) -> Mask:
+        """Which of these ascending rows equal an earlier one of them, in every column of the table's own file."""
+        own = self._columns[0]
+        return own.sheet.duplicates(rows if own.rows is None else own.rows[rows])
+
     def beside(self, other: Table) -> Table:
         return Table(self.name, [*self._columns, *other._columns])
 

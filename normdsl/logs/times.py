@@ -19,6 +19,8 @@ from normdsl.semantics.model import Clock
 NO_TIME = np.iinfo(np.int64).min
 NO_OFFSET = np.iinfo(np.int32).min
 LARGEST = 2**53
+# Placeholders such as 9999-12-31 are read, whatever their offset, though no history can hold them.
+_YEAR_10001 = 2_933_263 * DAY
 
 # Timestamps that are written as numbers: the microseconds in their unit, and their value at 1970-01-01.
 EPOCHS = {"epoch-s": (SECOND, 0), "epoch-ms": (1000, 0), "excel": (DAY, 25569)}
@@ -136,7 +138,7 @@ def from_numbers(values: Floats, date_format: str | None) -> Times:
     missing = np.isnan(values)
     unit, origin = EPOCHS.get(date_format or "", (1, 0))
     scaled = (np.where(missing, origin, values) - origin) * unit
-    refuse(np.abs(scaled) >= LARGEST, "is too large for a time")
+    refuse(np.abs(scaled) >= (_YEAR_10001 if date_format in EPOCHS else LARGEST), "is too large for a time")
     if date_format not in EPOCHS:
         advice = "if these are timestamps, use `--date-format` with epoch-s, epoch-ms or excel"
         refuse(scaled != np.floor(scaled), "is neither a whole number nor a date", advice)

@@ -182,7 +182,6 @@ def test_time_states(saved):
         ("agent,t,note\na,1,\n,,seen\n", "true", ["line 3", "`seen`"]),
         ("agent,t\na,1\na,NA\n", "true", ["`NA`", "no time", "line 3"]),
         ("agent,t\na,99999999999999999\n", "true", ["out of range"]),
-        ("agent,t\na,9999-12-31\n", "true", ["out of range"]),
         ("agent,t,action\na,1,Order\n", WITHIN_AN_HOUR, ["needs timestamps", "whole-number times"]),
     ],
 )
