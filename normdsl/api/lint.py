@@ -8,7 +8,7 @@ from pathlib import Path
 from normdsl.diagnostics import error
 from normdsl.linter.analysis import analyse, is_scenario
 from normdsl.linter.diff import differences
-from normdsl.linter.finding import RULES, LintResult, shown
+from normdsl.linter.finding import RULES, LintResult, sift
 from normdsl.linter.rules.unknown_code import advice_for
 from normdsl.reason.solver import Session
 from normdsl.semantics.loader import load
@@ -28,14 +28,14 @@ def lint(*norms: Norms, timeout: float = TIMEOUT, allow: Collection[str] = ()) -
     loaded = [_loaded(one) for one in norms]
     findings = [finding for one in loaded for finding in analyse(one, session)]
     studied = tuple(norm for one in loaded for norm in one)
-    return LintResult(studied, shown(findings, allowed), sum(map(is_scenario, loaded)))
+    return LintResult(studied, *sift(findings, allowed), sum(map(is_scenario, loaded)))
 
 
 def lint_diff(old: Norms, new: Norms, *, timeout: float = TIMEOUT, allow: Collection[str] = ()) -> LintResult:
     """What the new norms forbid that the old ones allowed, and the reverse, with an example of each."""
     session, allowed = _session(timeout), _codes(allow)
     before, after = _loaded(old), _loaded(new)
-    return LintResult(after.norms, shown(differences(before, after, session), allowed))
+    return LintResult(after.norms, *sift(differences(before, after, session), allowed))
 
 
 def _loaded(norms: Norms) -> NormSet:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from normdsl.linter import plain
 from normdsl.linter.finding import Finding
-from normdsl.linter.plain import plain_findings
 from normdsl.linter.rules import (
     always_holds,
     conflict,
@@ -32,7 +32,7 @@ def is_scenario(norms: NormSet) -> bool:
 
 
 def analyse(norms: NormSet, session: Session) -> Iterator[Finding]:
-    yield from plain_findings(norms)
+    yield from plain.find(norms)
     yield from unproved.find(norms)
     yield from periodic.find(norms, session)
     for group in comparable([norm for norm in norms if not norm.every]):

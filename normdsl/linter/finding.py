@@ -44,6 +44,7 @@ RULES = {
 # Any of the norms in one of these findings may silence it. Otherwise only the first may.
 _MUTUAL = ("conflict", "equivalent", "indistinguishable", "unproved")
 _ALLOWING_COMMENT = re.compile(r"#\s*allow\s+([\w\s,-]+)$")
+_ALLOWANCE = re.compile(r"([\w-]+)(?:\s+with\s+(\w+))?")
 
 
 class Witness(list["Row"]):
@@ -80,9 +81,19 @@ class Finding:
         text = self.place.source.text
         end = text.find("\n", self.place.start)
         comment = _ALLOWING_COMMENT.search(text, self.place.start, len(text) if end < 0 else end)
-        norms = self.involved if self.code in _MUTUAL else self.involved[:1]
-        commented = comment is not None and self.code in re.split(r"[\s,]+", comment[1])
-        return commented or any(self.code in norm.allow for norm in norms)
+        items = _ALLOWANCE.findall(comment[1]) if comment else []
+        if (self.code, "") in items or names_all(items, self.code, self.involved[1:]):
+            return True
+        return any(
+            self.code in norm.allow
+            or names_all(norm.allow_with, self.code, [one for one in self.involved if one is not norm])
+            for norm in (self.involved if self.code in _MUTUAL else self.involved[:1])
+        )
+
+
+def names_all(allowances: Collection[tuple[str, str]], code: str, others: Sequence[Norm]) -> bool:
+    """Whether `allow CODE with NAME` is said of each of the other norms in a finding."""
+    return bool(others) and all((code, other.name) in allowances for other in others)
 
 
 def about(
@@ -102,21 +113,25 @@ def named(norms: Sequence[Norm], most: int = 6) -> str:
     return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
 
 
-def shown(findings: Iterable[Finding], allowed: Collection[str] = ()) -> list[Finding]:
-    """Each finding once, in file order, less the silenced ones. A time-out cannot be silenced."""
+def sift(findings: Iterable[Finding], allowed: Collection[str] = ()) -> tuple[list[Finding], int]:
+    """Each finding once, in file order, less the silenced ones; and how many those are. A time-out is never one."""
     distinct = {(finding.code, finding.place, finding.message): finding for finding in findings}
-    kept = (
+    kept = [
         finding
         for finding in distinct.values()
         if finding.code == "unsettled" or not (finding.code in allowed or finding.is_silenced)
-    )
-    return sorted(kept, key=lambda finding: (finding.place.source.name, finding.place.start))
+    ]
+    kept.sort(key=lambda finding: (finding.place.source.name, finding.place.start))
+    return kept, len(distinct) - len(kept)
 
 
 @dataclass(frozen=True, repr=False)
 class LintResult(Displayed):
+    """`silenced` counts the findings that an `allow` left out."""
+
     norms: tuple[Norm, ...]
     findings: list[Finding]
+    silenced: int = 0
     scenarios: int = 0
 
     def __iter__(self) -> Iterator[Finding]:
@@ -135,7 +150,8 @@ class LintResult(Displayed):
         found = ", ".join(f"{counts[code]:,} {code}" for code in RULES if code in counts)
         linted = {"norm": len(self.norms), "scenario": self.scenarios}
         parts = [counted(number, noun) for noun, number in linted.items() if number]
-        return f"{' and '.join(parts) or '0 norms'}: {found or 'no findings'}"
+        silenced = f" ({self.silenced:,} silenced)" if self.silenced else ""
+        return f"{' and '.join(parts) or '0 norms'}: {found or 'no findings'}{silenced}"
 
     def __repr__(self) -> str:
         return "\n\n".join([*(str(finding.diagnostic) for finding in self.findings), self.summary])

@@ -127,8 +127,12 @@ class Study(Space):
                 searches.append(([norm], find_conflicts(self.prover, [norm], 1, first_step_only=at_once)))
         left = _MOST_CONFLICTS
         for group in rivals(norms):
-            searches.append((group, find_conflicts(self.prover, group, max(left, _FEWEST_IN_A_GROUP))))
-            left -= len(searches[-1][1].found)
+            # The conflicts that are allowed by name must not use up the list.
+            names = {("conflict", norm.name) for norm in group}
+            allowed = sum(len(norm.allow_with & names) for norm in group)
+            search = find_conflicts(self.prover, group, max(left, _FEWEST_IN_A_GROUP) + allowed)
+            searches.append((group, search))
+            left -= max(0, len(search.found) - allowed)
         return searches
 
 

@@ -41,6 +41,7 @@ def write_report(result: LintResult, path: Path, files: Sequence[str], *, diff: 
         "errors": counts["error"],
         "warnings": counts["warning"],
         "notes": counts["note"],
+        "silenced": result.silenced,
     }
     clean = "The two files forbid the same histories." if diff else "There is nothing to report."
     page.add("", [Stats(figures), Text(_ASSUMPTIONS), *([] if result.findings else [Callout(clean, "good")])])

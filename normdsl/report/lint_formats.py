@@ -63,7 +63,8 @@ def as_json(result: LintResult) -> dict[str, Any]:
                 "witness": finding.witness,
             }
             for finding in result
-        ]
+        ],
+        "silenced": result.silenced,
     }
 
 

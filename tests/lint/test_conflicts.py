@@ -101,4 +101,17 @@ def test_a_list_that_is_cut_short_says_so():
     """
     assert normdsl.lint(normdsl.parse(text)).summary == "13 norms: 40 conflict, 1 unproved"
     silenced = normdsl.parse(text.replace("not Signs(a))", "not Signs(a)) allow conflict"))
-    assert normdsl.lint(silenced).summary == "13 norms: 1 unsettled"
+    assert normdsl.lint(silenced).summary == "13 norms: 1 unsettled (40 silenced)"
+
+
+def test_conflicts_that_are_allowed_by_name_do_not_use_up_the_list():
+    allowed = ", ".join(f"conflict with must_{m}" for m in (2, 3, 5, 7, 11, 13, 17))
+    norms = normdsl.parse(f"""
+        action Signs
+        space must for m in {{2, 3, 5, 7, 11, 13, 17}} {{ forall a, t (t mod m = 0 -> Signs(a)) }}
+        space never for m in {{19, 23, 29, 31, 37, 41}} {{
+          forall a, t (t mod m = 0 -> not Signs(a)) allow {allowed}
+        }}
+        norm mine {{ forall a, t (t mod 43 = 0 -> Signs(a)) }}
+    """)
+    assert normdsl.lint(norms).summary == "14 norms: 6 conflict (42 silenced)"

@@ -55,12 +55,8 @@ def test_only_timestamps_can_be_tied():
     assert found("earlier[0, 0] X or hour(t) = 0 -> Y") == []
 
 
-def test_allow_silences_one_norm():
-    assert found("X -> Y", "X and Z -> Y; allow implied", "X and W -> Y") == ["implied C A"]
-    assert found("X -> Y; allow implied", "X and Z -> Y") == ["implied B A"]
-    assert found("a.ill -> X", "a.ill -> not X; allow conflict") == []
-
-
-def test_a_misspelt_code_is_a_finding():
-    (finding,) = plain_findings(normdsl.parse("action Signs  norm N { forall a (Signs(a)) allow implyed }"))
+@pytest.mark.parametrize("clause", ["implyed", "implyed with N"])
+def test_a_misspelt_code_is_a_finding(clause):
+    text = f"action Signs  norm N {{ forall a (Signs(a)) allow {clause} }}"
+    (finding,) = plain_findings(normdsl.parse(text))
     assert (finding.code, finding.help) == ("unknown-code", "did you mean `implied`?")

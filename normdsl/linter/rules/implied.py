@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from normdsl.linter.finding import Finding, about, named
+from normdsl.linter.finding import Finding, about, named, names_all
 from normdsl.linter.study import Study, left_open, unsettled
 from normdsl.reason.implication import SET_EFFORT, Implication, by_several, related, see_lone_breaches
 from normdsl.reason.prover import FEW, Outcome
@@ -29,10 +29,16 @@ def find(study: Study) -> Iterator[Finding]:
 
 
 def _by_sets(study: Study) -> Iterator[Implication]:
-    """For the norms that no one other implies, their equivalents apart."""
+    """For the norms that no one other implies, apart from their equivalents and those that they allow to."""
     distinct = [place for place in study.sensible if place not in study.original]
-    covered = {claim.conclusion for claim in study.implications if claim.premises[0] not in study.original}
-    candidates = {place: others for place, others in related(study, distinct).items() if place not in covered}
+    singles = [claim for claim in study.implications if claim.premises[0] not in study.original]
+    allowed = {(claim.conclusion, claim.premises[0]) for claim in singles if _is_allowed(study, claim)}
+    covered = {claim.conclusion for claim in singles if not _is_allowed(study, claim)}
+    candidates = {
+        place: [other for other in others if (place, other) not in allowed]
+        for place, others in related(study, distinct).items()
+        if place not in covered
+    }
     session = study.prover.session
     effort = session.scaled(SET_EFFORT)
     spent = session.work + effort
@@ -40,11 +46,17 @@ def _by_sets(study: Study) -> Iterator[Implication]:
     while candidates := {place: others for place, others in candidates.items() if len(others) > 1}:
         retries = {}
         for place, claim in by_several(study, candidates, spent - session.work).items():
-            if claim.answer.never and _is_hollow(study, claim):
+            hollow = claim.answer.never and _is_hollow(study, claim)
+            if hollow or (claim.answer.never and _is_allowed(study, claim)):
                 retries[place] = [other for other in candidates[place] if other != claim.premises[-1]]
-            else:
+            if not hollow:
                 yield claim
         candidates = retries
+
+
+def _is_allowed(study: Study, claim: Implication) -> bool:
+    """Whether a norm allows by name that these imply it. That must not hide others that do."""
+    return names_all(study.norms[claim.conclusion].allow_with, "implied", study.at(*claim.premises))
 
 
 def _is_hollow(study: Study, claim: Implication) -> bool:

@@ -11,7 +11,7 @@ from normdsl.semantics.model import NormSet
 
 def find(norms: NormSet) -> Iterator[Finding]:
     for norm in norms:
-        for code in sorted(norm.allow - RULES.keys()):
+        for code in sorted({*norm.allow, *(code for code, _ in norm.allow_with)} - RULES.keys()):
             yield about([norm], "unknown-code", f"there is no finding `{code}` to allow", advice_for(code))
 
 
