@@ -6,9 +6,9 @@ z is the rise of phi / d across a face, and fluxes are in units of d / h.
 """
 
 import numpy as np
-from numba import njit
 
 from normdsl.engines.field.grid import Array
+from normdsl.engines.jit import njit
 
 # Division by zero gives inf, as in NumPy; that and fused multiply-adds let the loops vectorise.
 compiled = njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc", "arcp"})

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from normdsl.engines.induction.game import Rules
 from normdsl.engines.induction.planning import Floats, Ints
 from normdsl.engines.induction.tables import VIOLATED
+from normdsl.engines.jit import njit
 
 
 @njit(cache=True, error_model="numpy")

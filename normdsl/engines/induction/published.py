@@ -6,12 +6,12 @@ docs/papers/induction.md lists the reading taken wherever the paper leaves somet
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from normdsl.engines.induction.game import Game
 from normdsl.engines.induction.learner import Flags, Ledger, Stretch
 from normdsl.engines.induction.planning import Floats, subsets
+from normdsl.engines.jit import njit
 
 LOWEST, HIGHEST = 0.01, 0.99
 RIDGE = 0.1

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from normdsl.engines.jit import njit
 from normdsl.engines.sharing.mixtures import (
     CENTRE,
     COUNT,

@@ -1,8 +1,8 @@
 """Histograms whose bins keep their values' mean and spread, and the likeliest mixture for one."""
 
 import numpy as np
-from numba import njit
 
+from normdsl.engines.jit import njit
 from normdsl.engines.sharing.grouping import best_splits, grouped, with_pair_joined
 from normdsl.engines.sharing.mixtures import CENTRE, COUNT, SCATTER, SD, WEIGHT, Floats, em, log_likelihood
 

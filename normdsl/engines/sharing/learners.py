@@ -4,8 +4,8 @@ import math
 from typing import Protocol
 
 import numpy as np
-from numba import njit
 
+from normdsl.engines.jit import njit
 from normdsl.engines.sharing.histograms import add, refit
 from normdsl.engines.sharing.mixtures import (
     CENTRE,

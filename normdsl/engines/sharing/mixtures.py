@@ -8,8 +8,9 @@ one EM serves both raw messages and histograms.
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
+
+from normdsl.engines.jit import njit
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

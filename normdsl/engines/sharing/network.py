@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-from numba import njit
 
+from normdsl.engines.jit import njit
 from normdsl.engines.sharing.mixtures import Floats, Ints
 
 
