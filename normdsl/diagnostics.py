@@ -68,7 +68,16 @@ class Span:
 class Diagnostic:
     """One line that says what is wrong, with its place, and advice kept apart as help.
 
-    The place is a span of a source, or plain words for data, such as `visits.csv, line 12`.
+    The place is a span of a source, or plain words for data, such as `visits.csv, line 12`. It never
+    quotes a cell. For a problem with one cell, `column` is the name of its column.
+
+    Reports and run folders are sent on, so they get less than the terminal does:
+
+    - Of a note or a warning, they get all but `detail`. So an agent's id, a cell or a row goes in `detail`, and
+      the message and the help must make sense without it:
+      `Diagnostic("2 ids differ only by spaces", place, severity="warning", detail="`A 1` and `A1`")`.
+    - Of an error that stops a stage which reads data, they get only `place`, `column` and `code`. So an
+      error's message and help may quote whatever helps.
     """
 
     message: str
@@ -76,6 +85,8 @@ class Diagnostic:
     help: str | None = None
     severity: Severity = "error"
     code: str | None = None
+    detail: str | None = field(default=None, kw_only=True)
+    column: str | None = field(default=None, kw_only=True)
 
     def __str__(self) -> str:
         label = f"{self.severity}[{self.code}]" if self.code else self.severity
@@ -84,6 +95,8 @@ class Diagnostic:
             lines.append(f"  --> {self.place}")
         if isinstance(self.place, Span):
             lines += self.place.underlined()
+        if self.detail:
+            lines.append(f"  detail: {self.detail}")
         if self.help:
             lines.append(f"  help: {self.help}")
         return "\n".join(lines)
@@ -100,9 +113,11 @@ class InputError(Exception):
         return "\n\n".join(map(str, self.diagnostics))
 
 
-def error(message: str, place: Span | str | None = None, help: str | None = None) -> InputError:
+def error(
+    message: str, place: Span | str | None = None, help: str | None = None, *, column: str | None = None
+) -> InputError:
     """An error of one diagnostic, ready to raise."""
-    return InputError(Diagnostic(message, place, help))
+    return InputError(Diagnostic(message, place, help, column=column))
 
 
 def enough(problems: list[Diagnostic]) -> bool:

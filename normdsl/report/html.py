@@ -7,7 +7,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -46,8 +46,9 @@ def shown(value: Any, spec: str = "") -> str:
 
 
 def note_blocks(notes: Iterable[Diagnostic]) -> Iterator[Block]:
-    """Each once, warnings first. Where there are many, the lesser ones are folded away."""
-    ordered = sorted(dict.fromkeys(notes), key=lambda note: note.severity == "note")
+    """Each once and without its detail, warnings first. Where there are many, the lesser ones are folded away."""
+    distinct = dict.fromkeys(replace(note, detail=None) for note in notes)
+    ordered = sorted(distinct, key=lambda note: note.severity == "note")
     serious = sum(note.severity != "note" for note in ordered)
     in_view = len(ordered) if len(ordered) <= _FEW_NOTES else min(serious, _MOST_WARNINGS)
     yield from map(_callout, ordered[:in_view])
