@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,12 @@ from normdsl.diagnostics import counted
 from normdsl.report.blocks import Block, Callout, Code, Folded, Fragment, Table, Text
 from normdsl.report.html import Page, note_blocks, shown
 from normdsl.runs.folder import RunFolder
-from normdsl.runs.outcome import RunResult, settings_of
+from normdsl.runs.outcome import RunResult
 from normdsl.runs.results import StageRuns
 from normdsl.semantics.model import Norm
 
 MOST_NORMS = 50
+MOST_VALUES = 12
 
 
 def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
@@ -95,15 +97,24 @@ def _details(stage: StageRuns[Any]) -> Iterator[Block]:
             rows.append(row)
     if rows:
         yield Folded("All metrics", [Table(pl.from_dicts(rows, infer_schema_length=None), most=2000)])
-    settings = {
-        key: value for key, value in settings_of(stage.runs[0]).items() if value not in (None, [], {})
-    }
-    # The report is for sending on, and a whole path says more of its author's machine than of the study.
-    names = {key: value.name for key, value in stage.runs[0].config if isinstance(value, Path)}
-    frame = pl.DataFrame(
-        {"key": list(settings), "value": [shown(names.get(key, settings[key])) for key in settings]}
-    )
-    yield Folded("Settings" + (" of the first run" if len(stage.runs) > 1 else ""), [Table(frame)])
+    yield _settings(stage)
+
+
+def _settings(stage: StageRuns[Any]) -> Folded:
+    """A key whose value differs between cells has each of its values."""
+    values: dict[str, dict[str, None]] = {}
+    for run in (cell.runs[0] for cell in stage.cells):
+        # The report is for sending on, and a whole path says more of its author's machine than of the study.
+        names = {key: value.name for key, value in run.config if isinstance(value, Path)}
+        for key, value in {**run.settings, **names}.items():
+            if value not in ([], {}):
+                values.setdefault(key, {})[shown(value)] = None
+    rows = [
+        (key, " | ".join(islice(texts, MOST_VALUES)) + " | ..." * (len(texts) > MOST_VALUES))
+        for key, texts in values.items()
+    ]
+    title = "Settings" + " of the first repeat" * (len(stage.runs) > len(stage.cells))
+    return Folded(title, [Table(pl.DataFrame(rows, ["key", "value"], orient="row"))])
 
 
 def _norms(norms: list[Norm]) -> Iterator[Block]:

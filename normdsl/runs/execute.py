@@ -14,7 +14,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from normdsl.configs.base import Invalid
-from normdsl.configs.kinds import config_class
+from normdsl.configs.kinds import config_class, keys_of
 from normdsl.configs.scenario import PlannedRun, Scenario, Stage
 from normdsl.configs.validate import Place, at_key
 from normdsl.diagnostics import Diagnostic, InputError
@@ -87,4 +87,6 @@ def _run_stage(
             result: StageResult = module.run(config, context)
     except Invalid as problem:
         raise InputError(at_key(problem, Place((), None, scenario.cells[run.cell].settings(stage)))) from None
+    unknown = result.settings.keys() - keys_of(type(config)).keys()
+    assert not unknown, f"`settings` has names that are not the stage's keys: {unknown}"
     return result

@@ -12,6 +12,7 @@ from typing import Any
 
 import polars as pl
 
+from normdsl.configs.base import StageConfig
 from normdsl.configs.expect import compare
 from normdsl.configs.scenario import PlannedRun, Scenario
 from normdsl.configs.values import references
@@ -86,6 +87,7 @@ class RunResult(Displayed):
                 own.notes,
                 own.tables,
                 own.files,
+                _settings(config, own.settings, self.folder.resolve()),
             )
             results |= own.offered(stage.name)
         return loaded
@@ -217,7 +219,7 @@ class RunResult(Displayed):
             "parameters": self.scenario.cells[run.cell].parameters,
             "status": "failed" if failure else "finished",
             "metrics": {name: _finite(value) for name, value in self._metrics(run.number).items()},
-            "settings": {name: settings_of(stage) for name, stage in stages.items()},
+            "settings": {name: stage.settings for name, stage in stages.items()},
             "notes": [diagnostic_json(note) for stage in stages.values() for note in stage.notes],
         }
         if failure:
@@ -236,12 +238,22 @@ class RunResult(Displayed):
         )
 
 
-def settings_of(run: Run[Any]) -> dict[str, Any]:
-    """Every key's value in a run, defaults and drawn samples included, as JSON holds it."""
-    settings: dict[str, Any] = json.loads(
-        run.config.model_dump_json(by_alias=True, warnings=False, fallback=str)
-    )
+def _settings(config: StageConfig, in_effect: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    given = json.loads(config.model_dump_json(by_alias=True, warnings=False, fallback=str))
+    # An earlier stage's file is named from the run folder, which may move.
+    own_files = {
+        key: value.relative_to(folder).as_posix()
+        for key, value in config
+        if isinstance(value, Path) and value.is_relative_to(folder / "runs")
+    }
+    settings: dict[str, Any] = _without_nulls(given | own_files | dict(in_effect))
     return settings
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _finite(value: float | None) -> float | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pydantic_core import to_jsonable_python
 
 from normdsl.configs.base import Mixture
 from normdsl.diagnostics import Diagnostic, error
@@ -27,6 +28,7 @@ class SavedStage:
     notes: list[Diagnostic]
     tables: Mapping[str, Path]
     files: Mapping[str, Path]
+    settings: Mapping[str, Any]
 
     def offered(self, stage: str) -> dict[str, Any]:
         """What later stages may use, by dotted name."""
@@ -49,6 +51,7 @@ def encode(result: StageResult, stage: str, run: int) -> tuple[dict[str, Any], d
         "notes": [diagnostic_json(note) for note in result.notes],
         "tables": tables,
         "files": files,
+        "settings": to_jsonable_python(dict(result.settings), fallback=_plain),
     }
     return entry, contents
 
@@ -60,10 +63,12 @@ def decode(entry: Mapping[str, Any], folder: Path) -> SavedStage:
         [Diagnostic(**note) for note in entry["notes"]],
         {name: folder / file for name, file in entry["tables"].items()},
         {name: folder / file for name, file in entry["files"].items()},
+        entry.get("settings", {}),
     )
 
 
 def diagnostic_json(note: Diagnostic) -> dict[str, str | None]:
+    """As it is saved, which is without its detail."""
     place = None if note.place is None else str(note.place)
     return {
         "severity": note.severity,

@@ -29,6 +29,8 @@ class Run(Generic[C]):
     notes: Sequence[Diagnostic]
     tables: Mapping[str, Path]
     files: Mapping[str, Path]
+    settings: Mapping[str, Any]
+    """Each key that has a value in effect, defaults and drawn samples included, as JSON holds it."""
 
     def table(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(self.tables[name], glob=False)

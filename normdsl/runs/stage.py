@@ -41,6 +41,10 @@ class StageResult:
     values: Mapping[str, Any] = field(default_factory=dict)
     """For later stages and for the report: a `Mixture`, or what JSON holds. Tuples come back as lists."""
     notes: Sequence[Diagnostic] = ()
-    """Warnings and notes, shown in the terminal and at the top of the stage's part of the report."""
+    """Warnings and notes, shown in the terminal and at the top of the stage's part of the report, and saved in
+    `results.json`. A note's `detail` is only printed."""
     files: Mapping[str, pl.DataFrame | str] = field(default_factory=dict)
     """By file name: a frame as `history.csv` or `.parquet`, or text. `STAGE.history` is then its path."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The value in effect of each key whose default the stage works out, such as `{"rule": "guidance"}`. It is a
+    `Config`, or what JSON holds. `results.json` and the report show it in place of the config's own value."""
