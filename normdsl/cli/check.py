@@ -26,12 +26,14 @@ def check(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a report that opens offline.")
     ] = None,
-    samples: Annotated[
-        int,
-        typer.Option(
-            min=0, metavar="N", help="Timelines per norm in the report; 0 keeps agents' ids out of it."
-        ),
-    ] = 3,
+    force: Annotated[
+        bool, typer.Option("--force", help="Let `--verdicts` and `--report` replace a file of another kind.")
+    ] = False,
+    samples: Annotated[int, typer.Option(min=0, metavar="N", help="Timelines per norm in the report.")] = 3,
+    identify: Annotated[
+        bool,
+        typer.Option("--identify", help="Name agents and give real times in the report's sample timelines."),
+    ] = False,
     output: options.FormatOption = options.Format.TEXT,
     open: options.OpenOption = False,
     since: options.SinceOption = None,
@@ -56,8 +58,12 @@ def check(
 
     if suffix(Path(source)) in SUFFIXES:
         raise error(f"`{source}` looks like a log", help="the norms come first: `normdsl check NORMS LOG`")
-    export.check_target(verdicts, (".csv", ".parquet"), log)
-    export.check_target(report, (".html", ".htm"), log)
+
+    def check_targets() -> None:
+        export.check_target(verdicts, export.VERDICTS, log, force=force)
+        export.check_target(report, export.REPORT, log, force=force)
+
+    check_targets()
     norms = options.load_norms(source, space)
     rows = normdsl.read_log(log, norms=norms, **log_options)
     result = normdsl.check(
@@ -72,12 +78,13 @@ def check(
         cluster=cluster,
     )
     groups = {column: result.by(column) for column in by or ()}
+    check_targets()
     if verdicts:
         export.write_tables(result.verdicts_by_file(), verdicts)
     if report:
         from normdsl.report.check import write_report
 
-        write_report(result, report, log_name=Path(log).name, by=by or (), samples=samples)
+        write_report(result, report, log_name=Path(log).name, by=by or (), samples=samples, identify=identify)
     if output is options.Format.JSON:
         print(json.dumps(terminal_check.as_json(result, groups), indent=2))
     else:

@@ -2,10 +2,8 @@
 
 import os
 import re
-import shutil
 from codecs import BOM_UTF8
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -24,6 +22,7 @@ def fmt(
     ] = False,
 ) -> None:
     """Lay files out in the one standard way, keeping their comments and their meaning."""
+    from normdsl.files import write_whole
     from normdsl.report.terminal import print_line
 
     problems: list[Diagnostic] = []
@@ -32,7 +31,7 @@ def fmt(
         try:
             content = _new_content(path)
             if content is not None and not check:
-                _replace(path, content)
+                write_whole(path, content)
         except InputError as problem:
             problems += problem.diagnostics
             continue
@@ -80,21 +79,3 @@ def _new_content(path: Path) -> bytes | None:
     if old.startswith(BOM_UTF8):
         new = BOM_UTF8 + new
     return None if new == old else new
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """All at once or not at all. A link stays a link."""
-    target = path.resolve()
-    if not os.access(target, os.W_OK):
-        raise error(f"cannot write `{path}`: it is read-only")
-    try:
-        with TemporaryDirectory(dir=target.parent, prefix=".") as folder:
-            draft = Path(folder, target.name)
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as fault:
-        raise error(f"cannot write `{path}`: {fault.strerror}") from None

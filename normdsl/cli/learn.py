@@ -22,7 +22,10 @@ def learn(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.norm", help="Write the norms to this file.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the file of `--out` if it exists.")] = False,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Let `--out` replace a file, and `--report` one that is no report."),
+    ] = False,
     against: Annotated[
         str | None, typer.Option(metavar="WRITTEN.norm", help="Show where practice parts from these norms.")
     ] = None,
@@ -58,13 +61,15 @@ def learn(
 ) -> None:
     """Find the norms that a log follows."""
     import normdsl
+    from normdsl.files import write_whole
     from normdsl.logs.log import Log
     from normdsl.report import export, terminal, terminal_learn
 
-    export.check_target(out, (".norm",), log, *filter(None, (against, candidates)))
-    export.check_target(report, (".html", ".htm"), log)
-    if out and out.exists() and not force:
-        raise error(f"`{out}` exists already", help="choose another name, or replace it with `--force`")
+    def check_targets() -> None:
+        export.check_target(out, export.NORMS, log, *filter(None, (against, candidates)), force=force)
+        export.check_target(report, export.REPORT, log, force=force)
+
+    check_targets()
     if space and not candidates:
         raise error("`--space` names a space of the candidates", help="give their file with `--candidates`")
     result = normdsl.learn(
@@ -81,26 +86,20 @@ def learn(
         seed=seed,
         progress=sys.stderr.isatty(),
     )
+    check_targets()
+    if out and result.norms:
+        write_whole(out, result.text)
+    if report:
+        from normdsl.report.learn import write_report
+
+        write_report(result, report, Path(log).name)
     if output is options.Format.JSON:
         print(json.dumps(terminal_learn.as_json(result), indent=2))
     else:
         terminal_learn.print_result(result)
     terminal.print_diagnostics(result.notes)
-    if report:
-        from normdsl.report.learn import write_report
-
-        write_report(result, report, Path(log).name)
     if out and result.norms:
-        _write(result.text, out, force)
         terminal.print_line(f"wrote {out}", error=True)
     elif out:
         terminal.print_line(f"{out} was not written, as there are no norms to put in it", error=True)
     raise typer.Exit(result.status)
-
-
-def _write(text: str, path: Path, force: bool) -> None:
-    try:
-        with path.open("w" if force else "x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as fault:
-        raise error(f"cannot write `{path}`: {fault.strerror}") from None

@@ -42,6 +42,9 @@ def lint(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a report with the implication graph.")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Let `--report` replace a file that is no report.")
+    ] = False,
     output: Annotated[
         Format, typer.Option("--format", help="json and sarif print one document and nothing else.")
     ] = Format.TEXT,
@@ -50,7 +53,7 @@ def lint(
     import normdsl
     from normdsl.report import export, lint_formats
 
-    export.check_target(report, (".html", ".htm"), *files)
+    export.check_target(report, export.REPORT, *files, force=force)
     if diff and len(files) != 2:
         raise error(f"`--diff` takes two files, not {len(files)}", help="write `normdsl lint --diff OLD NEW`")
     if diff:
@@ -62,6 +65,7 @@ def lint(
     if report:
         from normdsl.report.lint import write_report
 
+        export.check_target(report, export.REPORT, *files, force=force)
         write_report(result, report, files, diff=diff)
     if output is Format.TEXT:
         lint_formats.print_findings(result)

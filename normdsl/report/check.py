@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from normdsl.diagnostics import counted, error, listed
+from normdsl.diagnostics import counted, listed
+from normdsl.files import write_whole
 from normdsl.report.blocks import Block, Folded, Fragment, Stats, Text
 from normdsl.report.charts import funnel, trend
 from normdsl.report.html import Page, note_blocks
@@ -42,7 +43,13 @@ _GUIDE = (
 
 
 def write_report(
-    result: CheckResult, path: str | Path, *, log_name: str = "", samples: int = 3, by: Sequence[str] = ()
+    result: CheckResult,
+    path: str | Path,
+    *,
+    log_name: str = "",
+    samples: int = 3,
+    by: Sequence[str] = (),
+    identify: bool = False,
 ) -> None:
     """Write one HTML file. With `samples=0` it shows no agent's steps."""
     sources = result.norms.sources
@@ -52,10 +59,7 @@ def write_report(
     norms = {norm.name: norm for norm in result.norms}
     blocks = compliance(check_tables(result, samples, by), norms, result.agents, result.steps)
     page.add("", [*note_blocks(result.notes), Text(result.coverage), *blocks])
-    try:
-        Path(path).write_text(page.html(), encoding="utf-8")
-    except OSError as fault:
-        raise error(f"cannot write `{path}`: {fault.strerror}") from None
+    write_whole(path, page.html())
 
 
 def compliance(

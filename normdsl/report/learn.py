@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import counted, error
+from normdsl.diagnostics import counted
+from normdsl.files import write_whole
 from normdsl.learning.against import NOT_FOLLOWED
 from normdsl.learning.result import LearnResult
 from normdsl.report import style
@@ -27,10 +28,7 @@ def write_report(result: LearnResult, path: Path, log_name: str) -> None:
     page = Page(f"Norms in {log_name}", f"Learnt with normdsl {metadata.version('normdsl')} · {date.today()}")
     with style.styled():
         page.add("", [*findings(result.tables, result.totals, result.text), *note_blocks(result.notes)])
-    try:
-        path.write_text(page.html(), encoding="utf-8")
-    except OSError as fault:
-        raise error(f"cannot write `{path}`: {fault.strerror}") from None
+    write_whole(path, page.html())
 
 
 def findings(tables: Mapping[str, pl.DataFrame], totals: Mapping[str, int], text: str) -> Iterator[Block]:

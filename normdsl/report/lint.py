@@ -10,7 +10,8 @@ from pathlib import Path
 
 import polars as pl
 
-from normdsl.diagnostics import counted, error
+from normdsl.diagnostics import counted
+from normdsl.files import write_whole
 from normdsl.linter.finding import RULES, Finding, LintResult
 from normdsl.report.blocks import Block, Callout, Folded, Fragment, Heading, Stats, Table, Text
 from normdsl.report.html import Page, note_blocks
@@ -49,10 +50,7 @@ def write_report(result: LintResult, path: Path, files: Sequence[str], *, diff: 
         page.add("What follows from what", [Text(_LEGEND), *graph])
     if result.findings:
         page.add("Findings", finding_blocks(result.findings))
-    try:
-        path.write_text(page.html(), encoding="utf-8")
-    except OSError as fault:
-        raise error(f"cannot write `{path}`: {fault.strerror}") from None
+    write_whole(path, page.html())
 
 
 def finding_blocks(findings: Sequence[Finding]) -> Iterator[Block]:
