@@ -15,6 +15,7 @@ from normdsl.evaluate.judge import VERDICTS, Judgement
 from normdsl.evaluate.reasons import Reasons
 from normdsl.semantics import core
 from normdsl.semantics.model import Norm, NormSet, Verdict, Vocabulary
+from normdsl.semantics.periodic import split_condition
 
 T = TypeVar("T")
 
@@ -165,11 +166,13 @@ def _period(
         reason = f"this period is not over at the log's end, and no step in it has {duty} yet"
     elif verdict is Verdict.UNDECIDED:
         formulas = (norm.requirement, norm.unless, norm.otherwise)
-        unsure = [
-            (norm.condition, int(periods.opening[period])),
-            *((f, step) for f in formulas for step in steps),
-        ]
-        reason = next(reasons.why(*case) for case in unsure if reasons.holds(*case) is None)
+        unsure = [(f, step) for f in formulas for step in steps]
+        if bits.has(periods.condition.unknown, period):
+            _, standing, opening = split_condition(norm.condition)
+            unsure = [(part, int(periods.step[period])) for part in standing.values()]
+            unsure += [(part, int(periods.opening[period])) for part in opening.values()]
+        told = (reasons.why(*case) for case in unsure if reasons.holds(*case) is None)
+        reason = next(told, f"`{reasons.show(norm.condition)}` has no finite value to compare")
     else:
         reason = f"no step in this period has {duty}" if verdict else ""
     start = reasons.time(int(periods.step[period]), int(periods.time[period]))

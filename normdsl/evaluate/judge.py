@@ -53,13 +53,11 @@ def judge(norm: Norm, evaluator: Evaluator) -> Judgement:
     histories = evaluator.histories
     consequences = (norm.requirement, norm.unless, norm.otherwise)
     if norm.every:
-        periods = Periods(norm.every, evaluator, norm.span)
+        periods = Periods(norm.every, norm.condition, evaluator, norm.span)
         requirement, unless, otherwise = (periods.at_any_step(evaluator.truth(node)) for node in consequences)
-        condition = evaluator.truth(norm.condition).take(periods.opening)
         unless |= Truth(periods.everywhere, periods.cut_short)
-        return Judgement(
-            _verdicts(condition, requirement, unless, otherwise), periods.time, periods.starts, periods
-        )
+        verdicts = _verdicts(periods.condition, requirement, unless, otherwise)
+        return Judgement(verdicts, periods.time, periods.starts, periods)
     if not norm.kinds.isdisjoint(held.COSTLY):
         parts = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
         cheap = build.all_of(part for part in parts if not held.is_worth_skipping(part))

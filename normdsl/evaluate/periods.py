@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from normdsl.diagnostics import Span, error
-from normdsl.evaluate import bits
+from normdsl.evaluate import bits, held
 from normdsl.evaluate.bits import Bits, Flags
 from normdsl.evaluate.timeline import latest_before
 from normdsl.evaluate.truth import Truth
+from normdsl.semantics import core
 from normdsl.semantics.model import Clock, Every
+from normdsl.semantics.periodic import split_condition
 
 if TYPE_CHECKING:
     from normdsl.evaluate.batch import Evaluator
@@ -20,9 +22,12 @@ MAX_PERIODS = 20_000_000
 
 
 class Periods:
-    """Each period has its start `time`, the last `step` up to then, and the step that opened its spell."""
+    """Each period has its start `time`, the last `step` up to then, and the step that opened its spell.
 
-    def __init__(self, every: Every, evaluator: Evaluator, span: Span) -> None:
+    `condition` is the truth of the norm's condition for each.
+    """
+
+    def __init__(self, every: Every, condition: core.Node, evaluator: Evaluator, span: Span) -> None:
         histories, self._size = evaluator.histories, evaluator.size
         time, starts = histories.time, histories.starts
         running, was_running = _spells(every, evaluator)
@@ -53,9 +58,25 @@ class Periods:
         unfinished = ends[own_spell] + (histories.clock is Clock.WHOLE) < self.time + every.length
         self.cut_short = bits.pack(unfinished & stopped[own_spell])
         self.pending = bits.pack(unfinished & ~stopped[own_spell] & (not evaluator.horizon.closed))
+        self.condition = self._applying(condition, evaluator)
 
     def steps_in(self, period: int) -> bits.Indices:
         return self._in_spell[slice(*np.searchsorted(self._period_of, [period, period + 1]))]
+
+    def _applying(self, condition: core.Node, evaluator: Evaluator) -> Truth:
+        formula, standing, opening = split_condition(condition)
+        if not standing or not len(self.time):
+            return evaluator.truth(condition).take(self.opening)
+        values = {variable: evaluator.values(node)[self.step] for variable, node in standing.items()}
+        values |= {variable: evaluator.values(node)[self.opening] for variable, node in opening.items()}
+
+        def lookup(node: core.Node) -> Truth | bits.Floats | None:
+            if not isinstance(node, core.Var):
+                return None
+            return Truth.of_floats(values[node]) if core.is_formula(node) else values[node]
+
+        periods = held.only_times(evaluator.histories, self.step, np.array([0, len(self.step)]))
+        return evaluator.derive(periods, lookup).truth(formula)
 
     def at_any_step(self, truth: Truth) -> Truth:
         true, possible = (self._any(bits.unpack(side, self._size)) for side in (truth.true, truth.possible))

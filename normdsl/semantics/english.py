@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from normdsl.semantics import build, core, phrases
 from normdsl.semantics.model import Every, Norm, Vocabulary
+from normdsl.semantics.periodic import conjuncts
 from normdsl.semantics.phrases import Phrase, lead
 from normdsl.semantics.speaker import Speaker
 
@@ -68,11 +69,17 @@ def _periodic(norm: Norm, every: Every, speaker: Speaker) -> Iterator[Phrase]:
     yield lead("A spell starts when", _as_condition(every.start, speaker))
     if every.stop is not core.FALSE:
         yield lead("It ends at the next step at which", speaker.say(every.stop))
-    if norm.condition is not core.TRUE:
-        yield lead("It counts only if, at its start,", _as_condition(norm.condition, speaker))
+    fixed, standing, mixed = conjuncts(norm.condition)
+    if fixed is not core.TRUE:
+        yield lead("It counts only if, at its start,", _as_condition(fixed, speaker))
     period = phrases.length(every.length, norm.clock)
     yield lead(
         f"Each period of {period} from its start must have a step at which", speaker.say(norm.requirement)
     )
+    if standing is not core.TRUE:
+        yield lead("A period counts only if, at its own start,", _as_condition(standing, speaker))
+    if mixed is not core.TRUE:
+        when = "with carried states as at its own start and all else as at the spell's"
+        yield lead(f"A period counts only if, {when},", _as_condition(mixed, speaker))
     if every.stop is not core.FALSE:
         yield Phrase("An unmet period is excused if the spell's end cuts it short", "")

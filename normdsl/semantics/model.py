@@ -84,8 +84,9 @@ class Every:
 
     A spell opens at a step where `start` is true and none is open, and closes at the first later step where
     `stop` is true, or else runs to the log's end. It is cut into periods `[s, s + length)`, `[s + length, ...)`,
-    up to the one that holds its end, each with one verdict. The norm's condition is read at the opening step;
-    its requirement, `unless` and `otherwise` hold for a period if they do at any of the spell's steps in it.
+    up to the one that holds its end, each with one verdict. The norm's condition reads carried states at the
+    spell's last step up to the period's start, and all else at the opening step (`periodic.split_condition`).
+    Its requirement, `unless` and `otherwise` hold for a period if they do at any of the spell's steps in it.
     A period that `stop` cuts short counts as having a true `unless`. In one that is not over at the log's end
     (the end is before `s + length`, or on whole-number times before its last time), false counts as unknown.
     """

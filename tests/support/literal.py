@@ -108,10 +108,16 @@ def _named(tree):
     return set().union(*map(_named, tree)) if isinstance(tree, tuple) else set()
 
 
+def _holding(at, name, value_at):
+    opening = {"opening": _holding(at["opening"], name, value_at)} if "opening" in at else {}
+    return {**at, name: value_at(at), **opening}
+
+
 class Literal:
     """A place `at` maps each agent variable to a history and a step in it, and other variables to values.
 
-    `at["here"]` is the variable whose step is being read.
+    `at["here"]` is the variable whose step is being read. In a periodic duty's condition, `at["period"]` is the
+    step at which carried states are read, and `at["opening"]` the place without that.
     """
 
     def __init__(self, case, closed=False):
@@ -124,6 +130,8 @@ class Literal:
 
     def value(self, tree, at):
         """Remembered, or long histories would take too long. Holding `at` keeps its histories' ids apart."""
+        if "period" in at:
+            return self._value(tree, at)
         key = id(tree), *((k, id(v[0]), v[1]) if isinstance(v, tuple) else (k, v) for k, v in at.items())
         if key not in self._known:
             self._known[key] = self._value(tree, at), tree, at
@@ -133,7 +141,7 @@ class Literal:
         kind = tree[0]
         history, i = at[at["here"]]
         if kind in (*BACKWARD, *FORWARD, *AGGREGATES, "count", "prior"):
-            return self._temporal(tree, at)
+            return self._temporal(tree, at.get("opening", at))
         match tree:
             case ("const", value):
                 return value
@@ -146,16 +154,14 @@ class Literal:
             case ("true" | "false",):
                 return kind == "true"
             case ("first" | "last",):
-                return negated(
-                    self._temporal(("previous" if kind == "first" else "next", None, ("true",)), at)
-                )
+                return negated(self._value(("previous" if kind == "first" else "next", None, ("true",)), at))
             case ("Does", agent, name):
                 return at.get(name, name) in self._row(at, agent).actions
             case ("Role", agent, name):
                 role = self._row(at, agent).role
                 return None if role is None else role in ROLES[name]
             case ("state", agent, "y"):
-                own, j = at[agent]
+                own, j = at.get("period", at[agent])
                 return next((r.states["y"] for r in own[j::-1] if r.states.get("y") is not None), None)
             case ("state", agent, name):
                 return self._row(at, agent).states.get(name)
@@ -165,7 +171,7 @@ class Literal:
                 subject = self.value(term, at)
                 return None if subject is None else fnmatchcase(subject.lower(), pattern)
             case ("let", name, term, body):
-                return self.value(body, {**at, name: self.value(term, at)})
+                return self.value(body, _holding(at, name, lambda place: self.value(term, place)))
             case ("forall" | "exists" | "count of", name, domain, body):
                 cases = self._cases(name, domain, body, at, every if kind == "forall" else some)
                 if kind == "count of":
@@ -196,7 +202,8 @@ class Literal:
 
     def _cases(self, name, domain, body, at, over_ties):
         if domain == "Act":
-            return [self.value(body, {**at, name: member}) for member in "ABC"]
+            return [self.value(body, _holding(at, name, lambda _, member=member: member)) for member in "ABC"]
+        at = at.get("opening", at)
         time, cases = self._row(at, at["here"]).time, []
         for history in self.histories.values():
             if any(row.role in ROLES[domain] for row in history):
@@ -289,6 +296,8 @@ class Literal:
                         truths[1] = True
                     elif not self.closed:
                         truths = [truth or None for truth in truths]
-                yield begin, [self.value(parts[0], places[opening]), *truths]
+                standing = history, max(j for j in spell if history[j].time <= begin)
+                at = {**places[opening], "period": standing, "opening": places[opening]}
+                yield begin, [self.value(parts[0], at), *truths]
                 begin += length
             opening = spell.stop

@@ -378,3 +378,23 @@ def random_walking_case(random):
 
 def walking_cases():
     return st.randoms(use_true_random=True).map(random_walking_case)
+
+
+def random_duty_case(random):
+    """A periodic duty whose condition reads a carried state, beside what is read at the opening step."""
+    case = random_case(random, {"future"}, steps=(4, 12))
+    writer = _Writer(random, ALL_FEATURES, case.rule.unit, 5)
+    carried = "state", "a", "y"
+    other = writer.formula(writer.pick(0, 1, 2))
+    condition = writer.pick(("<", carried, writer.term(1)), ("=", carried, ("const", 1)), ("known", carried))
+    held = replace(writer, held=(("v", "y"),)).formula(2)
+    condition = writer.pick(
+        condition, (writer.pick("and", "or"), condition, other), ("let", "v", carried, held)
+    )
+    every = writer.pick(1, 2, 3), writer.formula(writer.pick(0, 0, 1)), writer.formula(writer.pick(0, 0, 1))
+    every = writer.pick(every, (every[0], ("first",), ("false",)))
+    return replace(case, rule=Rule(condition, writer.atom(), every=every, unit=case.rule.unit))
+
+
+def duty_cases():
+    return st.randoms(use_true_random=True).map(random_duty_case)

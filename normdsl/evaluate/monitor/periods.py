@@ -2,46 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from normdsl.evaluate.monitor.history import History, Reader, Step
+from normdsl.evaluate.monitor.history import History, Scope, Step
 from normdsl.evaluate.monitor.pending import Pending, Value, current, either
+from normdsl.evaluate.monitor.program import Program
 from normdsl.evaluate.monitor.queues import oldest, pop, push
 from normdsl.evaluate.monitor.verdicts import when_judged
+from normdsl.semantics.core import Node, Var
 from normdsl.semantics.model import Verdict
+from normdsl.semantics.periodic import split_condition
 
 
 class Period(NamedTuple):
-    """A running period. `rests` are what its steps to come add to its requirement, unless and otherwise."""
+    """A running period of the spell that the step `opening` opened.
+
+    `held` has the parts of the condition: the carried states as of the spell's latest step, and the others as of
+    its first. `rests` are what its steps to come add to its requirement, unless and otherwise.
+    """
 
     begin: int
-    given: object
-    condition: Value
+    opening: Step
+    held: Mapping[Var, Value]
+    condition: Pending
     rests: tuple[Pending, ...]
 
 
 class Duty:
     """One norm's spells. A history holds its running period, and the steps whose start or stop is pending.
 
-    `readers` are those of the norm's six formulas. `report` takes the history, the opening step's time as
+    `formulas` are the norm's six. `report` takes the history, the opening step's time as
     it was given, the period's start and the verdict.
     """
 
     def __init__(
-        self, length: int, readers: Sequence[Reader], report: Callable[[History, object, int, Verdict], None]
+        self,
+        length: int,
+        formulas: Sequence[Node],
+        program: Program,
+        report: Callable[[History, object, int, Verdict], None],
     ) -> None:
         self._length = length
-        self._readers = readers
+        formula, standing, opening = split_condition(formulas[0])
+        self._condition = program.reader(formula)
+        self._standing = {variable: program.reader(node) for variable, node in standing.items()}
+        self._parts = self._standing | {variable: program.reader(node) for variable, node in opening.items()}
+        *self._consequences, self._start, self._stop = map(program.reader, formulas[1:])
         self._report = report
 
     def step(self, history: History, step: Step) -> None:
         period, backlog = history.spells.get(self, (None, None))
-        if period is None and backlog is None and self._readers[4](step, history.scope) is False:
+        if period is None and backlog is None and self._start(step, history.scope) is False:
             return
-        truths = [read(step, history.scope) for read in self._readers]
-        history.agenda.put(history.spells, self, (period, push(backlog, step.time, (step, truths))))
+        held = {variable: read(step, history.scope) for variable, read in self._parts.items()}
+        truths = [read(step, history.scope) for read in (*self._consequences, self._start, self._stop)]
+        history.agenda.put(history.spells, self, (period, push(backlog, step.time, (step, held, truths))))
         if backlog is None:
             self._catch_up(history)
 
@@ -49,12 +66,12 @@ class Duty:
         period, _ = history.spells.get(self, (None, None))
         if period is not None:
             beyond = False if self._is_over(period, history.agenda.time) else None
-            self._end(period, beyond, beyond)
+            self._end(history, period, beyond, beyond)
 
     def _catch_up(self, history: History, _: object = None) -> None:
         period, backlog = history.spells[self]
         while backlog is not None:
-            step, (condition, *parts, start, stop) = oldest(backlog)
+            step, held, (*parts, start, stop) = oldest(backlog)
             period = period and self._roll(history, period, step.time)
             switch = current(stop if period else start)
             if type(switch) is Pending:
@@ -62,12 +79,13 @@ class Duty:
                 break
             backlog = pop(backlog)
             if period is not None:
-                period = self._add(period, parts)
+                standing = {variable: held[variable] for variable in self._standing}
+                period = self._add(history, period, {**period.held, **standing}, parts, step)
                 if switch is True:
-                    self._end(period, False, not self._is_over(period, step.time))
+                    self._end(history, period, False, not self._is_over(period, step.time))
                     period = None
             elif switch is True:
-                period = self._add(self._begin(history, step.time, step.given, condition), parts)
+                period = self._add(history, self._begin(history, step.time, step, held), held, parts, step)
         if backlog is None and period is not None:
             period = self._roll(history, period, history.agenda.time)
         history.agenda.put(history.spells, self, (period, backlog))
@@ -78,32 +96,48 @@ class Duty:
 
     def _is_over(self, period: Period, time: float) -> bool:
         """A whole-number time is all of its unit, so there a period is over at its last time."""
-        return time + isinstance(period.given, int) >= period.begin + self._length
+        return time + isinstance(period.opening.given, int) >= period.begin + self._length
 
     def _roll(self, history: History, period: Period, time: float) -> Period:
         while (begin := period.begin + self._length) <= time:
-            self._end(period, False, False)
-            period = self._begin(history, begin, period.given, period.condition)
+            self._end(history, period, False, False)
+            period = self._begin(history, begin, period.opening, period.held)
+        if period.begin < time:
+            self._read_condition(history, period)
         return period
 
-    def _begin(self, history: History, begin: int, given: object, condition: Value) -> Period:
+    def _begin(self, history: History, begin: int, opening: Step, held: Mapping[Var, Value]) -> Period:
         agenda = history.agenda
         rests = tuple(Pending(agenda) for _ in range(3))
-        when_judged((condition, *rests), partial(self._report, history, given, begin))
+        period = Period(begin, opening, held, Pending(agenda), rests)
+        if not self._standing:
+            self._read_condition(history, period)
+        elif agenda.time == begin and not agenda.closed:
+            # A step may still come at the period's very start, and change a carried state.
+            agenda.after(begin, None, partial(self._tick, history))
+        when_judged((period.condition, *rests), partial(self._report, history, opening.given, begin))
         if agenda.time < begin + self._length and not agenda.closed:
             agenda.after(begin + self._length - 1, None, partial(self._tick, history))
-        return Period(begin, given, condition, rests)
+        return period
 
-    @staticmethod
-    def _add(period: Period, parts: Sequence[Value]) -> Period:
+    def _read_condition(self, history: History, period: Period) -> None:
+        if not period.condition.promised:
+            period.condition.settle(self._condition(period.opening, Scope(history, period.held)))
+
+    def _add(
+        self, history: History, period: Period, held: Mapping[Var, Value], parts: Sequence[Value], step: Step
+    ) -> Period:
         rests = list(period.rests)
         for place, part in enumerate(parts):
             if part is not False:
-                rests[place] = Pending(period.rests[place].agenda)
+                rests[place] = Pending(history.agenda)
                 period.rests[place].settle(either(part, rests[place]))
-        return period._replace(rests=tuple(rests))
+        period = Period(period.begin, period.opening, held, period.condition, tuple(rests))
+        if isinstance(step.given, int):  # No other step of this history can share a whole-number time.
+            self._read_condition(history, period)
+        return period
 
-    @staticmethod
-    def _end(period: Period, beyond: bool | None, unless: bool | None) -> None:
+    def _end(self, history: History, period: Period, beyond: bool | None, unless: bool | None) -> None:
+        self._read_condition(history, period)
         for rest, value in zip(period.rests, (beyond, unless, beyond), strict=True):
             rest.settle(value)

@@ -41,11 +41,7 @@ class Watch:
             if not norm.every
         ]
         self._duties = [
-            Duty(
-                norm.every.length,
-                list(map(program.reader, norm.formulas)),
-                partial(self._report_period, norm.name),
-            )
+            Duty(norm.every.length, norm.formulas, program, partial(self._report_period, norm.name))
             for norm in norms
             if norm.every
         ]

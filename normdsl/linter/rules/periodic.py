@@ -8,16 +8,22 @@ from normdsl.linter.finding import Finding
 from normdsl.linter.rules import equivalent, never_applies
 from normdsl.reason.solver import Session
 from normdsl.reason.space import prover_for
-from normdsl.semantics import build
+from normdsl.semantics import build, core
 from normdsl.semantics.model import Norm, NormSet
+from normdsl.semantics.periodic import conjuncts
 
 
 def find(norms: NormSet, session: Session) -> Iterator[Finding]:
     seen: dict[object, Norm] = {}
     for norm in norms:
         if norm.every:
-            opening = build.all_of([norm.every.start, norm.condition])
-            yield from never_applies.judge(norm, prover_for([norm], norms.vocabulary, session).find(opening))
+            # Carried states may have changed since the spell opened, so the two moments are asked about apart.
+            fixed, standing, _ = conjuncts(norm.condition)
+            prover = prover_for([norm], norms.vocabulary, session)
+            answer = prover.find(build.all_of([norm.every.start, fixed]))
+            if not answer.never and standing is not core.TRUE and (later := prover.find(standing)).never:
+                answer = later
+            yield from never_applies.judge(norm, answer)
             if (earliest := seen.setdefault(meaning(norm), norm)) is not norm:
                 yield equivalent.finding(norm, earliest)
 
