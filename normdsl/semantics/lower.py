@@ -20,6 +20,7 @@ _CONSTANTS = {"true": TRUE, "false": FALSE, "first": build.FIRST, "last": build.
 _COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 _AGGREGATES = ("count", "sum", "min", "max", "mean", "latest")
 _DAY_UNITS = {"day": False, "days": False, "workday": True, "workdays": True}
+_ONE_UNIT = "give both bounds one unit, as in `[1 day, 3 days]`, `[1 workday, 3 workdays]` or `[12h, 3d]`"
 
 # Each time operator: whether it looks forward, whether it leaves this step out, and how it is built.
 _TIME_OPERATORS: dict[str, tuple[bool, bool, Callable[..., Node]]] = {
@@ -194,18 +195,26 @@ class Lowering:
     ) -> core.Window:
         if window is None:
             return core.Window(forward, strict=strict)
-        days = None
-        if unit := window.unit:
+        days = self._days(window)
+        low = self.length(window.low, env, counts_days=days is not None)
+        high = None if window.high is None else self.length(window.high, env, counts_days=days is not None)
+        return core.Window(forward, low, high, strict, days)
+
+    def _days(self, window: ast.Window) -> core.Days | None:
+        """The days that a window counts. A unit after either bound serves for both."""
+        if not window.units:
+            return None
+        for unit in window.units:
             if unit.text not in _DAY_UNITS:
                 advice = (
                     "write a duration as `30s`, `15min`, `1h`, `28d` or `2w`, or count `days` or `workdays`"
                 )
                 raise error(f"`{unit.text}` is not a unit of a window", unit.span, advice)
-            self.terms.need(Clock.TIMESTAMPS, window.span)
-            days = core.Days(True, self.scope.holidays) if _DAY_UNITS[unit.text] else core.Days()
-        low = self.length(window.low, env, counts_days=days is not None)
-        high = None if window.high is None else self.length(window.high, env, counts_days=days is not None)
-        return core.Window(forward, low, high, strict, days)
+        working = {_DAY_UNITS[unit.text] for unit in window.units}
+        if len(working) > 1:
+            raise error("this window mixes calendar days and working days", window.span, _ONE_UNIT)
+        self.terms.need(Clock.TIMESTAMPS, window.span)
+        return core.Days(True, self.scope.holidays) if True in working else core.Days()
 
     def length(self, expr: ast.Expr, env: Env, counts_days: bool = False) -> int:
         """A fixed length of time, as a window's bound or a period."""
@@ -218,7 +227,9 @@ class Lowering:
                 if length and not counts_days:
                     self.terms.need(Clock.WHOLE, expr.span)
                 return length
-            case Const(int(length), Type.DURATION) if not counts_days:
+            case Const(int(length), Type.DURATION):
+                if counts_days and length:
+                    raise error("this window mixes a duration with a count of days", expr.span, _ONE_UNIT)
                 return length
         wanted = (
             "a whole number of days" if counts_days else "a fixed whole number, or a duration such as `15min`"

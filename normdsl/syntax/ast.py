@@ -78,11 +78,11 @@ class MapOf(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Window(Node):
-    """`[low, high]`, where a `high` of None is `*`. The unit, if any, is `days` or `workdays`."""
+    """`[low, high]`, where a `high` of None is `*`. `units` are the words after either bound, or both."""
 
     low: Expr
     high: Expr | None
-    unit: Name | None
+    units: tuple[Name, ...]
 
 
 @dataclass(frozen=True, eq=False)

@@ -121,8 +121,8 @@ class Builder:
         return ast.MapOf(span, tuple(children))
 
     def window(self, span: Span, children: list[Any]) -> ast.Window:
-        low, *high, unit = children
-        return ast.Window(span, low, high[0] if high else None, unit)
+        low, low_unit, *high, high_unit = children
+        return ast.Window(span, low, high[0] if high else None, _nodes([low_unit, high_unit]))
 
     def prefix(self, span: Span, children: list[Any]) -> ast.Operation:
         return ast.Operation(span, _spelling(children[0]), (children[1],))

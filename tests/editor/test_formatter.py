@@ -29,6 +29,10 @@ LAYOUTS = [
     ("def f ( a )=- a . x ^ - 2>=count [0,*](p)", "def f(a) = -a.x^-2 >= count[0, *] (p)\n"),
     ("def f=¬ p∧∃ x:{A}(max (x where q)not in{1})", "def f = ¬p ∧ ∃ x: {A} (max(x where q) not in {1})\n"),
     ("def f=p since [0,2 days]let v=(1)(q)", "def f = p since[0, 2 days] let v = (1) (q)\n"),
+    (
+        "def f=once[1  day ,2days]later[ 1 workdays,*]p",
+        "def f = once[1 day, 2 days] later[1 workdays, *] p\n",
+    ),
     ("norm n{\nforall a,t(p)}", "norm n { forall a, t (p) }\n"),
     (
         "def f=1 norm n{forall a(p)target 90 %of agents allow always - holds,x}def g=2",

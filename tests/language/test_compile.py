@@ -161,3 +161,33 @@ def test_with_is_still_a_name():
         "norm N { forall with (Does(with, X) or f(with)) allow with }".replace("X", '"with"')
     )
     assert norms["N"].allow == {"with"}
+
+
+@pytest.mark.parametrize("unit", ["day", "workday"])
+@pytest.mark.parametrize(
+    ("window", "low", "high"),
+    [
+        ("[30 Us, 90 Us]", 30, 90),
+        ("[1 Us, *]", 1, None),
+        ("[1 U, 2 Us]", 1, 2),
+        ("[1 U, 2]", 1, 2),
+        ("[0h, 2 Us]", 0, 2),
+    ],
+)
+def test_a_unit_of_days_may_follow_either_bound(unit, window, low, high):
+    _, requirement = compiled(f"later{window.replace('U', unit)} true")
+    assert requirement.window == core.Window(True, low, high, True, core.Days(unit == "workday"))
+
+
+@pytest.mark.parametrize(
+    ("window", "message"),
+    [
+        ("[1 day, 2 workdays]", "mixes calendar days and working days"),
+        ("[12h, 2 days]", "mixes a duration with a count of days"),
+        ("[1 days, 3d]", "mixes a duration with a count of days"),
+        ("[1 hour, 2 hours]", "`hour` is not a unit"),
+    ],
+)
+def test_a_window_has_one_unit(window, message):
+    with pytest.raises(normdsl.InputError, match=message):
+        compiled(f"later{window} true")
