@@ -43,7 +43,7 @@ def events(test_data):
             value=pl.col("valuenum").cast(float),
         ),
         rows(doses, "dose", pl.col("charttime"), due=pl.col("scheduletime").str.to_datetime()),
-        rows(read("admissions"), "discharge", pl.col("dischtime")),
+        rows(read("admissions"), "discharge", pl.col("dischtime"), to="discharge_location"),
     ]
     every = pl.concat(tables, how="diagonal").sort("t", maintain_order=True).with_row_index("n")
     stays = (
@@ -110,5 +110,19 @@ def test_doses_on_time(summary, events):
 
 def test_readmission_is_counted_by_patient(summary, events):
     again = pl.col("t2").is_between(T, T + 30 * DAY) & (pl.col("stay") != pl.col("stay2"))
-    readmitted = met(events.filter(kind="discharge"), events.filter(kind="admit"), again, by="subject_id")
+    alive = events.filter(pl.col("to").ne_missing("DIED"), kind="discharge")
+    readmitted = met(alive, events.filter(kind="admit"), again, by="subject_id")
     assert_counts(summary["no_readmission"], ~readmitted)
+    assert (len(alive), readmitted.sum()) == (260, 53)
+
+
+def test_only_readmission_needs_the_column_of_deaths(test_data, summary):
+    files = (test_data / "mimic").glob("*.csv.gz")
+    tables = {file.name.split(".")[0]: pl.read_csv(file, infer_schema=False) for file in files}
+    tables["admissions"] = tables["admissions"].drop("hospital_expire_flag")
+    norms = normdsl.load("std.hospital_audit")
+    with pytest.raises(normdsl.InputError, match="has no column `hospital_expire_flag`"):
+        normdsl.read_log(tables, norms=norms)
+    others = norms.select("stay_norms")
+    result = normdsl.check(others, normdsl.read_log(tables, norms=others))
+    assert result.summary["violated"].to_list() == [row["violated"] for row in summary.values()][:5]
