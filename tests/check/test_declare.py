@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import normdsl
@@ -25,6 +27,12 @@ def violating(tmp_path, constraint, *traces):
     [
         ("Init[A] | |", "A B", "B A"),
         ("End[A]", "B A", "A B"),
+        ("Init[A] | |1,2,h", "A B", "B A"),
+        ("End[A] |A.x > 1 |0,1,s", "B B A2", "B B A1"),
+        ("Response[A, B] | | |.5,1.,m", "A B", "A C B"),
+        ("Response[A, B] | | |-1, 6e1, S", "A B", "A C B"),
+        ("Response[A, B] | |T.x = 2*A.x |", "A2 B4", "A2 B2"),
+        ("Response[A, B] | |(T.x - A.x) % 2 = 0 |", "A3 B1", "A3 B2"),
         ("Existence2[A] | |", "A B A", "A B"),
         ("Existence[A] | |0,1,m", "B A", "B B A"),
         ("Absence[A] |A.x > 1 |", "A1 A", "A2"),
@@ -75,6 +83,59 @@ def test_each_template_tells_two_traces_apart(tmp_path, constraint, kept, broken
 
 
 @pytest.mark.parametrize(
+    ("condition", "met", "unmet"),
+    [
+        *((f"A.x = {half}", "0.5", "5") for half in (".5", "+.5", "5E-1", ".05e1", "1/2", "2**-1", "1 -.5")),
+        *((f"A.x == {ten}", "10", "1") for ten in ("10.", "1.e1", "1_0", "0xA", "--10", "2*(2+3)", "2+2*4")),
+        ("A.x is .5", "0.50", "5"),
+        ("A.x in (-.5, 1)", "-0.5", "0.5"),
+        ("A.x % 3 = 2", "-1", "-2"),
+        ("A.x %2 = .5", "2.5", "2"),
+        ("A.x // 2 = -2", "-3", "-2"),
+        ("3 * A.x // 2 * 2 = 4", "1.5", "2"),
+        ("-A.x ** 2 = -9", "3", "2"),
+        ("((A.x + 1) * 2 > 5)", "2", "1"),
+        ("A.x % 2", "3", "4"),
+        ("(A.x)", "true", "false"),
+        ("A.x and A.x < 3", "2", "0"),
+        *((f"A.x = {word}", word, "1") for word in ("50%", "+ve", "5mg", "2-year", "2024-01-31", "A+")),
+        ("A.x is 1e3", "1e3", "1000"),
+    ],
+)
+def test_numbers_and_operators_are_read_as_python_reads_them(tmp_path, condition, met, unmet):
+    constraint = f"Existence[A] |{condition} |"
+    assert violating(tmp_path, constraint, f"A{met}", f"A{unmet}", "A") == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("model", "names"),
+    [
+        (
+            "activity a\nactivity A\nExistence[a]",
+            "activities `A` and `a` (line 1) differ only in letter case",
+        ),
+        ("activity a\nExistence[A]", "`A` and `a` (line 1)"),
+        ("Init[b]\nResponse[a, {b, A}]", "`A` and `a` (line 2)"),
+        ("Init[m2]\nEnd[m²]", "differ only in the form of a character"),
+        ("Init[A] |A.x is ms |\nEnd[A] |A.x in (MS, other) |", "values `MS` and `ms` (line 1)"),
+        ("x: ms, MS\nResponse[A, B] | |same x |", "values `MS` and `ms` (line 1)"),
+    ],
+)
+def test_names_that_would_be_merged_are_refused(tmp_path, model, names):
+    (tmp_path / "m.decl").write_text(model, encoding="utf-8")
+    with pytest.raises(normdsl.InputError, match=re.escape(names)):
+        normdsl.load(tmp_path / "m.decl")
+
+
+def test_inner_spaces_and_the_case_of_columns_keep_names_apart(tmp_path):
+    model = """activity Pay in\nactivity Pay  in\nactivity Payin\nunread: a, A
+        Existence[Pay\u00a0in] |A.cost = 1 and A.Cost = 2 |\nAbsence[Pay  in]\nAbsence[Payin]"""
+    (tmp_path / "m.decl").write_text(model, encoding="utf-8")
+    log = normdsl.read_log(frame("case,time,activity,cost,Cost\n1,2024-01-01,Pay in,1,2"))
+    assert normdsl.check(normdsl.load(tmp_path / "m.decl"), log).summary["satisfied"].to_list() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
     ("line", "message"),
     [
         ("Respnse[A, B] | | |", "did you mean `Response`?"),
@@ -82,6 +143,13 @@ def test_each_template_tells_two_traces_apart(tmp_path, constraint, kept, broken
         ("Response[A, B] |A.x >> 1 | |", "cannot read this condition"),
         ("Response[A, B] |T.x > 1 | |", "only a correlation condition"),
         ("Response[A, B] | | |1,2,years", "cannot read this time condition"),
+        ("Response[A, B] | | |0,60*60,s", "cannot read this time condition"),
+        ("Init[A] | |2,1,h", "no time meets"),
+        ("Response[A, B] | | |0,1e999,d", "longer than 285 years"),
+        ("Init[A] |A.x ^ 2 = 4 |", "cannot read this condition"),
+        ("Init[A] |A.x > 50% |", "cannot tell what this compares"),
+        ("Init[A] |A.x // 2 // 2 // 2 // 2 // 2 // 2 > 0 |", "at most 5 times"),
+        pytest.param(f"Init[A] |A.x > {'(' * 2000}1{')' * 2000} |", "nested too deeply", id="brackets"),
         ("Response[A, B] |A.cost > 1 | |", "cost"),
         ("Response(A, B): always", "cannot read this line"),
         ("Response[A, {B, C] | | |", "takes two activities"),

@@ -10,17 +10,19 @@ from lark import Token, Tree
 
 from normdsl.diagnostics import Diagnostic, InputError, Source, Span, error, listed, suggest
 from normdsl.semantics.declare import templates
-from normdsl.semantics.declare.conditions import DIGITS, Conditions, identifier
+from normdsl.semantics.declare.conditions import Conditions, identifier
+from normdsl.semantics.declare.spellings import Spellings
 from normdsl.semantics.model import NormSet, fold
 from normdsl.semantics.show import show_name, show_text
 from normdsl.semantics.spelling import slip_for
-from normdsl.syntax.tree import MICROSECONDS
+from normdsl.syntax.tree import MAX_WHOLE, MICROSECONDS
 
 _CONSTRAINT = re.compile(
     r"(?P<template>[^\[|:]*[^\[|:\s\d])\s*+(?P<number>\d{0,6})\s*+\[(?P<activities>[^|]*)\]\s*(?P<rest>\|.*)?"
 )
 _MOST_COMMAS = 1_000
-_TIME = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*,\s*(\d{1,12}(?:\.\d+)?)\s*,\s*([smhd])\s*", re.IGNORECASE)
+_TIME_START = re.compile(r"\s*[-+]?[\d.][^,(<>=]*,")
+_UNITS = {"s": "s", "m": "min", "h": "h", "d": "d"}
 
 
 def _key(template: str) -> str:
@@ -50,12 +52,12 @@ class Conversion:
             for line in re.finditer(r"\S(.*\S)?", model.text)
             if line[0][0] != "#"
         ]
-        self.activities: dict[str, tuple[str, Span]] = {}
-        self.conditions = Conditions({})
+        self.activities = Spellings("activities")
+        self.conditions = Conditions()
         self.constraints: dict[str, _Constraint] = {}
         problems: list[Diagnostic] = []
         lines = [line for line in lines if not self._declares(line)]
-        self._declared = [name for name, _ in self.activities.values()]
+        self._declared = [name for name, _ in self.activities.first.values()]
         for line in lines:
             try:
                 constraint = self._constraint(line)
@@ -84,7 +86,7 @@ class Conversion:
             known[name] = replace(known[name], span=constraint.span, clock_span=constraint.span)
         for attribute in self.conditions.attributes.values():
             states[attribute.name] = replace(states[attribute.name], span=attribute.span)
-        for name, span in self.activities.values():
+        for name, span in self.activities.first.values():
             actions[name] = replace(actions[name], span=span)
         placed = replace(
             norms, known=known, vocabulary=replace(norms.vocabulary, states=states, actions=actions)
@@ -94,7 +96,7 @@ class Conversion:
     def _declares(self, line: Span) -> bool:
         keyword, _, rest = " ".join(line.text.split(maxsplit=1)).partition(" ")
         if keyword.lower() == "activity" and rest:
-            self.activities.setdefault(fold(rest), (rest, line))
+            self.activities.add(rest, line)
             return True
         if keyword.lower() == "bind":
             return True
@@ -102,12 +104,7 @@ class Conversion:
         if domain and _key(domain[1].partition("(")[0]) in _TEMPLATES and "(" in domain[1]:
             return False
         if domain:
-            values = {fold(value) for value in domain[2].split(",")}
-            is_number = re.match(r"(integer|float)\b", domain[2], re.IGNORECASE)
-            kind = "number" if is_number else "bool" if values <= {"true", "false"} else "text"
-            if all(re.fullmatch(r"-?\d+(\.\d+)?", value) for value in values):
-                kind = DIGITS
-            self.conditions.declared_types.update({fold(name): kind for name in domain[1].split(",")})
+            self.conditions.declare(domain[1], domain[2], line)
         return domain is not None
 
     def _constraint(self, line: Span) -> _Constraint:
@@ -127,7 +124,9 @@ class Conversion:
         parts = [
             Span(line.source, bar + 1, stop) for bar, stop in zip(bars, [*bars[1:], line.end], strict=False)
         ]
-        window = _window(parts.pop()) if parts and re.match(r"\s*[\d.]+\s*,", parts[-1].text) else None
+        window = _window(parts.pop()) if parts and _TIME_START.match(parts[-1].text) else None
+        if template in templates.UNTIMED:
+            window = None
         slots = 1 if template in templates.WHOLE_CASE else 2
         if extra := [part for part in parts[slots:] if part.text.strip()]:
             advice = "a time condition comes last, and looks like `0,60,m`"
@@ -157,7 +156,7 @@ class Conversion:
     def _branches(self, text: str) -> list[str]:
         """One activity, or those of `{B, C}`; none if the text is neither."""
         text = text.strip()
-        if fold(text) in self.activities:
+        if text in self.activities:
             return [text]
         names = text[1:-1].split(",") if text.startswith("{") and text.endswith("}") else [text]
         return names if all(fold(name) and not re.search("[{},]", name) for name in names) else []
@@ -165,13 +164,13 @@ class Conversion:
     def _activity(self, name: str, line: Span) -> str:
         """The log's spelling is declared, so a slip here would pass for an activity that never occurs."""
         name = name.strip()
-        if fold(name) not in self.activities and (meant := slip_for(name, self._declared)):
+        if name not in self.activities and (meant := slip_for(name, self._declared)):
             advice = f"did you mean `{meant}`? If not, add the line `activity {name}`"
             raise error(f"the activity `{name}` is not declared", line, advice)
-        return self.activities.setdefault(fold(name), (name, line))[0]
+        return self.activities.add(name, line)
 
     def _text(self) -> str:
-        members = "".join(f"  {show_name(name)},\n" for name, _ in self.activities.values())
+        members = "".join(f"  {show_name(name)},\n" for name, _ in self.activities.first.values())
         states = "".join(
             f"state {attribute.name}: {attribute.state_type} from {show_text(attribute.column)}\n"
             for attribute in self.conditions.attributes.values()
@@ -204,12 +203,15 @@ def _member(name: str) -> str:
 
 
 def _window(part: Span) -> tuple[int, int]:
-    match = _TIME.fullmatch(part.text)
-    if match is None or float(match[1]) > float(match[2]):
-        raise error(
-            "cannot read this time condition",
-            part,
-            "write the least, the most and a unit (s, m, h, d): `0,60,m`",
-        )
-    unit = MICROSECONDS[match[3].lower().replace("m", "min")]
-    return round(float(match[1]) * unit), round(float(match[2]) * unit)
+    """The least and the most time in microseconds. Elapsed time is never negative, so neither is the least."""
+    advice = "write the least, the most and a unit (s, m, h, d): `0,60,m`"
+    try:
+        *bounds, unit = part.text.split(",")
+        least, most = (float(bound) * MICROSECONDS[_UNITS[fold(unit)]] for bound in bounds)
+    except (ValueError, KeyError):
+        raise error("cannot read this time condition", part, advice) from None
+    if not (least <= most and most >= 0):
+        raise error("no time meets this time condition", part, advice)
+    if most >= MAX_WHOLE:
+        raise error("this time condition is longer than 285 years", part, "shorten it, or leave it out")
+    return round(max(least, 0)), round(most)

@@ -108,6 +108,8 @@ WHOLE_CASE: dict[str, tuple[int, Callable[[list[str], int], str]]] = {
     "Exclusive Choice": (2, lambda events, _: f"last -> (once ({events[0]}) <-> not once ({events[1]}))"),
 }
 NUMBERED = ("Existence", "Absence", "Exactly")
+# These are about an event's place alone. Editors write a time condition on them too, and Declare4Py ignores it.
+UNTIMED = ("Init", "End")
 
 
 def formula(template: str, number: int, activities: list[str], terms: Terms) -> str:
