@@ -1,7 +1,5 @@
 """`normdsl init`."""
 
-import sys
-
 from normdsl.cli import options
 from normdsl.cli.log_options import LogOptions, with_log_options
 
@@ -14,7 +12,5 @@ def init(log: options.LogArgument, *, log_options: LogOptions) -> None:
     from normdsl.report.terminal import print_diagnostics
 
     proposal = propose(Sources(log), log_options)
-    # A .norm file is UTF-8, whatever the terminal's encoding is.
-    sys.stdout.buffer.write(proposal.text.encode())
-    sys.stdout.flush()
+    print(proposal.text, end="", flush=True)
     print_diagnostics(proposal.notes)

@@ -3,14 +3,28 @@
 import gc
 import sys
 import traceback
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from normdsl.cli import check, convert, examples, explain, fmt, init, learn, lint, lsp, run
+from normdsl.cli.streams import standard_streams
 from normdsl.diagnostics import InputError
+from normdsl.files import disk_is_full, writing
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (EOFError, BrokenPipeError) as fault:
+            # Typer would take these for the user's doing, and exit with 1.
+            raise RuntimeError("a library's file or pipe ended early") from fault
+
 
 app = typer.Typer(
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -51,15 +65,30 @@ def _overview(
 def main(arguments: list[str] | None = None) -> None:
     # Imports make many objects and no garbage, and looking for some would be a tenth of a short command.
     gc.set_threshold(200_000)
+    with standard_streams():
+        try:
+            _call(arguments)
+        except InputError as problem:
+            from normdsl.report.terminal import print_diagnostics
+
+            print_diagnostics(problem.diagnostics)
+            sys.exit(2)
+        except (SystemExit, KeyboardInterrupt):
+            raise
+        except BaseException:  # A Rust library's panic is no `Exception`.
+            # Python's own status for a crash is 1, which a script would read as findings.
+            traceback.print_exc()
+            print("error: this is a fault in normdsl, and not in your input", file=sys.stderr)
+            sys.exit(3)
+
+
+def _call(arguments: list[str] | None) -> None:
     try:
         app(arguments, prog_name="normdsl")
-    except InputError as problem:
-        from normdsl.report.terminal import print_diagnostics
-
-        print_diagnostics(problem.diagnostics)
-        sys.exit(2)
-    except Exception:
-        # Python's own status for a crash is 1, which a script would read as findings.
-        traceback.print_exc()
-        print("error: this is a fault in normdsl, and not in your input", file=sys.stderr)
-        sys.exit(3)
+    except Exception as fault:
+        if not disk_is_full(fault):
+            raise
+        with writing("a temporary file"):
+            raise
+    finally:
+        sys.stdout.flush()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -31,9 +30,7 @@ def print_line(*parts: str | Coloured, bold: bool = False, error: bool = False) 
         else _printable(cell.text)
         for cell in cells
     )
-    # A console that lacks a character shows a question mark, which beats failing at the last step.
-    encoding = (sys.stderr if error else sys.stdout).encoding or "utf-8"
-    typer.echo(line.encode(encoding, "replace").decode(encoding), err=error)
+    typer.echo(line, err=error)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], left: Sequence[int] = (0,)) -> None:

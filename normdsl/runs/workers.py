@@ -73,7 +73,7 @@ def _on_cores(
             while running or (queue and not broken):
                 try:
                     while queue and not broken and len(running) < width:
-                        future = pool.submit(function, queue[0])
+                        future = pool.submit(_Call(function, queue[0]))
                         running[future] = queue.popleft()
                 except BrokenExecutor:
                     broken.append(queue.popleft())
@@ -174,11 +174,17 @@ def _connected(address: str) -> Iterator[Any]:
 
 
 class _Call:
-    """Hides a task from Dask, which would look inside its lists and dataclasses for more tasks."""
+    """A task for a worker. Dask would look inside a bare task's lists and dataclasses for more tasks."""
 
     def __init__(self, function: Callable[[T], object], task: T) -> None:
         self.function = function
         self.task = task
 
     def __call__(self) -> object:
-        return self.function(self.task)
+        try:
+            return self.function(self.task)
+        except (Exception, KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as panic:
+            # A Rust library's panic has a class that cannot be imported, and so could not be sent back.
+            raise RuntimeError(f"{type(panic).__name__}: {panic}") from panic
