@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from normdsl.configs.bundled import find_scenario
 from normdsl.configs.compiler import compile_scenario
-from normdsl.diagnostics import InputError, error
 from normdsl.semantics.loader import load
 
 if TYPE_CHECKING:
@@ -41,26 +40,19 @@ def run(
     # A mistake in the scenario is reported without waiting for these.
     from normdsl.report.progress import progress_bar
     from normdsl.report.scenario import write_scenario_report
-    from normdsl.runs.folder import RunFolder, default_folder, manifest_of
-    from normdsl.runs.outcome import STATUS_NAMES
-    from normdsl.runs.sweep import run_sweep
+    from normdsl.runs.study import run_study
 
-    try:
-        manifest = manifest_of(compiled)
-        folder = RunFolder(default_folder(path.stem, manifest["fingerprint"]) if out is None else Path(out))
-        folder.claim(manifest, force=force)
-        try:
-            with progress_bar(progress) as advance:
-                result = run_sweep(compiled, folder, jobs=jobs, cluster=cluster, progress=advance)
-        except InputError:
-            if not folder.finished():
-                folder.abandon()
-            raise
-        write_scenario_report(result, folder)
-        folder.record(status=STATUS_NAMES[result.status])
-    except OSError as problem:
-        raise error(problem.strerror or str(problem), problem.filename and str(problem.filename)) from None
-    return result
+    with progress_bar(progress) as advance:
+        return run_study(
+            compiled,
+            None if out is None else Path(out),
+            path.stem,
+            write_scenario_report,
+            force=force,
+            jobs=jobs,
+            cluster=cluster,
+            progress=advance,
+        )
 
 
 def _written(value: Any) -> str:

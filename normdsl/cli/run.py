@@ -37,7 +37,10 @@ def run(
         str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Start again, over any results in the folder.")
+        bool,
+        typer.Option(
+            "--force", help="Start again, and replace the folder's results once every run has finished."
+        ),
     ] = False,
     format: FormatOption = Format.TEXT,
 ) -> None:

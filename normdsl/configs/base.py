@@ -59,8 +59,6 @@ class StageConfig(Config):
     VALUES: ClassVar[dict[str, str]] = {}
     """Anything else that later stages may use: values, and files by their names without the suffix."""
     TABLES: ClassVar[dict[str, str]] = {}
-    CONFIDENTIAL: ClassVar[bool] = False
-    """Whether the stage's errors, which may quote its data, are kept out of the run folder."""
 
     def metric_norms(self, scope: NormSet) -> tuple[Norm, ...]:
         """The norms that this stage can have metrics of."""

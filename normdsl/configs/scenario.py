@@ -102,10 +102,16 @@ class Scenario:
             for repeat, seed in enumerate(seeds, 1)
         ]
 
-    def config(self, stage: Stage, run: PlannedRun, results: Mapping[str, Any]) -> StageConfig:
-        """A stage's config for one run, given the results of the stages before it."""
+    def config(
+        self, stage: Stage, run: PlannedRun, results: Mapping[str, Any], read: set[Path] | None = None
+    ) -> StageConfig:
+        """A stage's config for one run, given the results of the stages before it.
+
+        `read` gathers the files and folders that the stage is to read.
+        """
         settings, reader = self.cells[run.cell].settings(stage), Reader(self.folder, results)
-        config = validate(config_class(stage.kind), settings, reader, Scope(self.norms, run.seed))
+        scope = Scope(self.norms, run.seed, set() if read is None else read)
+        config = validate(config_class(stage.kind), settings, reader, scope)
         assert config is not None
         return config
 

@@ -19,4 +19,8 @@ def progress_bar(visible: bool, label: str = "runs") -> Iterator[Callable[[int, 
     console = Console(stderr=True)
     with progress.Progress(label, *columns, progress.TimeRemainingColumn(), console=console) as bar:
         task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        try:
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        finally:
+            # Work that never began leaves no bar.
+            bar.update(task, visible=bar.tasks[0].total is not None)

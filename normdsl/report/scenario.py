@@ -12,10 +12,10 @@ from typing import Any
 import polars as pl
 
 from normdsl.configs.expect import STATISTICS
-from normdsl.diagnostics import counted
+from normdsl.diagnostics import Diagnostic, counted
 from normdsl.report.blocks import Block, Callout, Code, Folded, Fragment, Table, Text
 from normdsl.report.html import Page, note_blocks, shown
-from normdsl.runs.folder import RunFolder
+from normdsl.runs.folder import REPORT, Manifest, RunFolder
 from normdsl.runs.outcome import RunResult
 from normdsl.runs.results import StageRuns
 from normdsl.semantics.model import Norm
@@ -26,27 +26,30 @@ MOST_VALUES = 12
 
 def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
     scenario = result.scenario
+    manifest = folder.manifest
+    assert manifest
     subtitle = [
         counted(len(result.plan), "run"),
         f"seed {scenario.keys.seed}",
-        folder.manifest["started"][:10],
+        manifest["started"][:10],
     ]
     page = Page(scenario.title, " · ".join(subtitle))
     page.add("", outcome_blocks(result))
     for stage in result.stages.values():
         module = importlib.import_module(f"normdsl.report.stages.{stage.kind}")
         heading = stage.kind.capitalize() + ("" if stage.name == stage.kind else f": {stage.name}")
-        notes = note_blocks(note for run in stage.runs for note in run.notes)
+        notes = note_blocks(stage.notes)
         with _figure_style(stage.kind):
             page.add(heading, [*notes, *module.report(stage), *_details(stage)], f"{stage.name}.")
     if scenario.norms.known and any(stage.kind == "induction" for stage in scenario.stages):
         page.add("The norms", _norms(list(scenario.norms.known.values())))
-    page.add("How this was made", _provenance(folder.manifest))
-    names = [f"figures/{name}" for name in page.figures]
-    folder.record(written=list(dict.fromkeys([*folder.manifest["written"], *names])))
-    for name, content in zip(names, page.figures.values(), strict=True):
-        folder.file(name).write_bytes(content)
-    folder.file("report.html").write_text(page.html(), encoding="utf-8")
+    page.add("How this was made", _provenance(manifest))
+    files = {f"figures/{name}": content for name, content in page.figures.items()}
+    files[REPORT] = page.html().encode(errors="replace")
+    folder.expect(files)
+    for name, content in files.items():
+        with folder.output(name) as draft:
+            draft.write_bytes(content)
 
 
 def _figure_style(kind: str) -> AbstractContextManager[None]:
@@ -67,16 +70,25 @@ def outcome_blocks(result: RunResult) -> Iterator[Block]:
             "bad",
         )
         rows = [
-            (number, result.scenario.cells[result.plan[number - 1].cell].label, problem.message)
+            (
+                number,
+                result.scenario.cells[result.plan[number - 1].cell].label,
+                problem.message,
+                _place(problem),
+            )
             for number, failure in result.failures.items()
             for problem in failure.diagnostics
         ]
-        failed = pl.DataFrame(rows, ["run", "cell", "error"], orient="row")
+        failed = pl.DataFrame(rows, ["run", "cell", "error", "place"], orient="row")
         yield Table(failed if len(result.scenario.cells) > 1 else failed.drop("cell"), most=20)
     if result.expectations:
         yield Fragment(
             "expect.html", {"outcomes": result.expectations, "swept": len(result.scenario.cells) > 1}
         )
+
+
+def _place(problem: Diagnostic) -> str:
+    return ", ".join(filter(None, [str(problem.place or ""), problem.column and f"column {problem.column}"]))
 
 
 def _details(stage: StageRuns[Any]) -> Iterator[Block]:
@@ -123,7 +135,7 @@ def _norms(norms: list[Norm]) -> Iterator[Block]:
     yield Folded(f"{first}{counted(len(norms), 'norm')} in plain English", wordings)
 
 
-def _provenance(manifest: dict[str, Any]) -> Iterator[Block]:
+def _provenance(manifest: Manifest) -> Iterator[Block]:
     yield Text(
         "Made with " + ", ".join(f"{name} {version}" for name, version in manifest["versions"].items()) + "."
     )

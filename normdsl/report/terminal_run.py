@@ -25,9 +25,12 @@ def print_listing(scenarios: Iterable[Mapping[str, str]]) -> None:
 def print_troubles(result: RunResult) -> None:
     """Notes and failures, to standard error. Runs that failed in the same way are reported once."""
     notes = sorted(result.notes, key=lambda note: note.severity == "note")
-    print_diagnostics(notes[:MOST_MESSAGES])
-    if len(notes) > MOST_MESSAGES:
-        print_line(f"{len(notes) - MOST_MESSAGES:,} more notes are in the report.", error=True)
+    # Many notes of one kind must not crowd out the only one of another.
+    firsts = {note.code: note for note in reversed(notes)}
+    shown = [note for place, note in enumerate(notes) if place < MOST_MESSAGES or firsts[note.code] is note]
+    print_diagnostics(shown)
+    if len(notes) > len(shown):
+        print_line(f"{len(notes) - len(shown):,} more notes are in the report.", error=True)
     causes: dict[tuple[Diagnostic, ...], list[int]] = {}
     for number, failure in result.failures.items():
         causes.setdefault(failure.printed, []).append(number)

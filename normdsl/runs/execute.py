@@ -13,11 +13,12 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from normdsl.configs.base import Invalid
-from normdsl.configs.kinds import config_class, keys_of
+from normdsl.configs.base import Invalid, StageConfig
+from normdsl.configs.kinds import keys_of
 from normdsl.configs.scenario import PlannedRun, Scenario, Stage
 from normdsl.configs.validate import Place, at_key
 from normdsl.diagnostics import Diagnostic, InputError
+from normdsl.files import disk_is_full, writing
 from normdsl.runs.records import RECORD, decode, encode
 from normdsl.runs.stage import StageContext, StageResult
 
@@ -39,45 +40,68 @@ class Failure:
         return self.withheld or self.diagnostics
 
 
-def execute(scenario: Scenario, run: PlannedRun, jobs: int | None = 1) -> dict[str, bytes] | Failure:
-    """The contents of the run's files by name."""
+@dataclass(frozen=True)
+class Finished:
+    """The contents of a run's files by name, and by stage the `detail` of each note, which is not among them."""
+
+    files: dict[str, bytes]
+    details: dict[str, list[str | None]]
+
+
+def execute(scenario: Scenario, run: PlannedRun, jobs: int | None = 1) -> Finished | Failure:
     entries: dict[str, Any] = {}
     files: dict[str, bytes] = {}
+    details: dict[str, list[str | None]] = {}
     results: dict[str, Any] = {}
-    with tempfile.TemporaryDirectory(prefix="normdsl-") as scratch:
+    with writing("a run's temporary files"), tempfile.TemporaryDirectory(prefix="normdsl-") as scratch:
         for stage in scenario.stages:
+            read: set[Path] = set()
             try:
-                result = _run_stage(scenario, stage, run, results, jobs)
+                config = scenario.config(stage, run, results, read)
+                result = _run_stage(scenario, stage, config, run, jobs)
                 entry, contents = encode(result, stage.name, run.number)
-            except Exception as fault:
-                return _failure(stage, fault)
+            except (KeyboardInterrupt, SystemExit):
+                raise
+            except BaseException as fault:  # A Rust library's panic is no `Exception`.
+                if disk_is_full(fault):
+                    raise
+                failure = _failure(stage, fault)
+                return _without_data(stage, fault, failure) if read else failure
             entries[stage.name] = entry
             files |= contents
+            details[stage.name] = [note.detail for note in result.notes]
             if stage is not scenario.stages[-1]:
                 for name in entry["files"].values():
                     Path(scratch, name).write_bytes(contents[name])
                 results |= decode(entry, Path(scratch)).offered(stage.name)
-    return files | {RECORD: json.dumps(entries).encode()}
+    return Finished(files | {RECORD: json.dumps(entries).encode()}, details)
 
 
-def _failure(stage: Stage, fault: Exception) -> Failure:
+def _failure(stage: Stage, fault: BaseException) -> Failure:
     if isinstance(fault, InputError):
-        failure = Failure(fault.diagnostics, refused=True)
-    else:
-        message = f"the stage `{stage.name}` failed: {type(fault).__name__}: {fault}"
-        failure = Failure((Diagnostic(message),), traceback=traceback.format_exc())
-    if not config_class(stage.kind).CONFIDENTIAL:
-        return failure
-    message = f"the stage `{stage.name}` failed; its error may quote the data, so it is printed and not saved"
-    frames = failure.traceback and "".join(traceback.format_tb(fault.__traceback__))
-    saved = Diagnostic(message, failure.diagnostics[0].place)
-    return Failure((saved,), failure.refused, frames, withheld=failure.diagnostics)
+        return Failure(fault.diagnostics, refused=True)
+    message = f"the stage `{stage.name}` failed: {type(fault).__name__}: {fault}"
+    return Failure((Diagnostic(message),), traceback="".join(traceback.format_exception(fault)))
+
+
+def _without_data(stage: Stage, fault: BaseException, failure: Failure) -> Failure:
+    """Any message may quote a cell, so what is saved is built from places and names, and from no message."""
+    what = "refused its input" if failure.refused else f"failed with {type(fault).__name__}"
+    message = f"the stage `{stage.name}` {what}; its error may quote the data, so it is printed and not saved"
+    saved = (
+        Diagnostic(message, told.place, code=told.code, column=told.column) for told in failure.diagnostics
+    )
+    frames = (
+        None
+        if failure.refused
+        else "".join([*traceback.format_tb(fault.__traceback__), type(fault).__name__])
+    )
+    return Failure(tuple(dict.fromkeys(saved)), failure.refused, frames, withheld=failure.diagnostics)
 
 
 def _run_stage(
-    scenario: Scenario, stage: Stage, run: PlannedRun, results: dict[str, Any], jobs: int | None
+    scenario: Scenario, stage: Stage, config: StageConfig, run: PlannedRun, jobs: int | None
 ) -> StageResult:
-    config = scenario.config(stage, run, results)
     module = importlib.import_module(f"normdsl.runs.stages.{stage.kind}")
     context = StageContext(run.seed, scenario.norms, stage.name, run.repeat, jobs)
     # A sum's last digit depends on how many threads share it, so every run of a sweep has one, on any worker.

@@ -1,184 +1,210 @@
-"""The run folder: whose it is, and the finished runs in it.
+"""The files of a run folder. Whoever changes them holds the folder's lock.
 
-A run is finished once `runs/N/` exists. It gets there by a rename, so a kill never leaves half of one.
+A run is finished once `runs/N/run.json` exists, and intact if its files match the checksums there.
+
+Results that replace others are built in a successor, a run folder of its own inside this one. When it is whole, one
+rename marks it as the heir. From then on the replacement only goes forward, and if the process is killed, the next
+command on the folder completes it.
 """
 
 from __future__ import annotations
 
-import hashlib
-import itertools
 import json
-import platform
 import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
-from importlib import metadata
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import NotRequired
 
-from normdsl.configs.scenario import Scenario
-from normdsl.diagnostics import error
-from normdsl.runs.records import RECORD, SavedStage, decode
+from pydantic import ConfigDict, TypeAdapter, with_config
+from typing_extensions import TypedDict
 
-FORMAT = 1
-MANIFEST = "manifest.json"
+from normdsl.files import UNFINISHED, check_writable, replacing, write_whole
+from normdsl.runs.records import RECORD, SavedStage, decode, matches_checksum
 
-_LIBRARIES = ("normdsl", "numpy", "scipy", "polars", "numba", "scikit-learn")
-_UNFINISHED = ".unfinished-"
+MANIFEST, REPORT, RESULTS, RUNS_TABLE = "manifest.json", "report.html", "results.json", "tables/runs.parquet"
+LOCK = ".normdsl.lock"
+SUBFOLDERS = ("runs", "tables", "figures")
 
-
-def manifest_of(scenario: Scenario) -> dict[str, Any]:
-    """What decides a scenario's results. Its fingerprint leaves out where the files are, so they may move."""
-    sources = [
-        {"name": source.name, "sha256": _sha256(source.text), "text": source.text}
-        for source in scenario.norms.sources
-    ]
-    inputs = [{"path": str(path), "sha256": _hash_input(path)} for path in scenario.inputs]
-    versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
-    overrides = [text for text in scenario.overrides if text.partition("=")[0].strip() != "seed"]
-    hashes = [entry["sha256"] for entry in (*sources, *inputs)]
-    return {
-        "format": FORMAT,
-        "fingerprint": _sha256(
-            json.dumps([FORMAT, versions["normdsl"], hashes, overrides, scenario.keys.seed])
-        ),
-        "title": scenario.title,
-        "status": "running",
-        "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "seed": scenario.keys.seed,
-        "set": overrides,
-        "sources": sources,
-        "inputs": inputs,
-        "versions": versions,
-        "written": [],
-    }
+_HEIR = ".normdsl-successor"
 
 
-def default_folder(name: str, fingerprint: str) -> Path:
-    """`results/NAME`, or if that holds something else, the first of `NAME-2`, `NAME-3`, ... that does not."""
-    paths = (Path("results", name if count == 1 else f"{name}-{count}") for count in itertools.count(1))
-    return next(path for path in paths if RunFolder(path).obstacle(fingerprint) is None)
+@with_config(ConfigDict(extra="allow"))
+class Manifest(TypedDict):
+    format: int
+    fingerprint: str
+    title: str
+    status: str
+    started: str
+    seed: int
+    set: list[str]
+    sources: list[dict[str, str]]
+    inputs: list[dict[str, str]]
+    versions: dict[str, str]
+    code: NotRequired[str]
+    """The hash of normdsl's code, which the first release did not record."""
+    written: list[str]
+    """The outputs, so that they can be told from a user's files."""
+
+
+_MANIFEST = TypeAdapter(Manifest)
+
+
+def is_scaffolding(entry: Path) -> bool:
+    """Whether this is a lock, a draft or a successor, and so neither a result nor a user's file."""
+    return entry.name.startswith((LOCK, UNFINISHED, _HEIR))
 
 
 class RunFolder:
+    """`manifest` is None where there is none, or it cannot be read."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.manifest = self._read_manifest()
-
-    def _read_manifest(self) -> dict[str, Any]:
+        self.manifest: Manifest | None = None
         with suppress(OSError, ValueError):
-            found = json.loads((self.path / MANIFEST).read_bytes())
-            if isinstance(found, dict) and {"format", "fingerprint", "written"} <= found.keys():
-                return found
-        return {}
+            self.manifest = _MANIFEST.validate_python(json.loads((path / MANIFEST).read_bytes()))
 
-    def obstacle(self, fingerprint: str) -> str | None:
-        """Why these inputs' results may not go here."""
-        if self.manifest:
-            if self.manifest["fingerprint"] == fingerprint or not self.finished():
-                return None
-            return "holds the results of other inputs"
-        if not self.path.is_dir():
-            return "is a file" if self.path.exists() else None
-        foreign = any(not entry.name.startswith(_UNFINISHED) for entry in self.path.iterdir())
-        return "holds other files" if foreign else None
+    @property
+    def fingerprint(self) -> str | None:
+        return self.manifest["fingerprint"] if self.manifest else None
 
-    def claim(self, manifest: dict[str, Any], *, force: bool) -> None:
-        """Take the folder for these inputs, keeping their finished runs unless forced to start again."""
-        if self.path.is_file():
-            raise error(f"`{self.path}` is a file", help="`--out` takes a folder")
-        if not force and (obstacle := self.obstacle(manifest["fingerprint"])):
-            advice = "choose another folder with `--out`, or write over the results there with `--force`"
-            raise error(f"`{self.path}` {obstacle}", help=advice)
-        if force or self.manifest.get("fingerprint") != manifest["fingerprint"]:
-            self.clear()
-            self.manifest = manifest
-        self.path.mkdir(parents=True, exist_ok=True)
-        for leftover in self.path.glob(f"runs/{_UNFINISHED}*"):
-            shutil.rmtree(leftover, ignore_errors=True)
-        self.record(status="running")
+    @property
+    def _written(self) -> list[str]:
+        return self.manifest["written"] if self.manifest else []
 
-    def clear(self) -> None:
-        """Remove what runs wrote here, and nothing else."""
-        for number in self.finished():
-            shutil.rmtree(self._run(number))
-        for name in self.manifest.get("written", []):
-            if (self.path / name).resolve().is_relative_to(self.path.resolve()):
-                (self.path / name).unlink(missing_ok=True)
+    def is_occupied(self) -> bool:
+        """Whether there is anything to lose: some run's results, or if this is no run folder, any file."""
+        if self.manifest is None:
+            return self.path.is_dir() and not all(map(is_scaffolding, self.path.iterdir()))
+        # These three are written even where every run failed.
+        results = set(self._written) - {REPORT, RESULTS, RUNS_TABLE}
+        return bool(self.finished()) or any((self.path / name).exists() for name in results)
+
+    def begin(self, manifest: Manifest) -> None:
+        """Go on from the runs here if they have this fingerprint, and else start afresh."""
+        if self.manifest and self.fingerprint == manifest["fingerprint"]:
+            manifest = manifest | {"started": self.manifest["started"], "written": self._written}
+        else:
+            self._clear()
+        for folder in (".", *SUBFOLDERS):
+            for leftover in (self.path / folder).glob(f"{UNFINISHED}*"):
+                shutil.rmtree(leftover, ignore_errors=True)
+        self._record(manifest)
+
+    def end(self, status: str) -> None:
+        assert self.manifest
+        self._record(self.manifest | {"status": status})
 
     def abandon(self) -> None:
         """Leave nothing behind of a scenario that gave no results."""
-        self.clear()
-        (self.path / MANIFEST).unlink()
-        with suppress(OSError):
-            self.path.rmdir()
+        self._clear()
+        (self.path / MANIFEST).unlink(missing_ok=True)
+        for folder in (*SUBFOLDERS, "."):
+            with suppress(OSError):
+                (self.path / folder).rmdir()
 
-    def record(self, **changes: Any) -> None:
-        self.manifest |= changes
-        draft = self.path / f"{_UNFINISHED}{MANIFEST}"
-        draft.write_text(json.dumps(self.manifest, indent=2) + "\n", encoding="utf-8")
-        draft.replace(self.path / MANIFEST)
+    def _record(self, manifest: Manifest) -> None:
+        write_whole(self.path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+        self.manifest = manifest
 
-    def file(self, name: str) -> Path:
-        """Where to write one of the outputs, which is noted so that `clear` knows it from a user's files."""
-        if name not in self.manifest["written"]:
-            self.record(written=[*self.manifest["written"], name])
+    def _clear(self, keep: Collection[str] = ()) -> None:
+        """Remove what runs wrote here, and nothing else."""
+        for number in self.finished() if self.manifest else ():
+            shutil.rmtree(self._run(number))
+        for name in set(self._written).difference(keep):
+            if (self.path / name).resolve().is_relative_to(self.path.resolve()):
+                (self.path / name).unlink(missing_ok=True)
+
+    def expect(self, names: Collection[str]) -> None:
+        """Note the names of outputs before they are written."""
+        assert self.manifest
+        if new := [name for name in names if name not in self._written]:
+            self._record(self.manifest | {"written": [*self._written, *new]})
+
+    def output(self, name: str) -> AbstractContextManager[Path]:
+        """The draft of one of the outputs, as `replacing` gives it."""
+        self.expect([name])
         (self.path / name).parent.mkdir(exist_ok=True)
-        return self.path / name
+        return replacing(self.path / name)
 
     def _run(self, number: int) -> Path:
         return self.path / "runs" / str(number)
 
     def finished(self) -> set[int]:
-        return {
-            int(path.parent.name) for path in self.path.glob(f"runs/*/{RECORD}") if path.parent.name.isdigit()
-        }
+        names = (path.parent.name for path in self.path.glob(f"runs/*/{RECORD}"))
+        return {int(name) for name in names if name.isdecimal() and name == str(int(name))}
+
+    def has_files_of(self, number: int) -> bool:
+        return self._run(number).exists()
+
+    def is_intact(self, number: int, stages: Collection[str]) -> bool:
+        folder = self._run(number)
+        # A record may be damaged in any way, and so have any shape.
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            entries = json.loads((folder / RECORD).read_bytes())
+            return all(matches_checksum(entries[stage], folder, number) for stage in stages)
+        return False
+
+    def load(self, number: int) -> dict[str, SavedStage]:
+        folder = self._run(number).resolve()
+        entries = json.loads((folder / RECORD).read_bytes())
+        return {name: decode(entry, folder) for name, entry in entries.items()}
 
     def save(self, number: int, files: Mapping[str, bytes]) -> None:
         (self.path / "runs").mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=self.path / "runs") as scratch:
+        with TemporaryDirectory(prefix=UNFINISHED, dir=self.path / "runs") as scratch:
             draft = Path(scratch, "run")
             draft.mkdir()
             for name, content in files.items():
                 (draft / name).write_bytes(content)
-            if not (self._run(number) / RECORD).exists():
-                draft.rename(self._run(number))
+            self._move_in(draft, number)
 
-    def load(self, number: int) -> dict[str, SavedStage]:
-        folder = self._run(number).resolve()
+    def _move_in(self, source: Path, number: int) -> None:
+        """A run's folder that is there already keeps any files of other names."""
+        target = self._run(number)
+        if not target.exists():
+            shutil.move(source, target)
+            return
+        for file in sorted(source.iterdir(), key=lambda file: file.name == RECORD):
+            shutil.move(file, target / file.name)
+
+    def successor(self, fingerprint: str) -> RunFolder:
+        """Where results of this fingerprint wait until they are whole."""
+        return RunFolder(self.path / f"{_HEIR}-{fingerprint[:12]}")
+
+    def replace_with(self, successor: RunFolder) -> None:
+        # What can be seen to stand in the way is refused while the old results are still whole.
+        for folder in SUBFOLDERS:
+            if (successor.path / folder).exists():
+                (self.path / folder).mkdir(exist_ok=True)
+        for name in (MANIFEST, *successor._written):
+            check_writable(self.path / name)
         try:
-            entries = json.loads((folder / RECORD).read_bytes())
-            stages = {name: decode(entry, folder) for name, entry in entries.items()}
-            if all(path.exists() for stage in stages.values() for path in stage.tables.values()):
-                return stages
-        except ValueError:
-            pass
-        raise error(
-            f"the files of run {number} are damaged",
-            str(self._run(number)),
-            "delete that folder to run it again",
-        )
+            successor.path.rename(self.path / _HEIR)
+            self.complete_replacement()
+        except KeyboardInterrupt:
+            self.complete_replacement()
+            raise
 
+    def is_half_replaced(self) -> bool:
+        return (self.path / _HEIR).is_dir()
 
-def _sha256(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _hash_input(path: Path) -> str:
-    if path.is_dir():
-        return _sha256(
-            json.dumps([(str(file.relative_to(path)), _hash_input(file)) for file in _files_in(path)])
-        )
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _files_in(folder: Path) -> Iterator[Path]:
-    """Run folders are passed over, as results may be kept beside the data."""
-    for entry in sorted(folder.iterdir()):
-        if entry.is_file():
-            yield entry
-        elif entry.is_dir() and not entry.is_symlink() and not RunFolder(entry).manifest:
-            yield from _files_in(entry)
+    def complete_replacement(self) -> None:
+        """Move the heir's files into place. Each step takes its source away, so none is done twice."""
+        if not self.is_half_replaced():
+            return
+        heir = RunFolder(self.path / _HEIR)
+        if heir.manifest:
+            self._clear(keep=heir._written)
+            self._record(heir.manifest)
+            (heir.path / MANIFEST).unlink()
+        for number in heir.finished():
+            self._move_in(heir._run(number), number)
+        for name in self._written:
+            if (heir.path / name).exists():
+                with self.output(name) as draft:
+                    shutil.copyfile(heir.path / name, draft)
+                (heir.path / name).unlink()
+        for outdone in self.path.glob(f"{_HEIR}*"):
+            shutil.rmtree(outdone)

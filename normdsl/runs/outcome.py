@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from normdsl.configs.values import references
 from normdsl.diagnostics import Diagnostic, error, listed, suggest
 from normdsl.display import Displayed
 from normdsl.runs.execute import Failure
-from normdsl.runs.folder import RunFolder
+from normdsl.runs.folder import REPORT, RESULTS, RUNS_TABLE, RunFolder
 from normdsl.runs.records import diagnostic_json
 from normdsl.runs.results import Cell, Run, StageRuns
 
@@ -59,24 +61,47 @@ def _rounded(value: float | None, digits: int) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:,.{digits}g}"
 
 
+@dataclass
+class Sitting:
+    """What one command knows of a sweep, beyond what the folder holds. The mappings are by run number."""
+
+    reused: int = 0
+    failures: dict[int, Failure] = field(default_factory=dict)
+    details: dict[int, Mapping[str, Sequence[str | None]]] = field(default_factory=dict)
+    remarks: list[Diagnostic] = field(default_factory=list)
+    """Notes about the folder itself."""
+
+
 class RunResult(Displayed):
     """A scenario's results. `failures` are by run number, and `reused` runs were already in the folder."""
 
-    def __init__(
-        self, scenario: Scenario, folder: RunFolder, failures: Mapping[int, Failure], reused: int
-    ) -> None:
+    def __init__(self, scenario: Scenario, folder: RunFolder, sitting: Sitting) -> None:
         self.scenario = scenario
-        self.failures = failures
-        self.reused = reused
+        self.sitting = sitting
+        self.failures = dict(sorted(sitting.failures.items()))
+        self.reused = sitting.reused
         self.plan = scenario.plan()
         self._folder = folder
-        self._runs = {run.number: self._load(run) for run in self.plan if run.number not in failures}
+        self._resolved = folder.path.resolve()
+        with self._reading():
+            self._runs = {run.number: self._load(run) for run in self.plan if run.number not in self.failures}
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """A result outlives the folder's lock, and must not pass off a later command's files as its own."""
+        try:
+            yield
+        finally:
+            if RunFolder(self._resolved).fingerprint != self._folder.fingerprint:
+                advice = "run the scenario again, into a folder of its own"
+                raise error(f"`{self.folder}` no longer holds these results", help=advice) from None
 
     def _load(self, run: PlannedRun) -> dict[str, Run[Any]]:
         saved, loaded = self._folder.load(run.number), {}
         results: dict[str, Any] = {}
         for stage in self.scenario.stages:
             config, own = self.scenario.config(stage, run, results), saved[stage.name]
+            details = self.sitting.details.get(run.number, {}).get(stage.name, ())
             loaded[stage.name] = Run(
                 run.number,
                 run.repeat,
@@ -84,10 +109,10 @@ class RunResult(Displayed):
                 config,
                 own.metrics,
                 own.values,
-                own.notes,
+                [replace(note, detail=detail) for note, detail in zip_longest(own.notes, details)],
                 own.tables,
                 own.files,
-                _settings(config, own.settings, self.folder.resolve()),
+                _settings(config, own.settings, self._resolved),
             )
             results |= own.offered(stage.name)
         return loaded
@@ -101,7 +126,7 @@ class RunResult(Displayed):
 
     @property
     def report(self) -> Path:
-        return self.folder / "report.html"
+        return self.folder / REPORT
 
     @property
     def status(self) -> int:
@@ -149,9 +174,9 @@ class RunResult(Displayed):
 
     @property
     def notes(self) -> list[Diagnostic]:
-        """Those of all runs, each once."""
-        runs = (run for stages in self._runs.values() for run in stages.values())
-        return list(dict.fromkeys(note for run in runs for note in run.notes))
+        """Those about the folder, and those of all runs, each once."""
+        of_runs = (note for stage in self.stages.values() for note in stage.notes)
+        return list(dict.fromkeys([*self.sitting.remarks, *of_runs]))
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
@@ -180,7 +205,8 @@ class RunResult(Displayed):
         if name not in self._tables:
             advice = suggest(name, self._tables, f"the tables are {listed(self._tables)}")
             raise error(f"there is no table `{name}`", help=advice)
-        return self._scan(name).collect()
+        with self._reading():
+            return self._scan(name).collect()
 
     @cached_property
     def _tables(self) -> dict[str, list[Path]]:
@@ -230,12 +256,14 @@ class RunResult(Displayed):
         return entry
 
     def write(self) -> None:
-        for name in self._tables:
-            self._scan(name).sink_parquet(self._folder.file(f"tables/{name}.parquet"))
-        self.metrics.write_parquet(self._folder.file("tables/runs.parquet"))
-        self._folder.file("results.json").write_text(
-            json.dumps(self.as_json(), indent=2) + "\n", encoding="utf-8"
-        )
+        tables = {f"tables/{name}.parquet": self._scan(name) for name in self._tables}
+        tables[RUNS_TABLE] = self.metrics.lazy()
+        self._folder.expect([*tables, RESULTS])
+        for name, table in tables.items():
+            with self._folder.output(name) as draft:
+                table.sink_parquet(draft)
+        with self._folder.output(RESULTS) as draft:
+            draft.write_text(json.dumps(self.as_json(), indent=2) + "\n", encoding="utf-8")
 
 
 def _settings(config: StageConfig, in_effect: Mapping[str, Any], folder: Path) -> dict[str, Any]:

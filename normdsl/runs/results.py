@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import polars as pl
 
 from normdsl.configs.base import StageConfig
-from normdsl.diagnostics import Diagnostic
+from normdsl.diagnostics import Diagnostic, counted
 from normdsl.semantics.model import NormSet
 
 C = TypeVar("C", bound=StageConfig)
+
+_CELLS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,28 @@ class StageRuns(Generic[C]):
     @property
     def runs(self) -> list[Run[C]]:
         return [run for cell in self.cells for run in cell.runs]
+
+    @property
+    def notes(self) -> list[Diagnostic]:
+        """Each once. One that holds in only some cells of a sweep says in which."""
+        cells: dict[Diagnostic, dict[int, str]] = {}
+        details: dict[Diagnostic, str] = {}
+        for place, cell in enumerate(self.cells):
+            for note in (note for run in cell.runs for note in run.notes):
+                plain = replace(note, detail=None)
+                cells.setdefault(plain, {})[place] = cell.label
+                if note.detail:
+                    details.setdefault(plain, note.detail)
+        return [
+            replace(note, message=note.message + self._where(list(labels.values())), detail=details.get(note))
+            for note, labels in cells.items()
+        ]
+
+    def _where(self, labels: list[str]) -> str:
+        if len(labels) == len(self.cells):
+            return ""
+        more = f"; and in {counted(len(labels) - _CELLS_NAMED, 'more cell')}" * (len(labels) > _CELLS_NAMED)
+        return f" (where {'; '.join(labels[:_CELLS_NAMED])}{more})"
 
     def table(self, name: str) -> pl.DataFrame:
         return _stacked(self.runs, name)

@@ -26,25 +26,6 @@ def command(*arguments):
     return astuple(normdsl_command("run", *arguments))
 
 
-@pytest.fixture
-def started(monkeypatch):
-    """The repeat of each run that really started. Those in `started.failing` then fail."""
-
-    class Started(list):
-        failing = ()
-
-    runs, real = Started(), check_stage.run
-
-    def spy(config, context):
-        runs.append(context.repeat)
-        if context.repeat in runs.failing:
-            raise ZeroDivisionError("a fault")
-        return real(config, context)
-
-    monkeypatch.setattr(check_stage, "run", spy)
-    return runs
-
-
 def test_the_run_folder(tmp_path):
     path = write_scenario(tmp_path, f"{CHECK}\nexpect max(check.violated.prompt) = 3")
     status, printed, troubles = command(path, "--out", "out", "--seed", 5, "--format", "json")
@@ -118,7 +99,7 @@ def test_a_stage_can_point_at_one_of_its_keys(tmp_path, monkeypatch):
 
 def test_a_failed_run_is_recorded_and_alone_tried_again(tmp_path, started):
     path = write_scenario(tmp_path, f"repeat = 3\n{CHECK}\nexpect min(check.steps) = 9")
-    started.failing = {2}
+    started.then[2] = lambda: 1 / 0
     result = normdsl.run(path, jobs=1)
     runs = json.loads((result.folder / "results.json").read_text())["runs"]
     assert (result.status, result.expectations[0].passed) == (3, None)
@@ -126,7 +107,7 @@ def test_a_failed_run_is_recorded_and_alone_tried_again(tmp_path, started):
     assert "ZeroDivisionError" in runs[1]["traceback"]
     assert result.table("check.norms")["run"].unique().to_list() == [1, 3]
     assert "1 of 3 runs failed" in result.report.read_text()
-    started.failing = ()
+    started.then.clear()
     assert normdsl.run(path, jobs=1).status == 0
     assert started == [1, 2, 3, 2]
 

@@ -67,6 +67,14 @@ def test_a_dead_worker_loses_only_the_task_that_always_kills_it(tmp_path):
     assert sorted(results) == [(task, Lost() if task == 5 else 2 * task) for task in range(8)]
 
 
+def test_a_panic_in_a_worker_comes_back_as_an_exception():
+    def panic(task):
+        raise type("PanicException", (BaseException,), {})("out of bounds")
+
+    with pytest.raises(RuntimeError, match="PanicException: out of bounds"):
+        list(map_tasks(panic, range(2), jobs=2))
+
+
 def test_a_killed_sweep_goes_on_to_the_tables_of_one_job(study, tmp_path):
     psutil = pytest.importorskip("psutil")
 
@@ -79,7 +87,11 @@ def test_a_killed_sweep_goes_on_to_the_tables_of_one_job(study, tmp_path):
     with started("normdsl", "run", path, "--out", tmp_path, "--jobs", 2) as sweep:
         wait_until(lambda: len(list(tmp_path.glob("runs/[0-9]*/run.json"))) >= 3)
         children = psutil.Process(sweep.pid).children()
+        sweep.send_signal(signal.SIGSTOP)
+        with pytest.raises(normdsl.InputError, match="in use by another run"):
+            normdsl.run(path, tmp_path)
         sweep.kill()
+        sweep.wait()
         assert len(children) >= 2
         wait_until(lambda: all(map(has_ended, children)))
     saved = {record: record.stat().st_mtime_ns for record in tmp_path.glob("runs/[0-9]*/run.json")}
