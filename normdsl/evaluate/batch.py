@@ -19,7 +19,7 @@ from normdsl.evaluate.numbers import Values
 from normdsl.evaluate.timeline import Timeline, latest_before
 from normdsl.evaluate.truth import Truth
 from normdsl.logs.histories import Histories
-from normdsl.semantics import core
+from normdsl.semantics import core, dates
 from normdsl.semantics.core import SECOND, Node, Window
 from normdsl.semantics.model import fold
 
@@ -69,6 +69,11 @@ class Evaluator:
         """The evaluator that this one is derived from, at whatever remove."""
         return self._whole_log or self
 
+    @cached_property
+    def bare_states(self) -> frozenset[str]:
+        """The time states that are a bare date somewhere in the log."""
+        return frozenset(self.whole_log.histories.state_bare)
+
     def derive(self, histories: Histories, lookup: Lookup) -> Evaluator:
         """An evaluator over histories made from this log's."""
         derived = Evaluator(histories, self.horizon, self.lexicon)
@@ -97,6 +102,9 @@ class Evaluator:
     def result(self, node: Node) -> Any:
         if node not in self._results:
             result = self._lookup(node) if self._lookup else None
+            if result is None and isinstance(node, core.Compare | core.Let):
+                dated = dates.by_day(node, self.bare_states)
+                result = None if dated is node else self.result(dated)
             if result is None:
                 result = self._formula(node) if core.is_formula(node) else self._term(node)
             self._results[node] = result
@@ -232,9 +240,9 @@ class Evaluator:
         if not len(steps):
             return values
         if isinstance(node, core.Let):
-            values[steps] = held.read(
-                complete, node.body, steps, {node.variable: self.values(node.value)[steps]}
-            )
+            terms, body = held.bindings(node)
+            variables = {variable: self.values(term)[steps] for variable, term in terms.items()}
+            values[steps] = held.read(complete, body, steps, variables)
         else:
             values[steps] = across.read(self, node, steps)
         return values
@@ -261,6 +269,9 @@ class Evaluator:
             recorded = self.values(core.State(state.name, state.type, False, state.local))
             latest = latest_before(~np.isnan(recorded))[1:]
             return np.where(latest >= self.timeline().first_of, recorded[latest], np.nan)
+        for name, flags in self.histories.state_bare.items():
+            if state is dates.bare_flag(name):
+                return np.where(np.isnan(self.histories.states[name]), np.nan, flags)
         offsets = self.histories.state_offsets.get(state.name) if state.local else None
         return self._local(self.histories.states[state.name], offsets)
 

@@ -13,6 +13,7 @@ from normdsl.diagnostics import Diagnostic
 from normdsl.display import Displayed
 from normdsl.evaluate.audit import Audit, Part
 from normdsl.evaluate.batch import Evaluator, Horizon
+from normdsl.evaluate.bits import Flags
 from normdsl.evaluate.explain import Explanation, explain_history
 from normdsl.evaluate.judge import VERDICTS, judge
 from normdsl.logs.histories import Histories, Labels
@@ -173,6 +174,7 @@ def _histories(example: Example, vocabulary: Vocabulary) -> Histories:
         roles=Labels(np.array([roles.get(step.role or "", -1) for step in steps]), list(roles)),
         states={name: np.array([_number(value, codes) for value in own]) for name, own in values.items()},
         state_offsets={name: found for name, own in values.items() if (found := _offsets(own)) is not None},
+        state_bare={name: flags for name, own in values.items() if (flags := _bare(own)).any()},
         words=list(texts.values()),
     )
 
@@ -181,6 +183,10 @@ def _number(value: float | str | Moment, codes: Mapping[str, int]) -> float:
     if isinstance(value, str):
         return float(codes[fold(value)])
     return float(value.time) if isinstance(value, Moment) else value
+
+
+def _bare(values: Iterable[object]) -> Flags:
+    return np.array([isinstance(value, Moment) and value.bare for value in values])
 
 
 def _offsets(values: Iterable[object]) -> np.ndarray[Any, np.dtype[np.int32]] | None:

@@ -34,6 +34,14 @@ def is_worth_skipping(node: Node) -> bool:
     return not isinstance(node, core.Reach | core.Neighbour | core.Prior) and node.contains(COSTLY)
 
 
+def bindings(let: core.Let) -> tuple[dict[core.Var, Node], Node]:
+    """The terms of a `let` and of those directly inside it, which can all be held in one copy, and their body."""
+    terms, body = {let.variable: let.value}, let.body
+    while isinstance(body, core.Let) and body.value.free.isdisjoint(terms) and body.variable not in terms:
+        terms[body.variable], body = body.value, body.body
+    return terms, body
+
+
 def read(evaluator: Evaluator, body: Node, steps: Indices, held: Mapping[core.Var, Floats]) -> Floats:
     """`body` at each of `steps`, with its own values of the variables. A step may come more than once."""
     if not held:

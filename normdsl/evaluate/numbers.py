@@ -64,6 +64,8 @@ def compare(operator: str, left: Values, right: Values, exact: bool) -> Flags:
     with np.errstate(over="ignore"):
         gap = np.subtract(right, left, dtype=np.float64)
     slack = np.maximum(RELATIVE_TOLERANCE * np.maximum(np.abs(left), np.abs(right)), ABSOLUTE_TOLERANCE)
+    if (slack >= 1).any():  # No smaller slack can make two whole numbers equal.
+        slack = np.where((left == np.floor(left)) & (right == np.floor(right)), 0, slack)
     return np.asarray(np.abs(gap) <= slack if operator == "=" else gap > slack)
 
 

@@ -11,7 +11,7 @@ from normdsl.evaluate import bits, held
 from normdsl.evaluate.bits import Bits, Flags
 from normdsl.evaluate.timeline import latest_before
 from normdsl.evaluate.truth import Truth
-from normdsl.semantics import core
+from normdsl.semantics import core, dates
 from normdsl.semantics.model import Clock, Every
 from normdsl.semantics.periodic import split_condition
 
@@ -64,7 +64,7 @@ class Periods:
         return self._in_spell[slice(*np.searchsorted(self._period_of, [period, period + 1]))]
 
     def _applying(self, condition: core.Node, evaluator: Evaluator) -> Truth:
-        formula, standing, opening = split_condition(condition)
+        formula, standing, opening = split_condition(dates.by_day(condition, evaluator.bare_states))
         if not standing or not len(self.time):
             return evaluator.truth(condition).take(self.opening)
         values = {variable: evaluator.values(node)[self.step] for variable, node in standing.items()}

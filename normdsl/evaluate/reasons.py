@@ -9,7 +9,7 @@ import numpy as np
 from normdsl.evaluate import bits, held
 from normdsl.evaluate.batch import Evaluator, Horizon
 from normdsl.evaluate.bits import Floats
-from normdsl.semantics import build, core, show
+from normdsl.semantics import build, core, dates, show
 from normdsl.semantics.core import Node, Type, Window
 from normdsl.semantics.model import Clock, Vocabulary
 from normdsl.semantics.terms import type_of
@@ -62,6 +62,8 @@ class Reasons:
             return show.show_text(self.evaluator.lexicon.text(int(value)))
         if kind is Type.BOOL:
             return "true" if value else "false"
+        if kind in (Type.TIME, Type.DURATION) and (days := self._by_day(term, kind, step)):
+            return days
         if kind is Type.TIME and abs(value) <= 2**53:
             is_local = any(getattr(node, "local", False) for node in core.walk(term))
             return (
@@ -70,6 +72,22 @@ class Reasons:
         if kind is Type.DURATION and self.histories.clock is Clock.TIMESTAMPS:
             return show.show_elapsed(int(value), Clock.TIMESTAMPS)
         return f"{value:.10g}"
+
+    def _by_day(self, term: Node, kind: Type, step: int) -> str | None:
+        """The values that a time or a duration stands for, if a bare date gives it more than one."""
+        if not dates.reads_dates(term, self.evaluator.bare_states):
+            return None
+        least, greatest = (
+            int(self._at(edge, step)) for edge in dates.local_range(term, self.evaluator.bare_states)
+        )
+        if least == greatest:
+            return None
+        if kind is Type.TIME and least % core.DAY == 0:
+            return show.show_date(least)
+        shown = show.show_time if kind is Type.TIME else show.show_elapsed
+        # A day's last instant reads better as the midnight that follows it.
+        low, high = (shown(round(edge, -1), Clock.TIMESTAMPS) for edge in (least, greatest))
+        return f"between {low} and {high}"
 
     def _at(self, node: Node, step: int) -> float:
         if node not in self._values:
@@ -117,7 +135,7 @@ class Reasons:
                 return [self._reach(node, step, origin)]
             case core.Neighbour():
                 return self._neighbour(node, step, origin, budget)
-            case core.Let() if not node.contains([core.Agents]):
+            case core.Let() if not node.contains([core.Agents]) and not self._holds_dates(node):
                 return self._let(node, step, origin, budget)
         if holds is None:
             return [f"`{self.show(node)}` is unknown{at}: {self._cause(node, step)}"]
@@ -126,6 +144,11 @@ class Reasons:
     @staticmethod
     def _done(names: list[str], holds: bool | None, at: str) -> str:
         return f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} {'' if holds else 'not '}done{at}"
+
+    def _holds_dates(self, node: core.Let) -> bool:
+        """Such a `let` is evaluated with further variables, which its parts as written do not name."""
+        bare = self.evaluator.bare_states
+        return dates.by_day(node, bare) is not dates.by_day(node, frozenset()) if bare else False
 
     def _let(self, node: core.Let, step: int, origin: int, budget: int) -> list[str]:
         copy, first = held.around(self.evaluator, node, step, self._at(node.value, step))

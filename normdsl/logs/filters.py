@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,10 +14,13 @@ import polars as pl
 from normdsl.diagnostics import Diagnostic, error, suggest
 from normdsl.logs import cells, times
 from normdsl.logs.columns import Column
+from normdsl.logs.histories import Labels
+from normdsl.logs.missing import NO_TEXT, NO_VALUE
 from normdsl.logs.tables import Table
-from normdsl.semantics.core import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE, Type
-from normdsl.semantics.model import fold, matcher
+from normdsl.semantics.core import ABSOLUTE_TOLERANCE, DAY, RELATIVE_TOLERANCE, Type
+from normdsl.semantics.model import Clock, fold, matcher
 from normdsl.syntax import ast
+from normdsl.syntax.tree import MAX_WHOLE
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -35,6 +38,29 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     ">=": operator.ge,
 }
 _HELP = 'a row filter compares columns, as in `where (itemid = 50912 and column("org:group") like "A*")`'
+
+
+class _Term(NamedTuple):
+    """A term's value in each row, and whether that is in microseconds.
+
+    Where a bare date stands for its whole day, `days` has the least and the greatest value, on the local clock.
+    """
+
+    values: Any
+    is_time: bool
+    local: Any
+    days: tuple[Any, Any] | None = None
+
+    @staticmethod
+    def of(stamps: times.Times, as_written: bool) -> _Term:
+        instants = stamps.floats()
+        local = instants if stamps.offset is None else replace(stamps, values=stamps.local()).floats()
+        days = None if stamps.bare is None else (local, local + stamps.bare * (DAY - 1))
+        return _Term(local if as_written else instants, True, local, days)
+
+    @property
+    def range(self) -> tuple[Any, Any]:
+        return self.days or (self.local, self.local)
 
 
 def column_name(node: ast.Node) -> str | None:
@@ -59,14 +85,19 @@ def _terms(node: ast.Expr) -> Iterator[ast.Expr]:
         yield from _terms(part)
 
 
+def _labels(column: Column, missing: frozenset[str] = NO_TEXT) -> Labels:
+    """A column's texts, less those that stand for a missing value."""
+    labels, missing = column.labels(), missing.union(column.sheet.form.missing or ())
+    codes = [-1 if fold(name) in missing else code for code, name in enumerate(labels.names)]
+    return Labels(cells.look_up(np.array([*codes, -1], labels.codes.dtype), labels.codes), labels.names)
+
+
 class Filter:
     """A column is read as what it is compared with: a number, a text, a time, or a bool where it stands alone."""
 
     def __init__(self, table: Table, length: int) -> None:
         self._table, self._length = table, length
         self.notes: list[Diagnostic] = []
-        # Whether the comparison at hand has a quoted time with no offset, which is meant on the log's own clock.
-        self._as_written = False
 
     def truth(self, node: ast.Expr) -> pl.Series:
         """True, false or null for each row."""
@@ -84,9 +115,8 @@ class Filter:
             case ast.Call(name=ast.Name(text="known"), arguments=(operand,)) if column := self._column(
                 operand
             ):
-                text = column.coded()
-                blank = cells.tidy(text.values).is_null() if column.kind() is not Type.TEXT else None
-                return pl.Series(~(text.blank() if blank is None else text.spread(blank, True)))
+                missing = NO_TEXT if column.kind() is Type.TEXT else NO_VALUE
+                return pl.Series(_labels(column, missing).codes >= 0)
             case ast.Operation(operator="in", operands=(left, ast.SetOf(items=items))) if items:
                 return reduce(operator.or_, (self._compare("=", left, item) for item in items))
             case ast.Operation(operator="like", operands=(left, right)) if column := self._column(left):
@@ -100,7 +130,7 @@ class Filter:
         return None if name is None else self._table.attribute(name) or self._table.column(name, node.span)
 
     def _texts(self, column: Column, test: Callable[[str], object]) -> pl.Series:
-        labels = column.labels()
+        labels = _labels(column)
         passes = np.array([*(bool(test(fold(name))) for name in labels.names), np.nan])
         return pl.Series(passes[labels.codes], nan_to_null=True) == 1
 
@@ -125,21 +155,42 @@ class Filter:
             if isinstance(other, ast.Text) and columns[0].kind() is not Type.TIME:
                 return self._is_text(columns[0], other) ^ (word == "!=")
             if len(columns) == 2 and any(column.kind() is Type.TEXT for column in columns):
-                both = cells.merge_labels([column.labels() for column in columns])
+                both = cells.merge_labels([_labels(column) for column in columns])
                 first, second = (pl.Series(labels.codes).replace(-1, None) for labels in both)
                 return compare(first, second)  # type: ignore[no-any-return]
-        self._as_written = any(
+        # A quoted time with no offset is meant on the log's own clock.
+        as_written = any(
             isinstance(node, ast.Text) and self._literal(node).offset is None
             for side in (left, right)
             for node in _terms(side)
         )
-        (a, a_is_time), (b, b_is_time) = self._term(left), self._term(right)
-        if a_is_time != b_is_time:
+        a, b = self._term(left, as_written), self._term(right, as_written)
+        if a.is_time != b.is_time:
             raise error("this compares a time or a duration with a number", left.span, _HELP)
-        a, b = np.broadcast_to(a, self._length), np.broadcast_to(b, self._length)
-        if not a_is_time:
-            a = np.where(np.isclose(a, b, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE), b, a)
-        return pl.Series(np.where(np.isfinite(a - b), compare(a, b), np.nan), nan_to_null=True) == 1
+        gap = np.broadcast_to(a.values - b.values, self._length)
+        if not a.is_time:
+            gap = self._gap_of_numbers(gap, a.values, b.values, (left, right))
+        if a.days or b.days:
+            (a_least, a_greatest), (b_least, b_greatest) = a.range, b.range
+            apart = np.minimum(a_greatest - b_least, 0) + np.maximum(a_least - b_greatest, 0)
+            gap = np.where((a_least < a_greatest) | (b_least < b_greatest), apart, gap)
+        return pl.Series(np.where(np.isfinite(gap), compare(gap, 0), np.nan), nan_to_null=True) == 1
+
+    def _gap_of_numbers(self, gap: Any, a: Any, b: Any, sides: tuple[ast.Expr, ast.Expr]) -> Any:
+        """The gap is 0 within the tolerances, unless both numbers are whole."""
+        close = np.isclose(a, b, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE)
+        gap = np.where(close & ((a != np.floor(a)) | (b != np.floor(b))), 0, gap)
+        if not np.any((gap == 0) & (np.abs(a) >= MAX_WHOLE)):
+            return gap
+        # Floats cannot tell such long numbers apart, but their digits can.
+        first, second = (
+            (column.texts() if (column := self._column(side)) else pl.Series([side.span.text])).cast(
+                pl.Int128, strict=False
+            )
+            for side in sides
+        )
+        exact = (first - second).cast(pl.Float64).to_numpy()
+        return np.where(np.isnan(exact), gap, exact)
 
     def _is_text(self, column: Column, text: ast.Text) -> pl.Series:
         equal = self._texts(column, fold(text.text).__eq__)
@@ -151,36 +202,49 @@ class Filter:
 
     def _literal(self, node: ast.Text) -> times.Times:
         form = next(iter(self._table)).sheet.form
-        return times.literal(node.text, form.date_format, form.timezone, node.span)
+        time = times.literal(node.text, form.date_format, form.timezone, node.span)
+        is_bare = time.clock is Clock.TIMESTAMPS and time.local()[0] % DAY == 0 and ":" not in node.text
+        return replace(time, bare=np.ones(1, np.bool_) if is_bare else None)
 
-    def _term(self, node: ast.Expr) -> tuple[Any, bool]:
-        """A term's values, and whether they are microseconds."""
+    def _term(self, node: ast.Expr, as_written: bool) -> _Term:
         if column := self._column(node):
-            if column.kind() is not Type.TIME:
-                return column.numbers(), False
-            stamps = column.times()
-            return (replace(stamps, values=stamps.local()) if self._as_written else stamps).floats(), True
+            if column.kind() is Type.TIME:
+                return _Term.of(column.times(), as_written)
+            values = column.numbers()
+            return _Term(values, False, values)
         match node:
-            case ast.Number(value=value):
-                return np.float64(value), False
-            case ast.Duration(microseconds=value):
-                return np.float64(value), True
+            case ast.Number(value=value) | ast.Duration(microseconds=value):
+                constant = np.float64(value)
+                return _Term(constant, isinstance(node, ast.Duration), constant)
             case ast.Text():
-                return np.float64(self._literal(node).values[0]), True
+                return _Term.of(self._literal(node), as_written)
             case ast.Operation(operator="-", operands=(operand,)):
-                values, is_time = self._term(operand)
-                return -values, is_time
+                a = self._term(operand, as_written)
+                return _Term(-a.values, a.is_time, -a.local, a.days and (-a.days[1], -a.days[0]))
             case ast.Call(name=ast.Name(text="abs"), arguments=(operand,)):
-                values, is_time = self._term(operand)
-                return np.abs(values), is_time
+                a = self._term(operand, as_written)
+                least, greatest = a.range
+                days = a.days and (np.maximum(np.maximum(least, -greatest), 0), np.maximum(-least, greatest))
+                return _Term(np.abs(a.values), a.is_time, np.abs(a.local), days)
             case ast.Operation(operator=word, operands=(left, right)) if word in _ARITHMETIC:
-                (a, a_is_time), (b, b_is_time) = self._term(left), self._term(right)
-                if word in "+-" and a_is_time != b_is_time:
+                a, b = self._term(left, as_written), self._term(right, as_written)
+                if word in "+-" and a.is_time != b.is_time:
                     raise error(
                         "this mixes a time or a duration with a number", node.span, "write a unit: `2h`"
                     )
                 with np.errstate(all="ignore"):
-                    return _ARITHMETIC[word](
-                        a, b
-                    ), a_is_time != b_is_time if word == "/" else a_is_time or b_is_time
+                    return _arithmetic(word, a, b)
         raise error("this cannot stand in a row filter", node.span, _HELP)
+
+
+def _arithmetic(word: str, a: _Term, b: _Term) -> _Term:
+    """As in a norm, the range of a bare date passes through sums, differences and scaling by a constant."""
+    apply = _ARITHMETIC[word]
+    values, days = apply(a.values, b.values), None
+    scales = (word in "*/" and not np.ndim(b.values)) or (word == "*" and not np.ndim(a.values))
+    if (a.days or b.days) and (word in "+-" or scales):
+        corners = [apply(x, y) for x in a.range for y in b.range]
+        days = reduce(np.minimum, corners), reduce(np.maximum, corners)
+    is_time = a.is_time != b.is_time if word == "/" else a.is_time or b.is_time
+    local = values if a.local is a.values and b.local is b.values else apply(a.local, b.local)
+    return _Term(values, is_time, local, days)

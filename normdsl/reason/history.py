@@ -12,8 +12,10 @@ import polars as pl
 from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator, Horizon
 from normdsl.logs.histories import Histories, Labels
+from normdsl.semantics import dates
 from normdsl.semantics.core import Node, Type
 from normdsl.semantics.model import Clock, Vocabulary, fold
+from normdsl.semantics.show import show_date
 
 _LARGEST = 2**53
 
@@ -28,6 +30,10 @@ class Moment:
     time: int
     actions: frozenset[str] = frozenset()
     states: Mapping[str, Reading] = field(default_factory=dict)
+
+    def is_bare(self, name: str) -> bool:
+        """Whether a time state is a date with no time of day."""
+        return bool(self.states.get(dates.bare_flag(name).name))
 
 
 @dataclass(frozen=True)
@@ -67,23 +73,29 @@ class Setting:
         With timestamps each row is a step, so a step of several actions needs a `step` column to hold together.
         """
         merged = not self.whole and any(len(step.actions) > 1 for step in history.steps)
+        # A log cannot mix times that have an offset with dates, which have none.
+        zoned = not any(step.is_bare(name) for step in history.steps for name in self.vocabulary.states)
         rows: list[Row] = []
         for number, step in enumerate(history.steps, 1):
             states: Row = {}
             for name, state in self.vocabulary.states.items():
                 value = step.states.get(name)
                 timed = state.type is Type.TIME and value is not None
-                states[state.column] = self.written(int(step.states[name])) if timed else value
+                states[state.column] = self.written(int(step.states[name]), zoned) if timed else value
+                if timed and step.is_bare(name):
+                    states[state.column] = show_date(int(step.states[name]))
             actions = [name for name in self.vocabulary.actions if name in step.actions]
             for action in actions or [""]:
-                row: Row = {"agent": agent, "role": history.role, "t": self.written(step.time)}
+                row: Row = {"agent": agent, "role": history.role, "t": self.written(step.time, zoned)}
                 rows.append(row | {"action": action or None} | ({"step": number} if merged else {}) | states)
         return rows
 
-    def written(self, time: int) -> int | str:
+    def written(self, time: int, zoned: bool = True) -> int | str:
         if self.whole:
             return time
-        return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)).isoformat()
+        return (
+            datetime(1970, 1, 1, tzinfo=UTC if zoned else None) + timedelta(microseconds=time)
+        ).isoformat()
 
     def log(self, histories: Sequence[History], end: int | None = None) -> Histories:
         steps = [step for history in histories for step in history.steps]
@@ -102,6 +114,8 @@ class Setting:
             name: np.array([number_of(step.states.get(name, np.nan)) for step in steps], dtype=np.float64)
             for name in self.vocabulary.states
         }
+        times = (name for name, state in self.vocabulary.states.items() if state.type is Type.TIME)
+        bare = {name: np.array([step.is_bare(name) for step in steps]) for name in times}
         roles = self.roles
         codes = [roles.index(history.role) if history.role else -1 for history in histories]
         time = np.array([step.time for step in steps], dtype=np.int64)
@@ -115,6 +129,7 @@ class Setting:
             action_bits=np.packbits(done, axis=0, bitorder="little"),
             roles=Labels(np.repeat(np.array(codes, dtype=np.int32), lengths), roles),
             states=states,
+            state_bare={name: flags for name, flags in bare.items() if flags.any()},
             words=list(words),
         )
 

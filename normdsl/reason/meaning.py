@@ -10,7 +10,7 @@ from normdsl.reason import numbers, smt
 from normdsl.reason.shape import number_in, small_power
 from normdsl.reason.signature import Signature
 from normdsl.reason.smt import NO, YES, Sort, Value
-from normdsl.semantics import core
+from normdsl.semantics import core, dates
 from normdsl.semantics.core import Node, Window
 
 Place = TypeVar("Place", int, str)
@@ -85,12 +85,18 @@ class Reader(ABC, Generic[Place]):
 
     def meaning(self, node: Node, at: Place, held: Held) -> Value:
         match node:
+            case core.Compare() | core.Let() if (
+                dated := dates.by_day(node, self.signature.bare_states)
+            ) is not node:
+                return self.read(dated, at, held)
             case core.Const(value, kind):
                 return self.signature.literal(value, kind)
             case core.Action(name):
                 return Value(self.action(name, at))
             case core.Role(names):
                 return Value(self.signature.has_role(names))
+            case core.State(name) if name in self.signature.bare_flags:
+                return Value(self.state(name, at).true)
             case core.State(name, _, _, _):
                 return self.state(name, at)
             case core.Now():

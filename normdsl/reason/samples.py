@@ -20,7 +20,8 @@ def sample_histories(setting: Setting, formulas: Sequence[Node], count: int) -> 
     """Each is aimed at one formula. It has all the actions that this does not mention, or none, or some."""
     draws = random.Random(0)
     whole_space = joint(map(shape, formulas))
-    actions, states = sorted(whole_space.actions), sorted(whole_space.states, key=lambda state: state.name)
+    declared = (state for state in whole_space.states if state.name in setting.vocabulary.states)
+    actions, states = sorted(whole_space.actions), sorted(declared, key=lambda state: state.name)
     aims = [_Aim(shape(formula), setting.whole, draws) for formula in formulas]
     everywhere = _Aim(whole_space, setting.whole, draws)
     roles = setting.roles if setting.vocabulary.roles else [None]

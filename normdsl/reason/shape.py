@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from normdsl.semantics import build, core
+from normdsl.semantics import build, core, dates
 from normdsl.semantics.core import Node
 from normdsl.semantics.model import Norm
 from normdsl.semantics.show import has_default_filter
@@ -24,6 +24,7 @@ def breach(norm: Norm) -> Node:
 class Shape:
     """What a formula reads.
 
+    - `states`: with each time state comes the flag that says whether it is a bare date.
     - `optional`: the states that it asks to be `known`, and so expects to be missing at times.
     - `back`, `ahead`: at most how many steps away it looks, on whole-number times. `tied_back` and
       `tied_ahead` are the same where steps may share a time.
@@ -90,6 +91,8 @@ def shape(node: Node) -> Shape:
     match node:
         case core.Action(name):
             return Shape(actions=frozenset({name}))
+        case core.State(name, core.Type.TIME):
+            return Shape(states=frozenset({node, dates.bare_flag(name)}))
         case core.State():
             return Shape(states=frozenset({node}))
         case core.Const():

@@ -14,7 +14,8 @@ from normdsl.reason.patterns import covers, is_wild, overlap, spell
 from normdsl.reason.shape import joint, shape
 from normdsl.reason.smt import NO, YES, Sort, Value
 from normdsl.reason.solver import Script
-from normdsl.semantics.core import Node, Type
+from normdsl.semantics import dates
+from normdsl.semantics.core import DAY, Node, Type
 from normdsl.semantics.model import matcher
 
 _BLANK: Mapping[Type, Reading] = {Type.BOOL: False, Type.NUMBER: 0, Type.TEXT: "x", Type.TIME: 0}
@@ -39,6 +40,10 @@ class Signature:
         self.shape = joint(map(shape, formulas))
         self.actions = sorted(self.shape.actions)
         self.states = {state.name: state for state in sorted(self.shape.states, key=lambda state: state.name)}
+        times = [name for name, state in self.states.items() if state.type is Type.TIME]
+        # The states that may be bare dates, and for the name of each one's flag, the state.
+        self.bare_states = frozenset(() if setting.whole else times)
+        self.bare_flags = {dates.bare_flag(name).name: name for name in times}
         self.words: list[str] = []
         self.patterns = {
             one: script.fresh("Bool", "Int") for one in sorted(self.shape.patterns) if is_wild(one)
@@ -108,6 +113,9 @@ class Signature:
                 self.script.require(self.is_text(states[name].text))
                 for pattern in self.patterns:
                     self.script.constant(self.like(states[name].text, pattern))
+        for flag, name in self.bare_flags.items():
+            midnight = NO if self.setting.whole else f"(= (mod {states[name].text} {DAY}) 0)"
+            self.script.require(smt.implies(states[flag].text, midnight))
         return states
 
     def fixed_slot(self, step: Moment) -> Slot:
@@ -122,7 +130,7 @@ class Signature:
         states = {}
         for name, state in self.states.items():
             value = self.literal(readings.get(name, _BLANK[state.type]), state.type)
-            states[name] = value._replace(known=YES if name in readings else NO)
+            states[name] = value._replace(known=YES if name in readings or name in self.bare_flags else NO)
         return states
 
     def in_order(self, slots: list[Slot]) -> str:

@@ -17,7 +17,7 @@ from normdsl.reason.segment import Segment
 from normdsl.reason.shape import breach, shape
 from normdsl.reason.signature import Signature
 from normdsl.reason.solver import NoAnswer, Script, Session
-from normdsl.semantics.core import Node, Now
+from normdsl.semantics.core import Node, Now, Type
 from normdsl.semantics.model import Clock, Norm, Vocabulary
 
 _FEWEST_SAMPLES, _SAMPLES_PER_NORM, _MOST_SAMPLES = 200, 24, 24_000
@@ -85,11 +85,15 @@ class Space:
 def clock_of(norms: Sequence[Norm]) -> Clock:
     """The kind of time that some norms need.
 
-    Norms that suit either kind, but could notice tied steps, get timestamps: what holds there holds for both.
+    Norms that suit either kind, but could notice tied steps or bare dates, get timestamps: what holds there holds
+    for both.
     """
     parts = [part for norm in norms for part in norm.formulas]
     instant = any(window.high == 0 for part in parts for window in shape(part).windows)
-    default = Clock.TIMESTAMPS if instant or any(part.contains([Now]) for part in parts) else Clock.WHOLE
+    dated = any(state.type is Type.TIME for part in parts for state in shape(part).states)
+    default = (
+        Clock.TIMESTAMPS if instant or dated or any(part.contains([Now]) for part in parts) else Clock.WHOLE
+    )
     return next((norm.clock for norm in norms if norm.clock), default)
 
 

@@ -74,7 +74,7 @@ def make_tidy(signature: Signature, slots: Sequence[Slot], assumptions: Sequence
     wishes = [signature.has_role(name for name in declared if len(declared[name]) == 1)]
     wishes += (smt.negate(done) for slot in shown for done in slot.actions.values())
     for name, state in (item for slot in shown for item in slot.states.items()):
-        wishes.append(state.known)
+        wishes.append(smt.negate(state.text) if name in signature.bare_flags else state.known)
         if state.sort == "Real":
             wishes += [f"(>= {state.text} 0)", f"(is_int (* 100 {state.text}))", f"(is_int {state.text})"]
         elif signature.states[name].type is Type.TIME and not whole:

@@ -30,6 +30,7 @@ class Type(enum.StrEnum):
     NUMBER = "number"
     TEXT = "text"
     TIME = "time"
+    DATE = "date"
     DURATION = "duration"
 
 
@@ -126,7 +127,10 @@ class Node(metaclass=_Interned):
 
 
 class Const(Node):
-    """A bool, a number, a time, a duration, or a text that is already folded."""
+    """A bool, a number, a time, a duration, or a text that is already folded.
+
+    Only a constant has the type DATE. It is a quoted date with no time of day, held as its local midnight.
+    """
 
     value: bool | int | float | str
     type: Type
@@ -192,7 +196,10 @@ class Known(Node):
 
 
 class Compare(Node):
-    """`=` or `<` of two terms. Unless it is `exact`, values within the tolerances are equal and not less."""
+    """`=` or `<` of two terms. Unless it is `exact`, values within the tolerances are equal and not less.
+
+    Two whole numbers always compare exactly. A bare date is compared by day, through `dates.by_day`.
+    """
 
     operator: Literal["=", "<"]
     left: Node

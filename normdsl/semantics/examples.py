@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, Span, enough, error, listed, suggest
 from normdsl.semantics.core import Type
+from normdsl.semantics.dates import is_bare_date
 from normdsl.semantics.model import Clock, Norm, NormSet, Verdict, fold
 from normdsl.semantics.names import Names
 from normdsl.semantics.scope import Scope, redeclared
@@ -26,11 +27,12 @@ _TIMES = 'a time is a whole number, a duration such as `90min`, or a date such a
 
 @dataclass(frozen=True)
 class Moment:
-    """A time and its offset in seconds, as a log holds them."""
+    """A time and its offset in seconds, as a log holds them. It is `bare` if it was a date alone."""
 
     time: int
     offset: int
     span: Span
+    bare: bool = False
 
 
 @dataclass(frozen=True)
@@ -220,7 +222,8 @@ class _Reader:
         instant = _since_epoch(date) + (time.microseconds if isinstance(time, ast.Duration) else 0)
         if abs(instant) >= MAX_WHOLE:
             raise error("this time is more than 285 years from 1970", time.span)
-        return Moment(instant, int((date.utcoffset() or timedelta()).total_seconds()), time.span)
+        bare = isinstance(time, ast.Text) and is_bare_date(time.text)
+        return Moment(instant, int((date.utcoffset() or timedelta()).total_seconds()), time.span, bare)
 
     def _end(self, histories: Iterable[Sequence[Step]]) -> Moment:
         latest = max((steps[-1].at for steps in histories), key=lambda moment: moment.time)

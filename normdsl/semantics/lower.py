@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, enough, error
@@ -326,7 +327,7 @@ class Lowering:
         self._held.append(name)
         try:
             body = self.value(
-                expr.body, env.bind(expr.variable, Typed(variable, value.type, value.local and local))
+                expr.body, env.bind(expr.variable, replace(value, node=variable, local=value.local and local))
             )
         finally:
             self._held.pop()

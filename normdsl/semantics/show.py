@@ -75,6 +75,10 @@ def show_time(time: int, clock: Clock | None, offset: int = 0) -> str:
     return (moment.replace(tzinfo=timezone(timedelta(seconds=offset))) if offset else moment).isoformat(" ")
 
 
+def show_date(local_time: int) -> str:
+    return (datetime(1970, 1, 1) + timedelta(microseconds=local_time)).date().isoformat()
+
+
 class _Printer:
     def __init__(self, vocabulary: Vocabulary, clock: Clock | None, agent: str) -> None:
         self.vocabulary = vocabulary
@@ -188,6 +192,8 @@ class _Printer:
                 return show_text(text)
             case int(length), Type.DURATION:
                 return show_duration(length)
+            case int(midnight), Type.DATE:
+                return show_text(show_date(midnight))
             case int(time), Type.TIME:
                 return show_text(show_time(time, Clock.TIMESTAMPS))
         return str(constant.value).lower()

@@ -179,6 +179,8 @@ class Speaker:
                 left, symbol, right = right, ">" if symbol == "<" else "<=", left
         subject, other = self.term(left), self.term(right)
         relation = (_TIME_ORDER if type_of(left) is Type.TIME else _ORDER)[symbol]
+        if not relation and isinstance(right, core.Const) and right.type is Type.DATE:
+            relation = "on "
         if not relation and not isinstance(right, core.Const):
             relation = "the same as "
         return being(

@@ -48,9 +48,7 @@ def say_term(speaker: Speaker, node: Node) -> Term:
         case core.Const(int(amount), Type.DURATION):
             return Term(phrases.length(amount, Clock.TIMESTAMPS))
         case core.Const():
-            return Term(
-                show.show(node, speaker.vocabulary, speaker.clock).strip('"').removesuffix(" 00:00:00")
-            )
+            return Term(show.show(node, speaker.vocabulary, speaker.clock).strip('"'))
         case core.State(name, _, carried):
             owner = f"{speaker.who}'s " if speaker.others else "the " * carried
             return Term(

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, error
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Const, Node, Type
+from normdsl.semantics.dates import is_bare_date
 from normdsl.semantics.model import Clock
 
 NOUNS = {
@@ -43,14 +44,18 @@ _TIMED = {
 
 @dataclass(frozen=True)
 class Typed:
-    """A core node with its type. A time also has its `local` form, as written, for the clock functions."""
+    """A core node with its type. A time also has its `local` form, as written, for the clock functions.
+
+    A time is `as_written` if it comes from a quoted one with no offset, which is on the log's local clock.
+    """
 
     node: Node
     type: Type
     local: Node | None = None
+    as_written: bool = False
 
     def map(self, change: Callable[[Node], Node]) -> Typed:
-        return Typed(change(self.node), self.type, self.local and change(self.local))
+        return Typed(change(self.node), self.type, self.local and change(self.local), self.as_written)
 
     @property
     def is_zero(self) -> bool:
@@ -89,13 +94,19 @@ class Terms:
             return left
         if symbol in "+-" and left.is_zero and right.type is Type.DURATION:
             left = Typed(Const(0, Type.DURATION), Type.DURATION)
+        if symbol in "+-" and all(
+            isinstance(side.node, Const) for side in (left, right) if side.type is Type.TEXT
+        ):
+            left, right = self._on_one_clock(left, right, span)
         kind = _TIMED.get((left.type, symbol, right.type))
         if kind is None:
             left, right = self.plain(left, span), self.plain(right, span)
             kind = Type.WHOLE if left.type is right.type is Type.WHOLE and symbol not in "/^" else Type.NUMBER
         if kind is Type.TIME:
             local = _apply(symbol, left.local or left.node, right.local or right.node, kind)
-            return Typed(_apply(symbol, left.node, right.node, kind), kind, local)
+            return Typed(
+                _apply(symbol, left.node, right.node, kind), kind, local, left.as_written or right.as_written
+            )
         node = _apply(symbol, left.node, right.node, kind)
         inexact = symbol == "/" or Type.NUMBER in (left.type, right.type)
         if kind is Type.DURATION and inexact and self.clock is Clock.TIMESTAMPS:
@@ -120,34 +131,38 @@ class Terms:
         return build.negate(holds) if symbol in ("!=", ">=", "<=") else holds
 
     def _alike(self, left: Typed, right: Typed, span: Span) -> tuple[Typed, Typed]:
+        if Type.TIME in (left.type, right.type):
+            left, right = self._on_one_clock(left, right, span)
         kinds = {left.type, right.type}
         if len(kinds) == 1 or (Type.DURATION in kinds and (left.is_zero or right.is_zero)):
             return left, right
-        if kinds == {Type.TIME, Type.TEXT}:
-            dated = (
-                self._dated(left, right, span)
-                if left.type is Type.TIME
-                else self._dated(right, left, span)[::-1]
-            )
-            return dated[0], dated[1]
         if kinds & {Type.BOOL, Type.TEXT} or kinds == {Type.TIME, Type.DURATION}:
             raise error(f"cannot compare {NOUNS[left.type]} with {NOUNS[right.type]}", span)
         return self.plain(left, span), self.plain(right, span)
 
-    def _dated(self, time: Typed, text: Typed, span: Span) -> tuple[Typed, Typed]:
-        """A time against a quoted date, which is local unless it has an offset."""
-        try:
-            moment = datetime.fromisoformat(
-                str(text.node.value).upper() if isinstance(text.node, Const) else ""
+    def _on_one_clock(self, left: Typed, right: Typed, span: Span) -> tuple[Typed, Typed]:
+        """Beside a time or a duration, a text is a quoted time. Beside one that is `as_written`, a time is local."""
+        if {left.type, right.type} in ({Type.TEXT, Type.TIME}, {Type.TEXT, Type.DURATION}):
+            left, right = (
+                self._quoted(side, span) if side.type is Type.TEXT else side for side in (left, right)
             )
+        if left.as_written or right.as_written:
+            left, right = (replace(side, node=side.local or side.node) for side in (left, right))
+        return left, right
+
+    def _quoted(self, text: Typed, span: Span) -> Typed:
+        written = str(text.node.value).upper() if isinstance(text.node, Const) else ""
+        try:
+            moment = datetime.fromisoformat(written)
         except ValueError:
             raise error(
                 "cannot compare a time with this text", span, 'a date is written "2024-03-01 14:30"'
             ) from None
         self.need(Clock.TIMESTAMPS, span)
         since_epoch = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
-        instant = Typed(Const(since_epoch // timedelta(microseconds=1), Type.TIME), Type.TIME)
-        return (time if moment.tzinfo else Typed(time.local or time.node, Type.TIME)), instant
+        kind = Type.DATE if is_bare_date(written) else Type.TIME
+        instant = Const(since_epoch // timedelta(microseconds=1), kind)
+        return Typed(instant, Type.TIME, as_written=moment.tzinfo is None)
 
     def calendar(self, function: str, time: Typed, holidays: tuple[int, ...], span: Span) -> Typed:
         if time.local is None:
@@ -168,7 +183,7 @@ def type_of(term: Node) -> Type:
     """The type of a core node, for showing its value. Whole numbers that are worked out count as numbers."""
     match term:
         case core.Const(type=kind) | core.State(type=kind) | core.Var(type=kind):
-            return kind
+            return Type.TIME if kind is Type.DATE else kind
         case core.Now():
             return Type.TIME
         case core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))):
@@ -185,7 +200,7 @@ def type_of(term: Node) -> Type:
 def _apply(symbol: Any, left: Node, right: Node, kind: Type) -> Node:
     if isinstance(left, Const) and isinstance(right, Const) and symbol in _FOLDS:
         value = _FOLDS[symbol](left.value, right.value)
-        if abs(value) < 2**53:
+        if abs(value) < 2**53 and Type.DATE not in (left.type, right.type):
             return Const(float(value) if kind is Type.NUMBER else value, kind)
     return core.Arithmetic(symbol, left, right)
 

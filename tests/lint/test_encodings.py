@@ -17,7 +17,7 @@ from normdsl.reason.segment import Segment
 from normdsl.reason.signature import Signature
 from normdsl.reason.solver import LIGHT_EFFORT, Script, Session
 from normdsl.reason.unbounded import Timeline, Unbounded, proof_script, same_step
-from normdsl.semantics import build, core
+from normdsl.semantics import build, core, dates
 from normdsl.semantics.model import Clock
 from support.linting import formulas, space
 
@@ -41,13 +41,19 @@ CLOCKS = {
         [1, 2, 3],
     ),
     Clock.TIMESTAMPS: (
-        ["hour(t) < 12", "weekday(t) = 5"],
+        ["hour(t) < 12", "weekday(t) = 5", "t <= a.due", "abs(t - prior(a.due)) < 6h", 't = "1970-01-02"'],
         ["", "[0, 0]", "[0, 12h]", "[12h, 24h]", "[0, 1 days]", "[1, 2 workdays]"],
         [0, 12 * HOUR, 36 * HOUR],
     ),
 }
 STATES = st.fixed_dictionaries(
-    {"m": st.integers(-2, 3), "ill": st.booleans(), "drug": st.sampled_from(["ab", "b", "c"])},
+    {
+        "m": st.integers(-2, 3),
+        "ill": st.booleans(),
+        "drug": st.sampled_from(["ab", "b", "c"]),
+        "due": st.sampled_from([0, core.DAY]),
+        dates.bare_flag("due").name: st.booleans(),
+    },
     optional={"n": st.sampled_from([-1, 0, 1.5, 3])},
 )
 

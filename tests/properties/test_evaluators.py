@@ -8,7 +8,16 @@ from hypothesis import strategies as st
 import normdsl
 from support import literal
 from support.outcomes import checked, monitored
-from support.strategies import ALL_FEATURES, VOCABULARY, cases, duty_cases, long_cases, text, walking_cases
+from support.strategies import (
+    ALL_FEATURES,
+    VOCABULARY,
+    cases,
+    dated_cases,
+    duty_cases,
+    long_cases,
+    text,
+    walking_cases,
+)
 
 
 @settings(max_examples=100)
@@ -32,6 +41,12 @@ def test_held_values_inside_time_operators_agree_in_all_three(case):
 @settings(max_examples=40)
 @given(duty_cases())
 def test_carried_states_in_a_duty_s_condition_agree_in_all_three(case):
+    assert checked(case) == literal.verdicts(case) == monitored(case)
+
+
+@settings(max_examples=50)
+@given(dated_cases())
+def test_bare_dates_agree_in_all_three(case):
     assert checked(case) == literal.verdicts(case) == monitored(case)
 
 

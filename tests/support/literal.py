@@ -7,12 +7,13 @@ True, False and None are the three truth values, and None is also a term that ha
 import math
 import operator
 from collections import Counter
-from dataclasses import replace
-from datetime import date, datetime, timedelta
+from dataclasses import astuple, dataclass, replace
+from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatchcase
 from functools import cache
+from zoneinfo import ZoneInfo
 
-from support.strategies import AGGREGATES, BACKWARD, FORWARD, HOLIDAY, ROLES, Row
+from support.strategies import AGGREGATES, BACKWARD, FORWARD, HOLIDAY, ROLES, ZONE, Row
 
 _ARITHMETIC = {
     "+": operator.add,
@@ -29,6 +30,41 @@ _FUNCTIONS = {
     "weekday": lambda time: time.isoweekday(),
     "prime": lambda n: n > 1 and all(n % k for k in range(2, n)),
 }
+
+
+@dataclass(frozen=True)
+class Days:
+    """A time or a duration that may involve a bare date: its `exact` value, and its range on the local clock."""
+
+    exact: datetime | timedelta
+    least: datetime | timedelta
+    greatest: datetime | timedelta
+
+    @staticmethod
+    def of(value):
+        if value is None or isinstance(value, Days):
+            return value
+        if isinstance(value, timedelta):
+            return Days(value, value, value)
+        if isinstance(value, datetime):
+            return Days(value, value.replace(tzinfo=None), value.replace(tzinfo=None))
+        first, last = (datetime.combine(value, edge.time()) for edge in (datetime.min, datetime.max))
+        return Days(first.replace(tzinfo=ZoneInfo(ZONE)).astimezone(UTC), first, last)
+
+    def __add__(self, other):
+        other = Days.of(other)
+        return Days(self.exact + other.exact, self.least + other.least, self.greatest + other.greatest)
+
+    def __sub__(self, other):
+        other = Days.of(other)
+        return Days(self.exact - other.exact, self.least - other.greatest, self.greatest - other.least)
+
+    def __mul__(self, factor):
+        return Days(self.exact * factor, *sorted([self.least * factor, self.greatest * factor]))
+
+    def __abs__(self):
+        least = max(self.least, -self.greatest, timedelta())
+        return Days(abs(self.exact), least, max(-self.least, self.greatest))
 
 
 def some(truths):
@@ -88,8 +124,13 @@ def _position(time, unit):
 
 
 def _order(left, right):
+    if isinstance(left, Days) or isinstance(right, Days):
+        left, right = Days.of(left), Days.of(right)
+        if left.least < left.greatest or right.least < right.greatest:
+            return (left.least > right.greatest) - (left.greatest < right.least)
+        left, right = left.exact, right.exact
     if isinstance(left, float) or isinstance(right, float):
-        if math.isclose(left, right, rel_tol=1e-9, abs_tol=1e-12):
+        if (left % 1 or right % 1) and math.isclose(left, right, rel_tol=1e-9, abs_tol=1e-12):
             return 0
     elif isinstance(left, str):
         left, right = left.lower(), right.lower()
@@ -151,6 +192,10 @@ class Literal:
                 return at[name]
             case ("t",):
                 return history[i].time
+            case ("now",):
+                return Days.of(history[i].time)
+            case ("date", day):
+                return Days.of(day)
             case ("true" | "false",):
                 return kind == "true"
             case ("first" | "last",):
@@ -160,9 +205,12 @@ class Literal:
             case ("Role", agent, name):
                 role = self._row(at, agent).role
                 return None if role is None else role in ROLES[name]
-            case ("state", agent, "y"):
+            case ("state", agent, "y" | "by" as name):
                 own, j = at.get("period", at[agent])
-                return next((r.states["y"] for r in own[j::-1] if r.states.get("y") is not None), None)
+                value = next((r.states[name] for r in own[j::-1] if r.states.get(name) is not None), None)
+                return Days.of(value) if name == "by" else value
+            case ("state", agent, "due"):
+                return Days.of(self._row(at, agent).states.get("due"))
             case ("state", agent, name):
                 return self._row(at, agent).states.get(name)
             case ("same", left, right):
@@ -260,6 +308,8 @@ class Literal:
             return used[0] if used else None
         if unlogged is None or None in used or not (used or kind == "sum"):
             return None
+        if used and isinstance(used[0], Days):
+            return Days(*map({"min": min, "max": max}[kind], zip(*map(astuple, used), strict=True)))
         return sum(used) / len(used) if kind == "mean" else {"sum": sum, "min": min, "max": max}[kind](used)
 
     def _is_open(self, forward, here, high, unit):

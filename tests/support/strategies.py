@@ -25,6 +25,9 @@ state ok: bool
 state unit: text
 holidays = {{"{HOLIDAY}"}}
 """
+# The zone of the random timestamps, in which a dated case's bare dates are read.
+ZONE = "Europe/Amsterdam"
+_DATED = f'state due: time  state by: time carried  log {{ timezone = "{ZONE}" }}\n'
 ROLES = {"Doctor": {"Chief", "Assistant"}, "Chief": {"Chief"}, "Nurse": {"Nurse"}}
 BACKWARD = ("previous", "once", "historically", "earlier", "since")
 FORWARD = ("next", "eventually", "always", "later", "until")
@@ -40,6 +43,10 @@ def text(tree):
             return f'"{value}"' if isinstance(value, str) else f"({value})"
         case ("hours", count):
             return f"{count}h"
+        case ("now",):
+            return "t"
+        case ("date", day):
+            return f'"{day}"'
         case ("var", name) | ("named", name, _):
             return name
         case ("true" | "false" | "first" | "last" | "t",):
@@ -117,9 +124,10 @@ class Case:
     open: bool = False
     as_of: int | datetime | None = None
     start: int | datetime | None = None
+    dated: bool = False
 
     def norms(self):
-        return normdsl.parse(VOCABULARY + self.rule.source())
+        return normdsl.parse(VOCABULARY + _DATED * self.dated + self.rule.source())
 
     def frame(self):
         """The log in wide form."""
@@ -134,6 +142,10 @@ class Case:
                 *(
                     pl.Series(name, [row.states.get(name) for row in self.rows], types[name])
                     for name in types
+                ),
+                *(
+                    pl.Series(name, [str(row.states.get(name) or "") for row in self.rows])
+                    for name in ("due", "by") * self.dated
                 ),
             ]
         )
@@ -398,3 +410,48 @@ def random_duty_case(random):
 
 def duty_cases():
     return st.randoms(use_true_random=True).map(random_duty_case)
+
+
+def random_dated_case(random):
+    """Comparisons of times, of which some are bare dates, across a change to summer time."""
+    case = random_case(random, {"future"}, stamped=True, steps=(3, 8))
+    writer = _Writer(random, frozenset({"future", "days"}), "h", 30)
+    pick, orders = writer.pick, ("<", "<=", "=", "!=", ">", ">=")
+
+    def some_time(share_bare):
+        time = _time(pick(3, 27, 51, 74, 75, random.randint(0, 100)), True)
+        return time.date() if random.random() < share_bare else time
+
+    def time(agent, depth, held=()):
+        plain = pick(("now",), ("state", agent, "due"), ("state", agent, "by"), *held, *held)
+        if depth <= 0 or pick(True, False):
+            return plain
+        inner = time(agent, depth - 1, held)
+        return pick(
+            (pick("+", "-"), inner, ("hours", pick(1, 24, 48))),
+            ("prior", inner),
+            (pick("min", "max", "latest"), writer.window(), inner, pick(None, ("Does", agent, "A"))),
+        )
+
+    def comparison(agent, held=(), outer=()):
+        left, right = time(agent, 2, held), pick(time(agent, 1, held), *outer)
+        gap = "-", left, right
+        gap = pick(gap, ("abs", gap), ("*", gap, ("const", -2)))
+        sides = pick((left, right), (gap, ("hours", pick(0, 24, 48))), (left, ("date", some_time(1))))
+        return pick(*orders), *pick(sides, sides[::-1])
+
+    held = pick("once", "later", "previous"), writer.window(), comparison("a", [("var", "v")])
+    other = comparison("b", outer=[("state", "a", "by")])
+    formula = pick(comparison("a"), ("let", "v", time("a", 1), held), ("exists", "b", "Doctor", other))
+    duty = Rule(formula, writer.atom(), every=(7, ("first",), ("false",)), unit="h")
+    share = pick(0.5, 1, 0.5, 0)
+    rows = (
+        replace(row, states={name: some_time(share) for name in ("due", "by") if random.random() < 0.7})
+        for row in case.rows
+    )
+    rule = Rule(("true",), formula, unit="h")
+    return replace(case, rule=pick(rule, rule, duty), rows=tuple(rows), dated=True)
+
+
+def dated_cases():
+    return st.randoms(use_true_random=True).map(random_dated_case)

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from normdsl.diagnostics import closest, error, listed, suggest
+from normdsl.semantics import dates
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import Clock, NormSet, StateDecl, Vocabulary, fold
 
@@ -130,6 +131,7 @@ class States:
     def __init__(self, vocabulary: Vocabulary, zone: tzinfo | None) -> None:
         self._zone = zone
         self._names = list(vocabulary.states)
+        self._flags = {name: dates.bare_flag(name).name for name in vocabulary.states}
         self._by_key: dict[str, list[StateDecl]] = {}
         for state in vocabulary.states.values():
             for key in {fold(state.name), fold(state.column)}:
@@ -153,12 +155,23 @@ class States:
                     continue
                 elif state.type is Type.TIME:
                     time, offset, own_kind, _ = read_time(value, self._zone)
-                    if own_kind != kind:
+                    bare = _is_bare(value)
+                    # A bare date is compared on the local clock, so it needs no offset.
+                    if own_kind != kind and not (bare and kind != WHOLE):
                         raise error(f"the state `{state.name}` is {own_kind}, but the step's time is {kind}")
                     values[state.name], values[state.name, "local"] = time, time + offset
+                    values[self._flags[state.name]] = bare
                 else:
                     values[state.name] = _bool_or_number(state, value)
         return values
+
+
+def _is_bare(time: object) -> bool:
+    if isinstance(time, np.datetime64):
+        time = time.item()
+    if isinstance(time, str):
+        return dates.is_bare_date(time)
+    return isinstance(time, date) and not isinstance(time, datetime)
 
 
 def _bool_or_number(state: StateDecl, value: Any) -> bool | float:

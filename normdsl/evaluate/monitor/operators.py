@@ -60,7 +60,10 @@ def _working_day(date: int, days: core.Days) -> int:
 
 
 def _close(left: float, right: float) -> bool:
-    return math.isclose(left, right, rel_tol=core.RELATIVE_TOLERANCE, abs_tol=core.ABSOLUTE_TOLERANCE)
+    """Equal within the tolerances, which do not apply between two whole numbers."""
+    if math.isclose(left, right, rel_tol=core.RELATIVE_TOLERANCE, abs_tol=core.ABSOLUTE_TOLERANCE):
+        return left == right or bool(left % 1 or right % 1)
+    return False
 
 
 def _finite(function: Callable[[float, float], float], left: float, right: float) -> float | None:

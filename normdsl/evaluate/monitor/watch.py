@@ -15,8 +15,15 @@ from normdsl.evaluate.monitor.periods import Duty
 from normdsl.evaluate.monitor.population import Population
 from normdsl.evaluate.monitor.program import Program
 from normdsl.evaluate.monitor.verdicts import Settled, when_judged
-from normdsl.semantics import core
-from normdsl.semantics.model import Norm, Verdict
+from normdsl.semantics import core, dates
+from normdsl.semantics.model import Clock, Norm, Verdict
+
+
+def _by_day(norm: Norm) -> list[core.Node]:
+    """Any time state may be given as a bare date."""
+    states = (node for node in norm.nodes if isinstance(node, core.State) and node.type is core.Type.TIME)
+    bare = frozenset(state.name for state in states if norm.clock is not Clock.WHOLE)
+    return [dates.by_day(formula, bare) for formula in norm.formulas]
 
 
 class Watch:
@@ -35,17 +42,22 @@ class Watch:
         self._population = Population(agenda, start, roster)
         self.histories = self._population.histories
         program = self._program = self._population.program
+        formulas = {norm.name: _by_day(norm) for norm in norms}
         self._rules: list[tuple[Any, ...]] = [
-            (norm.name, *map(program.reader, norm.formulas), norm.unless is norm.otherwise is core.FALSE)
+            (
+                norm.name,
+                *map(program.reader, formulas[norm.name]),
+                norm.unless is norm.otherwise is core.FALSE,
+            )
             for norm in norms
             if not norm.every
         ]
         self._duties = [
-            Duty(norm.every.length, norm.formulas, program, partial(self._report_period, norm.name))
+            Duty(norm.every.length, formulas[norm.name], program, partial(self._report_period, norm.name))
             for norm in norms
             if norm.every
         ]
-        self._lookback = lookback([formula for norm in norms for formula in norm.formulas], program)
+        self._lookback = lookback([formula for own in formulas.values() for formula in own], program)
 
     def step(self, agent: Hashable, step: Step) -> None:
         population, agenda = self._population, self._agenda
