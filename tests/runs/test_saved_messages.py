@@ -41,6 +41,26 @@ def test_a_saved_error_gives_the_place_and_no_cell(tmp_path, kind):
     assert "bad.csv, line 11" in Path("out/report.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize(
+    ("stage", "table"),
+    [
+        ('sharing { data = "bad.csv"  value = "dose" }', f"agent,dose\na,1\nb,{SECRET}\nc,3\n"),
+        (
+            'cohort { table = "bad.csv"  period_starts = ["2020-01-01"] }',
+            f"case,admission_date,a_control\n1,2020-02-01,1\n2,{SECRET},0\n3,2020-02-03,0\n",
+        ),
+    ],
+    ids=["sharing", "cohort"],
+)
+def test_the_engines_that_read_a_table_save_no_cell_either(tmp_path, started, stage, table):
+    Path("bad.csv").write_text(table)
+    # Where every run is refused, nothing is saved at all.
+    started.then[2] = lambda: 1 / 0
+    finished = run(write_scenario(tmp_path, f"repeat = 2\n{CHECK}\n{stage}"))
+    assert finished.status == 3 and SECRET in finished.err
+    assert saved_runs()[0]["errors"][0]["place"].endswith("bad.csv, line 3")
+
+
 class Panic(BaseException):
     """As pyo3's is, this is no `Exception`."""
 
