@@ -111,6 +111,33 @@ def test_bundled_scenarios_compile(name):
     assert normdsl.load(files("normdsl.scenarios") / f"{name}.scenario").known
 
 
+def test_the_published_learner_learns_by_watching_those_who_keep_a_norm(tmp_path):
+    beliefs = normdsl.run("induction_experts", tmp_path, set={"repeat": 1}, jobs=1).metrics[
+        "induction.belief.N1"
+    ]
+    watching, not_watching, nothing_kept, _ = beliefs
+    assert watching > 0.95
+    assert not_watching == 0.125 > nothing_kept
+
+
+def test_watching_slows_practice_among_learners_and_speeds_it_among_experts(clinic):
+    def belief(**keys):
+        small = {"learner": "published", "candidates": ["core"], "steps": 700}
+        return clinic.play(**small, **keys).mean_belief[-1, 0]
+
+    crowd = {"Chief": 3, "Assistant": 13}
+    assert belief(agents=crowd) < belief(observation=False) < belief(experts=crowd)
+    assert belief(agents=crowd, temperature=1) < 0.1 < 0.5 < belief(observation=False, temperature=1)
+
+
+def test_a_game_with_experts_is_not_set_beside_the_paper(tmp_path):
+    keys = {"repeat": 1, "induction.steps": 50, "induction.experts.Chief": 2}
+    assert (
+        "Beside the paper"
+        not in normdsl.run("induction_figure7", tmp_path, set=keys, jobs=1).report.read_text()
+    )
+
+
 def test_a_sweep_is_reported_by_cell(tmp_path):
     path = tmp_path / "sweep.scenario"
     path.write_text(

@@ -137,7 +137,8 @@ def _norms(cell: Cell[InductionConfig]) -> pl.DataFrame:
 def _is_the_papers_experiment(config: InductionConfig) -> bool:
     enforced = {(norm.name, norm.source) for norm in config.enforced}
     whole = config.learner == "published" and config.practises and config.watches and config.smoothing
-    return whole and config.temperature == 5 and enforced == {("N1", "Table 3"), ("N2", "Table 3")}
+    as_set = config.temperature == 5 and not any(config.experts.values())
+    return whole and as_set and enforced == {("N1", "Table 3"), ("N2", "Table 3")}
 
 
 def _claims(cell: Cell[InductionConfig]) -> Claims:

@@ -113,8 +113,17 @@ def _shares(cells: Sequence[SharingCell]) -> Iterator[Claim]:
             note = f"The fitted line falls {100 * fall:.1f} points in 30 agents, against the paper's 20."
         if series[0].config.capacity != "unlimited":
             note += " Here the agents share a fixed number of messages, which the paper does not state."
+            if _cuts_warm_up_short(series[-1]):
+                note += (
+                    " Some never finish their warm-up, and so keep their prior; the warm-up is our choice."
+                )
         agrees = falls and bool(abs(fall - (_PAPER_SHARES[0] - _PAPER_SHARES[1])) <= _NEAR_SHARE)
         yield Claim(_about("Share of converged agents", label), paper, " and ".join(ends), agrees, note)
+
+
+def _cuts_warm_up_short(cell: SharingCell) -> bool:
+    config = cell.config
+    return config.learner == "published" and bool((cell.table("agents")["messages"] < config.warm_up).any())
 
 
 def _periods(cells: Sequence[SharingCell]) -> Iterator[Claim]:
