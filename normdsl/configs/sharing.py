@@ -23,7 +23,6 @@ _DATA_KEYS = (
     "period",
     "sheet",
     "date_format",
-    "decimal",
     "timezone",
     "lifecycle",
     "least_rows",
@@ -63,7 +62,8 @@ class SharingConfig(StageConfig):
     placement: Literal["quantiles", "random"] = "quantiles"
     """Whether made agents sit at their group's quantiles, or are drawn from it, which raises the floor."""
     individual_sd: NonNegativeFloat | None = None
-    """The spread of one agent's messages about its tendency. By default, half the norm's least sd."""
+    """The spread of one agent's messages about its tendency. By default, half the norm's least sd, or all of
+    it where each group of `data` has a single tendency."""
     steps: int = Field(1500, ge=1, le=100_000_000)
     """How many rounds of sharing to run; with `period`, how many in each period."""
     messages: int = Field(1, ge=1, le=10_000)
@@ -99,7 +99,12 @@ class SharingConfig(StageConfig):
     rewiring: float = Field(0.1, ge=0, le=1)
     """The chance that a small-world link is moved to a random agent."""
     edges: InputPath | None = None
-    """Your own network: a table of two-way links, in columns `source` and `target`, or `from` and `to`."""
+    """Your own network: a table of links, in columns `source` and `target`, or `from` and `to`."""
+    weight: str | None = None
+    """The column of `edges` that says how often a link is heard, or `none`. By default, `weight` if it exists."""
+    directed: bool | None = None
+    """Whether messages pass only from `source` to `target`. By default they pass both ways, unless a column
+    `type` or `directed` of `edges` says otherwise."""
 
     data: InputPath | None = None
     """A log or table to take the tendencies and the objective norm from."""
@@ -130,6 +135,9 @@ class SharingConfig(StageConfig):
     """An agent needs this many rows in a period to have a tendency there. Diversity is low in few rows."""
     lifecycle: Literal["complete", "all"] = "complete"
     """Which rows count towards diversity, where a log has a lifecycle column with several values."""
+    spellings: Literal["merge", "keep"] = "merge"
+    """Whether actions that differ only in spaces and punctuation, as `Romberg.` and `Romberg` do, are one,
+    and agents such as `Ann` and `ann.` are refused. `keep` takes them all as different."""
     sheet: str | None = None
     """The sheet of `data`, if it is a workbook."""
     date_format: str | None = None
@@ -137,7 +145,7 @@ class SharingConfig(StageConfig):
     timezone: str | None = None
     """The zone of the times in `data` that have no offset, such as `"Europe/London"`."""
     decimal: Literal["point", "comma"] | None = None
-    """The decimal mark of `data`, where that is ambiguous."""
+    """The decimal mark of `data` and `edges`, where that is ambiguous."""
     encoding: str | None = None
     """The text encoding of `data` and `edges`, such as `"cp1252"`, if it is not UTF-8."""
 
@@ -217,6 +225,8 @@ class SharingConfig(StageConfig):
             raise Invalid("sharing needs exactly one source for the objective norm", help=advice)
         needs = [(key, "data") for key in _DATA_KEYS]
         needs += [(key, "period") for key in ("time", "objective_period", "prior_period")]
+        needs += [("weight", "edges"), ("directed", "edges")]
+        needs += [] if self.edges else [("decimal", "data"), ("spellings", "data")]
         for key, needed in [*needs, ("per", "value")]:
             if self._is_set(key) and not self._is_set(needed):
                 raise Invalid(f"`{key}` needs `{needed}`", key)

@@ -26,7 +26,15 @@ def heard_from(network, agents, steps, messages=1, capacity=10**6, hear_self=Tru
     """Each agent's tendency is its number, so a message names its source."""
     rng, links = np.random.default_rng(0), (network.starts, network.neighbours)
     inbox, counts = exchange(
-        rng, np.arange(agents, dtype=float), 0.0, *links, steps, messages, capacity, hear_self
+        rng,
+        np.arange(agents, dtype=float),
+        0.0,
+        *links,
+        steps,
+        messages,
+        capacity,
+        hear_self,
+        network.weights,
     )
     return [row[:count].astype(int) for row, count in zip(inbox, counts, strict=True)]
 
@@ -129,6 +137,36 @@ def test_agents_hear_only_their_neighbours():
     path = Network.of_edges(4, np.array([[0, 1], [1, 0], [1, 2], [3, 3]]))
     assert [set(row) for row in heard_from(path, 4, 300)] == [{0, 1}, {0, 1, 2}, {1, 2}, {3}]
     assert [set(row) for row in heard_from(path, 4, 300, hear_self=False)] == [{1}, {0, 2}, {1}, set()]
+
+
+@pytest.mark.parametrize("scale", [1, 1e-300, 1e307])
+@pytest.mark.parametrize(
+    ("loop", "hear_self", "expected"),
+    [([], True, [4, 3, 9, 0]), ([], False, [0, 3, 9, 0]), ([12], True, [12, 3, 9, 0])],
+)
+def test_sources_are_heard_in_proportion_to_their_weights(scale, loop, hear_self, expected):
+    arcs = np.array([[2, 0], [1, 0], [3, 0], [1, 0], [0, 3], *[[0, 0]] * len(loop)])
+    star = Network.of_arcs(4, arcs, np.array([9, 3, 1e-6, 3, 5, *loop]) * scale)
+    heard, shares = heard_from(star, 4, 8000, hear_self=hear_self), np.divide(expected, sum(expected))
+    np.testing.assert_allclose(np.bincount(heard[0], minlength=4) / len(heard[0]), shares, atol=0.03)
+    sources, often = star.sources(0, 4, hear_self)
+    np.testing.assert_allclose(np.bincount(sources, often) / often.sum(), shares, atol=1e-6)
+    assert set(heard[1]) == ({1} if hear_self else set())
+    assert set(heard[3]) == ({0, 3} if hear_self else {0})
+
+
+def test_the_share_falls_with_fewer_messages_each_and_further_with_the_warm_up():
+    def share(agents, capacity, **keys):
+        usual = {"prior": NEAR, "individual_sd": 0.05, "measure_every": 1500, "learner": "published"}
+        runs = [outcome_of(seed=seed, agents=agents, capacity=capacity, **usual, **keys) for seed in range(4)]
+        return np.mean([run.converged_share for run in runs])
+
+    assert min(share(80, 8), share(110, 11)) > 0.9 > share(110, 8, warm_up=50) > share(110, 8) + 0.05
+
+
+def test_the_published_learner_converges_no_sooner_than_its_warm_up_ends():
+    keys = {"learner": "published", "prior": NEAR, "individual_sd": 0.05, "stop_early": True}
+    assert outcome_of(**keys).convergence_step < 400 < outcome_of(warm_up=200, **keys).convergence_step
 
 
 @pytest.mark.parametrize(("kind", "has_hubs"), [("small_world", False), ("scale_free", True)])

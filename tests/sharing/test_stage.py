@@ -7,11 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from normdsl.configs.base import Invalid, Mixture
-from normdsl.configs.sharing import SharingConfig
 from normdsl.diagnostics import InputError
-from normdsl.runs.stage import StageContext
-from normdsl.runs.stages.sharing import run
-from normdsl.semantics.loader import parse
 
 NORM = Mixture(weights=[0.5, 0.5], means=[0, 1], sds=0.1)
 RATES = "agent,year,n,d\n" + "".join(
@@ -20,20 +16,6 @@ RATES = "agent,year,n,d\n" + "".join(
     for agent, n in zip(["NA", "007", "7", "x", "y", "z"], [10, 11, 12, 50, 51, 52], strict=True)
 )
 BY_YEAR = {"value": "n", "per": "d", "time": "year", "period": "year"}
-
-
-@pytest.fixture
-def stage(tmp_path):
-    """Run the stage, with `data` and `edges` given as the text of a file."""
-
-    def run_stage(**keys):
-        for key in {"data", "edges"} & keys.keys():
-            path = tmp_path / f"{key}.csv"
-            path.write_text(keys[key])
-            keys[key] = path
-        return run(SharingConfig(**{"steps": 100} | keys), StageContext(1, parse("")))
-
-    return run_stage
 
 
 def messages(result):
@@ -195,3 +177,51 @@ def test_agents_and_the_floor_find_two_small_groups_beside_a_large_one(stage):
     assert result.values["objective"].means[1] > 2
     assert (result.tables["mixtures"]["mean"].to_numpy().reshape(-1, 3)[:, 1] < 1.5).mean() > 0.95
     assert result.metrics["floor"] == pytest.approx(result.metrics["kl"], rel=0.3)
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"groups": 2}, {"individual_sd": 0.02}, {"group_sd": 0.2}, {"agents": 40}]
+)
+def test_two_camps_are_two_groups_and_are_learnt(stage, keys):
+    result = stage(data=table_of([0.0] * 30 + [1.0] * 30), value="v", steps=600, **keys)
+    assert result.values["objective"].means == (0, 1)
+    assert result.values["perception"].means == pytest.approx((0, 1), abs=0.05)
+    assert result.metrics["converged_share"] == 1
+    assert not result.notes
+
+
+def actions_of(*names):
+    return "agent,action\nother,X\n" + "".join(f'a,"{name}"\n' for name in ["Y", *names])
+
+
+@pytest.mark.parametrize(
+    "stray", ["Step test.", "step  test;", "Step_test", "Step-Test", "'Step test'", "Steptest"]
+)
+def test_stray_punctuation_makes_no_new_action(stage, stray):
+    clean, data = stage(data=actions_of(*["Step test"] * 3)), actions_of(stray, *["Step test"] * 2)
+    result = stage(data=data)
+    assert result.tables["tendencies"].equals(clean.tables["tendencies"])
+    assert f"counted `{stray}` as `Step test`" in messages(result)
+    assert not stage(data=data, spellings="keep").tables["tendencies"].equals(clean.tables["tendencies"])
+
+
+def test_signs_and_numbers_keep_actions_apart(stage):
+    names = ["HIV", "HIV-", "HIV+", "1.5 mg", "15 mg", ".15 mg", "-15 mg", "I10.1", "I1.01", "-", "..."]
+    assert stage(data=actions_of(*names)).tables["tendencies"]["tendency"][0] == pytest.approx(math.log(12))
+
+
+def test_a_rare_name_that_is_nearly_a_common_one_is_pointed_out(stage):
+    assert "`Rombreg` for `Romberg`" in messages(stage(data=actions_of("Rombreg", *["Romberg"] * 10)))
+    assert "slips" not in messages(stage(data=actions_of("Rombreg", *["Romberg"] * 3)))
+    assert "slips" not in messages(stage(data=actions_of("Release A", *["Release B"] * 10)))
+
+
+@pytest.mark.parametrize("stray", ["Ann", "ann.", "\uff41nn"])
+def test_an_agent_in_two_spellings_is_refused(stage, stray):
+    for keys in (
+        {"data": f"agent,v\nann,1\nbob,2\n{stray},4\n", "value": "v"},
+        {"objective": NORM, "edges": f"from,to\nann,bob\nbob,\nbob,{stray}\n"},
+    ):
+        with pytest.raises(InputError, match=r"(?s)is nearly the agent `ann`.*line 4.*spellings = keep"):
+            stage(**keys)
+        assert stage(spellings="keep", **keys).metrics["agents"] == 3

@@ -57,17 +57,14 @@ def floor(
     """
     offsets, shares = np.polynomial.hermite_e.hermegauss(_FLOOR_NODES)
 
-    def best_fit(sources: Floats) -> Floats:
-        values = (sources[:, None] + individual_sd * offsets).ravel()
-        return likeliest(values, np.tile(shares, len(sources)), objective, tied, least_sd)
+    def best_fit(sources: Ints, often: Floats) -> Floats:
+        values = (tendencies[sources, None] + individual_sd * offsets).ravel()
+        return likeliest(values, np.outer(often, shares).ravel(), objective, tied, least_sd)
 
-    def sources_of(agent: int) -> Floats:
-        others = np.delete(tendencies, agent) if network.is_complete else tendencies[network.of(agent)]
-        return np.append(others, tendencies[agent]) if hear_self or not len(others) else others
-
-    if network.is_complete and (hear_self or len(tendencies) > _FLOOR_SAMPLE):
-        fits = [best_fit(tendencies)]
+    agents = len(tendencies)
+    if network.is_complete and (hear_self or agents > _FLOOR_SAMPLE):
+        fits = [best_fit(np.arange(agents), np.ones(agents))]
     else:
-        sample = np.unique(np.linspace(0, len(tendencies) - 1, _FLOOR_SAMPLE).astype(int))
-        fits = [best_fit(sources_of(agent)) for agent in sample]
+        sample = np.unique(np.linspace(0, agents - 1, _FLOOR_SAMPLE).astype(int))
+        fits = [best_fit(*network.sources(agent, agents, hear_self)) for agent in sample]
     return float(np.median(density_kl(np.array(fits), objective)))

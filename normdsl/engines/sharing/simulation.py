@@ -110,7 +110,7 @@ def simulate(config: SharingConfig, community: Community, rng: np.random.Generat
         )
     learner = _learner(config, priors, tendencies, individual_sd)
     capacity = agents * config.messages if config.capacity == "unlimited" else config.capacity
-    links = network.starts, network.neighbours
+    speakers = tendencies, individual_sd, network.starts, network.neighbours
 
     interval = config.interval(agents)
     block = max(1, _INBOX_SIZE // (agents * config.messages))
@@ -133,7 +133,7 @@ def simulate(config: SharingConfig, community: Community, rng: np.random.Generat
         while step < measured:
             steps = min(block, measured - step)
             inbox, counts = exchange(
-                rng, tendencies, individual_sd, *links, steps, config.messages, capacity, config.hear_self
+                rng, *speakers, steps, config.messages, capacity, config.hear_self, network.weights
             )
             learner.hear(inbox, counts)
             step += steps

@@ -8,9 +8,12 @@ from normdsl.configs.sharing import SharingConfig
 from normdsl.diagnostics import counted
 from normdsl.engines.sharing.grouping import MOST_ELBOW_GROUPS, elbow, elbow_curve, k_means_mixture
 from normdsl.engines.sharing.histograms import likeliest
-from normdsl.engines.sharing.mixtures import SD, Floats, by_mean
+from normdsl.engines.sharing.mixtures import MEAN, SD, Floats, by_mean
+from normdsl.engines.sharing.rounding import scale_of, tally
 
 _KEYS = ("period", "agent")
+# Groups of equals are given an sd of this share of the least gap between them, so that none overlap.
+_SD_OF_EQUALS = 0.1
 
 
 def diversity(rows: pl.DataFrame) -> pl.DataFrame:
@@ -32,35 +35,46 @@ def overall(tendencies: pl.DataFrame) -> pl.DataFrame:
     return tendencies.group_by("agent").agg(pl.col("tendency").sort().mean()).sort("agent")
 
 
-def _distinct(values: Floats) -> int:
-    """How many values differ by more than rounding."""
-    ordered = np.sort(values)
-    return 1 + int((np.diff(ordered) > 1e-12 * np.abs(ordered[1:])).sum())
+def _most_groups(values: Floats) -> int:
+    """A group takes two different values, or one that several agents share."""
+    counts = tally(values)[1]
+    return max(len(counts) // 2, int((counts > 1).sum()), 1)
 
 
 def choose_groups(config: SharingConfig, values: Floats, samples: list[Floats]) -> int:
     """The number of groups in `values`. An elbow is sought only among numbers that every sample can fill."""
     if config.groups != "elbow":
         return config.groups
-    most = min(MOST_ELBOW_GROUPS, *(_distinct(sample) // 2 for sample in [values, *samples]))
-    return elbow(elbow_curve(values, max(most, 1)), len(values))
+    most = min(MOST_ELBOW_GROUPS, *map(_most_groups, [values, *samples]))
+    scale = scale_of(values)
+    # Without the scatter that rounding hides, a group for every point of the scale would fit perfectly.
+    groups = elbow(elbow_curve(values, most) + scale.hidden_scatter, len(values))
+    return groups if groups > 1 else min(scale.camps, most)
+
+
+def are_equals(values: Floats, groups: int) -> bool:
+    """Whether all the members of each group have one tendency."""
+    return len(tally(values)[0]) == groups
 
 
 def norm_of(config: SharingConfig, values: Floats, groups: int, where: str) -> Floats:
     """The mixture that the k-means groups lead to. `where` names the values in a message."""
-    distinct = _distinct(values)
+    distinct = len(tally(values)[0])
     have = f"{where} has {counted(len(values), 'agent')}"
     if distinct < groups:
         differing = "" if distinct == len(values) else f" but only {distinct} different tendencies"
         advice = f"set `groups` to {distinct} or less, or to `elbow`"
         raise Invalid(f"{have}{differing}, too few for {groups} groups", "groups", advice)
-    if distinct == groups and config.group_sd is None:
-        cause = f"all with the tendency {values[0]:.4g}" if groups == 1 else f"in {groups} groups of equals"
-        advice = "give the groups a spread with `group_sd`" + (", or use fewer groups" if groups > 1 else "")
-        raise Invalid(f"{have}, {cause}, so the norm has no spread", "data", advice)
+    if distinct == 1 and config.group_sd is None:
+        problem = f"{have}, all with the tendency {values[0]:.4g}, so the norm has no spread"
+        raise Invalid(problem, "data", "give it one with `group_sd`")
     mixture = k_means_mixture(values, groups)
     if config.group_sd is not None:
         mixture[SD] = config.group_sd
+    elif distinct == groups:
+        # All the spread that is heard from such agents is that of their messages.
+        heard = config.individual_sd if config.agents is None else None
+        mixture[SD] = heard or _SD_OF_EQUALS * np.diff(mixture[MEAN]).min()
     elif config.fit == "em":
         # K-means cuts overlapping groups apart, which leaves dips in the density that no listener will find.
         mixture = by_mean(likeliest(values, np.ones(len(values)), mixture, True, mixture[SD, 0] / 1000))

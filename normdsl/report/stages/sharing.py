@@ -71,8 +71,8 @@ def _high_floors(stage: StageRuns[SharingConfig]) -> Iterator[Block]:
         where = f" in {len(above)} of {len(stage.runs)} runs" if len(stage.runs) > 1 else ""
         yield Text(
             f"The floor is above the threshold{where}: it reaches {max(above):.3g}. The people whom an agent "
-            "hears differ that much from the objective norm. More agents, more neighbours or a smaller "
-            "`individual_sd` lower it."
+            "hears differ that much from the objective norm. Its usual causes are few agents placed at random, "
+            "few neighbours, and an `individual_sd` above the norm's sd."
         )
 
 
@@ -90,5 +90,7 @@ def _run_blocks(cell: SharingCell, suffix: str) -> Iterator[Block]:
         pl.Series("perceived: mean", perception.means),
         pl.Series("perceived: sd", perception.sds),
     )
-    widened = Text("A perceived sd includes the spread of each agent's messages, so it exceeds the norm's.")
+    widened = Text(
+        "A perceived sd includes the spread of each agent's messages, so it can exceed the norm's."
+    )
     yield Folded("The norm beside the median agent's perception", [Table(frame), widened])

@@ -63,7 +63,7 @@ def data_blocks(cell: SharingCell) -> Iterator[Block]:
     axes.axvline(groups, color=ORANGE, ls="--", lw=1.2, label=f"used: {groups:.0f}")
     axes.set(xlabel="groups", ylabel="sum of squares", title="Elbow", xticks=curve["groups"])
     axes.legend()
-    chosen = "Values with no groups bend this curve too, so the number of groups is chosen by BIC."
+    chosen = "Values with no groups bend this curve too, so a BIC that allows for rounding picks the number."
     means = "The spread within exact k-means groups of the tendencies" + (
         ", averaged over periods." if config.period else "."
     )

@@ -12,11 +12,11 @@ from normdsl.diagnostics import Diagnostic, listed, suggest
 from normdsl.engines.sharing import network, population
 from normdsl.engines.sharing.grouping import elbow_curve
 from normdsl.engines.sharing.mixtures import MEAN, SD, WEIGHT, Floats
-from normdsl.engines.sharing.network import Network
 from normdsl.engines.sharing.simulation import Community, Outcome, as_array, as_mixture, simulate
-from normdsl.engines.sharing.tendencies import choose_groups, norm_of, overall
+from normdsl.engines.sharing.tendencies import are_equals, choose_groups, norm_of, overall
 from normdsl.runs.stage import StageContext, StageResult
-from normdsl.runs.stages.sharing_data import Edges, read_edges, read_tendencies
+from normdsl.runs.stages.sharing_data import read_tendencies
+from normdsl.runs.stages.sharing_edges import Edges, read_edges
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def run(config: SharingConfig, context: StageContext) -> StageResult:
     summaries, traces, isolated = [], [], 0
     for lesson in lessons:
         names, community = _community(config, lesson, edges, rng)
-        outcome = simulate(config, community, rng)
+        outcome = simulate(_with_spread(config, lesson), community, rng)
         isolated = max(isolated, community.network.isolated)
         summaries.append(_summary(config, lesson, community, outcome))
         trace = pl.DataFrame(outcome.trace)
@@ -112,6 +112,15 @@ def _lessons(config: SharingConfig, tendencies: pl.DataFrame, stated: Floats | N
     ]
 
 
+def _with_spread(config: SharingConfig, lesson: _Lesson) -> SharingConfig:
+    """Where the data's groups have no spread of their own, their messages have all of the norm's."""
+    if config.individual_sd is not None or config.agents is not None or lesson.members is None:
+        return config
+    if not are_equals(lesson.members["tendency"].to_numpy(), lesson.objective.shape[1]):
+        return config
+    return config.model_copy(update={"individual_sd": float(lesson.objective[SD].min())})
+
+
 def _community(
     config: SharingConfig, lesson: _Lesson, edges: Edges | None, rng: np.random.Generator
 ) -> tuple[pl.Series, Community]:
@@ -135,7 +144,7 @@ def _community(
         if edges is not None:
             tendencies = rng.permutation(tendencies)
     if edges is not None:
-        links = Network.of_edges(len(names), edges.among(names))
+        links = edges.network(names)
     else:
         links = network.generate(config.network, len(names), config.degree, config.rewiring, rng)
     return names, Community(lesson.objective, tendencies, links, lesson.prior)

@@ -1,7 +1,6 @@
-"""The `data` and `edges` of a sharing stage, as tendencies and links."""
+"""The `data` of a sharing stage, as tendencies."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,11 +8,11 @@ import polars as pl
 from normdsl.configs.base import Invalid
 from normdsl.configs.sharing import SharingConfig
 from normdsl.diagnostics import Diagnostic, listed, suggest
-from normdsl.engines.sharing.mixtures import Ints
 from normdsl.engines.sharing.tendencies import diversity, ratio
 from normdsl.logs.columns import Column
 from normdsl.logs.tables import Table, read_table
 from normdsl.runs.stages.advice import keys_for_flags
+from normdsl.runs.stages.sharing_names import action_codes, agent_names
 from normdsl.semantics.core import Type
 
 _USUAL = {
@@ -22,7 +21,6 @@ _USUAL = {
     "time": ("time:timestamp", "t", "time", "timestamp", "complete timestamp", "date"),
 }
 _LIFECYCLES = ("lifecycle:transition", "lifecycle")
-_ENDS = (("source", "target"), ("from", "to"))
 _PERIOD_FORMATS = {"year": "%Y", "quarter": "%Y-Q%q", "month": "%Y-%m", "week": "%G-W%V", "day": "%F"}
 # Labels that their numbers put in order: "wave 2", or "2016-Q3" with the year first.
 _COUNTING = r"^\D*\d+\D*$|^\D*\d{4}\D"
@@ -39,7 +37,7 @@ def read_tendencies(config: SharingConfig, notes: list[Diagnostic]) -> pl.DataFr
     table = read_table(config.data, expect=expected, **form)
     if config.value is None and config.lifecycle == "complete":
         table = _completed(table, notes)
-    names = {key: _column_name(table, key, getattr(config, key)) for key in keys}
+    names = {key: column_name(table, key, getattr(config, key)) for key in keys}
     rows = pl.DataFrame({key: _read(table[name], key, config, notes) for key, name in names.items()})
     notes += table.notes
 
@@ -67,7 +65,7 @@ def _left_out(what: str, count: int, table: Table) -> Diagnostic:
     return Diagnostic(f"left out {what}: {count:,}", table.name, severity="note", code="left-out")
 
 
-def _column_name(table: Table, key: str, given: str | None) -> str:
+def column_name(table: Table, key: str, given: str | None) -> str:
     for name in _USUAL[key] if given is None else [given]:
         if (found := table.find(name)) is not None:
             return found
@@ -92,9 +90,9 @@ def _completed(table: Table, notes: list[Diagnostic]) -> Table:
 
 def _read(column: Column, key: str, config: SharingConfig, notes: list[Diagnostic]) -> pl.Series:
     if key == "agent":
-        return column.texts()
+        return agent_names([column], config.spellings == "merge")[0]
     if key == "action":
-        return pl.Series(column.labels().codes).replace(-1, None)
+        return action_codes(column, config.spellings == "merge", notes)
     if key == "time":
         return _periods(column, config, notes)
     return pl.Series(column.numbers(), nan_to_null=True)
@@ -123,37 +121,3 @@ def _periods(column: Column, config: SharingConfig, notes: list[Diagnostic]) -> 
         message = f"took the periods in the order in which they first appear: {listed(order)}"
         notes.append(Diagnostic(message, column.sheet.name, severity="warning", code="period-order"))
     return texts.cast(pl.Enum(order))
-
-
-@dataclass(frozen=True)
-class Edges:
-    """Links between named agents. `nodes` holds every name, those with no link too."""
-
-    nodes: pl.Series
-    links: pl.DataFrame
-
-    def among(self, names: pl.Series) -> Ints:
-        """The links whose ends are both among `names`, as places in it."""
-        places = pl.all().replace_strict(names, pl.int_range(len(names), eager=True), default=None)
-        return self.links.select(places).drop_nulls().to_numpy().astype(np.int64).reshape(-1, 2)
-
-
-@keys_for_flags()
-def read_edges(config: SharingConfig, known: pl.Series | None, notes: list[Diagnostic]) -> Edges:
-    """An edge list. If the agents are `known` from data, it may name no others."""
-    table = read_table(
-        config.edges, encoding=config.encoding, expect=[name for ends in _ENDS for name in ends]
-    )
-    ends = next((pair for pair in _ENDS if all(map(table.find, pair))), None)
-    if ends is None:
-        advice = f"start the file with the line `source,target`; its columns are {listed(table.columns)}"
-        raise Invalid(f"{table.name} has no columns `source` and `target`", "edges", advice)
-    links = pl.DataFrame({end: table[end].texts() for end in ends})
-    notes += table.notes
-    if known is not None:
-        for end in ends:
-            strangers = (~links[end].is_in(known.unique().implode())).arg_true()
-            if len(strangers):
-                hint = suggest(links[end][strangers[0]], known.unique())
-                raise table[end].error(strangers[0], "is not an agent with a tendency in `data`", hint)
-    return Edges(pl.concat(links.get_columns()).drop_nulls().unique().sort(), links.drop_nulls())

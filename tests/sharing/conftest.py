@@ -1,0 +1,20 @@
+import pytest
+
+from normdsl.configs.sharing import SharingConfig
+from normdsl.runs.stage import StageContext
+from normdsl.runs.stages.sharing import run
+from normdsl.semantics.loader import parse
+
+
+@pytest.fixture
+def stage(tmp_path):
+    """Run the stage, with `data` and `edges` given as the text of a file."""
+
+    def run_stage(**keys):
+        for key in {"data", "edges"} & keys.keys():
+            path = tmp_path / f"{key}.csv"
+            path.write_text(keys[key], encoding="utf-8")
+            keys[key] = path
+        return run(SharingConfig(**{"steps": 100} | keys), StageContext(1, parse("")))
+
+    return run_stage
