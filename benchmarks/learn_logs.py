@@ -4,7 +4,7 @@ Every world is played on a grid of ticks. In a log of steps each tick is a row. 
 is done is a row of its own, at a random moment of its tick.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -61,7 +61,10 @@ UNSEEN = {
 
 @dataclass(frozen=True)
 class Planted:
-    """The condition is a `shape` with its arguments: another action, a number, and perhaps a role."""
+    """The condition is a `shape` with its arguments: another action, a number, and perhaps a role.
+
+    A deadline may also be met by an `alternative`, which is then chosen on this `share` of the occasions.
+    """
 
     kind: str
     target: int
@@ -71,6 +74,12 @@ class Planted:
     number: int
     role: int | None
     window: int
+    alternative: int | None = None
+    share: float = 0
+
+    @property
+    def targets(self) -> list[int]:
+        return [self.target] if self.alternative is None else [self.target, self.alternative]
 
     def text(self, world: World) -> str:
         def length(ticks: int) -> str:
@@ -79,6 +88,8 @@ class Planted:
             )
 
         target, other, window = f"Does(a, A{self.target})", f"Does(a, A{self.other})", length(self.window)
+        if self.alternative is not None:
+            target = f"({target} or Does(a, A{self.alternative}))"
         condition = {
             "multiple": f"t mod {self.number} = 0",
             "weekday": f"weekday(t) = {self.number % 7 + 1}",
@@ -129,6 +140,17 @@ def plant(world: World, draw: np.random.Generator, count: int) -> list[Planted]:
     return planted
 
 
+def _with_alternative(world: World, planted: list[Planted], draw: np.random.Generator) -> list[Planted]:
+    """The first deadline may be met by an action that no other norm is about, if there is one."""
+    free = sorted(set(range(world.actions)) - {one for norm in planted for one in (norm.target, norm.other)})
+    if not free:
+        return planted
+    return [
+        replace(planted[0], alternative=int(draw.choice(free)), share=draw.uniform(0.2, 0.5)),
+        *planted[1:],
+    ]
+
+
 def _base_rates(world: World, planted: list[Planted], draw: np.random.Generator) -> np.ndarray:
     """Rates at which each planted norm asks for clearly more than would happen anyway."""
     rates = draw.uniform(*world.rate, world.actions)
@@ -141,7 +163,7 @@ def _base_rates(world: World, planted: list[Planted], draw: np.random.Generator)
             by_chance = 1 - draw.uniform(0.3, norm.compliance - 0.3)
         ticks = norm.window if norm.kind in ("deadline", "ban") else 1
         if norm.kind != "precondition":
-            rates[norm.target] = 1 - (1 - by_chance) ** (1 / ticks)
+            rates[norm.targets] = 1 - (1 - by_chance) ** (1 / ticks / len(norm.targets))
         else:
             rates[norm.target] = 1.5 * world.rate[1]
     return rates
@@ -161,7 +183,7 @@ class _Ledger:
         """The share that must heed the norm for it to reach its compliance, or 0 while that is not known."""
         if (start := tick - self.norm.window - 1) >= 0:
             applies, heeds = self.triggers[start]
-            times = done[start:tick, applies, self.norm.target]
+            times = done[start:tick, applies][..., self.norm.targets].sum(axis=2)
             # An event in the first or last tick is as likely to be outside the window as inside.
             ends = 0.5 ** (times[0] + times[-1]) if self.events else times[-1] == 0
             undone = ends * ~times[1:-1].any(axis=0)
@@ -175,14 +197,21 @@ class _Ledger:
 
 
 def make_log(
-    world: World, seed: int, rows: int = 30_000, norms: int | None = None, noisy: bool = False
+    world: World,
+    seed: int,
+    rows: int = 30_000,
+    norms: int | None = None,
+    noisy: bool = False,
+    choice: bool = False,
 ) -> tuple[pl.DataFrame, list[str]]:
     """About so many rows, and the formulas of the planted norms: 3 to 5, unless `norms` says how many.
 
     A `noisy` log adds habit, drift, differences between agents, and a recorded state that moves every action.
+    With `choice`, either of two actions meets the first deadline.
     """
     draw = np.random.default_rng(seed)
     planted = plant(world, draw, draw.integers(3, 6) if norms is None else norms)
+    planted = _with_alternative(world, planted, draw) if choice else planted
     rates = _base_rates(world, planted, draw)
     agents = max(6, round(rows / world.ticks / (rates.sum() if world.events else 1)))
     role = draw.choice(len(world.roles), agents, p=world.roles)
@@ -220,7 +249,7 @@ def make_log(
         done[tick] = np.maximum(done[tick], times)
         for norm in planted:
             if norm.kind in ("deadline", "ban"):
-                by_chance = 1 - (1 - rates[norm.target]) ** norm.window
+                by_chance = 1 - (1 - rates[norm.target]) ** (norm.window * len(norm.targets))
                 by_chance = by_chance if norm.kind == "deadline" else 1 - by_chance
                 share = (norm.compliance - by_chance) / (1 - by_chance)
                 heeds = draw.random(agents) < max(share, ledgers[norm].share_needed(tick, done))
@@ -232,7 +261,8 @@ def make_log(
                 else:
                     shape = {"even": (1, 1), "early": (1, 1.5), "late": (2, 1.2)}[world.delays]
                     delays = 1 + (draw.beta(*shape, len(who)) * (norm.window - world.events)).astype(int)
-                    done[tick + delays, who, norm.target] = 1
+                    turns = draw.random(len(who)) < norm.share if norm.share else False
+                    done[tick + delays, who, np.where(turns, norm.targets[-1], norm.target)] = 1
         last[done[tick] > 0] = tick
     frame = _frame(world, done[: world.ticks], role, level, (10 + 3 * load).round(1), draw)
     # Habit and norms add events, so there may be agents to spare.

@@ -6,7 +6,7 @@ from dataclasses import replace
 import normdsl
 from benchmarks.learn_logs import World, as_norms, make_log
 from normdsl.evaluate import bits
-from normdsl.learning.rules import in_force, rule_of
+from normdsl.learning.rules import disjuncts, in_force, rule_of
 from normdsl.learning.steps import Steps
 
 SAME = 0.8
@@ -19,10 +19,15 @@ def likeness(one, other, steps: Steps) -> float:
     So a norm counts however it is phrased, and a wrong role, threshold or deadline does not.
     """
     rules = [rule_of(one), rule_of(other)]
-    if rules[0].target is not rules[1].target or rules[0].kind.raises != rules[1].kind.raises:
+    targets = [set(disjuncts(rule.target)) for rule in rules]
+    if targets[0] != targets[1] or rules[0].kind.raises != rules[1].kind.raises:
         return 0
     rows = in_force(rules, steps)
     return min(bits.count(a & b) / max(1, bits.count(a | b)) for a, b in (rows, rows ^ steps.within))
+
+
+def is_choice(norm) -> bool:
+    return len(disjuncts(rule_of(norm).target)) > 1
 
 
 def score(world: World, seed: int, verbose: bool = False, **options) -> tuple[Counter, list[float]]:
@@ -40,10 +45,15 @@ def score(world: World, seed: int, verbose: bool = False, **options) -> tuple[Co
         if best is not None and likeness(norm, best, steps) >= SAME:
             spare.remove(best)
             counts["found"] += 1
+            counts["choices found"] += is_choice(norm)
             counts["exact"] += likeness(norm, best, steps) == 1
         elif verbose:
             print(f"  seed {seed} missed {norm.text.partition('(')[2][:-3]}, kept {rate:.0%}")
-    counts["false"] = len(spare)
+    counts.update({"false": len(spare), "false choices": sum(map(is_choice, spare))})
+    counts["choices"] = sum(map(is_choice, planted))
+    for name, posterior in result.summary["name", "posterior"].rows():
+        band = "under 0.99" if posterior < 0.99 else "from 0.99"
+        counts.update({f"scored {band}": 1, f"right {band}": all(norm.name != name for norm in spare)})
     for row in (
         result.summary.filter(result.summary["name"].is_in([n.name for n in spare])).to_dicts() * verbose
     ):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
@@ -14,11 +14,13 @@ from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Floats
 from normdsl.learning.settings import FEWEST_OCCASIONS
 from normdsl.learning.steps import Steps
+from normdsl.logs.histories import Histories
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node, Type, Window
 from normdsl.semantics.model import Clock, StateDecl, fold
 
 MOST_TEXTS = 12
+_MOSTLY_COMMON = 0.8
 
 _MINUTE = 60_000_000
 _DURATIONS = [
@@ -33,7 +35,9 @@ _WHOLE = [
 ]
 _BEATS = range(1, 9)
 _MOST_LENGTHS = 28
+_OFTEN_TIED = 0.3
 _IDENTIFIER = re.compile(r"(^|_)(id|index|key|code|no|nr|resource|variant)$")
+_DIGITS = re.compile(r"[+-]?\d+(\.0*)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,7 @@ class Family:
 def lengths(steps: Steps) -> list[int | None]:
     """Round lengths of window, from the log's short gaps between steps to far beyond its usual one."""
     histories = steps.histories
-    gaps = np.delete(np.diff(histories.time), histories.starts[1:-1] - 1)
+    gaps = steps.gaps()
     gaps = gaps[gaps > 0]
     if not len(gaps):
         return [None]
@@ -67,9 +71,14 @@ def lengths(steps: Steps) -> list[int | None]:
     return [*fitting[-_MOST_LENGTHS:], None]
 
 
-def is_identifier(state: StateDecl) -> bool:
-    """Thresholds on a number such as `staff_id` mean nothing."""
-    return state.type is Type.NUMBER and bool(_IDENTIFIER.search(state.name))
+def is_identifier(state: StateDecl, histories: Histories) -> bool:
+    """A number such as `staff_id` means nothing as a condition, whether it is read as a number or as text."""
+    if not _IDENTIFIER.search(state.name):
+        return False
+    if state.type is not Type.TEXT:
+        return state.type is Type.NUMBER
+    codes = np.unique(histories.states[state.name])
+    return all(_DIGITS.fullmatch(histories.words[int(code)]) for code in codes[~np.isnan(codes)])
 
 
 def of_states(steps: Steps, states: Sequence[StateDecl]) -> Iterator[Family]:
@@ -84,12 +93,23 @@ def of_states(steps: Steps, states: Sequence[StateDecl]) -> Iterator[Family]:
         elif state.type is Type.NUMBER:
             yield from _thresholds(node, np.sort(values[:: 1 + len(values) // 50_000]))
         elif state.type is Type.TEXT:
-            sizes = np.bincount(values.astype(np.int64))
-            common = np.argsort(-sizes, kind="stable")[:MOST_TEXTS]
-            # A text of many values is more of a label than a state.
-            if sizes[common].sum() > 0.8 * len(values):
-                words = sorted(fold(steps.histories.words[code]) for code in common if sizes[code])
-                yield Family([core.Compare("=", node, core.Const(word, Type.TEXT), True) for word in words])
+            words = sorted(_common_words(steps.histories, steps.evaluator.values(node)))
+            yield Family([core.Compare("=", node, core.Const(word, Type.TEXT), True) for word in words])
+
+
+def _common_words(histories: Histories, codes: Floats) -> list[str]:
+    """A text state's commonest values, less those that would name an agent."""
+    sizes = np.bincount(codes[~np.isnan(codes)].astype(np.int64))
+    common = [code for code in np.argsort(-sizes, kind="stable")[:MOST_TEXTS] if sizes[code]]
+    # A text of many values is more of a label than a state.
+    if sizes[common].sum() <= _MOSTLY_COMMON * sizes.sum():
+        return []
+    words = {code: fold(histories.words[code]) for code in common}
+    if set(words.values()) <= set(map(fold, histories.agents.cast(str))):
+        return []
+    fewest = min(2, len(histories.agents))
+    holders = {code: np.logical_or.reduceat(codes == code, histories.starts[:-1]).sum() for code in common}
+    return [word for code, word in words.items() if holders[code] >= fewest]
 
 
 def _thresholds(state: Node, values: Floats) -> Iterator[Family]:
@@ -199,16 +219,26 @@ def recency(part: Node, action: Node) -> int:
     return int(part is action)
 
 
-def unordered_pairs(steps: Steps, actions: Sequence[Node]) -> set[frozenset[object]]:
-    """Actions that often have the same time, now in one order and now in the other: that order is the file's."""
+def unordered_pairs(steps: Steps, actions: Sequence[Node], dated: Collection[Node]) -> set[frozenset[object]]:
+    """Actions that often have the same time, in either order; or the same date, where only one has a time of day."""
     if not steps.events:
         return set()
     done = [steps.true(action) for action in actions]
     tied = [steps.reach([Window(False, 0, 0, True)], None, row)[0] for row in done]
+    same_day = {
+        place: steps.reach([Window(False, 0, core.DAY - 1, True)], None, done[place])[0]
+        for place, action in enumerate(actions)
+        if action in dated
+    }
     pairs = set()
     for one, other in combinations(range(len(actions)), 2):
-        orders = bits.count(done[one] & tied[other]), bits.count(done[other] & tied[one])
-        if 10 * min(orders) > sum(orders) > 0.3 * min(bits.count(done[one]), bits.count(done[other])):
+        if (one in same_day) != (other in same_day):
+            date, timed = (one, other) if one in same_day else (other, one)
+            arbitrary = bits.count(done[timed] & same_day[date])
+        else:
+            orders = bits.count(done[one] & tied[other]), bits.count(done[other] & tied[one])
+            arbitrary = 2 * min(orders)
+        if arbitrary > _OFTEN_TIED * min(bits.count(done[one]), bits.count(done[other])):
             pairs.add(frozenset[object]([actions[one], actions[other]]))
     return pairs
 

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from normdsl.evaluate import bits
-from normdsl.evaluate.batch import Evaluator
 from normdsl.evaluate.bits import Bits
-from normdsl.evaluate.breakdown import totals
 from normdsl.evaluate.judge import judge
+from normdsl.evaluate.rates import wilson
 from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
+from normdsl.learning.steps import Steps, union
 from normdsl.logs.histories import Histories
 from normdsl.semantics.core import DAY
 from normdsl.semantics.model import Clock, Norm, Verdict
@@ -20,58 +20,72 @@ from normdsl.semantics.show import show_time
 
 _COUNTS = {
     "norm": pl.String,
-    **dict.fromkeys(["group", *map(str, Verdict), "met_elsewhere", "steps_elsewhere"], pl.Int64),
+    **dict.fromkeys(["group", "occasions", "satisfied", "too_recent", "met", "others"], pl.Int64),
 }
 
 
-def rates(norms: Iterable[Norm], evaluator: Evaluator, groups: Sequence[Bits]) -> pl.DataFrame:
-    """For each norm and each group of steps, by its place: the verdicts, the rate and its interval.
+def rates(norms: Iterable[Norm], steps: Steps, groups: Sequence[Bits]) -> pl.DataFrame:
+    """For each norm and each group of steps, by its place: the counts, the rate and its interval.
 
-    `elsewhere` is how often the requirement holds where the condition does not.
+    `elsewhere` is how often the requirement holds where the condition does not. All but `too_recent` count only
+    the steps whose window has closed.
     """
-    rows = []
+    rows, evaluator = [], steps.evaluator
     for norm in norms:
-        verdicts = judge(norm, evaluator).verdicts.values()
+        verdicts, closed = judge(norm, evaluator).verdicts, steps.closed(*norm.formulas)
+        judged = verdicts[Verdict.SATISFIED] | verdicts[Verdict.VIOLATED] | verdicts[Verdict.REPAIRED]
         outside, (met, unmet) = evaluator.truth(norm.condition).false, evaluator.truth(norm.requirement)
-        sets = (*verdicts, outside & met, outside & (met | unmet))
+        sets = (
+            judged & closed,
+            verdicts[Verdict.SATISFIED] & closed,
+            union(verdicts.values(), closed) & ~closed,
+            outside & met & closed,
+            outside & (met | unmet) & closed,
+        )
         rows += [
             (norm.name, place, *(bits.count(one & group) for one in sets))
             for place, group in enumerate(groups)
         ]
-    table = totals(pl.DataFrame(rows, _COUNTS, orient="row"), "group", any_case=False)
-    return table.with_columns(
-        occasions=pl.sum_horizontal("satisfied", "violated", "repaired"),
-        elsewhere=pl.col("met_elsewhere") / pl.col("steps_elsewhere").replace(0, None),
-    ).drop("met_elsewhere", "steps_elsewhere")
+    rate = pl.col("satisfied") / pl.col("occasions").replace(0, None)
+    low, high = wilson(rate, pl.col("occasions"))
+    elsewhere = pl.col("met") / pl.col("others").replace(0, None)
+    table = pl.DataFrame(rows, _COUNTS, orient="row").sort("norm", "group")
+    return table.with_columns(rate=rate, low=low, high=high, elsewhere=elsewhere).drop("met", "others")
+
+
+def stretch(histories: Histories) -> tuple[int, int]:
+    """The first and the last time, apart from stray ones."""
+    return histories.usual or (int(histories.time.min()), int(histories.time.max()))
 
 
 def even_cuts(histories: Histories, periods: int) -> list[int]:
     """Where to cut a log into periods of equal length: at midnights, if they are long enough."""
-    first, last = int(histories.time.min()), int(histories.time.max())
+    first, last = stretch(histories)
     unit = DAY if histories.clock is Clock.TIMESTAMPS and last - first > 10 * periods * DAY else 1
     return [(first + (last - first + 1) * cut // periods) // unit * unit for cut in range(1, periods)]
 
 
 def periods_of(histories: Histories, cuts: Sequence[int]) -> dict[str, Bits]:
-    """The steps of each period, by when it starts."""
-    starts = [int(histories.time.min()), *cuts]
+    """The steps of each period, by when it starts. A step at a stray time is in none."""
+    first, last = stretch(histories)
+    starts = [first, *cuts]
     labels = [show_time(start, histories.clock) for start in starts]
     dates = [label.partition(" ")[0] for label in labels]
     if all(cut % DAY == 0 for cut in cuts) and len(set(dates)) == len(dates):
         labels = dates
-    period = np.searchsorted(cuts, histories.time, side="right")
-    return {label: bits.pack(period == place) for place, label in enumerate(labels)}
+    period = np.searchsorted([*starts, last + 1], histories.time, side="right")
+    return {label: bits.pack(period == place) for place, label in enumerate(labels, 1)}
 
 
 def by_period(
-    norms: Sequence[Norm], evaluator: Evaluator, periods: Mapping[str, Bits], settings: Settings
+    norms: Sequence[Norm], steps: Steps, periods: Mapping[str, Bits], settings: Settings
 ) -> pl.DataFrame:
     """`followed` is null where a period has too few occasions, or a rate too near the line, to tell."""
     least = pl.max_horizontal(
         settings.min_compliance, pl.col("elsewhere").fill_null(0) + settings.least_raw_lift
     )
     clear = (pl.col("occasions") >= FEWEST_OCCASIONS) & ((pl.col("rate") >= least) | (pl.col("high") < least))
-    return rates(norms, evaluator, list(periods.values())).select(
+    return rates(norms, steps, list(periods.values())).select(
         "norm",
         pl.lit(pl.Series(list(periods), dtype=pl.String)).gather(pl.col("group")).alias("period"),
         *("occasions", "rate", "low", "high", "elsewhere"),

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from itertools import product
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from normdsl.evaluate import bits
 from normdsl.learning import atoms
 from normdsl.learning.atoms import Family
 from normdsl.learning.counting import Conditions, Counter, Requirement, Tried, weigh
-from normdsl.learning.rules import Kind, Rule
+from normdsl.learning.rules import Kind, Rule, disjuncts
 from normdsl.learning.settings import Settings
 from normdsl.learning.steps import Steps, union
 from normdsl.semantics import build, core
@@ -30,7 +31,10 @@ _MOST_KEPT, _MOST_PRECONDITIONS = 160, 40
 
 
 class Grammar:
-    """`counted` is how many candidates have been counted so far. `highs` are the lengths of window to try."""
+    """`counted` is how many candidates have been counted so far. `highs` are the lengths of window to try.
+
+    `promising` has, for each action, the conditions that it follows most clearly, whether or not often enough.
+    """
 
     def __init__(
         self,
@@ -38,12 +42,14 @@ class Grammar:
         actions: Sequence[Node],
         states: Sequence[StateDecl],
         highs: Sequence[int | None],
+        dated: Collection[Node],
         settings: Settings,
     ) -> None:
         self.targets, self.counted = actions, 0
         self.highs = highs
+        self.promising: dict[Node, list[tuple[Node, ...]]] = {}
         self._settings, self._log = settings, steps
-        self.unordered = atoms.unordered_pairs(steps, actions)
+        self.unordered = atoms.unordered_pairs(steps, actions, dated)
         done = [Family([action]) for action in actions]
         first = atoms.usable([Family([build.FIRST])], steps)
         facts = atoms.usable(atoms.of_states(steps, states), steps)
@@ -65,7 +71,8 @@ class Grammar:
             Conditions.of([family.members for family in group], steps)
             for group in (causes, triggers, facts, roles)
         )
-        self._open = {high: steps.evaluator.open_at(Window(True, 0, high)) for high in self.highs}
+        self._order = cache(_order)
+        self._finer = cache(lambda family: Conditions.of([family.finer], steps))
 
     def candidates(self, target: Node, steps: Steps) -> list[Rule]:
         """The rules about one action that are in the running at these steps."""
@@ -82,14 +89,24 @@ class Grammar:
         self.counted += now.counted + soon.counted
         return list({(rule.theme, rule.requirement): rule for rule in rules}.values())
 
+    def deadlines(self, target: Node, triggers: Sequence[Node], steps: Steps) -> list[Rule]:
+        """The same for a disjunction of actions, of which only deadlines from these triggers are tried."""
+        soon = Counter(list(self._soon(target)), steps, self._settings)
+        leads = Conditions.of([[trigger] for trigger in triggers], self._log)
+        rules = list(self._grow(target, (Kind.DEADLINE, Kind.BAN), soon, leads, self._qualifiers))
+        self.counted += soon.counted
+        return [rule for rule in rules if rule.kind is Kind.DEADLINE]
+
     def _soon(self, target: Node) -> Iterator[Requirement]:
         steps = self._log
         for strict in (True,) if steps.events else (True, False):
             windows = [Window(True, 0, high, strict) for high in self.highs]
             for window, met in zip(windows, steps.reach(windows, None, steps.true(target)), strict=True):
-                unsettled = self._open[window.high]
-                decided = None if unsettled is None else met | ~unsettled
-                yield Requirement(build.sometime(window, target), met, decided)
+                formula = build.sometime(window, target)
+                closed = steps.closed(formula)
+                yield Requirement(
+                    formula, met & closed, None if closed is steps.evaluator.everywhere else closed
+                )
 
     def _grow(
         self,
@@ -100,6 +117,12 @@ class Grammar:
         partners: Conditions,
     ) -> Iterator[Rule]:
         every = range(len(counter.wanted))
+        # Whether each requirement takes in the trigger's own step, and whether it has a window.
+        shapes = [
+            (not one.formula.window.strict, True) if isinstance(one.formula, core.Reach) else (True, False)
+            for one in counter.wanted
+        ]
+        makes_sense = cache(self._makes_sense)
 
         def count(
             parts: Sequence[Node], more: Conditions, places: Sequence[int], among: Sequence[Node] = ()
@@ -108,9 +131,7 @@ class Grammar:
             among = among or [part for part in parts if isinstance(part, core.Role) or part is target]
             counted = counter.count(parts, more, places, among, rough=bool(parts) or more is not leads)
             return [
-                one
-                for one in counted
-                if self._makes_sense(one, target, counter.wanted[one.requirement].formula)
+                one for one in counted if makes_sense(target, one.parts, one.raises, *shapes[one.requirement])
             ]
 
         def near(seed: Tried) -> list[int]:
@@ -127,8 +148,8 @@ class Grammar:
         def refined(seed: Tried) -> Iterator[Tried]:
             for part in seed.parts:
                 rest = [other for other in seed.parts if other is not part]
-                if finer := self._family[part].finer:
-                    yield from count(rest, Conditions.of([finer], self._log), near(seed))
+                if self._family[part].finer:
+                    yield from count(rest, self._finer(self._family[part]), near(seed))
                 elif part is seed.parts[-1]:
                     yield from count(rest, Conditions.of([[part]], self._log), near(seed))
 
@@ -136,44 +157,48 @@ class Grammar:
         tried += [one for role in self._roles.members for one in count((role,), leads, every)]
         if len(every) > 1:
             # A trigger may look like nothing until a state picks out its occasions.
-            sparse = every[1::3]
-            picked = [one for cause in self.targets for one in count((cause,), partners, sparse, (cause,))]
+            sparse, causes = every[1::3], [lead for lead in leads.members if isinstance(lead, core.Action)]
+            picked = [one for cause in causes for one in count((cause,), partners, sparse, (cause,))]
             tried += [one for seed in self._best_per_state(picked) for one in refined(seed)]
         tried += [one for seed in self._seeds(tried) if len(seed.parts) == 1 for one in grown(seed, partners)]
         tried += [one for seed in self._seeds(tried) for one in refined(seed)]
         tried += [
             one for seed in self._seeds(tried) if len(seed.parts) == 2 for one in grown(seed, self._roles)
         ]
-        # A threshold can always be moved until a rule just passes, so one with a threshold must pass clearly.
-        least = {True: min(self._settings.min_compliance + _CLEARLY, 1), False: 0}
-        passing = (
-            one for one in tried if one.compliance >= least[any(self._family[p].finer for p in one.parts)]
-        )
-        for one in self._varied(one for one in passing if one.admitted):
+        if Kind.DEADLINE in kinds and target in self.targets:
+            self.promising[target] = [seed.parts for seed in self._seeds(tried) if seed.raises]
+
+        # A threshold can be moved, or an alternative added, until a rule just passes. Such a rule must pass clearly.
+        def passes(one: Tried) -> bool:
+            freedoms = isinstance(target, core.Or) + any(self._family[part].finer for part in one.parts)
+            return one.compliance >= min(self._settings.min_compliance + _CLEARLY * freedoms, 1)
+
+        for one in self._varied(one for one in tried if one.admitted and passes(one)):
             formula = counter.wanted[one.requirement].formula
             kind, requirement = (kinds[0], formula) if one.raises else (kinds[1], build.negate(formula))
             yield self._rule(kind, target, one.parts, requirement, one.compliance)
 
-    def _makes_sense(self, one: Tried, target: Node, formula: Node) -> bool:
-        parts, later = one.parts, isinstance(formula, core.Reach) and formula.window.strict
+    def _makes_sense(
+        self, target: Node, parts: tuple[Node, ...], raises: bool, own_step: bool, windowed: bool
+    ) -> bool:
         if len(parts) > 1 and len({self._family[part] for part in parts}) < len(parts):
             return False
-        if self.unordered and any(frozenset([part, target]) in self.unordered for part in parts):
+        if self.unordered and any(
+            frozenset(pair) in self.unordered for pair in product(parts, disjuncts(target))
+        ):
             return False
         if target in parts:
             # Doing a thing again is a habit, unless a state calls for it.
-            return later and (not one.raises or any(part.contains([core.State]) for part in parts))
-        if build.FIRST in parts and formula is target and not one.raises:
+            return not own_step and (not raises or any(part.contains([core.State]) for part in parts))
+        if build.FIRST in parts and not windowed and not raises:
             # What does not come first is not thereby forbidden to.
             return False
-        if not one.raises and any(isinstance(build.negate(part), core.Reach) for part in parts):
+        if not raises and any(isinstance(build.negate(part), core.Reach) for part in parts):
             # "No B unless A came lately" is a precondition, and is tried as one.
             return False
-        if not later and self._has_habit(parts):
+        if own_step and self._has_habit(parts):
             return False
-        return self._log.events or all(
-            atoms.recency(part, target) != (1 if one.raises else -1) for part in parts
-        )
+        return self._log.events or all(atoms.recency(part, target) != (1 if raises else -1) for part in parts)
 
     def _has_habit(self, parts: Sequence[Node]) -> bool:
         """Whether the parts name an action that their role does at most steps. What goes with that is habit too."""
@@ -254,12 +279,15 @@ class Grammar:
         self, kind: Kind, target: Node, parts: Sequence[Node], requirement: Node, compliance: float
     ) -> Rule:
         """Each choice that is made in writing a rule divides its prior odds."""
-        order = (core.Action, core.Role)
-        ordered = sorted(parts, key=lambda part: (*(not isinstance(part, one) for one in order), repr(part)))
-        rule = Rule(kind, target, tuple(ordered), requirement)
-        cost = math.log(len(Kind) * len(self.targets))
+        rule = Rule(kind, target, tuple(sorted(parts, key=self._order)), requirement)
+        cost = math.log(len(Kind)) + len(disjuncts(target)) * math.log(len(self.targets))
         cost += sum(self._choices + self._family[part].cost(part) for part in parts)
         cost += self._choices * (kind is Kind.ONLY)
         if rule.reach and rule.reach.window.high is not None:
             cost += math.log(2 * len(self.highs))
         return Rule(kind, target, rule.parts, requirement, cost, None, compliance)
+
+
+def _order(part: Node) -> tuple[bool, bool, str]:
+    """A condition names its action first, and then its role."""
+    return not isinstance(part, core.Action), not isinstance(part, core.Role), repr(part)

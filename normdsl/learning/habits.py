@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Bits
-from normdsl.learning.rules import Kind, Rule, in_force, rule_of
+from normdsl.learning.rules import Kind, Rule, disjuncts, in_force, rule_of
 from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
 from normdsl.learning.steps import Steps, union
 from normdsl.semantics import build
@@ -21,7 +21,8 @@ def habits(actions: Sequence[Node], found: Sequence[Rule], steps: Steps, setting
         return list(_in_every_history(actions, steps, settings))
     # A norm that often applies must not pass for a habit as well.
     free = {
-        action: steps.within & ~union(in_force([r for r in found if r.target is action], steps), steps.within)
+        action: steps.within
+        & ~union(in_force([r for r in found if action in disjuncts(r.target)], steps), steps.within)
         for action in actions
     }
 
@@ -42,12 +43,7 @@ def habits(actions: Sequence[Node], found: Sequence[Rule], steps: Steps, setting
 
 def followed(norms: Sequence[Norm], steps: Steps, settings: Settings) -> list[Rule]:
     """Those of a space's standing norms that are usually kept."""
-    kept = []
-    for rule in map(rule_of, norms):
-        true, false = steps.evaluator.truth(rule.requirement)
-        if _share(true, steps.true(rule.condition) & (true | false)) >= settings.min_compliance:
-            kept.append(rule)
-    return kept
+    return [rule for rule in map(rule_of, norms) if rule.rate(steps) >= settings.min_compliance]
 
 
 def _share(steps: Bits, among: Bits) -> float:

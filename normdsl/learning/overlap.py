@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from itertools import permutations
 
-from normdsl.learning.rules import Kind, Rule, conjuncts
+from normdsl.learning.rules import Kind, Rule, actions_in, conjuncts, disjuncts, same_step
 from normdsl.semantics import core
 from normdsl.semantics.core import Node
 
@@ -17,13 +17,15 @@ def may_imply(rules: Mapping[str, Rule]) -> Iterator[list[str]]:
     """
     groups: set[frozenset[str]] = set()
     for (name, one), (other_name, other) in permutations(rules.items(), 2):
-        if one.kind.raises != other.kind.raises or _actions(one.target).isdisjoint(_actions(other.target)):
+        if one.kind.raises != other.kind.raises or actions_in(one.target).isdisjoint(
+            actions_in(other.target)
+        ):
             continue
         if one.norm or other.subjects <= one.subjects:
             groups.add(frozenset([name, other_name]))
         for link_name, link in rules.items():
             follows = link.kind.raises if one.kind.raises else link.kind is Kind.ONLY
-            chained = _actions(link.target) & _causes(other) and _causes(link) & _causes(one)
+            chained = actions_in(link.target) & _causes(other) and _causes(link) & _causes(one)
             if follows and chained and _length(link) + _length(other) <= _length(one):
                 groups.add(frozenset([name, other_name, link_name]))
     yield from sorted([name for name in rules if name in group] for group in groups)
@@ -40,19 +42,35 @@ def may_clash(rules: Mapping[str, Rule]) -> dict[str, list[str]]:
         if (
             forbids
             and asks
-            and _actions(one.target) & _actions(other.target)
+            and actions_in(one.target) & actions_in(other.target)
             and not _other_roles(one, other)
         ):
             clashes.setdefault(name, []).append(other_name)
     return clashes
 
 
+def may_join(name: str, rules: Mapping[str, Rule], clashes: Mapping[str, list[str]]) -> list[str]:
+    """The rules that may be in a smallest conflict with one that forbids an action.
+
+    Beside those that ask for the action, they are the rules that close a way out: they forbid an alternative or a
+    prerequisite, or ask for a trigger at the step itself.
+    """
+    joined = [name, *clashes[name]]
+    for member in joined:
+        rule = rules[member]
+        ways_out = actions_in(rule.requirement) if rule.kind is Kind.ONLY else set()
+        if rule.kind.raises and len(actions_in(rule.target)) > 1:
+            ways_out = actions_in(rule.target) - actions_in(rules[name].target)
+        triggers = same_step(rule)
+        for other_name, other in rules.items():
+            closing = actions_in(other.target).intersection(triggers if other.kind.raises else ways_out)
+            if closing and other_name not in joined:
+                joined.append(other_name)
+    return joined[1:]
+
+
 def _causes(rule: Rule) -> set[Node]:
-    return _actions(rule.requirement if rule.kind is Kind.ONLY else rule.condition)
-
-
-def _actions(formula: Node) -> set[Node]:
-    return {node for node in core.walk(formula) if isinstance(node, core.Action)}
+    return actions_in(rule.requirement if rule.kind is Kind.ONLY else rule.condition)
 
 
 def _length(rule: Rule) -> float:
@@ -62,7 +80,7 @@ def _length(rule: Rule) -> float:
 
 def _is_mixed(rule: Rule) -> bool:
     """A target such as a count may be met by doing an action or by leaving it."""
-    return not all(isinstance(part, core.Action) for part in conjuncts(rule.target))
+    return not all(isinstance(one, core.Action) for part in conjuncts(rule.target) for one in disjuncts(part))
 
 
 def _other_roles(one: Rule, other: Rule) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,10 +12,13 @@ import numpy as np
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Bits
+from normdsl.learning.settings import FEWEST_OCCASIONS
 from normdsl.learning.steps import Steps
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node, Window
 from normdsl.semantics.model import Norm
+
+_OFTEN_MISSING = 0.1
 
 
 class Kind(enum.StrEnum):
@@ -73,20 +76,38 @@ class Rule:
             (self.reach.goal if self.reach else self.requirement),
         )
 
+    @property
+    def grounds(self) -> tuple[Node, ...]:
+        """The formulas that say where the rule is in force."""
+        return (*self.parts, self.requirement) if self.kind is Kind.ONLY else self.parts
+
     @cached_property
     def subjects(self) -> frozenset[Node]:
-        """The actions, roles, states and patterns of time that say where the rule is in force."""
-        formulas = (*self.parts, self.requirement) if self.kind is Kind.ONLY else self.parts
+        """The actions, roles, states and patterns of time in those."""
         kinds = core.Action | core.Role | core.State | core.Arithmetic | core.Prime
-        return frozenset(node for node in core.walk(*formulas) if isinstance(node, kinds))
+        return frozenset(node for node in core.walk(*self.grounds) if isinstance(node, kinds))
 
     def tally(self, steps: Steps) -> tuple[int, int]:
-        """The occasions on which the rule was kept, and those on which it was kept or broken."""
-        applies, (true, false) = (
-            steps.true(*self.all_parts) & steps.within,
-            steps.evaluator.truth(self.requirement),
-        )
-        return bits.count(applies & true), bits.count(applies & (true | false))
+        """Of the occasions whose window has closed, those on which the rule was kept, and kept or broken."""
+        return self._tally(steps.true(*self.all_parts), steps)
+
+    def rate(self, steps: Steps) -> float:
+        """NaN, which passes no test, if there are too few occasions to tell."""
+        kept, judged = self.tally(steps)
+        return kept / judged if judged >= FEWEST_OCCASIONS else np.nan
+
+    def tally_elsewhere(self, steps: Steps) -> tuple[int, int]:
+        """The same for its requirement, at the log's own steps where its condition, as it is written, is false."""
+        return self._tally(steps.evaluator.truth(self.written_condition(steps)).false & steps.real, steps)
+
+    def _tally(self, at: Bits, steps: Steps) -> tuple[int, int]:
+        formulas = self.norm.formulas if self.norm else (*self.parts, self.requirement)
+        at = at & steps.within & steps.closed(*formulas)
+        true, false = steps.evaluator.truth(self.requirement)
+        return bits.count(at & true), bits.count(at & (true | false))
+
+    def written_condition(self, steps: Steps) -> Node:
+        return self.norm.condition if self.norm else build.all_of(_guarded(self.all_parts, steps))
 
     def with_deadline(self, high: int | None) -> Rule:
         assert self.reach
@@ -112,6 +133,31 @@ def rule_of(norm: Norm, cost: float = 0.0) -> Rule:
 
 def conjuncts(formula: Node) -> tuple[Node, ...]:
     return formula.operands if isinstance(formula, core.And) else () if formula is core.TRUE else (formula,)
+
+
+def disjuncts(formula: Node) -> tuple[Node, ...]:
+    return formula.operands if isinstance(formula, core.Or) else (formula,)
+
+
+def actions_in(*formulas: Node) -> set[Node]:
+    return {node for node in core.walk(*formulas) if isinstance(node, core.Action)}
+
+
+def same_step(rule: Rule) -> list[Node]:
+    """The actions whose link with the target, at one and the same step, the rule draws on."""
+    if rule.kind is Kind.ONLY or (rule.reach and rule.reach.window.strict):
+        return []
+    return [part for part in rule.parts if isinstance(part, core.Action)]
+
+
+def _guarded(parts: Sequence[Node], steps: Steps) -> Iterator[Node]:
+    """With `known` before a state that is often missing, as `check` would leave those steps undecided."""
+    for part in parts:
+        reached = steps.true(*(other for other in parts if other is not part)) & steps.real
+        true, false = steps.evaluator.truth(part)
+        if bits.count(reached & ~(true | false)) > _OFTEN_MISSING * bits.count(reached):
+            yield from (core.Known(node) for node in core.walk(part) if isinstance(node, core.State))
+        yield part
 
 
 def _reads_own_step(formula: Node) -> bool:

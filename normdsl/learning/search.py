@@ -15,7 +15,7 @@ import numpy as np
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Bits, Flags, Floats, Indices
-from normdsl.learning.rules import Kind, Rule, in_force
+from normdsl.learning.rules import Kind, Rule, actions_in, in_force
 from normdsl.learning.steps import Steps, overlaps, union
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node, Window
@@ -220,7 +220,8 @@ class _Scorer:
 
 def _restatements(rules: Sequence[Rule]) -> Flags:
     """Which pairs are a deadline and a rule that draws on its trigger, such as "B comes only after A"."""
-    named = [_causes(rule) for rule in rules]
+    singled_out = cache(_singled_out)
+    named = [set[Node]().union(*map(singled_out, rule.grounds)) - {rule.target} for rule in rules]
     actions = list(set[Node]().union(*named))
     names = np.array([[action in own for action in actions] for own in named], dtype=np.bool_)
     deadlines = np.array([rule.kind is Kind.DEADLINE for rule in rules])
@@ -229,11 +230,10 @@ def _restatements(rules: Sequence[Rule]) -> Flags:
     return np.asarray(pairs | pairs.T)
 
 
-def _causes(rule: Rule) -> set[Node]:
-    """The other actions that a rule singles out. A count of many singles out none."""
-    formulas = (*rule.parts, rule.requirement) if rule.kind is Kind.ONLY else rule.parts
-    named = ({one for one in core.walk(formula) if isinstance(one, core.Action)} for formula in formulas)
-    return set[Node]().union(*(own for own in named if len(own) == 1)) - {rule.target}
+def _singled_out(formula: Node) -> set[Node]:
+    """The action that a formula is about. A count of many singles out none."""
+    named = actions_in(formula)
+    return named if len(named) == 1 else set()
 
 
 def _read_backwards(rules: Sequence[Rule]) -> Flags:

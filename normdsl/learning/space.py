@@ -36,7 +36,9 @@ class Space:
         self._scratch = Evaluator(steps.histories)
         self._held: set[Node] = set()
         # Conditions recur from one target to the next, and one row of each is enough.
-        self._true = lru_cache(_MOST_BYTES // steps.within.nbytes)(lambda part: self._truth(part).true)
+        self._true = lru_cache(_MOST_BYTES // steps.within.nbytes)(
+            lambda part: self._truth(part).true & steps.closed(part)
+        )
         # About three norms are expected, however large the space, and no more than one in twenty.
         cost = math.log(max(20, len(norms) / 3))
         for norm in norms:
@@ -57,7 +59,8 @@ class Space:
             alike[rule.requirement].append(place)
         for requirement, places in alike.items():
             true, false = self._truth(requirement)
-            met, decided = true & steps.within, (true | false) & steps.within
+            closed = steps.within & steps.closed(requirement)
+            met, decided = true & closed, (true | false) & closed
             counts[places, 2:] = bits.count(met), bits.count(decided)
             for place in places:
                 applies = reduce(np.bitwise_and, map(self._true, rules[place].all_parts), steps.within)

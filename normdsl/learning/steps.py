@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
+import polars as pl
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator
 from normdsl.evaluate.bits import Bits, Indices
-from normdsl.evaluate.timeline import NARROW, latest_before
+from normdsl.evaluate.censoring import Cutoff, cutoff
+from normdsl.evaluate.timeline import NARROW
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
 from normdsl.semantics.core import Node, Window
@@ -30,6 +32,7 @@ class Steps:
 
     It is a log of `events` if nearly every step is one action. `roles` are the commonest ones. Each of the
     `strata` has a base rate of its own: they are the roles, unless those only say who carried out an event.
+    The `real` steps are the log's own, and not ticks.
     """
 
     evaluator: Evaluator
@@ -37,6 +40,8 @@ class Steps:
     events: bool
     roles: tuple[core.Role, ...]
     strata: Bits
+    real: Bits
+    _closed: dict[Cutoff, Bits] = field(default_factory=dict)
 
     @staticmethod
     def of(histories: Histories, vocabulary: Vocabulary) -> Steps:
@@ -46,7 +51,7 @@ class Steps:
         events = bool(long_form and (actions > 1).mean() < 0.02) or bool((actions == 1).mean() > 0.98)
         roles = _common_roles(evaluator, vocabulary)
         strata = strata_of(evaluator, () if events and _roles_change(histories) else roles)
-        return Steps(evaluator, evaluator.everywhere, events, roles, strata)
+        return Steps(evaluator, evaluator.everywhere, events, roles, strata, evaluator.everywhere)
 
     @property
     def histories(self) -> Histories:
@@ -60,31 +65,47 @@ class Steps:
         truths = (self.evaluator.truth(formula).true for formula in formulas)
         return reduce(np.bitwise_and, truths) if formulas else self.evaluator.everywhere
 
+    def closed(self, *formulas: Node) -> Bits:
+        """Where the formulas' windows have closed by the log's end. No rate counts the other steps."""
+        if (limit := cutoff(formulas, self.histories)) not in self._closed:
+            closed = limit.closed(self.histories.time, self.histories.offset)
+            self._closed[limit] = self.evaluator.everywhere if closed is None else closed
+        return self._closed[limit]
+
+    def gaps(self) -> Indices:
+        """The times between one step of a history and the next."""
+        return np.delete(np.diff(self.histories.time), self.histories.starts[1:-1] - 1)
+
     def reach(self, windows: Sequence[Window], through: Bits | None, goal: Bits) -> list[Bits]:
         """`Timeline.reach` for windows from 0 that differ only in length, with one scan for all the wide ones."""
         timeline, shape = self.evaluator.timeline(), windows[0]
         if sum(window.high is None or window.high > NARROW for window in windows) < 2:
             return [timeline.reach(window, through, goal) for window in windows]
         ever = timeline.reach(replace(shape, high=None), through, goal)
-        order = slice(None, None, -1 if shape.forward else 1)
-        axis = (timeline.mirror if shape.forward else timeline).axis
-        nearest = latest_before(bits.unpack(goal, timeline.size)[order])
-        wait = (axis - axis.take(nearest[:-1] if shape.strict else nearest[1:], mode="clip"))[order].copy()
+        # Each goal is the nearest for a run of steps. Beyond the outermost, `ever` is false and any time will do.
+        axis, goals = timeline.axis, bits.steps_of(goal)
+        runs = np.diff(goals + (shape.strict != shape.forward), prepend=0, append=len(axis))
+        nearest = np.repeat(np.insert(axis[goals], len(goals) if shape.forward else 0, 0), runs)
+        wait = nearest - axis if shape.forward else axis - nearest
         return [ever if window.high is None else ever & bits.pack(wait <= window.high) for window in windows]
 
-    def held_out(self, share: float, seed: int) -> Bits:
-        """The steps of a share of each role's agents, whatever the order of the log's rows."""
+    def held_out(self, share: float, seed: int) -> pl.Series:
+        """A share of each role's agents."""
         histories = self.histories
         count = len(histories.agents)
         if count < FEWEST_AGENTS_TO_HOLD_OUT:
-            return np.zeros_like(self.within)
+            return histories.agents.clear()
         order = np.random.default_rng(seed).permutation(histories.agents.cast(str).arg_sort().to_numpy())
         if histories.roles is not None:
             names = np.array([*map(fold, histories.roles.names), ""])
             order = order[np.argsort(names[histories.roles.codes[histories.starts[order]]], kind="stable")]
         chosen = np.empty(count, dtype=np.bool_)
         chosen[order] = np.diff(np.floor(np.arange(count + 1) * share + 1e-9)) > 0
-        return bits.pack(np.repeat(chosen, np.diff(histories.starts)))
+        return histories.agents.filter(chosen)
+
+    def of_agents(self, agents: pl.Series) -> Bits:
+        chosen = self.histories.agents.is_in(agents.implode()).to_numpy()
+        return bits.pack(np.repeat(chosen, np.diff(self.histories.starts)))
 
 
 def overlaps(rows: Bits, masks: Bits) -> Indices:

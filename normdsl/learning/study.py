@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 
@@ -14,8 +14,8 @@ from normdsl.learning import atoms, habits
 from normdsl.learning.discover import Finding, discover
 from normdsl.learning.figures import periods_of
 from normdsl.learning.grammar import Grammar
-from normdsl.learning.rules import Rule, in_force
-from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
+from normdsl.learning.rules import Rule, disjuncts, in_force
+from normdsl.learning.settings import Settings
 from normdsl.learning.space import Space
 from normdsl.learning.steps import Steps
 from normdsl.learning.ticks import with_ticks
@@ -42,13 +42,14 @@ def from_vocabulary(
     steps: Steps,
     actions: Sequence[Node],
     states: Sequence[StateDecl],
+    dated: Collection[Node],
     cuts: Sequence[int],
     settings: Settings,
     progress: Progress,
 ) -> Found:
     searched = with_ticks(steps, settings.seed)
-    grammar = Grammar(searched, actions, states, atoms.lengths(steps), settings)
-    findings = _findings(grammar, searched, Background(searched, states, settings), cuts, progress)
+    grammar = Grammar(searched, actions, states, atoms.lengths(steps), dated, settings)
+    findings = _findings(grammar, searched, dated, Background(searched, states, settings), cuts, progress)
     usual = habits.habits(actions, [finding.rule for finding in findings], steps, settings)
     unordered = sorted(
         {action.name for action in chain(*grammar.unordered) if isinstance(action, core.Action)}
@@ -60,33 +61,39 @@ def from_space(
     steps: Steps,
     norms: Sequence[Norm],
     states: Sequence[StateDecl],
+    dated: Collection[Node],
     cuts: Sequence[int],
     settings: Settings,
     progress: Progress,
 ) -> Found:
     space = Space(steps, norms, settings)
-    findings = _findings(space, steps, Background(steps, states, settings), cuts, progress)
+    findings = _findings(space, steps, dated, Background(steps, states, settings), cuts, progress)
     return Found(findings, habits.followed(space.standing, steps, settings), len(norms))
 
 
 def _findings(
-    source: Grammar | Space, steps: Steps, background: Background, cuts: Sequence[int], progress: Progress
+    source: Grammar | Space,
+    steps: Steps,
+    dated: Collection[Node],
+    background: Background,
+    cuts: Sequence[int],
+    progress: Progress,
 ) -> list[Finding]:
     settings = background.settings
     parts = [steps.within, *(periods_of(steps.histories, cuts).values() if cuts else ())]
-    seen, done = ~steps.held_out(settings.held_out, settings.seed), count(1)
+    seen, done = ~steps.of_agents(steps.held_out(settings.held_out, settings.seed)), count(1)
 
     def advance() -> None:
         progress(next(done), len(parts) * len(source.targets))
 
     def kept_in(part: Bits) -> Iterator[Finding]:
         """Those that are kept well enough once the agents that were held out are counted in."""
-        for finding in discover(source, steps.among(part & seen), background, advance):
-            if _rate(finding.rule, steps.among(part)) >= settings.min_compliance:
+        for finding in discover(source, steps.among(part & seen), dated, background, advance):
+            if _stands_out(finding.rule, steps.among(part & steps.real), settings):
                 yield finding
 
     def changes(finding: Finding) -> bool:
-        rates = [_rate(finding.rule, steps.among(part)) for part in parts[1:]]
+        rates = [finding.rule.rate(steps.among(part)) for part in parts[1:]]
         return bool(np.nanmax(rates) - np.nanmin(rates) >= settings.min_lift)
 
     findings = list(kept_in(parts[0]))
@@ -98,15 +105,19 @@ def _findings(
     return findings
 
 
-def _rate(rule: Rule, steps: Steps) -> float:
-    kept, judged = rule.tally(steps)
-    return kept / judged if judged >= FEWEST_OCCASIONS else np.nan
+def _stands_out(rule: Rule, steps: Steps, settings: Settings) -> bool:
+    """Whether it is kept well enough, and better than elsewhere. Against ticks, all is done in working hours."""
+    rate, (met, others) = rule.rate(steps), rule.tally_elsewhere(steps)
+    return bool(others and rate > met / others and settings.admits(np.array(rate), np.array(met / others)))
 
 
 def _repeats(rule: Rule, known: Sequence[Rule], steps: Steps) -> bool:
     """Whether a rule is in force mostly where one that is known is, to the same end."""
     alike = [
-        other for other in known if other.target is rule.target and other.kind.raises == rule.kind.raises
+        other
+        for other in known
+        if set(disjuncts(other.target)) & set(disjuncts(rule.target))
+        and other.kind.raises == rule.kind.raises
     ]
     own, *others = in_force([rule, *alike], steps)
     overlapping = any(2 * bits.count(own & other) > bits.count(own) for other in others)

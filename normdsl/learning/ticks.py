@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator
 from normdsl.learning.steps import Steps, strata_of
 
@@ -22,12 +23,12 @@ _PER_EVENT, _MOST = 2, 1_000_000
 def with_ticks(steps: Steps, seed: int) -> Steps:
     """The same log, with ticks if it is one of events at a fairly steady rate."""
     histories = steps.histories
-    gaps = np.diff(histories.time, append=0).astype(np.float64)
-    gaps[histories.starts[1:] - 1] = 0
-    inner = np.delete(gaps, histories.starts[1:] - 1)
+    inner = steps.gaps()
     # Where steps are evenly spaced already, they are the clock.
     if not (steps.events and inner.any() and 0.5 < inner.std() / inner.mean() < _MOST_UNEVEN):
         return steps
+    gaps = np.diff(histories.time, append=0).astype(np.float64)
+    gaps[histories.starts[1:] - 1] = 0
     ends = gaps.cumsum()
     moments = np.sort(np.random.default_rng(seed).uniform(0, ends[-1], min(_PER_EVENT * len(gaps), _MOST)))
     after = np.searchsorted(ends, moments, side="right")
@@ -37,4 +38,4 @@ def with_ticks(steps: Steps, seed: int) -> Steps:
     ticked.time[~is_event] += (moments - (ends - gaps)[after]).astype(np.int64)
     evaluator = Evaluator(replace(ticked, action_bits=ticked.action_bits * is_event, activity=None))
     strata = strata_of(evaluator, steps.roles if len(steps.strata) > 1 else ())
-    return replace(steps, evaluator=evaluator, within=evaluator.everywhere, strata=strata)
+    return Steps(evaluator, evaluator.everywhere, steps.events, steps.roles, strata, bits.pack(is_event))

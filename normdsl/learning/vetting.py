@@ -76,6 +76,10 @@ class Vetting:
         design = np.array([column.at(places) for column in columns])
         self._sample = Sample(design, self._done[places], offsets, background.agent[places])
         self._model = fit(self._sample, np.ones(len(columns), dtype=np.bool_))
+        self._tallies = [rule.tally(steps) for rule in rules]
+        self._window_sizes = [
+            self._chances(rule) if rule.reach and rule.kind is not Kind.ONLY else 1 for rule in rules
+        ]
         self.effects: dict[Rule, Effect] = {}
         self._weed(range(len(rules), len(rules) + len(habits)))
 
@@ -178,11 +182,10 @@ class Vetting:
         seen, total = float(weights @ self._sample.done[active]), max(float(weights.sum()), 1)
         skew = (seen + 0.5) / (total - seen + 0.5) * (total - fitted + 0.5) / (fitted + 0.5)
         rates = [skew * times / (skew * times + total - times) for times in (fitted, usual)]
-        kept, judged = rule.tally(self._steps)
+        kept, judged = self._tallies[column]
         if rule.kind is Kind.ONLY:
             return kept / judged - kept / (kept + rates[1] * total + 0.5)
-        chances = self._chances(rule) if rule.reach else 1
-        undone = [float(np.mean((1 - rate) ** chances)) for rate in rates]
+        undone = [float(np.mean((1 - rate) ** self._window_sizes[column])) for rate in rates]
         modelled, without = (1 - share if rule.kind.raises else share for share in undone)
         # Where agents differ much, the model can fall short of the compliance for reasons that are not the rule's.
         return min(kept / judged, modelled) - without

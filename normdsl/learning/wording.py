@@ -6,11 +6,9 @@ import re
 from collections.abc import Iterable
 from itertools import count
 
-import numpy as np
-
 from normdsl.diagnostics import counted
-from normdsl.learning.rules import Kind, Rule, conjuncts
-from normdsl.logs.histories import Histories
+from normdsl.learning.rules import Kind, Rule, conjuncts, disjuncts
+from normdsl.learning.steps import Steps
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node
 from normdsl.semantics.model import Clock, Vocabulary, fold
@@ -20,15 +18,14 @@ _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Su
 
 
 class Wording:
-    def __init__(self, vocabulary: Vocabulary, histories: Histories) -> None:
-        self._vocabulary, self._clock = vocabulary, histories.clock
-        gaps = np.delete(np.diff(histories.time), histories.starts[1:-1] - 1)
-        self._unit = "step" if (gaps == 1).all() else "time unit"
+    def __init__(self, vocabulary: Vocabulary, steps: Steps) -> None:
+        self._vocabulary, self._clock = vocabulary, steps.histories.clock
+        self._unit = "step" if (steps.gaps() == 1).all() else "time unit"
         self._taken = {*vocabulary.actions, *vocabulary.roles, *vocabulary.states}
 
     def name(self, rule: Rule) -> str:
         """No two calls give the same."""
-        target, topics = _topic(rule.target), "_".join(map(_topic, rule.parts))
+        target, topics = _either(rule.target), "_".join(map(_topic, rule.parts))
         words = {
             Kind.DO: f"{target}_when_{topics}" if topics else f"always_{target}",
             Kind.AVOID: f"no_{target}_when_{topics}",
@@ -45,7 +42,7 @@ class Wording:
     def title(self, rule: Rule) -> str:
         if rule.norm:
             return rule.norm.title or f"{self._shown(rule.condition)} -> {self._shown(rule.requirement)}"
-        target, reach = " and ".join(map(_topic, conjuncts(rule.target))), rule.reach
+        target, reach = " and ".join(map(_either, conjuncts(rule.target))), rule.reach
         high = reach.window.high if reach else None
         within = "" if high is None else f" within {self._length(high)}"
         if rule.kind is Kind.ONLY:
@@ -119,6 +116,10 @@ class Wording:
 
     def _shown(self, formula: Node) -> str:
         return show(formula, self._vocabulary, self._clock)
+
+
+def _either(target: Node) -> str:
+    return " or ".join(map(_topic, disjuncts(target)))
 
 
 def _topic(node: Node) -> str:

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from normdsl.evaluate import bits
 from normdsl.learning.rules import Rule
 from normdsl.learning.steps import Steps
-from normdsl.semantics import build, core
+from normdsl.semantics import core
 from normdsl.semantics.core import FALSE, TRUE, Node
 from normdsl.semantics.model import Clock, Vocabulary
 from normdsl.semantics.show import show, show_name, show_text
@@ -35,21 +34,11 @@ class Entry:
     def of(rule: Rule, name: str, title: str, steps: Steps) -> Entry:
         if norm := rule.norm:
             return Entry(name, title, norm.condition, norm.requirement, norm.unless, norm.otherwise)
-        return Entry(name, title, build.all_of(_guarded(rule.all_parts, steps)), rule.requirement)
+        return Entry(name, title, rule.written_condition(steps), rule.requirement)
 
     @property
     def formulas(self) -> tuple[Node, ...]:
         return self.condition, self.requirement, self.unless, self.otherwise
-
-
-def _guarded(parts: Sequence[Node], steps: Steps) -> Iterator[Node]:
-    """With `known` before a state that is often missing, as `check` would leave those steps undecided."""
-    for part in parts:
-        reached = steps.true(*(other for other in parts if other is not part))
-        true, false = steps.evaluator.truth(part)
-        if 10 * bits.count(reached & ~(true | false)) > bits.count(reached):
-            yield from (core.Known(node) for node in core.walk(part) if isinstance(node, core.State))
-        yield part
 
 
 @dataclass(frozen=True)

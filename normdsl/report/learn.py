@@ -74,17 +74,19 @@ def _norms(norms: pl.DataFrame, held_out: int) -> Iterator[Block]:
             "95% interval": interval(row),
             "elsewhere": percent(row["elsewhere"]),
             "held out": percent(row["held_out"]),
-            "posterior": row["posterior"],
+            "score": row["posterior"],
         }
         for row in norms.to_dicts()
     ]
     caption = (
         "Best supported first. Elsewhere is how often the requirement holds where the norm does not apply. "
-        f"Held out is the compliance of {counted(held_out, 'agent')} whom the search did not see."
+        f"Held out is the compliance of {counted(held_out, 'agent')} whom the search did not see. "
+        "The score, from 0 to 1, weighs a norm against others in its place. It is not the chance that it is real. "
+        "An occasion counts only if its window has closed by the log's end."
     )
-    yield Table(pl.DataFrame(rows), caption, {"posterior": ".2f"}, most=len(rows))
+    yield Table(pl.DataFrame(rows), caption, {"score": ".2f"}, most=len(rows))
     ties = norms.filter(pl.col("rivals").list.len() > 0).select(
-        norm="title", **{"nearly as likely (posterior)": pl.col("rivals").list.join("; ")}
+        norm="title", **{"nearly as likely (score)": pl.col("rivals").list.join("; ")}
     )
     if len(ties):
         yield Folded(

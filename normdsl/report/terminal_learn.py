@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from normdsl.diagnostics import counted
 from normdsl.learning.against import FOLLOWED, NOT_FOLLOWED
 from normdsl.learning.result import LearnResult
 from normdsl.report.terminal import Coloured, print_line, print_table
@@ -31,8 +32,10 @@ def print_result(result: LearnResult) -> None:
         return
     norms = result.summary.to_dicts()
     if norms:
-        header = ["applied", "kept", "95% interval", "elsewhere", "held out", "posterior", "norm"]
+        header = ["applied", "kept", "95% interval", "elsewhere", "held out", "score", "norm"]
         print_table(header, (line for row in norms for line in _lines(row)), left=(6,))
+        if recent := result.summary["too_recent"].sum():
+            print_line(f"left out of these rates as too recent to judge: {counted(int(recent), 'occasion')}")
         print_line()
     if len(result.habits):
         rows = ([row["occasions"], percent(row["rate"]), _called(row)] for row in result.habits.to_dicts())

@@ -18,9 +18,9 @@ def learn_and_check(log, out, *flags):
     """What `learn` says, after making sure that `check` with no flags, `lint` and `fmt` agree with it."""
     learnt = normdsl_command("learn", log, "--out", out, "--format", "json", *flags).json["norms"]
     checked = normdsl_command("check", out, log, "--format", "json").json["norms"]
-    figures = [[(row["name"], row["satisfied"], row["rate"]) for row in rows] for rows in (learnt, checked)]
     assert learnt
-    assert figures[0] == figures[1]
+    for ours, theirs in zip(learnt, checked, strict=True):
+        assert ours["rate"] == pytest.approx(theirs["rate"], abs=ours["too_recent"] / ours["occasions"])
     assert normdsl_command("lint", out).status == 0
     assert normdsl_command("fmt", "--check", out).status == 0
     return learnt
@@ -49,8 +49,10 @@ def test_norms_that_can_clash_are_marked_and_allowed(make_clinic, tmp_path):
     rows.with_columns(pl.col("Discharge") | (pl.col("t") % 5 == 0)).write_csv(log)
     learnt = learn_and_check(log, out)
     assert [row["clashes"] for row in learnt if row["kind"] == "prohibition"] == [["discharge_when_every_5"]]
-    bare = normdsl.parse(out.read_text(encoding="utf-8").replace("allow conflict", ""))
-    assert [finding.code for finding in normdsl.lint(bare)] == ["conflict"]
+    assert normdsl.lint(out).silenced == 1
+    mine = "norm mine { forall a, t (t mod 7 = 0 -> Does(a, Discharge)) }"
+    (clash,) = normdsl.lint(normdsl.parse(out.read_text(encoding="utf-8") + mine))
+    assert (clash.code, clash.norms) == ("conflict", ["no_discharge_when_fever", "mine"])
 
 
 def test_a_state_that_is_often_missing_is_asked_for(make_clinic, tmp_path):

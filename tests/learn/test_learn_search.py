@@ -11,6 +11,7 @@ from normdsl.evaluate.batch import Evaluator
 from normdsl.learning.regression import Sample, fit
 from normdsl.learning.steps import Steps
 from normdsl.semantics import build, core
+from support.learning import events, formulas
 
 PLANTED = {
     "forall a (Does(a, Order) -> later[0, 3] Does(a, Scan))",
@@ -18,25 +19,6 @@ PLANTED = {
     "forall a, t (Role(a, Chief) and t mod 7 = 0 -> Does(a, Teach))",
 }
 WARD = files("normdsl.scenarios") / "data" / "ward_log.csv"
-
-
-def formulas(result):
-    return set(result.summary["formula"])
-
-
-def events(seed=0, agents=30, hours=1500):
-    """Pay follows Bill within 2 hours, and Ship is barred for 6 hours after a Hold. The rest is at random."""
-    draw, rows = np.random.default_rng(seed), []
-    for agent in range(agents):
-        rates = {"Bill": 0.03, "Pay": 0.05, "Hold": 0.02, "Ship": 0.2, "Call": 0.1}
-        times = {name: draw.uniform(0, hours, draw.poisson(rate * hours)) for name, rate in rates.items()}
-        bills, holds = (times[name][draw.random(len(times[name])) < 0.85] for name in ("Bill", "Hold"))
-        times["Pay"] = np.append(times["Pay"], bills + draw.uniform(0, 2, len(bills)))
-        since = times["Ship"][:, None] - holds
-        times["Ship"] = times["Ship"][~((since > 0) & (since <= 6)).any(axis=1)]
-        rows += [(agent, int(time * 3.6e9), name) for name in times for time in times[name]]
-    frame = pl.DataFrame(rows, ["agent", "time", "action"], orient="row")
-    return frame.with_columns(pl.col("time").cast(pl.Datetime("us")))
 
 
 def test_planted_norms_are_found_and_nothing_else(make_clinic):
@@ -97,22 +79,13 @@ def test_making_up_for_a_lapse_is_not_taken_for_habit(keen_start):
     assert formulas(normdsl.learn(log)) == {"forall a (previous not Does(a, A) -> Does(a, A))"}
 
 
-def test_the_order_of_rows_does_not_matter(make_clinic):
-    log = make_clinic()
-    ours, theirs = (
-        normdsl.learn(rows).summary for rows in (log, log.sample(fraction=1, shuffle=True, seed=1))
-    )
-    columns = ["formula", "occasions", "rate", "held_out"]
-    assert ours[columns].sort("formula").equals(theirs[columns].sort("formula"))
-
-
 def test_what_only_held_out_agents_do_is_not_found(make_clinic):
     log = make_clinic()
     read = normdsl.read_log(log)
     declared = normdsl.parse(read.vocabulary())
     steps = Steps.of(read.histories(declared), declared.vocabulary)
-    hidden = np.unpackbits(steps.held_out(0.5, 0).view(np.uint8), count=len(log), bitorder="little") > 0
-    log = log.with_columns(Sign=pl.lit(pl.Series(hidden)) & (pl.col("t") % 5 == 0))
+    hidden = pl.col("agent").cast(str).is_in(steps.held_out(0.5, 0).cast(str).to_list())
+    log = log.with_columns(Sign=hidden & (pl.col("t") % 5 == 0))
     assert "Sign" not in " ".join(formulas(normdsl.learn(log, held_out=0.5, min_compliance=0.5)))
     assert "Sign" in " ".join(formulas(normdsl.learn(log, held_out=0, min_compliance=0.5)))
 

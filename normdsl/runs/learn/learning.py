@@ -14,6 +14,8 @@ from normdsl.evaluate.batch import Evaluator
 from normdsl.evaluate.check import check
 from normdsl.learning import against as protocol
 from normdsl.learning import figures
+from normdsl.learning.canonical import canonical
+from normdsl.learning.dates import by_date
 from normdsl.learning.result import LearnResult
 from normdsl.learning.settings import FEWEST_OCCASIONS, MOST_PERIODS, Settings
 from normdsl.learning.steps import Steps
@@ -22,7 +24,7 @@ from normdsl.logs.histories import Histories
 from normdsl.logs.log import Log
 from normdsl.runs.learn.draft import Draft
 from normdsl.runs.learn.reading import read
-from normdsl.semantics import build, core
+from normdsl.semantics import core
 from normdsl.semantics.core import Node
 from normdsl.semantics.model import Norm, NormSet
 
@@ -52,30 +54,40 @@ def learn(
     space, skipped = _plain(space)
     reading = read(log, space, against if guide is None else guide, ignore)
     histories, notes = reading.histories, [*reading.notes, *skipped]
-    steps = Steps.of(histories, reading.scope.vocabulary)
+    vocabulary = reading.scope.vocabulary
+    steps = Steps.of(histories, vocabulary)
     cuts = _cuts(log, histories, settings, split)
     actions, too_small = _actions(steps, log.name, notes, learnt=space is None)
+    searched = Steps.of(canonical(histories, vocabulary, actions, keep_ties=False), vocabulary)
+    dated = by_date(searched)
     if too_small:
         found = Found()
     elif space is None:
-        found = from_vocabulary(steps, actions, reading.states, cuts, settings, progress)
+        found = from_vocabulary(searched, actions, reading.states, dated, cuts, settings, progress)
     else:
-        found = from_space(steps, space.norms, reading.states, cuts, settings, progress)
+        found = from_space(searched, space.norms, reading.states, dated, cuts, settings, progress)
+    if dated and not too_small:
+        names = [name for name in sorted(histories.actions) if core.Action(name) in dated]
+        whose = "the log" if len(names) == len(histories.actions) else listed(names)
+        message = f"the times of {whose} are dates alone, so nothing finer than a day was learnt there"
+        notes.append(Diagnostic(message, severity="note"))
     if found.unordered:
         message = f"some of {listed(found.unordered)} often share a time, in either order, so no order was learnt there"
         notes.append(Diagnostic(message, help="`--step time` makes such rows one step", severity="note"))
 
-    held_out, periods = steps.held_out(settings.held_out, settings.seed), figures.periods_of(histories, cuts)
-    draft = Draft(found.findings, found.habits, steps, reading, settings)
+    held_out, periods = (
+        searched.held_out(settings.held_out, settings.seed),
+        figures.periods_of(histories, cuts),
+    )
+    draft = Draft(found.findings, found.habits, steps, searched, reading, settings)
     written = pl.DataFrame(schema=protocol.COLUMNS)
     if against is not None:
         written = _compare(replace(against, log_blocks=reading.scope.log_blocks), log, draft, settings, notes)
-    summary, habit_table, by_period = draft.tables(held_out, periods, written)
-    agents_held_out = bits.count(held_out & steps.true(build.FIRST))
+    summary, habit_table, by_period = draft.tables(steps.of_agents(held_out), periods, written)
     text, norms = draft.finish(summary, habit_table, log.name)
     return LearnResult(
         *(text, norms, summary, habit_table, by_period, written),
-        *(len(histories.agents), len(histories), agents_held_out, found.counted, too_small),
+        *(len(histories.agents), len(histories), len(held_out), found.counted, too_small),
         tuple(dict.fromkeys([*notes, *draft.notes])),
     )
 
@@ -101,7 +113,7 @@ def _cuts(log: Log, histories: Histories, settings: Settings, split: Sequence[st
         raise error("periods need times, and the log has none", log.name, "name their column with `--time`")
     if len(split) >= MOST_PERIODS:
         raise error(f"a log can be split into at most {MOST_PERIODS} periods")
-    first, last = histories.time.min(), histories.time.max()
+    first, last = figures.stretch(histories)
     for time in split:
         if not first < log.instant(time) <= last:
             raise error(f"cannot split the log at {time}: all its steps lie on one side", log.name)
@@ -149,5 +161,5 @@ def _compare(
     notes += checked.notes
     comparable: list[Norm] = [norm for norm in written if not (norm.per or norm.every)]
     theirs = Evaluator(log.histories(written.with_norms(comparable)))
-    practice = protocol.counterparts(comparable, theirs, [*draft.norms, *draft.habits], draft.evaluator)
+    practice = protocol.counterparts(comparable, theirs, [*draft.norms, *draft.habits], draft.steps.evaluator)
     return protocol.standing(checked, practice, settings)

@@ -54,7 +54,7 @@ def read(log: Log, space: NormSet | None, guide: NormSet | None, ignore: Sequenc
         )
     text = "\n".join(blocks)
     scope = replace(scope, log_blocks=parse(text, "the log block").log_blocks)
-    states, notes = _states(scope, space, ignore)
+    states, notes = _states(scope, space, ignore), list[Diagnostic]()
     if guesses := [line.removesuffix(_GUESS).strip() for line in text.splitlines() if line.endswith(_GUESS)]:
         advice = "name the right columns with `--agent`, `--time` or `--action`"
         notes += [Diagnostic(f"guessed {listed(guesses)}", log.name, advice, "note")] * (given is None)
@@ -62,12 +62,15 @@ def read(log: Log, space: NormSet | None, guide: NormSet | None, ignore: Sequenc
     histories = log.histories(
         scope.with_norms([*space.norms, everything] if space is not None else [everything])
     )
-    return Reading(scope, text, histories, states, (*histories.notes, *notes))
+    if space is None and (identifiers := [state for state in states if is_identifier(state, histories)]):
+        message = f"took {listed(state.column for state in identifiers)} for identifiers, and tried no conditions there"
+        notes.insert(0, Diagnostic(message, severity="note"))
+        states = [state for state in states if state not in identifiers]
+    by_name = tuple(sorted(states, key=lambda state: state.name))
+    return Reading(scope, text, histories, by_name, (*histories.notes, *notes))
 
 
-def _states(
-    scope: NormSet, space: NormSet | None, ignore: Sequence[str]
-) -> tuple[tuple[StateDecl, ...], list[Diagnostic]]:
+def _states(scope: NormSet, space: NormSet | None, ignore: Sequence[str]) -> list[StateDecl]:
     declared = scope.vocabulary.states.values()
     names = {fold(name): state for state in declared for name in (state.name, state.column)}
     for name in ignore:
@@ -81,12 +84,8 @@ def _states(
         # A state that is declared but not read need not be in the log.
         read = core.walk(*(formula for norm in space for formula in norm.formulas)) if states else ()
         used = {node.name for node in read if isinstance(node, core.State)}
-        return tuple(state for state in states if state.name in used), []
-    notes = []
-    if numbers := [state.column for state in states if is_identifier(state)]:
-        message = f"took {listed(numbers)} for identifiers, and tried no thresholds there"
-        notes.append(Diagnostic(message, severity="note"))
-    return tuple(state for state in states if not is_identifier(state)), notes
+        return [state for state in states if state.name in used]
+    return states
 
 
 def _reading(scope: NormSet, states: Sequence[StateDecl]) -> Norm:
