@@ -12,6 +12,7 @@ import sys
 import tempfile
 import tracemalloc
 from collections import Counter
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import normdsl
@@ -26,6 +27,7 @@ SHAPES = {
     "deadline": "Does(a, A) -> eventually[0, WIDTH] Does(a, Rare)",
     "nested deadlines": "always[0, WIDTH] (Does(a, A) -> later[0, WIDTH] Does(a, Rare))",
 }
+COUNTERSIGNED = "exists b: Chief (b.ward = a.ward and eventually[0, 1h] Does(b, Sign))"
 
 
 def compiled(formula: str, width: int):
@@ -85,9 +87,31 @@ def growth() -> None:
         print(f"{label}: {', '.join(costs)}; at width 100, {', '.join(sizes)}", flush=True)
 
 
+def newcomers() -> None:
+    """A step every five minutes and a new agent every five steps, of whom one in three is a chief."""
+    norms = normdsl.parse(f"""
+        role Chief  role Nurse  action Does({{Order, Sign}})  state ward: text carried
+        norm N {{ forall a (Does(a, Order) -> {COUNTERSIGNED}) }}
+    """)
+
+    def replay(steps: int) -> None:
+        monitor, draws = normdsl.Monitor(norms), random.Random(0)
+        for step in range(steps):
+            agent, time = step // 5, datetime(2024, 1, 1) + timedelta(minutes=5 * step)
+            action, role = draws.choice(["Order", "Order", "Sign"]), "Nurse" if agent % 3 else "Chief"
+            monitor.step(agent, time, action, role, states={"ward": agent % 4})
+        monitor.close()
+
+    costs = (
+        f"{best_time(lambda n=n: replay(n)) / n * 1e6:.0f} µs over {n:,} steps" for n in (200, 2000, 20_000)
+    )
+    print(f"a quantifier over agents: {', '.join(costs)}")
+
+
 if __name__ == "__main__":
     if "NORMDSL_MONITOR_PYTHON" not in os.environ:
         sys.exit("Set NORMDSL_MONITOR_PYTHON to a Python that has reelay and rtamt.")
     with tempfile.TemporaryDirectory() as scratch:
         beside_peers(Path(scratch))
     growth()
+    newcomers()

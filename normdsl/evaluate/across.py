@@ -11,6 +11,7 @@ import numpy as np
 
 from normdsl.evaluate import bits, held
 from normdsl.evaluate.bits import Floats, Indices
+from normdsl.evaluate.needs import need_of
 from normdsl.evaluate.numbers import Values
 from normdsl.evaluate.truth import Truth
 from normdsl.logs.histories import Histories
@@ -89,21 +90,8 @@ def _over_agents(
 
 def _reach(node: Node) -> tuple[int, int] | None:
     """How far back and ahead an agent must have a step, for a formula not to be false. None if it need have none."""
-    match node:
-        case core.Action():
-            return 0, 0
-        case core.Let(_, _, body):
-            return _reach(body)
-        case core.And(operands):
-            return min(filter(None, map(_reach, operands)), key=sum, default=None)
-        case core.Or(operands) if all(reaches := list(map(_reach, operands))):
-            backs, aheads = zip(*filter(None, reaches), strict=True)
-            return max(backs), max(aheads)
-        case core.Reach(window, _, goal) if window.high is not None and window.days is None:
-            if (inner := _reach(goal)) and sum(inner) + window.high < 2**60:
-                back, ahead = inner
-                return (back, ahead + window.high) if window.forward else (back + window.high, ahead)
-    return None
+    need = need_of(node)
+    return (int(need.back), int(need.ahead)) if need and need.back + need.ahead < 2**60 else None
 
 
 def _within_reach(log: Evaluator, agent: int, times: Indices, back: int, ahead: int) -> Indices:

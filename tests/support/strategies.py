@@ -455,3 +455,39 @@ def random_dated_case(random):
 
 def dated_cases():
     return st.randoms(use_true_random=True).map(random_dated_case)
+
+
+def random_crowd_case(random):
+    """A quantifier over agents who come and go, whose body mostly needs an action near the time."""
+    stamped = random.choice([False, True])
+    writer = _Writer(random, frozenset({"future", "states", "days"}), "h" if stamped else "", 3, agent="b")
+    pick = writer.pick
+    body = pick(("Does", "b", "A"), ("or", ("Does", "b", "A"), ("Does", "b", "B")), writer.atom())
+    for _ in range(pick(0, 1, 1, 1, 2)):
+        kind, window = pick(*BACKWARD, *FORWARD, "once", "eventually", "count"), writer.window()
+        body = (kind, window, writer.atom(), body) if kind in ("since", "until") else (kind, window, body)
+        body = (pick(">", ">=", "<"), body, ("const", pick(0, 1, 2))) if kind == "count" else body
+    other = replace(writer, outer=("a",)).formula(pick(0, 0, 1))
+    nested = "exists", "bb", "Doctor", ("once", writer.window(), ("Does", "bb", "C"))
+    body = pick(body, ("and", body, other), ("and", ("not", ("same", "a", "b")), body), ("and", body, nested))
+    role = pick("Chief", "Doctor")
+    formula = pick(
+        ("exists", "b", role, body),
+        ("forall", "b", role, ("not", body)),
+        (pick(">=", "="), ("count of", "b", role, body), ("const", pick(1, 2))),
+    )
+    formula = pick(formula, formula, (pick("once", "later"), writer.window(), formula))
+    rows, count, usual = [], 0, {}
+    for place in range(random.randint(8, 24)):
+        agent = f"p{pick(place // 2, place // 2, random.randint(0, place // 2))}"
+        own = usual.setdefault(agent, pick("Chief", "Nurse", "Nurse", "Assistant"))
+        count += pick(1, 1, 2, 9, int(not stamped))
+        actions = frozenset(name for name in "ABC" if random.random() < 0.3)
+        states = pick({}, {"x": 1.0, "ok": True}, {"x": 0.0, "y": 1.0})
+        rows.append(Row(agent, _time(count, stamped), actions, pick(own, own, own, "Chief", None), states))
+    as_of, start = pick(None, _time(count + 4, stamped)), pick(None, None, _time(0, stamped))
+    return Case(Rule(("true",), formula, unit=writer.unit), tuple(rows), pick(False, True), as_of, start)
+
+
+def crowd_cases():
+    return st.randoms(use_true_random=True).map(random_crowd_case)

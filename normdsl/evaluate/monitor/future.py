@@ -78,9 +78,13 @@ class Until:
         if way is False or hit is True:
             self.finish(history, index - 1 if way is False else -1, index, False)
         if type(way) is Pending:
-            way.then(lambda value: self.finish(history, index - 1, -1, False) if value is False else None)
+            way.then(partial(self._finish_if, False, history, index - 1, -1))
         if type(hit) is Pending:
-            hit.then(lambda value: self.finish(history, -1, index, False) if value is True else None)
+            hit.then(partial(self._finish_if, True, history, -1, index))
+
+    def _finish_if(self, wanted: bool, history: History, begun_by: int, inside_by: int, value: Value) -> None:
+        if value is wanted:
+            self.finish(history, begun_by, inside_by, False)
 
     def finish(self, history: History, begun_by: float, inside_by: float, beyond: bool | None) -> None:
         """Settle the readings that began, or whose window began, at or before these steps."""

@@ -5,10 +5,13 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from normdsl.evaluate.monitor.pending import Agenda, Listener, Pending, Value
 from normdsl.semantics.core import Var
+
+if TYPE_CHECKING:
+    from normdsl.evaluate.monitor.program import Program
 
 
 class Step:
@@ -63,7 +66,23 @@ Reader: TypeAlias = Callable[[Step, Scope], Value]
 
 
 class History:
-    """The latest steps of one agent, and all that waits on its next ones."""
+    """The latest steps of one agent, and all that waits on its next ones.
+
+    `agent` is the agent's key. `memberships` has, for a quantifier, whether the agent will yet take up its role.
+    """
+
+    __slots__ = (
+        "agenda",
+        "agent",
+        "dropped",
+        "first_role",
+        "memberships",
+        "room",
+        "scope",
+        "spells",
+        "steps",
+        "waiters",
+    )
 
     def __init__(self, agenda: Agenda, agent: Hashable, first_role: str | None = None) -> None:
         self.agenda = agenda
@@ -74,8 +93,7 @@ class History:
         self.room = 1
         self.scope = Scope(self, {})
         self.waiters: dict[Pending, Listener] = {}
-        self.roles: dict[str | None, bool] = {}
-        self.memberships: dict[tuple[str, ...], Pending] = {}
+        self.memberships: dict[object, Pending] = {}
         self.spells: dict[object, Any] = {}
 
     def at(self, index: int) -> Step | None:
@@ -85,6 +103,13 @@ class History:
     def index_of(self, time: float) -> int:
         """The index of the first step at or after a time."""
         return self.dropped + bisect_left(self.steps, time, key=attrgetter("time"))
+
+    def wake(self) -> None:
+        """Let the readings that wait for a next step go on."""
+        self.agenda.ready.extend((resume, None) for resume in self.waiters.values())
+
+    def keep_only(self, latest: Step) -> None:
+        self.steps, self.dropped = [latest], latest.index
 
     def forget_before(self, index: int) -> None:
         if index > self.dropped:
@@ -99,18 +124,18 @@ class Fork:
     The steps after the empty one are read afresh, since what the time operators remember differs there.
     """
 
-    def __init__(
-        self, history: History, time: int, offset: int, memory: list[Any], updates: Sequence[Reader]
-    ) -> None:
+    def __init__(self, history: History, time: int, offset: int, program: Program) -> None:
         self.agenda = history.agenda
         self.agent = history.agent
         self.waiters = history.waiters
         self._history = history
-        self._updates = updates
+        self._program = program
         self._index = history.index_of(time)
         before = history.at(self._index - 1)
         self.empty = Step(time, offset, frozenset(), before.role if before else history.first_role, {})
-        self.empty.follow(self._index, before.memory if before else memory, updates, history.scope)
+        self.empty.follow(
+            self._index, before.memory if before else program.memory, program.past_updates, history.scope
+        )
         self._steps = [self.empty]
 
     def at(self, index: int) -> Step | None:
@@ -121,6 +146,7 @@ class Fork:
             original = self._history.at(end - 1)
             if original is None:
                 return None
-            steps.append(original.copy().follow(end, steps[-1].memory, self._updates, self._history.scope))
+            updates = self._program.past_updates
+            steps.append(original.copy().follow(end, steps[-1].memory, updates, self._history.scope))
             self.agenda.on_undo(steps.pop)
         return steps[index - self._index]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import re
 import warnings
-from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from collections.abc import Hashable, Iterable, Mapping
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from decimal import Decimal
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -14,6 +16,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from normdsl.diagnostics import closest, error, listed, suggest
+from normdsl.logs.missing import NO_TEXT, NO_VALUE
 from normdsl.semantics import dates
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import Clock, NormSet, StateDecl, Vocabulary, fold
@@ -30,8 +33,10 @@ _BOOLS = {
     "0": False,
     "0.0": False,
 }
-_MISSING = ("", "na", "nan")
+_WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]0+")
 _SPELLINGS_KEPT = 4096
+_NEVER_MISSING = frozenset({str, int, bool, datetime, date})
+_SHORT_FLOATS = (np.float16, np.float32)
 
 # The kinds of time, which one monitor cannot mix.
 WHOLE, PLAIN, ZONED = "a whole number", "a timestamp with no offset", "a timestamp with an offset"
@@ -39,8 +44,8 @@ WHOLE, PLAIN, ZONED = "a whole number", "a timestamp with no offset", "a timesta
 
 def read_time(value: Any, zone: tzinfo | None) -> tuple[int, int, str, int | datetime]:
     """A time as a count, its offset, its kind, and the form in which verdicts give it back."""
-    if isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0:
-        whole = int(value)  # type: ignore[call-overload]
+    if not isinstance(value, (date, str)) and _is_whole(value):
+        whole = int(value)
         return whole, 0, WHOLE, whole
     moment = value.astype("datetime64[us]").item() if isinstance(value, np.datetime64) else value
     if isinstance(moment, str) and not moment.strip().isdigit():
@@ -54,22 +59,35 @@ def read_time(value: Any, zone: tzinfo | None) -> tuple[int, int, str, int | dat
         raise error(f"`{value!r}` is not a time", help=advice)
     if not isinstance(moment, datetime):
         moment = datetime(moment.year, moment.month, moment.day)
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=zone)
-    shift = moment.utcoffset()
+    if zone is None:
+        on_clock = moment
+    elif moment.tzinfo is None:
+        on_clock = moment = moment.replace(tzinfo=zone)
+    else:
+        on_clock = moment.astimezone(zone)
+    shift = on_clock.utcoffset()
     offset = 0 if shift is None else shift // _MICROSECOND
-    local = (moment.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
+    local = ((on_clock if shift is None else on_clock.replace(tzinfo=None)) - _EPOCH) // _MICROSECOND
     return local - offset, offset, PLAIN if shift is None else ZONED, moment
 
 
-def zone_of(norms: NormSet) -> tzinfo | None:
-    """The zone that the norms' `log` block gives to times that have no offset."""
-    if not norms.log_blocks:
-        return None
+def at_offset(time: int, offset: int, wanted: int) -> tuple[int, int, datetime]:
+    """The same local time with another offset: its count, that offset, and the form in which verdicts give it."""
+    local = _EPOCH + (time + offset) * _MICROSECOND
+    return time + offset - wanted, wanted, local.replace(tzinfo=timezone(wanted * _MICROSECOND))
+
+
+def log_settings(norms: NormSet, zone: str | None) -> tuple[tzinfo | None, frozenset[str]]:
+    """The zone of the local clock, and the further texts that stand for a missing value."""
+    if not norms.log_blocks and zone is None:
+        return None, frozenset()
     from normdsl.logs.settings import combine  # slow to import, and most monitors never need it
 
-    name = combine(norms.log_blocks, {}).form.timezone
-    return None if name is None else ZoneInfo(name)
+    form = combine(norms.log_blocks, {} if zone is None else {"timezone": str(zone)}).form
+    name, missing = form.timezone, frozenset(form.missing or ())
+    if name is None:
+        return None, missing
+    return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name), missing
 
 
 def clock_of(kind: str) -> Clock:
@@ -85,21 +103,61 @@ def time_like(given: object, time: int) -> int | datetime:
 
 
 def is_missing(value: Any) -> bool:
+    if type(value) in _NEVER_MISSING:
+        return False
     # Only missing values differ from themselves, and pandas's NA will not even say that.
     return value is None or str(value != value) != "False"
+
+
+def _is_whole(value: Any) -> bool:
+    if not isinstance(value, Real | Decimal) or isinstance(value, bool):
+        return False
+    return math.isfinite(value) and value == math.floor(value)
+
+
+def _as_text(value: Any) -> str:
+    """A value as it reads in a log's cell, where a whole number has no point."""
+    return value if type(value) is str else str(int(value) if _is_whole(value) else value)
+
+
+def _as_float(value: Any) -> float:
+    # Widened as a number, a single-precision 1.3 would become 1.29999995.
+    return float(str(value) if isinstance(value, _SHORT_FLOATS) else value)
+
+
+def agent_key(agent: Any) -> Hashable:
+    """What all the spellings of one agent share. A text or a number is its text, and any other object is itself."""
+    if type(agent) is int:
+        return str(agent)
+    if isinstance(agent, Hashable) and not is_missing(agent):
+        if not isinstance(agent, str | Real | Decimal):
+            return agent
+        text = str.strip(agent) if isinstance(agent, str) else _as_text(agent)
+        if text:
+            return whole[1] if (whole := _WHOLE_WITH_POINT.fullmatch(text)) else text
+    raise error(f"`{agent!r}` cannot name an agent", help="give a text or a number")
+
+
+def roster(agents: Mapping[Any, str | None], roles: Names) -> dict[Hashable, str | None]:
+    found: dict[Hashable, str | None] = {}
+    for agent, given in agents.items():
+        role = roles.find(given)
+        if found.setdefault(agent_key(agent), role) != role:
+            raise error(f"`{agent}` is in `agents` twice, with different roles")
+    return found
 
 
 class Names:
     """Declared names, found whatever their letter case. Others are let through, as in a log."""
 
-    def __init__(self, noun: str, declared: Iterable[str]) -> None:
+    def __init__(self, noun: str, declared: Iterable[str], missing: frozenset[str] = frozenset()) -> None:
         self._noun = noun
-        self.declared = frozenset(declared)
-        self._folded = {fold(name): name for name in self.declared}
+        self.declared = frozenset(name for name in declared if fold(name) not in missing)
+        self._folded = {fold(name): name for name in self.declared} | dict.fromkeys(missing)
         self._spellings: dict[str, str | None] = {}
 
     def find(self, name: object, depth: int = 4) -> str | None:
-        """The declared spelling. Any other name is folded, and a blank is None. The caller is `depth` up."""
+        """The declared spelling. Any other name is folded, and a missing one is None. The caller is `depth` up."""
         if not isinstance(name, str):
             if is_missing(name):
                 return None
@@ -118,6 +176,8 @@ class Names:
     def find_all(self, names: Any) -> frozenset[str]:
         if type(names) in (set, frozenset) and names <= self.declared:
             return frozenset(names)
+        if type(names) is str and names in self.declared:
+            return frozenset((names,))
         if isinstance(names, Mapping):
             raise error("actions are given as a set of names", help="leave out those that were not taken")
         if isinstance(names, str) or not isinstance(names, Iterable):
@@ -128,8 +188,10 @@ class Names:
 class States:
     """The declared states, by name or by column."""
 
-    def __init__(self, vocabulary: Vocabulary, zone: tzinfo | None) -> None:
+    def __init__(self, vocabulary: Vocabulary, zone: tzinfo | None, missing: frozenset[str]) -> None:
         self._zone = zone
+        self._no_text, self._no_value = NO_TEXT | missing | {""}, NO_VALUE | missing
+        self._lists_missing = bool(missing)
         self._names = list(vocabulary.states)
         self._flags = {name: dates.bare_flag(name).name for name in vocabulary.states}
         self._by_key: dict[str, list[StateDecl]] = {}
@@ -150,12 +212,15 @@ class States:
                 raise error(f"there is no state `{key}`", help=suggest(str(key), self._names, choices))
             for state in () if is_missing(value) else states:
                 if state.type is Type.TEXT:
-                    values[state.name] = fold(str(value)) or None
-                elif isinstance(value, str) and fold(value) in _MISSING:
+                    text = fold(_as_text(value))
+                    values[state.name] = None if text in self._no_text else text
+                elif (isinstance(value, str) or self._lists_missing) and fold(
+                    _as_text(value)
+                ) in self._no_value:
                     continue
                 elif state.type is Type.TIME:
                     time, offset, own_kind, _ = read_time(value, self._zone)
-                    bare = _is_bare(value)
+                    bare = is_bare(value)
                     # A bare date is compared on the local clock, so it needs no offset.
                     if own_kind != kind and not (bare and kind != WHOLE):
                         raise error(f"the state `{state.name}` is {own_kind}, but the step's time is {kind}")
@@ -166,17 +231,17 @@ class States:
         return values
 
 
-def _is_bare(time: object) -> bool:
+def is_bare(time: object) -> bool:
+    if isinstance(time, date):
+        return not isinstance(time, datetime)
     if isinstance(time, np.datetime64):
-        time = time.item()
-    if isinstance(time, str):
-        return dates.is_bare_date(time)
-    return isinstance(time, date) and not isinstance(time, datetime)
+        return is_bare(time.item())
+    return isinstance(time, str) and ":" not in time and dates.is_bare_date(time)
 
 
 def _bool_or_number(state: StateDecl, value: Any) -> bool | float:
     try:
-        result = _BOOLS[fold(str(value))] if state.type is Type.BOOL else float(value)
+        result = _BOOLS[fold(_as_text(value))] if state.type is Type.BOOL else _as_float(value)
         if math.isfinite(result):
             return result
     except (KeyError, OverflowError, TypeError, ValueError):

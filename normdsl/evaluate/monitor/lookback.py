@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from normdsl.evaluate.monitor.history import History
 from normdsl.evaluate.monitor.program import Place, Program, Timed
+from normdsl.evaluate.needs import width
 from normdsl.semantics import core
 
 _ACROSS = (core.Agents, core.LogWide)
@@ -51,7 +52,7 @@ def lookback(formulas: Iterable[core.Node], program: Program) -> Lookback | None
             return Lookback(span, hops)
         if isinstance(node, core.Prior | core.Neighbour) and not node.contains(_ACROSS):
             return Lookback(span, hops + 1)
-        return Lookback(math.inf if isinstance(node, core.Prior) else span + _width(node.window), hops)
+        return Lookback(math.inf if isinstance(node, core.Prior) else span + width(node.window), hops)
 
     furthest = _furthest(reach(formula, Place.LATEST) for formula in formulas)
     return furthest if walks else None
@@ -60,12 +61,3 @@ def lookback(formulas: Iterable[core.Node], program: Program) -> Lookback | None
 def _furthest(lookbacks: Iterable[Lookback]) -> Lookback:
     spans, hops = zip(Lookback(0, 0), *lookbacks, strict=True)
     return Lookback(max(spans), max(hops))
-
-
-def _width(window: core.Window) -> float:
-    if window.high is None:
-        return math.inf
-    if window.days is None:
-        return window.high
-    # A working day may have a weekend after it, and offsets move a date by less than two days.
-    return (3 * (window.high + 1 + len(window.days.holidays)) + 2) * core.DAY

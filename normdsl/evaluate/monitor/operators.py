@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
@@ -32,10 +33,9 @@ def operation(node: core.Node) -> Callable[..., Any]:
         case core.Compare(symbol, _, _, True):
             return operator.eq if symbol == "=" else operator.lt
         case core.Compare(symbol):
-            return _close if symbol == "=" else lambda left, right: left < right and not _close(left, right)
+            return _close if symbol == "=" else _clearly_less
         case core.Like(_, patterns):
-            shapes = matcher(patterns)
-            return lambda text: shapes.match(text) is not None
+            return partial(_matches, matcher(patterns))
         case core.Prime():
             return _is_prime
         case core.Arithmetic(symbol):
@@ -45,7 +45,7 @@ def operation(node: core.Node) -> Callable[..., Any]:
         case core.DayNumber(_, days):
             return partial(day_of, days=days)
         case core.Tally():
-            return lambda *truths: sum(truths)
+            return _tally
     raise TypeError(f"not an operator on values: {node!r}")
 
 
@@ -64,6 +64,18 @@ def _close(left: float, right: float) -> bool:
     if math.isclose(left, right, rel_tol=core.RELATIVE_TOLERANCE, abs_tol=core.ABSOLUTE_TOLERANCE):
         return left == right or bool(left % 1 or right % 1)
     return False
+
+
+def _clearly_less(left: float, right: float) -> bool:
+    return left < right and not _close(left, right)
+
+
+def _matches(shapes: re.Pattern[str], text: str) -> bool:
+    return shapes.match(text) is not None
+
+
+def _tally(*truths: bool) -> int:
+    return sum(truths)
 
 
 def _finite(function: Callable[[float, float], float], left: float, right: float) -> float | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, TypeAlias
@@ -19,7 +20,7 @@ Position: TypeAlias = Callable[[Step], int]
 Stretch: TypeAlias = tuple[Value, Value]
 
 # What a step adds to an aggregate that passes over it.
-NOTHING = object()
+NOTHING: Any = ...
 
 
 def join_back(older: Stretch, newer: Stretch) -> Stretch:
@@ -31,16 +32,16 @@ def contribution(where: Value, value: Value) -> Value:
 
 
 def aggregate_join(function: str) -> Join:
-    combine: Any = {"sum": lambda a, b: a + b, "min": min, "max": max}.get(function)
+    combiners: dict[str, Join] = {"sum": operator.add, "min": min, "max": max}
+    return partial(_join, combiners.get(function))
 
-    def join(older: Value, newer: Value) -> Value:
-        if newer is NOTHING:
-            return older
-        if older is NOTHING or combine is None:
-            return newer
-        return None if older is None or newer is None else combine(older, newer)
 
-    return join
+def _join(combine: Join | None, older: Value, newer: Value) -> Value:
+    if newer is NOTHING:
+        return older
+    if older is NOTHING or combine is None:
+        return newer
+    return None if older is None or newer is None else combine(older, newer)
 
 
 def aggregate_result(function: str, total: Value) -> Value:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from heapq import heappop, heappush
 from typing import Any, TypeAlias
 
@@ -22,7 +22,10 @@ class Agenda:
     """The clock, the deadlines that wait for it, and the work that is ready to run.
 
     Whatever outlives a step is changed through `put`, `remove` or `on_undo`, so that a `trial` can be undone.
+    It holds no closure, so that it can be pickled.
     """
+
+    CHANGING = ("time", "offset", "closed", "_deadlines", "_order")
 
     def __init__(self, *, open: bool = False) -> None:
         self.time: float = -math.inf
@@ -32,7 +35,7 @@ class Agenda:
         self.undo: list[tuple[Any, ...]] | None = None
         self._open = open
         self._deadlines: dict[Days | None, list[tuple[float, int, Listener]]] = {}
-        self._order = itertools.count()
+        self._order = 0
 
     def on_undo(self, *call: Any) -> None:
         if self.undo is not None:
@@ -68,7 +71,8 @@ class Agenda:
         if self.closed or deadline < self._reading(days):
             self.ready.append((listener, self.beyond(deadline, days)))
         elif self.undo is None and deadline != math.inf:  # in a trial, the clock does not move again
-            heappush(self._deadlines.setdefault(days, []), (deadline, next(self._order), listener))
+            self._order += 1
+            heappush(self._deadlines.setdefault(days, []), (deadline, self._order, listener))
 
     def beyond(self, deadline: float, days: Days | None) -> bool | None:
         """Whether a step that is not logged falls in a finished window: False, or unknown if it is open."""
@@ -85,7 +89,8 @@ class Agenda:
                 entry = heappop(deadlines)
                 self.on_undo(heappush, deadlines, entry)
                 self.ready.append((entry[2], False))
-        self.run()
+        if self.ready:
+            self.run()
 
     def close(self) -> None:
         self.closed = True
@@ -166,23 +171,22 @@ class _Gate:
             self.result.settle((either if self.decisive else both)(left, right))
 
 
-def _connective(decisive: bool) -> Callable[[Value, Value], Value]:
-    neutral = not decisive
+def both(left: Value, right: Value) -> Value:
+    if left is False or right is True or left is right:
+        return left
+    return right if right is False or left is True else _connect(False, left, right)
 
-    def connect(left: Value, right: Value) -> Value:
-        if left is decisive or right is neutral or left is right:
-            return left
-        if right is decisive or left is neutral:
-            return right
-        if current(left) is not left or current(right) is not right:
-            return connect(current(left), current(right))
+
+def either(left: Value, right: Value) -> Value:
+    if left is True or right is False or left is right:
+        return left
+    return right if right is True or left is False else _connect(True, left, right)
+
+
+def _connect(decisive: bool, left: Value, right: Value) -> Value:
+    if current(left) is left and current(right) is right:
         return _Gate(decisive, left, right).result
-
-    return connect
-
-
-both = _connective(False)
-either = _connective(True)
+    return (either if decisive else both)(current(left), current(right))
 
 
 def when_settled(function: Callable[..., Value], *values: Value) -> Value:
@@ -191,6 +195,12 @@ def when_settled(function: Callable[..., Value], *values: Value) -> Value:
     for value in values:
         if type(value) is Pending:
             result = Pending(value.agenda)
-            value.then(lambda _: result.settle(when_settled(function, *values)))  # noqa: B023
+            value.then(partial(_settle_with, result, function, values))
             return result
     return function(*values)
+
+
+def _settle_with(
+    result: Pending, function: Callable[..., Value], values: tuple[Value, ...], _: Value
+) -> None:
+    result.settle(when_settled(function, *values))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -19,12 +19,14 @@ from normdsl.semantics.periodic import split_condition
 class Period(NamedTuple):
     """A running period of the spell that the step `opening` opened.
 
-    `held` has the parts of the condition: the carried states as of the spell's latest step, and the others as of
-    its first. `rests` are what its steps to come add to its requirement, unless and otherwise.
+    `agent` is as that step spelt it. `held` has the parts of the condition: the carried states as of the spell's
+    latest step, and the others as of its first.
+    `rests` are what its steps to come add to its requirement, unless and otherwise.
     """
 
     begin: int
     opening: Step
+    agent: Hashable
     held: Mapping[Var, Value]
     condition: Pending
     rests: tuple[Pending, ...]
@@ -33,8 +35,8 @@ class Period(NamedTuple):
 class Duty:
     """One norm's spells. A history holds its running period, and the steps whose start or stop is pending.
 
-    `formulas` are the norm's six. `report` takes the history, the opening step's time as
-    it was given, the period's start and the verdict.
+    `formulas` are the norm's six. `report` takes the opening step's agent and time as
+    they were given, the period's start and the verdict.
     """
 
     def __init__(
@@ -42,7 +44,7 @@ class Duty:
         length: int,
         formulas: Sequence[Node],
         program: Program,
-        report: Callable[[History, object, int, Verdict], None],
+        report: Callable[[Hashable, object, int, Verdict], None],
     ) -> None:
         self._length = length
         formula, standing, opening = split_condition(formulas[0])
@@ -52,13 +54,15 @@ class Duty:
         *self._consequences, self._start, self._stop = map(program.reader, formulas[1:])
         self._report = report
 
-    def step(self, history: History, step: Step) -> None:
+    def step(self, history: History, agent: Hashable, step: Step) -> None:
         period, backlog = history.spells.get(self, (None, None))
         if period is None and backlog is None and self._start(step, history.scope) is False:
             return
         held = {variable: read(step, history.scope) for variable, read in self._parts.items()}
         truths = [read(step, history.scope) for read in (*self._consequences, self._start, self._stop)]
-        history.agenda.put(history.spells, self, (period, push(backlog, step.time, (step, held, truths))))
+        history.agenda.put(
+            history.spells, self, (period, push(backlog, step.time, (step, agent, held, truths)))
+        )
         if backlog is None:
             self._catch_up(history)
 
@@ -71,7 +75,7 @@ class Duty:
     def _catch_up(self, history: History, _: object = None) -> None:
         period, backlog = history.spells[self]
         while backlog is not None:
-            step, held, (*parts, start, stop) = oldest(backlog)
+            step, agent, held, (*parts, start, stop) = oldest(backlog)
             period = period and self._roll(history, period, step.time)
             switch = current(stop if period else start)
             if type(switch) is Pending:
@@ -85,7 +89,9 @@ class Duty:
                     self._end(history, period, False, not self._is_over(period, step.time))
                     period = None
             elif switch is True:
-                period = self._add(history, self._begin(history, step.time, step, held), held, parts, step)
+                period = self._add(
+                    history, self._begin(history, step.time, step, agent, held), held, parts, step
+                )
         if backlog is None and period is not None:
             period = self._roll(history, period, history.agenda.time)
         history.agenda.put(history.spells, self, (period, backlog))
@@ -101,21 +107,23 @@ class Duty:
     def _roll(self, history: History, period: Period, time: float) -> Period:
         while (begin := period.begin + self._length) <= time:
             self._end(history, period, False, False)
-            period = self._begin(history, begin, period.opening, period.held)
+            period = self._begin(history, begin, period.opening, period.agent, period.held)
         if period.begin < time:
             self._read_condition(history, period)
         return period
 
-    def _begin(self, history: History, begin: int, opening: Step, held: Mapping[Var, Value]) -> Period:
+    def _begin(
+        self, history: History, begin: int, opening: Step, agent: Hashable, held: Mapping[Var, Value]
+    ) -> Period:
         agenda = history.agenda
         rests = tuple(Pending(agenda) for _ in range(3))
-        period = Period(begin, opening, held, Pending(agenda), rests)
+        period = Period(begin, opening, agent, held, Pending(agenda), rests)
         if not self._standing:
             self._read_condition(history, period)
         elif agenda.time == begin and not agenda.closed:
             # A step may still come at the period's very start, and change a carried state.
             agenda.after(begin, None, partial(self._tick, history))
-        when_judged((period.condition, *rests), partial(self._report, history, opening.given, begin))
+        when_judged((period.condition, *rests), partial(self._report, agent, opening.given, begin))
         if agenda.time < begin + self._length and not agenda.closed:
             agenda.after(begin + self._length - 1, None, partial(self._tick, history))
         return period
@@ -132,7 +140,7 @@ class Duty:
             if part is not False:
                 rests[place] = Pending(history.agenda)
                 period.rests[place].settle(either(part, rests[place]))
-        period = Period(period.begin, period.opening, held, period.condition, tuple(rests))
+        period = Period(period.begin, period.opening, period.agent, held, period.condition, tuple(rests))
         if isinstance(step.given, int):  # No other step of this history can share a whole-number time.
             self._read_condition(history, period)
         return period

@@ -14,9 +14,10 @@ from normdsl.evaluate.monitor.future import Until
 from normdsl.evaluate.monitor.history import Reader, Scope, Step
 from normdsl.evaluate.monitor.operators import day_of
 from normdsl.evaluate.monitor.past import NOTHING, Latch, Position, Since, Sliding, Totals, contribution
-from normdsl.evaluate.monitor.pending import when_settled
+from normdsl.evaluate.monitor.pending import current, when_settled
 from normdsl.evaluate.monitor.queues import push
-from normdsl.evaluate.monitor.scans import Scan
+from normdsl.evaluate.monitor.scans import ForwardScan, Scan
+from normdsl.evaluate.needs import width
 from normdsl.semantics import core
 from normdsl.semantics.build import whole
 
@@ -47,6 +48,9 @@ class Program:
         self.memory: list[Any] = []
         self.cells: dict[core.Node, Latch | Sliding] = {}
         self.untils: list[Until] = []
+        self.forward_scans: list[ForwardScan] = []
+        # For each slot of the memory, how long after a step what it left there can matter.
+        self._lifetimes: list[float] = []
         self._elsewhere = elsewhere
         self._start = start
         self._readers: dict[tuple[core.Node, Place], Reader] = {}
@@ -74,6 +78,13 @@ class Program:
             self._readers[node, place] = self._build(node, place)
         return self._readers[node, place]
 
+    def is_blank(self, memory: list[Any], age: float) -> bool:
+        """Whether what a step left, so long ago, will serve the next step no differently from no history at all."""
+        for slot, lifetime in enumerate(self._lifetimes):
+            if age <= lifetime and current(memory[slot]) is not self.memory[slot]:
+                return False
+        return True
+
     def _build(self, node: core.Node, place: Place) -> Reader:
         if place is Place.KEPT and not node.free:
             return self._kept(node)
@@ -94,7 +105,8 @@ class Program:
                 return self._elsewhere(node, place)
         return readers.plain(node, partial(self.reader, place=place), self.waits(node))
 
-    def _slots(self, *initial: object) -> int:
+    def _slots(self, *initial: object, lifetime: float = math.inf) -> int:
+        self._lifetimes += [lifetime] * len(initial)
         self.memory.extend(initial)
         return len(self.memory) - len(initial)
 
@@ -114,7 +126,7 @@ class Program:
 
     def _position(self, days: core.Days | None) -> Position:
         if days is not None and days not in self._positions:
-            slot = self._slots(-math.inf)
+            slot = self._slots(-math.inf, lifetime=2 * core.DAY)  # Offsets move a date by less.
 
             def update(step: Step, scope: Scope) -> None:
                 step.memory[slot] = max(step.memory[slot], day_of(step.time + step.offset, days))
@@ -148,7 +160,9 @@ class Program:
         window, unlogged = node.window, self._unlogged(node.window)
         position = self._position(window.days) if window.days else None
         if isinstance(node, core.Aggregate):
-            slot = self._slots(None if unlogged is None else push(None, unlogged, None), None)
+            slot = self._slots(
+                None if unlogged is None else push(None, unlogged, None), None, lifetime=width(window)
+            )
             item = self._contribution(node, Place.LATEST)
             return self._add(node, Totals(slot, window, position, node.function, item, self.waits(node)))
         through, goal = _way_and_goal(node)
@@ -160,7 +174,9 @@ class Program:
             return until.read
         if isinstance(node, core.Neighbour) and not window.low and window.high is None:
             return self._add(node, Latch(self._slots(False if unlogged is None else None), self.reader(goal)))
-        slot = self._slots(None if unlogged is None else push(None, unlogged, (True, None)), None)
+        slot = self._slots(
+            None if unlogged is None else push(None, unlogged, (True, None)), None, lifetime=width(window)
+        )
         way = None if through is core.TRUE else self.reader(through)
         return self._add(node, Since(slot, window, position, way, self.reader(goal)))
 
@@ -173,7 +189,10 @@ class Program:
         if isinstance(node, core.Aggregate):
             return partial(scan.aggregate, node.function, self._contribution(node, place))
         through, goal = (self.reader(part, place) for part in _way_and_goal(node))
-        return partial(scan.until if node.window.forward else scan.since, through, goal)
+        if not node.window.forward:
+            return partial(scan.since, through, goal)
+        self.forward_scans.append(ForwardScan(scan, through, goal))
+        return self.forward_scans[-1].read
 
 
 def _is_empty(window: core.Window) -> bool:

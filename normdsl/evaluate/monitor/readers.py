@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from normdsl.evaluate.monitor.history import Reader, Scope, Step
@@ -50,7 +51,7 @@ def plain(node: core.Node, reader: Callable[[core.Node], Reader], waits: bool) -
         case core.Known(operand):
             read = reader(operand)
             if waits:
-                return lambda step, scope: when_settled(lambda value: value is not None, read(step, scope))
+                return lambda step, scope: when_settled(_is_known, read(step, scope))
             return lambda step, scope: read(step, scope) is not None
     function, parts = operation(node), [reader(child) for child in node.children]
     if waits or len(parts) > 2:
@@ -76,10 +77,16 @@ def _distinct_actions(nodes: Sequence[core.Node]) -> frozenset[str] | None:
     return names if len(names) == len(nodes) else None
 
 
-def _applied(function: Callable[..., Any], parts: Sequence[Reader], waits: bool) -> Reader:
-    def if_known(*values: Value) -> Value:
-        return None if None in values else function(*values)
+def _is_known(value: Value) -> bool:
+    return value is not None
 
+
+def _if_known(function: Callable[..., Any], *values: Value) -> Value:
+    return None if None in values else function(*values)
+
+
+def _applied(function: Callable[..., Any], parts: Sequence[Reader], waits: bool) -> Reader:
+    if_known = partial(_if_known, function)
     if waits:
         return lambda step, scope: when_settled(if_known, *[part(step, scope) for part in parts])
     return lambda step, scope: if_known(*[part(step, scope) for part in parts])

@@ -13,7 +13,7 @@ from functools import partial
 
 from normdsl.evaluate.monitor.history import Reader, Scope, Step
 from normdsl.evaluate.monitor.past import NOTHING, Position, aggregate_join, aggregate_result
-from normdsl.evaluate.monitor.pending import Pending, Value, both, current, either, when_settled
+from normdsl.evaluate.monitor.pending import Listener, Pending, Value, both, current, either, when_settled
 from normdsl.semantics.core import Window
 
 
@@ -63,39 +63,49 @@ class Scan:
             total = when_settled(join, None, total)
         return when_settled(partial(aggregate_result, function), total)
 
-    def until(self, through: Reader, goal: Reader, step: Step, scope: Scope) -> Value:
-        track, agenda = scope.track, scope.track.agenda
-        opens, ends = self.position(step) + self.window.low, self.position(step) + self.high
 
-        def walk(index: int, rest: Pending | None) -> Value:
-            """The value from a step on. A `rest` that the steps so far leave as it was goes on waiting."""
-            way: Value = True
-            hit: Value = False
-            while (other := track.at(index)) is not None:
-                if self.position(other) > ends:
+@dataclass(frozen=True, eq=False)
+class ForwardScan:
+    """`until`, which walks as far as the history goes, and on from there at each later step."""
+
+    scan: Scan
+    through: Reader
+    goal: Reader
+
+    def read(self, step: Step, scope: Scope) -> Value:
+        return self._walk(scope, self.scan.position(step), step.index + self.scan.window.strict, None)
+
+    def _walk(self, scope: Scope, origin: int, index: int, rest: Pending | None) -> Value:
+        """The value from a step on. A `rest` that the steps so far leave as it was goes on waiting."""
+        track, position, window = scope.track, self.scan.position, self.scan.window
+        opens, ends = origin + window.low, origin + self.scan.high
+        way: Value = True
+        hit: Value = False
+        while (other := track.at(index)) is not None:
+            if position(other) > ends:
+                return hit
+            if position(other) >= opens:
+                found = current(self.goal(other, scope))
+                hit = either(hit, both(way, found))
+                if found is True:
                     return hit
-                if self.position(other) >= opens:
-                    found = current(goal(other, scope))
-                    hit = either(hit, both(way, found))
-                    if found is True:
-                        return hit
-                if (way := both(way, current(through(other, scope)))) is False:
-                    return hit
-                index += 1
-            if rest is None or way is not True or hit is not False:
-                rest = Pending(agenda)
-                agenda.after(ends, self.window.days, partial(expire, rest))
-            agenda.put(track.waiters, rest, partial(resume, index, rest))
-            return either(hit, both(way, rest))
+            if (way := both(way, current(self.through(other, scope)))) is False:
+                return hit
+            index += 1
+        if rest is None or way is not True or hit is not False:
+            rest = Pending(track.agenda)
+            track.agenda.after(ends, window.days, partial(_expire, track.waiters, rest))
+        track.agenda.put(track.waiters, rest, partial(self._resume, scope, origin, index, rest))
+        return either(hit, both(way, rest))
 
-        def expire(rest: Pending, beyond: bool | None) -> None:
-            agenda.remove(track.waiters, rest)
-            rest.settle(beyond)
+    def _resume(self, scope: Scope, origin: int, index: int, rest: Pending, _: object) -> None:
+        agenda, waiters = rest.agenda, scope.track.waiters
+        if agenda.closed:
+            _expire(waiters, rest, agenda.beyond(origin + self.scan.high, self.scan.window.days))
+        elif not rest.promised and (value := self._walk(scope, origin, index, rest)) is not rest:
+            _expire(waiters, rest, value)
 
-        def resume(index: int, rest: Pending, _: object) -> None:
-            if agenda.closed:
-                expire(rest, agenda.beyond(ends, self.window.days))
-            elif not rest.promised and (value := walk(index, rest)) is not rest:
-                expire(rest, value)
 
-        return walk(step.index + self.window.strict, None)
+def _expire(waiters: dict[Pending, Listener], rest: Pending, value: Value) -> None:
+    rest.agenda.remove(waiters, rest)
+    rest.settle(value)

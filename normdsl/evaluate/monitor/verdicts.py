@@ -43,19 +43,31 @@ def _possible(*parts: Any) -> frozenset[Verdict | None]:
 def when_judged(parts: tuple[Value, ...], report: Callable[[Verdict], object]) -> None:
     """Call `report` with the verdict, if there is one, as soon as no pending part can change it."""
     waiting = [part for part in map(current, parts) if type(part) is Pending]
-    outcome = Pending(waiting[0].agenda) if waiting else None
+    occasion = _Occasion(parts, report, Pending(waiting[0].agenda) if waiting else None)
+    if not occasion():
+        for part in waiting:
+            part.then(occasion)
 
-    def look(_: object = None) -> None:
-        verdicts = _possible(*(Pending if type(part) is Pending else part for part in map(current, parts)))
-        if len(verdicts) > 1 or (outcome is not None and outcome.promised):
-            return
-        if outcome is not None:
-            outcome.settle(True)
+
+class _Occasion:
+    """A verdict that is looked for each time a part settles. Once it is found, `judged` is settled."""
+
+    __slots__ = ("judged", "parts", "report")
+
+    def __init__(
+        self, parts: tuple[Value, ...], report: Callable[[Verdict], object], judged: Pending | None
+    ) -> None:
+        self.parts, self.report, self.judged = parts, report, judged
+
+    def __call__(self, _: object = None) -> bool:
+        verdicts = _possible(
+            *(Pending if type(part) is Pending else part for part in map(current, self.parts))
+        )
+        if len(verdicts) > 1 or (self.judged is not None and self.judged.promised):
+            return False
+        if self.judged is not None:
+            self.judged.settle(True)
         (verdict,) = verdicts
         if verdict is not None:
-            report(verdict)
-
-    look()
-    if outcome is not None and not outcome.promised:
-        for part in waiting:
-            part.then(look)
+            self.report(verdict)
+        return True

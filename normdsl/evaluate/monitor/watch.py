@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from normdsl.evaluate.monitor.history import History, Step
 from normdsl.evaluate.monitor.inputs import time_like
-from normdsl.evaluate.monitor.lookback import lookback
+from normdsl.evaluate.monitor.lookback import Lookback, lookback
 from normdsl.evaluate.monitor.pending import Agenda
 from normdsl.evaluate.monitor.periods import Duty
 from normdsl.evaluate.monitor.population import Population
 from normdsl.evaluate.monitor.program import Program
 from normdsl.evaluate.monitor.verdicts import Settled, when_judged
-from normdsl.semantics import core, dates
+from normdsl.semantics import build, core, dates
 from normdsl.semantics.model import Clock, Norm, Verdict
+
+# Fewer agents than this are all kept, so that those who take turns are not dropped and made anew.
+FEWEST_TO_FREE = 256
+
+_SATISFIED, _VIOLATED = Verdict.SATISFIED, Verdict.VIOLATED
 
 
 def _by_day(norm: Norm) -> list[core.Node]:
@@ -26,8 +31,30 @@ def _by_day(norm: Norm) -> list[core.Node]:
     return [dates.by_day(formula, bare) for formula in norm.formulas]
 
 
+def _for_role(condition: core.Node, role: str | None) -> core.Node:
+    """A condition at the steps that have this role, with the tests of the role among its conjuncts worked out."""
+    parts = condition.operands if isinstance(condition, core.And) else (condition,)
+    if role is None or not any(map(_tests_role, parts)):
+        return condition
+    if all(
+        any(role in test.fields[0] for test in part.children or (part,))
+        for part in parts
+        if _tests_role(part)
+    ):
+        return build.all_of(part for part in parts if not _tests_role(part))
+    return core.FALSE
+
+
+def _tests_role(node: core.Node) -> bool:
+    return all(
+        isinstance(test, core.Role) for test in (node.operands if isinstance(node, core.Or) else (node,))
+    )
+
+
 class Watch:
     """Adds each verdict to `settled`."""
+
+    CHANGING = ("_room",)
 
     def __init__(
         self,
@@ -39,87 +66,106 @@ class Watch:
     ) -> None:
         self._agenda = agenda
         self._settled = settled
-        self._population = Population(agenda, start, roster)
-        self.histories = self._population.histories
-        program = self._program = self._population.program
+        self.names = frozenset(norm.name for norm in norms)
+        self.population = Population(agenda, start, roster)
+        program = self._program = self.population.program
         formulas = {norm.name: _by_day(norm) for norm in norms}
-        self._rules: list[tuple[Any, ...]] = [
-            (
-                norm.name,
-                *map(program.reader, formulas[norm.name]),
-                norm.unless is norm.otherwise is core.FALSE,
-            )
-            for norm in norms
-            if not norm.every
-        ]
+        plain = {norm.name: formulas[norm.name] for norm in norms if not norm.every}
+        tested = (node for norm in norms for node in norm.nodes if isinstance(node, core.Role))
+        roles = sorted({role for test in tested for role in test.names})
+        # A step is judged only by the rules that its role leaves. Any role that no norm names is like "".
+        self._rules = {role: self._rules_for(role, plain) for role in (None, "", *roles)}
         self._duties = [
             Duty(norm.every.length, formulas[norm.name], program, partial(self._report_period, norm.name))
             for norm in norms
             if norm.every
         ]
         self._lookback = lookback([formula for own in formulas.values() for formula in own], program)
+        self._room = FEWEST_TO_FREE
 
-    def step(self, agent: Hashable, step: Step) -> None:
-        population, agenda = self._population, self._agenda
-        history = self.histories.get(agent)
+    def fixtures(self) -> Iterator[object]:
+        """See `snapshot`."""
+        yield from (self, self.population, *self.population.quantifiers.values(), *self._duties)
+        for program in (self._program, self.population.log_program):
+            yield from (program, *program.untils, *program.forward_scans)
+
+    def step(self, key: Hashable, agent: Hashable, step: Step) -> None:
+        """Add a step to the history of `key`. Its verdicts name the `agent`, as the caller spelt it."""
+        population, agenda = self.population, self._agenda
+        history = population.histories.get(key)
         if history is None:
-            agenda.put(self.histories, agent, history := History(agenda, agent, step.role))
+            if len(population.histories) >= self._room and agenda.undo is None:
+                self._free_agents()
+            agenda.put(population.histories, key, history := History(agenda, key, step.role))
         log = population.log
         if population.reads_across and (not log.steps or log.steps[-1].time != step.time):
             self._add(log, Step(step.time, step.offset, frozenset(), None, {}), population.log_program)
         self._add(history, step, self._program)
         if population.reads_across:
             population.note(history, step)
-        self._judge(history, step)
+        self._judge(history, agent, step)
         for duty in self._duties:
-            duty.step(history, step)
-        agenda.run()
-        if agenda.undo is None:
-            if self._lookback is None:
-                history.forget_before(step.index)
-            else:
-                self._forget(history)
-                self._forget(log)
+            duty.step(history, agent, step)
+        if agenda.ready:
+            agenda.run()
+        if agenda.undo is not None:
+            return
+        if self._lookback is None:
+            history.keep_only(step)
+            return
+        if len(history.steps) > history.room and population.catch_up(history):
+            self._forget(history, self._lookback)
+        if len(log.steps) > log.room:
+            self._forget(log, self._lookback)
 
     def has_spell(self) -> bool:
-        return any(any(spell) for history in self.histories.values() for spell in history.spells.values())
+        return any(map(_has_spell, self.population.histories.values()))
 
     def close(self) -> None:
         """Settle what has no deadline. The agenda has closed, so nothing waits from here on."""
-        population, agenda = self._population, self._agenda
+        population, agenda = self.population, self._agenda
         population.close()
-        tracks = [(history, self._program) for history in self.histories.values()]
+        tracks = [(history, self._program) for history in population.histories.values()]
         for history, program in [*tracks, (population.log, population.log_program)]:
             for until in program.untils if history.steps else ():
                 until.finish(history, math.inf, -1, agenda.beyond(math.inf, None))
-            agenda.ready.extend((resume, None) for resume in history.waiters.values())
+            history.wake()
         agenda.run()
-        for history in self.histories.values():
+        for history in population.histories.values():
             for duty in self._duties:
                 duty.close(history)
         agenda.run()
 
+    def _rules_for(self, role: str | None, norms: Mapping[str, Sequence[core.Node]]) -> list[tuple[Any, ...]]:
+        """Each norm's name, the readers of its four parts, and whether it has only the first two."""
+        rules = []
+        for name, (condition, *others) in norms.items():
+            if (condition := _for_role(condition, role)) is not core.FALSE:
+                is_plain = others[1] is others[2] is core.FALSE
+                rules.append((name, *map(self._program.reader, (condition, *others)), is_plain))
+        return rules
+
     def _add(self, history: History, step: Step, program: Program) -> None:
         steps = history.steps
         if history.waiters:
-            self._agenda.ready.extend((resume, None) for resume in history.waiters.values())
+            history.wake()
         memory = steps[-1].memory if steps else program.memory
         steps.append(step)
         self._agenda.on_undo(steps.pop)
         step.follow(history.dropped + len(steps) - 1, memory, program.updates, history.scope)
 
-    def _judge(self, history: History, step: Step) -> None:
-        scope, agent, time, report = history.scope, history.agent, step.given, self._settled.append
-        satisfied, violated, make = Verdict.SATISFIED, Verdict.VIOLATED, tuple.__new__
-        for name, condition, requirement, unless, otherwise, is_plain in self._rules:
+    def _judge(self, history: History, agent: Hashable, step: Step) -> None:
+        scope, time, report, make = history.scope, step.given, self._settled.append, tuple.__new__
+        rules = self._rules[step.role if step.role in self._rules else ""]
+        for name, condition, requirement, unless, otherwise, is_plain in rules:
             applies = condition(step, scope)
             if applies is False:
                 continue
             met = requirement(step, scope)
             if applies is True and met is True:
-                report(make(Settled, (name, agent, time, satisfied)))
+                report(make(Settled, (name, agent, time, _SATISFIED)))
             elif applies is True and met is False and is_plain:
-                report(make(Settled, (name, agent, time, violated)))
+                report(make(Settled, (name, agent, time, _VIOLATED)))
             else:
                 parts = applies, met, unless(step, scope), otherwise(step, scope)
                 when_judged(parts, partial(self._report, name, agent, time))
@@ -127,12 +173,30 @@ class Watch:
     def _report(self, norm: str, agent: Hashable, time: object, verdict: Verdict) -> None:
         self._settled.append(Settled(norm, agent, time, verdict))
 
-    def _report_period(
-        self, norm: str, history: History, given: object, begin: int, verdict: Verdict
-    ) -> None:
-        self._report(norm, history.agent, time_like(given, begin), verdict)
+    def _report_period(self, norm: str, agent: Hashable, given: object, begin: int, verdict: Verdict) -> None:
+        self._report(norm, agent, time_like(given, begin), verdict)
 
-    def _forget(self, history: History) -> None:
-        if self._lookback is not None and len(history.steps) > history.room:
-            time = self._population.earliest_question(history.steps[-1].time)
-            history.forget_before(self._lookback.first_needed(history, time))
+    def _forget(self, history: History, lookback: Lookback) -> None:
+        time = self.population.earliest_question(history.steps[-1].time)
+        history.forget_before(lookback.first_needed(history, time))
+
+    def _free_agents(self) -> None:
+        """Drop the agents that could not be told from newcomers. Doing so as their number doubles costs little."""
+        population, (span, hops) = self.population, self._lookback or (0, 0)
+        earliest = min([self._agenda.time, *(question.time for question in population.questions())]) - span
+
+        def is_needed(history: History) -> bool:
+            if not history.steps or history.waiters or (history.spells and _has_spell(history)):
+                return True
+            if population.quantifiers and population.remembers(history):
+                return True
+            last = history.steps[-1]
+            return last.time >= earliest or not self._program.is_blank(last.memory, earliest - last.time)
+
+        if not hops:  # A reading that hops to the previous step may go back any length of time.
+            population.keep_only({key: one for key, one in population.histories.items() if is_needed(one)})
+        self._room = max(FEWEST_TO_FREE, 2 * len(population.histories))
+
+
+def _has_spell(history: History) -> bool:
+    return any(map(any, history.spells.values()))
