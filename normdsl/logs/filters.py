@@ -13,6 +13,7 @@ import polars as pl
 
 from normdsl.diagnostics import Diagnostic, error, suggest
 from normdsl.logs import cells, times
+from normdsl.logs.cells import Coded, Mask
 from normdsl.logs.columns import Column
 from normdsl.logs.histories import Labels
 from normdsl.logs.missing import NO_TEXT, NO_VALUE
@@ -20,7 +21,6 @@ from normdsl.logs.tables import Table
 from normdsl.semantics.core import ABSOLUTE_TOLERANCE, DAY, RELATIVE_TOLERANCE, Type
 from normdsl.semantics.model import Clock, fold, matcher
 from normdsl.syntax import ast
-from normdsl.syntax.tree import MAX_WHOLE
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -37,6 +37,8 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+# A float holds every whole number of so many digits.
+_FLOAT_DIGITS = 15
 _HELP = 'a row filter compares columns, as in `where (itemid = 50912 and column("org:group") like "A*")`'
 
 
@@ -85,11 +87,19 @@ def _terms(node: ast.Expr) -> Iterator[ast.Expr]:
         yield from _terms(part)
 
 
-def _labels(column: Column, missing: frozenset[str] = NO_TEXT) -> Labels:
+def _are_missing(texts: pl.Series, column: Column, spellings: frozenset[str]) -> Mask:
+    """Which texts are blank, or are among these spellings of a missing value or those that the table lists."""
+    missing = ["", *spellings, *(column.sheet.form.missing or ())]
+    return texts.str.normalize("NFKC").str.strip_chars().str.to_lowercase().is_in(missing).to_numpy()
+
+
+def _labels(column: Column) -> Labels:
     """A column's texts, less those that stand for a missing value."""
-    labels, missing = column.labels(), missing.union(column.sheet.form.missing or ())
-    codes = [-1 if fold(name) in missing else code for code, name in enumerate(labels.names)]
-    return Labels(cells.look_up(np.array([*codes, -1], labels.codes.dtype), labels.codes), labels.names)
+    labels = column.labels()
+    missing = _are_missing(pl.Series(labels.names, dtype=pl.String), column, NO_TEXT)
+    if not missing.any():
+        return labels
+    return Labels(np.where(np.append(missing, True)[labels.codes], -1, labels.codes), labels.names)
 
 
 class Filter:
@@ -115,8 +125,8 @@ class Filter:
             case ast.Call(name=ast.Name(text="known"), arguments=(operand,)) if column := self._column(
                 operand
             ):
-                missing = NO_TEXT if column.kind() is Type.TEXT else NO_VALUE
-                return pl.Series(_labels(column, missing).codes >= 0)
+                text, spellings = column.coded(), NO_TEXT if column.kind() is Type.TEXT else NO_VALUE
+                return pl.Series(~text.spread(_are_missing(text.values, column, spellings), True))
             case ast.Operation(operator="in", operands=(left, ast.SetOf(items=items))) if items:
                 return reduce(operator.or_, (self._compare("=", left, item) for item in items))
             case ast.Operation(operator="like", operands=(left, right)) if column := self._column(left):
@@ -158,6 +168,8 @@ class Filter:
                 both = cells.merge_labels([_labels(column) for column in columns])
                 first, second = (pl.Series(labels.codes).replace(-1, None) for labels in both)
                 return compare(first, second)  # type: ignore[no-any-return]
+        if digits := self._long_numbers(left, right):
+            return compare(*digits)  # type: ignore[no-any-return]
         # A quoted time with no offset is meant on the log's own clock.
         as_written = any(
             isinstance(node, ast.Text) and self._literal(node).offset is None
@@ -169,28 +181,37 @@ class Filter:
             raise error("this compares a time or a duration with a number", left.span, _HELP)
         gap = np.broadcast_to(a.values - b.values, self._length)
         if not a.is_time:
-            gap = self._gap_of_numbers(gap, a.values, b.values, (left, right))
+            close = np.isclose(a.values, b.values, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE)
+            whole = (a.values == np.floor(a.values)) & (b.values == np.floor(b.values))
+            gap = np.where(close & ~whole, 0, gap)
         if a.days or b.days:
             (a_least, a_greatest), (b_least, b_greatest) = a.range, b.range
             apart = np.minimum(a_greatest - b_least, 0) + np.maximum(a_least - b_greatest, 0)
             gap = np.where((a_least < a_greatest) | (b_least < b_greatest), apart, gap)
         return pl.Series(np.where(np.isfinite(gap), compare(gap, 0), np.nan), nan_to_null=True) == 1
 
-    def _gap_of_numbers(self, gap: Any, a: Any, b: Any, sides: tuple[ast.Expr, ast.Expr]) -> Any:
-        """The gap is 0 within the tolerances, unless both numbers are whole."""
-        close = np.isclose(a, b, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE)
-        gap = np.where(close & ((a != np.floor(a)) | (b != np.floor(b))), 0, gap)
-        if not np.any((gap == 0) & (np.abs(a) >= MAX_WHOLE)):
-            return gap
-        # Floats cannot tell such long numbers apart, but their digits can.
-        first, second = (
-            (column.texts() if (column := self._column(side)) else pl.Series([side.span.text])).cast(
-                pl.Int128, strict=False
-            )
-            for side in sides
-        )
-        exact = (first - second).cast(pl.Float64).to_numpy()
-        return np.where(np.isnan(exact), gap, exact)
+    def _long_numbers(self, *sides: ast.Expr) -> list[pl.Series] | None:
+        """Each side as integers, if both are whole columns or constants, and some are too long for floats."""
+        if not all(column_name(side) or isinstance(side, ast.Number) for side in sides):
+            return None
+        columns = [self._column(side) for side in sides]
+        texts = [
+            column.coded() if column else Coded(np.zeros(self._length, np.int8), pl.Series([side.span.text]))
+            for side, column in zip(sides, columns, strict=True)
+        ]
+        if not any((text.values.str.len_bytes() > _FLOAT_DIGITS).any() for text in texts):
+            return None
+        numbers = []
+        for text, column in zip(texts, columns, strict=True):
+            whole = text.values.str.strip_chars().cast(pl.Int128, strict=False)
+            # The first value rules out most columns, such as those of times, at little cost.
+            for part in (text.values.head(1), text.values):
+                missing = _are_missing(part, column, NO_VALUE) if column else np.zeros(1, np.bool_)
+                if (whole.head(len(part)).is_null().to_numpy() & ~missing).any():
+                    return None
+            rows = np.where(text.spread(missing, True), -1, text.codes)
+            numbers.append(whole.gather(pl.Series(rows).replace(-1, None)))
+        return numbers
 
     def _is_text(self, column: Column, text: ast.Text) -> pl.Series:
         equal = self._texts(column, fold(text.text).__eq__)

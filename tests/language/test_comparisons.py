@@ -151,6 +151,7 @@ def kept(where, **columns):
 def test_a_row_filter_tells_ids_apart_that_floats_cannot(form):
     ids = [form(1234567890123456789 + k) for k in range(4)]
     assert kept("id = 1234567890123456790", id=ids) == "b"
+    assert kept("id != 1234567890123456790", id=[*ids[:3], None]) == "ac"
     assert kept("id < other", id=ids, other=ids[::-1]) == "ab"
 
 

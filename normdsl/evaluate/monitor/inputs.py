@@ -20,6 +20,7 @@ from normdsl.logs.missing import NO_TEXT, NO_VALUE
 from normdsl.semantics import dates
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import Clock, NormSet, StateDecl, Vocabulary, fold
+from normdsl.syntax.tree import MAX_WHOLE
 
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
@@ -33,7 +34,7 @@ _BOOLS = {
     "0": False,
     "0.0": False,
 }
-_WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]0+")
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:[.,]0+)?")
 _SPELLINGS_KEPT = 4096
 _NEVER_MISSING = frozenset({str, int, bool, datetime, date})
 _SHORT_FLOATS = (np.float16, np.float32)
@@ -134,7 +135,7 @@ def agent_key(agent: Any) -> Hashable:
             return agent
         text = str.strip(agent) if isinstance(agent, str) else _as_text(agent)
         if text:
-            return whole[1] if (whole := _WHOLE_WITH_POINT.fullmatch(text)) else text
+            return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
     raise error(f"`{agent!r}` cannot name an agent", help="give a text or a number")
 
 
@@ -242,9 +243,16 @@ def is_bare(time: object) -> bool:
 def _bool_or_number(state: StateDecl, value: Any) -> bool | float:
     try:
         result = _BOOLS[fold(_as_text(value))] if state.type is Type.BOOL else _as_float(value)
-        if math.isfinite(result):
-            return result
     except (KeyError, OverflowError, TypeError, ValueError):
-        pass
-    wanted = "true or false" if state.type is Type.BOOL else "a finite number"
-    raise error(f"the state `{state.name}` is {wanted}, but it was given `{value!r}`")
+        result = math.nan
+    if abs(result) < MAX_WHOLE:
+        return result
+    if not math.isfinite(result):
+        wanted = "true or false" if state.type is Type.BOOL else "a finite number"
+        raise error(f"the state `{state.name}` is {wanted}, but it was given `{value!r}`")
+    if (digits := _WHOLE.fullmatch(str(value).strip())) and int(digits[1]) != result:
+        message = (
+            f"the state `{state.name}` was given `{value}`, which is too long a whole number to hold exactly"
+        )
+        raise error(message, help="if it is an id or a code, declare the state as `text`")
+    return result
