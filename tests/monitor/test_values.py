@@ -59,6 +59,19 @@ def test_missing_texts(text, is_text):
         assert normdsl.Monitor(compiled(formula)).step("x", 1, (), role, states=states)[0].verdict == verdict
 
 
+@pytest.mark.parametrize("code", [-9, -9.0, "-9", np.int8(-9)])
+def test_a_code_that_the_log_block_lists_is_missing(monkeypatch, code):
+    monkeypatch.setattr("normdsl.evaluate.monitor.inputs.log_settings", lambda *_: (None, frozenset({"-9"})))
+    monitor = normdsl.Monitor(
+        compiled("known(a.unit) or known(a.dose) or known(a.ok) or known(Role(a, Chief))")
+    )
+    assert (
+        monitor.step("x", 1, (), "-9", states=dict.fromkeys(["unit", "dose", "ok"], code))[0].verdict
+        == "violated"
+    )
+    assert monitor.step("x", 2, states={"dose": "-9.00"})[0].verdict == "violated"
+
+
 SEVENS = [7, "7", 7.0, "7.0", np.int64(7), np.float32(7), Decimal("7.0"), " 7 "]
 
 

@@ -192,7 +192,7 @@ class States:
     def __init__(self, vocabulary: Vocabulary, zone: tzinfo | None, missing: frozenset[str]) -> None:
         self._zone = zone
         self._no_text, self._no_value = NO_TEXT | missing | {""}, NO_VALUE | missing
-        self._lists_missing = bool(missing)
+        self._no_number = {float(code) for code in missing if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", code)}
         self._names = list(vocabulary.states)
         self._flags = {name: dates.bare_flag(name).name for name in vocabulary.states}
         self._by_key: dict[str, list[StateDecl]] = {}
@@ -215,9 +215,7 @@ class States:
                 if state.type is Type.TEXT:
                     text = fold(_as_text(value))
                     values[state.name] = None if text in self._no_text else text
-                elif (isinstance(value, str) or self._lists_missing) and fold(
-                    _as_text(value)
-                ) in self._no_value:
+                elif isinstance(value, str) and fold(value) in self._no_value:
                     continue
                 elif state.type is Type.TIME:
                     time, offset, own_kind, _ = read_time(value, self._zone)
@@ -227,8 +225,11 @@ class States:
                         raise error(f"the state `{state.name}` is {own_kind}, but the step's time is {kind}")
                     values[state.name], values[state.name, "local"] = time, time + offset
                     values[self._flags[state.name]] = bare
-                else:
-                    values[state.name] = _bool_or_number(state, value)
+                elif not (self._no_number and _as_text(value) in self._no_value):
+                    number = _bool_or_number(state, value)
+                    values[state.name] = (
+                        None if type(number) is float and number in self._no_number else number
+                    )
         return values
 
 
