@@ -71,7 +71,7 @@ def induction(seeds: int = 20) -> None:
         both = replace(enforced, norms=(*enforced, *result.norms), vocabulary=vocabulary)
         steps = Steps.of(log.histories(both), vocabulary)
         found = [n.name for n in enforced if any(likeness(n, other, steps) >= SAME for other in result.norms)]
-        applied = normdsl.check(enforced, log).counts
+        applied = {name: one.counts for name, one in normdsl.check(enforced, log).compliance.items()}
         missed += [
             f"{n.name}, which applied {applied[n.name].total} times" for n in enforced if n.name not in found
         ]

@@ -8,7 +8,7 @@ import typer
 from normdsl.cli import options
 from normdsl.cli.log_options import LogOptions, with_log_options
 
-_ABOUT_COUNTS = ("never-applied", "missing-values", "tied-rows", "unclosed-duty")
+_ABOUT_COUNTS = ("never-applied", "missing-values", "before-extract", "tied-rows", "unclosed-duty")
 
 
 @with_log_options

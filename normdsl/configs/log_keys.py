@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
 from normdsl.configs.base import StageConfig
 
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
 class LogKeys(StageConfig):
@@ -31,7 +34,7 @@ class LogKeys(StageConfig):
     date_format: str | None = None
     """How times are written, where that is ambiguous: `"day-first"`, or a pattern such as `"%d/%m/%y"`."""
     timezone: str | None = None
-    """The zone of times that have no offset, such as `"Europe/Amsterdam"`."""
+    """The zone whose clock the log keeps, such as `"Europe/Amsterdam"`."""
     lifecycle: str | None = None
     """The lifecycle value whose rows are steps (by default `complete`), or `all`."""
     lifecycle_column: str | None = None
@@ -44,8 +47,24 @@ class LogKeys(StageConfig):
     """The sheet of a workbook."""
     encoding: str | None = None
     """The encoding of a text file that is not UTF-8, such as `cp1252`."""
+    ids: Literal["exact", "caseless"] | None = None
+    """Accept ids that look damaged, or let their letter case not count."""
+    missing: Annotated[tuple[str | int, ...], BeforeValidator(_as_list)] | None = None
+    """The texts that mean missing, such as `["NA"]`."""
+    ties: Literal["file"] | None = None
+    """Rows with the same time are in their true order."""
+    duplicates: Literal["keep", "drop"] | None = None
+    """Rows that repeat another are real, or are copies."""
+    dates: Literal["midnight"] | None = None
+    """A date with no time of day is its first instant."""
+    stray: Literal["keep", "drop"] | None = None
+    """Take times far beyond the rest as they are, or leave their rows out."""
+    pooled: Literal["keep", "drop"] | None = None
+    """An id such as `NULL` is an agent's, or its rows are left out."""
+    incomplete: Literal["skip"] | None = None
+    """Leave occasions that lack a value out of a rate's range."""
 
-    def log_options(self) -> dict[str, str]:
+    def log_options(self) -> dict[str, Any]:
         """The keywords for `read_log`."""
         given = {name: getattr(self, name) for name in LogKeys.model_fields}
-        return {name: str(value) for name, value in given.items() if value is not None}
+        return {name: value for name, value in given.items() if value is not None}

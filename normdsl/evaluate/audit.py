@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from normdsl.evaluate import bits, held, ties
+from normdsl.evaluate import bits, held
 from normdsl.evaluate.batch import Evaluator, Horizon
-from normdsl.evaluate.bits import Flags
+from normdsl.evaluate.bits import Bits, Flags, Indices
+from normdsl.evaluate.censoring import Cutoff
+from normdsl.evaluate.doubt.ties import Ties
 from normdsl.evaluate.judge import Judgement, judge
 from normdsl.evaluate.lexicon import Lexicon
+from normdsl.logs.doubts import READINGS, Cause, Reading, Suspects
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
-from normdsl.semantics.model import Clock, Norm, Verdict
+from normdsl.semantics.model import Norm
 
 T = TypeVar("T")
 
@@ -33,14 +37,33 @@ def spans_agents(norm: Norm) -> bool:
     return not norm.kinds.isdisjoint((core.Agents, core.LogWide))
 
 
+def _bears_on(cause: Cause, norm: Norm) -> bool:
+    if cause is Cause.MERGES:
+        # A merged step tells all but how many times it has an action.
+        return any(
+            (isinstance(node, core.Aggregate) and node.function in ("sum", "mean"))
+            or (isinstance(node, core.Reach) and node.window.strict and not node.window.low)
+            for node in norm.nodes
+        )
+    if cause is Cause.CODES:
+        texts = (isinstance(node, core.State) and node.type is core.Type.TEXT for node in norm.nodes)
+        return any(texts) or not norm.kinds.isdisjoint((core.Role, core.Agents))
+    return True
+
+
 @dataclass(frozen=True)
 class Audit:
-    """A log and the terms of its audit. Only occasions from `since` and before `before` are reported."""
+    """A log and the terms of its audit. Only occasions from `since` and before `before` are reported.
+
+    `doubts` are the causes of doubt that no key has settled, and `reread` gives the log under another reading.
+    """
 
     histories: Histories
     horizon: Horizon
     since: int | None = None
     before: int | None = None
+    doubts: Mapping[Cause, Suspects | None] = field(default_factory=dict)
+    reread: Callable[[Reading], Histories | None] = lambda reading: None
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -50,6 +73,20 @@ class Audit:
     def kept(self) -> dict[tuple[str, int, int], Judgement]:
         """Judgements, as far as memory allows, since a report passes over the log several times."""
         return {}
+
+    @cached_property
+    def remembered(self) -> dict[tuple[str, int, int], Any]:
+        return {}
+
+    def reports(self, times: Indices) -> Flags:
+        """Which of these times lie in the reporting period."""
+        flags = np.ones(len(times), bool) if self.since is None else times >= self.since
+        return flags if self.before is None else flags & (times < self.before)
+
+    def readings(self, norm: Norm) -> Reading:
+        """The other readings of the log that may change this norm's verdicts."""
+        causes = (cause for cause in READINGS if cause in self.doubts and _bears_on(cause, norm))
+        return Reading(sum(READINGS[cause] for cause in causes))
 
     def each(self, norms: Sequence[Norm], work: Callable[[Norm, Part], T]) -> dict[str, list[T]]:
         """`work` for each norm on each part of the log, in the log's order."""
@@ -93,6 +130,25 @@ def each_part(norms: Iterable[Norm], audits: Audits, work: Callable[[Norm, Part]
     return results
 
 
+def each_reading(
+    norms: Iterable[Norm], audits: Audits, work: Callable[[Norm, Part], T]
+) -> dict[str, dict[Reading, list[T]]]:
+    """The same under each combination of the readings that bear on a norm. One that leaves no rows has no parts."""
+    results = {name: {Reading.AS_WRITTEN: parts} for name, parts in each_part(norms, audits, work).items()}
+    for per, audit in audits.items():
+        if READINGS.keys().isdisjoint(audit.doubts):
+            continue
+        own = [norm for norm in norms if norm.per == per]
+        open_to = list(map(audit.readings, own))
+        for reading in reduce(operator.or_, open_to, Reading.AS_WRITTEN).combinations()[1:]:
+            concerned = [norm for norm, readings in zip(own, open_to, strict=True) if reading in readings]
+            histories = audit.reread(reading) if concerned else None
+            done = {} if histories is None else replace(audit, histories=histories).each(concerned, work)
+            for norm in concerned:
+                results[norm.name][reading] = done.get(norm.name, [])
+    return results
+
+
 class Part:
     """The histories from `first` up to `stop`."""
 
@@ -100,22 +156,49 @@ class Part:
         self.audit = audit
         self.first = first
         self.histories = audit.histories.part(first, stop)
-        self.evaluator = self._evaluator(self.histories, audit.horizon)
+        self.evaluator = Evaluator(self.histories, audit.horizon, audit.lexicon)
+        self._within = {audit.horizon: self.evaluator}
+        self._closed: dict[Cutoff, Bits | None] = {}
+        self._ties: dict[bool, Ties] = {}
+        self._latest: tuple[Norm, Judgement] | None = None
 
     def judge(self, norm: Norm) -> Judgement:
-        kept, key = self.audit.kept, (norm.name, self.first, len(self.histories))
-        judgement = kept.get(key) or self._judge(norm, self.evaluator)
-        if norm.every is None and len(kept) * len(self.histories) < KEPT_VERDICTS:
-            kept[key] = judgement
-        return judgement
+        if self._latest is None or self._latest[0] is not norm:
+            kept, key = self.audit.kept, (norm.name, self.first, len(self.histories))
+            self._latest = norm, kept.get(key) or self.judge_within(norm, self.audit.horizon)
+            if norm.every is None and len(kept) * len(self.histories) < KEPT_VERDICTS:
+                kept[key] = self._latest[1]
+        return self._latest[1]
 
-    def _judge(self, norm: Norm, evaluator: Evaluator) -> Judgement:
-        judgement, since, before = judge(norm, evaluator), self.audit.since, self.audit.before
-        if since is not None:
-            judgement = judgement.among(bits.pack(judgement.time >= since))
-        if before is not None:
-            judgement = judgement.among(bits.pack(judgement.time < before))
-        return judgement
+    def judge_within(self, norm: Norm, horizon: Horizon) -> Judgement:
+        if horizon not in self._within:
+            self._within[horizon] = Evaluator(self.histories, horizon, self.audit.lexicon)
+        judgement = judge(norm, self._within[horizon])
+        if self.audit.since is None and self.audit.before is None:
+            return judgement
+        return judgement.among(bits.pack(self.audit.reports(judgement.time)))
+
+    def remembered(self, norm: Norm, work: Callable[[], T]) -> T:
+        """A costly result for a norm on this part, which later passes get from memory."""
+        memory, key = self.audit.remembered, (norm.name, self.first, len(self.histories))
+        if key not in memory:
+            memory[key] = work()
+        result: T = memory[key]
+        return result
+
+    def closed(self, cutoff: Cutoff, judgement: Judgement) -> Bits | None:
+        """The occasions whose windows have closed; None if all must have."""
+        offset = self.histories.offset
+        if judgement.periods is not None:
+            return cutoff.closed(judgement.time, None if offset is None else offset[judgement.periods.step])
+        if cutoff not in self._closed:
+            self._closed[cutoff] = cutoff.closed(judgement.time, offset)
+        return self._closed[cutoff]
+
+    def ties(self, together: bool) -> Ties:
+        if together not in self._ties:
+            self._ties[together] = Ties(self.evaluator, together)
+        return self._ties[together]
 
     def segments(self, judgement: Judgement) -> bits.Segments:
         return self._segments if judgement.periods is None else bits.Segments(judgement.starts)
@@ -123,51 +206,3 @@ class Part:
     @cached_property
     def _segments(self) -> bits.Segments:
         return bits.Segments(self.histories.starts)
-
-    def lacking_values(self, norm: Norm, judgement: Judgement) -> int:
-        """How many of the undecided verdicts would be so even with every deadline passed."""
-        undecided = judgement.verdicts[Verdict.UNDECIDED]
-        concerned = self.segments(judgement).hit(undecided) | spans_agents(norm)
-        settled = self._judge(norm, self._evaluator(self._only(concerned), Horizon(closed=True)))
-        return min(bits.count(undecided), bits.count(settled.verdicts[Verdict.UNDECIDED]))
-
-    def tie_dependent(self, norm: Norm, judgement: Judgement) -> int:
-        """How many verdicts change when each run of tied rows is reversed."""
-        if self.histories.clock is Clock.WHOLE or not ties.reads_order(norm) or not self._has_ties.any():
-            return 0
-        if spans_agents(norm) or self._is_much_tied:
-            return ties.differences(judgement, self._judge(norm, self._reversed))
-        return ties.differences(*(self._judge(norm, evaluator) for evaluator in self._tied_both_ways))
-
-    @cached_property
-    def _has_ties(self) -> Flags:
-        return self._segments.hit(ties.tied(self.histories))
-
-    @cached_property
-    def _is_much_tied(self) -> bool:
-        """Whether the whole part is less work, judged once more, than its tied histories are, judged twice."""
-        return bool(3 * np.diff(self.histories.starts)[self._has_ties].sum() > len(self.histories))
-
-    @cached_property
-    def _reversed(self) -> Evaluator:
-        return self._evaluator(ties.reversed_ties(self.histories), self.audit.horizon)
-
-    @cached_property
-    def _tied_both_ways(self) -> list[Evaluator]:
-        tied = self._only(self._has_ties)
-        return [
-            self._evaluator(histories, self.audit.horizon) for histories in (tied, ties.reversed_ties(tied))
-        ]
-
-    def _evaluator(self, histories: Histories, horizon: Horizon) -> Evaluator:
-        return Evaluator(histories, horizon, self.audit.lexicon)
-
-    def _only(self, chosen: Flags) -> Histories:
-        """Some of the histories."""
-        histories = self.histories
-        if chosen.all():
-            return histories
-        firsts, lengths = histories.starts[:-1][chosen], np.diff(histories.starts)[chosen]
-        starts = np.append(0, lengths.cumsum())
-        steps = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
-        return histories.take(steps, starts, histories.agents.filter(chosen))

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
-from normdsl.evaluate.audit import Audits, Part, each_part
+from normdsl.evaluate import bits
+from normdsl.evaluate.audit import Audits, Part, each_part, each_reading
 from normdsl.evaluate.bits import Indices
-from normdsl.evaluate.judge import VERDICTS, Judgement
+from normdsl.evaluate.counts import Tally
+from normdsl.evaluate.judge import VERDICTS
 from normdsl.evaluate.rates import wilson
+from normdsl.evaluate.standing import Standing, standing
+from normdsl.logs.doubts import Reading
+from normdsl.logs.histories import Histories
 from normdsl.semantics.core import DAY, SECOND
 from normdsl.semantics.model import Clock, Norm, NormSet, fold
 
@@ -29,8 +37,11 @@ _PERIOD_DAYS = {
     "1y": 365,
 }
 
-# The group of each of some occasions.
-Grouping = Callable[[Part, Judgement, Indices], pl.Series]
+_TALLY = [field.name for field in fields(Tally)]
+_FIGURES = ("rate", "low", "high", "rate_min", "rate_max", "rated", "too_recent", "recent_breaches")
+
+# The group of each of some occasions, from their steps and times.
+Grouping = Callable[[Histories, Indices, Indices], pl.Series]
 
 
 def verdict_table(norms: NormSet, zone: str | None, audits: Audits) -> pl.DataFrame:
@@ -43,7 +54,7 @@ def verdict_table(norms: NormSet, zone: str | None, audits: Audits) -> pl.DataFr
         time = pl.Series(judgement.time[occasions])
         return pl.select(
             norm=pl.repeat(norm.name, len(occasions), dtype=names),
-            agent=agent_of(part, judgement, occasions),
+            agent=agent_of(part.histories, judgement.steps(occasions), judgement.time[occasions]),
             time=time.cast(pl.Datetime("us", zone)) if part.histories.clock is Clock.TIMESTAMPS else time,
             verdict=pl.Series(_NAMES, dtype=pl.Enum(_NAMES)).gather(codes[occasions] - 1),
         )
@@ -51,71 +62,123 @@ def verdict_table(norms: NormSet, zone: str | None, audits: Audits) -> pl.DataFr
     return pl.concat([frame for frames in each_part(norms, audits, rows).values() for frame in frames])
 
 
-def grouped(norms: NormSet, name: str, grouping: Grouping, audits: Audits) -> pl.DataFrame:
-    """Counts by norm and group, for each part of the log."""
+def grouped(
+    norms: NormSet, readings: Mapping[str, Sequence[Reading]], name: str, grouping: Grouping, audits: Audits
+) -> pl.DataFrame:
+    """Counts by norm, reading and group, for each part of a file. `readings` are those of the whole log."""
     names = pl.Enum([norm.name for norm in norms])
 
     def counted(norm: Norm, part: Part) -> pl.DataFrame:
-        judgement = part.judge(norm)
-        codes = judgement.codes()
-        occasions = np.flatnonzero(codes)
-        frame = pl.DataFrame({name: grouping(part, judgement, occasions), "code": codes[occasions]})
-        counts = {
-            verdict: (pl.col("code") == code).sum().cast(pl.Int64) for code, verdict in enumerate(_NAMES, 1)
-        }
-        return frame.group_by(name).agg(**counts).with_columns(norm=pl.lit(norm.name, names))
+        return _counted(standing(norm, part), part.histories, name, grouping)
 
-    return pl.concat(frame for frames in each_part(norms, audits, counted).values() for frame in frames)
+    frames = []
+    for norm, found in each_reading(norms, audits, counted).items():
+        own = reduce(operator.or_, found)
+        for reading in readings[norm]:
+            labels = {"norm": pl.lit(norm, names), "reading": pl.lit(int(reading))}
+            frames += [frame.with_columns(**labels) for frame in found[reading & own]]
+    return pl.concat(frames)
+
+
+def _counted(stands: Standing, histories: Histories, name: str, grouping: Grouping) -> pl.DataFrame:
+    judgement = stands.judgement
+    codes = judgement.codes()
+    occasions = np.flatnonzero(codes)
+    sets = {
+        "too_recent": stands.too_recent,
+        "kept": stands.kept,
+        "broken": stands.broken,
+        "lacking": stands.lacking,
+    }
+    rows = pl.DataFrame(
+        {
+            name: grouping(histories, judgement.steps(occasions), judgement.time[occasions]),
+            "code": codes[occasions],
+        }
+    ).with_columns(
+        **{
+            label: False if where is None else bits.unpack(where, len(codes))[occasions]
+            for label, where in sets.items()
+        }
+    )
+    verdicts = {verdict: (pl.col("code") == code).sum() for code, verdict in enumerate(_NAMES, 1)}
+    kept, broken, lacking = (pl.sum(label) for label in ("kept", "broken", "lacking"))
+    tally = dict(zip(_TALLY, (kept, broken, kept, broken + lacking, kept + lacking, broken), strict=True))
+    counts = rows.group_by(name).agg(**verdicts, too_recent=pl.sum("too_recent"), **tally)
+    counts = counts.with_columns(pl.exclude(name).cast(pl.Int64))
+    if stands.swings is None:
+        return counts
+    moments = stands.swings.moments
+    bounds = pl.DataFrame(stands.swings.bounds.astype(np.int64), _TALLY[2:], orient="row")
+    bounds = bounds.with_columns(grouping(histories, moments.steps, moments.time).alias(name))
+    return pl.concat([counts, bounds.group_by(name).sum()], how="diagonal")
 
 
 def totals(counts: pl.DataFrame, name: str, any_case: bool) -> pl.DataFrame:
-    """The parts' counts added up, with the rate and its 95% Wilson interval."""
+    """The parts' counts added up, with the rate, its 95% Wilson interval, and its range under all readings."""
     if any_case:
         labels = counts[name].drop_nulls().unique().sort().to_list()
         spellings = {fold(label): label for label in reversed(labels)}
         counts = counts.with_columns(
             pl.col(name).replace({label: spellings[fold(label)] for label in labels})
         )
-    counts = counts.group_by("norm", name).sum().sort("norm", name, nulls_last=True)
-    counts = counts.with_columns(pl.col("norm").cast(pl.String))
-    rated = pl.sum_horizontal("satisfied", "violated", "repaired").replace(0, None)
-    rate = pl.col("satisfied") / rated
-    low, high = wilson(rate, rated)
-    return counts.with_columns(rate=rate, low=low, high=high)
 
+    def share(which: str = "") -> pl.Expr:
+        return pl.col(f"kept{which}") / pl.sum_horizontal(f"kept{which}", f"broken{which}").replace(0, None)
 
-def agent_of(part: Part, judgement: Judgement, occasions: Indices) -> pl.Series:
-    history = np.repeat(
-        np.arange(len(judgement.starts) - 1), np.diff(np.searchsorted(occasions, judgement.starts))
+    extremes, rated = (share("_at_worst"), share("_at_best")), pl.col("kept") + pl.col("broken")
+    low, high = wilson(share(), rated)
+    return (
+        counts.group_by("norm", name, "reading")
+        .sum()
+        .with_columns(
+            rate_min=pl.min_horizontal(extremes).min().over("norm", name),
+            rate_max=pl.max_horizontal(extremes).max().over("norm", name),
+        )
+        .filter(pl.col("reading") == 0, pl.sum_horizontal(_NAMES) > 0)
+        .sort("norm", name, nulls_last=True)
+        .with_columns(pl.col("norm").cast(pl.String), rate=share(), low=low, high=high, rated=rated)
+        .with_columns(recent_breaches=pl.col("violated") + pl.col("repaired") - pl.col("broken"))
+        .select("norm", name, *_NAMES, *_FIGURES)
     )
-    return part.histories.agents.cast(pl.String).gather(history)
+
+
+def agent_of(histories: Histories, steps: Indices, times: Indices) -> pl.Series:
+    return histories.agents.cast(pl.String).gather(np.searchsorted(histories.starts, steps, "right") - 1)
 
 
 def label_of(column: str | None) -> Grouping:
     """By a column's value at the occasion's step, or by role."""
 
-    def grouping(part: Part, judgement: Judgement, occasions: Indices) -> pl.Series:
-        labels = part.histories.roles if column is None else part.histories.columns[column]
+    def grouping(histories: Histories, steps: Indices, times: Indices) -> pl.Series:
+        labels = histories.roles if column is None else histories.columns[column]
         if labels is None:
-            return pl.repeat(None, len(occasions), dtype=pl.String, eager=True)
-        names = pl.Series([None, *labels.names], dtype=pl.String)
-        return names.gather(labels.codes[judgement.steps(occasions)].astype(np.int64) + 1)
+            return pl.repeat(None, len(steps), dtype=pl.String, eager=True)
+        return pl.Series([None, *labels.names], dtype=pl.String).gather(
+            labels.codes[steps].astype(np.int64) + 1
+        )
 
     return grouping
 
 
 def period_of(clock: Clock, span: int) -> Grouping:
-    """By the start of the round period that an occasion falls in, on the clock that the log was written by."""
+    """By the start of the round period that an occasion falls in, on the clock that the log was written by.
+
+    An occasion with a stray time falls in none.
+    """
     widths = (width * 10**power for power in range(17) for width in (1, 2, 5))
     width = next(width for width in widths if span < width * MOST_PERIODS)
     unit = next((unit for unit, days in _PERIOD_DAYS.items() if span < days * DAY * MOST_PERIODS), "5y")
 
-    def grouping(part: Part, judgement: Judgement, occasions: Indices) -> pl.Series:
-        time = judgement.time[occasions]
+    def grouping(histories: Histories, steps: Indices, times: Indices) -> pl.Series:
         if clock is not Clock.TIMESTAMPS:
-            return pl.Series(time // width * width)
-        if part.histories.offset is not None:
-            time = time + part.histories.offset[judgement.steps(occasions)] * np.int64(SECOND)
-        return pl.Series(time).cast(pl.Datetime("us")).dt.truncate(unit)
+            periods = pl.Series(times // width * width)
+        else:
+            local = times if histories.offset is None else times + histories.offset[steps] * np.int64(SECOND)
+            periods = pl.Series(local).cast(pl.Datetime("us")).dt.truncate(unit)
+        if histories.usual is None:
+            return periods
+        first, last = histories.usual
+        return periods.set(pl.Series((times < first) | (times > max(last, histories.end))), None)
 
     return grouping

@@ -22,6 +22,7 @@ from normdsl.evaluate.calendar import day_number
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
 from normdsl.semantics.core import DAY, SECOND, Node, Window
+from normdsl.semantics.model import Clock, Norm
 
 _FIRST_DAY = -(2**53) // DAY
 
@@ -74,6 +75,15 @@ def cutoff(formulas: Iterable[Node], histories: Histories, open: bool = False) -
         return inner
 
     return _earliest(map(of, formulas))
+
+
+def norm_cutoff(norm: Norm, histories: Histories, open: bool = False) -> Cutoff:
+    """A periodic duty's occasion reaches to the end of its period, however early it is met or cut short."""
+    if norm.every is None:
+        looks_ahead = not norm.kinds.isdisjoint((core.Reach, core.Neighbour))
+        return cutoff(norm.formulas, histories, open) if looks_ahead else Cutoff()
+    period = Window(True, 0, norm.every.length - (histories.clock is Clock.WHOLE))
+    return cutoff([core.Reach(period, core.TRUE, formula) for formula in norm.formulas], histories, open)
 
 
 def _earliest(cutoffs: Iterable[Cutoff]) -> Cutoff:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from typing import TypedDict, Unpack
 
-from normdsl.diagnostics import error, listed
+from normdsl.diagnostics import InputError, error, listed
 from normdsl.evaluate.audit import Audit, Audits
 from normdsl.evaluate.batch import Horizon
 from normdsl.evaluate.result import CheckResult
+from normdsl.logs.doubts import Reading
+from normdsl.logs.histories import Histories
 from normdsl.logs.log import Log
 from normdsl.semantics.model import NormSet
 
@@ -47,13 +50,36 @@ def prepare(norms: NormSet, log: Log, options: Options) -> Audits:
         raise error("there are no norms to check", norms.sources[-1].name, advice if norms.known else None)
     by = options.get("by", ())
     columns = [column for column in ([by] if isinstance(by, str) else by) if column not in ("role", "agent")]
-    groupings = {}
-    for per in dict.fromkeys(norm.per for norm in norms):
-        own = norms.with_norms(norm for norm in norms if norm.per == per)
-        groupings[per] = log.histories(own, per=per, columns=columns)
+    groups = {
+        per: norms.with_norms(norm for norm in norms if norm.per == per)
+        for per in dict.fromkeys(norm.per for norm in norms)
+    }
+    histories = {per: log.histories(own, per=per, columns=columns) for per, own in groups.items()}
     written = options.get("since"), options.get("before"), options.get("start")
     since, before, start = (None if time is None else log.instant(time) for time in written)
     if since is not None and before is not None and since >= before:
         raise error(f"the reporting period is empty: {written[0]} is not before {written[1]}")
     horizon = Horizon(open=options.get("open", False), start=start)
-    return {per: Audit(histories, horizon, since, before) for per, histories in groupings.items()}
+    return {
+        per: Audit(
+            histories[per],
+            horizon,
+            since,
+            before,
+            log.doubts(own, per=per),
+            partial(_reread, log, own, per, columns),
+        )
+        for per, own in groups.items()
+    }
+
+
+def _reread(
+    log: Log, norms: NormSet, per: str | None, columns: Sequence[str], reading: Reading
+) -> Histories | None:
+    """None if the reading leaves no rows."""
+    try:
+        return log.histories(norms, per=per, columns=columns, reading=reading)
+    except InputError as problem:
+        if problem.diagnostics[0].code == "empty-log":
+            return None
+        raise

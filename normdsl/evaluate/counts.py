@@ -1,24 +1,59 @@
-"""What a norm's verdicts come to."""
+"""What a norm's verdicts come to, under one reading of a log."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.audit import Part
-from normdsl.semantics import core
+from normdsl.evaluate.bits import Bits, Indices
+from normdsl.evaluate.standing import Standing, standing
+from normdsl.logs.doubts import Cause
 from normdsl.semantics.model import Norm, Verdict
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many occasions, or agents, kept and broke a norm: as they stand, and with all doubts going one way."""
+
+    kept: int = 0
+    broken: int = 0
+    kept_at_worst: int = 0
+    broken_at_worst: int = 0
+    kept_at_best: int = 0
+    broken_at_best: int = 0
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(*(count + getattr(other, name) for name, count in vars(self).items()))
+
+    @property
+    def rate(self) -> float | None:
+        return _share(self.kept, self.broken)
+
+    @property
+    def extremes(self) -> list[float]:
+        """The rates at worst and at best, where there are any."""
+        rates = (
+            _share(self.kept_at_worst, self.broken_at_worst),
+            _share(self.kept_at_best, self.broken_at_best),
+        )
+        return [rate for rate in rates if rate is not None]
+
+
+def _share(kept: int, broken: int) -> float | None:
+    return kept / (kept + broken) if kept + broken else None
 
 
 @dataclass(frozen=True)
 class Counts:
     """Counts of verdicts and of agents, which add up over the parts of a log.
 
-    `lacking_values` is how many verdicts would be undecided even with every deadline passed. The last two count
-    the agents with a verdict that enters the rate, and those among them with a breach, for a target of agents.
+    `too_recent` counts the verdicts, of any kind, whose window is still open, and `recent_breaches` the violated
+    and repaired among them. The rest enter `occasions`, and `agents` if the norm has a target of agents.
     """
 
     satisfied: int = 0
@@ -28,10 +63,10 @@ class Counts:
     undecided: int = 0
     applicable_agents: int = 0
     violating_agents: int = 0
-    tie_dependent: int = 0
-    lacking_values: int = 0
-    rated_agents: int = 0
-    breaching_agents: int = 0
+    too_recent: int = 0
+    occasions: Tally = Tally()
+    agents: Tally = Tally()
+    doubtful: Counter[Cause] = field(default_factory=Counter)
 
     def __add__(self, other: Counts) -> Counts:
         return Counts(*(count + getattr(other, name) for name, count in vars(self).items()))
@@ -41,49 +76,51 @@ class Counts:
         return self.satisfied + self.violated + self.repaired + self.excused + self.undecided
 
     @property
-    def rate(self) -> float | None:
-        rated = self.satisfied + self.violated + self.repaired
-        return self.satisfied / rated if rated else None
-
-    @property
-    def mostly_lacking_values(self) -> bool:
-        return 2 * self.lacking_values > self.total
-
-    def attained(self, norm: Norm) -> float | None:
-        """The share that the norm's target is about."""
-        if norm.target and norm.target.of == "agents":
-            return (
-                (self.rated_agents - self.breaching_agents) / self.rated_agents if self.rated_agents else None
-            )
-        return self.rate
-
-    def target_met(self, norm: Norm) -> bool | None:
-        attained = self.attained(norm)
-        if norm.target is None or attained is None:
-            return None
-        return attained >= norm.target.share - core.ABSOLUTE_TOLERANCE
-
-    def fails(self, norm: Norm) -> bool:
-        return self.violated > 0 if norm.target is None else self.target_met(norm) is False
+    def recent_breaches(self) -> int:
+        return self.violated + self.repaired - self.occasions.broken
 
 
 def count_verdicts(norm: Norm, part: Part) -> Counts:
-    judgement = part.judge(norm)
-    segments = part.segments(judgement)
-    found = {
-        verdict: where for verdict, where in judgement.verdicts.items() if where is not part.evaluator.nowhere
-    }
-    counts = {str(verdict): bits.count(where) for verdict, where in found.items()}
+    stands = standing(norm, part)
+    verdicts, segments = stands.judgement.verdicts, part.segments(stands.judgement)
+    found = {verdict: where for verdict, where in verdicts.items() if where is not part.evaluator.nowhere}
+    counts = {verdict: bits.count(where) for verdict, where in found.items()}
 
-    def agents(*verdicts: Verdict) -> int:
-        occasions = [found[verdict] for verdict in verdicts if counts.get(verdict)]
+    def agents(*wanted: Verdict) -> int:
+        occasions = [found[verdict] for verdict in wanted if counts.get(verdict)]
         return int(np.count_nonzero(segments.hit(reduce(np.bitwise_or, occasions)))) if occasions else 0
 
-    counts |= {"applicable_agents": agents(*Verdict), "violating_agents": agents(Verdict.VIOLATED)}
-    counts["tie_dependent"] = part.tie_dependent(norm, judgement)
-    if counts.get(Verdict.UNDECIDED):
-        counts["lacking_values"] = part.lacking_values(norm, judgement)
-    if norm.target and norm.target.of == "agents":
-        counts["rated_agents"] = agents(Verdict.SATISFIED, Verdict.VIOLATED, Verdict.REPAIRED)
-        counts["breaching_agents"] = agents(Verdict.VIOLATED, Verdict.REPAIRED)
-    return Counts(**counts)
+    def size(occasions: Bits | None) -> int:
+        counted = (counts[verdict] for verdict, where in found.items() if where is occasions)
+        return 0 if occasions is None else next(counted, 0) or bits.count(occasions)
+
+    kept, broken, lacking = size(stands.kept), size(stands.broken), size(stands.lacking)
+    occasions = Tally(kept, broken, kept, broken + lacking, kept + lacking, broken)
+    if stands.swings is not None:
+        occasions += Tally(0, 0, *stands.swings.bounds.sum(axis=0).tolist())
+    return Counts(
+        **{str(verdict): count for verdict, count in counts.items()},
+        applicable_agents=agents(*Verdict),
+        violating_agents=agents(Verdict.VIOLATED),
+        too_recent=size(stands.too_recent),
+        occasions=occasions,
+        agents=_of_agents(stands, part) if norm.target and norm.target.of == "agents" else Tally(),
+        doubtful=Counter(stands.doubtful),
+    )
+
+
+def _of_agents(stands: Standing, part: Part) -> Tally:
+    """An agent keeps a norm if it has an occasion that enters the rate, and none is a breach."""
+
+    def by_agent(occasions: Bits | None) -> Indices:
+        places = np.zeros(0, np.int64) if occasions is None else bits.steps_of(occasions)
+        return np.diff(np.searchsorted(places, stands.judgement.starts))
+
+    kept, broken, lacking = by_agent(stands.kept), by_agent(stands.broken), by_agent(stands.lacking)
+    counts = np.column_stack([kept, broken, kept, broken + lacking, kept + lacking, broken])
+    if stands.swings is not None:
+        owners = np.searchsorted(part.histories.starts, stands.swings.moments.steps, "right") - 1
+        np.add.at(counts[:, 2:], owners, stands.swings.bounds)
+    any_of = counts > 0
+    any_of[:, 0::2] &= ~any_of[:, 1::2]
+    return Tally(*any_of.sum(axis=0).tolist())

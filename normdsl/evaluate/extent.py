@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from normdsl.evaluate.audit import Audit
 from normdsl.evaluate.batch import Horizon
 from normdsl.semantics.model import Clock
@@ -12,7 +14,10 @@ from normdsl.semantics.show import show_time
 
 @dataclass(frozen=True)
 class Extent:
-    """`first` and `end` are each a time and its offset. `latest` is the last step's, which `--as-of` may be after."""
+    """`first` and `end` are each a time and its offset. `latest` is the last step's, which `--as-of` may be after.
+
+    Stray times count for none of them.
+    """
 
     clock: Clock
     timed: bool
@@ -26,9 +31,14 @@ class Extent:
     @staticmethod
     def of(audit: Audit) -> Extent:
         log = audit.histories
-        step = log.starts[log.time[log.starts[:-1]].argmin()]
-        first = int(log.time[step]), 0 if log.offset is None else int(log.offset[step])
-        latest, end = int(log.time[log.starts[1:] - 1].max()), (log.end, log.end_offset)
+        steps = np.append(log.starts[:-1], log.starts[1:] - 1)
+        if (strays := log.strays()) is not None:
+            steps = np.flatnonzero(~strays)
+        end = log.end, log.end_offset
+        first, latest = end, min(log.end, log.usual[0]) if log.usual else log.end
+        if len(steps):
+            step, latest = steps[log.time[steps].argmin()], int(log.time[steps].max())
+            first = int(log.time[step]), 0 if log.offset is None else int(log.offset[step])
         return Extent(log.clock, log.timed, first, latest, end, audit.horizon, audit.since, audit.before)
 
     def __or__(self, other: Extent) -> Extent:

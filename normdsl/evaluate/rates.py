@@ -1,10 +1,16 @@
-"""Compliance rates, and how far chance leaves them open."""
+"""Compliance rates, and how far chance and doubt leave them open."""
 
 from __future__ import annotations
 
 import polars as pl
 
 _Z = 1.959964
+# A range of doubt is shown where it is over half a point wide.
+WIDE = 0.005
+
+
+def is_wide(least: float | None, most: float | None) -> bool:
+    return least is not None and most is not None and most - least > WIDE + 1e-12
 
 
 def wilson(rate: pl.Expr, occasions: pl.Expr) -> tuple[pl.Expr, pl.Expr]:

@@ -14,10 +14,13 @@ import polars as pl
 from normdsl.diagnostics import Diagnostic, error, listed, suggest
 from normdsl.display import Displayed
 from normdsl.evaluate import breakdown
-from normdsl.evaluate.audit import Audits, each_part
+from normdsl.evaluate.audit import Audits, each_part, each_reading
+from normdsl.evaluate.compliance import Compliance
 from normdsl.evaluate.counts import Counts, count_verdicts
-from normdsl.evaluate.doubts import Doubts, Seen, overrun
+from normdsl.evaluate.data_warnings import DataWarnings, Seen, overrun
+from normdsl.evaluate.doubt_notes import doubt_notes
 from normdsl.evaluate.extent import Extent
+from normdsl.logs.doubts import Cause
 from normdsl.semantics.core import FALSE
 from normdsl.semantics.model import NormSet, Verdict
 
@@ -33,6 +36,8 @@ _SUMMARY = {
     **dict.fromkeys(["applicable_agents", "violating_agents", "tie_dependent"], pl.Int64),
     "target": pl.Float64,
     "target_met": pl.Boolean,
+    **dict.fromkeys(["rate_min", "rate_max"], pl.Float64),
+    **dict.fromkeys(["rated", "too_recent", "recent_breaches", "doubtful"], pl.Int64),
 }
 
 
@@ -46,7 +51,8 @@ class Visit(Protocol):
 class _Survey:
     """What the first pass learns of one file."""
 
-    counts: dict[str, Counts]
+    compliance: dict[str, Compliance]
+    suspects: dict[Cause, tuple[int, str]]
     overruns: Counter[str]
     seen: Seen
     notes: list[Diagnostic]
@@ -60,10 +66,21 @@ class _Survey:
         logs = [audit.histories for audit in audits.values()]
         main = audits[None].histories if None in audits else logs[0]
         duties = [norm for norm in norms if norm.every and norm.every.stop is not FALSE]
+        counts = each_reading(norms, audits, count_verdicts)
+        compliance = {
+            norm.name: Compliance(
+                norm, {reading: _sum(parts) for reading, parts in counts[norm.name].items()}
+            )
+            for norm in norms
+        }
+        raised = {cause for one in compliance.values() for cause in one.doubtful}
         return _Survey(
+            compliance,
             {
-                name: reduce(operator.add, parts)
-                for name, parts in each_part(norms, audits, count_verdicts).items()
+                cause: (suspects.count, suspects.locate())
+                for audit in audits.values()
+                for cause, suspects in audit.doubts.items()
+                if suspects and cause in raised
             },
             Counter({name: sum(parts) for name, parts in each_part(duties, audits, overrun).items()}),
             sum((Seen.of(histories, norms.vocabulary) for histories in logs), Seen()),
@@ -73,6 +90,10 @@ class _Survey:
             Extent.of(audits.get(None) or next(iter(audits.values()))),
             [*["role"] * (main.roles is not None), *main.columns],
         )
+
+
+def _sum(parts: Sequence[Counts]) -> Counts:
+    return reduce(operator.add, parts) if parts else Counts()
 
 
 class CheckResult(Displayed):
@@ -86,8 +107,8 @@ class CheckResult(Displayed):
         self._visit = visit
         self._surveys = surveys = list(visit(partial(_Survey.of, norms)))
         self.norms = norms
-        self.counts = {
-            norm.name: reduce(operator.add, (survey.counts[norm.name] for survey in surveys))
+        self.compliance = {
+            norm.name: reduce(operator.add, (survey.compliance[norm.name] for survey in surveys))
             for norm in norms
         }
         self.agents = sum(survey.agents for survey in surveys)
@@ -96,12 +117,13 @@ class CheckResult(Displayed):
         self._extent = reduce(operator.or_, (survey.extent for survey in surveys))
         seen = sum((survey.seen for survey in surveys), Seen())
         overruns = reduce(operator.add, (survey.overruns for survey in surveys))
-        doubts = Doubts(norms, self.counts, seen, overruns, self.coverage)
-        self.misspelt = doubts.misspelt
+        warnings = DataWarnings(norms, self.compliance, seen, overruns, self.coverage)
+        self.misspelt = warnings.misspelt
         self.notes = (
             *notes,
             *dict.fromkeys(note for survey in surveys for note in survey.notes),
-            *doubts.notes,
+            *warnings.notes,
+            *doubt_notes(self.compliance.values(), seen.with_gaps, [survey.suspects for survey in surveys]),
         )
 
     def __repr__(self) -> str:
@@ -110,11 +132,9 @@ class CheckResult(Displayed):
     @property
     def status(self) -> int:
         """1 for a violation or a missed target; else 3 if a norm's result cannot be trusted; else 0."""
-        if any(self.counts[norm.name].fails(norm) for norm in self.norms):
+        if any(one.fails for one in self.compliance.values()):
             return 1
-        return (
-            3 if self.misspelt or any(counts.mostly_lacking_values for counts in self.counts.values()) else 0
-        )
+        return 3 if self.misspelt or any(one.is_unsettled for one in self.compliance.values()) else 0
 
     @property
     def coverage(self) -> str:
@@ -124,14 +144,19 @@ class CheckResult(Displayed):
     def rows(self) -> list[dict[str, Any]]:
         """The summary, as plain values."""
         rows = []
-        for norm in self.norms:
-            counts, trusted = self.counts[norm.name], norm.name not in self.misspelt
+        for name, one in self.compliance.items():
+            counts, rates, target = one.counts, one.of_occasions, one.norm.target
+            judged = {"rate": rates.rate, "rate_min": rates.least, "rate_max": rates.most}
+            judged["target_met"] = one.target_met
             known = vars(counts) | {
-                "name": norm.name,
-                "rate": counts.rate if trusted else None,
-                "target": norm.target and norm.target.share,
+                "name": name,
+                **(dict.fromkeys(judged) if name in self.misspelt else judged),
+                "target": target and target.share,
+                "tie_dependent": counts.doubtful[Cause.TIES],
+                "rated": counts.occasions.kept + counts.occasions.broken,
+                "recent_breaches": counts.recent_breaches,
+                "doubtful": one.doubtful.total(),
             }
-            known["target_met"] = counts.target_met(norm) if trusted else None
             rows.append({column: known[column] for column in _SUMMARY})
         return rows
 
@@ -164,10 +189,11 @@ class CheckResult(Displayed):
         return self._grouped("period", breakdown.period_of(extent.clock, extent.latest - extent.first[0]))
 
     def _grouped(self, name: str, grouping: breakdown.Grouping, any_case: bool = False) -> pl.DataFrame:
-        counts = pl.concat(self._visit(partial(breakdown.grouped, self.norms, name, grouping)))
+        readings = {norm: list(one.readings) for norm, one in self.compliance.items()}
+        counts = pl.concat(self._visit(partial(breakdown.grouped, self.norms, readings, name, grouping)))
         trusted = ~pl.col("norm").is_in(list(self.misspelt))
         return breakdown.totals(counts, name, any_case).with_columns(
-            pl.when(trusted).then(pl.col("rate", "low", "high"))
+            pl.when(trusted).then(pl.col("rate", "low", "high", "rate_min", "rate_max"))
         )
 
     def explain(self, norm: str, agent: str) -> Explanation:

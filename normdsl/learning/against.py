@@ -14,7 +14,7 @@ from normdsl.learning.settings import Settings
 from normdsl.semantics import core
 from normdsl.semantics.model import Norm, fold
 
-FOLLOWED, NOT_FOLLOWED = "followed", "not followed"
+FOLLOWED, NOT_FOLLOWED, IN_DOUBT = "followed", "not followed", "in doubt"
 
 COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
     **dict.fromkeys(["name", "title", "status"], pl.String),
@@ -53,15 +53,15 @@ def standing(checked: CheckResult, practice: Mapping[str, list[str]], settings: 
     """A written norm is followed if it meets its own target or, having none, the least compliance."""
     rows = []
     for norm in checked.norms:
-        counts, rate = checked.counts[norm.name], None
+        compliance, rate = checked.compliance[norm.name], None
         if norm.name in checked.misspelt:
             status = "misspelt?"
-        elif (rate := counts.rate) is None:
+        elif (rate := compliance.of_occasions.rate) is None:
             status = "never judged"
         else:
-            kept = counts.target_met(norm) if norm.target else rate >= settings.min_compliance
-            status = FOLLOWED if kept else NOT_FOLLOWED
-        occasions = counts.satisfied + counts.violated + counts.repaired
+            kept = compliance.attained.reaches(norm.target.share if norm.target else settings.min_compliance)
+            status = {True: FOLLOWED, False: NOT_FOLLOWED, None: IN_DOUBT}[kept]
+        occasions = compliance.counts.occasions.kept + compliance.counts.occasions.broken
         target = norm.target and norm.target.share
         rows.append((norm.name, norm.title, status, occasions, rate, target, practice.get(norm.name, [])))
     return pl.DataFrame(rows, COLUMNS, orient="row")

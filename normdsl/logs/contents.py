@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,12 @@ from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
 from normdsl.logs import cells, times
-from normdsl.logs.cells import Floats, Mask
+from normdsl.logs.cells import Codes, Floats, Mask
 from normdsl.logs.columns import Column
-from normdsl.logs.histories import Labels
+from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.layout import Layout
-from normdsl.logs.rows import Rows
+from normdsl.logs.missing import NO_TEXT, PERHAPS_NO_TEXT
+from normdsl.logs.rows import Rows, joined, spelt_as
 from normdsl.logs.sheets import loose
 from normdsl.logs.times import Times
 from normdsl.semantics.core import Type
@@ -33,14 +35,14 @@ class States(NamedTuple):
     words: Sequence[str]
 
 
-def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
-
 class Contents:
-    """Of one grouping of a log's rows. What does not depend on the norms is worked out once."""
+    """Of one grouping of a log's rows. What does not depend on the norms is worked out once.
 
-    def __init__(self, rows: Rows, layout: Layout) -> None:
+    The texts in `missing` are no value of a text state, and no role.
+    """
+
+    def __init__(self, rows: Rows, layout: Layout, missing: Collection[str] = NO_TEXT) -> None:
+        self._missing = missing
         self._rows, self._layout, self._parts = rows, layout, rows.parts
 
     @cached_property
@@ -53,6 +55,16 @@ class Contents:
     def activity(self) -> Labels | None:
         labels = self._row_activity
         return labels and Labels(self._layout.first(labels.codes), labels.names)
+
+    def row_actions(self, vocabulary: Vocabulary) -> Codes:
+        """A code for what each row does, or -1 for nothing. A wide row goes by the first of its actions."""
+        labels, flags = self._row_activity, self._wide_columns(vocabulary, ())
+        codes = labels.codes if labels else np.full(len(self._rows), -1, np.int8)
+        codes = codes.astype(np.int32) if flags else codes
+        for code, columns in enumerate(flags.values(), len(labels.names) if labels else 0):
+            for rows, column in columns:
+                codes[rows][column.flags() & (codes[rows] < 0)] = code
+        return codes
 
     def action_bits(self, vocabulary: Vocabulary, read: Collection[str]) -> NDArray[np.uint8]:
         actions = list(vocabulary.actions)
@@ -115,7 +127,7 @@ class Contents:
         columns = [part.column("role") for part in self._parts]
         if not any(columns):
             return None
-        labels = self._rows.labels(columns)
+        labels = self._rows.values(columns, self._missing)
         clash = self._clash(labels.codes, labels.codes < 0, columns)
         return self._filled(labels), clash
 
@@ -146,7 +158,7 @@ class Contents:
                 self._parts[0].table.column(name)
             states = [vocabulary.states[name]]
             columns = self._state_columns(states[0])
-        labels = self._filled(self._rows.labels(columns))
+        labels = self._filled(self._rows.values(columns, self._missing))
         if not any(state.carried for state in states):
             return labels
         sources = np.where(labels.codes < 0, 0, np.arange(len(labels.codes)))
@@ -180,9 +192,8 @@ class Contents:
         if problems:
             raise InputError(*problems)
         names = [state.name for state in states if state.type is Type.TEXT]
-        texts = dict(
-            zip(names, cells.merge_labels([self._rows.labels(columns[name]) for name in names]), strict=True)
-        )
+        labels = cells.merge_labels([self._rows.values(columns[name], self._missing) for name in names])
+        texts = dict(zip(names, labels, strict=True))
         values, offsets, bare = {}, {}, {}
         for state in states:
             own = columns[state.name]
@@ -201,7 +212,7 @@ class Contents:
             else:
                 read = Column.bools if state.type is Type.BOOL else Column.numbers
                 pairs = zip(self._parts, own, strict=True)
-                of_rows = _joined(
+                of_rows = joined(
                     [read(column) if column else np.full(len(part), np.nan) for part, column in pairs]
                 )
             if self._layout.firsts is not None and (clash := self._clash(of_rows, np.isnan(of_rows), own)):
@@ -209,10 +220,25 @@ class Contents:
             values[state.name] = self._layout.merged(of_rows, np.fmax)
         return States(values, offsets, bare, texts[names[0]].names if names else ())
 
+    def perhaps_missing(self, states: Sequence[StateDecl], roles: bool, named: Collection[str]) -> Indices:
+        """The rows where a text state or the role is a code such as `NA`, which the norms have not `named`."""
+        groups = [self._state_columns(state) for state in states if state.type is Type.TEXT]
+        groups += [[part.column("role") for part in self._parts]] * roles
+        found = [np.zeros(0, np.int64)]
+        for columns in groups:
+            for start, column in zip(accumulate(map(len, self._parts), initial=0), columns, strict=False):
+                if column and column.sheet.form.missing is None:
+                    codes = spelt_as(column.coded().values, PERHAPS_NO_TEXT.difference(named))
+                    if codes.any():
+                        found.append(start + np.flatnonzero(column.coded().spread(codes, False)))
+        return np.unique(np.concatenate(found))
+
     def _times(self, state: StateDecl, columns: Columns) -> Times:
         own = self._layout.time.take(np.array([0]))
         written = [
-            column.times() if column else Times(np.full(len(part), times.NO_TIME), own.clock)
+            self._rows.levelled(column.times())
+            if column
+            else Times(np.full(len(part), times.NO_TIME), own.clock)
             for part, column in zip(self._parts, columns, strict=True)
         ]
         # One of the log's own times goes in front, so that the state's are checked against its kind.
@@ -227,4 +253,8 @@ class Contents:
         first, second = columns[first_part], columns[part]
         assert first and second
         problem = f"differs from {first.shown(first_row)} in the same step ({first.locate(first_row)})"
-        return second.error(row, problem, "the rows that make one step must agree, or leave the cell empty")
+        advice = (
+            "the rows that make one step must agree, or leave the cell empty;"
+            " with `--duplicates keep`, a row that repeats an action is a step of its own"
+        )
+        return second.error(row, problem, advice)

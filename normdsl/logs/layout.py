@@ -21,23 +21,28 @@ from normdsl.semantics.model import Clock
 class Layout:
     """`order` lists the rows history by history, and `firsts` says where in it each step starts.
 
-    `order` is None where the rows are in order already, and `firsts` where each row is a step.
+    `order` is None where the rows are in order already, and `firsts` where each row is a step. `size` is the
+    number of rows in it.
     """
 
     agents: pl.Series
     starts: Indices
     time: Times
+    size: int
     order: Indices | None = None
     firsts: Indices | None = None
 
     def ordered(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if self.order is None else values.take(self.order)
 
+    def rows_at(self, places: Indices) -> Indices:
+        return places if self.order is None else self.order.take(places)
+
     def first(self, values: NDArray[Any]) -> NDArray[Any]:
         """Each step's value, from its first row."""
         if self.firsts is None:
             return self.ordered(values)
-        return values.take(self.firsts if self.order is None else self.order.take(self.firsts))
+        return values.take(self.rows_at(self.firsts))
 
     def merged(self, values: NDArray[Any], how: np.ufunc) -> NDArray[Any]:
         """Each step's value, from all its rows."""
@@ -48,10 +53,7 @@ class Layout:
         """Two rows of one step that have different values."""
         if self.firsts is None:
             return None
-        ordered, later = (
-            self.ordered(values),
-            np.ones(len(values) if self.order is None else len(self.order), bool),
-        )
+        ordered, later = self.ordered(values), np.ones(self.size, bool)
         later[self.firsts] = False
         places = np.flatnonzero(~self.ordered(missing)) if missing.any() else None
         if places is not None:
@@ -61,7 +63,7 @@ class Layout:
             return None
         pair = clashes.argmax() + np.array([-1, 0])
         pair = pair if places is None else places[pair]
-        first, second = pair if self.order is None else self.order[pair]
+        first, second = self.rows_at(pair)
         return int(first), int(second)
 
 
@@ -98,7 +100,7 @@ def _by_appearance(agents: Coded) -> tuple[Indices | None, Mask, pl.Series]:
     return order, changes(agents.codes.take(order)), agents.values.gather(seen)
 
 
-def _by_time(time: NDArray[np.int64], new_agent: Mask) -> Indices | None:
+def by_time(time: NDArray[np.int64], new_agent: Mask) -> Indices | None:
     """The order that sorts each history by time, if one is not sorted."""
     falls = np.append(False, time[1:] < time[:-1]) > new_agent
     if not falls.any():
@@ -139,8 +141,8 @@ def lay_out(
     order = _then(kept, order)
     if time is not None:
         time = time.take(order)
-        by_time = _by_time(time.values, new_agent)
-        order, time = _then(order, by_time), time.take(by_time)
+        in_time = by_time(time.values, new_agent)
+        order, time = _then(order, in_time), time.take(in_time)
     new_step = None
     if visits is not None:
         leaders = _leaders(visits if order is None else visits[order], new_agent)
@@ -154,8 +156,10 @@ def lay_out(
     starts = np.append(np.flatnonzero(opens), len(opens))
     if time is None:
         numbers = np.arange(1, len(opens) + 1) - np.repeat(starts[:-1], np.diff(starts))
-        return Layout(names.alias("agent"), starts, Times(numbers, Clock.WHOLE), order, firsts)
-    return Layout(names.alias("agent"), starts, time.take(firsts), order, firsts)
+        time = Times(numbers, Clock.WHOLE)
+    else:
+        time = time.take(firsts)
+    return Layout(names.alias("agent"), starts, time, len(new_agent), order, firsts)
 
 
 def concatenate(columns: Sequence[Coded]) -> Coded:

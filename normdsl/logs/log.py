@@ -2,61 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from normdsl.diagnostics import InputError, error, suggest
-from normdsl.logs.contents import Contents
+from normdsl.diagnostics import InputError, error
+from normdsl.logs.doubts import Cause, Reading, Suspects
 from normdsl.logs.formats import SUFFIXES, suffix
+from normdsl.logs.grouping import Grouping, Needs
 from normdsl.logs.histories import Histories
 from normdsl.logs.parts import Part
 from normdsl.logs.rows import Rows
-from normdsl.logs.settings import KEYWORDS, Settings, combine
+from normdsl.logs.settings import KEYWORDS, Keywords, Settings, combine
 from normdsl.logs.sources import Sources
+from normdsl.logs.strays import Stretch
 from normdsl.semantics import core
-from normdsl.semantics.model import Clock, NormSet, StateDecl, Vocabulary
+from normdsl.semantics.model import Clock, NormSet
 from normdsl.syntax import ast
-
-
-@dataclass(frozen=True)
-class _Needs:
-    """What a set of norms asks of a log."""
-
-    declared: tuple[str, ...]
-    actions: frozenset[str]
-    states: tuple[StateDecl, ...]
-    roles: bool
-
-    @staticmethod
-    def of(norms: NormSet) -> _Needs:
-        nodes = {node for norm in norms for node in norm.nodes}
-        states = {node.name for node in nodes if isinstance(node, core.State)}
-        return _Needs(
-            tuple(norms.vocabulary.actions),
-            frozenset(node.name for node in nodes if isinstance(node, core.Action)),
-            tuple(state for state in norms.vocabulary.states.values() if state.name in states),
-            any(isinstance(node, core.Role | core.Agents) for node in nodes),
-        )
-
-    def columns(self, table: Settings) -> dict[str, core.Type]:
-        return {
-            table.states[state.name].text if state.name in table.states else state.column: state.type
-            for state in self.states
-        }
 
 
 class Log:
     """A log as it was read. How its rows make histories depends on the norms, so `histories` takes them."""
 
-    def __init__(self, source: Any, keywords: Mapping[str, str]) -> None:
-        self._sources, self._keywords = Sources(source), keywords
+    def __init__(self, source: Any, keywords: Keywords, stretch: Stretch | None = None) -> None:
+        """A `stretch` is that of the whole log, of which this is one file."""
+        self._sources, self._keywords, self._stretch = Sources(source), keywords, stretch
         self._rows: dict[tuple[ast.Block, ...], Rows] = {}
-        self._contents: dict[tuple[Rows, str | None], Contents] = {}
-        self._histories: dict[tuple[object, ...], Histories] = {}
+        self._groupings: dict[tuple[Rows, str | None], Grouping] = {}
         self._blocks: tuple[ast.Block, ...] = ()
 
     def __repr__(self) -> str:
@@ -67,7 +41,7 @@ class Log:
         return self._sources.name
 
     @property
-    def keywords(self) -> Mapping[str, str]:
+    def keywords(self) -> Keywords:
         """The flags that the log is read with."""
         return self._keywords
 
@@ -76,31 +50,39 @@ class Log:
         """The files that have been read."""
         return tuple(self._sources.paths)
 
-    def histories(self, norms: NormSet, *, per: str | None = None, columns: Sequence[str] = ()) -> Histories:
+    def histories(
+        self,
+        norms: NormSet,
+        *,
+        per: str | None = None,
+        columns: Sequence[str] = (),
+        reading: Reading = Reading.AS_WRITTEN,
+    ) -> Histories:
         """The histories of the log's agents, or of the values of the column `per`, with what the norms read."""
-        needs = _Needs.of(norms)
+        needs = Needs.of(norms)
         self._blocks = norms.log_blocks
-        key = (norms.log_blocks, needs, per)
-        if key not in self._histories:
-            self._histories[key] = self._build(
-                self._read(needs, [per, *columns]), norms.vocabulary, needs, per
-            )
-        histories = self._histories[key]
+        grouping = self._grouping(self._read(needs, [per, *columns]), per)
+        histories = grouping.histories(needs, norms.vocabulary, columns, reading)
         _check_clocks(norms, histories, self.name)
-        if not columns:
-            return histories
-        contents = self._contents_of(self._read(needs), per)
-        return replace(
-            histories, columns={name: contents.breakdown(name, norms.vocabulary) for name in columns}
-        )
+        return histories
+
+    def doubts(self, norms: NormSet, *, per: str | None = None) -> dict[Cause, Suspects | None]:
+        """The causes of doubt that no key has settled, with the rows that raise each where the file shows them."""
+        needs = Needs.of(norms)
+        self._blocks = norms.log_blocks
+        return self._grouping(self._read(needs, [per]), per).doubts(needs, norms.vocabulary)
+
+    def settings(self, norms: NormSet) -> Settings:
+        return combine(norms.log_blocks, self._keywords)
+
+    def unread(self, stretch: Stretch) -> Log:
+        """A fresh copy, as one file of a log that has this stretch. A log keeps all that it has read."""
+        return Log(self._sources.source, self._keywords, stretch)
 
     def partitions(self, norms: NormSet) -> list[Log]:
         """An unread log for each file, if this is a folder and the norms name no tables in it."""
         sources = self._sources
-        if (
-            not (sources.is_path and sources.is_folder)
-            or combine(norms.log_blocks, self._keywords).tables[0].name
-        ):
+        if not (sources.is_path and sources.is_folder) or self.settings(norms).tables[0].name:
             return []
         return [Log(file, self._keywords) for file in sources.files() if suffix(file) in SUFFIXES]
 
@@ -118,7 +100,7 @@ class Log:
 
         return propose(self._sources, {**defaults, **self._keywords}).declarations
 
-    def _read(self, needs: _Needs | None, texts: Iterable[str | None] = ()) -> Rows:
+    def _read(self, needs: Needs | None, texts: Iterable[str | None] = ()) -> Rows:
         """The rows under the latest norms' `log` block. With no needs, every column is read."""
         if self._blocks not in self._rows:
             settings = combine(self._blocks, self._keywords)
@@ -135,19 +117,19 @@ class Log:
                 )
                 for table in settings.tables
             ]
-            self._rows[self._blocks] = Rows(self.name, settings, parts)
+            self._rows[self._blocks] = Rows(self.name, settings, parts, self._stretch)
         return self._rows[self._blocks]
 
-    def _contents_of(self, rows: Rows, per: str | None) -> Contents:
-        if (rows, per) not in self._contents:
-            self._contents[rows, per] = Contents(rows, rows.grouped(per)[0])
-        return self._contents[rows, per]
+    def _grouping(self, rows: Rows, per: str | None) -> Grouping:
+        if (rows, per) not in self._groupings:
+            self._groupings[rows, per] = Grouping(rows, per)
+        return self._groupings[rows, per]
 
     def _prepare_for(self, norms: NormSet) -> None:
         """Read what the norms need in one pass, and group the rows in each way that they ask for."""
         groupings = dict.fromkeys(norm.per for norm in norms) or {None: None}
         self._blocks = norms.log_blocks
-        self._read(_Needs.of(norms), groupings)
+        self._read(Needs.of(norms), groupings)
         for per in groupings:
             self.histories(norms.with_norms(norm for norm in norms if norm.per == per), per=per)
 
@@ -159,45 +141,9 @@ class Log:
         if not (self._sources.is_workbook and self._sources.source.is_file()):
             self._sources.open(table, Part.expected(table))
         with suppress(InputError):
-            contents = self._contents_of(self._read(None), None)
+            contents = self._grouping(self._read(None), None).contents
             contents.roles(read=False)
             _ = contents.activity
-
-    def _build(self, rows: Rows, vocabulary: Vocabulary, needs: _Needs, per: str | None) -> Histories:
-        for part in rows.parts:
-            for name, given in part.settings.states.items():
-                if name not in vocabulary.states:
-                    raise error(f"there is no state `{name}`", given.span, suggest(name, vocabulary.states))
-        layout, grouping_notes = rows.grouped(per)
-        contents = self._contents_of(rows, per)
-        states = contents.states(needs.states)
-        end, end_offset = rows.end or (int(layout.time.values.max()), 0)
-        offset = layout.time.offset
-        return Histories(
-            agents=layout.agents,
-            starts=layout.starts,
-            time=layout.time.values,
-            clock=layout.time.clock,
-            end=end,
-            actions=needs.declared,
-            action_bits=contents.action_bits(vocabulary, needs.actions),
-            timed=rows.time is not None,
-            offset=offset if offset is not None and offset.any() else None,
-            end_offset=end_offset,
-            roles=contents.roles(needs.roles),
-            bare=layout.time.bare,
-            states=states.values,
-            state_offsets=states.offsets,
-            state_bare=states.bare,
-            words=states.words,
-            activity=contents.activity,
-            zoned=offset is not None,
-            lifecycle=rows.parts[0].lifecycle,
-            notes=(
-                *dict.fromkeys(note for part in rows.parts for note in (*part.table.notes, *part.notes)),
-                *grouping_notes,
-            ),
-        )
 
 
 def _check_clocks(norms: NormSet, histories: Histories, name: str) -> None:
@@ -233,6 +179,14 @@ def read_log(
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    missing: str | Sequence[str] | None = None,
+    ids: str | None = None,
+    ties: str | None = None,
+    duplicates: str | None = None,
+    dates: str | None = None,
+    stray: str | None = None,
+    pooled: str | None = None,
+    incomplete: str | None = None,
 ) -> Log:
     """Read a file, a Polars or pandas frame, a folder of tables, or a dict of frames.
 
@@ -240,7 +194,12 @@ def read_log(
     columns that they need are read, and any fault shows at once.
     """
     given = locals()
-    log = Log(source, {key: str(given[key]) for key in KEYWORDS if given[key] is not None})
+    keywords: dict[str, str | tuple[str, ...]] = {
+        key: str(given[key]) for key in KEYWORDS if given[key] is not None
+    }
+    if missing is not None:
+        keywords["missing"] = (missing,) if isinstance(missing, str) else tuple(map(str, missing))
+    log = Log(source, keywords)
     if norms is None:
         log._prepare()
     elif not log.partitions(norms):

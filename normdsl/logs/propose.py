@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, error, listed
+from normdsl.logs import cells, ids
 from normdsl.logs.columns import Column
 from normdsl.logs.parts import USUAL_NAMES, Part, date_columns, sample_of
 from normdsl.logs.rows import Rows
-from normdsl.logs.settings import Given, Settings, combine
+from normdsl.logs.settings import Given, Keywords, Settings, combine, show_setting
 from normdsl.logs.sources import Sources, stem
 from normdsl.logs.tables import Table
 from normdsl.semantics.core import Type
@@ -27,6 +28,10 @@ _WIDTH = 100
 # A state that is recorded at fewer steps than this is "recorded now and then".
 _DENSE = 0.9
 _PEOPLE = "patient|subject|person"
+_ID_NAMES = r"(^|_)(id|key|code|no|nr|mrn|resource)$"
+_PEOPLE_AT_WORK = rf"(^|_)({_PEOPLE}|staff|user|doctor|nurse|clinician|employee|customer|by)(_number)?$"
+# A shorter number under such a name may be a count, and a shorter one under any name a quantity.
+_DIGITS_OF_A_PERSON, _DIGITS_OF_AN_ID, _DIGITS_OF_A_FLOAT = 3, 8, 15
 _HINTS = {
     "agent": (
         "case",
@@ -53,11 +58,11 @@ class Proposal:
         return f"{self.declarations}\n{self.example}"
 
 
-def propose(sources: Sources, keywords: Mapping[str, str]) -> Proposal:
+def propose(sources: Sources, keywords: Keywords) -> Proposal:
     return (_for_folder if sources.is_folder else _for_table)(sources, keywords)
 
 
-def _for_table(sources: Sources, keywords: Mapping[str, str]) -> Proposal:
+def _for_table(sources: Sources, keywords: Keywords) -> Proposal:
     given = combine((), keywords).tables[0]
     table = Table.of(sources.open(given, Part.expected(given)))
     guesses = _guesses(table, keywords)
@@ -66,10 +71,10 @@ def _for_table(sources: Sources, keywords: Mapping[str, str]) -> Proposal:
     rows = Rows(sources.name, settings, [part])
     layout, notes = rows.grouped(None)
     keyed = {key: column for key in USUAL_NAMES if key != "step" and (column := part.column(key))}
-    block = {key: column.name for key, column in keyed.items()}
+    block: dict[str, str | tuple[str, ...]] = {key: column.name for key, column in keyed.items()}
     block |= {key: text for key, text in keywords.items() if key not in (*block, "as_of")}
     lines = ["log {"]
-    lines += [f"  {key} = {show_text(text)}{'  # a guess' * (key in guesses)}" for key, text in block.items()]
+    lines += [f"  {show_setting(key, text)}{'  # a guess' * (key in guesses)}" for key, text in block.items()]
     lines += ["}", ""]
 
     others = [column for column in sample_of(part.table) if column.name not in block.values()]
@@ -94,11 +99,11 @@ def _for_table(sources: Sources, keywords: Mapping[str, str]) -> Proposal:
     return Proposal(declarations, _example(actions), (*part.table.notes, *part.notes, *notes))
 
 
-def _guesses(table: Table, keywords: Mapping[str, str]) -> dict[str, str]:
+def _guesses(table: Table, keywords: Keywords) -> dict[str, str]:
     """Columns for the keys that have neither a flag nor a column of a usual name."""
     usual = {key: next(filter(None, map(table.find, names)), None) for key, names in USUAL_NAMES.items()}
     dates = date_columns(table)
-    taken = {fold(name) for name in (*usual.values(), *keywords.values(), *dates) if name}
+    taken = {fold(name) for name in (*usual.values(), *keywords.values(), *dates) if isinstance(name, str)}
     free = [column for column in sample_of(table) if fold(column.name) not in taken]
     options = {
         "time": dates,
@@ -160,9 +165,25 @@ def _identifier(text: str, taken: set[str]) -> str:
     return free
 
 
+def _holds_ids(column: Column, name: str) -> bool:
+    """Whether a column of numbers names things: by its name, by zeros in front, or by their one great length."""
+    digits = ids.canonical(cells.tidy(column.coded().values).drop_nulls())
+    if not digits.str.contains("^[0-9]+$").all():
+        return False
+    lengths = digits.str.len_bytes().to_numpy()
+    return bool(
+        re.search(_ID_NAMES, name)
+        or (re.search(_PEOPLE_AT_WORK, name) and lengths.min() >= _DIGITS_OF_A_PERSON)
+        or digits.str.contains("^0[0-9]{2}").any()
+        or lengths.min() == lengths.max() >= _DIGITS_OF_AN_ID
+        or lengths.max() > _DIGITS_OF_A_FLOAT
+    )
+
+
 def _state(column: Column, codes: np.ndarray, owners: np.ndarray, taken: set[str]) -> str:
     """A state is carried if it is recorded now and then, unless it is a number that varies: a measurement."""
     kind, name = column.kind(), _identifier(column.name, taken)
+    kind = Type.TEXT if kind is Type.NUMBER and _holds_ids(column, name) else kind
     known = codes >= 0
     recorded = pl.DataFrame({"agent": owners[known], "value": codes[known]})
     steady = recorded.n_unique() == recorded["agent"].n_unique()
@@ -183,7 +204,7 @@ def _example(actions: Sequence[str]) -> str:
     return f'norm example "Replace this with a norm of your own" {{\n  forall a ({formula})\n}}\n'
 
 
-def _for_folder(sources: Sources, keywords: Mapping[str, str]) -> Proposal:
+def _for_folder(sources: Sources, keywords: Keywords) -> Proposal:
     """Each table that has dates gives one action. The others may be tables to look up."""
     shared = combine((), keywords)
     stems = Counter(map(stem, sources.tables()))
@@ -196,7 +217,7 @@ def _for_folder(sources: Sources, keywords: Mapping[str, str]) -> Proposal:
     common = [
         c for c in next(iter(events.values())).columns if all(table.get(c) for table in events.values())
     ]
-    agent = keywords.get("agent") or next(iter(_hinted("agent", common)), None)
+    agent = shared.text("agent") or next(iter(_hinted("agent", common)), None)
     if agent is None:
         raise error(
             "found no column for the agent that all the tables share", sources.name, "name it with `--agent`"
@@ -204,7 +225,7 @@ def _for_folder(sources: Sources, keywords: Mapping[str, str]) -> Proposal:
 
     lines = ["log {", f"  agent = {show_text(agent)}{'  # a guess' * ('agent' not in keywords)}"]
     lines += [
-        f"  {key} = {show_text(text)}" for key, text in keywords.items() if key not in ("agent", "as_of")
+        f"  {show_setting(key, text)}" for key, text in keywords.items() if key not in ("agent", "as_of")
     ]
     blanks = sum(
         int(table.filled([(table[agent], Type.TEXT)])[agent].blank().sum()) for table in events.values()

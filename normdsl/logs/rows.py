@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic, InputError, counted, error
-from normdsl.logs import cells, layout, times
-from normdsl.logs.cells import Coded, Codes, Mask
+from normdsl.logs import cells, ids, layout, strays, times
+from normdsl.logs.agents import Agents
+from normdsl.logs.cells import Codes, Mask
 from normdsl.logs.columns import Column
-from normdsl.logs.histories import Labels
+from normdsl.logs.doubts import Reading, Suspects
+from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.layout import Layout
 from normdsl.logs.parts import Part
 from normdsl.logs.settings import Settings
+from normdsl.logs.strays import Stretch
 from normdsl.logs.times import Times
-from normdsl.semantics.core import SECOND
+from normdsl.semantics.core import DAY, SECOND
 from normdsl.semantics.model import Clock, fold
 
 # Seconds since 1970 have been above this since 1973, and a count of steps hardly is.
@@ -28,10 +34,15 @@ _LIKE_A_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
 
 
 class Rows:
-    def __init__(self, name: str, settings: Settings, parts: Sequence[Part]) -> None:
+    """`stretch` is the whole log's, where these are the rows of one of its files."""
+
+    def __init__(
+        self, name: str, settings: Settings, parts: Sequence[Part], stretch: Stretch | None = None
+    ) -> None:
         self.name, self.settings, self.parts = name, settings, parts
+        self._given_stretch = stretch
+        self._agents: dict[str | None, Agents] = {}
         self._stops = np.cumsum([len(part) for part in parts])
-        self._layouts: dict[str | None, tuple[Layout, list[Diagnostic]]] = {}
         if self._stops[-1] == 0:
             left_out = [note.message for part in parts for note in part.notes]
             raise InputError(
@@ -46,8 +57,18 @@ class Rows:
         place = int(np.searchsorted(self._stops, row, "right"))
         return place, row - int(self._stops[place]) + len(self.parts[place])
 
+    def suspects(self, rows: Indices) -> Suspects:
+        place, row = self.part_of(int(rows.min()))
+        return Suspects(len(rows), partial(self.parts[place].table.place, row))
+
+    def duplicates(self, rows: Indices) -> Mask:
+        """Which of these ascending rows equal an earlier one of their table, in every column of its file."""
+        shares = np.split(rows, np.searchsorted(rows, self._stops[:-1]))
+        tables = zip(self.parts, shares, self._stops, strict=True)
+        return np.concatenate([part.table.duplicates(own - stop + len(part)) for part, own, stop in tables])
+
     @cached_property
-    def time(self) -> Times | None:
+    def _written_time(self) -> Times | None:
         timed = [part.time for part in self.parts if part.time is not None]
         if timed and len(timed) < len(self.parts):
             untimed = next(part for part in self.parts if part.time is None)
@@ -55,116 +76,163 @@ class Rows:
         return times.concatenate(timed, f"the tables of {self.name}") if timed else None
 
     @cached_property
+    def _extremes(self) -> tuple[int, int]:
+        """The earliest time, and the row of the latest."""
+        assert self._written_time is not None
+        return int(self._written_time.values.min()), int(self._written_time.values.argmax())
+
+    @cached_property
+    def _stretch(self) -> Stretch:
+        time = self._written_time
+        if self._given_stretch is not None or time is None:
+            return self._given_stretch or Stretch()
+        earliest, latest = self._extremes
+        time = self.levelled(time)
+        end = int(time.values[latest]), 0 if time.offset is None else int(time.offset[latest])
+        if self.settings.text("stray") == "keep" or not strays.may_have_strays(
+            time.values, end[0] - earliest, time.clock
+        ):
+            return Stretch(None, end)
+        return strays.usual_stretch(strays.census(time.values, time.offset, time.clock), time.clock)
+
+    @property
+    def usual(self) -> tuple[int, int] | None:
+        return self._stretch.usual
+
+    @cached_property
+    def strays(self) -> Mask | None:
+        """The rows whose times lie far beyond the rest, and not after `as_of`. None if there are none."""
+        if self._written_time is None or self.usual is None:
+            return None
+        values = self.levelled(self._written_time).values
+        far: Mask = (values < self.usual[0]) | (values > self.usual[1])
+        if self._as_of is not None:
+            far &= values <= self._as_of[0]
+        return far if far.any() else None
+
+    @cached_property
+    def time(self) -> Times | None:
+        """Each row's time. A placeholder that is out of range, such as 9999-12-31, is put at the range's end."""
+        if self._written_time is None:
+            return None
+        time, (earliest, latest) = self.levelled(self._written_time), self._extremes
+        if max(-earliest, time.values[latest]) < times.LARGEST:
+            return time
+        first, last = self.usual or (earliest, int(time.values[latest]))
+        if self._stretch.end is not None and max(-first, last) >= times.LARGEST:
+            place, row = self.part_of(int(np.abs(time.values.clip(first, last)).argmax()))
+            column = self.parts[place].column("time")
+            assert column is not None
+            raise column.error(row, "is out of range", "timestamps run from 1685 to 2254")
+        return replace(time, values=time.values.clip(1 - times.LARGEST, times.LARGEST - 1))
+
+    @cached_property
+    def _offset_of_dates(self) -> np.int32 | None:
+        time = self._written_time
+        if time is None or time.offset is None or time.bare is None or not time.bare.all():
+            return None
+        return time.offset.min()  # type: ignore[no-any-return]
+
+    def levelled(self, time: Times) -> Times:
+        """In a log of dates alone, all dates get one offset, so that a day is 24 hours even if the clocks change."""
+        if self._offset_of_dates is None or time.offset is None or time.bare is None:
+            return time
+        midnights = time.local() // DAY * DAY - int(self._offset_of_dates) * SECOND
+        offset = np.where(time.bare, self._offset_of_dates, time.offset)
+        return replace(time, values=np.where(time.bare, midnights, time.values), offset=offset)
+
+    @cached_property
+    def _as_of(self) -> tuple[int, int] | None:
+        if (as_of := self.settings.text("as_of")) is None:
+            return None
+        end = self._instant(as_of)
+        return int(end.values[0]), 0 if end.offset is None else int(end.offset[0])
+
+    @property
     def end(self) -> tuple[int, int] | None:
         """The log's last time, and its offset. It is the same however the rows are grouped."""
-        if (as_of := self.settings.values.get("as_of")) is not None:
-            end = self._instant(as_of.text)
-        elif self.time is not None:
-            end = self.time.take(np.array([self.time.values.argmax()]))
-        else:
-            return None
-        return int(end.values[0]), 0 if end.offset is None else int(end.offset[0])
+        return self._as_of or self._stretch.end
 
     def instant(self, value: str | int | date) -> int:
         return int(self._instant(str(value)).values[0])
 
     def _instant(self, text: str) -> Times:
-        if self.time is None:
+        own = self._written_time
+        if own is None:
             raise error(
                 f"the log has no times to compare `{text}` with", self.name, "name their column with `--time`"
             )
         form = self.settings.tables[0].form
-        zone = form.timezone if self.time.offset is not None else None
-        result = times.literal(text, form.date_format, zone)
-        if result.clock is not self.time.clock:
-            raise error(f"`{text}` is not a time of this log, which has {self.time.clock}", self.name)
-        if self.time.offset is None and result.offset is not None:
+        result = times.literal(text, form.date_format, form.timezone if own.offset is not None else None)
+        if result.clock is not own.clock:
+            raise error(f"`{text}` is not a time of this log, which has {own.clock}", self.name)
+        if own.offset is None and result.offset is not None:
             advice = "leave the offset out, or name the log's zone with `--timezone`"
             raise error(f"`{text}` has an offset, but the log's times have none", self.name, advice)
-        if self.time.offset is not None and result.offset is None:
+        if own.offset is not None and result.offset is None:
             # It is meant on the clock that the log was keeping then.
-            offset = self.time.offset[[np.abs(self.time.local() - result.values[0]).argmin()]]
-            return Times(result.values - offset.astype(np.int64) * SECOND, result.clock, offset)
-        return result
+            offset = own.offset[[np.abs(own.local() - result.values[0]).argmin()]]
+            result = replace(result, values=result.values - offset.astype(np.int64) * SECOND, offset=offset)
+        return self.levelled(result)
 
     def labels(self, columns: Sequence[Column | None], otherwise: Sequence[str | None] = ()) -> Labels:
         """The texts of a column from each table."""
         fixed = otherwise or [None] * len(columns)
         merged = cells.merge_labels(list(map(Part.labels, self.parts, columns, fixed)))
-        return (
-            merged[0]
-            if len(merged) == 1
-            else Labels(np.concatenate([part.codes for part in merged]), merged[0].names)
-        )
+        return Labels(joined([part.codes for part in merged]), merged[0].names)
 
-    def grouped(self, per: str | None) -> tuple[Layout, list[Diagnostic]]:
-        """The histories of the log's agents, or of the values of another column."""
-        if per not in self._layouts:
-            notes: list[Diagnostic] = []
-            agents, keep = self._agents(per, notes)
-            if self.time is not None and self.end is not None and "as_of" in self.settings.values:
-                later = self.time.values > self.end[0]
-                if later.any():
-                    message = f"left out {counted(later.sum(), 'row')} after {self.settings.text('as_of')}"
-                    notes.append(Diagnostic(message, self.name, severity="note"))
-                    keep = ~later if keep is None else keep & ~later
-            if keep is not None and not keep.any():
-                raise InputError(
-                    Diagnostic("no rows are left in the log", self.name, notes[-1].message, code="empty-log")
+    def values(self, columns: Sequence[Column | None], missing: Collection[str]) -> Labels:
+        """The same, without the texts that stand for a missing value: these, and those that a table lists."""
+        written = []
+        for part, column in zip(self.parts, columns, strict=True):
+            labels = part.labels(column)
+            if column is not None:
+                gaps = spelt_as(column.coded().values, {*missing, *(column.sheet.form.missing or ())})
+                names = (
+                    np.where(gaps, "", np.array(labels.names, object)).tolist()
+                    if gaps.any()
+                    else labels.names
                 )
-            visits, merge_ties = self._visits()
-            kept = None if keep is None else np.flatnonzero(keep)
-            self._layouts[per] = (
-                layout.lay_out(agents, self.time, visits, merge_ties, kept),
-                notes + self._doubts(agents),
-            )
-        return self._layouts[per]
+                labels = Labels(labels.codes, names)
+            written.append(labels)
+        merged = cells.merge_labels(written)
+        return Labels(joined([part.codes for part in merged]), merged[0].names)
 
-    def _agents(self, per: str | None, notes: list[Diagnostic]) -> tuple[Coded, Mask | None]:
-        columns = []
-        for part in self.parts:
-            column = (
-                part.column("agent") if per is None else part.table.attribute(per) or part.table.column(per)
-            )
-            if column is None:
-                raise part.no_column("agent", "no column has a usual name for the agent")
-            columns.append(column)
-        agents = layout.concatenate([column.coded() for column in columns])
-        blank = agents.blank()
-        if not blank.any():
-            return agents, None
-        if self.settings.text("blank_agent") != "skip":
-            place, row = self.part_of(int(blank.argmax()))
-            advice = (
-                f"Leave out such rows ({blank.sum():,} in all) with `--blank-agent skip`, or give each to the nearest"
-                ' history that shares a column with it: `log { blank_agent = nearest("patient", 24h) }`'
-            )
-            raise self.parts[place].stray(columns[place], row, "agent", advice)
-        left, outcome = blank, "left them out"
-        if self.settings.nearest is not None:
-            agents = replace(agents, codes=self._nearest(np.where(blank, -1, agents.codes)))
-            left = agents.codes < 0
-            key = self.settings.nearest.key.text
-            given = (blank & ~left).sum()
-            outcome = f"gave {given:,} to the nearest history of their `{key}`, and left out {left.sum():,}"
-        message = f"found {counted(blank.sum(), 'row')} with no `{columns[0].name}`: {outcome}"
-        notes.append(Diagnostic(message, self.name, severity="note"))
-        return agents, ~left
+    def agents(self, per: str | None) -> Agents:
+        if per not in self._agents:
+            self._agents[per] = Agents(self, per)
+        return self._agents[per]
 
-    def _nearest(self, agents: Codes) -> Codes:
-        nearest = self.settings.nearest
-        assert nearest is not None
-        if self.time is None or (
-            nearest.within and nearest.is_duration != (self.time.clock is Clock.TIMESTAMPS)
-        ):
-            has = "no times" if self.time is None else self.time.clock
-            raise error(f"this limit does not fit the log, which has {has}", nearest.key.span)
-        keys = layout.concatenate(
-            [part.table.column(nearest.key.text, nearest.key.span).coded() for part in self.parts]
-        )
-        return layout.nearest_agents(
-            agents, np.where(keys.blank(), -1, keys.codes), self.time.values, nearest.within
-        )
+    def grouped(
+        self, per: str | None, reading: Reading = Reading.AS_WRITTEN, duplicates: Indices | None = None
+    ) -> tuple[Layout, list[Diagnostic]]:
+        """The histories of the log's agents, or of the values of another column, less some duplicate rows."""
+        agents = self.agents(per)
+        coded, keep, notes = agents.coded, agents.keep, list(agents.notes)
+
+        def leave_out(rows: Mask | None, which: str) -> None:
+            nonlocal keep
+            if rows is not None and rows.any():
+                message = f"left out {counted(rows.sum(), 'row')} {which}"
+                notes.append(Diagnostic(message, self.name, severity="note"))
+                keep = ~rows if keep is None else keep & ~rows
+
+        if self.time is not None and self._as_of is not None:
+            leave_out(self.time.values > self._as_of[0], f"after {self.settings.text('as_of')}")
+        if self.settings.text("stray") == "drop":
+            leave_out(self.strays, "with a stray time")
+        if self.settings.text("pooled") == "drop" or Reading.POOLED_DROPPED in reading:
+            leave_out(agents.pooled, "with an id that stands for nobody")
+        if duplicates is not None:
+            leave_out(np.bincount(duplicates, minlength=len(self)) > 0, "equal to an earlier row")
+        if keep is not None and not keep.any():
+            raise InputError(
+                Diagnostic("no rows are left in the log", self.name, notes[-1].message, code="empty-log")
+            )
+        if agents.pooled is not None and Reading.POOLED_APART in reading:
+            coded = ids.each_apart(coded, agents.pooled)
+        kept = None if keep is None else np.flatnonzero(keep)
+        return layout.lay_out(coded, self.time, *self._visits(), kept), notes + self._epoch_warnings()
 
     def _visits(self) -> tuple[Codes | None, bool]:
         """Each row's visit, if `step` names a column; or else whether it asks to merge tied rows."""
@@ -179,21 +247,21 @@ class Rows:
             return None, any(ties)
         return self.labels([part.column("step") for part in self.parts]).codes, False
 
-    def _doubts(self, agents: Coded) -> list[Diagnostic]:
-        doubts = []
-        trimmed = agents.values.str.strip_chars()
-        padded = (trimmed != agents.values) & (trimmed != "")
-        if padded.any() and (twins := agents.values.filter(padded & trimmed.is_duplicated())).len():
-            message = (
-                f"the agent {twins.min()!r} differs from another only in spaces, and has a history of its own"
-            )
-            doubts.append(
-                Diagnostic(message, self.name, "remove the spaces if they are one agent", "warning")
-            )
+    def _epoch_warnings(self) -> list[Diagnostic]:
         first = int(self.time.values[0]) if self.time is not None and self.time.clock is Clock.WHOLE else 0
-        if first > _LIKE_AN_EPOCH or re.fullmatch(_LIKE_A_DATE, str(first)):
-            forms = "epoch-s` or `epoch-ms" if first > _LIKE_AN_EPOCH else "%Y%m%d"
-            advice = f"if they are timestamps, use `--date-format {forms}`"
-            message = f"times such as {first} are read as whole numbers, so tied rows are one step"
-            doubts.append(Diagnostic(message, self.name, advice, "warning"))
-        return doubts
+        if first <= _LIKE_AN_EPOCH and not re.fullmatch(_LIKE_A_DATE, str(first)):
+            return []
+        forms = "epoch-s` or `epoch-ms" if first > _LIKE_AN_EPOCH else "%Y%m%d"
+        advice = f"if they are timestamps, use `--date-format {forms}`"
+        message = "the times look like timestamps but are read as whole numbers, so tied rows are one step"
+        return [Diagnostic(message, self.name, advice, "warning")]
+
+
+def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """The tables' values, one after another."""
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def spelt_as(texts: pl.Series, spellings: Collection[str]) -> Mask:
+    """Which texts are among some folded spellings."""
+    return texts.str.strip_chars().str.to_lowercase().is_in(set(spellings)).to_numpy()

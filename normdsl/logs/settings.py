@@ -11,20 +11,36 @@ from typing import Any
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, error, listed, suggest
+from normdsl.logs.doubts import Cause
 from normdsl.logs.sheets import Format
 from normdsl.logs.times import EPOCHS, ORDERS
+from normdsl.semantics.model import fold
+from normdsl.semantics.show import show_text
 from normdsl.syntax import ast
 
 _FORMAT_KEYS = tuple(entry.name for entry in fields(Format) if entry.name != "missing")
 _COLUMN_KEYS = ("agent", "time", "action", "role", "step", "lifecycle_column")
-_TABLE_KEYS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "lifecycle", "does", "states", "where")
-KEYWORDS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "lifecycle", "as_of", "blank_agent")
+_TABLE_KEYS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "missing", "lifecycle", "does", "states", "where")
+# What a user may say of the things that a file leaves open.
+_RULINGS = {
+    "ids": ("exact", "caseless"),
+    "ties": ("file",),
+    "duplicates": ("keep", "drop"),
+    "dates": ("midnight",),
+    "stray": ("keep", "drop"),
+    "pooled": ("keep", "drop"),
+    "incomplete": ("skip",),
+}
+KEYWORDS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "missing", "lifecycle", "as_of", "blank_agent", *_RULINGS)
 KEYS = {
     "log": (*KEYWORDS, "does", "states", "where"),
     "table": _TABLE_KEYS,
-    "lookup": ("on", "sheet", "encoding", "decimal", "date_format", "timezone"),
+    "lookup": ("on", "sheet", "encoding", "decimal", "date_format", "timezone", "missing"),
 }
 BLOCKS = {"log": ("table", "lookup"), "table": ("lookup",), "lookup": ()}
+
+# Flags and keywords, by their keys. Only `missing` is a list.
+Keywords = Mapping[str, str | tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -57,13 +73,17 @@ class Settings:
     nearest: Nearest | None = None
     lookups: tuple[Settings, ...] = ()
     tables: tuple[Settings, ...] = ()
+    missing: tuple[str, ...] | None = None
+
+    def settles(self, cause: Cause) -> bool:
+        return self.missing is not None if cause.key == "missing" else cause.key in self.values
 
     def text(self, key: str) -> str | None:
         return self.values[key].text if key in self.values else None
 
     @property
     def form(self) -> Format:
-        return Format(**{key: self.text(key) for key in _FORMAT_KEYS}, missing=None)
+        return Format(**{key: self.text(key) for key in _FORMAT_KEYS}, missing=self.missing)
 
     def under(self, other: Settings) -> Settings:
         """These settings, with the other's in their place wherever it has them."""
@@ -77,18 +97,27 @@ class Settings:
             other.nearest if "blank_agent" in other.values else self.nearest,
             self.lookups + other.lookups,
             other.tables or self.tables,
+            self.missing if other.missing is None else other.missing,
         )
 
 
-def combine(blocks: Sequence[ast.Block], keywords: Mapping[str, str]) -> Settings:
+def combine(blocks: Sequence[ast.Block], keywords: Keywords) -> Settings:
     """The log's settings. Each of its tables has what it does not set itself from them."""
     settings = Settings()
     for block in blocks:
         settings = settings.under(_block(block))
-    given = {key: _checked(key, Given(text)) for key, text in keywords.items()}
-    settings = settings.under(Settings(values=given))
+    given = {key: _checked(key, Given(text)) for key, text in keywords.items() if isinstance(text, str)}
+    missing = tuple(map(fold, keywords["missing"])) if "missing" in keywords else None
+    settings = settings.under(Settings(values=given, missing=missing))
     shared = replace(settings, tables=())
     return replace(settings, tables=tuple(shared.under(table) for table in settings.tables) or (shared,))
+
+
+def show_setting(key: str, value: str | tuple[str, ...]) -> str:
+    """A keyword as a line of a `log` block."""
+    if isinstance(value, str):
+        return f"{key} = {show_text(value)}"
+    return f"{key} = [{', '.join(map(show_text, value))}]"
 
 
 def checked_format(**keywords: str | None) -> Format:
@@ -135,6 +164,9 @@ def _setting(key: str, value: ast.Expr, settings: Settings) -> dict[str, Any]:
         return {
             "states": {name.text: replace(_given(column), span=name.span) for name, column in value.items}
         }
+    if key == "missing":
+        codes = value.items if isinstance(value, ast.ListOf) else (value,)
+        return {"missing": tuple(fold(_given(code).text) for code in codes)}
     if key == "on":
         items = value.items if isinstance(value, ast.ListOf) else (value,)
         pairs = value.items if isinstance(value, ast.MapOf) else [(item, item) for item in items]
@@ -155,8 +187,9 @@ def _setting(key: str, value: ast.Expr, settings: Settings) -> dict[str, Any]:
 def _given(value: ast.Expr) -> Given:
     if isinstance(value, ast.Name | ast.Text):
         return Given(value.text, value.span)
-    if isinstance(value, ast.Number):
-        return Given(value.span.text, value.span)
+    match value:
+        case ast.Number() | ast.Operation(operator="-", operands=(ast.Number(),)):
+            return Given(value.span.text, value.span)
     raise error("expected a name or a quoted text", value.span, f'write "{value.span.text}"')
 
 
@@ -177,6 +210,7 @@ def _checked(key: str, given: Given) -> Given:
         "decimal": ("point", "comma"),
         "blank_agent": ("error", "skip"),
         "date_format": (*ORDERS, *EPOCHS),
+        **_RULINGS,
     }
     if key in choices and not (key == "date_format" and "%" in text):
         text = {".": "point", ",": "comma"}.get(text, text.strip().lower().replace("_", "-"))

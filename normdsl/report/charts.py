@@ -69,7 +69,7 @@ def trend(periods: pl.DataFrame, target: float | None) -> Markup:
             ticks.append((axes.x(time), label))
     titles = [
         f"{label}: {percent(rate)} of {judged:,}"
-        for label, rate, judged in zip(labels, rates, periods["judged"], strict=True)
+        for label, rate, judged in zip(labels, rates, periods["rated"], strict=True)
     ]
     return axes.draw(
         "Compliance over time",
@@ -94,7 +94,7 @@ def control_limits(sizes: Floats, rate: float, tail: float) -> tuple[Floats, Flo
 
 def funnel(groups: pl.DataFrame, rate: float) -> tuple[Markup, pl.DataFrame]:
     """Each group's rate against its size, and the groups outside the wider limits."""
-    sizes, rates = groups["judged"].cast(pl.Float64).to_numpy(), groups["rate"].to_numpy()
+    sizes, rates = groups["rated"].cast(pl.Float64).to_numpy(), groups["rate"].to_numpy()
     low, high = control_limits(sizes, rate, _TAILS[-1])
     groups = groups.with_columns(flagged=pl.Series((rates < low - 1e-9) | (rates > high + 1e-9)))
     grid = np.geomspace(max(1, sizes.min() / 1.3), sizes.max() * 1.3, 50)
@@ -106,7 +106,7 @@ def funnel(groups: pl.DataFrame, rate: float) -> tuple[Markup, pl.DataFrame]:
     )
     marks = [size for power in range(13) for digit in leading if (size := digit * 10**power) % 1 == 0]
     # Groups of one size and rate would be drawn on top of each other.
-    spots = groups.group_by("judged", "rate", "flagged", maintain_order=True).agg(pl.first("group"), pl.len())
+    spots = groups.group_by("rated", "rate", "flagged", maintain_order=True).agg(pl.first("group"), pl.len())
     dots = [
         axes.dot(
             math.log10(size),

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from normdsl.diagnostics import counted, listed
+from normdsl.evaluate.rates import is_wide
 from normdsl.files import write_whole
+from normdsl.logs.doubts import Cause
 from normdsl.report.blocks import Block, Folded, Fragment, Stats, Text
 from normdsl.report.charts import funnel, trend
 from normdsl.report.html import Page, note_blocks
@@ -28,14 +30,16 @@ MOST_GROUPS = 10
 FEWEST_FOR_FUNNEL = 5
 
 _VERDICTS = [verdict.value for verdict in Verdict]
-_JUDGED = (pl.col("satisfied") + pl.col("violated") + pl.col("repaired")).alias("judged")
 
 _GUIDE = (
     "A norm is judged at every step where its condition holds: an occasion. It is `satisfied` if the "
     "requirement is met, and if not, `excused` by an exception, `repaired` afterwards, or `violated`. It is "
     "`undecided` where a value is missing or a deadline had not come when the log ended.",
-    "Compliance is satisfied / (satisfied + violated + repaired). Bands and bars are 95% intervals, and the "
-    "upright line among the bars is the overall rate.",
+    "Compliance is satisfied / (satisfied + violated + repaired), over the occasions whose deadline had passed "
+    "when the log ended. More recent ones are left out whichever way they went, since successes show sooner "
+    "than failures. Bands and bars are 95% intervals, and the upright line among the bars is the overall rate.",
+    "Where the log can be read in more than one way, or lacks values, the rate is of the log as it stands, and "
+    "“could be” gives the lowest and the highest rate that those readings allow.",
     "A funnel plot shades where chance would put 95% and 99.8% of the groups if all had the overall rate "
     "and occasions were independent. It takes no account of case mix, so a group outside it is a reason to "
     "look closer, and not a finding of fault.",
@@ -72,16 +76,10 @@ def compliance(
     """The report of one check, from the tables of `check_tables`. Links within it start with `prefix`."""
     yield from overview(tables["norms"], norms, agents, steps, prefix)
     yield Folded("How to read this", [Text(paragraph) for paragraph in _GUIDE])
-    for row in _rows(_trusted(tables["norms"]), norms, prefix):
+    for row in _rows(tables["norms"], norms, prefix):
         if row["anchor"]:
             own = {name: tables[name].filter(norm=row["name"]) for name in ("over_time", "groups", "samples")}
             yield _section(row, own)
-
-
-def _trusted(table: pl.DataFrame) -> pl.DataFrame:
-    return table.with_columns(
-        _JUDGED, pl.when(pl.col("misspelt").is_null()).then(pl.col("rate", "target_met"))
-    )
 
 
 def _rows(summary: pl.DataFrame, norms: Mapping[str, Norm], prefix: str) -> list[dict[str, Any]]:
@@ -90,17 +88,16 @@ def _rows(summary: pl.DataFrame, norms: Mapping[str, Norm], prefix: str) -> list
     return [
         row
         | {"norm": norms[row["name"]], "anchor": f"{prefix}-{index}" if row["name"] in detailed else None}
-        | {"no_rate": _why_no_rate(row)[0]}
+        | {"no_rate": _why_no_rate(row)[0], "range": _range(row), "causes": list(map(Cause, row["doubts"]))}
         for index, row in enumerate(summary.iter_rows(named=True), 1)
         if row["name"] in kept
     ]
 
 
 def overview(
-    table: pl.DataFrame, norms: Mapping[str, Norm], agents: int, steps: int, prefix: str = ""
+    summary: pl.DataFrame, norms: Mapping[str, Norm], agents: int, steps: int, prefix: str = ""
 ) -> Iterator[Block]:
     """The headline figures and a row for each norm. With a `prefix`, the rows link to the norms' sections."""
-    summary = _trusted(table)
     rows = _rows(summary, norms, prefix)
     headline: dict[str, str | int] = {"Agents": agents, "Steps": steps}
     headline["Norms violated"] = f"{(summary['violated'] > 0).sum():,} of {len(summary):,}"
@@ -117,9 +114,7 @@ def overview(
 
 
 def _section(row: dict[str, Any], tables: Mapping[str, pl.DataFrame]) -> Fragment:
-    periods, groups = (
-        tables[name].with_columns(_JUDGED).drop_nulls("rate") for name in ("over_time", "groups")
-    )
+    periods, groups = tables["over_time"].drop_nulls(["period", "rate"]), tables["groups"].drop_nulls("rate")
     target = row["norm"].target
     share = target.share if target and target.of == "occasions" else None
     # Where every occasion went the same way, there is nothing to compare.
@@ -144,22 +139,35 @@ def _why_no_rate(row: Mapping[str, Any]) -> tuple[str, str]:
             "misspelt?",
             f"No rate is given, as the log has no “{row['misspelt']}” but a name much like it.",
         )
+    if row["too_recent"]:
+        return "too recent", "No occasion that was decided has a window that closed before the log ended."
     if row["excused"] or row["undecided"]:
         return "none judged", "Every occasion was excused or undecided, so there is no compliance rate."
     return "never applied", "Its condition never held in this log, so it says nothing of compliance."
 
 
+def _range(row: Mapping[str, Any]) -> str | None:
+    least, most = row["rate_min"], row["rate_max"]
+    return f"{percent(least)} to {percent(most)}" if is_wide(least, most) else None
+
+
 def _in_words(row: Mapping[str, Any]) -> str:
+    recent = ""
+    if row["too_recent"]:
+        breaches = f", with {row['recent_breaches']:,} already breached" if row["recent_breaches"] else ""
+        recent = f" Too recent to count: {counted(row['too_recent'], 'occasion')}{breaches}."
     if row["rate"] is None:
-        return _why_no_rate(row)[1]
-    kept = f"Met on {row['satisfied']:,} of {counted(row['judged'], 'occasion')} ({percent(row['rate'])})."
+        return _why_no_rate(row)[1] + recent
+    met = row["rated"] - (row["violated"] + row["repaired"] - row["recent_breaches"])
+    kept = f"Met on {met:,} of {counted(row['rated'], 'occasion')} ({percent(row['rate'])}).{recent}"
     agents = counted(row["applicable_agents"], "agent")
     return f"{kept} Of the {agents} that it applied to, {row['violating_agents']:,} had a violation."
 
 
 def _breakdown(groups: pl.DataFrame, rate: float) -> dict[str, Any]:
     rows = groups.sort("high", maintain_order=True).head(MOST_GROUPS).sort("rate", maintain_order=True)
-    entry = {"column": groups["column"][0], "count": len(groups), "rows": rows.to_dicts(), "funnel": None}
+    shown = [row | {"range": _range(row)} for row in rows.to_dicts()]
+    entry = {"column": groups["column"][0], "count": len(groups), "rows": shown, "funnel": None}
     if len(groups) < FEWEST_FOR_FUNNEL:
         return entry
     drawing, outside = funnel(groups, rate)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
@@ -15,7 +14,9 @@ from normdsl.evaluate import check as in_memory
 from normdsl.evaluate.audit import Audits, spans_agents
 from normdsl.evaluate.check import Options, prepare
 from normdsl.evaluate.result import CheckResult
+from normdsl.logs import ids, strays
 from normdsl.logs.log import Log, read_log
+from normdsl.logs.strays import Stretch
 from normdsl.runs.workers import Lost, map_tasks
 from normdsl.semantics.core import FALSE
 from normdsl.semantics.loader import load
@@ -71,19 +72,19 @@ class _Outline:
     clock: tuple[Clock, bool]
     zoned: bool
     lifecycle: str | None
-    end: tuple[int, int]
+    census: pl.DataFrame
     agents: Mapping[str | None, pl.Series]
 
     @staticmethod
     def of(audits: Audits) -> _Outline:
         logs = {per: audit.histories for per, audit in audits.items()}
         one = next(iter(logs.values()))
-        end = max((histories.end, histories.end_offset) for histories in logs.values())
+        census = strays.joined(strays.census(log.time, log.offset, log.clock) for log in logs.values())
         return _Outline(
             (one.clock, one.timed),
             one.zoned,
             one.lifecycle,
-            end,
+            census,
             {per: log.agents.cast(pl.String) for per, log in logs.items()},
         )
 
@@ -102,7 +103,7 @@ class _Folder:
             message = f"`{norm.name}` reads other agents, who may be in other files of {log.name}"
             raise error(message, norm.span, "check it on the log as one file")
         self.norms, self.files, self.options, self.jobs, self.cluster = norms, files, options, jobs, cluster
-        self.end: tuple[int, int] | None = None
+        self.stretch = Stretch()
         # Only agents and times are read for the outlines.
         blank = norms.with_norms(Norm(norm.name, FALSE, FALSE, norm.span, per=norm.per) for norm in norms)
         found = list(self._map(blank, _Outline.of))
@@ -120,30 +121,27 @@ class _Folder:
             self.notes.append(
                 Diagnostic(message, log.name, "if they are CSV, let them end in `.csv`", "warning")
             )
-        _check_agreement(outlines)
+        settings = log.settings(norms)
+        _check_agreement(outlines, ids_accepted=settings.text("ids") == "exact")
         self.files = [file for file, _ in outlines]
-        self.end = max(outline.end for _, outline in outlines)
+        census, (clock, _) = strays.joined(outline.census for _, outline in outlines), outlines[0][1].clock
+        keeps_strays = settings.text("stray") == "keep"
+        self.stretch = strays.whole_stretch(census) if keeps_strays else strays.usual_stretch(census, clock)
 
     def __call__(self, work: Callable[[Audits], T], /) -> Iterator[T]:
         return (result for _, result in self._map(self.norms, work) if not isinstance(result, Diagnostic))
 
     def _map(self, norms: NormSet, work: Callable[[Audits], T]) -> Iterator[tuple[Log, T | Diagnostic]]:
         """The result for each file, in order. An empty file gives the reason that it is."""
-        options, end = self.options, self.end
+        options, stretch = self.options, self.stretch
 
         def on_file(task: tuple[int, Log]) -> T | Diagnostic:
             try:
-                # A log keeps what it has read, so a copy is read and then let go.
-                audits = prepare(norms, copy.deepcopy(task[1]), options)
+                audits = prepare(norms, task[1].unread(stretch), options)
             except InputError as problem:
                 if problem.diagnostics[0].code == "empty-log":
                     return problem.diagnostics[0]
                 raise
-            if end is not None:
-                audits = {
-                    per: replace(audit, histories=replace(audit.histories, end=end[0], end_offset=end[1]))
-                    for per, audit in audits.items()
-                }
             return work(audits)
 
         waiting: dict[int, T | Diagnostic] = {}
@@ -159,7 +157,7 @@ class _Folder:
                 place += 1
 
 
-def _check_agreement(outlines: list[tuple[Log, _Outline]]) -> None:
+def _check_agreement(outlines: list[tuple[Log, _Outline]], ids_accepted: bool) -> None:
     first, example = outlines[0]
     for file, outline in outlines:
         if outline.clock != example.clock:
@@ -178,8 +176,16 @@ def _check_agreement(outlines: list[tuple[Log, _Outline]]) -> None:
             pl.DataFrame({"id": outline.agents[per], "file": place})
             for place, (_, outline) in enumerate(outlines)
         )
-        shared = pl.concat(tables).filter(pl.col("id").is_duplicated())
+        everyone = pl.concat(tables)
+        shared = everyone.filter(pl.col("id").is_duplicated())
+        advice = (
+            f"keep each {per or 'agent'}'s rows in one file, or name the files as tables in the `log` block"
+        )
         if len(shared):
-            one, other = (outlines[place][0].name for place in shared.filter(id=shared["id"][0])["file"][:2])
-            advice = f"keep each {per or 'agent'}'s rows in one file, or name the files as tables in the `log` block"
+            shared = shared.filter(id=shared["id"][0])
+        elif not ids_accepted and (twins := ids.case_twins(everyone["id"])):
+            shared = everyone.filter(pl.col("id").is_in(twins))
+            advice += f". The two ids differ in letter case; if they are two agents, {ids.ACCEPT}"
+        if len(shared):
+            one, other = (outlines[place][0].name for place in shared["file"][:2])
             raise error(f"`{shared['id'][0]}` has rows in both {one} and {other}", help=advice)

@@ -203,5 +203,5 @@ def test_ties_and_missing_values_are_counted_alike_among_many_plain_histories():
     rows = "agent,time,action,ok\np,2024-01-01,A,\np,2024-01-01,B,\nq,2024-01-09,A,no\nq,2024-01-09,B,no\n"
     plain = "".join(f"r{number},2024-01-02,A,yes\n" for number in range(9))
     for log in (rows, rows + plain):
-        counts = checked(rule, log).counts["n"]
-        assert (counts.undecided, counts.lacking_values, counts.tie_dependent) == (2, 1, 2)
+        counts = checked(rule, log).compliance["n"].counts
+        assert (counts.undecided, counts.doubtful) == (2, {"missing-values": 1, "tied-rows": 2})

@@ -34,13 +34,6 @@ def test_a_window_across_a_daylight_saving_change(saved):
     assert counts(path, WITHIN_AN_HOUR, timezone="Europe/Amsterdam") == (1, 0, 0)
 
 
-def test_agents_are_exact_text(saved):
-    ids = ["NA", "007", "7", "7.0", "null", "na", "7 "]
-    log = histories(saved("agent,action\n" + "".join(f"{name},Order\n" for name in ids)))
-    assert log.agents.to_list() == ids
-    assert "'7 ' differs from another only in spaces" in said(log)
-
-
 def test_a_misspelt_attribute_is_an_error(saved):
     path = saved("agent,t,action,dosis\na,1,Order,2\n")
     message = refusal(path, "a.dose > 1 and a.ok")

@@ -71,8 +71,9 @@ def test_targets_ties_and_norms_that_never_applied(tmp_path):
     norm idle { forall a (Does(a, Serve) and Does(a, Order) -> first) }"""
     page = reported(tmp_path, norms, "agent,time,action\na,2025-01-01,Serve\na,2025-01-01,Order\n")
     assert "Targets met 0 of 1" in page.text
-    assert "90% missed" in page.text
-    assert "1 verdict " in page.text
+    assert "90% unsettled" in page.text
+    assert "could be 0.0% to 100.0% (tied rows)" in page.text
+    assert "ties = file" in page.text
     assert "idle never applied" in page.text
 
 

@@ -1,6 +1,7 @@
 """Small logs and norms, written inline."""
 
 import io
+from types import SimpleNamespace
 
 import polars as pl
 
@@ -22,9 +23,19 @@ def frame(text):
     return pl.read_csv(io.StringIO(lines), infer_schema=False)
 
 
-def checked(formula, rows, clauses="", declarations="", as_of=None, **options):
+def checked(formula, rows, clauses="", declarations="", as_of=None, read=(), **options):
+    """`read` has further keywords for `read_log`."""
     norms = normdsl.parse(f"{VOCABULARY}{declarations}\nnorm n {{ forall a, t ({formula}) {clauses} }}")
-    return normdsl.check(norms, normdsl.read_log(frame(rows), as_of=as_of), **options)
+    table = frame(rows) if isinstance(rows, str) else rows
+    return normdsl.check(norms, normdsl.read_log(table, as_of=as_of, **dict(read)), **options)
+
+
+def summary(*arguments, **options):
+    """The one norm's row, with the exit `status` and the `codes` of the notes."""
+    result = checked(*arguments, **options)
+    codes = {note.code for note in result.notes if note.code}
+    row = result.summary.row(0, named=True)
+    return SimpleNamespace(**row, range=(row["rate_min"], row["rate_max"]), status=result.status, codes=codes)
 
 
 def verdicts(*arguments, **options):

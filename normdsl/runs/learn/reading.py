@@ -9,12 +9,11 @@ from normdsl.diagnostics import Diagnostic, Source, Span, error, listed, suggest
 from normdsl.learning.atoms import is_identifier
 from normdsl.logs.histories import Histories
 from normdsl.logs.log import Log
-from normdsl.logs.settings import combine
+from normdsl.logs.settings import combine, show_setting
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Type
 from normdsl.semantics.loader import parse
 from normdsl.semantics.model import Norm, NormSet, StateDecl, fold
-from normdsl.semantics.show import show_text
 
 _GUESS = "# a guess"
 
@@ -50,7 +49,7 @@ def read(log: Log, space: NormSet | None, guide: NormSet | None, ignore: Sequenc
             flags = {key: text for key, text in flags.items() if key == "as_of"}
     if flags:
         blocks.append(
-            "\n".join(["log {", *(f"  {key} = {show_text(text)}" for key, text in flags.items()), "}"])
+            "\n".join(["log {", *(f"  {show_setting(key, text)}" for key, text in flags.items()), "}"])
         )
     text = "\n".join(blocks)
     scope = replace(scope, log_blocks=parse(text, "the log block").log_blocks)

@@ -76,7 +76,10 @@ def check_tables(result: CheckResult, samples: int, by: Sequence[str] = ()) -> d
 
 def norms_table(result: CheckResult) -> pl.DataFrame:
     misspelt = [result.misspelt.get(name) for name in result.summary["name"]]
-    return result.summary.with_columns(misspelt=pl.Series(misspelt, dtype=pl.String))
+    causes = [list(map(str, one.causes)) for one in result.compliance.values()]
+    return result.summary.with_columns(
+        misspelt=pl.Series(misspelt, dtype=pl.String), doubts=pl.Series(causes, dtype=pl.List(pl.String))
+    )
 
 
 def timeline_rows(sample: Explanation) -> Iterator[dict[str, Any]]:

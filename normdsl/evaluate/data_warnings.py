@@ -1,10 +1,10 @@
-"""Reasons to doubt a count that looks right: a name that the log lacks, a norm that never applied, and the like."""
+"""Warnings about counts that look right: a name that the log lacks, a norm that never applied, and the like."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 
@@ -14,18 +14,16 @@ import polars as pl
 from normdsl.diagnostics import Diagnostic, counted, listed
 from normdsl.evaluate import bits
 from normdsl.evaluate.audit import Part
-from normdsl.evaluate.counts import Counts
+from normdsl.evaluate.compliance import Compliance
 from normdsl.logs.histories import Histories
 from normdsl.semantics import core
 from normdsl.semantics.model import Norm, NormSet, Verdict, Vocabulary, fold, matcher
 from normdsl.semantics.spelling import MOST_COMPARED, letters, slip_for
 
-_MOST_ALIKE = 20
-
 
 @dataclass(frozen=True)
 class Seen:
-    """What a log holds, as far as doubts about it go. Those of its parts add up."""
+    """What a log holds, as far as warnings about it go. Those of its parts add up."""
 
     actions: frozenset[str] = frozenset()
     activities: frozenset[str] = frozenset()
@@ -59,19 +57,19 @@ class Seen:
         return Seen(*(names | getattr(other, field) for field, names in vars(self).items()))
 
 
-class Doubts:
+class DataWarnings:
     """`misspelt` maps each norm that names something absent, where the log has nearly that name, to the name."""
 
     def __init__(
         self,
         norms: NormSet,
-        counts: dict[str, Counts],
+        compliance: Mapping[str, Compliance],
         seen: Seen,
         overruns: Mapping[str, int],
         coverage: str,
     ) -> None:
         self.norms = norms
-        self.counts = counts
+        self.compliance = compliance
         self.seen = seen
         self.misspelt: dict[str, str] = {}
         self._texts: dict[frozenset[str], dict[str, str]] = {}
@@ -82,8 +80,6 @@ class Doubts:
             *self._near_misses(),
             *self._never_applied(coverage),
             *self._unclosed(overruns),
-            *_first_few(list(self._lacking_values())),
-            *self._ties(),
         )
 
     @cached_property
@@ -198,7 +194,7 @@ class Doubts:
                 yield Diagnostic(message, None, advice, "warning", "near-miss")
 
     def _never_applied(self, coverage: str) -> Iterator[Diagnostic]:
-        if idle := [name for name, counts in self.counts.items() if counts.total == 0]:
+        if idle := [name for name, one in self.compliance.items() if one.counts.total == 0]:
             message = f"never applied, so nothing is known of compliance: {listed(idle)}"
             yield Diagnostic(message, None, coverage, "warning", "never-applied")
 
@@ -212,41 +208,6 @@ class Doubts:
                     "name every way that the duty ends, or end it with the history: `until (... or last)`"
                 )
                 yield Diagnostic(message, None, advice, "warning", "unclosed-duty")
-
-    def _lacking_values(self) -> Iterator[Diagnostic]:
-        states = self.norms.vocabulary.states
-        for norm in self.norms:
-            if not (lacking := self.counts[norm.name].lacking_values):
-                continue
-            nodes = norm.nodes
-            gaps = [
-                states[n.name] for n in nodes if isinstance(n, core.State) and n.name in self.seen.with_gaps
-            ]
-            columns = list(dict.fromkeys(state.column for state in gaps))
-            causes = [f"values are missing in {listed(columns)}"] if gaps else []
-            if "Role" in self.seen.with_gaps and any(isinstance(node, core.Role) for node in nodes):
-                causes.append("the role is missing")
-            cause = " or ".join(causes) or "a term has no value, such as `prior` at a first step"
-            advice = f"ask for `known({f'{norm.agent}.{gaps[0].name}' if gaps else '...'})` in the condition"
-            if causes and not gaps:
-                advice = "give the role in every row, or read it as a `carried` text state"
-            if gaps and not all(state.carried for state in gaps):
-                advice += ", or declare the state `carried` if a value holds until the next"
-            message = f"`{norm.name}` has {counted(lacking, 'undecided verdict')} because {cause}"
-            mostly = self.counts[norm.name].mostly_lacking_values
-            yield Diagnostic(message, None, advice, "warning" if mostly else "note", "missing-values")
-
-    def _ties(self) -> Iterator[Diagnostic]:
-        if tied := {
-            name: counts.tie_dependent for name, counts in self.counts.items() if counts.tie_dependent
-        }:
-            total = sum(tied.values())
-            verdicts = f"{counted(total, 'verdict')} of {listed(tied, 4)}"
-            message = f"the order of tied rows, which have the same time, decides {verdicts}"
-            advice = (
-                'file order was used; to make such rows one step, pass `--step time` or set `step = "time"`'
-            )
-            yield Diagnostic(message, None, advice, "warning", "tied-rows")
 
 
 def overrun(norm: Norm, part: Part) -> int:
@@ -266,15 +227,6 @@ def ungrouped(column: str, groups: pl.DataFrame) -> Iterator[Diagnostic]:
         if column == "role":
             advice = "name the column of roles with `--role`"
         yield Diagnostic(message, None, advice, "warning", "missing-group")
-
-
-def _first_few(notes: list[Diagnostic]) -> list[Diagnostic]:
-    """A large space would give thousands alike."""
-    if len(notes) <= _MOST_ALIKE:
-        return notes
-    notes = sorted(notes, key=lambda note: note.severity != "warning")
-    message = f"the same goes for {len(notes) - _MOST_ALIKE + 1:,} more norms"
-    return [*notes[: _MOST_ALIKE - 1], replace(notes[_MOST_ALIKE - 1], message=message, help=None)]
 
 
 def _others(written: frozenset[str], declared: Sequence[str]) -> list[str]:

@@ -1,0 +1,1 @@
+"""How far a rate could differ from what the file, as it stands, gives."""

@@ -1,0 +1,144 @@
+"""Other times of day for bare dates, which stand at midnight but may be anywhere in their day.
+
+The times that are tried are those that could matter to the norm. While its bounds are whole days, all dates move
+together, so that two of them compare by day. A bound with a part of a day moves them apart too. Bare rows of one
+day always keep their order, which is the business of `ties`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, permutations
+
+import numpy as np
+
+from normdsl.evaluate import bits
+from normdsl.evaluate.batch import Evaluator
+from normdsl.evaluate.bits import Flags, Indices
+from normdsl.evaluate.doubt.arrangements import Arrangement, Excerpt
+from normdsl.evaluate.doubt.ties import reads_order
+from normdsl.logs.layout import changes
+from normdsl.semantics import core
+from normdsl.semantics.core import DAY
+from normdsl.semantics.model import Norm
+
+MOST_ARRANGEMENTS = 100
+
+_LAST, _HOUR = DAY - 1, DAY // 24
+
+
+class _Sensitivity:
+    """Which features of a time of day a norm can see."""
+
+    def __init__(self, norm: Norm) -> None:
+        timed = core.Reach | core.Neighbour | core.Aggregate
+        windows = dict.fromkeys(node.window for node in norm.nodes if isinstance(node, timed))
+        self.bounds = [(window.low, window.high) for window in windows if window.days is None]
+        lengths = [length for bounds in self.bounds for length in bounds if length]
+        lengths += [norm.every.length] if norm.every else []
+        lengths += [
+            int(node.value)
+            for node in norm.nodes
+            if isinstance(node, core.Const) and node.type is core.Type.DURATION
+        ]
+        self.parts_of_days = any(length % DAY for length in lengths)
+        self.under_a_day = any(0 < length < DAY for length in lengths)
+        self.whole_days = bool(lengths) and not self.parts_of_days
+        readers = [
+            node
+            for node in norm.nodes
+            if not isinstance(node, core.DayNumber)
+            and any(isinstance(one, core.Now) for one in node.children)
+        ]
+        self.clock = bool(readers)
+        self.hours = (self.clock and self.parts_of_days) or any(
+            isinstance(node, core.Arithmetic) and node.operator in ("div", "mod") for node in norm.nodes
+        )
+        self.actions = [node for node in norm.nodes if isinstance(node, core.Action)]
+
+
+def arrangements(norm: Norm, log: Evaluator, together: bool) -> Iterator[tuple[Excerpt, Arrangement]]:
+    if log.histories.bare is None:
+        return
+    sees, segments = _Sensitivity(norm), bits.Segments(log.histories.starts)
+    dated, exact = (segments.hit(bits.pack(flags)) for flags in (log.histories.bare, ~log.histories.bare))
+    mixed = dated & (exact.any() if together else exact) & reads_order(norm)
+    concerned = dated if sees.clock or sees.parts_of_days else mixed
+    if concerned.any():
+        days = _Days(Excerpt(log, concerned | together))
+        for arrangement in islice(days.arrangements(sees, bool(mixed.any())), MOST_ARRANGEMENTS):
+            yield days.excerpt, arrangement
+
+
+class _Days:
+    def __init__(self, excerpt: Excerpt) -> None:
+        assert excerpt.histories.bare is not None
+        self.excerpt, self._bare = excerpt, excerpt.histories.bare
+        # A day more, or the move alone would leave the last deadlines open.
+        self._histories = replace(excerpt.histories, end=excerpt.histories.end + _LAST)
+        self._steps = np.flatnonzero(self._bare)
+        self._opens_day = changes(self._histories.time[self._steps]) | changes(excerpt.owners[self._steps])
+
+    def arrangements(self, sees: _Sensitivity, mixed: bool) -> Iterator[Arrangement]:
+        yield self._at(_LAST)
+        doing = [bits.unpack(self.excerpt.evaluator.truth(one).true, len(self._bare)) for one in sees.actions]
+        if sees.parts_of_days:
+            yield from self._apart(sees, doing)
+        if mixed and not sees.whole_days:
+            yield from self._beside_exact_rows(sees, doing)
+        if sees.clock or mixed:
+            stride = _HOUR if sees.clock and sees.hours else 6 * _HOUR if mixed else 12 * _HOUR
+            yield from map(self._at, range(stride, DAY, stride))
+
+    def _at(self, clock: int | Indices) -> Arrangement:
+        """With each bare step at a time of day, or at that of an earlier one of its day if that is later."""
+        time = self._histories.time.copy()
+        if isinstance(clock, np.ndarray):
+            lift = self._opens_day.cumsum() * DAY
+            clock = np.maximum.accumulate(clock + lift) - lift
+        time[self._steps] += clock
+        return self.excerpt.retimed(replace(self._histories, time=time))
+
+    def _apart(self, sees: _Sensitivity, doing: list[Flags]) -> Iterator[Arrangement]:
+        """Steps as far from and as near to each other as their dates allow, and at the start of each window."""
+        heads = np.flatnonzero(self._opens_day)
+        sizes = np.diff(heads, append=len(self._steps))
+        turn = np.arange(len(self._steps)) - np.repeat(heads, sizes)
+        count = np.repeat(sizes, sizes)
+        yield self._at(turn * (_LAST // np.maximum(count - 1, 1)))
+        yield self._at((2 * turn + 1) * (DAY // (2 * count)))
+        clocks = dict.fromkeys([0, _LAST, *(low % DAY for low, _ in sees.bounds)])
+        shared = (np.sum(doing, axis=0) > 1) & self._bare & sees.under_a_day
+        for own, rest in permutations(clocks, 2):
+            yield self._at(np.where(self._opens_day.cumsum() % 2, own, rest))
+            for action, done in zip(sees.actions, doing, strict=True):
+                yield self._at(np.where(done[self._steps], own, rest))
+                if (done & shared).any():
+                    yield self._split(action, done & shared, own, rest)
+
+    def _split(self, action: core.Action, split: Flags, own: int, rest: int) -> Arrangement:
+        """With an action taken out of some steps that have others too, and given a time of day of its own."""
+        histories = self._histories
+        origin = np.repeat(np.arange(len(split)), split + 1)
+        copies = ~changes(origin)
+        apart = histories.take(origin, np.searchsorted(origin, histories.starts), histories.agents)
+        plane, bit = divmod(histories.actions.index(action.name), 8)
+        apart.action_bits[plane, split[origin]] &= ~np.uint8(1 << bit)
+        apart.action_bits[:, copies] = 0
+        apart.action_bits[plane, copies] = 1 << bit
+        apart.time[:] += self._bare[origin] * np.where(copies, own, rest)
+        return self.excerpt.retimed(apart, origin)
+
+    def _beside_exact_rows(self, sees: _Sensitivity, doing: list[Flags]) -> Iterator[Arrangement]:
+        """Next to a row that has a time of day, and in the middle of each window around it."""
+        time, owners = self._histories.time, self.excerpt.owners
+        distances = dict.fromkeys([1, *((low + high) // 2 if high else low + 1 for low, high in sees.bounds)])
+        for anchors in (np.flatnonzero(done & ~self._bare) for done in (*doing, ~self._bare)):
+            for distance in (sign * distance for distance in distances for sign in (1, -1) if len(anchors)):
+                # Complex numbers sort by their real part first.
+                wanted = owners[self._steps] + 1j * (time[self._steps] - distance)
+                nearest = anchors.take(
+                    np.searchsorted(owners[anchors] + 1j * time[anchors], wanted), mode="clip"
+                )
+                yield self._at((time[nearest] + distance - time[self._steps]).clip(0, _LAST))

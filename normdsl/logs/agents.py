@@ -1,0 +1,141 @@
+"""Whose history each row of a log belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from normdsl.diagnostics import Diagnostic, InputError, counted, error
+from normdsl.logs import ids, layout
+from normdsl.logs.cells import Coded, Codes, Mask
+from normdsl.logs.columns import Column
+from normdsl.logs.missing import NO_TEXT
+from normdsl.logs.parts import Part
+from normdsl.semantics.model import Clock
+
+if TYPE_CHECKING:
+    from normdsl.logs.rows import Rows
+
+# Tables that share no more than one id in so many were not meant to be joined as they stand.
+IDS_FOR_EACH_SHARED = 20
+
+
+class Agents:
+    """The log's agents, or the values of the column `per`.
+
+    `coded` has each row's id. `keep` marks the rows that have one and `pooled` those under an id such as `NULL`;
+    they are None where that is all rows, and none.
+    """
+
+    def __init__(self, rows: Rows, per: str | None) -> None:
+        self._rows, self._settings = rows, rows.settings
+        self._columns = [_column(part, per) for part in rows.parts]
+        self.notes: list[Diagnostic] = []
+        self.keep: Mask | None = None
+        self.pooled: Mask | None = None
+        self.coded = layout.concatenate([column.coded() for column in self._columns])
+        accepted = self._settings.text("ids") == "exact"
+        if not ids.are_plain(self.coded.values):
+            self.coded = ids.respelt(self.coded, ids.canonical(self.coded.values))
+            if not accepted:
+                self._check_spellings()
+            if (suspects := ids.pooled(self.coded.values)).any():
+                self.pooled = self.coded.spread(suspects, False)
+        if not accepted and len(self._columns) > 1:
+            self._check_overlap()
+        if (blank := self.coded.blank()).any():
+            self._place_blanks(blank)
+
+    def _refusal(self, rows: Mask, problem: str, advice: str) -> InputError:
+        place, row = self._rows.part_of(int(rows.argmax()))
+        return self._columns[place].error(row, problem, f"{advice}; {ids.ACCEPT}")
+
+    def _check_spellings(self) -> None:
+        coded = self.coded
+        if (rounded := ids.rounded(coded.values)).any():
+            problem = (
+                "looks like an id that a spreadsheet or a float has rounded, so it may stand for several"
+            )
+            raise self._refusal(coded.spread(rounded, False), problem, "export the ids again, as text")
+        if (lists := ids.lists(coded.values)).any():
+            raise self._refusal(coded.spread(lists, False), "is a list of ids", "give each id its own row")
+        if twins := ids.case_twins(coded.values):
+            if self._settings.text("ids") != "caseless":
+                rows = coded.spread(coded.values == twins[1], False)
+                problem = "differs from another id only in letter case"
+                raise self._refusal(rows, problem, "`--ids caseless` takes the two for one agent")
+            self.coded = ids.respelt(coded, ids.caseless(coded.values))
+
+    def _check_overlap(self) -> None:
+        """A table whose ids match no other's has them in another form, or from another column."""
+        parts = self._rows.parts
+        has = np.zeros((len(parts), self.coded.values.len() + 1), bool)
+        for place, (first, stop) in enumerate(pairwise(accumulate(map(len, parts), initial=0))):
+            has[place, self.coded.codes[first:stop]] = True
+        has = has[:, :-1]
+        for place, part in enumerate(parts):
+            others = has[[_are_joined(part, other) for other in parts]].sum(axis=0) > 0
+            shared, fewer = int((has[place] & others).sum()), min(has[place].sum(), others.sum())
+            if fewer and shared * IDS_FOR_EACH_SHARED <= fewer:
+                message = (
+                    f"of the {counted(has[place].sum(), 'id')} in column `{self._columns[place].name}`,"
+                    f" {shared:,} {'is' if shared == 1 else 'are'} in the log's other tables"
+                )
+                own, other = (self.coded.values.filter(side).min() for side in (has[place] > others, others))
+                advice = f"this table has ids such as `{own!s}`, and the others such as `{other!s}`"
+                raise error(message, part.table.name, f"{advice}; if that is right, {ids.ACCEPT}")
+
+    def _place_blanks(self, blank: Mask) -> None:
+        rows, nearest = self._rows, self._settings.nearest
+        if self._settings.text("blank_agent") != "skip":
+            place, row = rows.part_of(int(blank.argmax()))
+            advice = (
+                f"Leave out such rows ({blank.sum():,} in all) with `--blank-agent skip`, or give each to the nearest"
+                ' history that shares a column with it: `log { blank_agent = nearest("patient", 24h) }`'
+            )
+            raise rows.parts[place].stray(self._columns[place], row, "agent", advice)
+        left, outcome = blank, "left them out"
+        if nearest is not None:
+            self.coded = replace(self.coded, codes=self._nearest(np.where(blank, -1, self.coded.codes)))
+            left = self.coded.codes < 0
+            given = f"gave {(blank & ~left).sum():,} to the nearest history of their `{nearest.key.text}`"
+            outcome = f"{given}, and left out {left.sum():,}"
+        message = f"found {counted(blank.sum(), 'row')} with no `{self._columns[0].name}`: {outcome}"
+        self.notes.append(Diagnostic(message, rows.name, severity="note"))
+        self.keep = ~left
+
+    def _nearest(self, agents: Codes) -> Codes:
+        nearest, time = self._settings.nearest, self._rows.time
+        assert nearest is not None
+        if time is None or (nearest.within and nearest.is_duration != (time.clock is Clock.TIMESTAMPS)):
+            has = "no times" if time is None else time.clock
+            raise error(f"this limit does not fit the log, which has {has}", nearest.key.span)
+        keys = _keys([part.table.column(nearest.key.text, nearest.key.span) for part in self._rows.parts])
+        return layout.nearest_agents(agents, keys, time.values, nearest.within)
+
+
+def _column(part: Part, per: str | None) -> Column:
+    column = part.column("agent") if per is None else part.table.attribute(per) or part.table.column(per)
+    if column is None:
+        raise part.no_column("agent", "no column has a usual name for the agent")
+    return column
+
+
+def _are_joined(one: Part, other: Part) -> bool:
+    """Whether two tables tell of different things. Those with the same columns may be months or sites."""
+    if next(iter(one.table)).sheet is next(iter(other.table)).sheet:
+        return False
+    does = one.settings.text("does"), other.settings.text("does")
+    return one.table.columns != other.table.columns or does[0] != does[1]
+
+
+def _keys(columns: Sequence[Column]) -> Codes:
+    """A code for each row's id, or -1 if it has none."""
+    written = layout.concatenate([column.coded() for column in columns])
+    keys: Coded = ids.respelt(written, ids.canonical(written.values))
+    missing = keys.spread(keys.values.str.to_lowercase().is_in(NO_TEXT | {""}), True)
+    return np.where(missing, -1, keys.codes)
