@@ -48,7 +48,9 @@ class CheckConfig(LogKeys):
     by: Names = ()
     """Columns to break compliance down by, besides the role. `agent` compares the agents."""
     samples: int = Field(3, ge=0, le=100)
-    """Violating agents to show for each norm. With 0, no agent's id or steps are saved or shown."""
+    """Violating agents to show for each norm. With 0, no agent's steps are saved or shown."""
+    identify: bool = False
+    """Name the agents of those samples, and give their real times."""
     verdicts: bool = False
     """Save every verdict as a table."""
     open: bool = False

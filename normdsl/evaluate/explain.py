@@ -10,9 +10,11 @@ import polars as pl
 
 from normdsl.display import Displayed
 from normdsl.evaluate import bits
+from normdsl.evaluate.anonymous import AnonymousReasons
 from normdsl.evaluate.audit import Audit, Audits, Part, each_part, spans_agents
 from normdsl.evaluate.judge import VERDICTS, Judgement
 from normdsl.evaluate.reasons import Reasons
+from normdsl.logs import ids
 from normdsl.semantics import core
 from normdsl.semantics.model import Norm, NormSet, Verdict, Vocabulary
 from normdsl.semantics.periodic import split_condition
@@ -58,13 +60,15 @@ def explain_agent(norms: NormSet, agent: str, audits: Audits) -> Explanation | l
     """The explanation for the one norm, or else some of the agents that the log does have."""
     [norm] = norms
     agents = audits[norm.per].histories.agents.cast(pl.String)
-    history = agents.index_of(agent)
+    history = agents.index_of(ids.canonical(pl.Series([agent]))[0])
     if history is None:
         return agents.head(MOST_SUGGESTED).to_list()
     return explain_history(norm, norms.vocabulary, audits[norm.per], history, excerpt=False)
 
 
-def sample_violations(norms: NormSet, count: int, audits: Audits) -> dict[str, list[Explanation]]:
+def sample_violations(
+    norms: NormSet, count: int, identify: bool, audits: Audits
+) -> dict[str, list[Explanation]]:
     def violators(norm: Norm, part: Part) -> np.ndarray:
         judgement = part.judge(norm)
         return part.first + np.flatnonzero(part.segments(judgement).hit(judgement.verdicts[Verdict.VIOLATED]))
@@ -72,7 +76,9 @@ def sample_violations(norms: NormSet, count: int, audits: Audits) -> dict[str, l
     found = each_part(norms, audits, violators)
     return {
         norm.name: [
-            explain_history(norm, norms.vocabulary, audits[norm.per], history, excerpt=True)
+            explain_history(
+                norm, norms.vocabulary, audits[norm.per], history, excerpt=True, identify=identify
+            )
             for history in spread(np.concatenate(found[norm.name]).tolist(), count)
         ]
         for norm in norms
@@ -85,9 +91,9 @@ def spread(items: list[T], count: int) -> list[T]:
 
 
 def explain_history(
-    norm: Norm, vocabulary: Vocabulary, audit: Audit, history: int, excerpt: bool
+    norm: Norm, vocabulary: Vocabulary, audit: Audit, history: int, excerpt: bool, identify: bool = True
 ) -> Explanation:
-    """With `excerpt`, only the rows around the first violation."""
+    """With `excerpt`, only the rows around the first violation. Unless it may `identify`, no id and no date."""
     part = (
         Part(audit, 0, len(audit.histories.agents))
         if spans_agents(norm)
@@ -110,6 +116,8 @@ def explain_history(
         )
         first, stop = max(0, centre - EXCERPT_BEFORE), min(stop, centre + EXCERPT_AFTER + 1)
     reasons = Reasons(part.evaluator, vocabulary, norm.agent)
+    if not identify:
+        reasons = AnonymousReasons(part.evaluator, vocabulary, norm, int(part.histories.starts[own]))
     states = {node.name: node.type for node in norm.nodes if isinstance(node, core.State)}
     steps = []
     for step, occasion in rows[first:stop]:
@@ -123,7 +131,8 @@ def explain_history(
             }
             reason = _reason(norm, verdict, reasons, step) if verdict else ""
             steps.append(ExplainedStep(reasons.time(step), reasons.actions(step), values, verdict, reason))
-    return Explanation(norm, str(part.histories.agents[own]), steps, (first, len(rows) - stop))
+    agent = str(part.histories.agents[own]) if identify else ""
+    return Explanation(norm, agent, steps, (first, len(rows) - stop))
 
 
 def _time(row: tuple[int | None, int | None], part: Part, judgement: Judgement) -> int:

@@ -29,6 +29,10 @@ class Reasons:
         # Under a `let`, only some steps are in view: those of these reasons, for this variable, from this step on.
         self._outer: tuple[Reasons, core.Var, int] | None = None
 
+    def over(self, evaluator: Evaluator) -> Reasons:
+        """Reasons of the same kind, for a copy of some steps."""
+        return Reasons(evaluator, self.vocabulary, self.agent)
+
     def why(self, formula: Node, step: int) -> str:
         return "; ".join(dict.fromkeys(self._facts(formula, step, step, MOST_FACTS)))
 
@@ -152,7 +156,7 @@ class Reasons:
 
     def _let(self, node: core.Let, step: int, origin: int, budget: int) -> list[str]:
         copy, first = held.around(self.evaluator, node, step, self._at(node.value, step))
-        inner = Reasons(copy, self.vocabulary, self.agent)
+        inner = self.over(copy)
         inner._outer = self, node.variable, first
         facts = inner._facts(node.body, step - first, origin - first, budget)
         name, value = self.show(node.variable), self.value(node.value, step) or "missing"

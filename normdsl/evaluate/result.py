@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -213,9 +213,20 @@ class CheckResult(Displayed):
             help=suggest(str(agent), others, f"it has {listed(others[:6])}, ..."),
         )
 
-    def samples(self, norms: Sequence[str], count: int = 3) -> dict[str, list[Explanation]]:
-        """For each norm, the steps around the first violation of some agents, spread over those who violate it."""
+    def samples(
+        self, norms: Sequence[str], count: int = 3, identify: bool = True
+    ) -> dict[str, list[Explanation]]:
+        """For each norm, the steps around the first violation of some agents, spread over those who violate it.
+
+        With `identify=False`, the agents are "case 1" and so on, and times count from each history's start.
+        """
         from normdsl.evaluate.explain import sample_violations, spread
 
-        files = list(self._visit(partial(sample_violations, self.norms.select(*norms), count)))
-        return {name: spread([sample for file in files for sample in file[name]], count) for name in norms}
+        files = list(self._visit(partial(sample_violations, self.norms.select(*norms), count, identify)))
+        found = {name: spread([sample for file in files for sample in file[name]], count) for name in norms}
+        if identify:
+            return found
+        return {
+            name: [replace(sample, agent=f"case {number}") for number, sample in enumerate(samples, 1)]
+            for name, samples in found.items()
+        }

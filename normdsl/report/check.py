@@ -55,13 +55,13 @@ def write_report(
     by: Sequence[str] = (),
     identify: bool = False,
 ) -> None:
-    """Write one HTML file. With `samples=0` it shows no agent's steps."""
+    """Write one HTML file. Its sample timelines show no id and no date, unless they may `identify` their agents."""
     sources = result.norms.sources
     against = f"Checked against {Path(sources[-1].name).name} with" if sources else "Checked with"
     title = f"Compliance in {log_name}" if log_name else "Compliance report"
     page = Page(title, f"{against} normdsl {metadata.version('normdsl')} · {date.today()}")
     norms = {norm.name: norm for norm in result.norms}
-    blocks = compliance(check_tables(result, samples, by), norms, result.agents, result.steps)
+    blocks = compliance(check_tables(result, samples, by, identify), norms, result.agents, result.steps)
     page.add("", [*note_blocks(result.notes), Text(result.coverage), *blocks])
     write_whole(path, page.html())
 

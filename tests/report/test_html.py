@@ -50,7 +50,7 @@ def test_a_check_report_has_rates_breakdowns_and_timelines(tmp_path):
     assert "By role 0 to 100% Rate Of Boss 0.0% 2 Clerk 66.6% 3" in page.text
     assert "north 33.3% 3 south 50.0% 2" in page.text
     assert "Compliance over time" in page.text
-    assert "Sample violations Agent a3 3 Order Violated" in page.text
+    assert "Sample violations case 1 +0 Order Violated" in page.text
     assert page.links
     assert {link.removeprefix("#") for link in page.links} <= page.ids
 

@@ -43,16 +43,19 @@ def run(config: CheckConfig, context: StageContext) -> StageResult:
     for row in result.summary.iter_rows(named=True):
         trusted = row["name"] not in result.misspelt
         metrics |= {f"{column}.{row['name']}": row[column] if trusted else None for column in columns}
-    tables = check_tables(result, config.samples, config.by)
+    tables = check_tables(result, config.samples, config.by, config.identify)
     if config.verdicts:
         tables["verdicts"] = result.verdicts
     return StageResult(metrics, tables, {"coverage": result.coverage}, result.notes)
 
 
-def check_tables(result: CheckResult, samples: int, by: Sequence[str] = ()) -> dict[str, pl.DataFrame]:
+def check_tables(
+    result: CheckResult, samples: int, by: Sequence[str] = (), identify: bool = False
+) -> dict[str, pl.DataFrame]:
     """All that a report shows of a check, with `samples` timelines for each of the most violated norms.
 
-    Groups are by role and by each column that was read for the check. `by` may add `agent`.
+    Groups are by role and by each column that was read for the check. `by` may add `agent`. Nothing else
+    names an agent, unless the timelines may `identify` theirs.
     """
     over_time = result.over_time().with_columns(pl.col("norm").cast(pl.String))
     no_groups = over_time.clear().rename({"period": "group"}).with_columns(column=pl.lit(""))
@@ -62,7 +65,9 @@ def check_tables(result: CheckResult, samples: int, by: Sequence[str] = ()) -> d
     worst = result.summary.filter(pl.col("violated") > 0).sort(
         "violated", descending=True, maintain_order=True
     )
-    sampled = result.samples(worst["name"].head(MOST_SAMPLED_NORMS).to_list(), samples) if samples else {}
+    sampled = (
+        result.samples(worst["name"].head(MOST_SAMPLED_NORMS).to_list(), samples, identify) if samples else {}
+    )
     steps = [
         row for explanations in sampled.values() for sample in explanations for row in timeline_rows(sample)
     ]
