@@ -154,6 +154,9 @@ class DataWarnings:
             self.misspelt.update(dict.fromkeys(users, name))
         message = f"the {kind} `{name}` never occurs in the log; it is used by {listed(users, 4)}"
         declared = self.norms.vocabulary.actions.get(name) if kind == "action" else None
+        if kind == "text":
+            # A state's other values may be people's names.
+            return Diagnostic(message, severity="warning", code="absent-name", detail=advice)
         return Diagnostic(
             message, declared.span if declared and slip else None, advice, "warning", "absent-name"
         )
@@ -178,11 +181,11 @@ class DataWarnings:
                     self.misspelt.update(dict.fromkeys(users, pattern))
                 if slip or all_idle:
                     message = f"the pattern `{pattern}` matches no text in the log; it is used by {listed(users, 4)}"
-                    advice = f"the log has `{slip}`: is that what is meant?"
                     advice = (
-                        advice if slip else "a pattern matches a whole text, and `*` is any run of characters"
+                        None if slip else "a pattern matches a whole text, and `*` is any run of characters"
                     )
-                    yield Diagnostic(message, None, advice, "warning", "absent-name")
+                    near = f"the log has `{slip}`: is that what is meant?" if slip else None
+                    yield Diagnostic(message, None, advice, "warning", "absent-name", detail=near)
 
     def _near_misses(self) -> Iterator[Diagnostic]:
         """The log's actions that differ only in punctuation from one that it has too, such as `Order.`."""

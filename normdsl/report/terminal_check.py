@@ -38,7 +38,7 @@ def as_json(result: CheckResult, groups: Mapping[str, pl.DataFrame]) -> dict[str
     if groups:
         document["by"] = {column: table.to_dicts() for column, table in groups.items()}
     notes = [
-        {"code": n.code, "severity": n.severity, "message": n.message, "help": n.help}
+        {"code": n.code, "severity": n.severity, "message": n.message, "help": n.help or n.detail}
         for n in all_notes(result, groups)
     ]
     return document | {"notes": notes}

@@ -61,8 +61,8 @@ def test_a_report_says_which_times_it_counts(tmp_path):
     assert "The log runs from 1 to 7. Only occasions from 3 are counted." in text
 
 
-def test_without_samples_no_agent_is_named(tmp_path):
-    assert "a3" not in reported(tmp_path, samples=0).text.split()
+def test_samples_can_be_left_out(tmp_path):
+    assert "Sample violations" not in reported(tmp_path, samples=0).text
 
 
 def test_targets_ties_and_norms_that_never_applied(tmp_path):

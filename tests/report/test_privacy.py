@@ -10,6 +10,7 @@ from support.command import normdsl_command
 NORMS = """import std.patterns
 action Does({Order, Sign})
 state staff: text
+state signer: text from "countersigner"
 state badge: number
 state due: time
 norm prompt { forall c (Does(c, Order) -> eventually[0, 1h] Does(c, Sign)) }
@@ -18,13 +19,14 @@ norm badges { forall c (four_eyes(Does(c, Order), Does(c, Sign), c.badge)) }
 norm in_time { forall c, t (Does(c, Sign) -> t <= c.due) }
 norm same_day { forall c, t (Does(c, Order) -> let d = (day(t)) (next (Does(c, Sign) and day(t) = d))) }
 norm early { forall c, t (Does(c, Order) -> t < "2024-02-01") }
+norm chief { forall c (Does(c, Sign) -> c.signer = "Smith" or c.signer like "Okonkwu*") }
 norm daily { forall c (Does(c, Order)) every 24h from Does(c, Order) until last }
 """
-LOG = """case,time,activity,staff,badge,due
-other,2024-01-01 00:30,Sign,,,2024-01-05
-MRN4711,2024-03-17 23:41,Order,Okonkwo,889977,
-MRN4711,2024-03-20 02:11,Sign,Okonkwo,889977,2024-03-18
-other,2024-06-01 00:30,Other,,,
+LOG = """case,time,activity,staff,badge,due,countersigner
+other,2024-01-01 00:30,Sign,,,2024-01-05,
+MRN4711,2024-03-17 23:41,Order,Okonkwo,889977,,Okonkwo
+MRN4711,2024-03-20 02:11,Sign,Okonkwo,889977,2024-03-18,
+other,2024-06-01 00:30,Other,,,,
 """
 SECRETS = ("MRN4711", "Okonkwo", "889977", "23:41", "02:11", "2024-03-17", "2024-03-20", "19799")
 

@@ -46,7 +46,13 @@ def run(config: CheckConfig, context: StageContext) -> StageResult:
     tables = check_tables(result, config.samples, config.by, config.identify)
     if config.verdicts:
         tables["verdicts"] = result.verdicts
-    return StageResult(metrics, tables, {"coverage": result.coverage}, result.notes)
+    return StageResult(
+        metrics,
+        tables,
+        {"coverage": result.coverage},
+        result.notes,
+        settings={"norms": [norm.name for norm in norms]},
+    )
 
 
 def check_tables(
