@@ -35,6 +35,22 @@ class States(NamedTuple):
     words: Sequence[str]
 
 
+def _refuse_two_spellings(columns: Columns, among: Collection[str] | None) -> None:
+    """Declare tells `a` from `A`, and we would merge them. `among` holds the folded names that matter."""
+    spellings: dict[str, str] = {}
+    for column in filter(None, columns):
+        coded = column.coded()
+        for code, written in sorted(enumerate(coded.values), key=lambda entry: entry[1]):
+            name = written.strip()
+            other = spellings.setdefault(fold(name), name)
+            if name != other and name.lower() == other.lower() and (among is None or fold(name) in among):
+                problem = f"differs only in letter case from `{other}`, and a Declare model would merge them"
+                advice = (
+                    "rename one; or, if they are one, check the `.norm` file that `normdsl convert` prints"
+                )
+                raise column.error(int((coded.codes == code).argmax()), problem, advice)
+
+
 class Contents:
     """Of one grouping of a log's rows. What does not depend on the norms is worked out once.
 
@@ -73,6 +89,8 @@ class Contents:
             if (does := part.settings.values.get("does")) and fold(does.text) not in places:
                 advice = suggest(does.text, actions, "declare it with `action`")
                 raise error(f"there is no action `{does.text}`", does.span, advice)
+        if exact := {fold(name) for name in read if vocabulary.actions[name].exact}:
+            _refuse_two_spellings([part.column("action") for part in self._parts], exact)
         labels = self._row_activity
         names = labels.names if labels else ()
         table = np.zeros((-(-len(actions) // 8), len(names) + 1), np.uint8)
@@ -198,6 +216,8 @@ class Contents:
         for state in states:
             own = columns[state.name]
             if state.type is Type.TEXT:
+                if state.exact:
+                    _refuse_two_spellings(own, None)
                 codes = texts[state.name].codes
                 of_rows = np.where(codes < 0, np.nan, codes)
             elif state.type is Type.TIME:

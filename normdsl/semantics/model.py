@@ -49,23 +49,28 @@ class Verdict(enum.StrEnum):
 class ActionDecl:
     """One thing that a step may have: `Uses(a, Romberg)` has the name Romberg and the verb Uses.
 
-    An action with no object, `Signs(a)`, is its own verb.
+    An action with no object, `Signs(a)`, is its own verb. A log may spell an `exact` one in only one way.
     """
 
     name: str
     verb: str
     span: Span
+    exact: bool = False
 
 
 @dataclass(frozen=True)
 class StateDecl:
-    """The type is BOOL, NUMBER, TEXT or TIME. A time is of the log's own kind."""
+    """The type is BOOL, NUMBER, TEXT or TIME. A time is of the log's own kind.
+
+    A log may spell each text of an `exact` state in only one way.
+    """
 
     name: str
     type: core.Type
     column: str
     carried: bool
     span: Span
+    exact: bool = False
 
 
 @dataclass(frozen=True)

@@ -174,3 +174,12 @@ def test_a_converted_model_is_the_same_norms(tmp_path):
     assert [norm.formulas for norm in converted] == [
         norm.formulas for norm in normdsl.load(tmp_path / "m.decl")
     ]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "trace"), [("Existence[a]", "a A"), ("Response[A, B] | |same x |", "Ams BMS")]
+)
+def test_a_log_with_two_spellings_of_what_a_model_reads_is_refused(tmp_path, constraint, trace):
+    with pytest.raises(normdsl.InputError, match="differs only in letter case"):
+        violating(tmp_path, constraint, trace)
+    assert violating(tmp_path, "Existence[C]", f"{trace} c") == [False]

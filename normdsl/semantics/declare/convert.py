@@ -85,9 +85,9 @@ class Conversion:
         for name, constraint in self.constraints.items():
             known[name] = replace(known[name], span=constraint.span, clock_span=constraint.span)
         for attribute in self.conditions.attributes.values():
-            states[attribute.name] = replace(states[attribute.name], span=attribute.span)
+            states[attribute.name] = replace(states[attribute.name], span=attribute.span, exact=True)
         for name, span in self.activities.first.values():
-            actions[name] = replace(actions[name], span=span)
+            actions[name] = replace(actions[name], span=span, exact=True)
         placed = replace(
             norms, known=known, vocabulary=replace(norms.vocabulary, states=states, actions=actions)
         )
