@@ -37,7 +37,7 @@ def published() -> None:
 
 
 def published_pace() -> None:
-    """The step of 0.8 varies so much with the controls drawn that its median needs more seeds."""
+    """The step of 0.8 varies so much from seed to seed that its median needs more seeds."""
     for agents, count in (({"Chief": 4, "Assistant": 16}, 1000), ({"Chief": 2, "Assistant": 8}, 400)):
         keys = {"learner": "published", "agents": agents, "steps": 1800}
         runs = [scores.metrics(play(SEEDS[0] + number, 6, **keys)) for number in range(count)]
