@@ -19,12 +19,10 @@ class CheckConfig(LogKeys):
         "steps": "The steps in the log.",
         "violations": "The `violated` verdicts of all norms. No value if a name in one looks misspelt.",
         "rate.NORM": "Satisfied / (satisfied + violated + repaired), of the occasions whose window has closed, if any.",
-        "rate_min.NORM": "The least that the rate may be, under the plausible readings of the log.",
-        "rate_max.NORM": "The most that it may be.",
-        "too_recent.NORM": "The occasions that the rate leaves out, because their window is still open.",
-        "doubtful.NORM": "The verdicts that lack a value, or that another reading of the log would change.",
         "satisfied.NORM": "The count of that verdict.",
         "violated.NORM": "The count of that verdict.",
+        "rate_min.NORM": "The least that the rate may be, under the plausible readings of the log.",
+        "rate_max.NORM": "The most that it may be.",
         "repaired.NORM": "The count of that verdict.",
         "excused.NORM": "The count of that verdict.",
         "undecided.NORM": "The count of that verdict.",
@@ -32,6 +30,8 @@ class CheckConfig(LogKeys):
         "violating_agents.NORM": "The agents with a violation.",
         "tie_dependent.NORM": "The verdicts that depend on the order of rows with the same time.",
         "target_met.NORM": "1 if the norm's `target` is met, 0 if it is missed, and else no value.",
+        "too_recent.NORM": "The occasions that the rate leaves out, because their window is still open.",
+        "doubtful.NORM": "The verdicts that lack a value, or that another reading of the log would change.",
     }
     TABLES: ClassVar[dict[str, str]] = {
         "norms": "A row for each norm, with the columns of `normdsl check --format json`.",

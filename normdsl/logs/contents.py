@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -49,6 +50,13 @@ def _refuse_two_spellings(columns: Columns, among: Collection[str] | None) -> No
                     "rename one; or, if they are one, check the `.norm` file that `normdsl convert` prints"
                 )
                 raise column.error(int((coded.codes == code).argmax()), problem, advice)
+
+
+def _on_any_clock(written: Times) -> Times:
+    """Dates alone compare with a time's local date, so they need no zone to stand beside times with offsets."""
+    if written.offset is None and written.bare is not None and (written.bare | written.missing()).all():
+        return replace(written, offset=np.zeros(len(written.values), np.int32))
+    return written
 
 
 class Contents:
@@ -261,6 +269,8 @@ class Contents:
             else Times(np.full(len(part), times.NO_TIME), own.clock)
             for part, column in zip(self._parts, columns, strict=True)
         ]
+        if own.offset is not None:
+            written = list(map(_on_any_clock, written))
         # One of the log's own times goes in front, so that the state's are checked against its kind.
         subject = f"state `{state.name}` and the log"
         return times.concatenate([own, *written], subject, state.span).take(slice(1, None))

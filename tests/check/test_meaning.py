@@ -205,3 +205,8 @@ def test_ties_and_missing_values_are_counted_alike_among_many_plain_histories():
     for log in (rows, rows + plain):
         counts = checked(rule, log).compliance["n"].counts
         assert (counts.undecided, counts.doubtful) == (2, {"missing-values": 1, "tied-rows": 2})
+
+
+def test_a_due_date_needs_no_zone_beside_times_with_offsets():
+    rows = "agent,time,due\np,2024-03-01 23:30-05:00,2024-03-01\nq,2024-03-02 00:30+09:00,2024-03-01"
+    assert verdicts("t <= a.due", rows, declarations="state due: time") == [S, V]
