@@ -5,8 +5,9 @@ Text is cleaned and parsed once per distinct value, so the forgiving rules here 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,15 @@ from numpy.typing import NDArray
 
 from normdsl.logs.histories import Labels
 from normdsl.logs.missing import NO_VALUE
+from normdsl.logs.typed import as_text
 from normdsl.semantics.model import fold
 
 Codes = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+
+# A float holds every whole number below this.
+EXACT_BELOW = 2**53
 
 _BOOLS = {"true": 1.0, "yes": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "no": 0.0, "0": 0.0, "0.0": 0.0}
 _BOOLS |= {"1,0": 1.0, "0,0": 0.0}
@@ -113,30 +118,12 @@ class Coded:
         return self.values.extend_constant(None, 1).gather(self.codes.astype(np.int64))
 
 
-def as_text(cells: pl.Series) -> pl.Series:
-    """Typed cells as they would be written. A whole number has no point: one blank makes floats of pandas' ids.
-
-    A float that is too large to tell whole numbers apart has an exponent, as in `1.2345678901234568E+18`.
-    """
-    if cells.dtype.is_decimal():
-        return cells.cast(pl.String).str.replace(r"\.0*$", "")
-    if cells.dtype.is_float():
-        whole = cells.cast(pl.Int64, strict=False)
-        plain = cells.fill_nan(None).cast(pl.String)
-        texts = whole.cast(pl.String).zip_with((whole == cells).fill_null(False), plain)
-        floats = cells.to_numpy()
-        rounded = np.flatnonzero(np.isfinite(floats) & (np.abs(floats) >= 2 / np.finfo(floats.dtype).eps))
-        written = [np.format_float_scientific(value, trim="0").upper() for value in floats[rounded]]
-        return texts.scatter(rounded, written) if written else texts
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
-        raise CellError(cells.is_not_null().arg_max() or 0, "is not one text, number, bool or time")
-    return cells.cast(pl.String)
-
-
-def tidy(values: pl.Series) -> pl.Series:
-    """Numbers, bools or times in one spelling, and null where they are missing."""
+def tidy(values: pl.Series, missing: Collection[str] | None = None) -> pl.Series:
+    """Numbers, bools or times in one spelling, and null for the usual `missing` texts and for these."""
     text = values.str.normalize("NFKC").str.strip_chars().str.to_lowercase().str.replace_all("−", "-")
-    return text.set(text.is_in(NO_VALUE), None)
+    # A blank makes floats of pandas' whole numbers, and so -999.0 of -999.
+    further = {name.replace("−", "-") + end for name in missing or () for end in ("", ".0")}
+    return text.set(text.is_in(NO_VALUE | further), None)
 
 
 def merge_labels(parts: Sequence[Labels]) -> list[Labels]:
@@ -160,19 +147,21 @@ def labels(cells: Coded) -> Labels:
     return merge_labels([Labels(cells.codes, cells.values.to_list())])[0]
 
 
-def bools(cells: Coded) -> Floats:
-    text = tidy(cells.values)
+def bools(cells: Coded, missing: Collection[str] | None = None) -> Floats:
+    text = tidy(cells.values, missing)
     values = text.replace_strict(_BOOLS, default=None, return_dtype=pl.Float64)
     cells.refuse(values.is_null() & text.is_not_null(), "is not a bool", "write true/false, yes/no or 1/0")
     return cells.spread(values, np.nan)
 
 
-def numbers(cells: Coded, decimal: str | None, semicolons: bool) -> Floats:
+def numbers(
+    cells: Coded, decimal: str | None, semicolons: bool, missing: Collection[str] | None = None
+) -> Floats:
     """Numbers with either decimal mark. The column must settle which, unless `decimal` does.
 
     Files with semicolons often come from places where 1.234 is over a thousand, so there it settles nothing.
     """
-    text = tidy(cells.values)
+    text = tidy(cells.values, missing)
     fits = {mark: text.str.contains(f"(?-u){pattern}").fill_null(True) for mark, pattern in _NUMBER.items()}
     cells.refuse(~(fits["point"] | fits["comma"]), "is not a number", "correct it, or leave the cell empty")
     if decimal is None:
@@ -183,4 +172,16 @@ def numbers(cells: Coded, decimal: str | None, semicolons: bool) -> Floats:
             cells.refuse(unsure, "may have a decimal mark or a thousands separator", advice)
     cells.refuse(~fits[decimal], f"is not a number with a decimal {decimal}", "use one mark in a column")
     digits = text.str.replace_all("[, ']" if decimal == "point" else "[. ']", "").str.replace(",", ".")
-    return cells.spread(digits.cast(pl.Float64), np.nan)
+    values = digits.cast(pl.Float64).to_numpy()
+    advice = "if it is an id or a code, declare the state as `text`"
+    cells.refuse(_rounded(digits, values), "is too long a whole number to hold exactly", advice)
+    return cells.spread(values, np.nan)
+
+
+def _rounded(digits: pl.Series, values: Floats) -> Mask:
+    """Where a whole number that is written out in full differs from its float."""
+    rounded = np.zeros(len(values), bool)
+    for row in np.flatnonzero(np.isfinite(values) & (np.abs(values) >= EXACT_BELOW)).tolist():
+        written = Decimal(digits[row])
+        rounded[row] = "e" not in digits[row] and written == int(written) != int(values[row])
+    return rounded

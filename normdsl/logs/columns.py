@@ -5,21 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic, InputError, counted, error
-from normdsl.logs import cells, times
+from normdsl.logs import cells, stamps, times, typed, zones
 from normdsl.logs.cells import CellError, Coded, Floats, Mask
 from normdsl.logs.histories import Indices, Labels
-from normdsl.logs.sheets import Sheet
+from normdsl.logs.opening import reading
+from normdsl.logs.sheets import Cells, Sheet, is_exact
+from normdsl.logs.stamps import Stamps
 from normdsl.logs.times import NO_TIME, Times
-from normdsl.semantics.core import DAY, Type
+from normdsl.logs.typed import Field
+from normdsl.semantics.core import Type
 from normdsl.semantics.model import Clock
 
 _SHOWN_CHARACTERS = 60
+_LEAST_DATES = 3
 EMPTY = "the empty cell"
 
 
@@ -42,9 +47,12 @@ class Column:
         source_row = row if self.rows is None else int(self.rows[row])
         return self.sheet.locate(source_row) if source_row >= 0 else self.sheet.name
 
+    def _text(self, row: int) -> str:
+        return self.take(np.array([row])).coded().texts()[0] or ""
+
     def shown(self, row: int) -> str:
         """A cell as it was written, for a message."""
-        text = self.take(np.array([row])).coded().texts()[0] or ""
+        text = self._text(row)
         cut = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:_SHOWN_CHARACTERS])
         return f"`{cut}{'...' * (len(text) > _SHOWN_CHARACTERS)}`" if text.strip() else EMPTY
 
@@ -55,21 +63,32 @@ class Column:
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
-            yield
+            with reading(self.sheet.name, f"column `{self.name}` cannot be read"):
+                yield
         except CellError as problem:
             raise self.error(problem.row, problem.problem, problem.help) from None
 
-    def _cells(self, kind: Type) -> Coded | pl.Series:
+    def _cells(self, kind: Type) -> Cells:
         column = self.sheet.cells(self.place, kind)
         if self.rows is None:
             return column
-        if isinstance(column, Coded):
-            return column.take(self.rows)
-        chosen = pl.Series(self.rows).replace(-1, None)
-        if isinstance(column.dtype, pl.Struct):
-            pieces = column.gather(chosen).struct.unnest()
-            return pieces.with_columns(pl.col(pl.Categorical).cast(pl.String)).to_struct()
-        return column.gather(chosen)
+        if isinstance(column, pl.Series):
+            return column.gather(pl.Series(self.rows).replace(-1, None))
+        return column.take(self.rows)
+
+    def _layers(self, kind: Type) -> dict[Field | None, Cells]:
+        """The cells of each type in a mixed column, or else all the cells."""
+        column = self._cells(kind)
+        parts = typed.fields(column) if isinstance(column, pl.Series) else {}
+        layers: dict[Field | None, Cells] = {
+            field: Coded.of(part) if part.dtype == pl.String else part for field, part in parts.items()
+        }
+        return layers or {None: column}
+
+    def _coded(self, layer: Cells) -> Coded:
+        if isinstance(layer, Stamps):
+            return self.coded()
+        return layer if isinstance(layer, Coded) else Coded.of(layer)
 
     def coded(self) -> Coded:
         """The exact texts, which serve as ids.
@@ -90,32 +109,38 @@ class Column:
         return cells.labels(self.coded())
 
     def blank(self, kind: Type = Type.TEXT) -> Mask:
-        column = self._cells(kind)
-        if isinstance(column, Coded):
-            return column.blank()
-        return (column.struct[0] if isinstance(column.dtype, pl.Struct) else column).is_null().to_numpy()
+        first, *others = (
+            layer.is_null().to_numpy() if isinstance(layer, pl.Series) else layer.blank()
+            for layer in self._layers(kind).values()
+        )
+        return reduce(np.logical_and, others, first)
 
     def all_missing(self) -> bool:
         """Whether a column of times has none."""
         column = self._cells(Type.TIME)
-        if isinstance(column, pl.Series):
-            return column.count() == 0
-        return column.values.len() <= 100 and cells.tidy(column.values).count() == 0
+        if not isinstance(column, Coded):
+            return bool(self.blank(Type.TIME).all())
+        return column.values.len() <= 100 and cells.tidy(column.values, self.sheet.form.missing).count() == 0
 
     def numbers(self) -> Floats:
         """The numbers, with NaN where missing."""
         with self._reading():
-            return self._numbers(self._cells(Type.NUMBER))
+            return reduce(np.fmax, map(self._numbers, self._layers(Type.NUMBER).values()))
 
-    def _numbers(self, column: Coded | pl.Series) -> Floats:
-        if isinstance(column, pl.Series) and column.dtype == pl.Float32:
+    def _numbers(self, layer: Cells) -> Floats:
+        form = self.sheet.form
+        if not isinstance(layer, pl.Series):
+            values = cells.numbers(self._coded(layer), form.decimal, self.sheet.semicolons, form.missing)
+        elif layer.dtype == pl.Float32:
             # Widened as a number, 0.3 would become 0.30000001.
-            column = column.cast(pl.String).cast(pl.Float64)
-        if isinstance(column, pl.Series) and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-            values = column.cast(pl.Float64).to_numpy()
+            values = layer.cast(pl.String).cast(pl.Float64).to_numpy()
+        elif layer.dtype.is_float() or layer.dtype == pl.Boolean or is_exact(layer):
+            values = layer.cast(pl.Float64).to_numpy()
         else:
-            text = column if isinstance(column, Coded) else self.coded()
-            values = cells.numbers(text, self.sheet.form.decimal, self.sheet.semicolons)
+            values = cells.numbers(Coded.of(layer), "point", False, form.missing)
+        if form.missing:
+            codes = cells.tidy(pl.Series(form.missing)).str.replace(",", ".").cast(pl.Float64, strict=False)
+            values = np.where(np.isin(values, codes.to_numpy()), np.nan, values)
         cells.refuse(np.isinf(values), "is not a finite number")
         return values
 
@@ -124,7 +149,7 @@ class Column:
         if (column := self._typed_bools()) is not None:
             return column.cast(pl.Float64).to_numpy()
         with self._reading():
-            return cells.bools(self.coded())
+            return cells.bools(self.coded(), self.sheet.form.missing)
 
     def flags(self) -> Mask:
         """Where a bool is true."""
@@ -135,48 +160,115 @@ class Column:
 
     def _typed_bools(self) -> pl.Series | None:
         column = self._cells(Type.BOOL)
-        if isinstance(column, Coded):
+        if not isinstance(column, pl.Series) or {"0", "1"} & set(self.sheet.form.missing or ()):
             return None
-        fits = column.dtype == pl.Boolean or (column.dtype.is_integer() and column.is_between(0, 1).all())
+        fits = column.dtype == pl.Boolean or (
+            column.dtype.is_integer() and {column.min(), column.max()} <= {0, 1}
+        )
         return column if fits else None
 
     def times(self) -> Times:
         """Whole numbers or timestamps, whichever the column has."""
+        zone = self.sheet.form.timezone
         with self._reading():
-            result, twice = times.in_zone(self._written_times(), self.sheet.form.timezone)
+            written = self._written_times()
+            # Dates are often stored as midnights in UTC, and must not move to the day before.
+            written = self._with_dates(written, zone is None or written.offset is None)
+            result, twice = times.in_zone(written, zone)
+        self._note_twice(twice)
+        return (
+            result if zone is None or written.offset is None else self._with_dates(result, self.rows is None)
+        )
+
+    def _with_dates(self, result: Times, by_type: bool) -> Times:
+        """A column of midnights is one of bare dates. A few in text, or left by a filter, may be real times."""
+        if not times.are_midnights(result):
+            return result
+        known = ~result.missing()
+        if pl.Series(result.local()[known]).n_unique() < _LEAST_DATES:
+            whole = self.sheet.cells(self.place, Type.TIME)
+            if not (by_type and isinstance(whole, pl.Series) and typed.are_timestamps(whole)):
+                return result
+            if self.rows is not None and not times.are_midnights(replace(self, rows=None)._written_times()):
+                return result
+        return replace(result, bare=known)
+
+    def _note_twice(self, twice: Mask | None) -> None:
         if twice is not None and twice.any():
             message = (
                 f"read {counted(twice.sum(), 'time')} that the clocks showed twice as the first of the two"
             )
             note = Diagnostic(message, self.locate(int(twice.argmax())), "write them with offsets", "warning")
             self.sheet.notes.append(note)
-        if result.clock is Clock.TIMESTAMPS and (midnight := result.local() % DAY == 0).any():
-            bare = midnight & ~self.texts().str.contains(":").fill_null(True).to_numpy()
-            return replace(result, bare=bare if bare.any() else None)
-        return result
 
     def _written_times(self) -> Times:
-        column, date_format = self._cells(Type.TIME), self.sheet.form.date_format
-        if isinstance(column, pl.Series):
-            if column.dtype in (pl.Date, pl.Datetime, pl.Struct):
-                with suppress(CellError):
-                    result = times.from_typed(column, date_format)
-                    # Polars takes a year of two digits for one of the first century.
-                    if (
-                        not (early := result.values < -900 * 365 * DAY).any()
-                        or not (early > result.missing()).any()
-                    ):
-                        return result
-            elif column.dtype.is_numeric() and "%" not in (date_format or ""):
-                if column.dtype in (pl.Int32, pl.Int64) and date_format not in times.EPOCHS:
-                    return Times(column.cast(pl.Int64).fill_null(NO_TIME).to_numpy(), Clock.WHOLE)
-                return times.from_numbers(self._numbers(column), date_format)
-            column = self.coded()
-        written = cells.tidy(column.values.head(1000)).drop_nulls()
-        numeric = written.str.contains(r"^[\d.,e+ -]+$") & ~written.str.contains(times.DATE)
-        if 2 * numeric.sum() > written.len() and "%" not in (date_format or ""):
-            return times.from_numbers(self._numbers(column), date_format)
-        return times.from_text(column, date_format)
+        form, layers = self.sheet.form, self._layers(Type.TIME)
+        parsed = {field: self._parsed(layer, field) for field, layer in layers.items()}
+        read = {field: self._layer_times(layer) for field, layer in parsed.items()}
+        if isinstance(texts := parsed.pop(Field.TEXT, None), Stamps) and texts.is_ordered():
+            self._refuse_half_converted([read[field] for field in parsed])
+        result = times.overlaid(list(read.values()))
+        times.refuse_dateless(result)
+        if form.missing and result.clock is Clock.TIMESTAMPS:
+            placeholders = stamps.parse(pl.Series(form.missing).str.to_uppercase(), form.date_format).local
+            return times.without(result, np.isin(result.local(), placeholders))
+        return result
+
+    def _parsed(self, layer: Cells, field: Field | None) -> Cells:
+        """Texts of dates as stamps. Typed dates, and numbers however they are stored, stay as they are."""
+        form = self.sheet.form
+        date_format = None if field is Field.MOMENT else form.date_format
+        if isinstance(layer, Stamps):
+            return layer
+        if isinstance(layer, pl.Series) and (
+            layer.dtype in (pl.Date, pl.Datetime)
+            or (layer.dtype.is_numeric() and not stamps.is_pattern(date_format))
+        ):
+            return layer
+        texts = self._coded(layer)
+        if stamps.are_dates(texts.values.head(1000), date_format, form.missing) is False:
+            return texts
+        return stamps.parse(texts.values, date_format, form.missing).take(texts.codes)
+
+    def _layer_times(self, layer: Cells) -> Times:
+        form = self.sheet.form
+        if isinstance(layer, Stamps):
+            self._note_twice(layer.has(stamps.TWICE))
+            return times.from_stamps(layer, form.date_format, self._text)
+        if isinstance(layer, pl.Series) and layer.dtype in (pl.Date, pl.Datetime):
+            return times.from_typed(layer)
+        is_whole = isinstance(layer, pl.Series) and layer.dtype in (pl.Int32, pl.Int64)
+        if is_whole and form.date_format not in times.EPOCHS and not form.missing:
+            assert isinstance(layer, pl.Series)
+            return Times(layer.cast(pl.Int64).fill_null(NO_TIME).to_numpy(), Clock.WHOLE)
+        return times.from_numbers(self._numbers(layer), form.date_format)
+
+    def _refuse_half_converted(self, layers: list[Times]) -> None:
+        """A spreadsheet that expects the other order swaps the dates that it can, and leaves the rest as text."""
+        converted = times.overlaid(layers) if layers else None
+        if converted is None or converted.clock is Clock.WHOLE:
+            return
+        dates = zones.as_datetimes(converted.local()).dt
+        if not (dates.day() > 12).any():
+            cells.refuse(
+                (dates.day() != dates.month()).fill_null(False).to_numpy(),
+                "is a date cell among dates that are text, so a spreadsheet may have swapped its day and month",
+                "use the original export, or import it again with this column as text",
+            )
+
+    def with_clock(self, clock: Column) -> pl.Series:
+        """This column of dates, each with the time of day beside it. A date that has none stays bare."""
+        # Access writes a time of day as one on its day 0.
+        hours = " " + clock.texts().str.replace(r"^1899-12-3\d[ T]", "")
+        hours = hours.set(cells.tidy(hours, self.sheet.form.missing).is_null(), "")
+        column = self._cells(Type.TIME)
+        parts = typed.fields(column) if isinstance(column, pl.Series) else {}
+        days = self.texts().str.replace(r"[ T]00:00(:00[.0]*)?([+-]\d\d:\d\d|Z)?$", "")
+        texts = days.set(cells.tidy(days, self.sheet.form.missing).is_null(), None) + hours
+        if Field.TEXT not in parts:
+            return texts
+        written = parts[Field.TEXT].is_not_null()
+        return typed.mixed({Field.TEXT: texts.set(~written, None), Field.MOMENT: texts.set(written, None)})
 
     def dates(self) -> NDArray[np.datetime64]:
         """The dates as they were written, with NaT where missing."""
@@ -188,18 +280,22 @@ class Column:
 
     def kind(self) -> Type:
         """The type that the values fit: BOOL, NUMBER, TIME (for dates) or else TEXT."""
-        column = self.coded()
-        written = cells.tidy(column.values).drop_nulls()
+        column, missing = self.coded(), self.sheet.form.missing
+        written = cells.tidy(column.values, missing).drop_nulls()
         if written.len() == 0:
             return Type.TEXT
-        if written.str.contains(times.DATE).all():
+        if written.str.contains(stamps.DATE).all():
             return Type.TIME
         distinct = Coded(np.arange(column.values.len()), column.values)
         with suppress(CellError):
-            cells.bools(distinct)
+            cells.bools(distinct, missing)
             return Type.BOOL
         for mark in ("point", "comma"):
             with suppress(CellError):
-                cells.numbers(distinct, mark, semicolons=False)
+                cells.numbers(distinct, mark, False, missing)
+                return Type.NUMBER
+        if self.sheet.is_mixed(self.place):
+            with suppress(InputError):
+                self.numbers()
                 return Type.NUMBER
         return Type.TEXT

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, InputError, Severity, counted, error, listed
-from normdsl.logs import cells, times
+from normdsl.logs import cells, stamps, times
 from normdsl.logs.columns import Column
 from normdsl.logs.filters import Filter, columns_in
 from normdsl.logs.histories import Labels
@@ -41,14 +41,16 @@ def sample_of(table: Table) -> Table:
     sheet = next(iter(table)).sheet
     plain = sheet.plain
     names = [sheet.columns[place] for place in plain]
-    sample = FrameSheet(sheet.name, sheet.sample[:, plain], sheet.form, columns=names)
+    sample = FrameSheet(
+        sheet.name, pl.DataFrame([sheet.sample[place] for place in plain]), sheet.form, columns=names
+    )
     return Table(sheet.name, [Column(sample, place) for place in range(len(plain))])
 
 
 def date_columns(table: Table) -> list[str]:
     """The columns whose first cells are mostly dates."""
     texts = [(column.name, cells.tidy(column.coded().values)) for column in sample_of(table)]
-    return [name for name, text in texts if 2 * text.str.contains(times.DATE).sum() > text.count()]
+    return [name for name, text in texts if 2 * text.str.contains(stamps.DATE).sum() > text.count()]
 
 
 class Part:
@@ -66,7 +68,6 @@ class Part:
         self.lifecycle: str | None = None
         self.table = Table.of(sources.open(settings, self.expected(settings)))
         self.table = self.table.filled(self._uses(wanted, actions))
-        self._skip_headers()
         self._join_time()
         self._is_timed = self._check_time()
         for lookup in settings.lookups:
@@ -149,26 +150,15 @@ class Part:
             self._note(message, help, "note" if keep.any() else "warning")
             self.table = self.table.filter(keep)
 
-    def _skip_headers(self) -> None:
-        """Exports that were joined end to end repeat the column names."""
-        keyed = [column for key in ("agent", "action", "time") if (column := self._find(key))][:2]
-        if len(keyed) == 2 and keyed[0].name in keyed[0].coded().values:
-            first, second = ((column.texts() == column.name).fill_null(False) for column in keyed)
-            self._keep(~(first & second).to_numpy(), "skipping repeats of the header")
-
     def _join_time(self) -> None:
         """Add the column `date+time`, if that names two columns."""
         given = self.settings.values.get("time")
         if given is None or given.text.count("+") != 1 or self._find("time"):
             return
         day, clock = (self.table.column(name, given.span) for name in given.text.split("+"))
-        # A workbook gives a date as its midnight, and a time of day as one on its first day.
-        texts = (
-            day.texts().str.replace(r"[ T]00:00:00[.0]*$", "")
-            + " "
-            + clock.texts().str.replace(r"^1899-12-3\d ", "")
+        joined = FrameSheet(
+            self.table.name, day.with_clock(clock).to_frame(given.text), day.sheet.form, day.locate
         )
-        joined = FrameSheet(self.table.name, texts.to_frame(given.text), day.sheet.form, day.locate)
         self.table = self.table.beside(Table.of(joined))
 
     def stray(self, column: Column, row: int, lacks: str, advice: str) -> InputError:

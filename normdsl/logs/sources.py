@@ -10,7 +10,7 @@ from typing import Any
 
 from normdsl.diagnostics import error, listed, suggest
 from normdsl.logs.formats import SUFFIXES, WORKBOOKS, open_sheet, suffix
-from normdsl.logs.opening import reading
+from normdsl.logs.opening import File, reading
 from normdsl.logs.settings import Given, Settings
 from normdsl.logs.sheets import Format, Sheet
 from normdsl.semantics.model import fold
@@ -23,8 +23,13 @@ class Sources:
         self.source = Path(source) if isinstance(source, str | os.PathLike) else source
         self.is_path = isinstance(self.source, Path)
         self.name = str(self.source) if self.is_path else "the frame"
-        self.paths: list[Path] = []
+        self._files: dict[Path, File] = {}
         self._sheets: dict[tuple[str, Format], Sheet] = {}
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that have been opened."""
+        return list(self._files)
 
     @property
     def is_folder(self) -> bool:
@@ -61,9 +66,10 @@ class Sources:
             message = f"this names a table of a folder, but {self.name} is a single table"
             raise error(message, table.span, "give the folder that holds the tables as the log")
         if (name, form) not in self._sheets:
+            if isinstance(source, str | os.PathLike):
+                path = Path(source)
+                source = self._files[path] = self._files.get(path) or File.at(path)
             self._sheets[name, form] = open_sheet(source, form, expected, name)
-            if isinstance(source, str | os.PathLike) and Path(source) not in self.paths:
-                self.paths.append(Path(source))
         return self._sheets[name, form]
 
     def _find(self, table: Given | None) -> str:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from normdsl.diagnostics import Diagnostic, Span, error, listed, suggest
 from normdsl.logs.cells import Mask
 from normdsl.logs.columns import EMPTY, Column
 from normdsl.logs.formats import open_sheet
+from normdsl.logs.headers import loose
 from normdsl.logs.histories import Indices
 from normdsl.logs.settings import checked_format
-from normdsl.logs.sheets import Sheet, loose
+from normdsl.logs.sheets import Sheet
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import fold
 
@@ -59,10 +61,22 @@ class Table:
         )
         return ", ".join(cell for cell in plain if cell != EMPTY)
 
+    @cached_property
+    def _spellings(self) -> list[tuple[Callable[[str], str], dict[str, list[Column]]]]:
+        found: list[tuple[Callable[[str], str], dict[str, list[Column]]]] = [
+            (str, {}),
+            (fold, {}),
+            (loose, {}),
+        ]
+        for spelling, columns in found:
+            for column in self:
+                columns.setdefault(spelling(column.name), []).append(column)
+        return found
+
     def get(self, name: str) -> Column | None:
         """The column of this name. An exact match comes first, then any letter case, then any word breaks."""
-        for spelling in (str, fold, loose):
-            matches = [column for column in self if spelling(column.name) == spelling(name)]
+        for spelling, columns in self._spellings:
+            matches = columns.get(spelling(name), [])
             # A table's own column hides that of a table that it looks up.
             matches = [column for column in matches if column.sheet is matches[0].sheet]
             if len(matches) > 1:
@@ -109,17 +123,25 @@ class Table:
         return Table(self.name, [*self._columns, *other._columns])
 
     def filled(self, uses: Iterable[tuple[Column, Type]]) -> Table:
-        """A sheet's whole table without its empty rows, once the columns in use are read, in one pass."""
+        """A sheet's whole table without its empty rows and later headers. It reads the columns in use, in one pass."""
         sheet = self._columns[0].sheet
-        own = [(column, kind) for column, kind in uses if column.sheet is sheet] or [
-            (self._columns[0], Type.TEXT)
-        ]
-        sheet.load((column.place, kind) for column, kind in own)
-        suspects = own[0][0].blank(own[0][1])
-        for column, kind in own[1:]:
+        wants = [(column.place, kind) for column, kind in uses if column.sheet is sheet]
+        if len(wants) < 2:
+            # It takes two names to know a header.
+            wants += [(place, Type.TEXT) for place in sheet.plain[:2]]
+        sheet.load(wants)
+        headers = sheet.later_headers(wants)
+        suspects = np.ones(len(sheet), bool)
+        for place, kind in wants:
             if suspects.any():
-                suspects = suspects & column.blank(kind)
-        return self.filter(~sheet.empty_rows(suspects)) if suspects.any() else self
+                suspects &= Column(sheet, place).blank(kind)
+        # A later header may have added columns.
+        table = Table.of(sheet)
+        if not (len(headers) or suspects.any()):
+            return table
+        keep = np.ones(len(sheet), bool)
+        keep[headers] = keep[sheet.empty_rows(np.flatnonzero(suspects))] = False
+        return table.filter(keep)
 
 
 def read_table(

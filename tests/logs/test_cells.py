@@ -153,7 +153,7 @@ def test_a_zone_gives_offsets():
     times = column(
         "2024-01-01 08:00", "2024-07-01 08:00", "2024-07-01 08:00Z", timezone="Europe/Amsterdam"
     ).times()
-    assert times.offset.tolist() == [3600, 7200, 0]
+    assert times.offset.tolist() == [3600, 7200, 7200]
     assert times.values[1] == instant("2024-07-01 06:00")
 
 

@@ -2,6 +2,9 @@
 
 import gzip
 import json
+import os
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 
 import numpy as np
@@ -259,4 +262,147 @@ def test_a_formulas_error_is_not_an_empty_cell(tmp_path):
 
 def test_exports_that_were_joined_with_their_headers(saved):
     log = assert_clean(saved("\n".join([HEADER, LINES[0], HEADER, *LINES[1:]])))
-    assert "leaves out 1 of 4 rows" in said(log)
+    assert "left out 1 more row of column names" in said(log)
+
+
+@pytest.mark.parametrize("above", [1, 300])
+@pytest.mark.parametrize(
+    ("header", "row", "dose", "site"),
+    [
+        ("agent,time,action,weight,dose", "b,2024-01-02,Give,70,6", 6, None),
+        ('\ufeff"Dose","Weight","Action","Time","Agent"', "6,70,Give,2024-01-02,b", 6, None),
+        ("site,agent,time,action,weight,dose", "N,b,2024-01-02,Give,70,6", 6, "N"),
+        ("agent,time,action,site,dose", "b,2024-01-02,Give,N,6", 6, "N"),
+        ("agent,time,action,weight", "b,2024-01-02,Give,70", np.nan, None),
+    ],
+)
+def test_a_second_header_is_read_by_its_names(saved, above, header, row, dose, site):
+    path = saved(
+        "agent,time,action,dose,weight\n" + "a,2024-01-01,Give,5,70\n" * above + f"{header}\n{row}\n"
+    )
+    for log in (histories(path, FORMULA), normdsl.read_log(path).histories(norms(FORMULA))):
+        assert log.agents.to_list() == ["a", "b"]
+        np.testing.assert_array_equal(log.states["dose"], [5] * above + [dose])
+    table = read_table(path)
+    assert (table.get("site") and table["site"].texts()[-1]) == site
+    assert table.place(above).endswith(f"line {above + 3}")
+
+
+def test_values_that_are_spelt_like_columns_make_no_header(saved):
+    assert len(read_table(saved("agent,action,t,dose\na,Give,1,5\nagent,dose,2,6\n"))) == 2
+
+
+def test_a_frame_with_a_header_in_another_order_is_refused():
+    frame = pl.DataFrame({"agent": ["a", "action", "Give"], "action": ["Give", "agent", "b"]})
+    assert "in another order" in refusal(frame)
+
+
+@pytest.mark.parametrize("above", [0, 300])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ['a,1,Order,",x', "b,2,Order,North,x", 'b,3,Give,",x'],
+        ['a,1,Order,North,"', 'b,3,Give,North,"'],
+        ['",1,Order,North,x', '",3,Give,North,x'],
+        ['a,1,Order,North,"big', "b,2,Order,North,x", 'b,3,Give,North,6"'],
+        ['a,1,Order,5" cut,"', 'b,3,Give,North,"'],
+    ],
+)
+def test_lone_quotes_that_swallow_rows_are_refused(saved, above, rows):
+    lines = [
+        "agent,t,action,ward,note",
+        *['a,0,Give,North,"two\nlines"'] * above,
+        *rows,
+        "c,4,Give,North,x\n",
+    ]
+    message = refusal(saved("\n".join(lines)))
+    assert "lone quote" in message
+    assert message.count(f"log.csv, line {2 * above + 2}\n") == 1
+
+
+def test_a_lone_quote_among_quoted_cells_is_refused(saved):
+    rows = 'a,Give,"North"\n' * 300 + 'a,Give,"\nb,"Give",x\nb,Give,North,5"\n'
+    assert "line 302" in refusal(saved(f"agent,action,ward\n{rows}"))
+
+
+def test_a_long_last_row_with_no_line_break(saved):
+    assert "4 cells" in refusal(saved("agent,action,ward\n" + "a,Give,\n" * 300 + "a,Give,now,"))
+
+
+def test_a_note_of_several_lines_with_many_commas_is_one_cell(saved):
+    note = "Seen.\nPale, tired, cold, thin\nGave a, b, c, d"
+    assert read_table(saved(f'agent,t,action,note\na1,1,Give,"{note}"\n'))["note"].texts()[0] == note
+
+
+@pytest.mark.parametrize("late", ["NA", "yes", "2"])
+def test_a_wide_logs_late_odd_flag(saved, late):
+    path = saved("agent,t,Order\n" + "".join(f"a,{t},0\n" for t in range(300)) + f"b,1,{late}\n")
+    if late == "2":
+        assert "line 302" in refusal(path)
+    else:
+        assert steps(histories(path))["b"] == [(1, "Order" * (late == "yes"))]
+
+
+RECORDS = [row | {"time": row["time"].isoformat()} for row in FRAME.to_dicts()]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"count": 3, "tags": [{"a": 1}], "data": {"rows": RECORDS}}, indent=2),
+        json.dumps({"events": RECORDS}),
+        "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    ],
+)
+@pytest.mark.parametrize("name", ["log.json", "log.txt"])
+def test_json_in_other_shapes(saved, text, name):
+    assert_clean(saved(text, name))
+
+
+def test_json_that_is_one_record(saved):
+    assert len(histories(saved(json.dumps(RECORDS[0] | {"items": [{"a": 1}]}, indent=2), "log.json"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ({"ocel:events": {}, "ocel:objects": {}}, "OCEL"),
+        ({"eventTypes": [], "objectTypes": [], "events": [{"id": 1}]}, "OCEL"),
+        ({"january": RECORDS, "february": RECORDS}, "--sheet"),
+        ({"agent": ["a"], "action": ["Order"]}, 'orient="records"'),
+        ({"agent": {"0": "a"}, "action": {"0": "Order"}}, 'orient="records"'),
+        ([["a", "Order"]], "not a JSON object"),
+    ],
+)
+def test_json_that_is_no_table_is_called_what_it_is(saved, value, words):
+    assert words in refusal(saved(json.dumps(value, indent=2), "log.json"))
+
+
+def test_a_json_number_is_not_read_again_as_text(saved):
+    path = saved('{"x": 1.125}\n{"x": "2,5"}\n{"x": 3}\n{"x": 9007199254740993, "y": 1}\n', "log.jsonl")
+    assert read_table(path).take(np.arange(3))["x"].numbers().tolist() == [1.125, 2.5, 3]
+    assert read_table(path)["x"].texts()[3] == "9007199254740993"
+
+
+@pytest.mark.parametrize("name", ["log.db", "log.csv", "log.json", "log"])
+def test_a_sqlite_file_is_called_what_it_is(tmp_path, name):
+    with closing(sqlite3.connect(tmp_path / name)) as database:
+        database.execute("create table events (agent)")
+    assert "SQLite database" in refusal(tmp_path / name)
+
+
+@pytest.mark.parametrize("form", ["csv", "gzip", "json", "parquet", "xlsx"])
+def test_a_pipe_is_read_once_for_every_use(tmp_path, form):
+    FRAME.write_parquet(tmp_path / "parquet")
+    workbook(tmp_path / "xlsx", {"Data": [FRAME.columns, *FRAME.rows()]})
+    texts = {
+        "csv": CLEAN.encode(),
+        "gzip": gzip.compress(CLEAN.encode()),
+        "json": json.dumps(RECORDS).encode(),
+    }
+    out, into = os.pipe()
+    os.write(into, texts.get(form) or (tmp_path / form).read_bytes())
+    os.close(into)
+    log = normdsl.read_log(f"/dev/fd/{out}")
+    os.close(out)
+    assert len(log.histories(norms(FORMULA, 'log { timezone = "UTC" }'))) == 3

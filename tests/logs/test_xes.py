@@ -2,11 +2,15 @@
 
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 import normdsl
+from normdsl.logs.tables import read_table
 from normdsl.logs.xes import parsed_elements, scanned_elements
 from support.logs import histories, instant, refusal, said, steps
 
@@ -55,12 +59,79 @@ def test_events_with_their_offsets_and_their_traces_attributes(saved, form):
 
 def assert_scan_agrees(data):
     scanned, parsed = scanned_elements(data), parsed_elements(data, "log")
-    opening = scanned.filter(scanned["kind"] > 0).select(parsed.columns).cast(parsed.schema)
-    assert opening.equals(parsed[parsed["kind"].to_list().index(1) :])
+    first = (parsed["kind"] < 3).arg_max()
+    assert scanned.filter(scanned["kind"] > 0).rows() == parsed.rows()[first:]
 
 
 def test_the_fast_scan_agrees_with_the_xml_parser():
     assert_scan_agrees(PLAIN.replace("South", "a > b&#10;c\nd é").encode())
+
+
+TAGS = re.findall(r"<[^<]*", PLAIN)
+PIECES = [
+    *"<>\"'/&= \t\r\n\f\0x1é\ufffe",
+    '""',
+    "&amp;",
+    "&#0;",
+    "&no;",
+    "]]>",
+    "<!---->",
+    "<1/>",
+    "<log>",
+    "</log>",
+]
+PIECES += [
+    '<string key="" value=""/>',
+    '<a key="b"/>',
+    ' key="c"',
+    "<a><b></a></b>",
+    "<event/>",
+    "<trace/>",
+    *TAGS[3:],
+]
+# Where one piece of a tag meets the next, and some other places.
+SEAMS = [match.start() + side for match in re.finditer(r'[<>"]|ven', PLAIN) for side in (0, 1)]
+
+
+@st.composite
+def damaged(draw):
+    text = PLAIN
+    for place in sorted(draw(st.lists(st.sampled_from(SEAMS), min_size=1, max_size=2)), reverse=True):
+        stop = draw(
+            st.sampled_from([place, place, place + 1, *(text.find(mark, place + 1) for mark in '<"')])
+        )
+        text = text[:place] + draw(st.sampled_from(["", *PIECES])) + text[stop:]
+    return text.encode()
+
+
+@settings(max_examples=400)
+@given(damaged())
+@example(PLAIN.replace("South", "").encode())
+@example(PLAIN.replace("South", "a\r").encode())
+@example(PLAIN.replace("South", "a\0").encode())
+@example(PLAIN.replace("<event>", '<event>"').encode())
+@example(PLAIN.replace("<event>", "<event><a><b></a></b>").encode())
+@example(PLAIN.replace("<event>", "<event>" + "<a>" * 300 + "</a>" * 300).encode())
+@example(PLAIN.replace("<global", "<event/><global").encode())
+@example(PLAIN.encode() + b"<")
+def test_the_scan_takes_no_file_that_lxml_refuses_or_reads_otherwise(data):
+    if scanned_elements(data) is not None:
+        assert_scan_agrees(data)
+
+
+@pytest.mark.parametrize("end", ["", "<!-- note -->"])
+def test_an_empty_value_hides_that_of_the_trace(saved, end):
+    text = PLAIN.replace("South", "").replace("</log>", f"{end}</log>")
+    assert np.isnan(histories(saved(text, "log.xes"), "known(a.ward)").states["ward"]).tolist() == [
+        False,
+        True,
+    ]
+
+
+def test_duplicates_agree_in_nested_attributes_too(saved):
+    events = [f'<event><list key="items"><int key="n" value="{n}"/></list></event>' for n in (1, 2, 1)]
+    table = read_table(saved(f"<log><trace>{''.join(events)}<event/></trace></log>", "log.xes"))
+    assert table.duplicates(np.arange(4)).tolist() == [False, False, True, False]
 
 
 @pytest.mark.parametrize(

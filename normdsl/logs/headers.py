@@ -1,0 +1,97 @@
+"""The row that names a table's columns, and the later ones of exports that were joined end to end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from normdsl.diagnostics import Diagnostic, counted
+from normdsl.semantics.model import fold
+
+# What may stand between a name's words. Joining files leaves their byte order marks, which hide a first quote.
+GAPS = '[\\s_"\ufeff-]+'
+_HEADER_ROWS = 50
+
+
+def loose(name: str) -> str:
+    """A column's name, whatever its letter case and whatever stands between its words."""
+    return re.sub(GAPS, "", fold(name))
+
+
+def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str]) -> int | None:
+    """Which row names the columns, below any titles: the fullest one above the data."""
+    rows = rows[:_HEADER_ROWS]
+    cells = [[cell.strip() for cell in row if cell and cell.strip()] for row in rows]
+    if not any(cells):
+        return None
+    widths = sorted(len(row) for row in cells if row)
+    usual = widths[len(widths) // 2]
+    wide = [place for place, row in enumerate(cells) if 2 * len(row) > usual]
+    data = [p for p in wide if len(cells[p]) >= usual and any(re.match(r"-?\d", cell) for cell in cells[p])]
+    above = [place for place in wide if not data or place < data[0]]
+    names = set(map(loose, expected))
+
+    def fitness(place: int) -> tuple[bool, int]:
+        # pandas and R leave their row numbers' column unnamed.
+        return any(loose(cell) in names for cell in cells[place]), len(cells[place]) + (not rows[place][0])
+
+    best = max([*above, *(p for p in data[:1] if fitness(p)[0] or not above)], key=fitness)
+    # That may be the header of a second export, with more columns than the first.
+    headers = Headers(cells[best])
+    return next((p for p in range(best) if headers.is_header(cells[p]) and any(cells[p + 1 : best])), best)
+
+
+def header_notes(name: str, above: Iterable[Sequence[str | None]]) -> list[Diagnostic]:
+    titles = sum(any(cell and cell.strip() for cell in row) for row in above)
+    message = f"left out {counted(titles, 'row')} above the column names"
+    return [Diagnostic(message, name, severity="note")] if titles else []
+
+
+def later_header_notes(name: str, count: int) -> list[Diagnostic]:
+    message = f"left out {counted(count, 'more row')} of column names, and read the rows below by those names"
+    return [Diagnostic(message, name, severity="note")] if count else []
+
+
+class Headers:
+    """Puts the cells below a later header in the columns that it names. New names are added to `columns`."""
+
+    def __init__(self, columns: list[str]) -> None:
+        self._columns = columns
+        self._names = set(map(loose, columns)) - {""}
+        self._places: list[int] | None = None
+        self.count = 0
+
+    def is_header(self, cells: Sequence[Any]) -> bool:
+        """Whether a row is mostly the names of columns, and has no number or date."""
+        for cell in cells:
+            if cell and (not isinstance(cell, str) or (cell[0].isdigit() and cell not in self._columns)):
+                return False
+        names = {loose(cell) for cell in cells if cell} - {""}
+        known = len(names & self._names)
+        return known >= 2 and 2 * known > min(len(names), len(self._names))
+
+    def is_in_order(self, cells: Sequence[str | None]) -> bool:
+        return all(
+            loose(cell or "") in ("", loose(name)) for cell, name in zip(cells, self._columns, strict=True)
+        )
+
+    def follow(self, header: Sequence[str | None]) -> None:
+        """Read the next rows by this header. Columns of one name keep their order."""
+        free: list[str | None] = list(map(loose, self._columns))
+        self._places = []
+        for cell in header:
+            if (name := loose(cell or "")) not in free:
+                free.append(name)
+                self._columns.append((cell or "").strip('\ufeff"').strip())
+            self._places.append(free.index(name))
+            free[self._places[-1]] = None
+        self.count += 1
+
+    def arranged(self, cells: list[Any]) -> list[Any]:
+        if self._places is None:
+            return cells
+        row = [None] * len(self._columns)
+        for place, cell in zip(self._places, cells, strict=False):
+            row[place] = cell
+        return row

@@ -1,0 +1,203 @@
+"""Cells that have types of their own, as those of workbooks, JSON and frames do.
+
+A column of several types is a struct with a field for each, of which a row fills at most one. So each cell is read
+by its own type, and the number 1.125 stays that beside the text `2,5`.
+"""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from normdsl.logs.opening import POLARS_FAILURES
+
+# Polars cannot write a date that is much further from 1970.
+_CALENDAR_DAYS = 90_000_000
+_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+
+
+class Field(enum.StrEnum):
+    """The fields of a mixed column. No user's record has keys like these."""
+
+    TEXT = "\0text"
+    BOOL = "\0bool"
+    WHOLE = "\0whole"
+    FLOAT = "\0float"
+    DATE = "\0date"
+    DATETIME = "\0datetime"
+    TIME = "\0time"
+    DURATION = "\0duration"
+    # Timestamps in ISO 8601, since Polars has no type that keeps an offset.
+    MOMENT = "\0moment"
+    # What is not one value, such as a list. It serves only to compare rows.
+    OTHER = "\0other"
+
+
+class _Moment(str):
+    pass
+
+
+class _Other(str):
+    pass
+
+
+_FIELDS: dict[type, tuple[Field, Any]] = {
+    str: (Field.TEXT, pl.String),
+    bool: (Field.BOOL, pl.Boolean),
+    int: (Field.WHOLE, pl.Int64),
+    float: (Field.FLOAT, pl.Float64),
+    date: (Field.DATE, pl.Date),
+    datetime: (Field.DATETIME, pl.Datetime("us")),
+    time: (Field.TIME, pl.Time),
+    timedelta: (Field.DURATION, pl.Duration("us")),
+    _Moment: (Field.MOMENT, pl.String),
+    _Other: (Field.OTHER, pl.String),
+}
+
+
+def mixed(fields: Mapping[Field, pl.Series]) -> pl.Series:
+    return pl.DataFrame({field.value: cells for field, cells in fields.items()}).to_struct()
+
+
+def fields(cells: pl.Series) -> dict[Field, pl.Series]:
+    """A mixed column's cells of each type. Any other column has none."""
+    names = cells.struct.fields if isinstance(cells.dtype, pl.Struct) else []
+    return {Field(name): cells.struct.field(name) for name in names if name.startswith("\0")}
+
+
+def from_values(values: Sequence[Any]) -> pl.Series:
+    """A column of Python objects, with None for an empty cell."""
+    types = set(map(type, values)) - {type(None)}
+    long = int in types and any(value.bit_length() > 63 for value in values if type(value) is int)
+    aware = datetime in types and any(value.tzinfo for value in values if type(value) is datetime)
+    if long or aware or not types <= _FIELDS.keys():
+        values = list(map(_basic, values))
+        types = set(map(type, values)) - {type(None)}
+    if len(types) < 2 and types.isdisjoint((_Moment, _Other)):
+        return pl.Series(values, dtype=_FIELDS[types.pop() if types else str][1])
+    return mixed(
+        {
+            field: pl.Series([value if type(value) is kind else None for value in values], dtype=dtype)
+            for kind, (field, dtype) in _FIELDS.items()
+            if kind in types
+        }
+    )
+
+
+def _basic(value: Any) -> Any:
+    """The same value in one of the types that have a field."""
+    match value:
+        case None | bool() | time():
+            return value
+        case np.datetime64() | np.timedelta64():
+            return value.astype(f"{value.dtype.char}8[us]").item()
+        case np.floating():
+            return float(str(value))
+        case np.bool_() | np.integer():
+            return _basic(value.item())
+        case int():
+            return int(value) if value.bit_length() < 64 else str(value)
+        case Decimal() if value.is_finite() and value == int(value):
+            return _basic(int(value))
+        case float() | Decimal():
+            return float(value)
+        case datetime() if value.tzinfo:
+            return _Moment(value.isoformat())
+        case datetime():
+            return datetime.combine(value.date(), value.time())
+        case date():
+            return value
+        case timedelta():
+            return timedelta(value.days, value.seconds, value.microseconds)
+        case np.ndarray():
+            return _Other(value.tolist())
+        case Collection() if not isinstance(value, str):
+            return _Other(repr(value))
+    return str(value)
+
+
+@cache
+def is_zone(name: str) -> bool:
+    try:
+        pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(name)
+    except POLARS_FAILURES:
+        return False
+    return True
+
+
+def usable(cells: pl.Series) -> pl.Series:
+    """The same cells, in a type that Polars can work with."""
+    dtype = cells.dtype
+    if isinstance(dtype, pl.Categorical | pl.Enum) or dtype == pl.Null:
+        return cells.cast(pl.String)
+    if dtype == pl.Object:
+        return from_values(cells.to_list())
+    if isinstance(dtype, pl.BaseExtension):
+        stored = cells.ext.storage()
+        return stored if stored.dtype == pl.String else mixed({Field.OTHER: stored})
+    zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+    if zone and (offset := re.fullmatch(r"([+-])(\d\d):?(\d\d)", zone)):
+        assert isinstance(dtype, pl.Datetime)
+        ahead = timedelta(hours=int(offset[1] + offset[2]), minutes=int(offset[1] + offset[3]))
+        local = cells.to_physical().cast(pl.Datetime(dtype.time_unit)) + ahead
+        return mixed({Field.MOMENT: local.dt.to_string("%Y-%m-%d %H:%M:%S%.6f") + zone})
+    return cells
+
+
+def are_timestamps(cells: pl.Series) -> bool:
+    return cells.dtype == pl.Datetime or list(fields(cells)) == [Field.MOMENT]
+
+
+def unreadable(cells: pl.Series) -> tuple[int, str] | None:
+    """The first row that is not one text, number, bool or time, and what its column holds."""
+    dtype, parts = cells.dtype, fields(cells)
+    if Field.OTHER in parts or (not parts and (dtype.is_nested() or dtype == pl.Binary)):
+        odd, what = parts.get(Field.OTHER, cells).is_not_null(), "lists, records or bytes, not single values"
+    elif isinstance(dtype, pl.Datetime) and dtype.time_zone and not is_zone(dtype.time_zone):
+        odd, what = cells.is_not_null(), f"times in the unknown zone `{dtype.time_zone}`"
+    elif isinstance(dtype, pl.Datetime | pl.Date):
+        per_day = _PER_DAY[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
+        limit = min(_CALENDAR_DAYS * per_day, 2**63 - 1)
+        odd, what = ~cells.to_physical().is_between(-limit, limit), "a time that is beyond the calendar"
+    else:
+        return None
+    return (odd.arg_true()[0], what) if odd.any() else None
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Typed cells as they would be written. A whole number has no point: one blank makes floats of pandas' ids.
+
+    A float that is too large to tell whole numbers apart has an exponent, as in `1.2345678901234568E+18`.
+    """
+    if cells.count() == 0:
+        return pl.repeat(None, cells.len(), dtype=pl.String, eager=True)
+    if parts := fields(cells):
+        return pl.select(pl.coalesce(as_text(part) for part in parts.values())).to_series()
+    if cells.dtype.is_decimal():
+        return cells.cast(pl.String).str.replace(r"\.0*$", "")
+    if cells.dtype.is_float():
+        whole = cells.cast(pl.Int64, strict=False)
+        plain = cells.fill_nan(None).cast(pl.String)
+        texts = whole.cast(pl.String).zip_with((whole == cells).fill_null(False), plain)
+        floats = cells.to_numpy()
+        rounded = np.flatnonzero(np.isfinite(floats) & (np.abs(floats) >= 2 / np.finfo(floats.dtype).eps))
+        written = [np.format_float_scientific(value, trim="0").upper() for value in floats[rounded]]
+        return texts.scatter(rounded, written) if written else texts
+    if cells.dtype == pl.Time:
+        return cells.dt.to_string("%H:%M:%S%.f")
+    if cells.dtype == pl.Datetime(time_zone=None):
+        return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+    if cells.dtype == pl.Duration:
+        size = cells.abs()
+        rest = as_text((size.dt.total_microseconds() % 3_600_000_000 * 1000).cast(pl.Time)).str.slice(2)
+        sign = (cells < size).replace_strict({True: "-", False: ""})
+        return sign + size.dt.total_hours().cast(pl.String).str.zfill(2) + rest
+    return cells.cast(pl.String)
