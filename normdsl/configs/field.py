@@ -79,8 +79,8 @@ class Paper(Config):
 class Settings(Config):
     """The keys that a phase can change."""
 
-    diffusion: Size = 0.2
-    """d, the strength of random changes of opinion."""
+    diffusion: float = Field(0.2, ge=0, le=1e15)
+    """d, the strength of random changes of opinion. It may be 0."""
     migration: Number = 1.0
     """c, the strength of movement along the perceived gradient."""
     kernel: Kernel = Kernel()
@@ -185,8 +185,8 @@ class FieldConfig(Settings, StageConfig):
     readings: int | None = Field(None, ge=2, le=100_000)
     """How many evenly spaced rows `series` has, besides those at frames and updates. 101 in 1-D, else 41."""
     refine: PositiveInt | None = None
-    """How many times finer an axis may be made when it is too coarse. 16 in 1-D, 4 in 2-D and 2 in 3-D.
-    Past that the run is refused."""
+    """How many times finer an axis may be made when it is too coarse. By default the whole grid may grow to
+    16 times its cells. Past that the run is refused."""
     memory_gb: PositiveFloat = 4.0
     """A grid that needs more memory than this is refused."""
     paper: Paper | None = None

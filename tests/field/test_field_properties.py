@@ -57,14 +57,15 @@ def test_mass_positivity_energy_and_symmetry(keys):
     assert np.abs(mirrored - solution.final).sum() < 1e-6 * solution.final.sum()
 
 
+@pytest.mark.parametrize("central", [False, True])
 @pytest.mark.parametrize("boundary", ["walls", "mirror", "periodic"])
 @pytest.mark.parametrize("shape", [(40,), (12, 9), (6, 7, 8)])
-def test_the_jacobian_is_exact(shape, boundary):
+def test_the_jacobian_is_exact(shape, boundary, central):
     random = np.random.default_rng(1)
     grid = Grid(tuple(Axis(-3, 3, cells, boundary) for cells in shape))
     density, change, potential, target = random.uniform(0.5, 2, (4, grid.size))
     guidance = Guidance(target, 5) if len(shape) == 1 else None
-    equation = Equation(grid, Parameters(0.3, 1, 1, 0.5, lambda _: potential, guidance))
+    equation = Equation(grid, Parameters(0.3, 1, 1, 0.5, lambda _: potential, guidance, central))
     slope = (equation.rate(0.0, density + 1e-6 * change) - equation.rate(0.0, density - 1e-6 * change)) / 2e-6
     equation.rate(0.0, density)
     applied = np.empty(grid.size)

@@ -14,10 +14,12 @@ SPIKE = {"initial": "40 * exp(-x^2 / 0.08) / (0.2 * sqrt(2 * pi))", "kernel": {"
 
 
 @pytest.mark.parametrize(
-    ("cells", "k", "cause"), [(400, 0.01, "narrower than two cells"), (1000, 1e-7, "stuck to the grid")]
+    ("cells", "sd", "k", "cause"),
+    [(400, 0.2, 0.01, "narrower than two cells"), (1000, 0.11, 1e-7, "stuck to the grid")],
 )
-def test_a_peak_that_would_freeze_is_resolved_or_refused(cells, k, cause):
+def test_a_peak_that_would_freeze_is_resolved_or_refused(cells, sd, k, cause):
     keys = {**SPIKE, "cells": cells, "potential": f"{k} * (x - 5)^2", "duration": 0.5 / k, "readings": 2}
+    keys["initial"] = f"40 * exp(-(x / {sd})^2 / 2) / ({sd} * sqrt(2 * pi))"
     solution = simulate(FieldConfig(**keys))
     assert solution.readings[-1].mean == pytest.approx(5 * (1 - np.exp(-1)), rel=2e-3)
     assert cause in solution.refinements[-1]

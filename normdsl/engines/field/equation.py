@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,9 +12,12 @@ from scipy.special import xlogy
 from normdsl.engines.field import fluxes
 from normdsl.engines.field.grid import Array, Grid
 from normdsl.engines.field.kernel import Convolution
+from normdsl.engines.field.truncation import DriftError, error_sums
 
 # The well that guidance digs is log(T + this share of T's peak), so it has a finite depth.
 _WELL_FLOOR = 1e-8
+# Fluxes are in units of d. This stands in for a d of 0, and spreads nothing by as much as a rounding error.
+_LEAST_DIFFUSION = 1e-40
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,13 @@ class Parameters:
     mu: float
     potential: Callable[[float], Array] | None = None
     guidance: Guidance | None = None
+    central: bool = False
+    """Whether fluxes are central, rather than Scharfetter-Gummel."""
+
+    @property
+    def unit(self) -> float:
+        """The diffusion, as a number to divide by."""
+        return max(self.diffusion, _LEAST_DIFFUSION)
 
 
 class _Lines:
@@ -56,15 +66,15 @@ class Equation:
 
     def __init__(self, grid: Grid, parameters: Parameters) -> None:
         self.grid, self.parameters = grid, parameters
-        self._lines = [_Lines(grid, index, parameters.diffusion) for index in range(len(grid.axes))]
+        self._lines = [_Lines(grid, index, parameters.unit) for index in range(len(grid.axes))]
         self._convolve = Convolution(
-            grid, parameters.sigma, parameters.mu, parameters.migration / parameters.diffusion
+            grid, parameters.sigma, parameters.mu, parameters.migration / parameters.unit
         )
         self._step = self._pull = 0.0
         self._steering: Array | None = None
         if guidance := parameters.guidance:
             target = guidance.target
-            self._pull = guidance.strength * grid.cell_volume / (parameters.diffusion * target.sum())
+            self._pull = guidance.strength * grid.cell_volume / (parameters.unit * target.sum())
             self._steering = _wells(target) - self._interaction(target)
 
     def _interaction(self, density: Array) -> Array:
@@ -85,12 +95,15 @@ class Equation:
         if self._steering is not None:
             phi += self._steering
         if self.parameters.potential is not None:
-            phi -= self.parameters.potential(t) / self.parameters.diffusion
+            phi -= self.parameters.potential(t) / self.parameters.unit
+        central = self.parameters.central
         for lines in self._lines:
             stride, periodic, scale = lines.stride, lines.periodic, step * lines.rate
             fluxes.rises(phi, stride, periodic, lines.z, lines.falls)
             np.expm1(lines.falls, out=lines.falls)
-            fluxes.linearise(density, lines.z, lines.falls, stride, periodic, scale, total, lines.slopes)
+            fluxes.linearise(
+                density, lines.z, lines.falls, stride, periodic, central, scale, total, lines.slopes
+            )
             fluxes.factorise(lines.slopes, scale, self._pull, lines.factors)
 
     def apply(self, change: Array, out: Array) -> None:
@@ -118,6 +131,30 @@ class Equation:
             for lines in self._lines
         ]
 
+    def drift_errors(self, t: float, density: Array) -> Iterator[tuple[int, DriftError]]:
+        """After a step to here, each axis along which drift makes errors in f, and those errors."""
+        central = self.parameters.central
+        if central:
+            # The step was linearised at its prediction, whose small error would count as a flux.
+            self.rate(t, density)
+        for axis, lines in enumerate(self._lines):
+            total, worst, size, net, variation = error_sums(
+                density, lines.z, lines.falls, lines.slopes, lines.stride, lines.periodic, central
+            )
+            if total:
+                # Diffusion damps a ripple at d k^2, and k h is about total / size.
+                rate, lifetime = lines.rate, (size / total) ** 2 / lines.rate
+                yield axis, DriftError(rate * total, rate * worst, lifetime, rate * net, variation)
+
+    def wall_peclet(self, density: Array, least: float) -> list[float]:
+        """Along each axis, the largest |z| towards an end whose cell stands `least` above its neighbour."""
+        found = []
+        for index, lines in enumerate(self._lines):
+            rows = np.moveaxis(density.reshape(self.grid.shape), index, -1).reshape(-1, lines.cells)
+            piled = rows[:, [0, -1]] - rows[:, [1, -2]] > least
+            found.append(float((lines.z[:, [2, -3]] * [-1, 1])[piled].max(initial=0)))
+        return found
+
     def free_energy(self, t: float, density: Array) -> float:
         """The integral of d P log P - P (c s W*P) / 2 + P V, which the flow runs down.
 
@@ -129,7 +166,7 @@ class Equation:
         if p.guidance:
             total -= density @ _wells(p.guidance.target)
         potential = 0.0 if p.potential is None else density @ p.potential(t)
-        return float((p.diffusion * total + potential) * self.grid.cell_volume)
+        return float((p.unit * total + potential) * self.grid.cell_volume)
 
 
 def _wells(target: Array) -> Array:

@@ -1,4 +1,7 @@
-"""The compiled inner loops: fourth-order Scharfetter-Gummel fluxes along one axis, and their Jacobian.
+"""The compiled inner loops: fourth-order fluxes along one axis, and their Jacobian.
+
+Scharfetter-Gummel fluxes keep steady states exactly and are robust at any front, but are of first order where
+|z|, the cell Peclet number, is large. Central fluxes are of fourth order at any z, if the density is smooth.
 
 Fields are flat arrays. Each function walks the grid's lines along one axis, whose cells lie `stride` apart,
 so the same code serves one, two and three dimensions. A line of n cells has the n + 1 faces 0 to n.
@@ -20,7 +23,7 @@ def _start(line: int, cells: int, stride: int) -> int:
 
 
 @compiled
-def _gather(field: Array, line: int, stride: int, periodic: bool, padded: Array) -> None:
+def gather(field: Array, line: int, stride: int, periodic: bool, padded: Array) -> None:
     """Copy a line, with two ghost cells at each end. At a wall they are reflections."""
     n = len(padded) - 4
     source, inner = field[_start(line, n, stride) :: stride], padded[2:]
@@ -46,7 +49,7 @@ def rises(phi: Array, stride: int, periodic: bool, z: Array, falls: Array) -> No
     """Fill in z and -|z| at the faces of each line, and at one ghost face beyond each end."""
     padded = np.empty(z.shape[1] + 1)
     for line in range(len(z)):
-        _gather(phi, line, stride, periodic, padded)
+        gather(phi, line, stride, periodic, padded)
         for k in range(z.shape[1]):
             z[line, k] = padded[k + 1] - padded[k]
             falls[line, k] = -abs(z[line, k])
@@ -59,6 +62,7 @@ def linearise(
     expm1: Array,
     stride: int,
     periodic: bool,
+    central: bool,
     scale: float,
     rate: Array,
     slopes: Array,
@@ -71,7 +75,7 @@ def linearise(
     p, flux = np.empty(faces + 1), np.empty(faces - 2)
     plain, left, right, drift = np.empty(faces), np.empty(faces), np.empty(faces), np.empty(faces)
     for line in range(len(z)):
-        _gather(density, line, stride, periodic, p)
+        gather(density, line, stride, periodic, p)
         rise, fall, slope = z[line], expm1[line], slopes[line]
         for k in range(faces):
             # B(z) = z / expm1(z) and its derivative, from -|z| so that nothing overflows.
@@ -103,7 +107,32 @@ def linearise(
             slope[4, k] = before * drift[k] + by_bend
             slope[5, k] = own * drift[k + 1] + weight * (spread + correction * fade * third**3 * 4 / 3)
             slope[6, k] = after * drift[k + 2] - by_bend
+        if central:
+            _use_central(p, rise, periodic, flux, slope)
         _add_divergence(flux, -scale, line, stride, periodic, rate)
+
+
+@compiled
+def _use_central(p: Array, rise: Array, periodic: bool, flux: Array, slope: Array) -> None:
+    """Replace a line's fluxes and their derivatives, except beside a wall or a cliff of the potential.
+
+    The flux is z (P - P''/6) - (z'' P + z' P') / 12 - (P' - P'''/12), in means and differences at the face.
+    """
+    margin = 0 if periodic else 3
+    for k in range(margin, len(flux) - margin):
+        before, here, after = rise[k], rise[k + 1], rise[k + 2]
+        curve, tilt = before - 2 * here + after, (after - before) / 2
+        if abs(curve) > 1 + max(abs(before), abs(here), abs(after)) / 2:
+            continue
+        slope[0, k] = (-here - 1) / 12
+        slope[1, k] = (7 * here - curve / 2 + tilt + 15) / 12
+        slope[2, k] = (7 * here - curve / 2 - tilt - 15) / 12
+        slope[3, k] = (-here + 1) / 12
+        a, b, c, d = p[k], p[k + 1], p[k + 2], p[k + 3]
+        flux[k] = slope[0, k] * a + slope[1, k] * b + slope[2, k] * c + slope[3, k] * d
+        slope[4, k] = -b / 12
+        slope[5, k] = (8 * (b + c) - a - d) / 12
+        slope[6, k] = -c / 12
 
 
 @compiled
@@ -114,8 +143,8 @@ def add_outflow(
     faces = slopes.shape[2]
     p, f, flux = np.empty(faces + 3), np.empty(faces + 3), np.empty(faces)
     for line in range(len(slopes)):
-        _gather(change, line, stride, periodic, p)
-        _gather(phi, line, stride, periodic, f)
+        gather(change, line, stride, periodic, p)
+        gather(phi, line, stride, periodic, f)
         slope = slopes[line]
         for k in range(faces):
             flux[k] = (
@@ -188,7 +217,7 @@ def sharpness(density: Array, cells: int, stride: int, periodic: bool, floor: fl
     p = np.empty(cells + 4)
     worst = 0.0
     for line in range(len(density) // cells):
-        _gather(density, line, stride, periodic, p)
+        gather(density, line, stride, periodic, p)
         for i in range(cells):
             bend, height = 2 * p[i + 2] - p[i + 1] - p[i + 3], abs(p[i + 2]) + floor
             if bend > worst * height:

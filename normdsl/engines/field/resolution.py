@@ -23,6 +23,8 @@ from normdsl.engines.field.stepper import MAX_ITERATIONS
 _SHARPEST = 0.25
 # The share of the mass, and the energy in units of d, that may hide between cell centres.
 _HIDDEN_MASS, _HIDDEN_ENERGY = 1e-3, 0.1
+# Unless `refine` is set, a grid may grow to this many times its cells.
+_MOST_GROWTH = 16
 
 
 class UnresolvedError(Exception):
@@ -51,9 +53,9 @@ def frame_count(config: FieldConfig) -> int:
 def finer_grid(config: FieldConfig, grid: Grid, problem: UnresolvedError) -> Grid:
     """The grid to try next. If that is out of bounds, the run is refused."""
     finer = grid.refined(problem.factors)
-    most = config.refine or (16, 4, 2)[len(grid.axes) - 1]
     needed = _gigabytes(config, finer, config.kernel.sigma, config.kernel.mu)
-    if any(cells > most * given for cells, given in zip(finer.shape, first_grid(config).shape, strict=True)):
+    growth = [cells // given for cells, given in zip(finer.shape, first_grid(config).shape, strict=True)]
+    if max(growth) > config.refine if config.refine else math.prod(growth) > _MOST_GROWTH:
         advice = "raise `cells` or `refine`, or narrow the `domain`"
     elif needed > config.memory_gb:
         advice = f"that takes about {needed:.3g} GB: raise `memory_gb`, or narrow the `domain`"
@@ -104,12 +106,17 @@ def initial_density(formula: Formula, grid: Grid) -> Array:
     return values.ravel()
 
 
-def check_potential(formula: Formula, key: str, grid: Grid, t: float, diffusion: float) -> None:
-    hidden = [
-        hidden_detail(lambda points: evaluate(formula, key, points, t), grid, index).max()
-        for index in range(len(grid.axes))
+def check_potential(
+    formula: Formula, key: str, grid: Grid, span: tuple[float, float], diffusion: float
+) -> None:
+    """Detail matters if diffusion does not swamp it, and it has the time to move anyone across a cell."""
+    start, end = span
+    too_coarse = [
+        hidden_detail(lambda points: evaluate(formula, key, points, start), grid, index).max()
+        > _HIDDEN_ENERGY * max(diffusion, axis.spacing**2 / (end - start))
+        for index, axis in enumerate(grid.axes)
     ]
-    _require("the potential has detail that is lost", [gap > _HIDDEN_ENERGY * diffusion for gap in hidden])
+    _require("the potential has detail that is lost", too_coarse)
 
 
 def check_kernel(equation: Equation, density: Array) -> None:
@@ -131,19 +138,30 @@ def check_peaks(equation: Equation, density: Array, mean: float, t: float) -> No
     # A target may be narrower than a cell, and is then rightly reached as cell averages.
     wanted = 2 * max(equation.sharpness(guidance.target, mean / 10)) if guidance else 0.0
     if max(sharpness) > max(_SHARPEST, wanted):
+        _check_walls(equation, density, _SHARPEST * mean / 10, t)
         # An axis that is nearly too coarse would only stop the next attempt.
         factors = [2 if value > _SHARPEST / 2 else 1 for value in sharpness]
         cause = f"at t = {t:.3g} a peak is narrower than two cells"
         raise UnresolvedError(cause, factors, _consensus_advice(equation, mean))
 
 
+def _check_walls(equation: Equation, density: Array, least: float, t: float) -> None:
+    """A layer against a wall is diffusion / speed thick, so the grids that would fail need not be tried."""
+    factors = [2 ** int(math.log2(np.clip(z, 1, 1e6))) for z in equation.wall_peclet(density, least)]
+    if max(factors) > 2 and not equation.parameters.guidance:
+        cause = f"at t = {t:.3g} opinions pile up at the domain's edge in a layer thinner than a cell"
+        raise UnresolvedError(cause, factors, ". The layer is `diffusion` / speed thick")
+
+
 def _consensus_advice(equation: Equation, mean: float) -> str:
     """The cells that one peak with all the mass would need, from sd^2 = d / (c M g'(0))."""
     grid, p = equation.grid, equation.parameters
+    if not p.diffusion:
+        return ". With no `diffusion`, a peak can narrow without end"
     spike = np.zeros(grid.shape)
     middle = tuple(cells // 2 for cells in grid.shape)
     spike[middle] = mean * grid.size
-    phi = Convolution(grid, p.sigma, p.mu, p.migration / p.diffusion)(spike.ravel()).reshape(grid.shape)
+    phi = Convolution(grid, p.sigma, p.mu, p.migration / p.unit)(spike.ravel()).reshape(grid.shape)
     bends = [2 * (phi[middle] - np.roll(phi, 1, index)[middle]) for index in range(len(middle))]
     if max(bends) < _SHARPEST:
         return ""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Set
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from normdsl.engines.field.formulas import evaluate
 from normdsl.engines.field.grid import Array, Grid
 from normdsl.engines.field.lag import LagWatch
 from normdsl.engines.field.perception import Observer
+from normdsl.engines.field.smear import CENTRAL_TOLERANCE, SmearedError, SmearWatch, compare_frames
+from normdsl.engines.field.solution import Reading, Solution
 from normdsl.engines.field.stepper import StalledError, Stepper
 from normdsl.engines.field.targets import reachable_shares, true_distance
 
@@ -24,49 +26,32 @@ from normdsl.engines.field.targets import reachable_shares, true_distance
 _PERCEIVED_READINGS = 20
 
 
-@dataclass(frozen=True)
-class Reading:
-    """The state at one time, with the parameters that led up to it."""
-
-    t: float
-    peaks: int
-    mean: float
-    sd: float
-    highest: float
-    energy: float
-    sigma: float
-    mu: float
-    potential_on: bool
-    distance: float | None
-    paper_distance: float | None
-
-
-@dataclass
-class Solution:
-    """`frames` holds the density by time. `refinements` says why each coarser grid was given up."""
-
-    grid: Grid
-    frames: dict[float, Array] = field(default_factory=dict)
-    readings: list[Reading] = field(default_factory=list)
-    refinements: list[str] = field(default_factory=list)
-    mass_error: float = 0.0
-    clipped: float = 0.0
-    steps: int = 0
-
-    @property
-    def final(self) -> Array:
-        return next(reversed(self.frames.values()))
-
-
 def simulate(config: FieldConfig, seed: int = 0) -> Solution:
     grid = resolution.first_grid(config)
     refinements: list[str] = []
     while True:
         try:
-            return replace(_Run(config, grid, seed).solve(), refinements=refinements)
+            return replace(_solve_on(config, grid, seed), refinements=refinements)
         except resolution.UnresolvedError as problem:
             refinements.append(f"{problem} on {grid}")
             grid = resolution.finer_grid(config, grid, problem)
+
+
+def _solve_on(config: FieldConfig, grid: Grid, seed: int) -> Solution:
+    """With Scharfetter-Gummel fluxes, and then with central ones in each phase where those fail."""
+    central: set[int] = set()
+    while True:
+        try:
+            run = _Run(config, grid, seed, central)
+            solution = run.solve()
+            if run.in_doubt:
+                compare_frames(run.in_doubt, _Run(config, grid.refined([2]), seed, central).solve().frames)
+            return solution
+        except SmearedError as problem:
+            phase = sum(phase.at < problem.t for phase in config.phases)
+            if phase in central:
+                raise
+            central.add(phase)
 
 
 def observer_for(config: FieldConfig, grid: Grid, seed: int) -> Observer:
@@ -77,15 +62,18 @@ def observer_for(config: FieldConfig, grid: Grid, seed: int) -> Observer:
 class _Run:
     """One attempt, on one grid."""
 
-    def __init__(self, config: FieldConfig, grid: Grid, seed: int) -> None:
+    def __init__(self, config: FieldConfig, grid: Grid, seed: int, central: Set[int]) -> None:
         resolution.check_memory(config, grid, config.kernel.sigma, config.kernel.mu)
-        self.config, self.grid, self.solution = config, grid, Solution(grid)
+        self.config, self.grid, self.solution = config, grid, Solution(grid, central=bool(central))
+        self.central = central
         self.observer = observer_for(config, grid, seed)
         self.density = resolution.initial_density(config.initial, grid)
         self.level = float(self.density.mean())
         self.kernel = rules.KernelState(config.kernel.sigma, config.kernel.mu)
         self.switched_on = False
         self.watches = [LagWatch(grid, index, self.level * grid.size) for index in range(len(grid.axes))]
+        self.smear = SmearWatch(len(grid.axes), self.level * grid.size)
+        self.in_doubt: dict[float, Array] = {}
         self.frame_times = self._evenly(resolution.frame_count(config) - 1)
         self.perceived_times = self._evenly(_PERCEIVED_READINGS)
         readings = config.readings or (101 if len(grid.axes) == 1 else 41)
@@ -98,7 +86,7 @@ class _Run:
     def solve(self) -> Solution:
         phases = list(zip(self.config.timeline(), self.config.spans(), strict=True))
         # A fault in a late phase should not wait for the earlier ones to run.
-        forces = [self._forces(index, settings, start) for index, (settings, (start, _)) in enumerate(phases)]
+        forces = [self._forces(index, settings, span) for index, (settings, span) in enumerate(phases)]
         for index, (settings, (start, end)) in enumerate(phases):
             given = self.config.phases[index - 1].model_fields_set if index else ()
             if "kernel" in given:
@@ -109,20 +97,25 @@ class _Run:
             self._run_phase(settings, forces[index], start, end)
         return self.solution
 
-    def _forces(self, index: int, settings: Settings, start: float) -> Parameters:
+    def _forces(self, index: int, settings: Settings, span: tuple[float, float]) -> Parameters:
         """A phase's parameters, before its kernel and its switch have their say."""
         guidance = None
         if settings.target is not None and settings.active_rule == "guidance":
             shares = reachable_shares(settings.target, self.config.key(index, "target"), self.grid.axes[0])
             guidance = Guidance(shares * self.density.sum(), settings.guidance_strength)
-        potential = self._potential(settings, self.config.key(index, "potential"), start)
-        return Parameters(settings.diffusion, settings.migration, math.nan, math.nan, potential, guidance)
+        potential = self._potential(settings, self.config.key(index, "potential"), span)
+        central = index in self.central
+        return Parameters(
+            settings.diffusion, settings.migration, math.nan, math.nan, potential, guidance, central
+        )
 
-    def _potential(self, settings: Settings, key: str, start: float) -> Callable[[float], Array] | None:
+    def _potential(
+        self, settings: Settings, key: str, span: tuple[float, float]
+    ) -> Callable[[float], Array] | None:
         formula, points = settings.potential, self.grid.points
         if not formula.variables:
             return None
-        resolution.check_potential(formula, key, self.grid, start, settings.diffusion)
+        resolution.check_potential(formula, key, self.grid, span, settings.diffusion)
         if "t" in formula.variables:
             return lambda t: evaluate(formula, key, points, t).ravel()
         values = evaluate(formula, key, points).ravel()
@@ -139,9 +132,9 @@ class _Run:
             self._read(settings, stepper.equation, 0.0, perceive=True)
         # A kink at the start, such as at a periodic seam, gets a moment to diffuse before peaks are judged.
         widest = max(axis.spacing for axis in self.grid.axes)
-        settled = start + min(4 * widest**2 / settings.diffusion, (end - start) / 100)
+        settled = start + min(4 * widest**2 / forces.unit, (end - start) / 100)
         if forces.guidance:
-            # It drives steep fronts on its way, which do no harm to where it ends.
+            # It drives steep fronts on its way, which are no peaks.
             settled = end
         for t in sorted({t for t in self.reading_times if start < t < end} | updates | {end}):
             self._advance(stepper, t, settled)
@@ -161,20 +154,26 @@ class _Run:
             watch.restart()
         # A field at rest would otherwise step right over a pulse of the potential.
         longest = self.config.duration / 1000 if "t" in settings.potential.variables else math.inf
-        return Stepper(equation, self.density, start, end, self.config.tolerance, longest)
+        tolerance = (
+            min(self.config.tolerance / 100, CENTRAL_TOLERANCE) if forces.central else self.config.tolerance
+        )
+        return Stepper(equation, self.density, start, end, tolerance, longest)
 
     def _advance(self, stepper: Stepper, t: float, judge_from: float) -> None:
         try:
             for _ in stepper.run_to(t):
                 self.solution.steps += 1
-                if stepper.t >= judge_from:
+                settled = stepper.t >= judge_from
+                if settled:
                     resolution.check_peaks(stepper.equation, stepper.density, self.level, stepper.t)
                     for watch in self.watches:
                         watch.check(stepper.equation, stepper.density, stepper.t)
+                self.smear.add(stepper, settled)
         except StalledError:
             message = f"at t = {stepper.t:.6g} the density changes too fast to follow"
             raise Invalid(message, help="weaken or slow the forces, or raise `diffusion`") from None
         self.density = stepper.at(t)
+        self.smear.judge(t)
         resolution.check_kernel(stepper.equation, self.density)
 
     def _read(
@@ -183,19 +182,22 @@ class _Run:
         density = self._clipped(t)
         if t in self.frame_times:
             self.solution.frames[t] = density.reshape(self.grid.shape)
+            if self.smear.doubts(equation, density):
+                self.in_doubt[t] = density
         axis, sigma, mu = self.grid.axes[0], self.kernel.sigma, self.kernel.mu
         distance = paper_distance = None
         if settings.target is not None:
             distance = true_distance(density, axis, settings.target)
             if perceive:
                 paper_distance = self.observer.distance(density, settings.target, sigma, mu, initial=t == 0)
-        x, shares = axis.centres, density.reshape(axis.cells, -1).sum(axis=1) / density.sum()
+        # Far from a narrow peak, the solver's noise cancels in the moments unless it is clipped.
+        x, shares = axis.centres, self.density.reshape(axis.cells, -1).sum(axis=1) / density.sum()
         mean = float(shares @ x)
         reading = Reading(
             t=t,
             peaks=len(find_clusters(self.grid, density)),
             mean=mean,
-            sd=math.sqrt(shares @ (x - mean) ** 2),
+            sd=math.sqrt(max(shares @ (x - mean) ** 2, 0)),
             highest=float(density.max()),
             energy=equation.free_energy(t, density),
             sigma=sigma,
@@ -215,7 +217,7 @@ class _Run:
         solution.clipped = max(solution.clipped, kept / mass - 1)
         if solution.clipped > self.config.tolerance:
             cause = f"at t = {t:.3g} a share of {solution.clipped:.2g} of the mass is negative"
-            raise resolution.UnresolvedError(cause, [2] * len(self.grid.axes))
+            raise SmearedError(t, cause, [2] * len(self.grid.axes))
         return positive * (mass / kept)
 
     def _update(self, settings: Settings, reading: Reading, density: Array) -> bool:

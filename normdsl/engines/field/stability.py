@@ -53,7 +53,7 @@ def analyse(grid: Grid, parameters: Parameters, level: float) -> Stability:
     def rate(omega: float) -> float:
         return float(growth_rate(omega, parameters, level))
 
-    strength = abs(parameters.migration) * level / parameters.diffusion
+    strength = abs(parameters.migration) * level / parameters.unit
     if strength <= 1:
         return Stability()
     # Beyond this, Q's Gaussian factor alone keeps every ripple from growing.

@@ -23,6 +23,9 @@ _RESIDUAL_SHARE = 0.1
 # Errors are measured against the departure from uniformity, down to this share of the mass.
 _FAINTEST = 1e-8
 _MOST_STEPS = 200_000
+# Orders over 2 are not A-stable. Under undamped drift they ring, and that keeps steps short after all real
+# motion has ended. So they are left when a step changes the density by less than this many allowances.
+_AT_REST = 100
 
 
 class StalledError(Exception):
@@ -51,6 +54,10 @@ class Stepper:
     @property
     def density(self) -> Array:
         return self._history[0]  # type: ignore[no-any-return]
+
+    @property
+    def finished(self) -> bool:
+        return self.t == self._end
 
     def run_to(self, t: float) -> Iterator[None]:
         """Step until `t` is reached or passed, pausing after each step."""
@@ -109,11 +116,14 @@ class Stepper:
 
     def _choose_step(self, allowed: float) -> None:
         """Move to the neighbouring order that allows the longest step."""
+        highest = MAX_ORDER
+        if self.equation.parameters.central and np.abs(self._history[1]).sum() < _AT_REST * allowed:
+            self._order, highest = min(self._order, 2), 2
         sizes = np.abs(self._history[self._order : self._order + 3]).sum(axis=1).tolist()
         growth, order = max(
             ((allowed * (order + 1) / max(size, 1e-20 * allowed)) ** (1 / (order + 1)), order)
             for order, size in enumerate(sizes, self._order - 1)
-            if 1 <= order <= MAX_ORDER
+            if 1 <= order <= highest
         )
         self._order = order
         self._resize(min(0.8 * growth, 10.0, self._longest / self._step))

@@ -16,7 +16,8 @@ from normdsl.engines.field.clusters import find_clusters
 from normdsl.engines.field.equation import Parameters
 from normdsl.engines.field.formulas import evaluate
 from normdsl.engines.field.grid import Grid
-from normdsl.engines.field.simulation import Reading, Solution, observer_for, simulate
+from normdsl.engines.field.simulation import observer_for, simulate
+from normdsl.engines.field.solution import Reading, Solution
 from normdsl.runs.stage import StageContext, StageResult
 
 _FINAL = ("peaks", "highest", "mean", "sd", "distance", "paper_distance", "sigma", "mu")
@@ -26,7 +27,8 @@ def run(config: FieldConfig, context: StageContext) -> StageResult:
     solution = simulate(config, context.seed)
     grid, last = solution.grid, solution.readings[-1]
     level = float(solution.final.mean())
-    parameters = Parameters(config.diffusion, config.migration, config.kernel.sigma, config.kernel.mu)
+    sigma, mu = config.kernel.sigma, config.kernel.mu
+    parameters = Parameters(config.diffusion, config.migration, sigma, mu, central=solution.central)
     linear = stability.analyse(grid, parameters, level)
     growth = _growth(grid, parameters, level, linear)
     metrics: dict[str, Any] = {name: value for name in _FINAL if (value := getattr(last, name)) is not None}
