@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
@@ -11,9 +10,8 @@ import numpy as np
 
 from normdsl.diagnostics import Diagnostic, InputError, counted, error
 from normdsl.logs import ids, layout
-from normdsl.logs.cells import Coded, Codes, Mask
+from normdsl.logs.cells import Codes, Mask
 from normdsl.logs.columns import Column
-from normdsl.logs.missing import NO_TEXT
 from normdsl.logs.parts import Part
 from normdsl.semantics.model import Clock
 
@@ -114,7 +112,8 @@ class Agents:
         if time is None or (nearest.within and nearest.is_duration != (time.clock is Clock.TIMESTAMPS)):
             has = "no times" if time is None else time.clock
             raise error(f"this limit does not fit the log, which has {has}", nearest.key.span)
-        keys = _keys([part.table.column(nearest.key.text, nearest.key.span) for part in self._rows.parts])
+        columns = [part.table.column(nearest.key.text, nearest.key.span) for part in self._rows.parts]
+        keys = ids.keys(layout.concatenate([column.coded() for column in columns])).codes
         return layout.nearest_agents(agents, keys, time.values, nearest.within)
 
 
@@ -131,11 +130,3 @@ def _are_joined(one: Part, other: Part) -> bool:
         return False
     does = one.settings.text("does"), other.settings.text("does")
     return one.table.columns != other.table.columns or does[0] != does[1]
-
-
-def _keys(columns: Sequence[Column]) -> Codes:
-    """A code for each row's id, or -1 if it has none."""
-    written = layout.concatenate([column.coded() for column in columns])
-    keys: Coded = ids.respelt(written, ids.canonical(written.values))
-    missing = keys.spread(keys.values.str.to_lowercase().is_in(NO_TEXT | {""}), True)
-    return np.where(missing, -1, keys.codes)

@@ -58,7 +58,9 @@ class Column:
 
     def error(self, row: int, problem: str, help: str | None = None) -> InputError:
         """An error about one cell. The problem goes on from its value, as in "is not a number"."""
-        return error(f"{self.shown(row)} in column `{self.name}` {problem}", self.locate(row), help)
+        return error(
+            f"{self.shown(row)} in column `{self.name}` {problem}", self.locate(row), help, column=self.name
+        )
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -15,11 +15,11 @@ from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
 from normdsl.logs import cells, times
 from normdsl.logs.cells import Codes, Floats, Mask
 from normdsl.logs.columns import Column
+from normdsl.logs.headers import loose
 from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.layout import Layout
 from normdsl.logs.missing import NO_TEXT, PERHAPS_NO_TEXT
 from normdsl.logs.rows import Rows, joined, spelt_as
-from normdsl.logs.sheets import loose
 from normdsl.logs.times import Times
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import StateDecl, Vocabulary, fold

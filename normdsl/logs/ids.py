@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from normdsl.logs.cells import Coded, Mask
-from normdsl.logs.missing import NO_VALUE
+from normdsl.logs.missing import NO_TEXT, NO_VALUE
 
 ACCEPT = "`--ids exact` or `log { ids = exact }` accepts the ids as they are"
 
@@ -51,6 +51,13 @@ def respelt(ids: Coded, spellings: pl.Series) -> Coded:
         return ids
     merged = Coded.of(spellings)
     return Coded(ids.spread(merged.codes, -1), merged.values)
+
+
+def keys(ids: Coded) -> Coded:
+    """Ids to join rows by. `NULL` and its like match nothing."""
+    spellings = canonical(ids.values)
+    nothing = spellings.str.to_lowercase().is_in(NO_TEXT | {""})
+    return respelt(ids, spellings.set(nothing, None) if nothing.any() else spellings)
 
 
 def each_apart(ids: Coded, rows: Mask) -> Coded:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, InputError, Severity, counted, error, listed
-from normdsl.logs import cells, stamps, times
+from normdsl.logs import cells, ids, stamps, times
 from normdsl.logs.columns import Column
 from normdsl.logs.filters import Filter, columns_in
 from normdsl.logs.histories import Labels
@@ -194,7 +194,9 @@ class Part:
         )
         other = Table.of(sheet).filled([])
         pairs = [(self.table.column(a.text, a.span), other.column(b.text, b.span)) for a, b in lookup.on]
-        codes = [cells.merge_labels([ours.labels(), theirs.labels()]) for ours, theirs in pairs]
+        codes = [
+            cells.merge_labels([cells.labels(ids.keys(side.coded())) for side in pair]) for pair in pairs
+        ]
         ours, theirs = (
             pl.DataFrame({str(place): pair[side].codes for place, pair in enumerate(codes)})
             for side in (0, 1)

@@ -13,8 +13,7 @@ import polars as pl
 from normdsl.diagnostics import Diagnostic, InputError, error
 from normdsl.logs import stamps, typed
 from normdsl.logs.cells import EXACT_BELOW, Coded, Mask, categorical
-from normdsl.logs.headers import GAPS, Headers, later_header_notes
-from normdsl.logs.headers import loose as loose
+from normdsl.logs.headers import GAPS, Headers, later_header_notes, loose
 from normdsl.logs.histories import Indices
 from normdsl.logs.opening import reading
 from normdsl.logs.stamps import Stamps
@@ -129,7 +128,12 @@ class Sheet:
             cells = columns[place]
             if fault := typed.unreadable(cells):
                 message = f"column `{self.columns[place]}` holds {fault[1]}"
-                raise error(message, self.locate(fault[0]), "give each row one text, number, bool or time")
+                raise error(
+                    message,
+                    self.locate(fault[0]),
+                    "give each row one text, number, bool or time",
+                    column=self.columns[place],
+                )
             with reading(self.name, f"column `{self.columns[place]}` cannot be read"):
                 yield self._kept(cells, kind)
 

@@ -208,8 +208,10 @@ class XesSheet(Sheet):
             )
         names = self._column(TRACE_NAME).gather(firsts).drop_nulls()
         if (repeated := names.filter(names.is_duplicated())).len():
-            message = f"traces that share a name, such as `{repeated[0]}`, are read as one history"
-            self.notes.append(Diagnostic(message, self.name, severity="warning"))
+            message = "traces that share a name are read as one history"
+            self.notes.append(
+                Diagnostic(message, self.name, severity="warning", detail=f"such as `{repeated[0]}`")
+            )
 
     def read(self, places: Sequence[int], rows: Indices | slice | None = None) -> list[pl.Series]:
         columns = (self._column(self._keys[place]) for place in places)

@@ -163,7 +163,9 @@ def test_time_states(saved):
         "agent,time,action,due\na,2024-01-01T08:00+01:00,Give,2024-01-01T07:30Z\nb,2024-01-01T09:00+01:00,Give,2024-01-01T07:30Z\nc,2024-01-01T09:00Z,Give,\n"
     )
     assert counts(path, "t <= a.due") == (1, 1, 1)
-    assert "--timezone" in refusal(saved("agent,time,due\na,2024-01-01T08:00Z,2024-01-02\n"), "t <= a.due")
+    assert "--timezone" in refusal(
+        saved("agent,time,due\na,2024-01-01T08:00Z,2024-01-02 09:00\n"), "t <= a.due"
+    )
     assert "mix whole-number times" in refusal(saved("agent,time,due\na,3,2024-01-02\n"), "t <= a.due")
 
 

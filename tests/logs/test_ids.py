@@ -129,3 +129,12 @@ def test_init_drafts_ids_as_text(tmp_path, name, values, kind):
     table(["p", "q"]).with_columns(pl.Series(name, values)).write_csv(tmp_path / "log.csv")
     [state] = normdsl.parse(normdsl_command("init", tmp_path / "log.csv").out).vocabulary.states.values()
     assert state.type == kind
+
+
+def test_a_lookup_matches_a_number_however_it_is_written_and_never_matches_null():
+    source = {
+        "labs": pl.DataFrame({"agent": "p", "t": [1, 2], "item": ["50912.0", "NULL"]}),
+        "items": pl.DataFrame({"item": ["50912", "NULL"], "dose": [3, 4]}),
+    }
+    log = histories(source, "a.dose > 1", 'log { table labs { lookup items { on = "item" } } }')
+    assert pl.Series(log.states["dose"]).fill_nan(None).to_list() == [3, None]
