@@ -121,8 +121,10 @@ def _weighted_sums(values: Array, weights: Array) -> Array:
     padded, sums = np.zeros(cells + 2 * margin), np.empty(cells)
     for i in range(cells):
         padded[margin + i], sums[i] = values[i], weights[0] * values[i]
-    for distance in range(1, margin):
-        left, right, weight = padded[margin - distance :], padded[margin + distance :], weights[distance]
+    # Two distances at a time, which halves the passes over the sums.
+    for distance in range(1, margin, 2):
+        near, far = weights[distance], weights[distance + 1] if distance + 1 < margin else 0.0
+        left, right = padded[margin - distance - 1 :], padded[margin + distance :]
         for i in range(cells):
-            sums[i] += weight * (left[i] + right[i])
+            sums[i] += near * (left[i + 1] + right[i]) + far * (left[i] + right[i + 1])
     return sums

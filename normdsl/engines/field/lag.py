@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from normdsl.engines.field.equation import Equation
+from normdsl.engines.field.equation import Equation, Parameters
 from normdsl.engines.field.grid import Array, Grid
 from normdsl.engines.field.kernel import reach
 from normdsl.engines.field.resolution import UnresolvedError
@@ -21,15 +21,18 @@ class LagWatch:
 
     def __init__(self, grid: Grid, index: int, total: float) -> None:
         self._grid, self._index, self._total = grid, index, total
-        self._axis, self._centres = grid.axes[index], grid.axes[index].centres
-        self._others = tuple(other for other in range(len(grid.axes)) if other != index)
-        self._potential = self._forces = np.empty(0)
+        self._axis = grid.axes[index]
+        self._potential = self._forces = self._places = np.empty(0)
         self._last: tuple[float, float, float] | None = None
         self._lag = self._travel = 0.0
 
-    def restart(self) -> None:
+    def restart(self, p: Parameters) -> None:
         """The forces have just changed, so the last speed says nothing about the next step."""
-        self._last = None
+        axis, self._last = self._axis, None
+        edge = math.ceil(reach(p.sigma, p.mu) / axis.spacing) if axis.boundary == "mirror" else 1
+        x = np.broadcast_to(self._grid.points[self._index], self._grid.shape).ravel()
+        near_an_end = np.minimum(x - axis.low, axis.high - x) < edge * axis.spacing
+        self._places = np.array([x, near_an_end * (p.diffusion / axis.spacing)]) / self._total
 
     def check(self, equation: Equation, density: Array, t: float) -> None:
         last, self._last = self._last, self._measure(equation, density, t)
@@ -40,14 +43,13 @@ class LagWatch:
         self._lag += expected - (mean - old_mean)
         self._travel += abs(expected)
         if abs(self._lag) > max(self._axis.spacing, self._travel / 100):
-            factors = [1 if other in self._others else 2 for other in range(len(self._grid.axes))]
+            factors = [2 if other == self._index else 1 for other in range(len(self._grid.axes))]
             raise UnresolvedError(f"by t = {t:.3g} a narrow peak has stuck to the grid", factors)
 
     def _measure(self, equation: Equation, density: Array, t: float) -> tuple[float, float, float] | None:
         """The time, the mean and the speed that it should have, if the law can be relied on now."""
         p, spacing = equation.parameters, self._axis.spacing
-        if p.potential is None:
-            return None
+        assert p.potential is not None
         if (potential := p.potential(t)) is not self._potential:
             force = -np.gradient(potential.reshape(self._grid.shape), spacing, axis=self._index).ravel()
             self._potential, self._forces = potential, np.array([force, np.abs(force)]) / self._total
@@ -55,7 +57,5 @@ class LagWatch:
         # Where opposed forces nearly balance, what is left of them is only the error of the sum.
         if abs(speed) <= gross / 2:
             return None
-        line = density.reshape(self._grid.shape).sum(axis=self._others)
-        edge = math.ceil(reach(p.sigma, p.mu) / spacing) if self._axis.boundary == "mirror" else 1
-        pressure = p.diffusion / spacing * (line[:edge].sum() + line[-edge:].sum()) / self._total
-        return None if pressure > abs(speed) / 1000 else (t, float(line @ self._centres) / self._total, speed)
+        mean, pressure = (self._places @ density).tolist()
+        return None if pressure > abs(speed) / 1000 else (t, mean, speed)

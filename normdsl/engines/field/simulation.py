@@ -72,6 +72,7 @@ class _Run:
         self.kernel = rules.KernelState(config.kernel.sigma, config.kernel.mu)
         self.switched_on = False
         self.watches = [LagWatch(grid, index, self.level * grid.size) for index in range(len(grid.axes))]
+        self.watching: list[LagWatch] = []
         self.smear = SmearWatch(len(grid.axes), self.level * grid.size)
         self.in_doubt: dict[float, Array] = {}
         self.frame_times = self._evenly(resolution.frame_count(config) - 1)
@@ -150,8 +151,9 @@ class _Run:
         potential = forces.potential if self.switched_on else None
         equation = Equation(self.grid, replace(forces, sigma=sigma, mu=mu, potential=potential))
         resolution.check_kernel(equation, self.density)
-        for watch in self.watches:
-            watch.restart()
+        self.watching = self.watches if potential else []
+        for watch in self.watching:
+            watch.restart(equation.parameters)
         # A field at rest would otherwise step right over a pulse of the potential.
         longest = self.config.duration / 1000 if "t" in settings.potential.variables else math.inf
         tolerance = (
@@ -166,7 +168,7 @@ class _Run:
                 settled = stepper.t >= judge_from
                 if settled:
                     resolution.check_peaks(stepper.equation, stepper.density, self.level, stepper.t)
-                    for watch in self.watches:
+                    for watch in self.watching:
                         watch.check(stepper.equation, stepper.density, stepper.t)
                 self.smear.add(stepper, settled)
         except StalledError:

@@ -67,10 +67,8 @@ class Stepper:
 
     def at(self, t: float) -> Array:
         """The density at a time within the last step."""
-        return _newton_basis(np.array([(t - self.t) / self._step]), self._order)[0] @ self._rows()  # type: ignore[no-any-return]
-
-    def _rows(self) -> Array:
-        return self._history[: self._order + 1]
+        weights = _newton_basis(np.array([(t - self.t) / self._step]), self._order)[0]
+        return weights @ self._history[: self._order + 1]  # type: ignore[no-any-return]
 
     def _allowance(self, departure: float) -> float:
         return self._tolerance * max(departure, _FAINTEST * self._mean * len(self._change))
@@ -130,10 +128,8 @@ class Stepper:
 
     def _resize(self, factor: float) -> None:
         """Sample the history's polynomial at the new step, and difference it again."""
-        back = -np.arange(self._order + 1.0)
-        change = _newton_basis(back, self._order) @ _newton_basis(factor * back, self._order)
-        rows = self._rows()[1:]
-        rows[:] = change[1:, 1:] @ rows
+        rows = self._history[1 : self._order + 1]
+        rows[:] = _resampling(factor, self._order) @ rows
         self._step *= factor
         self._equal_steps = 0
 
@@ -147,6 +143,19 @@ def _newton_basis(offsets: Array, order: int) -> Array:
         for j in range(order):
             basis[i, j + 1] = basis[i, j] * (offsets[i] + j) / (j + 1)
     return basis
+
+
+@compiled
+def _resampling(factor: float, order: int) -> Array:
+    """The matrix that turns backward differences into those at `factor` times the step."""
+    back = -np.arange(order + 1.0)
+    differences, values = _newton_basis(back, order), _newton_basis(factor * back, order)
+    change = np.zeros((order, order))
+    for i in range(order):
+        for j in range(order):
+            for k in range(order + 1):
+                change[i, j] += differences[i + 1, k] * values[k, j + 1]
+    return change
 
 
 @compiled
