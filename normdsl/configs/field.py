@@ -19,6 +19,8 @@ from normdsl.configs.base import Config, Formula, Invalid, Mixture, StageConfig
 
 AXES = ("x", "y", "z")
 MOST_UPDATES = 100_000
+# Unless `refine` is set, a grid may grow to this many times its cells.
+MOST_GROWTH = 16
 
 Boundary = Literal["walls", "mirror", "periodic"]
 Rule = Literal["fixed", "guidance", "published", "narrowing", "drift"]
@@ -74,6 +76,8 @@ class Paper(Config):
     """Its final number of clusters."""
     distance: PositiveFloat | None = None
     """Its final distance D."""
+    caveat: str = ""
+    """What a reader must know before taking agreement as support for the claim."""
 
 
 class Settings(Config):
@@ -90,7 +94,9 @@ class Settings(Config):
     switch_at_clusters: NonNegativeInt = 0
     """The potential is off until an update finds at least this many clusters, and then stays on."""
     target: Mixture | None = None
-    """The norm that distances are measured to, and that guidance steers to. One dimension only."""
+    """The norm that guidance steers to, and that distances are measured to. One dimension only."""
+    observed: Mixture | None = None
+    """A mixture, such as a survey's, that is only measured against and never moves the run. One dimension only."""
     rule: Rule | None = None
     """`guidance` steers to the target, and is the default when there is one; `fixed` is the default without.
     `published` (section 5.1), `narrowing` (the same, then narrower once there is one cluster) and `drift`
@@ -119,6 +125,11 @@ class Settings(Config):
         return self.rule or ("fixed" if self.target is None else "guidance")
 
     @property
+    def yardstick(self) -> Mixture | None:
+        """What `distance` and `paper_distance` are measured to."""
+        return self.target or self.observed
+
+    @property
     def adapts(self) -> bool:
         return self.active_rule not in ("fixed", "guidance")
 
@@ -140,8 +151,10 @@ class FieldConfig(Settings, StageConfig):
         "highest": "The highest density at the end.",
         "mean": "The mean opinion at the end, along x.",
         "sd": "The standard deviation of opinions at the end, along x.",
-        "distance": "The true Wasserstein distance from the final density to the target.",
-        "paper_distance": "The paper's D: the mean distance of agents' perceptions to the target.",
+        "distance": "The true Wasserstein distance from the final density to `target`, or else to `observed`.",
+        "observed_distance": "The same distance to `observed`, with or without a target.",
+        "paper_distance": "The paper's D: the mean distance of agents' perceptions to `target`, or else to `observed`.",
+        "steered": "1 if guidance steered the run in any phase, and 0 if not.",
         "published_distance": "If the run ends under `narrowing`, the D that the rule as printed ends at.",
         "sigma": "The kernel's final sigma.",
         "mu": "The kernel's final mu.",
@@ -154,7 +167,8 @@ class FieldConfig(Settings, StageConfig):
     }
     TABLES: ClassVar[dict[str, str]] = {
         "density": "`t, x, density`, with `y` and `z` where they exist: the density at each frame.",
-        "series": "`t, peaks, mean, sd, highest, energy, sigma, mu, potential_on, distance, paper_distance`.",
+        "series": "`t, peaks, mean, sd, highest, energy, sigma, mu, potential_on, distance, paper_distance, "
+        "observed_distance`.",
         "clusters": "`x, density`, with `y` and `z` where they exist: the final peaks.",
         "growth": "`omega, predicted, measured`: growth rates of small ripples.",
         "perception": "`x, weight, mean, sd`: what each location finally perceives (SINP), in 1-D.",
@@ -216,6 +230,8 @@ class FieldConfig(Settings, StageConfig):
             if settings.target is not None and count > 1:
                 advice = "in more dimensions, steer with a `potential`"
                 raise Invalid("a target needs a 1-D domain", self.key(index, "target"), advice)
+            if settings.observed is not None and count > 1:
+                raise Invalid("an observed mixture needs a 1-D domain", self.key(index, "observed"))
         return self
 
     @model_validator(mode="after")
@@ -236,6 +252,14 @@ class FieldConfig(Settings, StageConfig):
             if given and all(settings.rule != "drift" for settings in self.timeline()):
                 raise Invalid(f"`{key}` does nothing under this rule", key, "add `rule = drift`")
         return self
+
+    @property
+    def frame_count(self) -> int:
+        return self.frames or (101, 9, 5)[len(self.domain) - 1]
+
+    @property
+    def reading_count(self) -> int:
+        return self.readings or (101 if len(self.domain) == 1 else 41)
 
     def timeline(self) -> list[Settings]:
         """The settings in force from the start, and then in each phase."""

@@ -76,6 +76,8 @@ def test_a_run_is_refused_with_the_cause(keys, key, message):
         ({"initial": "1 + t"}, "cannot use `t`"),
         ({"rule": "narrowing"}, "needs a `target`"),
         ({"target": TARGET, "domain": [[-5, 5]] * 2}, "needs a 1-D domain"),
+        ({"observed": TARGET, "domain": [[-5, 5]] * 2}, "needs a 1-D domain"),
+        ({"observed": TARGET, "rule": "guidance"}, "needs a `target`"),
         ({"phases": [{"at": 200}]}, "the run ends at 150"),
         ({"phases": [{"at": 20}, {"at": 10}]}, "the next phase starts at 10"),
         ({"effect": 2}, "`effect` does nothing"),

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from normdsl.configs.base import Formula, Invalid
-from normdsl.configs.field import FieldConfig
+from normdsl.configs.field import MOST_GROWTH, FieldConfig
 from normdsl.engines.field.equation import Equation
 from normdsl.engines.field.formulas import evaluate, hidden_detail, place
 from normdsl.engines.field.grid import Array, Axis, Grid
@@ -23,8 +23,6 @@ from normdsl.engines.field.stepper import MAX_ITERATIONS
 _SHARPEST = 0.25
 # The share of the mass, and the energy in units of d, that may hide between cell centres.
 _HIDDEN_MASS, _HIDDEN_ENERGY = 1e-3, 0.1
-# Unless `refine` is set, a grid may grow to this many times its cells.
-_MOST_GROWTH = 16
 
 
 class UnresolvedError(Exception):
@@ -46,16 +44,13 @@ def first_grid(config: FieldConfig) -> Grid:
     )
 
 
-def frame_count(config: FieldConfig) -> int:
-    return config.frames or (101, 9, 5)[len(config.domain) - 1]
-
-
 def finer_grid(config: FieldConfig, grid: Grid, problem: UnresolvedError) -> Grid:
     """The grid to try next. If that is out of bounds, the run is refused."""
     finer = grid.refined(problem.factors)
     needed = _gigabytes(config, finer, config.kernel.sigma, config.kernel.mu)
     growth = [cells // given for cells, given in zip(finer.shape, first_grid(config).shape, strict=True)]
-    if max(growth) > config.refine if config.refine else math.prod(growth) > _MOST_GROWTH:
+    too_fine = max(growth) > config.refine if config.refine else math.prod(growth) > MOST_GROWTH
+    if too_fine:
         advice = "raise `cells` or `refine`, or narrow the `domain`"
     elif needed > config.memory_gb:
         advice = f"that takes about {needed:.3g} GB: raise `memory_gb`, or narrow the `domain`"
@@ -68,7 +63,7 @@ def _gigabytes(config: FieldConfig, grid: Grid, sigma: float, mu: float) -> floa
     count = len(grid.axes)
     solver = 24 + 2 * MAX_ITERATIONS + 15 * count
     # A frame is held as an array, and again as rows of a table.
-    frames = frame_count(config) * (count + 4)
+    frames = config.frame_count * (count + 4)
     padded = math.prod(map(float, padded_shape(grid, sigma, mu)))
     return 8e-9 * (math.prod(map(float, grid.shape)) * (solver + frames) + 5 * padded)
 
@@ -79,7 +74,7 @@ def check_memory(config: FieldConfig, grid: Grid, sigma: float, mu: float) -> No
         return
     cost = f"needs about {needed:.3g} GB, and the limit is {config.memory_gb:g} GB"
     if _gigabytes(config, grid, 0, 0) > config.memory_gb:
-        message = f"a grid of {grid} with {frame_count(config)} frames {cost}"
+        message = f"a grid of {grid} with {config.frame_count} frames {cost}"
         raise Invalid(message, "cells", "lower `cells` or `frames`, or raise `memory_gb`")
     message = f"a kernel that reaches so far beyond the walls {cost}"
     raise Invalid(message, "kernel", "narrow the kernel, lower `cells`, or raise `memory_gb`")

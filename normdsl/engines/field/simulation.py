@@ -75,10 +75,9 @@ class _Run:
         self.watching: list[LagWatch] = []
         self.smear = SmearWatch(len(grid.axes), self.level * grid.size)
         self.in_doubt: dict[float, Array] = {}
-        self.frame_times = self._evenly(resolution.frame_count(config) - 1)
+        self.frame_times = self._evenly(config.frame_count - 1)
         self.perceived_times = self._evenly(_PERCEIVED_READINGS)
-        readings = config.readings or (101 if len(grid.axes) == 1 else 41)
-        self.reading_times = self.frame_times | self._evenly(readings - 1)
+        self.reading_times = self.frame_times | self._evenly(config.reading_count - 1)
 
     def _evenly(self, parts: int) -> set[float]:
         duration = self.config.duration
@@ -187,11 +186,9 @@ class _Run:
             if self.smear.doubts(equation, density):
                 self.in_doubt[t] = density
         axis, sigma, mu = self.grid.axes[0], self.kernel.sigma, self.kernel.mu
-        distance = paper_distance = None
-        if settings.target is not None:
-            distance = true_distance(density, axis, settings.target)
-            if perceive:
-                paper_distance = self.observer.distance(density, settings.target, sigma, mu, initial=t == 0)
+        yardstick, paper_distance = settings.yardstick, None
+        if yardstick and perceive:
+            paper_distance = self.observer.distance(density, yardstick, sigma, mu, initial=t == 0)
         # Far from a narrow peak, the solver's noise cancels in the moments unless it is clipped.
         x, shares = axis.centres, self.density.reshape(axis.cells, -1).sum(axis=1) / density.sum()
         mean = float(shares @ x)
@@ -205,8 +202,9 @@ class _Run:
             sigma=sigma,
             mu=mu,
             potential_on=equation.parameters.potential is not None,
-            distance=distance,
+            distance=true_distance(density, axis, yardstick) if yardstick else None,
             paper_distance=paper_distance,
+            observed_distance=true_distance(density, axis, settings.observed) if settings.observed else None,
         )
         self.solution.readings.append(reading)
         return reading, density

@@ -22,6 +22,7 @@ class Reading:
     potential_on: bool
     distance: float | None
     paper_distance: float | None
+    observed_distance: float | None
 
 
 @dataclass

@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from normdsl.configs.field import FieldConfig, Paper
-from normdsl.report.blocks import Block, Claim, Claims, Figure, Folded, Heading, Stats, Table, Text
+from normdsl.report.blocks import Block, Callout, Claim, Claims, Figure, Folded, Heading, Stats, Table, Text
 from normdsl.report.stages import field_figures as figures
 from normdsl.runs.results import Run, StageRuns
 
@@ -43,13 +43,16 @@ def _blocks(run: FieldRun) -> Iterator[Block]:
         "peaks": "final clusters",
         "mean": "mean opinion",
         "sd": "spread (sd)",
-        "distance": "true distance",
+        "distance": "true distance, steered" if run.metrics.get("steered") else "true distance",
+        **({"observed_distance": "distance to observed"} if run.config.timeline()[-1].target else {}),
         "paper_distance": "perceived distance D",
         "published_distance": "D, printed rule",
     }
     yield Stats({label: _rounded(run, name) for name, label in labels.items() if name in run.metrics})
     if run.config.paper is not None:
         yield Claims(list(_claims(run, run.config.paper)))
+        if run.config.paper.caveat:
+            yield Callout(run.config.paper.caveat)
     yield from _evolution(run)
     yield from _stability(run)
     if "perception" in run.tables:
@@ -108,13 +111,13 @@ def _evolution(run: FieldRun) -> Iterator[Block]:
         depth = ", as its highest value along z" if dimensions == 3 else ""
         yield Figure("frames", figures.frames(run), f"The density{depth}. Each panel has its own scale.")
         yield Figure("space_time", figures.space_time(run), "The density of x alone, over time.")
-    caption = "The free energy can rise only when the kernel, the potential or the target changes."
+    caption = "The free energy can rise only at a phase or an update, or while the potential changes."
     yield Figure("history", figures.history(run), caption + phases)
     if run.table("series")["distance"].is_not_null().any():
         caption = (
-            "W1 is the Wasserstein distance from the density to the target. The paper's D averages the "
-            "distance of what each agent perceives, so it stays large on a target with several modes "
-            "however well that is matched."
+            "W1 is the Wasserstein distance from the density to the target, or without one to the observed "
+            "mixture. The paper's D averages the distance of what each agent perceives, so it stays large on "
+            "modes too far apart for one agent to see, however well they are matched."
         )
         yield Figure("distances", figures.distances(run), caption + phases)
     if run.metrics["peaks"]:
@@ -158,5 +161,6 @@ def _stability(run: FieldRun) -> Iterator[Block]:
     if abs(compression) > 1e-9:
         yield Text(
             f"The paper's Eq. 7 adds `2k`, the potential's curvature, to every rate: here {compression:.3g}. "
-            "That is the whole background being compressed, ripple and all, and it makes no clusters."
+            "That is the whole background being compressed, ripple and all, and no instability. A potential "
+            "can still bring clusters about, by raising `Ph` until ripples grow."
         )

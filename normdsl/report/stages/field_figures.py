@@ -73,17 +73,18 @@ def space_time(run: FieldRun) -> Figure:
 
 def profiles(run: FieldRun) -> Figure:
     times, values = _frames(run)
-    axis, target = _x_axis(run), run.config.timeline()[-1].target
+    axis, last = _x_axis(run), run.config.timeline()[-1]
     figure, (whole, near) = subplots(1, 2, height=3)
     shown = values[-1]
     for axes in (whole, near):
         axes.plot(axis.centres, values[0], color=GREY, linewidth=1, label="t = 0")
         axes.plot(axis.centres, values[-1], color=BLUE, label=f"t = {times[-1]:g}")
         axes.set(xlabel="opinion x")
-    if target is not None:
-        goal = cell_shares(target, axis) * shown.sum()
-        for axes in (whole, near):
-            axes.plot(axis.centres, goal, color=ORANGE, linestyle="--", label="target, as cell averages")
+    for name, mixture, colour in (("target", last.target, ORANGE), ("observed", last.observed, GREEN)):
+        if mixture is not None:
+            goal = cell_shares(mixture, axis) * shown.sum()
+            for axes in (whole, near):
+                axes.plot(axis.centres, goal, color=colour, linestyle="--", label=f"{name}, as cell averages")
     top = int(shown.argmax())
     low = np.flatnonzero(shown < shown[top] / 2)
     width = 5 * max(np.abs(low - top).min() if len(low) else axis.cells, 2) * axis.spacing
@@ -93,7 +94,7 @@ def profiles(run: FieldRun) -> Figure:
     # A target narrower than a cell would flatten everything else.
     highest = values[[0, -1]].max()
     whole.set_ylim(0, np.clip(whole.get_ylim()[1], 1.1 * highest, 1.5 * highest))
-    figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 
 
@@ -144,11 +145,14 @@ def distances(run: FieldRun) -> Figure:
     for (table, column, label), style in zip(lines, ("-", "-", "--"), strict=False):
         series = run.table(table).drop_nulls(column)
         axes.plot(series["t"], series[column], label=label, linestyle=style)
+    if any(settings.target and settings.observed for settings in run.config.timeline()):
+        series = run.table("series")
+        axes.plot(series["t"], series["observed_distance"], ":", label="W1 to the observed mixture")
     if run.config.paper and (printed := run.config.paper.distance):
         axes.plot(
             run.config.duration, printed, "*", color=INK, markersize=11, label=f"the paper's {printed:.4g}"
         )
-    axes.set(xlabel="time", ylabel="distance to the target", yscale="log")
+    axes.set(xlabel="time", ylabel="distance", yscale="log")
     low, high = axes.get_ylim()
     plain = FuncFormatter(lambda value, _: f"{value:g}")
     axes.yaxis.set_major_formatter(plain)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from normdsl.configs.field import AXES, FieldConfig, Settings
+from normdsl.configs.field import AXES, MOST_GROWTH, FieldConfig, Settings
 from normdsl.diagnostics import Diagnostic
 from normdsl.engines.field import stability
 from normdsl.engines.field.clusters import find_clusters
@@ -20,7 +20,7 @@ from normdsl.engines.field.simulation import observer_for, simulate
 from normdsl.engines.field.solution import Reading, Solution
 from normdsl.runs.stage import StageContext, StageResult
 
-_FINAL = ("peaks", "highest", "mean", "sd", "distance", "paper_distance", "sigma", "mu")
+_FINAL = ("peaks", "highest", "mean", "sd", "distance", "observed_distance", "paper_distance", "sigma", "mu")
 
 
 def run(config: FieldConfig, context: StageContext) -> StageResult:
@@ -33,6 +33,7 @@ def run(config: FieldConfig, context: StageContext) -> StageResult:
     growth = _growth(grid, parameters, level, linear)
     metrics: dict[str, Any] = {name: value for name in _FINAL if (value := getattr(last, name)) is not None}
     metrics |= {
+        "steered": int(bool(_spans_under(config, "guidance"))),
         "most_peaks": max(reading.peaks for reading in solution.readings),
         "predicted_peaks": linear.clusters,
         "growth_rate": linear.growth_rate,
@@ -62,7 +63,36 @@ def run(config: FieldConfig, context: StageContext) -> StageResult:
         "stability": asdict(linear),
         "compression": _compression(config, grid) if solution.readings[0].potential_on else 0.0,
     }
-    return StageResult(metrics, tables, values, _notes(config, solution))
+    return StageResult(metrics, tables, values, _notes(config, solution), settings=_in_effect(config, grid))
+
+
+def _in_effect(config: FieldConfig, grid: Grid) -> dict[str, Any]:
+    """The defaults that were worked out, and each phase with what it keeps from the one before."""
+    phases = []
+    for phase, settings in zip(config.phases, config.timeline()[1:], strict=True):
+        kept = settings.model_dump(
+            mode="json", include=set(Settings.model_fields), warnings=False, fallback=str
+        )
+        # What a phase does not set of the kernel is wherever the run has taken it.
+        kernel = phase.kernel.model_dump(exclude_unset=True) or None
+        phases.append({"at": phase.at, **kept, "kernel": kernel, "rule": settings.active_rule})
+    return {
+        "rule": config.active_rule,
+        "cells": grid.shape,
+        "frames": config.frame_count,
+        "readings": config.reading_count,
+        "refine": config.refine or MOST_GROWTH,
+        "phases": phases,
+    }
+
+
+def _spans_under(config: FieldConfig, *rules: str) -> str:
+    """The times at which one of the rules is in force, in words. Empty if there are none."""
+    spans: list[tuple[float, float]] = []
+    for settings, (start, end) in zip(config.timeline(), config.spans(), strict=True):
+        if settings.active_rule in rules:
+            spans.append((spans.pop()[0] if spans and spans[-1][1] == start else start, end))
+    return " and ".join(f"from t = {start:g} to {end:g}" for start, end in spans)
 
 
 def _as_printed(config: FieldConfig) -> FieldConfig:
@@ -75,6 +105,20 @@ def _as_printed(config: FieldConfig) -> FieldConfig:
 
 def _notes(config: FieldConfig, solution: Solution) -> list[Diagnostic]:
     notes = []
+    advice = (
+        "to measure the distance to a mixture without acting on it, give it as `observed`, not as `target`"
+    )
+    if times := _spans_under(config, "guidance"):
+        message = (
+            f"this run was steered: guidance pulled opinions to `target` {times}, "
+            "so a small distance is no evidence for the other settings"
+        )
+        notes.append(Diagnostic(message, help=advice, severity="note"))
+    if times := _spans_under(config, "published", "narrowing"):
+        message = (
+            f"the distance to `target` tuned the kernel {times}, so it is no independent test of the fit"
+        )
+        notes.append(Diagnostic(message, help=advice, severity="note"))
     if solution.refinements:
         message = f"solved on {solution.grid}, because {solution.refinements[-1]}"
         notes.append(
@@ -103,7 +147,7 @@ def _clusters(solution: Solution) -> pl.DataFrame:
 
 
 def _series(readings: Sequence[Reading]) -> pl.DataFrame:
-    optional = {"distance": pl.Float64, "paper_distance": pl.Float64}
+    optional = dict.fromkeys(("distance", "paper_distance", "observed_distance"), pl.Float64)
     return pl.DataFrame([vars(reading) for reading in readings], schema_overrides=optional)
 
 
