@@ -1,4 +1,4 @@
-"""The field solver's accuracy: references, convergence, guidance on fresh targets, and the experiments."""
+"""The field solver's accuracy: references, convergence, fast drift, guidance on fresh targets, and the experiments."""
 
 import json
 import secrets
@@ -10,6 +10,7 @@ from scipy.interpolate import make_interp_spline
 
 import normdsl
 from benchmarks.field_speed import DEFAULTS, REFERENCES, our_solver, relative_error
+from normdsl.configs.base import Invalid
 from normdsl.configs.field import FieldConfig
 from normdsl.engines.field.simulation import simulate
 
@@ -52,6 +53,55 @@ def convergence():
         )
 
 
+def fast_drift():
+    """Two clusters of sd 0.3 cross half of the default domain, at a speed of 1."""
+    keys = {"initial": "exp(-(x + 10.7)^2 / 0.18) + exp(-(x + 9.3)^2 / 0.18)", "potential": "-x"}
+    for peclet in (0.5, 1, 1.5, 2, 4, 10, 40, 400, np.inf):
+        solution = simulate(FieldConfig(**keys, migration=0, diffusion=0.04 / peclet, duration=20))
+        (x,), variance = solution.grid.points, 0.09 + 1.6 / peclet
+        exact = sum(np.exp(-((x - mean) ** 2) / (2 * variance)) for mean in (9.3, 10.7)) * 0.3 / variance**0.5
+        print(
+            f"cell Peclet number {peclet:g}: {relative_error(solution.final, exact):.1e} on {solution.grid}"
+        )
+
+
+def random_drift(random):
+    def between(low, high):
+        return float(f"{np.exp(random.uniform(np.log(low), np.log(high))):.2g}")
+
+    speed = between(0.2, 2)
+    bumps = [
+        f"{between(0.1, 1)} * exp(-(x + {between(1, 6)})^2 / {between(0.08, 2)})"
+        for _ in range(random.integers(1, 4))
+    ]
+    shapes = ["-x", "(x - 3)^2 / 16", "-x - 0.4 * sin(x)", f"-x * cos(t * {speed / 4})"]
+    return {
+        "domain": [-10, 10],
+        "boundary": str(random.choice(["walls", "mirror", "periodic"])),
+        "initial": " + ".join(bumps),
+        "potential": f"{speed} * ({random.choice(shapes)})",
+        "diffusion": between(0.001, 0.05),
+        "migration": between(0.03, 4) * float(random.choice([-1, 1])),
+        "kernel": {"sigma": between(0.4, 1.6), "mu": random.uniform(-1, 1)},
+        "duration": between(2, 7) / speed,
+    }
+
+
+def fast_drift_with_migration(seed, count=60):
+    random, errors = np.random.default_rng(seed), []
+    for keys in (random_drift(random) for _ in range(count)):
+        try:
+            solution = simulate(FieldConfig(**keys, **QUIET, cells=400))
+        except Invalid:
+            continue
+        fine = simulate(FieldConfig(**keys, **QUIET, cells=3 * solution.grid.size))
+        errors.append(relative_error(solution.final, fine.final[1::3]))
+    print(
+        f"{count} random drifts with migration (seed {seed}), against three times the cells: "
+        f"median {np.median(errors):.1e}, worst {max(errors):.1e}, {count - len(errors)} refused"
+    )
+
+
 def guidance(seed):
     def distance(target):
         return simulate(FieldConfig(target=target, **QUIET)).readings[-1].distance
@@ -84,5 +134,7 @@ if __name__ == "__main__":
     references()
     growth_rates()
     convergence()
+    fast_drift()
+    fast_drift_with_migration(secrets.randbelow(10**6))
     guidance(secrets.randbelow(10**6))
     experiments()

@@ -59,6 +59,8 @@ def test_constant_drift(peclet):
 def test_leftward_drift_under_other_settings(keys):
     solution = solve(**LINE | keys, initial="exp(-(x - 4)^2 / 0.18)", potential="x", diffusion=0, duration=10)
     assert error(solution, lambda x: bump(x, -6, 0.09, 0.09)) < 4e-3
+    # At a periodic seam this potential has a cliff, which must not slow the run.
+    assert solution.steps < 1000
     assert solution.grid.size == 500
 
 
