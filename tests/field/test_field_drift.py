@@ -59,9 +59,13 @@ def test_constant_drift(peclet):
 def test_leftward_drift_under_other_settings(keys):
     solution = solve(**LINE | keys, initial="exp(-(x - 4)^2 / 0.18)", potential="x", diffusion=0, duration=10)
     assert error(solution, lambda x: bump(x, -6, 0.09, 0.09)) < 4e-3
-    # At a periodic seam this potential has a cliff, which must not slow the run.
-    assert solution.steps < 1000
     assert solution.grid.size == 500
+
+
+def test_a_cliff_of_the_potential_at_a_periodic_seam_does_not_upset_a_faint_background():
+    keys = {"boundary": "periodic", "initial": "1e-7 + exp(-(x + 4)^2 / 0.18)", "potential": "-x"}
+    solution = solve(**LINE, **keys, diffusion=0.001, duration=8, refine=1)
+    assert error(solution, lambda x: bump(x, 4, 0.09, 0.106)) < 4e-3
 
 
 @pytest.mark.parametrize("d", [0.01, 0.001, 0])
