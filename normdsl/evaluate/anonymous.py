@@ -8,17 +8,19 @@ import math
 from normdsl.evaluate.batch import Evaluator
 from normdsl.evaluate.reasons import Reasons
 from normdsl.semantics import core
-from normdsl.semantics.core import SECOND, Node, Type
-from normdsl.semantics.model import Norm, Vocabulary
-from normdsl.semantics.show import show_elapsed
+from normdsl.semantics.core import DAY, SECOND, Node, Type
+from normdsl.semantics.model import Clock, Norm, Vocabulary, fold, matcher
+from normdsl.semantics.show import show_elapsed, show_text
 from normdsl.semantics.terms import type_of
+
+_YEAR = 365.25 * DAY
 
 
 class AnonymousReasons(Reasons):
     """Times are counted from the history's `first` step.
 
-    A state that the norm only matches with itself, as `four_eyes` does a member of staff, may be a name or an id.
-    Its values are numbered in the order in which they are shown.
+    Any state may be a name or an id. So a text is shown only if the norm quotes it, and a number only if the norm
+    quotes it or works with its size. Other values are numbered in the order in which they are shown.
     """
 
     def __init__(self, evaluator: Evaluator, vocabulary: Vocabulary, norm: Norm, first: int) -> None:
@@ -26,7 +28,13 @@ class AnonymousReasons(Reasons):
         self._start = int(self.histories.time[first])
         self._offset = 0 if self.histories.offset is None else int(self.histories.offset[first]) * SECOND
         self._held = {node.variable: node.value for node in norm.nodes if isinstance(node, core.Let)}
-        self._identities = self._only_matched(norm)
+        self._quoted = {node.value for node in norm.nodes if isinstance(node, core.Const)}
+        self._patterns = [
+            like for node in norm.nodes if isinstance(node, core.Like) for like in node.patterns
+        ]
+        self._quantities = {
+            name for node in norm.nodes if _reads_size(node) for name in _states(self._sources(node))
+        }
         self._aliases: dict[str, int] = {}
 
     def over(self, evaluator: Evaluator) -> Reasons:
@@ -46,15 +54,33 @@ class AnonymousReasons(Reasons):
         if kind is Type.TIME:
             is_local = any(getattr(node, "local", False) for node in sources)
             return self._since_start(int(value) - self._start - self._offset * is_local)
+        if self._is_a_date(term) or (kind is Type.DURATION and any(map(_is_quoted_time, sources))):
+            return "not shown"
+        if kind is Type.DURATION and abs(value) > _YEAR and self.histories.clock is Clock.TIMESTAMPS:
+            return self._since_start(int(value)).removeprefix("+")
         shown = super().value(term, step)
-        if self._is_a_date(term):
-            return "a date"
-        if kind is not Type.BOOL and shown and not self._identities.isdisjoint(_states(sources)):
-            return f"#{self._aliases.setdefault(shown, len(self._aliases) + 1)}"
+        if kind is Type.TEXT and shown:
+            text = fold(self.evaluator.lexicon.text(int(value)))
+            like = [f" (like {show_text(like)})" for like in self._patterns if matcher([like]).match(text)]
+            return shown if text in self._quoted else self._alias(shown) + "".join(like[:1])
+        if (
+            kind is Type.NUMBER
+            and shown
+            and value not in self._quoted
+            and _states(sources) - self._quantities
+        ):
+            return self._alias(shown)
         return shown
 
+    def _alias(self, shown: str) -> str:
+        return f"#{self._aliases.setdefault(shown, len(self._aliases) + 1)}"
+
     def _since_start(self, elapsed: int) -> str:
-        return f"{'+' * (elapsed >= 0)}{show_elapsed(elapsed, self.histories.clock)}"
+        """Years are rounded, or a date of birth could be worked out."""
+        sign = "+" if elapsed >= 0 else "-"
+        if self.histories.clock is Clock.TIMESTAMPS and abs(elapsed) > _YEAR:
+            return f"{sign}{abs(elapsed) / _YEAR:.{0 if abs(elapsed) > 10 * _YEAR else 1}f} years"
+        return sign + show_elapsed(abs(elapsed), self.histories.clock)
 
     def _sources(self, term: Node) -> set[Node]:
         """The nodes that a term's value comes from, through any variables."""
@@ -78,16 +104,17 @@ class AnonymousReasons(Reasons):
                 return self._is_a_date(left, depth) != self._is_a_date(right, depth)
         return isinstance(term, core.DayNumber)
 
-    def _only_matched(self, norm: Norm) -> set[str]:
-        """The texts that are never set against a quoted one, and the numbers that are only tested for equality."""
-        matched, judged = set[str](), set[str]()
-        for node in norm.nodes:
-            if isinstance(node, core.Compare | core.Like | core.Arithmetic):
-                is_match = isinstance(node, core.Compare) and node.operator == "="
-                is_match = is_match and not any(isinstance(side, core.Const) for side in node.children)
-                (matched if is_match else judged).update(_states(self._sources(node)))
-        texts = (node for node in norm.nodes if isinstance(node, core.State) and node.type is Type.TEXT)
-        return (matched | {state.name for state in texts}) - judged
+
+def _reads_size(node: Node) -> bool:
+    if isinstance(node, core.Compare):
+        return node.operator == "<"
+    return isinstance(node, core.Arithmetic) or (
+        isinstance(node, core.Aggregate) and node.function != "latest"
+    )
+
+
+def _is_quoted_time(node: Node) -> bool:
+    return isinstance(node, core.Const) and node.type is Type.TIME
 
 
 def _states(nodes: set[Node]) -> set[str]:

@@ -39,8 +39,10 @@ def spans_agents(norm: Norm) -> bool:
 
 def _bears_on(cause: Cause, norm: Norm) -> bool:
     if cause is Cause.MERGES:
-        # A merged step tells all but how many times it has an action.
-        return any(
+        # A merged step tells all but how many times it has an action, and so how many occasions it is.
+        triggers = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
+        is_one_step = norm.kinds.isdisjoint(held.TEMPORAL.__args__)
+        return (any(isinstance(trigger, core.Action) for trigger in triggers) and not is_one_step) or any(
             (isinstance(node, core.Aggregate) and node.function in ("sum", "mean"))
             or (isinstance(node, core.Reach) and node.window.strict and not node.window.low)
             for node in norm.nodes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import reduce
 
 import numpy as np
@@ -13,12 +13,12 @@ import polars as pl
 from normdsl.evaluate import bits
 from normdsl.evaluate.audit import Audits, Part, each_part, each_reading
 from normdsl.evaluate.bits import Indices
-from normdsl.evaluate.counts import Tally
+from normdsl.evaluate.counts import Tally, tallied
 from normdsl.evaluate.judge import VERDICTS
 from normdsl.evaluate.rates import wilson
 from normdsl.evaluate.standing import Standing, standing
 from normdsl.logs.doubts import Reading
-from normdsl.logs.histories import Histories
+from normdsl.logs.histories import Histories, Labels
 from normdsl.semantics.core import DAY, SECOND
 from normdsl.semantics.model import Clock, Norm, NormSet, fold
 
@@ -41,7 +41,7 @@ _TALLY = [field.name for field in fields(Tally)]
 _FIGURES = ("rate", "low", "high", "rate_min", "rate_max", "rated", "too_recent", "recent_breaches")
 
 # The group of each of some occasions, from their steps and times.
-Grouping = Callable[[Histories, Indices, Indices], pl.Series]
+GroupOf = Callable[[Histories, Indices, Indices], pl.Series]
 
 
 def verdict_table(norms: NormSet, zone: str | None, audits: Audits) -> pl.DataFrame:
@@ -63,13 +63,16 @@ def verdict_table(norms: NormSet, zone: str | None, audits: Audits) -> pl.DataFr
 
 
 def grouped(
-    norms: NormSet, readings: Mapping[str, Sequence[Reading]], name: str, grouping: Grouping, audits: Audits
+    norms: NormSet, readings: Mapping[str, Sequence[Reading]], name: str, grouping: GroupOf, audits: Audits
 ) -> pl.DataFrame:
     """Counts by norm, reading and group, for each part of a file. `readings` are those of the whole log."""
     names = pl.Enum([norm.name for norm in norms])
 
     def counted(norm: Norm, part: Part) -> pl.DataFrame:
-        return _counted(standing(norm, part), part.histories, name, grouping)
+        labels = grouping.labels(part.histories) if isinstance(grouping, ByLabel) else None
+        return _counted(
+            standing(norm, part, None if labels is None else labels.codes), part.histories, name, grouping
+        )
 
     frames = []
     for norm, found in each_reading(norms, audits, counted).items():
@@ -80,31 +83,29 @@ def grouped(
     return pl.concat(frames)
 
 
-def _counted(stands: Standing, histories: Histories, name: str, grouping: Grouping) -> pl.DataFrame:
+def _counted(stands: Standing, histories: Histories, name: str, grouping: GroupOf) -> pl.DataFrame:
     judgement = stands.judgement
     codes = judgement.codes()
-    occasions = np.flatnonzero(codes)
     sets = {
-        "too_recent": stands.too_recent,
-        "kept": stands.kept,
-        "broken": stands.broken,
-        "lacking": stands.lacking,
+        label: np.zeros(len(codes), bool) if where is None else bits.unpack(where, len(codes))
+        for label, where in {
+            "too_recent": stands.too_recent,
+            "recent_breaches": stands.recent_breaches,
+            "kept": stands.kept,
+            "broken": stands.broken,
+            "either_way": stands.either_way,
+        }.items()
     }
+    occasions = np.flatnonzero(codes | sets["either_way"])
     rows = pl.DataFrame(
-        {
-            name: grouping(histories, judgement.steps(occasions), judgement.time[occasions]),
-            "code": codes[occasions],
-        }
-    ).with_columns(
-        **{
-            label: False if where is None else bits.unpack(where, len(codes))[occasions]
-            for label, where in sets.items()
-        }
+        {"code": codes[occasions], **{label: flags[occasions] for label, flags in sets.items()}}
+    )
+    rows = rows.with_columns(
+        grouping(histories, judgement.steps(occasions), judgement.time[occasions]).alias(name)
     )
     verdicts = {verdict: (pl.col("code") == code).sum() for code, verdict in enumerate(_NAMES, 1)}
-    kept, broken, lacking = (pl.sum(label) for label in ("kept", "broken", "lacking"))
-    tally = dict(zip(_TALLY, (kept, broken, kept, broken + lacking, kept + lacking, broken), strict=True))
-    counts = rows.group_by(name).agg(**verdicts, too_recent=pl.sum("too_recent"), **tally)
+    tally = dict(zip(_TALLY, tallied(pl.sum("kept"), pl.sum("broken"), pl.sum("either_way")), strict=True))
+    counts = rows.group_by(name).agg(pl.sum("too_recent", "recent_breaches"), **verdicts, **tally)
     counts = counts.with_columns(pl.exclude(name).cast(pl.Int64))
     if stands.swings is None:
         return counts
@@ -138,7 +139,6 @@ def totals(counts: pl.DataFrame, name: str, any_case: bool) -> pl.DataFrame:
         .filter(pl.col("reading") == 0, pl.sum_horizontal(_NAMES) > 0)
         .sort("norm", name, nulls_last=True)
         .with_columns(pl.col("norm").cast(pl.String), rate=share(), low=low, high=high, rated=rated)
-        .with_columns(recent_breaches=pl.col("violated") + pl.col("repaired") - pl.col("broken"))
         .select("norm", name, *_NAMES, *_FIGURES)
     )
 
@@ -147,21 +147,24 @@ def agent_of(histories: Histories, steps: Indices, times: Indices) -> pl.Series:
     return histories.agents.cast(pl.String).gather(np.searchsorted(histories.starts, steps, "right") - 1)
 
 
-def label_of(column: str | None) -> Grouping:
+@dataclass(frozen=True)
+class ByLabel:
     """By a column's value at the occasion's step, or by role."""
 
-    def grouping(histories: Histories, steps: Indices, times: Indices) -> pl.Series:
-        labels = histories.roles if column is None else histories.columns[column]
-        if labels is None:
+    column: str | None
+
+    def labels(self, histories: Histories) -> Labels | None:
+        return histories.roles if self.column is None else histories.columns[self.column]
+
+    def __call__(self, histories: Histories, steps: Indices, times: Indices) -> pl.Series:
+        if (labels := self.labels(histories)) is None:
             return pl.repeat(None, len(steps), dtype=pl.String, eager=True)
         return pl.Series([None, *labels.names], dtype=pl.String).gather(
             labels.codes[steps].astype(np.int64) + 1
         )
 
-    return grouping
 
-
-def period_of(clock: Clock, span: int) -> Grouping:
+def period_of(clock: Clock, span: int) -> GroupOf:
     """By the start of the round period that an occasion falls in, on the clock that the log was written by.
 
     An occasion with a stray time falls in none.
@@ -176,9 +179,6 @@ def period_of(clock: Clock, span: int) -> Grouping:
         else:
             local = times if histories.offset is None else times + histories.offset[steps] * np.int64(SECOND)
             periods = pl.Series(local).cast(pl.Datetime("us")).dt.truncate(unit)
-        if histories.usual is None:
-            return periods
-        first, last = histories.usual
-        return periods.set(pl.Series((times < first) | (times > max(last, histories.end))), None)
+        return periods.set(pl.Series(histories.are_stray(times)), None) if histories.usual else periods
 
     return grouping

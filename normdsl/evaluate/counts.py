@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import TypeVar
 
 import numpy as np
+import polars as pl
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.audit import Part
@@ -14,6 +16,8 @@ from normdsl.evaluate.bits import Bits, Indices
 from normdsl.evaluate.standing import Standing, standing
 from normdsl.logs.doubts import Cause
 from normdsl.semantics.model import Norm, Verdict
+
+T = TypeVar("T", int, Indices, pl.Expr)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,11 @@ class Tally:
         return [rate for rate in rates if rate is not None]
 
 
+def tallied(kept: T, broken: T, either_way: T) -> tuple[T, T, T, T, T, T]:
+    """The fields of a `Tally`, from counts, arrays of counts or expressions."""
+    return kept, broken, kept, broken + either_way, kept + either_way, broken
+
+
 def _share(kept: int, broken: int) -> float | None:
     return kept / (kept + broken) if kept + broken else None
 
@@ -53,7 +62,7 @@ class Counts:
     """Counts of verdicts and of agents, which add up over the parts of a log.
 
     `too_recent` counts the verdicts, of any kind, whose window is still open, and `recent_breaches` the violated
-    and repaired among them. The rest enter `occasions`, and `agents` if the norm has a target of agents.
+    and repaired among them. The others enter `occasions`, and `agents` if the norm has a target of agents.
     """
 
     satisfied: int = 0
@@ -64,6 +73,7 @@ class Counts:
     applicable_agents: int = 0
     violating_agents: int = 0
     too_recent: int = 0
+    recent_breaches: int = 0
     occasions: Tally = Tally()
     agents: Tally = Tally()
     doubtful: Counter[Cause] = field(default_factory=Counter)
@@ -74,10 +84,6 @@ class Counts:
     @property
     def total(self) -> int:
         return self.satisfied + self.violated + self.repaired + self.excused + self.undecided
-
-    @property
-    def recent_breaches(self) -> int:
-        return self.violated + self.repaired - self.occasions.broken
 
 
 def count_verdicts(norm: Norm, part: Part) -> Counts:
@@ -94,8 +100,7 @@ def count_verdicts(norm: Norm, part: Part) -> Counts:
         counted = (counts[verdict] for verdict, where in found.items() if where is occasions)
         return 0 if occasions is None else next(counted, 0) or bits.count(occasions)
 
-    kept, broken, lacking = size(stands.kept), size(stands.broken), size(stands.lacking)
-    occasions = Tally(kept, broken, kept, broken + lacking, kept + lacking, broken)
+    occasions = Tally(*tallied(size(stands.kept), size(stands.broken), size(stands.either_way)))
     if stands.swings is not None:
         occasions += Tally(0, 0, *stands.swings.bounds.sum(axis=0).tolist())
     return Counts(
@@ -103,9 +108,10 @@ def count_verdicts(norm: Norm, part: Part) -> Counts:
         applicable_agents=agents(*Verdict),
         violating_agents=agents(Verdict.VIOLATED),
         too_recent=size(stands.too_recent),
+        recent_breaches=size(stands.recent_breaches),
         occasions=occasions,
         agents=_of_agents(stands, part) if norm.target and norm.target.of == "agents" else Tally(),
-        doubtful=Counter(stands.doubtful),
+        doubtful=stands.doubtful,
     )
 
 
@@ -116,8 +122,7 @@ def _of_agents(stands: Standing, part: Part) -> Tally:
         places = np.zeros(0, np.int64) if occasions is None else bits.steps_of(occasions)
         return np.diff(np.searchsorted(places, stands.judgement.starts))
 
-    kept, broken, lacking = by_agent(stands.kept), by_agent(stands.broken), by_agent(stands.lacking)
-    counts = np.column_stack([kept, broken, kept, broken + lacking, kept + lacking, broken])
+    counts = np.column_stack(tallied(*map(by_agent, (stands.kept, stands.broken, stands.either_way))))
     if stands.swings is not None:
         owners = np.searchsorted(part.histories.starts, stands.swings.moments.steps, "right") - 1
         np.add.at(counts[:, 2:], owners, stands.swings.bounds)

@@ -48,7 +48,7 @@ _WORDS = {
 def doubt_notes(
     norms: Collection[Compliance],
     with_gaps: Collection[str],
-    suspects: Sequence[Mapping[Cause, tuple[int, str]]],
+    suspects: Sequence[Mapping[Cause, tuple[int, str | None]]],
 ) -> list[Diagnostic]:
     """`with_gaps` names the states that have missing values. `suspects` has each file's rows, and the first's place."""
     doubted = [one for one in norms if one.doubtful]
@@ -61,7 +61,7 @@ def _severity(*concerned: Compliance) -> Severity:
 
 
 def _other_causes(
-    doubted: Sequence[Compliance], suspects: Sequence[Mapping[Cause, tuple[int, str]]]
+    doubted: Sequence[Compliance], suspects: Sequence[Mapping[Cause, tuple[int, str | None]]]
 ) -> Iterator[Diagnostic]:
     for cause, (message, advice) in _WORDS.items():
         if concerned := [one for one in doubted if one.doubtful[cause]]:
@@ -69,7 +69,7 @@ def _other_causes(
             verdicts = f"{count} of {listed((one.norm.name for one in concerned), 4)}"
             found = [file[cause] for file in suspects if cause in file]
             rows = counted(sum(count for count, _ in found), "row")
-            place = found[0][1] if found else None
+            place = next(filter(None, (place for _, place in found)), None)
             yield Diagnostic(
                 message.format(rows=rows, verdicts=verdicts), place, advice, _severity(*concerned), cause
             )

@@ -48,7 +48,12 @@ class Extent:
         def when(time: int, offset: int = self.first[1]) -> str:
             return show_time(time, self.clock, offset).removesuffix(" 00:00:00")
 
-        extent = f"runs from {when(*self.first)} to {when(*self.end)}"
+        def roughly(time: int, offset: int) -> str:
+            """The first and the last row's exact times are some patient's."""
+            return show_time(time, self.clock, offset).partition(" ")[0]
+
+        end = roughly(*self.end) if self.end[0] == self.latest else when(*self.end)
+        extent = f"runs from {roughly(*self.first)} to {end}"
         sentences = [f"The log {extent if self.timed else 'has no times, so its rows are taken in order'}."]
         bounds = {"from": self.since, "before": self.before}
         if period := [f"{word} {when(time)}" for word, time in bounds.items() if time is not None]:

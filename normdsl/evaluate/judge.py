@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from normdsl.evaluate import bits, held
 from normdsl.evaluate.batch import Evaluator
-from normdsl.evaluate.bits import Bits, Indices
+from normdsl.evaluate.bits import Bits, Flags, Indices
 from normdsl.evaluate.periods import Periods
 from normdsl.evaluate.truth import Truth
 from normdsl.semantics import build, core
@@ -48,12 +48,13 @@ class Judgement:
         return occasions if self.periods is None else self.periods.step[occasions]
 
 
-def judge(norm: Norm, evaluator: Evaluator) -> Judgement:
+def judge(norm: Norm, evaluator: Evaluator, ended: Flags | None = None) -> Judgement:
+    """In the histories that have `ended`, a periodic duty stops at the last step if not before."""
     evaluator.tidy()
     histories = evaluator.histories
     consequences = (norm.requirement, norm.unless, norm.otherwise)
     if norm.every:
-        periods = Periods(norm.every, norm.condition, evaluator, norm.span)
+        periods = Periods(norm.every, norm.condition, evaluator, norm.span, ended)
         requirement, unless, otherwise = (periods.at_any_step(evaluator.truth(node)) for node in consequences)
         unless |= Truth(periods.everywhere, periods.cut_short)
         verdicts = _verdicts(periods.condition, requirement, unless, otherwise)

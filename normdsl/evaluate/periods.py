@@ -24,10 +24,13 @@ MAX_PERIODS = 20_000_000
 class Periods:
     """Each period has its start `time`, the last `step` up to then, and the step that opened its spell.
 
-    `condition` is the truth of the norm's condition for each.
+    `condition` is the truth of the norm's condition for each. `left_running` marks the histories whose last spell
+    has no end, which none that has `ended` does.
     """
 
-    def __init__(self, every: Every, condition: core.Node, evaluator: Evaluator, span: Span) -> None:
+    def __init__(
+        self, every: Every, condition: core.Node, evaluator: Evaluator, span: Span, ended: Flags | None = None
+    ) -> None:
         histories, self._size = evaluator.histories, evaluator.size
         time, starts = histories.time, histories.starts
         running, was_running = _spells(every, evaluator)
@@ -35,7 +38,9 @@ class Periods:
         self._in_spell = np.flatnonzero(running | was_running)
         spell = np.searchsorted(openings, self._in_spell, side="right") - 1
         last = self._in_spell[np.searchsorted(spell, np.arange(len(openings)), side="right") - 1]
-        stopped = ~running[last]
+        owners = np.searchsorted(starts, last, side="right") - 1
+        stopped = ~running[last] if ended is None else ~running[last] | ended[owners]
+        self.left_running = np.bincount(owners[~stopped], minlength=len(starts) - 1) > 0
         ends = np.where(stopped | (not histories.timed), time[last], histories.end)
         counts = (ends - time[openings]) // every.length + 1
         if counts.sum(dtype=np.float64) > MAX_PERIODS:

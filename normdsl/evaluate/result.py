@@ -52,7 +52,7 @@ class _Survey:
     """What the first pass learns of one file."""
 
     compliance: dict[str, Compliance]
-    suspects: dict[Cause, tuple[int, str]]
+    suspects: dict[Cause, tuple[int, str | None]]
     overruns: Counter[str]
     seen: Seen
     notes: list[Diagnostic]
@@ -77,10 +77,10 @@ class _Survey:
         return _Survey(
             compliance,
             {
-                cause: (suspects.count, suspects.locate())
+                cause: (suspects.count, suspects.locate() if cause in raised else None)
                 for audit in audits.values()
                 for cause, suspects in audit.doubts.items()
-                if suspects and cause in raised
+                if suspects
             },
             Counter({name: sum(parts) for name, parts in each_part(duties, audits, overrun).items()}),
             sum((Seen.of(histories, norms.vocabulary) for histories in logs), Seen()),
@@ -154,7 +154,6 @@ class CheckResult(Displayed):
                 "target": target and target.share,
                 "tie_dependent": counts.doubtful[Cause.TIES],
                 "rated": counts.occasions.kept + counts.occasions.broken,
-                "recent_breaches": counts.recent_breaches,
                 "doubtful": one.doubtful.total(),
             }
             rows.append({column: known[column] for column in _SUMMARY})
@@ -181,14 +180,14 @@ class CheckResult(Displayed):
             raise error(f"the column `{column}` was not read", help=f"pass `by=[{column!r}]` to `check`")
         if column == "agent":
             return self._grouped("group", breakdown.agent_of)
-        return self._grouped("group", breakdown.label_of(None if column == "role" else column), any_case=True)
+        return self._grouped("group", breakdown.ByLabel(None if column == "role" else column), any_case=True)
 
     def over_time(self) -> pl.DataFrame:
         """The same by period, of a length that suits the log."""
         extent = self._extent
         return self._grouped("period", breakdown.period_of(extent.clock, extent.latest - extent.first[0]))
 
-    def _grouped(self, name: str, grouping: breakdown.Grouping, any_case: bool = False) -> pl.DataFrame:
+    def _grouped(self, name: str, grouping: breakdown.GroupOf, any_case: bool = False) -> pl.DataFrame:
         readings = {norm: list(one.readings) for norm, one in self.compliance.items()}
         counts = pl.concat(self._visit(partial(breakdown.grouped, self.norms, readings, name, grouping)))
         trusted = ~pl.col("norm").is_in(list(self.misspelt))

@@ -2,117 +2,155 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.audit import Part, spans_agents
+from normdsl.evaluate.batch import Horizon
 from normdsl.evaluate.bits import Bits, Flags
 from normdsl.evaluate.censoring import Cutoff, norm_cutoff
 from normdsl.evaluate.doubt import dates, strays, ties
 from normdsl.evaluate.doubt.arrangements import Arrangement, Excerpt
-from normdsl.evaluate.doubt.swings import Moments, Swings, swings, widest
-from normdsl.evaluate.judge import Judgement
+from normdsl.evaluate.doubt.swings import Comparison, Moments, Swings
+from normdsl.evaluate.judge import Judgement, judge
+from normdsl.logs.cells import Codes
 from normdsl.logs.doubts import Cause
 from normdsl.semantics import core
 from normdsl.semantics.model import Clock, Norm, Verdict
 
 
-@dataclass(frozen=True)
+@dataclass
 class Standing:
     """`kept` and `broken` are the occasions that enter the rate, and `too_recent` those that do not yet.
 
-    Two kinds are in doubt. The `lacking` ones are undecided for want of a value, and `swings` has those that
+    Two kinds are in doubt. Those that may go `either_way` lack a value or a time, and `swings` has those that
     another order or time of the steps would change. `doubtful` counts both, by cause. A set is None if empty.
     """
 
     judgement: Judgement
     kept: Bits
     broken: Bits
-    too_recent: Bits | None
-    lacking: Bits | None
-    swings: Swings | None
-    doubtful: dict[Cause, int]
+    undecided: Bits
+    doubtful: Counter[Cause]
+    too_recent: Bits | None = None
+    either_way: Bits | None = None
+    swings: Swings | None = None
+
+    def set_aside(self, occasions: Bits) -> None:
+        rest = ~occasions
+        self.kept, self.broken, self.undecided = self.kept & rest, self.broken & rest, self.undecided & rest
+
+    def put_off(self, occasions: Bits) -> None:
+        self.set_aside(occasions)
+        self.too_recent = occasions if self.too_recent is None else self.too_recent | occasions
+
+    def doubt(self, occasions: Bits, cause: Cause) -> None:
+        if count := bits.count(occasions):
+            self.set_aside(occasions)
+            self.either_way = occasions if self.either_way is None else self.either_way | occasions
+            self.doubtful[cause] += count
+
+    @property
+    def recent_breaches(self) -> Bits | None:
+        verdicts = self.judgement.verdicts
+        if self.too_recent is None:
+            return None
+        return self.too_recent & (verdicts[Verdict.VIOLATED] | verdicts[Verdict.REPAIRED])
 
 
-def standing(norm: Norm, part: Part) -> Standing:
+def standing(norm: Norm, part: Part, groups: Codes | None = None) -> Standing:
+    """With a code for each step's group, a verdict that passes to a tied row of another group is in doubt too."""
     judgement, nowhere = part.judge(norm), part.evaluator.nowhere
     verdicts = judgement.verdicts
-    kept, broken, undecided = (
-        verdicts[Verdict.SATISFIED],
-        verdicts[Verdict.VIOLATED],
-        verdicts[Verdict.UNDECIDED],
-    )
+    broken = verdicts[Verdict.VIOLATED]
     if verdicts[Verdict.REPAIRED] is not nowhere:
         broken = broken | verdicts[Verdict.REPAIRED]
-    cutoff, too_recent = norm_cutoff(norm, part.histories, part.audit.horizon.open), None
+    stands = Standing(judgement, verdicts[Verdict.SATISFIED], broken, verdicts[Verdict.UNDECIDED], Counter())
+    if (untimed := _at_stray_times(norm, part)) is not None:
+        stands.doubt(untimed, Cause.STRAYS)
+    cutoff = norm_cutoff(norm, part.histories, part.audit.horizon.open)
     if (closed := part.closed(cutoff, judgement)) is not None:
-        too_recent = reduce(np.bitwise_or, verdicts.values()) & ~closed
-        kept, broken, undecided = kept & closed, broken & closed, undecided & closed
-    doubtful: dict[Cause, int] = {}
-    lacking = None
-    if undecided is not nowhere and not bits.is_empty(undecided):
-        if (waiting := _waiting(norm, part, undecided)) is not None:
-            undecided, too_recent = (
-                undecided ^ waiting,
-                waiting if too_recent is None else too_recent | waiting,
-            )
-        if Cause.VALUES in part.audit.doubts:
-            lacking, doubtful = undecided, _why_lacking(norm, part, undecided)
-    moved, changed = part.remembered(norm, lambda: _swings(norm, part, cutoff))
-    return Standing(judgement, kept, broken, too_recent, lacking, moved, doubtful | changed)
+        recent = _occasions(judgement) & ~closed
+        stands.put_off(recent if untimed is None else recent & ~untimed)
+    if stands.undecided is not nowhere and not bits.is_empty(stands.undecided):
+        _sort_undecided(norm, part, stands)
+    if groups is None:
+        stands.swings, changed = part.remembered(norm, lambda: _swings(norm, part, cutoff, None))
+    else:
+        stands.swings, changed = _swings(norm, part, cutoff, groups)
+    stands.doubtful.update(changed)
+    return stands
 
 
-def _waiting(norm: Norm, part: Part, undecided: Bits) -> Bits | None:
-    """Those that wait for a deadline after all, as one inside an endless window may."""
-    windows = (node.window for node in norm.nodes if isinstance(node, core.Reach | core.Neighbour))
-    if not (norm.every or any(window.forward and window.high is None for window in windows)):
+def _occasions(judgement: Judgement) -> Bits:
+    return reduce(np.bitwise_or, judgement.verdicts.values())
+
+
+def _reads_time(norm: Norm) -> bool:
+    return ties.reads_order(norm) or spans_agents(norm) or core.Now in norm.kinds
+
+
+def _at_stray_times(norm: Norm, part: Part) -> Bits | None:
+    """The occasions whose own time is lost, and with it their window and their place in a reporting period."""
+    has_period = part.audit.since is not None or part.audit.before is not None
+    strays = part.histories.strays()
+    if strays is None or norm.every or not (has_period or _reads_time(norm)):
         return None
-    return _decided(norm, part, undecided, closed=True, start=part.audit.horizon.start)
+    return _occasions(judge(norm, part.evaluator)) & bits.pack(strays)
 
 
-def _why_lacking(norm: Norm, part: Part, lacking: Bits) -> dict[Cause, int]:
-    unextracted = 0
-    if part.audit.horizon.start is not None:
-        unextracted = bits.count(_decided(norm, part, lacking, closed=True, start=None))
-    counts = {Cause.VALUES: bits.count(lacking) - unextracted, Cause.EXTRACT: unextracted}
-    return {cause: count for cause, count in counts.items() if count}
+def _sort_undecided(norm: Norm, part: Part, stands: Standing) -> None:
+    """An undecided occasion waits for a deadline inside an endless window, or for the past, or lacks a value."""
+
+    def decided_with(start: int | None) -> Bits:
+        other = part.judge_within(norm, Horizon(closed=True, start=start))
+        if not np.array_equal(other.starts, stands.judgement.starts):
+            # A spell has opened or closed elsewhere, so the periods are other ones.
+            return np.zeros_like(stands.undecided)
+        return stands.undecided & ~other.verdicts[Verdict.UNDECIDED]
+
+    windows = (node.window for node in norm.nodes if isinstance(node, core.Reach | core.Neighbour))
+    if norm.every or any(window.forward and window.high is None for window in windows):
+        stands.put_off(decided_with(part.audit.horizon.start))
+    if Cause.VALUES in part.audit.doubts:
+        if part.audit.horizon.start is not None:
+            stands.doubt(decided_with(None), Cause.EXTRACT)
+        stands.doubt(stands.undecided, Cause.VALUES)
 
 
-def _decided(norm: Norm, part: Part, undecided: Bits, closed: bool, start: int | None) -> Bits:
-    """Which undecided occasions another horizon decides."""
-    other = part.judge_within(norm, replace(part.audit.horizon, closed=closed, start=start))
-    if not np.array_equal(other.starts, part.judge(norm).starts):
-        # A spell has opened or closed elsewhere, so the periods are other ones.
-        return np.zeros_like(undecided)
-    return undecided & ~other.verdicts[Verdict.UNDECIDED]
-
-
-def _swings(norm: Norm, part: Part, cutoff: Cutoff) -> tuple[Swings | None, dict[Cause, int]]:
+def _swings(
+    norm: Norm, part: Part, cutoff: Cutoff, groups: Codes | None
+) -> tuple[Swings | None, dict[Cause, int]]:
     """The swings of the occasions that a rate counts, and how many verdicts each cause can change."""
+    comparison = Comparison(norm, part.histories, part.judge(norm), Cause.VALUES in part.audit.doubts, groups)
     found, changed = [], {}
     for cause, arrangements in _arrangements(norm, part):
-        counts_undecided = Cause.VALUES in part.audit.doubts
-        own = swings(norm, part.histories, arrangements, lambda: part.judge(norm), counts_undecided)
-        if own is None:
+        if (own := comparison.swings(arrangements)) is None:
             continue
-        reported = part.audit.reports(own.moments.time)
-        rated = reported & _closed(own.moments, part, cutoff)
+        reported, rated = _counted(norm, part, cutoff, own.moments)
         # An order can decide a breach that is too recent for the rate, but sets the exit status.
         if count := int(own.changed[reported if cause is Cause.TIES else rated].sum()):
             changed[cause] = count
         if rated.any():
-            found.append(Swings(own.moments.take(rated)))
-    return widest(part.histories, found) if len(found) > 1 else next(iter(found), None), changed
+            found.append(own.moments.take(rated))
+    return comparison.widest(found), changed
 
 
-def _closed(moments: Moments, part: Part, cutoff: Cutoff) -> Flags:
-    offsets = part.histories.offset
-    closed = cutoff.closed(moments.time, None if offsets is None else offsets[moments.steps])
-    return np.ones(len(moments.time), bool) if closed is None else bits.unpack(closed, len(moments.time))
+def _counted(norm: Norm, part: Part, cutoff: Cutoff, moments: Moments) -> tuple[Flags, Flags]:
+    """Which moments lie in the reporting period, and which of those have a closed window."""
+    histories, reported = part.histories, part.audit.reports(moments.time)
+    closed = cutoff.closed(
+        moments.time, None if histories.offset is None else histories.offset[moments.steps]
+    )
+    rated = reported if closed is None else reported & bits.unpack(closed, len(reported))
+    stray = histories.are_stray(moments.time)
+    # A stray step's own occasion goes either way already. The periods that it would open may lie anywhere.
+    return (reported, rated | stray) if norm.every else (reported & ~stray, rated & ~stray)
 
 
 def _arrangements(norm: Norm, part: Part) -> Iterator[tuple[Cause, Iterable[tuple[Excerpt, Arrangement]]]]:
@@ -120,6 +158,6 @@ def _arrangements(norm: Norm, part: Part) -> Iterator[tuple[Cause, Iterable[tupl
     if Cause.TIES in doubts and histories.clock is Clock.TIMESTAMPS and ties.reads_order(norm):
         yield Cause.TIES, part.ties(together).arrangements(norm)
     if Cause.DATES in doubts and histories.bare is not None:
-        yield Cause.DATES, dates.arrangements(norm, part.evaluator, together)
-    if histories.usual and (ties.reads_order(norm) or together or core.Now in norm.kinds):
-        yield Cause.STRAYS, strays.arrangements(part.evaluator, together)
+        yield Cause.DATES, dates.arrangements(norm, part.evaluator, together, Cause.TIES not in doubts)
+    if histories.usual and _reads_time(norm):
+        yield Cause.STRAYS, strays.arrangements(norm, part.evaluator, together)

@@ -69,23 +69,31 @@ class Agents:
             self.coded = ids.respelt(coded, ids.caseless(coded.values))
 
     def _check_overlap(self) -> None:
-        """A table whose ids match no other's has them in another form, or from another column."""
+        """Tables whose ids match none of the others' have them in another form, or from another column."""
         parts = self._rows.parts
         has = np.zeros((len(parts), self.coded.values.len() + 1), bool)
         for place, (first, stop) in enumerate(pairwise(accumulate(map(len, parts), initial=0))):
             has[place, self.coded.codes[first:stop]] = True
-        has = has[:, :-1]
-        for place, part in enumerate(parts):
-            others = has[[_are_joined(part, other) for other in parts]].sum(axis=0) > 0
-            shared, fewer = int((has[place] & others).sum()), min(has[place].sum(), others.sum())
-            if fewer and shared * IDS_FOR_EACH_SHARED <= fewer:
-                message = (
-                    f"of the {counted(has[place].sum(), 'id')} in column `{self._columns[place].name}`,"
-                    f" {shared:,} {'is' if shared == 1 else 'are'} in the log's other tables"
-                )
-                own, other = (self.coded.values.filter(side).min() for side in (has[place] > others, others))
-                advice = f"this table has ids such as `{own!s}`, and the others such as `{other!s}`"
-                raise error(message, part.table.name, f"{advice}; if that is right, {ids.ACCEPT}")
+        has, joined = has[:, :-1], {0}
+
+        def belongs(place: int) -> bool:
+            ours = has[list(joined)].any(axis=0)
+            shared, fewer = np.sum(has[place] & ours), min(np.sum(has[place]), np.sum(ours))
+            alike = any(_are_alike(parts[place], parts[other]) for other in joined)
+            return alike or not fewer or shared * IDS_FOR_EACH_SHARED > fewer
+
+        while more := set(filter(belongs, set(range(len(parts))) - joined)):
+            joined |= more
+        if len(joined) < len(parts):
+            place, others = min(set(range(len(parts))) - joined), has[list(joined)].sum(axis=0) > 0
+            shared = np.sum(has[place] & others)
+            message = (
+                f"of the {counted(has[place].sum(), 'id')} in column `{self._columns[place].name}`,"
+                f" {shared:,} {'is' if shared == 1 else 'are'} in {parts[0].table.name} or a table that it joins"
+            )
+            own, other = (self.coded.values.filter(side).min() for side in (has[place] > others, others))
+            advice = f"this table has ids such as `{own!s}`, and those have such as `{other!s}`"
+            raise error(message, parts[place].table.name, f"{advice}; if that is right, {ids.ACCEPT}")
 
     def _place_blanks(self, blank: Mask) -> None:
         rows, nearest = self._rows, self._settings.nearest
@@ -124,9 +132,10 @@ def _column(part: Part, per: str | None) -> Column:
     return column
 
 
-def _are_joined(one: Part, other: Part) -> bool:
-    """Whether two tables tell of different things. Those with the same columns may be months or sites."""
+def _are_alike(one: Part, other: Part) -> bool:
+    """Whether two tables need share no ids: they are one file, or have the same columns, as months or sites do."""
     if next(iter(one.table)).sheet is next(iter(other.table)).sheet:
-        return False
-    does = one.settings.text("does"), other.settings.text("does")
-    return one.table.columns != other.table.columns or does[0] != does[1]
+        return True
+    return one.table.columns == other.table.columns and one.settings.text("does") == other.settings.text(
+        "does"
+    )

@@ -9,10 +9,11 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
-from normdsl.logs import cells, times
+from normdsl.logs import cells, ids, times
 from normdsl.logs.cells import Codes, Floats, Mask
 from normdsl.logs.columns import Column
 from normdsl.logs.headers import loose
@@ -50,6 +51,18 @@ def _refuse_two_spellings(columns: Columns, among: Collection[str] | None) -> No
                     "rename one; or, if they are one, check the `.norm` file that `normdsl convert` prints"
                 )
                 raise column.error(int((coded.codes == code).argmax()), problem, advice)
+
+
+def _one_spelling(states: Sequence[Labels]) -> list[Labels]:
+    """The text states over one list of words, in which a member of staff is one word however its number is stored."""
+    words = [word for state in states for word in state.names]
+    respelt = []
+    for state in states:
+        numbers = ids.as_one_number(words, pl.Series(state.names, dtype=pl.String))
+        respelt.append(
+            Labels(state.codes, [numbers.get(word, word) for word in state.names]) if numbers else state
+        )
+    return cells.merge_labels(respelt)
 
 
 def _on_any_clock(written: Times) -> Times:
@@ -218,7 +231,7 @@ class Contents:
         if problems:
             raise InputError(*problems)
         names = [state.name for state in states if state.type is Type.TEXT]
-        labels = cells.merge_labels([self._rows.values(columns[name], self._missing) for name in names])
+        labels = _one_spelling([self._rows.values(columns[name], self._missing) for name in names])
         texts = dict(zip(names, labels, strict=True))
         values, offsets, bare = {}, {}, {}
         for state in states:

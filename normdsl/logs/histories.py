@@ -79,7 +79,13 @@ class Histories:
 
     def strays(self) -> NDArray[np.bool_] | None:
         """The steps whose times lie far beyond the rest. None if the log has none."""
-        return self.usual and (self.time < self.usual[0]) | (self.time > self.usual[1])
+        return None if self.usual is None else self.are_stray(self.time)
+
+    def are_stray(self, times: Indices) -> NDArray[np.bool_]:
+        """Which times lie far beyond the log's. A periodic duty's may run on to a later end that `--as-of` gives."""
+        if self.usual is None:
+            return np.zeros(len(times), bool)
+        return (times < self.usual[0]) | (times > max(self.usual[1], self.end))
 
     def part(self, first: int, stop: int) -> Histories:
         """The histories from `first` up to `stop`, sharing this log's memory and its end."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -17,6 +18,8 @@ ACCEPT = "`--ids exact` or `log { ids = exact }` accepts the ids as they are"
 _SPREADSHEET_DIGITS, _SPREADSHEET_EXPONENT = 15, 11
 # So many zeros at the ends of long ids are no accident.
 _TELLING_ZEROS = 3
+# An id is like the others if one in so many has its form.
+_IDS_FOR_EACH_ALIKE = 4
 _EXPONENT = r"^-?[1-9](?:[.,]\d+)?[eE]\+\d\d?$"
 _NOBODY = NO_VALUE | {"none", "nil", "unknown", "missing", "undefined", "-"}
 
@@ -30,9 +33,18 @@ def canonical(ids: pl.Series) -> pl.Series:
     """Without surrounding spaces, and each whole number as its digits: `101.0` is `101`, but `007` is not `7`."""
     if not ids.str.contains(r"^\s|\s$|[.,]0*$|\+").any():
         return ids
-    ids = ids.str.strip_chars().str.replace(r"^(-?(?:0|[1-9][0-9]*))[.,]0+$", "$1")
+    ids = ids.str.strip_chars()
+    digits = ids.str.replace(r"^(-?(?:0|[1-9][0-9]*))[.,]0+$", "$1")
+    ids = ids.zip_with(_have_thousands(ids), digits)
     whole = {text: _expanded(text) for text in ids.filter(ids.str.contains(_EXPONENT))}
     return ids.replace({text: digits for text, digits in whole.items() if digits})
+
+
+def _have_thousands(ids: pl.Series) -> pl.Series:
+    """The ids such as `1,000`. Only where several end in `.000`, and no other is grouped, are those decimals."""
+    grouped = ids.str.contains(r"^[1-9][0-9]{0,2}(?:[.,][0-9]{3})+$")
+    are_decimals = grouped.sum() > 1 and ids.filter(grouped).str.contains(r"^[0-9]+\.000$").all()
+    return grouped & (not are_decimals)
 
 
 def _expanded(text: str) -> str | None:
@@ -51,6 +63,18 @@ def respelt(ids: Coded, spellings: pl.Series) -> Coded:
         return ids
     merged = Coded.of(spellings)
     return Coded(ids.spread(merged.codes, -1), merged.values)
+
+
+def as_one_number(words: Sequence[str], own: pl.Series) -> dict[str, str]:
+    """Those of a text state's `own` words that are one of all the states' `words` stored as a float, as `101.0`.
+
+    A state that also has a real decimal holds codes, among which `250.0` is not `250`.
+    """
+    if own.str.contains(r"^[0-9]+\.[0-9]*[1-9]").any():
+        return {}
+    floats = own.filter(own.str.contains(r"^[0-9]+\.0+$"))
+    plain = set(words) if floats.len() else set()
+    return {text: digits for text, digits in zip(floats, canonical(floats), strict=True) if digits in plain}
 
 
 def keys(ids: Coded) -> Coded:
@@ -100,7 +124,9 @@ def pooled(ids: pl.Series) -> Mask:
     others = ids.filter(~suspects) if suspects.any() else ids
     for place in np.flatnonzero(suspects).tolist():
         lengths = others.filter(others.str.contains(_form(ids[place]))).str.len_chars().to_numpy()
-        if len(lengths) and lengths.min() <= len(ids[place]) <= max(2, lengths.max()):
+        if len(lengths) * _IDS_FOR_EACH_ALIKE >= max(others.len(), 1) and lengths.min() <= len(
+            ids[place]
+        ) <= max(2, lengths.max()):
             suspects[place] = False
     return suspects
 

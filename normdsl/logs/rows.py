@@ -119,7 +119,8 @@ class Rows:
         if max(-earliest, time.values[latest]) < times.LARGEST:
             return time
         first, last = self.usual or (earliest, int(time.values[latest]))
-        if self._stretch.end is not None and max(-first, last) >= times.LARGEST:
+        keeps_all = self.settings.text("stray") == "keep"
+        if self._stretch.end is not None and not keeps_all and max(-first, last) >= times.LARGEST:
             place, row = self.part_of(int(np.abs(time.values.clip(first, last)).argmax()))
             column = self.parts[place].column("time")
             assert column is not None
@@ -151,7 +152,8 @@ class Rows:
     @property
     def end(self) -> tuple[int, int] | None:
         """The log's last time, and its offset. It is the same however the rows are grouped."""
-        return self._as_of or self._stretch.end
+        end = self._as_of or self._stretch.end
+        return end and (min(end[0], times.LARGEST - 1), end[1])
 
     def instant(self, value: str | int | date) -> int:
         return int(self._instant(str(value)).values[0])

@@ -7,7 +7,7 @@ it meets a gap that is long by every measure and has only a few rows beyond it.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from normdsl.semantics.model import Clock
 
 _YEAR = 365 * DAY
 # A gap this long is enough in a log that is large beside the rows beyond it; a smaller log needs the longer one.
-SHORTEST_GAP, SHORTEST_GAP_IN_A_SMALL_LOG = 2 * _YEAR, 15 * _YEAR
+SHORTEST_GAP, SHORTEST_GAP_IN_A_SMALL_LOG = 2 * _YEAR, 9 * _YEAR
 # How many times a gap must exceed the widest among the usual rows, so that a sparse log has no strays.
 OVER_OTHER_GAPS = 10
 # Whole numbers have no years to go by, so there a gap must be this many times the usual stretch.
@@ -27,6 +27,8 @@ OVER_A_STRETCH_OF_NUMBERS = 100
 ROWS_FOR_EACH_STRAY, FEW_DATES = 50, 3
 
 _SIGNIFICANT_BITS = 16
+# Systems write 1970-01-01 for "unknown" or "not yet", or the turn of a year up to 1900 or from 2099 on.
+_LAST_OF_1900, _LAST_OF_2099 = -25_203, 47_481
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,25 @@ def whole_stretch(census: pl.DataFrame) -> Stretch:
 
 
 def usual_stretch(census: pl.DataFrame, clock: Clock) -> Stretch:
+    real = _without_placeholders(census) if clock is Clock.TIMESTAMPS else census
+    stretch = _without_outliers(real, clock)
+    if stretch.usual is None and len(real) < len(census):
+        return replace(stretch, usual=(real["first"][0], real["last"][-1]))
+    return stretch
+
+
+def _without_placeholders(census: pl.DataFrame) -> pl.DataFrame:
+    """A well-known placeholder is a stray however many rows have it, if it lies far from all the other dates."""
+    day = pl.col("group")
+    round_year = day.cast(pl.Date).dt.ordinal_day().is_in([1, 365, 366])
+    known = (day <= _LAST_OF_1900) & (round_year | (day.cast(pl.Date).dt.year() == 1899))
+    known |= (day == 0) | ((day >= _LAST_OF_2099) & round_year)
+    early = pl.col("last") < pl.col("first").filter(~known).min() - SHORTEST_GAP_IN_A_SMALL_LOG
+    late = pl.col("first") > pl.col("last").filter(~known).max() + SHORTEST_GAP_IN_A_SMALL_LOG
+    return census.filter(~(known & (early | late)).fill_null(False))
+
+
+def _without_outliers(census: pl.DataFrame, clock: Clock) -> Stretch:
     first, last, rows = (census[name].to_numpy() for name in ("first", "last", "rows"))
     total, groups = int(rows.sum()), len(rows)
     low, high = np.searchsorted(rows.cumsum(), [total // 3, total - total // 3 - 1], "right").tolist()

@@ -158,7 +158,7 @@ def _in_words(row: Mapping[str, Any]) -> str:
         recent = f" Too recent to count: {counted(row['too_recent'], 'occasion')}{breaches}."
     if row["rate"] is None:
         return _why_no_rate(row)[1] + recent
-    met = row["rated"] - (row["violated"] + row["repaired"] - row["recent_breaches"])
+    met = round(row["rate"] * row["rated"])
     kept = f"Met on {met:,} of {counted(row['rated'], 'occasion')} ({percent(row['rate'])}).{recent}"
     agents = counted(row["applicable_agents"], "agent")
     return f"{kept} Of the {agents} that it applied to, {row['violating_agents']:,} had a violation."

@@ -50,11 +50,16 @@ def _print_by_subject(cell: Cell[Any], names: Sequence[str], subject: str) -> No
         family, _, member = name.partition(".")
         columns.setdefault(family, {})[member] = _median(cell, name)
     members = dict.fromkeys(member for column in columns.values() for member in column)
-    telling = [
-        family
-        for place, (family, column) in enumerate(columns.items())
-        if place < 3 or not set(column.values()) <= {0, _BLANK}
-    ]
+
+    def tells(place: int, family: str) -> bool:
+        # The ends of a range say something just where they differ from the figure itself.
+        if (figure := family.removesuffix("_min").removesuffix("_max")) != family and figure in columns:
+            return any(
+                columns.get(figure + end, columns[figure]) != columns[figure] for end in ("_min", "_max")
+            )
+        return place < 3 or not set(columns[family].values()) <= {0, _BLANK}
+
+    telling = [family for place, family in enumerate(columns) if tells(place, family)]
     ends = accumulate(max(len(family), 6) + 2 for family in telling)
     shown = [family for family, end in zip(telling, ends, strict=True) if end <= _WIDTH]
     rows = [(member, *(columns[family].get(member, _BLANK) for family in shown)) for member in members]

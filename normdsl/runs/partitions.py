@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, InputError, error, listed
+from normdsl.diagnostics import Diagnostic, InputError, counted, error, listed
 from normdsl.evaluate import check as in_memory
 from normdsl.evaluate.audit import Audits, spans_agents
 from normdsl.evaluate.check import Options, prepare
@@ -47,7 +47,9 @@ def check(
     log = log if isinstance(log, Log) else read_log(log, norms=norms)
     if files := log.partitions(norms):
         folder = _Folder(norms, log, files, options, jobs, cluster)
-        return CheckResult(norms, folder, folder.notes)
+        result = CheckResult(norms, folder, folder.notes)
+        result.notes = tuple(_of_folder(note, log.name) for note in result.notes)
+        return result
     if cluster is not None:
         raise error("`--cluster` needs a log that is a folder of files, split by agent", log.name)
     return in_memory.check(norms, log, **options)
@@ -59,6 +61,13 @@ def explain(
     """One agent's steps, and the reason for each of a norm's verdicts."""
     norms = _loaded(norms)
     return check(norms.with_norms([norms[norm]]), log, **options).explain(norm, agent)
+
+
+def _of_folder(note: Diagnostic, folder: str) -> Diagnostic:
+    """A file's name may be its patient's, so it is printed, but not put in a report."""
+    if not isinstance(note.place, str) or note.place == folder:
+        return note
+    return replace(note, place=folder, detail="; ".join(filter(None, [note.place, note.detail])))
 
 
 def _loaded(norms: NormSet | str | PathLike[str]) -> NormSet:
@@ -117,10 +126,9 @@ class _Folder:
             if reason.help  # it had rows, and the help says what became of them
         ]
         if others := log.other_files():
-            message = f"left out the files whose endings are not a table's: {listed(others, 4)}"
-            self.notes.append(
-                Diagnostic(message, log.name, "if they are CSV, let them end in `.csv`", "warning")
-            )
+            message = f"left out {counted(len(others), 'file')} whose ending is not a table's"
+            advice = "if they are CSV, let them end in `.csv`"
+            self.notes.append(Diagnostic(message, log.name, advice, "warning", detail=listed(others, 4)))
         settings = log.settings(norms)
         _check_agreement(outlines, ids_accepted=settings.text("ids") == "exact")
         self.files = [file for file, _ in outlines]
@@ -183,6 +191,8 @@ def _check_agreement(outlines: list[tuple[Log, _Outline]], ids_accepted: bool) -
         )
         if len(shared):
             shared = shared.filter(id=shared["id"][0])
+            if shared["id"][0] in everyone["id"].filter(ids.pooled(everyone["id"])):
+                advice = "if it stands for nobody, `--pooled drop` leaves its rows out"
         elif not ids_accepted and (twins := ids.case_twins(everyone["id"])):
             shared = everyone.filter(pl.col("id").is_in(twins))
             advice += f". The two ids differ in letter case; if they are two agents, {ids.ACCEPT}"

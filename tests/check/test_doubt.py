@@ -97,6 +97,22 @@ def test_groups_and_trends_have_ranges_too():
     assert result.over_time().select("rate_min", "rate_max").rows() == [(0, 1), (1, 1)]
 
 
+def test_a_verdict_that_passes_to_a_tied_row_of_another_group_is_a_doubt_for_the_groups():
+    rows = log(
+        "p,2024-01-01 09:00,A,x", "p,2024-01-01 09:00,A,y", LATER + ",", header="agent,time,action,unit"
+    )
+    result = checked("Does(a, A) -> later[0, 1h] Does(a, A)", rows, by="unit")
+    assert result.by("unit")["rate_min", "rate_max"].rows() == [(0, 1), (0, 1)]
+
+
+def test_a_day_case_is_not_taken_for_a_stay_that_never_ends():
+    stay = ["p,2024-01-01 09:00,A", "p,2024-01-01 10:00,B", "p,2024-01-01 11:00,C"]
+    day_case = ["q,2024-01-01 09:00,A", "q,2024-01-01 09:00,C"]
+    duty = "every 24h from Does(a, A) until Does(a, C)"
+    assert summary("Does(a, B)", log(*stay, *day_case, LATER), duty).range == (1, 1)
+    assert summary("Does(a, B)", log(*stay, *day_case[::-1], LATER), duty).range == (1 / 61, 1)
+
+
 def test_a_verdict_that_only_passes_to_another_tied_row_is_no_doubt():
     rows = log("p,2024-01-01 09:00,A,1", "p,2024-01-01 09:00,A,2", LATER + ",", header="agent,time,action,x")
     assert summary("Does(a, A) -> later[0, 1h] Does(a, A)", rows).range == (0.5, 0.5)
@@ -198,6 +214,11 @@ def test_a_merge_may_have_lost_a_payment(rows):
     assert summary(LIMIT, rows, read={"duplicates": "drop"}).range == (1, 1)
 
 
+def test_a_merge_may_have_lost_an_occasion():
+    rows = "agent,t,action\np,1,A\np,2,B\nq,1,A\nq,1,A\nq,1,A\nq,9,C"
+    assert summary("Does(a, A) -> eventually[0, 3] Does(a, B)", rows).range == (0.25, 0.5)
+
+
 def test_a_merge_is_no_doubt_where_nothing_repeats_or_nothing_is_counted():
     assert summary(LIMIT, "agent,t,action,x\np,5,A,300\np,5,B,300").codes == set()
     assert summary(LIMIT, "agent,t,action,x,ok\np,5,A,,\np,5,,300,\np,5,,,yes").codes == set()
@@ -259,6 +280,12 @@ def test_two_dates_tell_only_about_whole_days(window, day, range_, step):
         (within("[0, 30d]"), "2024-01-01", "2024-01-31", (1, 1)),
         ("Does(a, A) -> hour(t) = 10", "2024-02-03", "2024-02-04 09:00", (0, 1)),
         ("Does(a, A) -> weekday(t) = 6", "2024-02-03", "2024-02-04 09:00", (1, 1)),
+        (
+            'Does(a, A) -> t > "2024-02-03 09:00" and t < "2024-02-03 17:00"',
+            "2024-02-03",
+            "2024-02-04",
+            (0, 1),
+        ),
         ('Does(a, A) -> t < "2024-02-03 23:00"', "2024-02-03", "2024-02-04 09:00", (0, 1)),
     ],
 )
@@ -267,6 +294,17 @@ def test_a_bare_date_may_be_anywhere_in_its_day(rule, first, second, range_):
     assert summary(rule, rows).range == range_
     settled = summary(rule, rows, read={"dates": "midnight"})
     assert settled.range == (settled.rate, settled.rate)
+
+
+@pytest.mark.parametrize(("ties", "range_"), [(None, (0, 1)), ("file", (0, 0))])
+def test_two_rows_of_one_date_may_be_in_either_order_and_hours_apart(ties, range_):
+    rows = log("p,2024-01-01,B", "p,2024-01-01,A", LATER)
+    assert summary(within("[2h, 6h]"), rows, read={"ties": ties}).range == range_
+
+
+def test_two_rows_of_one_date_and_action_may_be_nearly_a_day_apart():
+    rows = log("p,2024-01-01,A,1", "p,2024-01-01,A,2", LATER + ",", header="agent,time,action,x")
+    assert summary("Does(a, A) -> not later[0, 20h] Does(a, A)", rows).range == (0.5, 1)
 
 
 def test_a_day_between_two_dates_is_24_hours_though_the_clocks_change():
@@ -335,6 +373,10 @@ def test_rows_pooled_under_an_id_unlike_the_others_are_in_doubt(name, others):
 @pytest.mark.parametrize(("name", "others"), [("NA", ["A", "ZZ", "ABC"]), ("NA", ["B"]), ("Nan", ["Bob"])])
 def test_an_id_like_the_others_is_an_agent(name, others):
     assert summary(PROMPT, pooled(name, others)).codes == set()
+
+
+def test_one_odd_id_does_not_vouch_for_null():
+    assert summary(PROMPT, pooled("NULL", ["1", "2", "3", "4", "TEST"])).codes == {"pooled-id"}
 
 
 def test_a_log_of_pooled_rows_alone_has_a_range():

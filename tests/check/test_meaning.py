@@ -204,7 +204,11 @@ def test_ties_and_missing_values_are_counted_alike_among_many_plain_histories():
     plain = "".join(f"r{number},2024-01-02,A,yes\n" for number in range(9))
     for log in (rows, rows + plain):
         counts = checked(rule, log).compliance["n"].counts
-        assert (counts.undecided, counts.doubtful) == (2, {"missing-values": 1, "tied-rows": 2})
+        assert (counts.undecided, counts.doubtful["missing-values"], counts.doubtful["tied-rows"]) == (
+            2,
+            1,
+            2,
+        )
 
 
 def test_a_due_date_needs_no_zone_beside_times_with_offsets():

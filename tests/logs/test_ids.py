@@ -37,8 +37,12 @@ def tables(admitted, tested):
         (["7", "7.0", "7.00", "7,0", " 7 ", "007", "7.5"], ["7", "007", "7.5"]),
         (["100000", "1e+05", "-3", "-3.0"], ["100000", "-3"]),
         (["123456789012", "1.23456789012E+11"], ["123456789012"]),
+        (["1", "1,000", "1.000", "2", "2.000", "2.001"], None),
+        (["1", "1.000"], None),
+        (["1", "1.000", "2.000"], ["1", "2"]),
         (["NA", "12E45", "1.10", "1.1", "[x]", "{3F2504E0-4F89}"], None),
         (["9007199254740993", "9007199254740992", "1000000000000000"], None),
+        (["1234567890123450", "2234567890123450"], None),
     ],
 )
 def test_one_whole_number_is_one_agent(ids, expected):
@@ -86,6 +90,23 @@ def test_tables_that_share_next_to_no_ids_are_refused(shared):
     assert f"of the 20 ids in column `stay`, {shared}" in message
     assert "ids = exact" in message
     assert len(histories(source, before=TABLES, ids="exact").agents) == 40 - shared
+
+
+def test_two_pairs_of_tables_that_share_no_ids_are_refused():
+    source = {
+        name: pl.DataFrame({"stay": [stay], name: 1})
+        for name, stay in zip("abcd", ["7", "7", "007", "007"], strict=True)
+    }
+    blocks = "".join(f'table {name} {{ does = Order  time = "{name}" }}' for name in source)
+    assert "ids such as `007`" in refusal(source, before=f'log {{ agent = "stay"  {blocks} }}')
+
+
+@pytest.mark.parametrize(
+    ("wards", "distinct"), [(["101", "101.0", "102.0"], 2), (["250", "250.0", "250.1"], 3)]
+)
+def test_a_text_state_has_one_word_for_a_number_unless_it_holds_codes(wards, distinct):
+    log = histories(table(["p", "q", "r"]).with_columns(ward=pl.Series(wards)), "known(a.ward)")
+    assert len(set(log.states["ward"])) == distinct
 
 
 def test_a_small_table_or_another_months_is_not_refused():

@@ -52,8 +52,9 @@ def test_strays_can_be_kept_or_dropped():
     rows = invoices("x,2042-01-05,C", "y,1948-01-05,A")
     kept, dropped = (summary(PAID, rows, read={"stray": ruling}) for ruling in ("keep", "drop"))
     assert (kept.violated, dropped.violated, kept.codes | dropped.codes) == (21, 0, set())
+    assert summary(PAID, invoices("x,9999-12-31,C"), read={"stray": "keep"}).violated == 20
     with pytest.raises(normdsl.InputError, match="`9999-12-31` in column `time` is out of range"):
-        summary(PAID, invoices("x,9999-12-31,C"), read={"stray": "keep"})
+        summary(PAID, "agent,time,action\nx,9999-12-31,C")
 
 
 @pytest.mark.parametrize("rows", [["x,1948-01-05,A", "x,2024-02-01,B"], ["x,2024-02-01,A", "x,2042-02-03,B"]])
@@ -61,6 +62,17 @@ def test_a_verdict_that_rests_on_a_stray_time_is_in_doubt(rows):
     result = checked(PAID, invoices(*rows))
     assert result.summary["violated", "doubtful", "rate_max"].row(0) == (1, 1, 1)
     assert result.over_time()["period"].drop_nulls().min().year == 2024
+
+
+@pytest.mark.parametrize("placeholder", ["1900-01-01", "9999-12-31"])
+@pytest.mark.parametrize("period", [{}, {"since": "2024-01-01", "before": "2025-01-01"}])
+@pytest.mark.parametrize(
+    "rows", [["{},A"], ["2024-02-01,A", "{},B", "2024-06-01,C"], ["2024-01-01,C", "2024-02-01,A", "{},B"]]
+)
+def test_many_placeholders_leave_a_target_unsettled(placeholder, period, rows):
+    log = invoices(*(f"x{n},{row.format(placeholder)}" for n in range(170) for row in rows))
+    row = summary(PAID, log, "target 90%", **period)
+    assert (row.range, row.target_met, row.status) == ((0.5, 1), None, 3)
 
 
 def test_a_norm_that_reads_no_time_judges_a_stray_row_as_any_other():
@@ -92,7 +104,9 @@ def test_a_placeholder_discharge_leaves_a_stay_running_to_the_logs_end():
         ([*days(500, every=7, start=date(2014, 1, 1)), "1970-01-01", "2042-01-01"], 2),
         ([*days(300), *days(6, every=40, start=date(1948, 1, 1))], 6),
         ([*days(100), "2026-06-01"], 1),
-        ([*days(10), "2042-01-01"], 1),
+        ([*days(10), "2014-01-01"], 1),
+        ([*days(10), "1948-01-01", "1949-02-02", "1950-03-03"], 3),
+        ([*days(1), *["1900-01-01", "1899-12-30", "1970-01-01", "2099-12-31"] * 2], 8),
         ([*range(100), 99_999], 1),
         ([*range(1_700_000_000, 1_700_100_000, 1000), 0], 1),
     ],
@@ -105,7 +119,9 @@ def test_these_are_strays(times, found):
     "times",
     [
         pytest.param([*days(5), "2030-01-01"], id="small"),
-        pytest.param(["2024-01-01", "1900-01-01"], id="no majority"),
+        pytest.param(["2024-01-01", "1948-01-01"], id="no majority"),
+        pytest.param([*days(10), *days(4, start=date(1995, 1, 1))], id="a small cohort"),
+        pytest.param(days(300, every=365, start=date(1850, 1, 1)), id="centuries"),
         pytest.param(["1990-01-01", "1995-01-01", "2000-01-01", "2024-01-01"], id="sparse"),
         pytest.param([*days(100), "2025-09-01"], id="a late follow-up"),
         pytest.param(

@@ -13,6 +13,7 @@ state staff: text
 state signer: text from "countersigner"
 state badge: number
 state due: time
+state born: time
 norm prompt { forall c (Does(c, Order) -> eventually[0, 1h] Does(c, Sign)) }
 norm eyes { forall c (four_eyes(Does(c, Order), Does(c, Sign), c.staff)) }
 norm badges { forall c (four_eyes(Does(c, Order), Does(c, Sign), c.badge)) }
@@ -20,15 +21,30 @@ norm in_time { forall c, t (Does(c, Sign) -> t <= c.due) }
 norm same_day { forall c, t (Does(c, Order) -> let d = (day(t)) (next (Does(c, Sign) and day(t) = d))) }
 norm early { forall c, t (Does(c, Order) -> t < "2024-02-01") }
 norm chief { forall c (Does(c, Sign) -> c.signer = "Smith" or c.signer like "Okonkwu*") }
+norm real { forall c (not c.staff like "ZZ*" and known(c.badge) and c.staff != "SYSTEM" -> Does(c, Sign)) }
+norm formed { forall c (c.staff like "Oko????" -> Does(c, Sign)) }
+norm of_age { forall c, t (Does(c, Order) -> t - c.born < 1000d) }
+norm spring { forall c, t (Does(c, Order) -> t - "2024-01-01 00:00" < 1d) }
 norm daily { forall c (Does(c, Order)) every 24h from Does(c, Order) until last }
 """
-LOG = """case,time,activity,staff,badge,due,countersigner
-other,2024-01-01 00:30,Sign,,,2024-01-05,
-MRN4711,2024-03-17 23:41,Order,Okonkwo,889977,,Okonkwo
+LOG = """case,time,activity,staff,badge,due,countersigner,born
+other,2024-01-01 00:37,Sign,,,2024-01-05,
+MRN4711,2024-03-17 23:41,Order,Okonkwo,889977,,Okonkwo,1961-05-04
 MRN4711,2024-03-20 02:11,Sign,Okonkwo,889977,2024-03-18,
 other,2024-06-01 00:30,Other,,,,
 """
-SECRETS = ("MRN4711", "Okonkwo", "889977", "23:41", "02:11", "2024-03-17", "2024-03-20", "19799")
+SECRETS = (
+    "MRN4711",
+    "Okonkwo",
+    "889977",
+    "23:41",
+    "02:11",
+    "2024-03-17",
+    "2024-03-20",
+    "19799",
+    "22963d",
+    "76d",
+)
 
 
 @pytest.fixture
@@ -46,6 +62,7 @@ def test_a_report_names_nobody_unless_asked(files, identify):
     )
     page = report.read_text("utf-8")
     assert [secret for secret in SECRETS if secret in page] == (list(SECRETS) if identify else [])
+    assert "2024-01-01 00:37" not in page or identify
     assert ("case 1" in page and "+2d 2h 30min" in page) is not identify
 
 
@@ -64,9 +81,22 @@ def test_nor_does_a_run_folder(files, identify):
 
 def test_a_sample_still_shows_the_values_that_the_norm_tests():
     rows = "agent,t,action,x,unit\np,40,A,3.5,ICU\np,47,A,4,Ward"
-    [sample] = checked('a.unit = "ICU" or a.x < 2', rows).samples(["n"], identify=False)["n"]
+    [sample] = checked('a.unit = "ICU" or a.unit like "W*" and a.x < 2', rows).samples(["n"], identify=False)[
+        "n"
+    ]
     assert sample.agent == "case 1"
     assert [(step.time, step.states) for step in sample.steps] == [
         ("+0", {"unit": '"ICU"', "x": "3.5"}),
-        ("+7", {"unit": '"Ward"', "x": "4"}),
+        ("+7", {"unit": '#1 (like "w*")', "x": "4"}),
     ]
+
+
+def test_a_report_does_not_name_the_files_of_a_folder(files):
+    (files / "log").mkdir()
+    (files / "log/MRN4711.csv").write_text("Export\n" + LOG)
+    (files / "log/MRN4712.txt").write_text(LOG)
+    finished = normdsl_command(
+        "check", files / "n.norm", files / "log", "--jobs", 1, "--report", files / "r.html"
+    )
+    assert "MRN4711.csv" in finished.err and "MRN4712.txt" in finished.err
+    assert "MRN471" not in (files / "r.html").read_text("utf-8")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,21 @@ from normdsl.evaluate.batch import Evaluator
 from normdsl.evaluate.bits import Bits, Flags, Indices
 from normdsl.logs.histories import Histories
 from normdsl.logs.layout import by_time
+from normdsl.semantics import core
+from normdsl.semantics.model import Norm
+
+
+def elapsed_windows(norm: Norm) -> list[core.Window]:
+    timed = core.Reach | core.Neighbour | core.Aggregate
+    return list(
+        {node.window: None for node in norm.nodes if isinstance(node, timed) and not node.window.days}
+    )
+
+
+def telling_distances(norm: Norm) -> list[int]:
+    """How far from another step to try one: next to it and in the middle of each window, on both sides."""
+    middles = ((w.low + w.high) // 2 if w.high else w.low + 1 for w in elapsed_windows(norm))
+    return [sign * distance for distance in dict.fromkeys([1, *middles]) for sign in (1, -1)]
 
 
 class Excerpt:
@@ -57,11 +72,13 @@ class Excerpt:
         return Evaluator(histories, self.evaluator.horizon, self.evaluator.lexicon)
 
 
+@dataclass(frozen=True)
 class Arrangement:
     """An excerpt's steps, rearranged. `origin` has the place that each came from, or is None if none has moved.
 
     `moved` marks the places that now hold a step from another time. It is None if the places do not match.
     """
 
-    def __init__(self, evaluator: Evaluator, origin: Indices | None, moved: Bits | None) -> None:
-        self.evaluator, self.origin, self.moved = evaluator, origin, moved
+    evaluator: Evaluator
+    origin: Indices | None
+    moved: Bits | None

@@ -1,8 +1,11 @@
 """Other times of day for bare dates, which stand at midnight but may be anywhere in their day.
 
-The times that are tried are those that could matter to the norm. While its bounds are whole days, all dates move
-together, so that two of them compare by day. A bound with a part of a day moves them apart too. Bare rows of one
-day always keep their order, which is the business of `ties`.
+Only the times that could matter to the norm are tried, in three families.
+
+- *Together*: all bare dates at one time of day. Two of them then still compare by day, so this is all that is
+  tried while the norm's bounds are whole days.
+- *Apart*, where a bound has a part of a day: bare dates as near to and as far from each other as they can be.
+- *Beside* the rows that have a time of day, where a history has both kinds.
 """
 
 from __future__ import annotations
@@ -16,7 +19,7 @@ import numpy as np
 from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator
 from normdsl.evaluate.bits import Flags, Indices
-from normdsl.evaluate.doubt.arrangements import Arrangement, Excerpt
+from normdsl.evaluate.doubt.arrangements import Arrangement, Excerpt, elapsed_windows, telling_distances
 from normdsl.evaluate.doubt.ties import reads_order
 from normdsl.logs.layout import changes
 from normdsl.semantics import core
@@ -32,10 +35,10 @@ class _Sensitivity:
     """Which features of a time of day a norm can see."""
 
     def __init__(self, norm: Norm) -> None:
-        timed = core.Reach | core.Neighbour | core.Aggregate
-        windows = dict.fromkeys(node.window for node in norm.nodes if isinstance(node, timed))
-        self.bounds = [(window.low, window.high) for window in windows if window.days is None]
-        lengths = [length for bounds in self.bounds for length in bounds if length]
+        windows = elapsed_windows(norm)
+        self.starts_of_windows = [window.low % DAY for window in windows]
+        self.distances = telling_distances(norm)
+        lengths = [length for window in windows for length in (window.low, window.high) if length]
         lengths += [norm.every.length] if norm.every else []
         lengths += [
             int(node.value)
@@ -58,7 +61,10 @@ class _Sensitivity:
         self.actions = [node for node in norm.nodes if isinstance(node, core.Action)]
 
 
-def arrangements(norm: Norm, log: Evaluator, together: bool) -> Iterator[tuple[Excerpt, Arrangement]]:
+def arrangements(
+    norm: Norm, log: Evaluator, together: bool, in_order: bool
+) -> Iterator[tuple[Excerpt, Arrangement]]:
+    """With `in_order`, the bare rows of one day are known to be in their true order, and keep it."""
     if log.histories.bare is None:
         return
     sees, segments = _Sensitivity(norm), bits.Segments(log.histories.starts)
@@ -66,15 +72,15 @@ def arrangements(norm: Norm, log: Evaluator, together: bool) -> Iterator[tuple[E
     mixed = dated & (exact.any() if together else exact) & reads_order(norm)
     concerned = dated if sees.clock or sees.parts_of_days else mixed
     if concerned.any():
-        days = _Days(Excerpt(log, concerned | together))
+        days = _Days(Excerpt(log, concerned | together), in_order)
         for arrangement in islice(days.arrangements(sees, bool(mixed.any())), MOST_ARRANGEMENTS):
             yield days.excerpt, arrangement
 
 
 class _Days:
-    def __init__(self, excerpt: Excerpt) -> None:
+    def __init__(self, excerpt: Excerpt, in_order: bool) -> None:
         assert excerpt.histories.bare is not None
-        self.excerpt, self._bare = excerpt, excerpt.histories.bare
+        self.excerpt, self._bare, self._in_order = excerpt, excerpt.histories.bare, in_order
         # A day more, or the move alone would leave the last deadlines open.
         self._histories = replace(excerpt.histories, end=excerpt.histories.end + _LAST)
         self._steps = np.flatnonzero(self._bare)
@@ -88,13 +94,13 @@ class _Days:
         if mixed and not sees.whole_days:
             yield from self._beside_exact_rows(sees, doing)
         if sees.clock or mixed:
-            stride = _HOUR if sees.clock and sees.hours else 6 * _HOUR if mixed else 12 * _HOUR
+            stride = _HOUR if sees.clock and sees.hours else 6 * _HOUR
             yield from map(self._at, range(stride, DAY, stride))
 
     def _at(self, clock: int | Indices) -> Arrangement:
-        """With each bare step at a time of day, or at that of an earlier one of its day if that is later."""
+        """With each bare step at a time of day, or as soon after it as the order of its day's rows allows."""
         time = self._histories.time.copy()
-        if isinstance(clock, np.ndarray):
+        if self._in_order and isinstance(clock, np.ndarray):
             lift = self._opens_day.cumsum() * DAY
             clock = np.maximum.accumulate(clock + lift) - lift
         time[self._steps] += clock
@@ -108,7 +114,7 @@ class _Days:
         count = np.repeat(sizes, sizes)
         yield self._at(turn * (_LAST // np.maximum(count - 1, 1)))
         yield self._at((2 * turn + 1) * (DAY // (2 * count)))
-        clocks = dict.fromkeys([0, _LAST, *(low % DAY for low, _ in sees.bounds)])
+        clocks = dict.fromkeys([0, _LAST, *sees.starts_of_windows])
         shared = (np.sum(doing, axis=0) > 1) & self._bare & sees.under_a_day
         for own, rest in permutations(clocks, 2):
             yield self._at(np.where(self._opens_day.cumsum() % 2, own, rest))
@@ -132,13 +138,15 @@ class _Days:
 
     def _beside_exact_rows(self, sees: _Sensitivity, doing: list[Flags]) -> Iterator[Arrangement]:
         """Next to a row that has a time of day, and in the middle of each window around it."""
-        time, owners = self._histories.time, self.excerpt.owners
-        distances = dict.fromkeys([1, *((low + high) // 2 if high else low + 1 for low, high in sees.bounds)])
+        time = self._histories.time
         for anchors in (np.flatnonzero(done & ~self._bare) for done in (*doing, ~self._bare)):
-            for distance in (sign * distance for distance in distances for sign in (1, -1) if len(anchors)):
-                # Complex numbers sort by their real part first.
-                wanted = owners[self._steps] + 1j * (time[self._steps] - distance)
-                nearest = anchors.take(
-                    np.searchsorted(owners[anchors] + 1j * time[anchors], wanted), mode="clip"
-                )
+            for distance in sees.distances if len(anchors) else ():
+                nearest = self._first_from(anchors, time[self._steps] - distance)
                 yield self._at((time[nearest] + distance - time[self._steps]).clip(0, _LAST))
+
+    def _first_from(self, anchors: Indices, times: Indices) -> Indices:
+        """For each bare step, the first of some steps that is in its history and not before a time, if any is."""
+        owners = self.excerpt.owners
+        # Complex numbers sort by their real part first, so one search goes by history and then by time.
+        keys = owners[anchors] + 1j * self._histories.time[anchors]
+        return anchors.take(np.searchsorted(keys, owners[self._steps] + 1j * times), mode="clip")

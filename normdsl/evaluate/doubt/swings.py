@@ -7,8 +7,8 @@ extremes are taken moment by moment, and changes for the better never hide chang
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Bits, Indices
 from normdsl.evaluate.doubt.arrangements import Arrangement, Excerpt
 from normdsl.evaluate.judge import VERDICTS, Judgement, judge
+from normdsl.logs.cells import Codes
 from normdsl.logs.histories import Histories
 from normdsl.logs.layout import changes
 from normdsl.semantics.model import Norm, Verdict
@@ -38,14 +39,6 @@ class Moments(NamedTuple):
     def take(self, chosen: NDArray[Any]) -> Moments:
         return Moments(self.steps[chosen], self.time[chosen], self.counts[chosen])
 
-    def merged(self, log: Histories, how: np.ufunc) -> Moments:
-        """With one entry for each moment."""
-        owners = np.searchsorted(log.starts, self.steps, "right")
-        order = np.lexsort([self.time, owners])
-        heads = np.flatnonzero(changes(owners[order]) | changes(self.time[order]))
-        firsts = order[heads]
-        return Moments(self.steps[firsts], self.time[firsts], how.reduceat(self.counts[order], heads, axis=0))
-
 
 @dataclass(frozen=True)
 class Swings:
@@ -63,30 +56,51 @@ class Swings:
         return self.moments.counts[:, 1:] * np.array([-1, 1, 1, -1], np.int32)
 
 
-def swings(
-    norm: Norm,
-    log: Histories,
-    arrangements: Iterable[tuple[Excerpt, Arrangement]],
-    as_it_stands: Callable[[], Judgement],
-    undecided_count: bool,
-) -> Swings | None:
-    """None if no verdict changes. With `undecided_count`, an undecided one counts against and for."""
-    judged: dict[Excerpt, Judgement] = {}
-    found = []
-    for excerpt, arrangement in arrangements:
-        if excerpt not in judged:
-            judged[excerpt] = as_it_stands() if excerpt.steps is None else judge(norm, excerpt.evaluator)
-        if (moments := _differences(excerpt, judged[excerpt], arrangement, norm)) is not None:
-            net = moments.merged(log, np.add)
-            net = net.take(np.count_nonzero(net.counts, axis=1) > 0)
-            found.append(net._replace(counts=_extents(net.counts, undecided_count)))
-    if not any(len(moments.steps) for moments in found):
-        return None
-    return Swings(found[0] if len(found) == 1 else Moments.joined(found).merged(log, np.maximum))
+@dataclass(frozen=True)
+class Comparison:
+    """Of a norm's `judgement` of a log as it stands with those of its arrangements.
 
+    With `undecided_count`, an undecided verdict counts against and for. With a code for each step's group, the
+    groups of one moment are compared apart.
+    """
 
-def widest(log: Histories, of_causes: list[Swings]) -> Swings:
-    return Swings(Moments.joined(one.moments for one in of_causes).merged(log, np.maximum))
+    norm: Norm
+    log: Histories
+    judgement: Judgement
+    undecided_count: bool
+    groups: Codes | None
+
+    def swings(self, arrangements: Iterable[tuple[Excerpt, Arrangement]]) -> Swings | None:
+        """None if no verdict changes."""
+        judged: dict[Excerpt, Judgement] = {}
+        found = []
+        for excerpt, arrangement in arrangements:
+            if excerpt not in judged:
+                judged[excerpt] = (
+                    self.judgement if excerpt.steps is None else judge(self.norm, excerpt.evaluator)
+                )
+            if self.groups is not None and arrangement.origin is not None:
+                # The same verdict in the same place may now be another group's.
+                arrangement = replace(arrangement, moved=None)
+            if (moments := _differences(excerpt, judged[excerpt], arrangement, self.norm)) is not None:
+                net = self._merged(moments, np.add)
+                if (changed := np.count_nonzero(net.counts, axis=1) > 0).any():
+                    net = net.take(changed)
+                    found.append(net._replace(counts=_extents(net.counts, self.undecided_count)))
+        return self.widest(found)
+
+    def widest(self, found: list[Moments]) -> Swings | None:
+        if len(found) < 2:
+            return Swings(found[0]) if found else None
+        return Swings(self._merged(Moments.joined(found), np.maximum))
+
+    def _merged(self, moments: Moments, how: np.ufunc) -> Moments:
+        """With one entry for each moment."""
+        keys = [moments.time, np.searchsorted(self.log.starts, moments.steps, "right")]
+        keys += [] if self.groups is None else [self.groups[moments.steps]]
+        order = np.lexsort(keys)
+        heads = np.flatnonzero(reduce(np.logical_or, (changes(key[order]) for key in keys)))
+        return moments.take(order[heads])._replace(counts=how.reduceat(moments.counts[order], heads, axis=0))
 
 
 def _extents(net: NDArray[np.int32], undecided_count: bool) -> NDArray[np.int32]:
@@ -101,7 +115,8 @@ def _extents(net: NDArray[np.int32], undecided_count: bool) -> NDArray[np.int32]
 
 def _differences(excerpt: Excerpt, ours: Judgement, arrangement: Arrangement, norm: Norm) -> Moments | None:
     """Each verdict that is lost, as -1, and each that is gained, as 1. Many of them will cancel."""
-    theirs = judge(norm, arrangement.evaluator)
+    # An order in which a duty that did end never does, as with a discharge before its admission, is no plausible one.
+    theirs = judge(norm, arrangement.evaluator, None if ours.periods is None else ~ours.periods.left_running)
     lost, gained = (_any(one.verdicts.values()) for one in (ours, theirs))
     if ours.periods is None and arrangement.moved is not None:
         differing = _any(here ^ theirs.verdicts[verdict] for verdict, here in ours.verdicts.items())
