@@ -57,6 +57,7 @@ UNSEEN = {
         True, 20, 1000, 9, (0.3, 0.4, 0.3), (6, 9, 18), (0.004, 0.013), "late", skewed_state=True
     ),
 }
+WORLDS = TUNING | REPORTED | MENDED | UNSEEN
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """How well `learn` finds planted norms, and that it finds none where there are none.
 
-python -m benchmarks.learn_quality [planted] [mended] [unseen] [million] [empty] [induction] [shuffled]
+python -m benchmarks.learn_quality [planted] [mended] [unseen] [choices] [million] [empty] [induction] [shuffled]
 """
 
 import random
@@ -14,13 +14,13 @@ import polars as pl
 import normdsl
 from benchmarks.induction_clinic import WATCHERS, clinic, play
 from benchmarks.learn_logs import MENDED, REPORTED, UNSEEN
-from benchmarks.learn_score import SAME, likeness, score
+from benchmarks.learn_score import BANDS, SAME, likeness, score
 from benchmarks.measure import data_folder
 from normdsl.learning.steps import Steps
 from normdsl.runs.stages.induction import history
 
 # The learner was tuned and mended on lower seeds.
-FIRST_SEED = 3000
+FIRST_SEED = 9000
 
 
 def _line(label: str, counts: Counter) -> str:
@@ -42,6 +42,9 @@ def planted(seeds: int = 20, worlds: dict = REPORTED, **options) -> None:
             total += counts
             print(_line(name, counts), flush=True)
         print(_line("all", total))
+        choices = f"{total['choices found']} of {total['choices']} found, {total['false choices']} false"
+        bands = (f"{band}: {total[f'right {band}']} of {total[f'scored {band}']}" for band in BANDS)
+        print(f"  deadlines with alternatives: {choices}; right, by score: {', '.join(bands)}")
         if rates:
             print(
                 "  planted compliance at 0, 5, 50, 95, 100%:",
@@ -118,6 +121,7 @@ PARTS = {
     "planted": planted,
     "mended": lambda: planted(worlds=MENDED),
     "unseen": lambda: planted(worlds=UNSEEN),
+    "choices": lambda: planted(seeds=10, worlds=UNSEEN, choice=True),
     "million": lambda: planted(seeds=3, rows=1_000_000),
     "empty": lambda: planted(seeds=5, norms=0),
     "induction": induction,

@@ -10,6 +10,8 @@ from normdsl.learning.rules import disjuncts, in_force, rule_of
 from normdsl.learning.steps import Steps
 
 SAME = 0.8
+# Of the score, by their upper ends.
+BANDS = {"under 0.6": 0.6, "0.6 to 0.99": 0.99, "from 0.99": 2}
 
 
 def likeness(one, other, steps: Steps) -> float:
@@ -52,7 +54,7 @@ def score(world: World, seed: int, verbose: bool = False, **options) -> tuple[Co
     counts.update({"false": len(spare), "false choices": sum(map(is_choice, spare))})
     counts["choices"] = sum(map(is_choice, planted))
     for name, posterior in result.summary["name", "posterior"].rows():
-        band = "under 0.99" if posterior < 0.99 else "from 0.99"
+        band = next(band for band, top in BANDS.items() if posterior < top)
         counts.update({f"scored {band}": 1, f"right {band}": all(norm.name != name for norm in spare)})
     for row in (
         result.summary.filter(result.summary["name"].is_in([n.name for n in spare])).to_dicts() * verbose

@@ -27,7 +27,7 @@ from normdsl.semantics import build, core
 from normdsl.semantics.core import Node, Window
 
 # A sample of so many steps is enough.
-_MOST_SAMPLED = 4_000
+_MOST_SAMPLED = 2_000
 # An action rules out another if that one is so many times as likely without it.
 _EXCLUSIVE = 3
 
@@ -74,11 +74,11 @@ class _Trigger:
     def stands_in(self, members: Sequence[int]) -> Floats:
         """The same, if the action is also that much rarer where a member does follow."""
         without, beside = map(self.here.counts, self.here.split(members))
+        if not (evidence := _above(without, beside, self.least)).any():
+            return evidence
         # A cause that moves two actions in opposite ways passes those tests, but neither of these.
         exclusive = without[0] * beside[1] >= _EXCLUSIVE * beside[0] * without[1]
-        return np.minimum(_above(without, beside, self.least), self.calls_for(members)) * (
-            exclusive | self.brings_on
-        )
+        return np.minimum(evidence, self.calls_for(members)) * (exclusive | self.brings_on)
 
     def makes_up(self, action: int, members: Sequence[int], window: int) -> bool:
         """Whether another member follows more often where this action does not. Few steps need not prove it again."""
@@ -102,10 +102,10 @@ class _Trigger:
 
 def _above(ours: Sequence[Indices], theirs: Sequence[Indices], least: float) -> Floats:
     """The log Bayes factor for one rate, as two counts, above another; or 0 unless it is clearly so by `least`."""
-    evidence = contrast(*ours, *theirs)
     gap = ours[0] / np.maximum(ours[1], 1) - theirs[0] / np.maximum(theirs[1], 1)
-    clear = (evidence > PROMISING) & (ours[0] >= FEWEST_OCCASIONS) & (gap > 0) & (gap >= least)
-    return np.where(clear, evidence, 0)
+    enough = (ours[0] >= FEWEST_OCCASIONS) & (gap > 0) & (gap >= least)
+    evidence = contrast(*ours, *theirs) if enough.any() else 0
+    return np.where(enough & (evidence > PROMISING), evidence, 0.0)
 
 
 class Alternatives:
@@ -217,13 +217,13 @@ class Alternatives:
     def _follows(self, sample: Indices) -> _Follows:
         time, starts = self._steps.histories.time, self._steps.histories.starts
         stops = starts[starts.searchsorted(sample, "right")]
-        waits = np.full((len(self._actions), len(sample)), np.nan)
+        waits = np.full((len(self._actions), len(sample)), np.nan, dtype=np.float32)
         for row, places in zip(waits, self._places, strict=True):
             if len(places):
                 nearest = places.take(places.searchsorted(sample, "right"), mode="clip")
                 follows = (sample < nearest) & (nearest < stops)
                 row[follows] = (time[nearest] - time[sample])[follows]
-        highs = np.array([np.inf if high is None else high for high in self._highs])
+        highs = np.array([np.inf if high is None else high for high in self._highs], dtype=np.float32)
         closed = np.array([_at(row, sample) for row in self._closed])
         return _Follows(_packed(waits <= highs[:, None, None]), _packed(closed))
 

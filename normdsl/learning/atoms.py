@@ -34,7 +34,7 @@ _WHOLE = [
     *(digits * 10**power for power in range(14) for digits in (10, 12, 15, 20, 30, 40, 60, 80)),
 ]
 _BEATS = range(1, 9)
-_MOST_LENGTHS = 28
+_MOST_LENGTHS, _MOST_GAPS = 28, 40
 _OFTEN_TIED = 0.3
 _IDENTIFIER = re.compile(r"(^|_)(id|index|key|code|no|nr|resource|variant)$")
 _DIGITS = re.compile(r"[+-]?\d+(\.0*)?")
@@ -60,7 +60,7 @@ def lengths(steps: Steps) -> list[int | None]:
         return [None]
     spans = histories.time[histories.starts[1:] - 1] - histories.time[histories.starts[:-1]]
     shortest = np.quantile(gaps[:: 1 + len(gaps) // 50_000], 0.1)
-    longest = min(np.quantile(spans[spans > 0], 0.9), 40 * gaps.mean())
+    longest = min(np.quantile(spans[spans > 0], 0.9), _MOST_GAPS * gaps.mean())
     ladder = _DURATIONS if histories.clock is Clock.TIMESTAMPS else _WHOLE
     # A log that keeps a beat, such as shifts of 8 hours, has rules of a few beats, which need not be round.
     beat = int(np.gcd.reduce(gaps))

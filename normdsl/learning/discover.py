@@ -25,8 +25,6 @@ from normdsl.semantics.core import Node
 
 # A deadline is cut to the shortest that keeps this share of the occasions on which it was met.
 _TIGHT = 0.95
-# A ban has no end if that costs it no more of its compliance than this.
-_ENDLESS = 0.005
 _ROUNDS = 3
 _FEW_OTHERS = 0.1
 
@@ -52,12 +50,12 @@ def discover(
     found: dict[Node, list[Finding]] = {}
     for target in source.targets:
         candidates[target] = tellable(source.candidates(target, steps), dated)
-        found[target] = _explain(target, candidates[target], steps, background)
+        found[target] = _explain(target, candidates[target], steps, background, _ROUNDS)
         advance()
     while echo := _converse(list(chain(*found.values())), steps):
         target, cause = echo
         candidates[target] = [rule for rule in candidates[target] if cause not in same_step(rule)]
-        found[target] = _explain(target, candidates[target], steps, background)
+        found[target] = _explain(target, candidates[target], steps, background, _ROUNDS)
     findings = list(chain(*found.values()))
     if isinstance(source, Grammar):
         findings = [_plainest(one, source.highs, steps, dated, background.settings) for one in findings]
@@ -85,7 +83,7 @@ def _with_alternatives(
         if _is_all_that_happens(target, steps):
             best = _by_occasions(rules, steps, settings)
         else:
-            best = _explain(target, rules, steps, background)
+            best = _explain(target, rules, steps, background, rounds=1)
         for found in best:
             finding = _plainest(found, grammar.highs, steps, dated, settings)
             if (replaced := alternatives.replaced(finding.rule)) is not None:
@@ -116,7 +114,9 @@ def _by_occasions(rules: Sequence[Rule], steps: Steps, settings: Settings) -> li
     return sorted(passing, key=lambda finding: -finding.choice.evidence)[:1]
 
 
-def _explain(target: Node, rules: Sequence[Rule], steps: Steps, background: Background) -> list[Finding]:
+def _explain(
+    target: Node, rules: Sequence[Rule], steps: Steps, background: Background, rounds: int
+) -> list[Finding]:
     """A rule that fails the vetting may have hidden a better one, and so may the plain explanations.
     So the search is run again without it, and with base rates that allow for what the vetting found."""
     if not rules:
@@ -124,10 +124,10 @@ def _explain(target: Node, rules: Sequence[Rule], steps: Steps, background: Back
     pool = Pool.of(rules, steps)
     moods = by_habit = habit_moods(target, steps)
     findings: list[Finding] = []
-    for rounds_left in reversed(range(_ROUNDS)):
+    for rounds_left in reversed(range(rounds)):
         choices = {choice.rule: choice for choice in search(target, pool, steps, moods)}
         effects = {finding.rule: finding.effect for finding in findings}
-        if not pool.rules or (rounds_left < _ROUNDS - 1 and choices.keys() <= effects.keys()):
+        if not pool.rules or (rounds_left < rounds - 1 and choices.keys() <= effects.keys()):
             return [Finding(rule, choice, effects[rule]) for rule, choice in choices.items()]
         vetting = Vetting(target, list(choices), steps, background)
         failed = {
@@ -181,7 +181,7 @@ def _plainest(
     closed = steps.among(steps.closed(rule.requirement))
     rate = rule.rate(closed)
     if rule.kind is Kind.BAN:
-        return replace(finding, rule=endless) if endless.rate(closed) >= rate - _ENDLESS else finding
+        return replace(finding, rule=endless) if endless.rate(closed) >= rate else finding
     for shorter in tellable(map(rule.with_deadline, highs[: highs.index(rule.reach.window.high)]), dated)[
         ::-1
     ]:

@@ -15,19 +15,23 @@ from itertools import product
 import numpy as np
 
 from normdsl.evaluate import bits
+from normdsl.evaluate.bits import Bits
 from normdsl.learning import atoms
 from normdsl.learning.atoms import Family
 from normdsl.learning.counting import Conditions, Counter, Requirement, Tried, weigh
 from normdsl.learning.rules import Kind, Rule, disjuncts
 from normdsl.learning.settings import Settings
-from normdsl.learning.steps import Steps, union
+from normdsl.learning.steps import Steps, overlaps, union
 from normdsl.semantics import build, core
 from normdsl.semantics.core import Node, Window
 from normdsl.semantics.model import Clock, StateDecl
 
-_SEEDS = 4
+# So many conditions are grown in each direction, at windows up to so many rungs of the ladder from their own.
+_SEEDS, _NEAR = 4, 3
+_FEWER_EXCEPTIONS = 2
 _CLEARLY, _MOST_STEPS = 0.05, 0.6
-_MOST_KEPT, _MOST_PRECONDITIONS = 160, 40
+_MOST_KEPT, _KEPT_PER_IDEA = 160, 6
+_MOST_PRECONDITIONS, _KEPT_PER_THEME = 40, 4
 
 
 class Grammar:
@@ -137,13 +141,11 @@ class Grammar:
         def near(seed: Tried) -> list[int]:
             """Windows of about the same length, with and without the trigger's own step."""
             rungs = len(self.highs)
-            return [place for place in every if abs(place % rungs - seed.requirement % rungs) <= 3]
+            return [place for place in every if abs(place % rungs - seed.requirement % rungs) <= _NEAR]
 
         def grown(seed: Tried, more: Conditions) -> list[Tried]:
             longer = (one for one in count(seed.parts, more, near(seed)) if one.raises == seed.raises)
-            return [
-                one for one in longer if one.score > seed.score or one.compliance > seed.compliance + 0.05
-            ]
+            return [one for one in longer if one.score > seed.score]
 
         def refined(seed: Tried) -> Iterator[Tried]:
             for part in seed.parts:
@@ -207,34 +209,33 @@ class Grammar:
         return any(bits.count(row) > _MOST_STEPS * bits.count(self._log.true(*roles)) for row in usual)
 
     @cached_property
-    def _before(self) -> list[Requirement]:
+    def _before(self) -> tuple[list[Node], Bits]:
+        """The requirements of preconditions, and where each is met."""
         steps, windows = self._log, [Window(False, 0, high, True) for high in self.highs]
-        earlier = [
-            Requirement(build.sometime(window, action), met)
-            for action in self.targets
-            for window, met in zip(windows, steps.reach(windows, None, steps.true(action)), strict=True)
-        ]
-        given = (member for family in self._preconditions for member in family.members)
-        return [*earlier, *(Requirement(member, steps.true(member)) for member in given)]
+        earlier = [build.sometime(window, action) for action in self.targets for window in windows]
+        given = [member for family in self._preconditions for member in family.members]
+        met = (row for action in self.targets for row in steps.reach(windows, None, steps.true(action)))
+        return [*earlier, *given], np.array([*met, *map(steps.true, given)])
 
     def _only(self, target: Node, steps: Steps) -> list[Rule]:
         """What an action needs to have come before it, or to be so at the time."""
         done = steps.true(target) & steps.within
-        kept, totals = (
-            np.array([bits.count(one.met & at) for one in self._before]) for at in (done, steps.within)
-        )
+        formulas, met = self._before
+        kept, totals = overlaps(met, np.array([done, steps.within])).T
         sizes = np.array(bits.count(done)), np.array(bits.count(steps.within))
         score, rate, admitted = weigh(kept, sizes[0], totals, sizes[1], self._settings)
         # Much comes before an action by chance, so a precondition must at least halve the exceptions.
-        admitted &= 2 * (1 - rate) <= 1 - (totals - kept) / max(1, sizes[1] - sizes[0])
+        admitted &= _FEWER_EXCEPTIONS * (1 - rate) <= 1 - (totals - kept) / max(1, sizes[1] - sizes[0])
         self.counted += len(kept)
         themes: dict[object, list[Rule]] = defaultdict(list)
         for place in np.argsort(-score, kind="stable")[: np.count_nonzero(score)]:
-            formula = self._before[place].formula
+            formula = formulas[place]
             cause = formula.goal if isinstance(formula, core.Reach) else None
             if admitted[place] and cause is not target and frozenset([cause, target]) not in self.unordered:
                 rule = self._rule(Kind.ONLY, target, (), formula, rate[place])
-                if len(themes[rule.theme]) < 4 or (rule.reach and rule.reach.window.high is None):
+                if len(themes[rule.theme]) < _KEPT_PER_THEME or (
+                    rule.reach and rule.reach.window.high is None
+                ):
                     themes[rule.theme].append(rule)
         return [rule for rules in themes.values() for rule in rules][:_MOST_PRECONDITIONS]
 
@@ -271,7 +272,7 @@ class Grammar:
         seen: dict[object, int] = defaultdict(int)
         turns = []
         for one in best:
-            turns.append(seen[self._idea(one)] // 6 + (len(one.parts) > 1))
+            turns.append(seen[self._idea(one)] // _KEPT_PER_IDEA + (len(one.parts) > 1))
             seen[self._idea(one)] += 1
         return [best[place] for place in np.argsort(turns, kind="stable")[:_MOST_KEPT]]
 

@@ -14,6 +14,7 @@ from normdsl.semantics.core import Node, Window
 from normdsl.semantics.model import Norm
 
 _NEARLY_ALL, _HARDLY_EVER, _OFTEN = 0.9, 0.01, 0.1
+_MANY_TIMES = 4
 
 
 def habits(actions: Sequence[Node], found: Sequence[Rule], steps: Steps, settings: Settings) -> list[Rule]:
@@ -73,6 +74,6 @@ def _in_every_history(actions: Sequence[Node], steps: Steps, settings: Settings)
     firsts = steps.true(build.FIRST)
     for action in actions:
         sometime = build.sometime(Window(forward=True), action)
-        seldom = bits.count(steps.true(action)) < 4 * bits.count(firsts)
+        seldom = bits.count(steps.true(action)) < _MANY_TIMES * bits.count(firsts)
         if seldom and _share(steps.true(sometime), firsts) >= max(_NEARLY_ALL, settings.min_compliance):
             yield Rule(Kind.DEADLINE, action, (build.FIRST,), sometime)

@@ -5,16 +5,20 @@ The agents' block of the Hessian is diagonal and is eliminated, so a step costs 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.evaluate.bits import Flags, Floats
+from normdsl.evaluate.bits import Flags, Floats, Indices
+
+Singles = NDArray[np.float32]
 
 # The precisions of the normal priors.
 _SLOPES, _AGENTS = 1 / 4**2, 1.0
 _MOST_STEPS = 30
+_MANY_AGENTS = 5_000
 # In nats. Once a step gains so little, the next would gain far less.
 _SETTLED = 1.0
 
@@ -23,7 +27,7 @@ _SETTLED = 1.0
 class Sample:
     """Steps in the log's order, so that each agent's are side by side. `design` has a row for each variable."""
 
-    design: NDArray[np.float32]
+    design: Singles
     done: Flags
     offsets: Floats
     agent: NDArray[np.int32]
@@ -44,10 +48,23 @@ class Fit:
         return self.used & ~np.isin(np.arange(len(self.used)), variables)
 
 
+def _sums_by_agent(design: Singles, heads: Indices) -> Callable[[Singles], Singles]:
+    """Gives a function from a weight for each step to each agent's weighted sum of each variable."""
+    if len(heads) < _MANY_AGENTS:
+        return lambda weight: np.add.reduceat(design * weight, heads, axis=1)
+    # NumPy is slow on many short runs, by more than it takes to import this.
+    from scipy.sparse import csr_array
+
+    by_step = np.ascontiguousarray(design.T)
+    layout = np.arange(len(by_step)), np.append(heads, len(by_step))
+    return lambda weight: np.asarray(csr_array((weight, *layout)) @ by_step).T
+
+
 def fit(sample: Sample, used: Flags, start: Fit | None = None) -> Fit:
     design = sample.design[used]
     heads = np.flatnonzero(np.diff(sample.agent, prepend=-1))
     sizes = np.diff(heads, append=len(sample.agent))
+    by_agent = _sums_by_agent(design, heads)
     ridge = _SLOPES * np.eye(len(design))
 
     def scored(slopes: Floats, effects: Floats) -> tuple[Floats, float]:
@@ -65,13 +82,13 @@ def fit(sample: Sample, used: Flags, start: Fit | None = None) -> Fit:
     for _ in range(_MOST_STEPS):
         chance = (1 / (1 + np.exp(-odds))).astype(np.float32)
         residual, weight = sample.done - chance, chance * (1 - chance)
-        weighted = design * weight
-        own, cross = np.add.reduceat(weight, heads) + _AGENTS, np.add.reduceat(weighted, heads, axis=1)
-        own_pull = np.add.reduceat(residual, heads) - _AGENTS * effects
-        scaled = cross / own
-        covariance = np.linalg.inv(weighted @ design.T - scaled @ cross.T + ridge)
-        move = covariance @ (design @ residual - _SLOPES * slopes - scaled @ own_pull)
-        own_move = own_pull / own - move @ scaled
+        own, cross = np.add.reduceat(weight, heads) + _AGENTS, by_agent(weight)
+        own_step = ((np.add.reduceat(residual, heads) - _AGENTS * effects) / own).astype(np.float32)
+        # A product with its own transpose takes half the work.
+        rooted, shared = design * np.sqrt(weight), cross / np.sqrt(own)
+        covariance = np.linalg.inv(rooted @ rooted.T - shared @ shared.T + ridge)
+        move = covariance @ (design @ residual - _SLOPES * slopes - cross @ own_step)
+        own_move = own_step - move.astype(np.float32) @ cross / own
         for length in 0.5 ** np.arange(12):
             odds, new_score = scored(slopes + length * move, effects + length * own_move)
             if new_score >= score:

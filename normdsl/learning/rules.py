@@ -60,7 +60,7 @@ class Rule:
     def condition(self) -> Node:
         return build.all_of(self.all_parts)
 
-    @property
+    @cached_property
     def reach(self) -> core.Reach | None:
         """The time operator whose window is the rule's deadline."""
         plain = build.negate(self.requirement) if self.kind is Kind.BAN else self.requirement

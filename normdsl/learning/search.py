@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -26,11 +26,14 @@ MOST_PER_ACTION = 8
 # So must a precondition, which much of any deadline can be read backwards as.
 _PER_PART = 0.07
 # "B if C" and "no B unless C" can fit alike. The norm is taken to be the one that is the exception, and is better kept.
-_PER_COVERAGE, _FOR_MAJORITY, _FOR_COMPLIANCE = 0.02, 0.1, 0.03
+_FOR_MAJORITY, _FOR_COMPLIANCE = 0.1, 0.03
+_MAJORITY = 0.55
 # A real precondition explains far more than its deadline: the action goes on after it was first done.
 _FOR_BACKWARDS = 0.15
 _MOST_COVERAGE, _FEWEST_SPELLS = 0.85, 10
-_SWEEPS = 3
+# An action tends to repeat if it is so many times as likely just after itself.
+_HABIT = 1.1
+# A rival is weighed if it is within so many nats, and is shown if it has this share of the rule's own score.
 _PLAUSIBLE, _MOST_WEIGHED, _NEAR = 6.0, 8, 0.1
 
 
@@ -63,7 +66,8 @@ class Pool:
 class Choice:
     """A rule of the best list, its `evidence` in nats, and the other rules that could nearly take its place.
 
-    The `posterior` is given the rest of the list. It is of what the rule is about, at its best deadline.
+    The `posterior` is given the rest of the list. It is of what the rule is about, at its best deadline. The weights
+    and the search make it a score, and not a calibrated probability.
     """
 
     rule: Rule
@@ -74,7 +78,7 @@ class Choice:
 
 def marginal(done: Indices, steps: Indices) -> Floats:
     """The log probability of a sequence in which so many steps have the action, at an unknown rate."""
-    log_factorial = _log_factorials((int(np.max(steps)) + 1).bit_length())
+    log_factorial = _log_factorials((int(steps.max()) + 1).bit_length())
     return np.asarray(log_factorial[done] + log_factorial[steps - done] - log_factorial[steps + 1])
 
 
@@ -93,11 +97,11 @@ def habit_moods(target: Node, steps: Steps) -> list[Bits]:
     again, done = steps.true(build.neighbour(Window(forward=False), target)), steps.true(target)
     moods = [steps.within & again, steps.within & ~again]
     after, otherwise = (bits.count(mood & done) / max(1, bits.count(mood)) for mood in moods)
-    return moods if after > 1.1 * otherwise else [steps.within]
+    return moods if after > _HABIT * otherwise else [steps.within]
 
 
 def search(target: Node, pool: Pool, steps: Steps, moods: Sequence[Bits]) -> list[Choice]:
-    """Add the best rule while one gains; then let each give way to a better one, or to none; and repeat.
+    """Add the best rule while one gains; then let each give way to a better one, or to none; until nothing changes.
 
     Each role has a base rate in each of the `moods`, which divide the steps.
     """
@@ -105,7 +109,8 @@ def search(target: Node, pool: Pool, steps: Steps, moods: Sequence[Bits]) -> lis
         return []
     scorer = _Scorer(target, pool, steps, moods)
     chosen: list[int] = []
-    for _ in range(_SWEEPS):
+    before = None
+    while chosen != before:
         before = chosen
         while len(chosen) < MOST_PER_ACTION and (scores := scorer.scores(chosen)).max() > 0:
             chosen = [*chosen, int(scores.argmax())]
@@ -113,8 +118,6 @@ def search(target: Node, pool: Pool, steps: Steps, moods: Sequence[Bits]) -> lis
             others = [other for other in chosen if other != place]
             best = int(scorer.scores(others).argmax())
             chosen = max(chosen, others, [*others, best], [best, *others], key=scorer.total)
-        if chosen == before:
-            break
     choices = [_choice(rank, chosen, pool.rules, scorer) for rank in range(len(chosen))]
     # The sweeps try only the list's ends, so a rival may still do better in a rule's own place.
     settled = chosen
@@ -152,6 +155,7 @@ class _Scorer:
         self.done, self.known = truth.true, (truth.true | truth.false) & steps.within
         self.cells: Bits = np.array([steps.strata & mood & self.known for mood in moods])
         self.rows, self.early = pool.rows, pool.early
+        self.halved = np.asarray(self.early.any(axis=1))
         self.costs = np.array([rule.cost for rule in rules])
         self.signs = np.array([1 if rule.kind.raises else -1 for rule in rules])
         sizes = overlaps(self.rows, self.known[None])[:, 0]
@@ -169,6 +173,7 @@ class _Scorer:
         self.costs[habitual | (spells < _FEWEST_SPELLS)] = np.inf
         self.restatements = _restatements(rules)
         self._scores: dict[frozenset[int], Floats] = {}
+        self._unexplained = lru_cache(2)(self._steps_left)
         self._totals: dict[tuple[int, ...], float] = {}
 
     def scores(self, chosen: Sequence[int]) -> Floats:
@@ -188,19 +193,25 @@ class _Scorer:
             self._totals[key] = self.total(ahead) + float(gain)
         return self._totals[key]
 
+    def _steps_left(self, chosen: frozenset[int]) -> tuple[Bits, Bits, Indices]:
+        """The steps that a list leaves and those with the action, by cell and as a whole; and the cells' sizes."""
+        cells = self.cells & ~union(self.rows[list(chosen)], self.known)
+        masks = np.concatenate([cells, cells & self.done]).reshape(-1, cells.shape[-1])
+        free = np.bitwise_or.reduce(cells, axis=(0, 1))
+        return masks, np.array([free & self.done, free]), overlaps(masks, self.known[None])
+
     def _score(self, chosen: Sequence[int], some: slice) -> Floats:
-        rows, cells = self.rows[some], self.cells & ~union(self.rows[list(chosen)], self.known)
-        masks, shape = np.concatenate([cells, cells & self.done]), (2, *cells.shape[:2], -1)
-        masks = masks.reshape(-1, masks.shape[-1])
+        masks, free, sizes = self._unexplained(frozenset(chosen))
         # By mood, stratum and rule.
-        size, size_done = overlaps(masks, self.known[None]).reshape(shape)
-        taken, done = overlaps(rows, masks).T.reshape(shape)
+        shape = (2, *self.cells.shape[:2], -1)
+        size, size_done = sizes.reshape(shape)
+        taken, done = overlaps(self.rows[some], masks).T.reshape(shape)
         left, left_done = size - taken, size_done - done
         gain = (marginal(left_done, left) - marginal(size_done, size)).sum(axis=(0, 1))
         # A rule may override habit and roles or leave them at work, and a deadline may be met early or late.
         all_done, all_taken = done.sum(axis=(0, 1)), taken.sum(axis=(0, 1))
-        free = np.bitwise_or.reduce(cells, axis=(0, 1))
-        early_done, early = overlaps(self.early[some], np.array([free & self.done, free])).T
+        early_done, early = halves = np.zeros((2, len(gain)), dtype=np.int64)
+        halves[:, self.halved[some]] = overlaps(self.early[some][self.halved[some]], free).T
         by_mood, by_role = (marginal(done.sum(axis), taken.sum(axis)).sum(axis=0) for axis in (1, 0))
         by_half = marginal(early_done, early) + marginal(all_done - early_done, all_taken - early)
         own_excess = (done - taken * (left_done + 0.5) / (left + 1)).sum(axis=0)
@@ -259,9 +270,7 @@ def _weight(rule: Rule, coverage: float) -> float:
         return (1 - _PER_PART) ** (len(rule.parts) + 1)
     # A ban's occasion is a whole window, so its compliance is lower than that of its own wording step by step.
     compliance = 1 if rule.kind is Kind.BAN else rule.compliance
-    leaning = (
-        _FOR_COMPLIANCE * (compliance - 1) - _PER_COVERAGE * coverage - _FOR_MAJORITY * (coverage > 0.55)
-    )
+    leaning = _FOR_COMPLIANCE * (compliance - 1) - _FOR_MAJORITY * (coverage > _MAJORITY)
     # A window that takes in the trigger's own step makes a claim about that step too.
     claims = len(rule.parts) + bool(rule.reach and not rule.reach.window.strict)
     return (1 - _PER_PART) ** max(0, claims - 1) * (1 + leaning)

@@ -22,6 +22,7 @@ from normdsl.semantics.model import Vocabulary, fold
 MOST_ROLES = 12
 FEWEST_AGENTS_TO_HOLD_OUT = 5
 
+_ODD_STEPS, _OFTEN_CHANGED = 0.02, 0.05
 # So many words fit the processor's cache.
 _WORDS_AT_ONCE = 60_000
 
@@ -47,8 +48,8 @@ class Steps:
     def of(histories: Histories, vocabulary: Vocabulary) -> Steps:
         evaluator = Evaluator(histories)
         actions = np.bitwise_count(histories.action_bits).sum(axis=0, dtype=np.int16)
-        long_form = histories.activity is not None and (histories.activity.codes >= 0).mean() > 0.98
-        events = bool(long_form and (actions > 1).mean() < 0.02) or bool((actions == 1).mean() > 0.98)
+        long_form = histories.activity is not None and (histories.activity.codes >= 0).mean() > 1 - _ODD_STEPS
+        events = bool((long_form and (actions > 1).mean() < _ODD_STEPS) or (actions != 1).mean() < _ODD_STEPS)
         roles = _common_roles(evaluator, vocabulary)
         strata = strata_of(evaluator, () if events and _roles_change(histories) else roles)
         return Steps(evaluator, evaluator.everywhere, events, roles, strata, evaluator.everywhere)
@@ -111,13 +112,15 @@ class Steps:
 def overlaps(rows: Bits, masks: Bits) -> Indices:
     """How many steps each row shares with each mask."""
     counts = np.empty((len(rows), len(masks)), dtype=np.int64)
+    # Narrow sums are quicker.
+    total = np.uint16 if 64 * masks.shape[1] < 2**16 else np.uint32
     wide = max(1, _WORDS_AT_ONCE // masks.shape[1])
     for left in range(0, len(masks), wide):
         some = masks[left : left + wide]
         tall = max(1, _WORDS_AT_ONCE // some.size)
         for top in range(0, len(rows), tall):
             shared = np.bitwise_count(rows[top : top + tall, None] & some)
-            counts[top : top + tall, left : left + wide] = shared.sum(axis=2, dtype=np.uint32)
+            counts[top : top + tall, left : left + wide] = shared.sum(axis=2, dtype=total)
     return counts
 
 
@@ -145,4 +148,4 @@ def _roles_change(histories: Histories) -> bool:
         return False
     changes = np.diff(histories.roles.codes) != 0
     changes[histories.starts[1:-1] - 1] = False
-    return bool(changes.sum() > 0.05 * len(histories))
+    return bool(changes.sum() > _OFTEN_CHANGED * len(histories))

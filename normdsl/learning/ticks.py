@@ -16,7 +16,7 @@ from normdsl.evaluate.batch import Evaluator
 from normdsl.learning.steps import Steps, strata_of
 
 # The standard deviation of the gaps over their mean, which is 1 for events at a steady rate.
-_MOST_UNEVEN = 2.0
+_LEAST_UNEVEN, _MOST_UNEVEN = 0.5, 2.0
 _PER_EVENT, _MOST = 2, 1_000_000
 
 
@@ -25,7 +25,7 @@ def with_ticks(steps: Steps, seed: int) -> Steps:
     histories = steps.histories
     inner = steps.gaps()
     # Where steps are evenly spaced already, they are the clock.
-    if not (steps.events and inner.any() and 0.5 < inner.std() / inner.mean() < _MOST_UNEVEN):
+    if not (steps.events and inner.any() and _LEAST_UNEVEN < inner.std() / inner.mean() < _MOST_UNEVEN):
         return steps
     gaps = np.diff(histories.time, append=0).astype(np.float64)
     gaps[histories.starts[1:] - 1] = 0

@@ -30,6 +30,8 @@ _HABIT_STEPS = (1, 4, 16)
 _MOST_PER_CELL = 2_000
 _WINDOWS_SAMPLED = 200
 _MOODS = 5
+# In log odds.
+_STEEP = 2
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ class Vetting:
         rule, model = self._rules[column], self._model
         slope = model.slopes[column]
         z = float((1 if rule.kind.raises else -1) * slope / model.errors[column])
-        if 0 < z < LEAST_Z and abs(slope) > 2:
+        if 0 < z < LEAST_Z and abs(slope) > _STEEP:
             # Wald's test fails where a rule is hardly ever broken. The likelihood ratio does not.
             z = float(
                 np.sqrt(2 * max(model.score - fit(self._sample, model.without(column), model).score, 0))

@@ -23,6 +23,13 @@ def test_a_choice_is_found_where_some_cases_make_none(ending):
     ]
 
 
+def test_a_choice_is_found_where_a_case_has_no_other_events_to_set_it_against():
+    def course(draw):
+        return [("Fine", 0), ("Pay" if draw.random() < 0.3 else "Send", 1 + int(draw.lognormal(1.5, 1.8)))]
+
+    assert "Send or Pay follows Fine" in titles(normdsl.learn(cases(course, 1000)))
+
+
 def test_three_even_branches_make_one_norm():
     def claim(draw):
         ending = draw.choice(["Accept", "Refuse", "Withdraw"])
@@ -80,3 +87,12 @@ ANSWERS = {
 @pytest.mark.parametrize(("answer", "norms"), ANSWERS.values(), ids=ANSWERS)
 def test_only_actions_that_stand_in_for_each_other_are_alternatives(answer, norms):
     assert formulas(normdsl.learn(orders(answer))) == norms
+
+
+@pytest.mark.parametrize(("least", "found"), [(0.55, True), (0.6, False)])
+def test_an_alternative_is_not_added_until_a_rule_just_passes(least, found):
+    log = cases(
+        lambda draw: ([("Fine", 0)] if draw.random() < 0.37 else fines(draw)[:2]) + notes(draw, 200), 1500
+    )
+    result = normdsl.learn(log, min_compliance=least)
+    assert any(title.startswith("Send or Pay") for title in titles(result)) is found

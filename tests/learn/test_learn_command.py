@@ -20,7 +20,11 @@ def learn_and_check(log, out, *flags):
     checked = normdsl_command("check", out, log, "--format", "json").json["norms"]
     assert learnt
     for ours, theirs in zip(learnt, checked, strict=True):
-        assert ours["rate"] == pytest.approx(theirs["rate"], abs=ours["too_recent"] / ours["occasions"])
+        assert all(ours[key] == theirs[key] for key in ("name", "rate", "too_recent"))
+        assert (ours["occasions"], ours["satisfied"]) == (
+            theirs["rated"],
+            round(theirs["rated"] * theirs["rate"]),
+        )
     assert normdsl_command("lint", out).status == 0
     assert normdsl_command("fmt", "--check", out).status == 0
     return learnt

@@ -54,3 +54,9 @@ def test_no_order_is_made_up_for_tied_rows(before, after):
     found = formulas(normdsl.learn(cases(course, timed=True)))
     assert found
     assert not any("Approve" in formula and "Register" in formula for formula in found)
+
+
+@pytest.mark.parametrize(("ties", "learnt"), [(None, False), ("file", True)])
+def test_the_order_of_tied_rows_is_learnt_if_it_is_vouched_for(ties, learnt):
+    log = cases(lambda draw: [("Open", 0), ("Assign", 0), ("Close", draw.uniform(0.1, 9))], timed=True)
+    assert ("Open comes first" in titles(normdsl.learn(normdsl.read_log(log, ties=ties)))) is learnt

@@ -144,9 +144,11 @@ def test_one_scan_for_many_windows_agrees_with_the_evaluator(forward, strict):
         assert (ours == Evaluator(histories).truth(core.Reach(window, through, goal)).true).all()
 
 
-def test_the_regression_agrees_with_scikit_learn():
+@pytest.mark.parametrize("many_agents", [10, 1000])
+def test_the_regression_agrees_with_scikit_learn(many_agents, monkeypatch):
     from sklearn.linear_model import LogisticRegression
 
+    monkeypatch.setattr("normdsl.learning.regression._MANY_AGENTS", many_agents)
     draw = np.random.default_rng(0)
     design, agent = (
         draw.normal(size=(3, 2000)).astype(np.float32),
@@ -171,10 +173,17 @@ def test_lint_settles_the_long_chains_of_bpic(test_data):
     assert {finding.code for finding in normdsl.lint(result.norms)} <= {"unproved"}
 
 
+def test_helpdesk_has_no_norm_that_is_kept_as_often_elsewhere(test_data):
+    summary = normdsl.learn(normdsl.read_log(test_data / "logs" / "helpdesk.xes.gz")).summary
+    assert len(summary) > 8
+    assert (summary["rate"] - summary["elsewhere"]).min() > 0.075
+
+
 def test_sepsis_has_triage_after_registration(test_data):
     log = normdsl.read_log(test_data / "logs" / "sepsis.csv")
     result = normdsl.learn(log)
     assert 10 <= len(result.norms) <= 30
     assert "ER Triage follows ER Registration within 30min" in result.summary["title"].to_list()
+    assert any("IV Antibiotics follows ER Sepsis Triage" in title for title in result.summary["title"])
     assert result.summary["posterior"].min() > 0.5
     assert normdsl.check(result.norms, log).summary["rate"].to_list() == result.summary["rate"].to_list()

@@ -68,6 +68,16 @@ def test_working_hours_that_all_actions_keep_are_no_norm():
     assert not any("hour" in title for title in titles(result))
 
 
+def test_stray_times_set_no_periods_lengths_or_ticks():
+    log = events(agents=12).with_columns(TIME + timedelta(20_000))
+    strays = log.filter(action="Call").unique("agent", keep="first", maintain_order=True)
+    both = pl.concat([log, strays.with_columns(time=datetime(1900, 1, 1))])
+    ours, theirs = (normdsl.learn(rows, periods=2) for rows in (log, both))
+    assert len(ours.norms) == 2
+    assert ours.summary["formula", "z"].equals(theirs.summary["formula", "z"])
+    assert ours.periods.equals(theirs.periods)
+
+
 def referrals(share):
     """So many are seen within days, and the others never. Most windows of 90 days are still open at the end."""
 

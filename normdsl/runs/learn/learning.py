@@ -20,6 +20,7 @@ from normdsl.learning.result import LearnResult
 from normdsl.learning.settings import FEWEST_OCCASIONS, MOST_PERIODS, Settings
 from normdsl.learning.steps import Steps
 from normdsl.learning.study import Found, from_space, from_vocabulary
+from normdsl.logs.doubts import Cause
 from normdsl.logs.histories import Histories
 from normdsl.logs.log import Log
 from normdsl.runs.learn.draft import Draft
@@ -58,7 +59,8 @@ def learn(
     steps = Steps.of(histories, vocabulary)
     cuts = _cuts(log, histories, settings, split)
     actions, too_small = _actions(steps, log.name, notes, learnt=space is None)
-    searched = Steps.of(canonical(histories, vocabulary, actions, keep_ties=False), vocabulary)
+    keep_ties = log.settings(reading.scope).settles(Cause.TIES)
+    searched = Steps.of(canonical(histories, vocabulary, actions, keep_ties), vocabulary)
     dated = by_date(searched)
     if too_small:
         found = Found()
@@ -72,8 +74,11 @@ def learn(
         message = f"the times of {whose} are dates alone, so nothing finer than a day was learnt there"
         notes.append(Diagnostic(message, severity="note"))
     if found.unordered:
-        message = f"some of {listed(found.unordered)} often share a time, in either order, so no order was learnt there"
-        notes.append(Diagnostic(message, help="`--step time` makes such rows one step", severity="note"))
+        message = f"some of {listed(found.unordered)} often share a time, so no order was learnt there"
+        advice = "`--step time` makes such rows one step" + ", and `--ties file` trusts their order" * (
+            not keep_ties
+        )
+        notes.append(Diagnostic(message, help=advice, severity="note"))
 
     held_out, periods = (
         searched.held_out(settings.held_out, settings.seed),
