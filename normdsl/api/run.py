@@ -45,7 +45,7 @@ def run(
     with progress_bar(progress) as advance:
         return run_study(
             compiled,
-            None if out is None else Path(out),
+            None if out is None else Path(out).expanduser(),
             path.stem,
             write_scenario_report,
             force=force,

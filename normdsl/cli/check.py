@@ -60,8 +60,8 @@ def check(
         raise error(f"`{source}` looks like a log", help="the norms come first: `normdsl check NORMS LOG`")
 
     def check_targets() -> None:
-        export.check_target(verdicts, export.VERDICTS, log, force=force)
-        export.check_target(report, export.REPORT, log, force=force)
+        export.check_target(verdicts, export.VERDICTS, source, log, force=force)
+        export.check_target(report, export.REPORT, source, log, force=force)
 
     check_targets()
     norms = options.load_norms(source, space)

@@ -66,8 +66,8 @@ def learn(
     from normdsl.report import export, terminal, terminal_learn
 
     def check_targets() -> None:
-        export.check_target(out, export.NORMS, log, *filter(None, (against, candidates)), force=force)
-        export.check_target(report, export.REPORT, log, force=force)
+        for target, kind in ((out, export.NORMS), (report, export.REPORT)):
+            export.check_target(target, kind, log, *filter(None, (against, candidates)), force=force)
 
     check_targets()
     if space and not candidates:

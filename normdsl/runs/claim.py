@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -40,7 +41,7 @@ def _default_paths(name: str, fingerprint: str) -> Iterator[Path]:
     used = sorted(
         path for path in _RESULTS.glob("*") if re.fullmatch(rf"{re.escape(name)}(-\d+)?", path.name)
     )
-    yield from (path for path in used if RunFolder(path).fingerprint == fingerprint)
+    yield from (path for path in used if RunFolder(path).belongs_to(fingerprint))
     yield _RESULTS / name
     yield from (_RESULTS / f"{name}-{count}" for count in itertools.count(2))
 
@@ -75,8 +76,9 @@ def _locked(path: Path, manifest: Manifest, force: bool) -> Iterator[RunFolder]:
 
 def _check_free(folder: RunFolder, manifest: Manifest, force: bool) -> None:
     path = folder.path
-    if path.exists() and not path.is_dir():
-        raise _refusal(f"`{path}` is a file", "`--out` takes a folder")
+    if os.path.lexists(path) and not path.is_dir():
+        what = "a file" if path.exists() else "a link that leads nowhere"
+        raise _refusal(f"`{path}` is {what}", "`--out` takes a folder")
     for source in (Path(entry["path"]) for entry in manifest["inputs"]):
         among_results = folder.manifest and any(
             source.is_relative_to(path.resolve() / sub) for sub in SUBFOLDERS
@@ -84,7 +86,7 @@ def _check_free(folder: RunFolder, manifest: Manifest, force: bool) -> None:
         if source == path.resolve() or among_results:
             message = f"the results in `{path}` would be written over or among the input, `{source}`"
             raise _refusal(message, "choose another folder with `--out`")
-    if force or folder.fingerprint == manifest["fingerprint"] or not folder.is_occupied():
+    if force or folder.belongs_to(manifest["fingerprint"]) or not folder.is_occupied():
         return
     if folder.manifest is None:
         holds = "other files"

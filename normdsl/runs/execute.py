@@ -53,7 +53,10 @@ def execute(scenario: Scenario, run: PlannedRun, jobs: int | None = 1) -> Finish
     files: dict[str, bytes] = {}
     details: dict[str, list[str | None]] = {}
     results: dict[str, Any] = {}
-    with writing("a run's temporary files"), tempfile.TemporaryDirectory(prefix="normdsl-") as scratch:
+    with (
+        writing("temporary files or Numba's cache"),
+        tempfile.TemporaryDirectory(prefix="normdsl-") as scratch,
+    ):
         for stage in scenario.stages:
             read: set[Path] = set()
             try:

@@ -1,6 +1,7 @@
 """The files of a run folder. Whoever changes them holds the folder's lock.
 
-A run is finished once `runs/N/run.json` exists, and intact if its files match the checksums there.
+A run is finished once `runs/N/run.json` exists, and intact if its files match the checksum beside them. That also
+covers the run's number and the folder's fingerprint, so a run that was copied in from elsewhere is not intact.
 
 Results that replace others are built in a successor, a run folder of its own inside this one. When it is whole, one
 rename marks it as the heir. From then on the replacement only goes forward, and if the process is killed, the next
@@ -9,7 +10,9 @@ command on the folder completes it.
 
 from __future__ import annotations
 
+import hashlib
 import json
+import os
 import shutil
 from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, suppress
@@ -21,12 +24,16 @@ from pydantic import ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from normdsl.files import UNFINISHED, check_writable, replacing, write_whole
-from normdsl.runs.records import RECORD, SavedStage, decode, matches_checksum
+from normdsl.runs.records import RECORD, SavedStage, decode
 
 MANIFEST, REPORT, RESULTS, RUNS_TABLE = "manifest.json", "report.html", "results.json", "tables/runs.parquet"
 LOCK = ".normdsl.lock"
 SUBFOLDERS = ("runs", "tables", "figures")
 
+# What reading a damaged record may raise, since it may have any shape.
+DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
+
+_CHECKSUM = "checksum.txt"
 _HEIR = ".normdsl-successor"
 
 
@@ -73,6 +80,12 @@ class RunFolder:
     def _written(self) -> list[str]:
         return self.manifest["written"] if self.manifest else []
 
+    def belongs_to(self, fingerprint: str) -> bool:
+        """By the manifest or, if that is lost, by the runs' checksums."""
+        if self.manifest:
+            return self.fingerprint == fingerprint
+        return any(self._matches_checksum(number, fingerprint) for number in self.finished())
+
     def is_occupied(self) -> bool:
         """Whether there is anything to lose: some run's results, or if this is no run folder, any file."""
         if self.manifest is None:
@@ -83,10 +96,10 @@ class RunFolder:
 
     def begin(self, manifest: Manifest) -> None:
         """Go on from the runs here if they have this fingerprint, and else start afresh."""
-        if self.manifest and self.fingerprint == manifest["fingerprint"]:
-            manifest = manifest | {"started": self.manifest["started"], "written": self._written}
-        else:
+        if not self.belongs_to(manifest["fingerprint"]):
             self._clear()
+        elif self.manifest:
+            manifest = manifest | {"started": self.manifest["started"], "written": self._written}
         for folder in (".", *SUBFOLDERS):
             for leftover in (self.path / folder).glob(f"{UNFINISHED}*"):
                 shutil.rmtree(leftover, ignore_errors=True)
@@ -110,9 +123,13 @@ class RunFolder:
 
     def _clear(self, keep: Collection[str] = ()) -> None:
         """Remove what runs wrote here, and nothing else."""
-        for number in self.finished() if self.manifest else ():
-            shutil.rmtree(self._run(number))
-        for name in set(self._written).difference(keep):
+        # Runs share their files' names, with each other and with the tables, so a lost record hides none.
+        names = {name for number in self.finished() for name in self._file_names(number)}
+        outputs = self._written if self.manifest else [f"tables/{name}" for name in names]
+        names |= {Path(name).name for name in outputs if name.startswith("tables/")}
+        for number in self._numbers("runs/*") if self.manifest or names else ():
+            _remove_run(self._run(number), names)
+        for name in set(outputs).difference(keep):
             if (self.path / name).resolve().is_relative_to(self.path.resolve()):
                 (self.path / name).unlink(missing_ok=True)
 
@@ -131,20 +148,32 @@ class RunFolder:
     def _run(self, number: int) -> Path:
         return self.path / "runs" / str(number)
 
-    def finished(self) -> set[int]:
-        names = (path.parent.name for path in self.path.glob(f"runs/*/{RECORD}"))
+    def _numbers(self, pattern: str) -> set[int]:
+        names = (path.relative_to(self.path).parts[1] for path in self.path.glob(pattern))
         return {int(name) for name in names if name.isdecimal() and name == str(int(name))}
 
-    def has_files_of(self, number: int) -> bool:
-        return self._run(number).exists()
+    def finished(self) -> set[int]:
+        return self._numbers(f"runs/*/{RECORD}")
 
-    def is_intact(self, number: int, stages: Collection[str]) -> bool:
+    def has_files_of(self, number: int) -> bool:
+        return any((self._run(number) / name).exists() for name in (RECORD, _CHECKSUM))
+
+    def is_intact(self, number: int) -> bool:
+        return self._matches_checksum(number, self.fingerprint)
+
+    def _matches_checksum(self, number: int, fingerprint: str | None) -> bool:
         folder = self._run(number)
-        # A record may be damaged in any way, and so have any shape.
-        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            entries = json.loads((folder / RECORD).read_bytes())
-            return all(matches_checksum(entries[stage], folder, number) for stage in stages)
+        with suppress(*DAMAGE):
+            saved = (folder / _CHECKSUM).read_bytes()
+            return saved == _checksum(folder, [*self._file_names(number), RECORD], number, fingerprint)
         return False
+
+    def _file_names(self, number: int) -> list[str]:
+        """Those that the run's record lists, or none if it cannot be read."""
+        with suppress(*DAMAGE):
+            stages = self.load(number).values()
+            return [path.name for stage in stages for path in (*stage.tables.values(), *stage.files.values())]
+        return []
 
     def load(self, number: int) -> dict[str, SavedStage]:
         folder = self._run(number).resolve()
@@ -158,7 +187,13 @@ class RunFolder:
             draft.mkdir()
             for name, content in files.items():
                 (draft / name).write_bytes(content)
+            (draft / _CHECKSUM).write_bytes(_checksum(draft, files, number, self.fingerprint))
+            self._check_writable(number)
             self._move_in(draft, number)
+
+    def _check_writable(self, number: int) -> None:
+        if os.path.lexists(self._run(number)):
+            check_writable(self._run(number) / RECORD)
 
     def _move_in(self, source: Path, number: int) -> None:
         """A run's folder that is there already keeps any files of other names."""
@@ -180,6 +215,8 @@ class RunFolder:
                 (self.path / folder).mkdir(exist_ok=True)
         for name in (MANIFEST, *successor._written):
             check_writable(self.path / name)
+        for number in self.finished() | successor.finished():
+            self._check_writable(number)
         try:
             successor.path.rename(self.path / _HEIR)
             self.complete_replacement()
@@ -208,3 +245,22 @@ class RunFolder:
                 (heir.path / name).unlink()
         for outdone in self.path.glob(f"{_HEIR}*"):
             shutil.rmtree(outdone)
+
+
+def _checksum(folder: Path, names: Collection[str], number: int, fingerprint: str | None) -> bytes:
+    digests = {}
+    for name in sorted(names):
+        with (folder / name).open("rb") as file:
+            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return hashlib.sha256(json.dumps([fingerprint, number, digests]).encode()).hexdigest().encode()
+
+
+def _remove_run(folder: Path, names: Collection[str]) -> None:
+    """The files of these names, the record last, and the folder if it held no others. A link is not followed."""
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.is_dir():
+        for name in (*names, _CHECKSUM, RECORD):
+            (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            folder.rmdir()

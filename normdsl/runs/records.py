@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,8 +19,6 @@ from normdsl.logs.spreadsheets import is_formula
 from normdsl.runs.stage import StageResult
 
 RECORD = "run.json"
-
-_CHECKSUM = "sha256"
 
 
 @dataclass(frozen=True)
@@ -56,39 +53,7 @@ def encode(result: StageResult, stage: str, run: int) -> tuple[dict[str, Any], d
         "files": files,
         "settings": to_jsonable_python(dict(result.settings), fallback=_plain),
     }
-    digests = (hashlib.sha256(contents[name]).hexdigest() for name in _file_names(entry))
-    return entry | {_CHECKSUM: _checksum(entry, digests, run)}, contents
-
-
-def matches_checksum(entry: Mapping[str, Any], folder: Path, run: int) -> bool:
-    """Whether a stage's entry and files are as they were saved. Damage may also raise an exception."""
-    if _CHECKSUM not in entry:
-        return _is_readable(entry, folder)
-    digests = []
-    for name in _file_names(entry):
-        with (folder / name).open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    rest = {key: value for key, value in entry.items() if key != _CHECKSUM}
-    return bool(entry[_CHECKSUM] == _checksum(rest, digests, run))
-
-
-def _is_readable(entry: Mapping[str, Any], folder: Path) -> bool:
-    """All that can be asked of a stage that the first release saved, which has no checksum."""
-    saved = decode(entry, folder)
-    try:
-        for path in saved.tables.values():
-            pl.read_parquet(path, glob=False)
-    except pl.exceptions.PolarsError:
-        return False
-    return all(path.is_file() for path in saved.files.values())
-
-
-def _file_names(entry: Mapping[str, Any]) -> list[str]:
-    return [*entry["tables"].values(), *entry["files"].values()]
-
-
-def _checksum(entry: Mapping[str, Any], digests: Iterable[str], run: int) -> str:
-    return hashlib.sha256(json.dumps([run, entry, *digests]).encode()).hexdigest()
+    return entry, contents
 
 
 def decode(entry: Mapping[str, Any], folder: Path) -> SavedStage:

@@ -25,8 +25,8 @@ def run_sweep(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> RunResult:
     """Do the runs that are missing, failed or damaged, and write the folder's tables and `results.json`."""
-    plan, stages = scenario.plan(), [stage.name for stage in scenario.stages]
-    waiting = [run for run in plan if not folder.is_intact(run.number, stages)]
+    plan = scenario.plan()
+    waiting = [run for run in plan if not folder.is_intact(run.number)]
     sitting = Sitting(reused=len(plan) - len(waiting))
     if damaged := [run.number for run in waiting if folder.has_files_of(run.number)]:
         message = f"runs that were damaged, and so were done again: {listed(damaged)}"

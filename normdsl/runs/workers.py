@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import signal
 import threading
 import time
 import uuid
@@ -97,6 +98,8 @@ def _on_cores(
 
 def _end_with_parent(parent: int) -> None:
     """Keeps the workers of a killed sweep from holding cores and memory."""
+    # Ctrl-C reaches the workers too, but it is for the parent to stop them.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -212,12 +212,38 @@ def first_release():
 def test_a_folder_of_the_first_release_opens_unchanged(first_release):
     result = run()
     assert (result.status, result.reused, violations(result)) == (0, 2, [3, 3])
-    saved = json.loads(first_release["results.json"])
-    assert [entry["metrics"] for entry in result.as_json()["runs"]] == [e["metrics"] for e in saved["runs"]]
+    assert result.as_json() == json.loads(first_release["results.json"])
+    assert "earlier release" in result._repr_html_()
     printed = normdsl_command("run", STUDY, "--out", "out")
     assert "passed: expect" in printed.out and "made by an earlier release" in printed.err
     assert contents() == first_release
     assert run(force=True).reused == 0
+
+
+def rewrite_sources(change):
+    manifest = json.loads(Path("out/manifest.json").read_text())
+    sources = change(*((source["name"], source["text"]) for source in manifest["sources"]))
+    manifest["sources"] = [{"name": n, "text": text, "sha256": inputs.sha256(text)} for n, text in sources]
+    Path("out/manifest.json").write_text(json.dumps(manifest))
+
+
+def test_it_opens_though_the_bundled_norms_that_it_imports_have_changed(first_release):
+    text = f"import std.vertigo\n{Path(STUDY).read_text()}"
+    Path(STUDY).write_text('import std.vertigo\nscenario { check { log = "orders.csv" } }')
+    rewrite_sources(lambda own: [("std.vertigo", "# As it was."), (STUDY, text)])
+    with pytest.raises(InputError, match="other inputs"):
+        run()
+    Path(STUDY).write_text(text)
+    assert violations(run()) == [3, 3]
+
+
+def test_it_opens_though_its_bundled_scenario_has_changed(first_release):
+    log = json.dumps(Path("orders.csv").resolve().as_posix())
+    name = "/old/normdsl/scenarios/ward_audit.scenario"
+    rewrite_sources(lambda own: [(name, own[1].replace('"orders.csv"', log))])
+    assert violations(normdsl.run("ward_audit", "out")) == [3, 3]
+    with pytest.raises(InputError, match="other inputs"):
+        normdsl.run("learn_ward", "out")
 
 
 def test_an_unfinished_folder_of_the_first_release_is_not_added_to(first_release):
@@ -255,12 +281,56 @@ def test_a_damaged_run_is_done_again(started, name, damage):
     assert result.notes[0].code == "damaged-run"
 
 
-def test_a_damaged_manifest_is_no_licence_to_replace():
+def test_a_run_of_another_study_is_done_again():
+    run(), run("other", set=EARLY)
+    shutil.copytree("other/runs/2", "out/runs/2", dirs_exist_ok=True)
+    result = run()
+    assert (result.reused, violations(result)) == (1, [3, 3])
+
+
+def test_a_damaged_manifest_costs_no_run_and_is_no_licence_to_replace():
     run()
     Path("out/manifest.json").write_text('{"format": 1, "fingerprint": "", "written": 3}')
     with pytest.raises(InputError, match="holds other files"):
-        run()
-    assert violations(run(force=True)) == [3, 3]
+        run(set=EARLY)
+    assert run().reused == 2
+
+
+@pytest.mark.parametrize("lost", [[], ["manifest.json"], ["runs/1/run.json", "runs/2/run.json"]])
+def test_force_removes_every_old_result_and_no_file_of_the_users(lost):
+    fresh = contents(run("fresh").folder)
+    run(set={"check.verdicts": True})
+    Path("out/runs/1/notes.txt").write_text("mine")
+    for name in lost:
+        Path("out", name).unlink()
+    run(force=True)
+    assert contents().keys() == {*fresh, "runs/1/notes.txt"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_force_does_not_follow_a_link_to_a_run():
+    run()
+    Path("out/runs/2").rename("kept")
+    Path("out/runs/2").symlink_to(Path("kept").resolve())
+    before = contents("kept")
+    assert violations(run(set=EARLY, force=True)) == [2, 2]
+    assert (contents("kept"), hidden()) == (before, [])
+
+
+def test_a_file_in_a_runs_place_is_named_before_anything_is_replaced():
+    run()
+    shutil.rmtree("out/runs/2")
+    Path("out/runs/2").touch()
+    before = contents()
+    with pytest.raises(InputError, match=r"there is no folder `out.runs.2`"):
+        run(set=EARLY, force=True)
+    assert contents() == before
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert run("~/out").folder == tmp_path / "out"
 
 
 @pytest.mark.parametrize("where", ["stage", "folder"])

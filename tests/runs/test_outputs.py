@@ -102,3 +102,10 @@ def test_verdicts_with_a_column_added_are_the_users(suffix):
 def test_not_even_force_replaces_an_input():
     assert normdsl_command(*CHECK, "--verdicts", "orders.csv", "--force").status == 2
     assert Path("orders.csv").read_text() == LOG
+
+
+@posix
+def test_nor_does_it_replace_the_norms_through_a_link():
+    Path("link.html").symlink_to("n.norm")
+    for command in (CHECK, ("learn", "orders.csv", "--against", "n.norm")):
+        assert "over or among the input" in normdsl_command(*command, "--report", "link.html", "--force").err

@@ -130,3 +130,8 @@ def test_a_cluster_gives_the_same_tables_and_outlives_a_worker(study, tmp_path):
         scheduler.kill()
         with pytest.raises(normdsl.InputError, match="was lost"):
             list(results)
+
+
+def test_workers_leave_ctrl_c_to_their_parent():
+    found = map_tasks(lambda task: signal.getsignal(signal.SIGINT), [1, 2], jobs=2)
+    assert {handler for _, handler in found} == {signal.SIG_IGN}
