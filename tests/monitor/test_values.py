@@ -1,8 +1,9 @@
 """The monitor reads agents, states and times as `check` reads them in a log."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,19 @@ def both(formula, before="", time=1, role="Chief", **states):
 @pytest.mark.parametrize("form", [np.float32, np.float64, Decimal, str])
 def test_a_number_counts_as_it_is_printed(form):
     assert both("a.dose >= 1.3 and a.dose <= 1.3", dose=form("1.3")) == "satisfied"
+
+
+@pytest.mark.parametrize("shape", [(), (1,)])
+def test_an_array_of_one_value_is_that_value(shape):
+    states = {"dose": np.full(shape, 1.3, np.float32), "unit": np.full(shape, 7.0)}
+    monitor = normdsl.Monitor(compiled('a.dose >= 1.3 and a.unit = "7"'))
+    assert monitor.step("x", 1, states=states)[0].verdict == "satisfied"
+
+
+@pytest.mark.parametrize("dose", ["1_3", np.zeros(2)])
+def test_what_is_not_one_number_is_refused(dose):
+    with pytest.raises(normdsl.InputError, match="was given"):
+        normdsl.Monitor(compiled("a.dose > 0")).step("x", 1, states={"dose": dose})
 
 
 @pytest.mark.parametrize("seven", [7, 7.0, np.int8(7), np.float32(7), Decimal("7.00"), np.str_("7")])
@@ -116,6 +130,22 @@ def test_a_zone_gives_the_local_clock_of_any_time(time, form):
     by_keyword = normdsl.Monitor(compiled(formula, before='log { timezone = "UTC" }'), timezone="-04:00")
     for monitor in (by_block, by_keyword):
         assert monitor.step("x", form(time))[0].verdict == "satisfied"
+
+
+@pytest.mark.parametrize(
+    ("zone", "hour"), [(ZoneInfo("Asia/Tokyo"), 11), (timezone(timedelta(hours=-1)), 1), (UTC, 2), ("", 2)]
+)
+def test_a_zone_may_be_an_object(zone, hour):
+    monitor = normdsl.Monitor(compiled(f"hour(t) = {hour}"), timezone=zone)
+    assert monitor.step("x", "2024-06-10T02:00Z")[0].verdict == "satisfied"
+
+
+def test_a_time_that_the_clocks_skipped_is_refused_and_one_that_they_repeated_is_not():
+    monitor = normdsl.Monitor(compiled("hour(t) = 1"), timezone="America/New_York")
+    with pytest.raises(normdsl.InputError, match="never came in America/New_York"):
+        monitor.step("x", "2024-03-10 02:30")
+    for time in (datetime(2024, 11, 3, 1, 50), datetime(2024, 11, 3, 1, 10, fold=1)):
+        assert monitor.step("x", time)[0].verdict == "satisfied"
 
 
 def test_a_zone_that_does_not_exist_is_refused():

@@ -37,6 +37,7 @@ _BOOLS = {
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:[.,]0+)?")
 _SPELLINGS_KEPT = 4096
 _NEVER_MISSING = frozenset({str, int, bool, datetime, date})
+_PLAIN = _NEVER_MISSING | {float}
 _SHORT_FLOATS = (np.float16, np.float32)
 
 # The kinds of time, which one monitor cannot mix.
@@ -64,6 +65,9 @@ def read_time(value: Any, zone: tzinfo | None) -> tuple[int, int, str, int | dat
         on_clock = moment
     elif moment.tzinfo is None:
         on_clock = moment = moment.replace(tzinfo=zone)
+        if _was_skipped(moment) and not is_bare(value):
+            message = f"the time {value} never came in {zone}, where the clocks went forward"
+            raise error(message, help="check `timezone`, or give times with their offsets")
     else:
         on_clock = moment.astimezone(zone)
     shift = on_clock.utcoffset()
@@ -72,21 +76,29 @@ def read_time(value: Any, zone: tzinfo | None) -> tuple[int, int, str, int | dat
     return local - offset, offset, PLAIN if shift is None else ZONED, moment
 
 
+def _was_skipped(moment: datetime) -> bool:
+    # In a gap, the offset from before the change is the lesser. In an hour that repeats, it is the greater.
+    before, after = (moment.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
+    return before < after
+
+
 def at_offset(time: int, offset: int, wanted: int) -> tuple[int, int, datetime]:
     """The same local time with another offset: its count, that offset, and the form in which verdicts give it."""
     local = _EPOCH + (time + offset) * _MICROSECOND
     return time + offset - wanted, wanted, local.replace(tzinfo=timezone(wanted * _MICROSECOND))
 
 
-def log_settings(norms: NormSet, zone: str | None) -> tuple[tzinfo | None, frozenset[str]]:
+def log_settings(norms: NormSet, zone: str | tzinfo | None) -> tuple[tzinfo | None, frozenset[str]]:
     """The zone of the local clock, and the further texts that stand for a missing value."""
     if not norms.log_blocks and zone is None:
         return None, frozenset()
     from normdsl.logs.settings import combine  # slow to import, and most monitors never need it
 
-    form = combine(norms.log_blocks, {} if zone is None else {"timezone": str(zone)}).form
+    # A fixed offset prints as "UTC+02:00".
+    given = re.sub(r"^UTC(?=[+-])", "", str(zone)) if isinstance(zone, tzinfo) else zone
+    form = combine(norms.log_blocks, {"timezone": str(given)} if given else {}).form
     name, missing = form.timezone, frozenset(form.missing or ())
-    if name is None:
+    if not name:
         return None, missing
     return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name), missing
 
@@ -110,6 +122,19 @@ def is_missing(value: Any) -> bool:
     return value is None or str(value != value) != "False"
 
 
+def _unwrapped(value: Any) -> Any:
+    """The scalar in an array or a tensor of one value, in its own precision."""
+    if isinstance(value, np.generic) or not hasattr(value, "__array__"):
+        return value
+    try:
+        array = np.asanyarray(value)
+    except (RuntimeError, TypeError):  # A tensor on a GPU, or with a gradient, still gives a float.
+        return value
+    if array.size != 1:
+        raise error(f"a state has one value, but one was given {array.size:,}")
+    return array.reshape(())[()]
+
+
 def _is_whole(value: Any) -> bool:
     if not isinstance(value, Real | Decimal) or isinstance(value, bool):
         return False
@@ -122,6 +147,8 @@ def _as_text(value: Any) -> str:
 
 
 def _as_float(value: Any) -> float:
+    if isinstance(value, str) and "_" in value:  # Python alone reads "1_3" as 13.
+        return math.nan
     # Widened as a number, a single-precision 1.3 would become 1.29999995.
     return float(str(value) if isinstance(value, _SHORT_FLOATS) else value)
 
@@ -211,6 +238,8 @@ class States:
             if states is None:
                 choices = f"the states are {listed(self._names)}" if self._names else "the norms declare none"
                 raise error(f"there is no state `{key}`", help=suggest(str(key), self._names, choices))
+            if type(value) not in _PLAIN:
+                value = _unwrapped(value)
             for state in () if is_missing(value) else states:
                 if state.type is Type.TEXT:
                     text = fold(_as_text(value))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from copy import deepcopy
-from datetime import date
+from datetime import date, tzinfo
 from functools import cache
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -63,7 +63,7 @@ class Monitor:
         open: bool = False,
         start: Time | None = None,
         agents: Mapping[Any, str | None] | None = None,
-        timezone: str | None = None,
+        timezone: str | tzinfo | None = None,
     ) -> None:
         if not isinstance(norms, NormSet):
             raise error(
