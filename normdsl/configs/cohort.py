@@ -73,7 +73,6 @@ class Synthetic(Config):
 class CohortConfig(StageConfig):
     """From a table of treatments to how practice shifted between periods, and which facts drove it."""
 
-    CONFIDENTIAL: ClassVar[bool] = True
     METRICS: ClassVar[dict[str, str]] = {
         "cases": "The cases analysed.",
         "findings": "The significant rows of `effects`.",
@@ -91,7 +90,7 @@ class CohortConfig(StageConfig):
     }
     TABLES: ClassVar[dict[str, str]] = {
         "periods": "Each period's start, cases and rows.",
-        "admissions": "The cases admitted in each week.",
+        "admissions": "The `cases` admitted in the `weeks` from each `week`: one, or enough to hold `min_cases`.",
         "propensity": "Each control's mean propensity, rank and share of cases treated in each period.",
         "rank_changes": "Each control's change of rank and of mean propensity between every two periods.",
         "mixtures": "Each period's components: weight, cases, sharpness, coherence and key controls.",
@@ -146,8 +145,8 @@ class CohortConfig(StageConfig):
     forest: Forest = Forest()
     """The forests' size."""
     min_cases: PositiveInt = 3
-    """The fewest cases that a period, a component or a side of a comparison needs to be described, since an
-    average of one or two patients gives them away."""
+    """The fewest cases that a period, a week, a component or a side of a comparison needs to be described, since
+    an average of one or two patients gives them away."""
     keep_cases: bool = False
     """Also save the table `cases`, which holds patients' ids and propensities."""
 

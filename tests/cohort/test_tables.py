@@ -90,7 +90,7 @@ def test_a_fact_with_two_labels(analysed, small):
             sex_stat_fact=pl.when(pl.col("case").hash() % 2 == 0).then(pl.lit("m")).otherwise(pl.lit("F"))
         )
     )
-    assert "numbered from 0 in the order `F`, `m`" in said(result)
+    assert "`F`, `m`" in [note.detail for note in result.notes] and "`F`" not in said(result)
     assert "sex_stat_fact" in result.tables["effects"]["fact"]
 
 
@@ -182,3 +182,17 @@ def test_a_lone_patient_is_never_described(analysed, small):
     lone = tables["mixtures"].filter(cases=1)
     assert len(lone) and lone["mean"].is_null().all()
     assert tables["projections"].join(lone, on=["period", "component"]).is_empty()
+
+
+def test_no_week_dates_a_lone_admission(analysed, small):
+    cases = small["case"].unique().sort()[:7]
+    days = [date(2021, 1, day) for day in (5, 6, 7, 13, 20, 27)] + [date(2021, 2, 17)]
+    few = small.filter(pl.col("case").is_in(cases.implode()))
+    few = few.with_columns(admission_date=pl.col("case").replace_strict(cases, days))
+    result = analysed(few, period_starts=["2021-01-01", "2021-06-01"], effects=None)
+    assert result.tables["admissions"].rows() == [(date(2020, 12, 28), 3, 2), (date(2021, 1, 11), 4, 6)]
+    assert not any("2021-02" in f"{note.message} {note.help}" for note in result.notes)
+
+
+def test_the_control_and_the_comparisons_in_effect_are_given(clean):
+    assert clean.settings == {"control": clean.values["control"], "compare": [(1, 2), (2, 3), (3, 4), (4, 5)]}

@@ -160,3 +160,9 @@ def test_a_name_that_a_spreadsheet_would_run_is_not_written_as_csv(tmp_path):
     assert finished.status == 2
     assert "formula in a spreadsheet" in finished.err
     assert not list(tmp_path.rglob("*.csv"))
+
+
+def test_the_defaults_that_the_stage_works_out_are_given(world):
+    game = world(X="Does(a, A)")
+    settings = run(game.config(steps=201), StageContext(1, game.norms)).settings
+    assert settings == {"prior": 0.05, "services": ["A", "B", "C"], "record_every": 2}

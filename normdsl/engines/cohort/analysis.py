@@ -20,6 +20,7 @@ class Analysis:
 
     period: Ints
     scores: Floats
+    compared: list[tuple[int, int]]
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     notes: list[Diagnostic] = field(default_factory=list)
 
@@ -33,7 +34,9 @@ def analyse(cohort: Cohort, config: CohortConfig, seed: int) -> Analysis:
     treated = np.maximum.reduceat(matrix(cohort.controls), cohort.starts)
     ranked = propensity.rankings(scores, treated, period, list(cohort.controls))
 
-    result = Analysis(every_period, scores, periods.tables(cohort, period, config), notes)
+    pairs = list(pairwise(np.unique(period).tolist()) if config.compare is None else config.compare)
+    pairs = list(dict.fromkeys(pairs if config.effects is None else [*pairs, config.effects]))
+    result = Analysis(every_period, scores, pairs, periods.tables(cohort, period, config), notes)
     result.tables.update(propensity=ranked, rank_changes=propensity.rank_changes(ranked))
     _add_comparisons(result, cohort, period, config)
     if config.effects is not None:
@@ -80,8 +83,7 @@ def _add_mixtures(
 
 
 def _add_comparisons(result: Analysis, cohort: Cohort, period: Ints, config: CohortConfig) -> None:
-    pairs = list(pairwise(np.unique(period).tolist()) if config.compare is None else config.compare)
-    pairs = list(dict.fromkeys(pairs if config.effects is None else [*pairs, config.effects]))
+    pairs = result.compared
     table = result.tables["comparisons"] = comparisons.compare(cohort, period, pairs, config.min_cases)
     for before, after in pairs:
         compared = set(table.filter(before=before, after=after)["fact"])

@@ -76,9 +76,9 @@ def first_twins(columns: Columns) -> dict[str, str]:
     return {name: first.setdefault(values.tobytes(), name) for name, values in columns.items()}
 
 
-def note(message: str, help: str | None = None) -> Diagnostic:
-    return Diagnostic(message, help=help, severity="note")
+def note(message: str, help: str | None = None, detail: str | None = None) -> Diagnostic:
+    return Diagnostic(message, help=help, severity="note", detail=detail)
 
 
-def warning(message: str, help: str | None = None) -> Diagnostic:
-    return Diagnostic(message, help=help, severity="warning")
+def warning(message: str, help: str | None = None, detail: str | None = None) -> Diagnostic:
+    return Diagnostic(message, help=help, severity="warning", detail=detail)

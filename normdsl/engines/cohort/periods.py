@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 
@@ -28,15 +30,15 @@ def assign(cohort: Cohort, config: CohortConfig, notes: list[Diagnostic]) -> Int
         if cases >= config.min_cases:
             continue
         fault = f"period {number}, from {start}, is empty: no case was admitted in it"
-        advice = f"{span}; check `period_starts`"
+        advice = "check `period_starts`"
         if cases:
             fault = f"period {number}, from {start}, has too few cases to describe: {cases}"
             advice = f"merge it with a neighbour, or lower `min_cases` from {config.min_cases}"
         for key, pair in config.named_pairs:
             if number in pair:
-                raise Invalid(fault, key, advice)
+                raise Invalid(fault, key, f"{span}; {advice}")
         period[period == number] = 0
-        notes.append(warning(f"{fault}; it is left out", advice))
+        notes.append(warning(f"{fault}; it is left out", advice, span))
     if not period.any():
         raise Invalid(f"no period has {config.min_cases} cases or more", "period_starts", span)
     return period
@@ -52,6 +54,19 @@ def tables(cohort: Cohort, period: Ints, config: CohortConfig) -> dict[str, pl.D
             "rows": np.bincount(period[cohort.case], minlength=slots)[1:],
         }
     )
-    weeks = pl.Series("week", cohort.admissions).dt.truncate("1w")
-    admissions = weeks.value_counts(name="cases").cast({"cases": pl.Int64}).sort("week")
-    return {"periods": periods, "admissions": admissions}
+    return {"periods": periods, "admissions": _admissions(cohort, config)}
+
+
+def _admissions(cohort: Cohort, config: CohortConfig) -> pl.DataFrame:
+    """The cases of each week. Weeks with few are pooled, since a week of one case would date its admission."""
+    first = config.period_starts[0] - timedelta(config.period_starts[0].weekday())
+    counts = np.bincount((cohort.admissions - np.datetime64(first)) // np.timedelta64(7, "D"))
+    ends, held = [0], 0
+    for end, count in enumerate(counts, 1):
+        held += count
+        if held >= config.min_cases:
+            ends.append(end)
+            held = 0
+    ends[-1] = len(counts)
+    weeks = [first + timedelta(weeks=start) for start in ends[:-1]]
+    return pl.DataFrame({"week": weeks, "cases": np.add.reduceat(counts, ends[:-1]), "weeks": np.diff(ends)})

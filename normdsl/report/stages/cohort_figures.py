@@ -22,8 +22,9 @@ def timeline(admissions: pl.DataFrame, periods: pl.DataFrame, events: Mapping[st
     figure, axes = style.subplots(height=3.2)
     figure.set_figwidth(9)
     weeks, starts = admissions["week"].to_list(), periods["start"].to_list()
-    axes.bar(weeks, admissions["cases"], width=6, align="edge", color=style.BLUE, zorder=2)
-    ends = [*starts[1:], max(weeks[-1], starts[-1]) + timedelta(7)]
+    lengths = admissions["weeks"]
+    axes.bar(weeks, admissions["cases"] / lengths, 7 * lengths - 1, align="edge", color=style.BLUE, zorder=2)
+    ends = [*starts[1:], max(weeks[-1] + timedelta(weeks=lengths[-1]), starts[-1] + timedelta(7))]
     along = axes.get_xaxis_transform()
     for (period, start, cases, _), end in zip(periods.rows(), ends, strict=True):
         axes.axvspan(start, end, color=style.PALE, alpha=0.7 if period % 2 else 0.15, linewidth=0)
@@ -37,7 +38,7 @@ def timeline(admissions: pl.DataFrame, periods: pl.DataFrame, events: Mapping[st
     axes.margins(x=0.025, y=0.9 if events else 0.1)
     axes.grid(axis="x", visible=False)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))
-    axes.set_ylabel("cases")
+    axes.set_ylabel("cases a week")
     return figure
 
 

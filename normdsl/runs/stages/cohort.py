@@ -42,7 +42,8 @@ def run(config: CohortConfig, context: StageContext) -> StageResult:
             0, warning("the cohort is synthetic: it holds no real patient, and its effects are planted")
         )
     values = {"control": control, **_mixtures(tables["projections"].filter(control=control))}
-    return StageResult(_metrics(tables, control, config.alpha), tables, values, notes)
+    settings = {"control": control, "compare": result.compared}
+    return StageResult(_metrics(tables, control, config.alpha), tables, values, notes, settings=settings)
 
 
 def _table(config: CohortConfig, seed: int) -> Table:

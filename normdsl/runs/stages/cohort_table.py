@@ -183,9 +183,8 @@ def _measure(column: Column, role: str, notes: list[Diagnostic]) -> Floats:
         problem = f"is one of {len(labels.names):,} labels, but a fact holds numbers or two labels"
         advice = "empty the cells that are unknown, or give each label a 0/1 column"
         raise column.error(int((labels.codes == rarest).argmax()), problem, advice)
-    # Many labels may be names or free text, which must stay out of the report.
-    order = f"the order {listed(labels.names)}" if len(labels.names) <= 2 else "alphabetical order"
-    notes.append(note(f"`{column.name}` is text, numbered from 0 in {order}"))
+    message = f"`{column.name}` is text, numbered from 0 in alphabetical order"
+    notes.append(note(message, detail=listed(labels.names) if len(labels.names) <= 2 else None))
     return np.where(labels.codes < 0, np.nan, labels.codes)
 
 

@@ -26,6 +26,11 @@ def run(config: InductionConfig, context: StageContext) -> StageResult:
         tables={"beliefs": _beliefs(outcome), "compliance": _compliance(outcome), "norms": _norms(outcome)},
         notes=list(_notes(config)),
         files={} if config.history == "none" else {f"history.{config.history}": history(outcome)},
+        settings={
+            "prior": config.first_belief,
+            "services": sorted(config.services_in(context.norms.vocabulary)),
+            "record_every": config.record_gap,
+        },
     )
 
 
