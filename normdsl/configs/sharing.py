@@ -63,7 +63,7 @@ class SharingConfig(StageConfig):
     """Whether made agents sit at their group's quantiles, or are drawn from it, which raises the floor."""
     individual_sd: NonNegativeFloat | None = None
     """The spread of one agent's messages about its tendency. By default, half the norm's least sd, or all of
-    it where each group of `data` has a single tendency."""
+    it where each group of `data` has a single tendency. `results.json` has one for each period if they differ."""
     steps: int = Field(1500, ge=1, le=100_000_000)
     """How many rounds of sharing to run; with `period`, how many in each period."""
     messages: int = Field(1, ge=1, le=10_000)
@@ -148,6 +148,9 @@ class SharingConfig(StageConfig):
     """The decimal mark of `data` and `edges`, where that is ambiguous."""
     encoding: str | None = None
     """The text encoding of `data` and `edges`, such as `"cp1252"`, if it is not UTF-8."""
+    identify: bool = False
+    """Name the agents of `data` and `edges` in the tables and the report. By default they are "agent 1" and so
+    on, in order of tendency."""
 
     compare: Literal["figure_2", "figure_3", "figure_5", "figure_6"] | None = None
     """The figure of the paper whose claims the report sets beside the results."""

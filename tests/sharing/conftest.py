@@ -8,13 +8,13 @@ from normdsl.semantics.loader import parse
 
 @pytest.fixture
 def stage(tmp_path):
-    """Run the stage, with `data` and `edges` given as the text of a file."""
+    """Run the stage, with `data` and `edges` given as the text of a file, and their agents named."""
 
     def run_stage(**keys):
         for key in {"data", "edges"} & keys.keys():
             path = tmp_path / f"{key}.csv"
             path.write_text(keys[key], encoding="utf-8")
             keys[key] = path
-        return run(SharingConfig(**{"steps": 100} | keys), StageContext(1, parse("")))
+        return run(SharingConfig(**{"steps": 100, "identify": True} | keys), StageContext(1, parse("")))
 
     return run_stage

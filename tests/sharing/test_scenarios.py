@@ -96,7 +96,7 @@ def test_real_prescribing_from_year_to_year(run, test_data):
 
 def test_diversity_by_member_of_staff_and_month(run, test_data):
     path = test_data / "logs" / "bpic2012.xes.gz"
-    result, _ = run(f'sharing {{ data = "{path}" period = month steps = 20 }}')
+    result, _ = run(f'sharing {{ data = "{path}" period = month steps = 20 identify = true }}')
     found = result.table("sharing.tendencies")
     assert (found["agent"].n_unique(), found["period"].n_unique()) == (68, 6)
 

@@ -8,6 +8,8 @@ from pydantic import ValidationError
 
 from normdsl.configs.base import Invalid, Mixture
 from normdsl.diagnostics import InputError
+from normdsl.engines.sharing.grouping import k_means_mixture
+from normdsl.engines.sharing.mixtures import SD
 
 NORM = Mixture(weights=[0.5, 0.5], means=[0, 1], sds=0.1)
 RATES = "agent,year,n,d\n" + "".join(
@@ -20,6 +22,10 @@ BY_YEAR = {"value": "n", "per": "d", "time": "year", "period": "year"}
 
 def messages(result):
     return "\n".join(note.message for note in result.notes)
+
+
+def details(result):
+    return "\n".join(note.detail or "" for note in result.notes)
 
 
 def test_diversity_counts_completed_actions_and_says_what_it_left_out(stage):
@@ -190,6 +196,29 @@ def test_two_camps_are_two_groups_and_are_learnt(stage, keys):
     assert not result.notes
 
 
+@pytest.mark.parametrize("strays", [[1.01], [0.02, 0.97, 1.1], [0.6]])
+def test_a_few_strays_leave_camps_as_easy_to_learn(stage, strays):
+    result = stage(data=table_of([0.0] * 60 + [1.0] * 39 + strays), value="v", steps=600)
+    assert result.values["objective"].sds == pytest.approx((0.1, 0.1), abs=0.01)
+    assert result.metrics["converged_share"] > 0.97
+
+
+@pytest.mark.parametrize(
+    "values", [[0] * 15 + [1, -1] * 3 + [20] * 15 + [19, 21] * 3, [0] * 20 + [10] * 20 + [4, 6, 14, -4]]
+)
+def test_strays_that_are_common_or_far_are_the_groups_own_spread(stage, values):
+    keys = {"data": table_of(values), "value": "v", "groups": 2}
+    result = stage(fit="k_means", **keys)
+    own = k_means_mixture(np.array(values, float), 2)[SD, 0]
+    assert (result.values["objective"].sds[0], result.settings["individual_sd"]) == (own, own / 2)
+
+
+def test_the_spread_in_effect_is_given_for_each_period_where_they_differ(stage):
+    assert stage(objective=NORM, agents=4).settings == {"individual_sd": 0.05, "measure_every": 10}
+    data = "agent,time,v\n" + "".join(f"a,{year},0\nb,{year},{year - 2000}\n" for year in (2001, 2002, 2004))
+    assert stage(data=data, value="v", period="year").settings["individual_sd"] == [0.5, 1]
+
+
 def actions_of(*names):
     return "agent,action\nother,X\n" + "".join(f'a,"{name}"\n' for name in ["Y", *names])
 
@@ -201,7 +230,7 @@ def test_stray_punctuation_makes_no_new_action(stage, stray):
     clean, data = stage(data=actions_of(*["Step test"] * 3)), actions_of(stray, *["Step test"] * 2)
     result = stage(data=data)
     assert result.tables["tendencies"].equals(clean.tables["tendencies"])
-    assert f"counted `{stray}` as `Step test`" in messages(result)
+    assert f"`{stray}` as `Step test`" in details(result)
     assert not stage(data=data, spellings="keep").tables["tendencies"].equals(clean.tables["tendencies"])
 
 
@@ -211,7 +240,7 @@ def test_signs_and_numbers_keep_actions_apart(stage):
 
 
 def test_a_rare_name_that_is_nearly_a_common_one_is_pointed_out(stage):
-    assert "`Rombreg` for `Romberg`" in messages(stage(data=actions_of("Rombreg", *["Romberg"] * 10)))
+    assert "`Rombreg` for `Romberg`" in details(stage(data=actions_of("Rombreg", *["Romberg"] * 10)))
     assert "slips" not in messages(stage(data=actions_of("Rombreg", *["Romberg"] * 3)))
     assert "slips" not in messages(stage(data=actions_of("Release A", *["Release B"] * 10)))
 

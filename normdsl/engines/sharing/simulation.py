@@ -47,6 +47,7 @@ class Outcome:
     """Arrays are by agent, at the last step. `converged_at` is the first step below the threshold, or -1.
 
     `convergence_step` is the first step at which all agents were below it, and None in a censored run.
+    `individual_sd` is the one in effect.
     """
 
     perceptions: Floats
@@ -56,6 +57,7 @@ class Outcome:
     converged_at: Ints
     convergence_step: int | None
     floor: float
+    individual_sd: float
     trace: list[dict[str, float]]
 
     @property
@@ -141,7 +143,10 @@ def simulate(config: SharingConfig, community: Community, rng: np.random.Generat
     tied, least_sd = config.variances == "tied", max(individual_sd, _LEAST_SD)
     floor = population.floor(objective, tendencies, individual_sd, network, config.hear_self, tied, least_sd)
     perceptions = by_mean(_rescaled(learner.perceptions, -origin / unit, 1 / unit))
-    return Outcome(perceptions, learner.heard, kl, by_weights, converged_at, convergence_step, floor, trace)
+    spread = individual_sd * unit if config.individual_sd is None else config.individual_sd
+    return Outcome(
+        perceptions, learner.heard, kl, by_weights, converged_at, convergence_step, floor, spread, trace
+    )
 
 
 def _summary(step: int, kl: Floats, by_weights: Floats, share: float, mean: float) -> dict[str, float]:

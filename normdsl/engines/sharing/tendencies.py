@@ -14,6 +14,9 @@ from normdsl.engines.sharing.rounding import scale_of, tally
 _KEYS = ("period", "agent")
 # Groups of equals are given an sd of this share of the least gap between them, so that none overlap.
 _SD_OF_EQUALS = 0.1
+# With a smaller share of strays than this, a listener hears too few to learn the spread that they make.
+_RARE_STRAYS = 0.1
+_SEVERAL = 3
 
 
 def diversity(rows: pl.DataFrame) -> pl.DataFrame:
@@ -49,12 +52,31 @@ def choose_groups(config: SharingConfig, values: Floats, samples: list[Floats]) 
     scale = scale_of(values)
     # Without the scatter that rounding hides, a group for every point of the scale would fit perfectly.
     groups = elbow(elbow_curve(values, most) + scale.hidden_scatter, len(values))
-    return groups if groups > 1 else min(scale.camps, most)
+    if groups == 1:
+        return min(scale.camps, most)
+    return min(3, most) if _are_three_camps(values) else groups
+
+
+def _are_three_camps(values: Floats) -> bool:
+    """Whether there are three values, each of several agents, and no two are nearly tied."""
+    distinct, counts = tally(values)
+    gaps = np.diff(distinct)
+    return bool(len(distinct) == 3 and counts.min() >= _SEVERAL and gaps.min() > _SD_OF_EQUALS * gaps.max())
 
 
 def are_equals(values: Floats, groups: int) -> bool:
-    """Whether all the members of each group have one tendency."""
-    return len(tally(values)[0]) == groups
+    """Whether the members of each group have one tendency, but for rare strays that stay near it."""
+    counts = np.sort(tally(values)[1])
+    if len(counts) == groups:
+        return True
+    if groups == 1 or counts[:-groups].sum() > _RARE_STRAYS * len(values):
+        return False
+    mixture = k_means_mixture(values, groups)
+    return bool(mixture[SD, 0] < _sd_of_equals(mixture))
+
+
+def _sd_of_equals(mixture: Floats) -> float:
+    return float(_SD_OF_EQUALS * np.diff(mixture[MEAN]).min())
 
 
 def norm_of(config: SharingConfig, values: Floats, groups: int, where: str) -> Floats:
@@ -71,10 +93,10 @@ def norm_of(config: SharingConfig, values: Floats, groups: int, where: str) -> F
     mixture = k_means_mixture(values, groups)
     if config.group_sd is not None:
         mixture[SD] = config.group_sd
-    elif distinct == groups:
-        # All the spread that is heard from such agents is that of their messages.
+    elif are_equals(values, groups):
+        # The spread that is heard from such agents is that of their messages, and the little that strays add.
         heard = config.individual_sd if config.agents is None else None
-        mixture[SD] = heard or _SD_OF_EQUALS * np.diff(mixture[MEAN]).min()
+        mixture[SD] = np.hypot(mixture[SD], heard or _sd_of_equals(mixture))
     elif config.fit == "em":
         # K-means cuts overlapping groups apart, which leaves dips in the density that no listener will find.
         mixture = by_mean(likeliest(values, np.ones(len(values)), mixture, True, mixture[SD, 0] / 1000))

@@ -72,7 +72,7 @@ def data_blocks(cell: SharingCell) -> Iterator[Block]:
 
 def _trends(cell: SharingCell, tendencies: pl.DataFrame) -> Figure:
     means = observed_means(cell)
-    agents = tendencies["agent"].unique().sort()
+    agents = tendencies["agent"].unique(maintain_order=True)
     shown = agents.gather_every(-(-len(agents) // _MOST_LINES))
     placed = tendencies.join(means.select("period").with_row_index("x"), on="period").sort("x")
     figure, axes = subplots(height=3.6)

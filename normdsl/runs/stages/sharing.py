@@ -44,12 +44,13 @@ def run(config: SharingConfig, context: StageContext) -> StageResult:
         lessons, known = _lessons(config, tendencies, prior), tendencies["agent"]
     edges = read_edges(config, known, notes) if config.edges else None
 
-    summaries, traces, isolated = [], [], 0
+    summaries, traces, spreads, isolated = [], [], [], 0
     for lesson in lessons:
         names, community = _community(config, lesson, edges, rng)
         outcome = simulate(_with_spread(config, lesson), community, rng)
         isolated = max(isolated, community.network.isolated)
         summaries.append(_summary(config, lesson, community, outcome))
+        spreads.append(outcome.individual_sd)
         trace = pl.DataFrame(outcome.trace)
         traces.append(
             trace.select(pl.lit(lesson.period).alias("period"), pl.all()) if lesson.period else trace
@@ -58,6 +59,8 @@ def run(config: SharingConfig, context: StageContext) -> StageResult:
     tables |= {"trace": pl.concat(traces), **_agent_tables(names, community, outcome)}
     if config.across_periods:
         tables["periods"] = periods
+    if not config.identify:
+        tables |= _renamed(tables, config)
 
     metrics = {
         "converged_share": float(periods["converged_share"].to_numpy().mean()),
@@ -76,7 +79,34 @@ def run(config: SharingConfig, context: StageContext) -> StageResult:
         "objective": as_mixture(community.objective),
         "perception": as_mixture(outcome.perceptions[median_agent]),
     }
-    return StageResult(metrics, tables, values, [*notes, *_warnings(config, metrics, isolated, outcome)])
+    notes += _warnings(config, metrics, isolated, outcome)
+    settings = {
+        "individual_sd": spreads if len(set(spreads)) > 1 else spreads[0],
+        "measure_every": config.interval(len(names)),
+    }
+    return StageResult(metrics, tables, values, notes, settings=settings)
+
+
+def _renamed(tables: Mapping[str, pl.DataFrame], config: SharingConfig) -> dict[str, pl.DataFrame]:
+    """The tables that name the agents of a user's files, with "agent 1" and so on in their place.
+
+    Agents are numbered, and rows ordered, by tendency, since the order of the ids would give them away.
+    """
+    if config.data is not None:
+        everyone = overall(tables["tendencies"])
+        named = ["tendencies"] + ["agents", "mixtures"] * (config.agents is None)
+    elif config.edges is not None:
+        everyone, named = tables["agents"], ["agents", "mixtures"]
+    else:
+        return {}
+    ranked = everyone.sort("tendency", maintain_order=True)["agent"]
+    number = pl.col("agent").replace_strict(ranked, pl.int_range(1, len(ranked) + 1, eager=True))
+    renamed = {}
+    for name in named:
+        period = [pl.col("period").rle_id()] * (name == "tendencies")
+        ordered = tables[name].with_columns(number).sort(*period, "agent", maintain_order=True)
+        renamed[name] = ordered.with_columns(agent=pl.format("agent {}", "agent"))
+    return renamed
 
 
 def _lessons(config: SharingConfig, tendencies: pl.DataFrame, stated: Floats | None) -> list[_Lesson]:

@@ -118,6 +118,8 @@ def _periods(column: Column, config: SharingConfig, notes: list[Diagnostic]) -> 
     elif order.str.replace_all(r"\d+", "").n_unique() == 1 and order.str.contains(_COUNTING).all():
         order = pl.Series(sorted(order, key=lambda label: list(map(int, re.findall(r"\d+", label)))))
     else:
-        message = f"took the periods in the order in which they first appear: {listed(order)}"
-        notes.append(Diagnostic(message, column.sheet.name, severity="warning", code="period-order"))
+        message = "took the periods in the order in which they first appear"
+        notes.append(
+            Diagnostic(message, column.sheet.name, None, "warning", "period-order", detail=listed(order))
+        )
     return texts.cast(pl.Enum(order))

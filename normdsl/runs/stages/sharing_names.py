@@ -50,12 +50,19 @@ def action_codes(column: Column, merge: bool, notes: list[Diagnostic]) -> pl.Ser
         f"`{name}` as `{names[code]}`" for name, code in zip(names, meant, strict=True) if name != names[code]
     ]
     if merged:
+        message = (
+            f"actions counted as a commoner one that differs only in spaces and punctuation: {len(merged):,}"
+        )
         advice = "`spellings = keep` counts them apart"
-        notes.append(Diagnostic(f"counted {_some(merged)}", column.sheet.name, advice, "note", "spellings"))
+        notes.append(
+            Diagnostic(message, column.sheet.name, advice, "note", "spellings", detail=_some(merged))
+        )
     if slips := _slips({names[code]: counts[code] for code in commonest.values()}):
-        message = f"counted as actions of their own what may be slips: {_some(slips)}"
+        message = f"counted as actions of their own what may be slips: {len(slips):,}"
         advice = "correct them in the data, or set `spellings = keep` if they are right"
-        notes.append(Diagnostic(message, column.sheet.name, advice, "warning", "spellings"))
+        notes.append(
+            Diagnostic(message, column.sheet.name, advice, "warning", "spellings", detail=_some(slips))
+        )
     return pl.Series(meant, dtype=pl.Int64).gather(codes)
 
 
