@@ -137,7 +137,8 @@ class SharingConfig(StageConfig):
     """Which rows count towards diversity, where a log has a lifecycle column with several values."""
     spellings: Literal["merge", "keep"] = "merge"
     """Whether actions that differ only in spaces and punctuation, as `Romberg.` and `Romberg` do, are one,
-    and agents such as `Ann` and `ann.` are refused. `keep` takes them all as different."""
+    and agents such as `Ann` and `ann.` are refused. Ids are then read as in a log, where `7.0` is `7` and
+    `NULL` is nobody. `keep` takes every text as it is."""
     sheet: str | None = None
     """The sheet of `data`, if it is a workbook."""
     date_format: str | None = None

@@ -46,6 +46,11 @@ def test_other_spellings_and_order(analysed, small, clean):
     assert_same(analysed(table), clean)
 
 
+def test_a_case_is_one_whether_or_not_its_id_has_a_point(analysed, small, clean):
+    point = pl.when(pl.col("t_point") == 0).then(pl.lit(".0")).otherwise(pl.lit(""))
+    assert_same(analysed(small.with_columns(case=pl.col("case").rank("dense").cast(str) + point)), clean)
+
+
 def test_headers_in_words(analysed, small, clean):
     result = analysed(small.rename(lambda name: name.replace("_", " ").title()), control="prednisolone")
     assert result.tables["effects"]["p"].equals(clean.tables["effects"]["p"])
@@ -144,6 +149,8 @@ def one_cell(name, value):
             "no `current_process",
         ),
         (one_cell("case", None), {}, r"column `case` cannot be used\s.*line 6"),
+        (one_cell("case", "NULL"), {}, r"column `case` cannot be used\s.*line 6"),
+        (one_cell("case", "1.23457E+15"), {}, r"has rounded.*\s.*line 6"),
         (one_cell("admission_date", None), {}, r"column `admission_date` cannot be used\s.*line 6"),
         (one_cell("AST_dinam_fact", "high"), {}, r"`high` in column `AST_dinam_fact` is not a number"),
         (

@@ -15,7 +15,7 @@ NORM = Mixture(weights=[0.5, 0.5], means=[0, 1], sds=0.1)
 RATES = "agent,year,n,d\n" + "".join(
     f"{agent},{year},{n + 10 * (year - 2016)},100\n"
     for year in (2018, 2016, 2017)
-    for agent, n in zip(["NA", "007", "7", "x", "y", "z"], [10, 11, 12, 50, 51, 52], strict=True)
+    for agent, n in zip(["NA", "007", "7", "EU", "AS", "z"], [10, 11, 12, 50, 51, 52], strict=True)
 )
 BY_YEAR = {"value": "n", "per": "d", "time": "year", "period": "year"}
 
@@ -57,7 +57,7 @@ def test_agents_learn_each_period_from_the_one_before(stage):
     np.testing.assert_allclose(periods["perceived_mean"], [0.41, 0.51], atol=0.01)
     np.testing.assert_allclose(trace.filter(step=0)["perceived_mean"], [0.31, 0.41])
     assert result.metrics["groups"] == 2
-    assert set(result.tables["mixtures"]["agent"]) == {"NA", "007", "7", "x", "y", "z"}
+    assert set(result.tables["mixtures"]["agent"]) == {"NA", "007", "7", "EU", "AS", "z"}
 
 
 def test_a_prior_and_a_norm_come_from_named_periods(stage):
@@ -254,3 +254,20 @@ def test_an_agent_in_two_spellings_is_refused(stage, stray):
         with pytest.raises(InputError, match=r"(?s)is nearly the agent `ann`.*line 4.*spellings = keep"):
             stage(**keys)
         assert stage(spellings="keep", **keys).metrics["agents"] == 3
+
+
+def test_ids_are_read_as_in_a_log(stage):
+    """pandas writes whole numbers as floats beside a blank, and R writes a blank as `NA`."""
+    keys = {"data": "agent,v\n1,0\n1.0,2\n2,5\nNULL,9\n3,7\n", "value": "v"}
+    result = stage(edges="source,target\n1,2.0\n3,NA\n", **keys)
+    assert result.tables["agents"].select("agent", "tendency").rows() == [("1", 1), ("2", 5), ("3", 7)]
+    assert "1 agent has no neighbour" in messages(result) and "`NULL`" in details(result)
+    assert stage(spellings="keep", **keys).metrics["agents"] == 5
+    with pytest.raises(InputError, match=r"(?s)has rounded.*line 3"):
+        stage(data="agent,v\n1,0\n1.23457E+15,2\n", value="v")
+
+
+def test_a_null_action_is_none(stage):
+    assert stage(data=actions_of("NULL", "X")).tables["tendencies"]["tendency"][0] == pytest.approx(
+        math.log(2)
+    )

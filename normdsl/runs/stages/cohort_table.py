@@ -15,6 +15,7 @@ from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
 from normdsl.engines.cohort.data import Cohort, Floats, Ints, note, warning
 from normdsl.logs.columns import Column
 from normdsl.logs.tables import Table
+from normdsl.runs.stages.table_ids import read_ids
 from normdsl.semantics import core
 from normdsl.semantics.model import fold
 
@@ -128,8 +129,9 @@ def _require(column: Column, missing: np.ndarray, advice: str) -> None:
 
 def _cases(column: Column) -> tuple[pl.Series, Ints]:
     """The ids in order, as numbers if they all are, and each row's place among them."""
-    texts = column.texts().alias("case")
-    _require(column, (texts.fill_null("") == "").to_numpy(), "every row needs the id of its case")
+    (texts,), _ = read_ids([column])
+    texts = texts.alias("case")
+    _require(column, texts.is_null().to_numpy(), "every row needs the id of its case")
     ids = texts.unique().sort()
     if not (numbers := ids.cast(pl.Int64, strict=False)).has_nulls():
         ids = ids.gather(np.argsort(numbers.to_numpy(), kind="stable"))

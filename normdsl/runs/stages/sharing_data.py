@@ -90,7 +90,7 @@ def _completed(table: Table, notes: list[Diagnostic]) -> Table:
 
 def _read(column: Column, key: str, config: SharingConfig, notes: list[Diagnostic]) -> pl.Series:
     if key == "agent":
-        return agent_names([column], config.spellings == "merge")[0]
+        return agent_names([column], config.spellings == "merge", notes)[0]
     if key == "action":
         return action_codes(column, config.spellings == "merge", notes)
     if key == "time":

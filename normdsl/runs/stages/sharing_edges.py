@@ -49,7 +49,7 @@ def read_edges(config: SharingConfig, known: pl.Series | None, notes: list[Diagn
         advice = f"start the file with the line `source,target`; its columns are {listed(table.columns)}"
         raise Invalid(f"{table.name} has no columns `source` and `target`", "edges", advice)
     columns = [table[end] for end in ends]
-    names = dict(zip(_PAIR, agent_names(columns, config.spellings == "merge"), strict=True))
+    names = dict(zip(_PAIR, agent_names(columns, config.spellings == "merge", notes), strict=True))
     if known is not None:
         for column, texts in zip(columns, names.values(), strict=True):
             if len(strangers := (~texts.is_in(known.unique().implode())).arg_true()):

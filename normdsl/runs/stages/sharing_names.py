@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic
+from normdsl.diagnostics import Diagnostic, listed
 from normdsl.logs.columns import Column
+from normdsl.logs.missing import NO_TEXT
+from normdsl.runs.stages.table_ids import distinct_ids, id_error, read_ids
 from normdsl.semantics.model import fold
 from normdsl.semantics.spelling import letters, slip_for
 
@@ -19,18 +21,25 @@ _MOST_COMPARED = 100
 _RARITY = 10
 
 
-def agent_names(columns: Sequence[Column], strict: bool) -> list[pl.Series]:
+def agent_names(columns: Sequence[Column], strict: bool, notes: list[Diagnostic]) -> list[pl.Series]:
     """Each column's agents. Two names that differ only in case or a closing mark may be one agent or two."""
-    texts = [column.texts() for column in columns]
     if not strict:
-        return texts
-    names = pl.concat([text.rename("name") for text in texts]).drop_nulls().unique(maintain_order=True)
+        return [column.texts() for column in columns]
+    texts, nobody = read_ids(columns)
+    if nobody:
+        message, advice = (
+            "took names that spell a missing value as blank",
+            "`spellings = keep` makes them agents",
+        )
+        notes.append(
+            Diagnostic(message, columns[0].sheet.name, advice, "warning", "nobody", detail=listed(nobody))
+        )
+    names = distinct_ids(texts)
     keys = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(" .,;\0")
     if len(repeats := (~keys.is_first_distinct()).arg_true()):
         name, other = names[repeats[0]], names.filter(keys == keys[repeats[0]])[0]
-        column, text = next(pair for pair in zip(columns, texts, strict=True) if name in pair[1])
         advice = "spell them alike if they are one agent, or set `spellings = keep` if they are two"
-        raise column.error((text == name).arg_true()[0], f"is nearly the agent `{other}`", advice)
+        raise id_error(columns, texts, name, f"is nearly the agent `{other}`", advice)
     return texts
 
 
@@ -63,7 +72,8 @@ def action_codes(column: Column, merge: bool, notes: list[Diagnostic]) -> pl.Ser
         notes.append(
             Diagnostic(message, column.sheet.name, advice, "warning", "spellings", detail=_some(slips))
         )
-    return pl.Series(meant, dtype=pl.Int64).gather(codes)
+    is_missing = pl.Series([fold(name) in NO_TEXT for name in names], dtype=pl.Boolean)
+    return pl.Series(meant, dtype=pl.Int64).set(is_missing, None).gather(codes)
 
 
 def _key(name: str) -> tuple[str, ...]:
