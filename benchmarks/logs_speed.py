@@ -23,6 +23,7 @@ norm reads_all {{ forall a (Role(a, Chief) and a.level > 2 -> Does(a, {" or ".jo
 STAMP = "%Y-%m-%d %H:%M:%S"
 WITH_OFFSET = "%Y-%m-%dT%H:%M:%S%.3f%:z"
 DAY_FIRST = "%d/%m/%Y %H:%M:%S"
+UNPADDED = "%-m/%-d/%Y %-H:%M"
 
 
 def events(rows: int, seed: int = 0) -> pl.DataFrame:
@@ -51,6 +52,7 @@ def by_hand(path: Path, layout: str | None, ordered: bool) -> pl.DataFrame:
     """What a script must do before it can count: parse the columns, and sort them unless it knows that they are."""
     types = {"action": pl.Enum(ACTIONS), "role": pl.Categorical, "agent": pl.Categorical}
     frame = pl.scan_csv(path, schema_overrides=types)
+    frame = frame.select(pl.exclude("^other.*$"))
     if layout:
         frame = frame.with_columns(pl.col("time").str.to_datetime(layout, cache=False))
     if not ordered:
@@ -64,12 +66,15 @@ def csv_files(folder: Path, rows: int) -> None:
         time=pl.int_range(pl.len()) % 30 // 3, level=pl.col("level").first().over("agent")
     )
     flags = [(pl.col("action") == action).cast(pl.Int8).alias(action) for action in ACTIONS]
+    unread = {f"other{place}": pl.nth(1 + place % 4) for place in range(12)}
     cases = {
         "timestamps": (lambda: written(base, STAMP), STAMP, True),
         "in time order": (lambda: written(base.sort("time"), STAMP), STAMP, False),
         "shuffled": (lambda: written(base.sample(fraction=1, shuffle=True, seed=0), STAMP), STAMP, False),
         "offsets": (lambda: written(base, WITH_OFFSET), WITH_OFFSET, True),
         "day first": (lambda: written(base, DAY_FIRST), DAY_FIRST, True),
+        "month first, unpadded": (lambda: written(base, UNPADDED), UNPADDED, True),
+        "12 unread columns": (lambda: written(base, STAMP).with_columns(**unread), STAMP, True),
         "whole numbers, 3 rows a step": (lambda: steps, None, True),
         "wide": (lambda: written(base, STAMP).with_columns(flags).drop("action"), STAMP, True),
     }

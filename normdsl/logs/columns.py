@@ -184,7 +184,9 @@ class Column:
 
     def _with_dates(self, result: Times, by_type: bool) -> Times:
         """A column of midnights is one of bare dates. A few in text, or left by a filter, may be real times."""
-        if not times.are_midnights(result):
+        if (result.bare is not None and (result.bare | result.missing()).all()) or not times.are_midnights(
+            result
+        ):
             return result
         known = ~result.missing()
         if pl.Series(result.local()[known]).n_unique() < _LEAST_DATES:
@@ -207,14 +209,21 @@ class Column:
         form, layers = self.sheet.form, self._layers(Type.TIME)
         parsed = {field: self._parsed(layer, field) for field, layer in layers.items()}
         read = {field: self._layer_times(layer) for field, layer in parsed.items()}
-        if isinstance(texts := parsed.pop(Field.TEXT, None), Stamps) and texts.is_ordered():
+        if isinstance(texts := parsed.pop(Field.TEXT, None), Stamps) and texts.fit_one_order():
             self._refuse_half_converted([read[field] for field in parsed])
         result = times.overlaid(list(read.values()))
         times.refuse_dateless(result)
         if form.missing and result.clock is Clock.TIMESTAMPS:
-            placeholders = stamps.parse(pl.Series(form.missing).str.to_uppercase(), form.date_format).local
-            return times.without(result, np.isin(result.local(), placeholders))
+            return times.without(result, self.are_placeholders(result.local()))
         return result
+
+    def are_placeholders(self, local: NDArray[np.int64]) -> Mask:
+        """Which of these local times the table lists as `missing`."""
+        form = self.sheet.form
+        listed = stamps.parse(
+            pl.Series(form.missing, dtype=pl.String).str.to_uppercase(), form.date_format
+        ).local
+        return np.isin(local, listed[listed != NO_TIME])
 
     def _parsed(self, layer: Cells, field: Field | None) -> Cells:
         """Texts of dates as stamps. Typed dates, and numbers however they are stored, stay as they are."""
@@ -260,6 +269,8 @@ class Column:
 
     def with_clock(self, clock: Column) -> pl.Series:
         """This column of dates, each with the time of day beside it. A date that has none stays bare."""
+        with clock._reading():
+            clock._refuse_fractions()
         # Access writes a time of day as one on its day 0.
         hours = " " + clock.texts().str.replace(r"^1899-12-3\d[ T]", "")
         hours = hours.set(cells.tidy(hours, self.sheet.form.missing).is_null(), "")
@@ -271,6 +282,13 @@ class Column:
             return texts
         written = parts[Field.TEXT].is_not_null()
         return typed.mixed({Field.TEXT: texts.set(~written, None), Field.MOMENT: texts.set(written, None)})
+
+    def _refuse_fractions(self) -> None:
+        """The number 0.25 may be a quarter of a day, or 25 minutes past midnight."""
+        for layer in () if self.sheet.is_text else self._layers(Type.NUMBER).values():
+            if isinstance(layer, pl.Series) and layer.dtype.is_float():
+                advice = "format the column as times, or write them as `08:30`"
+                cells.refuse(layer.to_numpy() % 1 > 0, "is a number, not a time of day", advice)
 
     def dates(self) -> NDArray[np.datetime64]:
         """The dates as they were written, with NaT where missing."""

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import reduce
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, error, suggest
-from normdsl.logs import cells, times
+from normdsl.logs import cells, stamps, times
 from normdsl.logs.cells import Coded, Mask
 from normdsl.logs.columns import Column
 from normdsl.logs.histories import Labels
@@ -20,6 +22,7 @@ from normdsl.logs.missing import NO_TEXT, NO_VALUE
 from normdsl.logs.tables import Table
 from normdsl.semantics.core import ABSOLUTE_TOLERANCE, DAY, RELATIVE_TOLERANCE, Type
 from normdsl.semantics.model import Clock, fold, matcher
+from normdsl.semantics.terms import TIMED
 from normdsl.syntax import ast
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -39,6 +42,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 # A float holds every whole number of so many digits.
 _FLOAT_DIGITS = 15
+_NUMBERS_HELP = "write a duration with a unit, as in `2h`; to read numbers as dates, give a `date_format`"
 _HELP = 'a row filter compares columns, as in `where (itemid = 50912 and column("org:group") like "A*")`'
 
 
@@ -54,11 +58,12 @@ class _Term(NamedTuple):
     days: tuple[Any, Any] | None = None
 
     @staticmethod
-    def of(stamps: times.Times, as_written: bool) -> _Term:
-        instants = stamps.floats()
-        local = instants if stamps.offset is None else replace(stamps, values=stamps.local()).floats()
-        days = None if stamps.bare is None else (local, local + stamps.bare * (DAY - 1))
-        return _Term(local if as_written else instants, True, local, days)
+    def of(read: times.Times, as_written: bool) -> _Term:
+        instants = read.floats()
+        local = instants if read.offset is None else replace(read, values=read.local()).floats()
+        days = None if read.bare is None else (local, local + read.bare * (DAY - 1))
+        is_time = read.clock is Clock.TIMESTAMPS or bool(read.missing().all())
+        return _Term(local if as_written else instants, is_time, local, days)
 
     @property
     def range(self) -> tuple[Any, Any]:
@@ -93,6 +98,43 @@ def _are_missing(texts: pl.Series, column: Column, spellings: frozenset[str]) ->
     return texts.str.normalize("NFKC").str.strip_chars().str.to_lowercase().is_in(missing).to_numpy()
 
 
+def _holds_times(column: Column, text: ast.Text) -> bool:
+    """Whether a column that is tested for a text has dates, or numbers that its date format makes dates of."""
+    if (kind := column.kind()) is Type.NUMBER and column.sheet.form.date_format:
+        return re.match(stamps.DATE, text.text.strip().lower()) is not None
+    return kind is Type.TIME
+
+
+def _known(column: Column) -> Mask:
+    text, kind, missing = column.coded(), column.kind(), column.sheet.form.missing
+    if kind is Type.TEXT:
+        return ~text.spread(_are_missing(text.values, column, NO_TEXT), True)
+    written = cells.tidy(text.values, missing)
+    known = written.is_not_null().to_numpy()
+    if kind is Type.TIME and missing:
+        known = known & ~column.are_placeholders(
+            stamps.parse(text.values, column.sheet.form.date_format).local
+        )
+    return text.spread(known, False)
+
+
+def _type(node: ast.Expr, timed: Collection[str]) -> Type | None:
+    """A term's type if these columns are times and the others numbers, or None if it then makes no sense."""
+    if name := column_name(node):
+        return Type.TIME if name in timed else Type.NUMBER
+    match node:
+        case ast.Text():
+            return Type.TIME
+        case ast.Duration():
+            return Type.DURATION
+        case ast.Operation(operands=(operand,)) | ast.Call(arguments=(operand,)):
+            return _type(operand, timed)
+        case ast.Operation(operator=word, operands=(left, right)):
+            a, b = _type(left, timed), _type(right, timed)
+            return a if a is b is Type.NUMBER else a and b and TIMED.get((a, word, b))
+    return Type.NUMBER
+
+
 def _labels(column: Column) -> Labels:
     """A column's texts, less those that stand for a missing value."""
     labels = column.labels()
@@ -125,8 +167,7 @@ class Filter:
             case ast.Call(name=ast.Name(text="known"), arguments=(operand,)) if column := self._column(
                 operand
             ):
-                text, spellings = column.coded(), NO_TEXT if column.kind() is Type.TEXT else NO_VALUE
-                return pl.Series(~text.spread(_are_missing(text.values, column, spellings), True))
+                return pl.Series(_known(column))
             case ast.Operation(operator="in", operands=(left, ast.SetOf(items=items))) if items:
                 return reduce(operator.or_, (self._compare("=", left, item) for item in items))
             case ast.Operation(operator="like", operands=(left, right)) if column := self._column(left):
@@ -162,7 +203,7 @@ class Filter:
             other = right if column_name(left) else left
             if isinstance(other, ast.Name) and len(columns) == 1:
                 return compare(self.truth(left), self.truth(right))  # type: ignore[no-any-return]
-            if isinstance(other, ast.Text) and columns[0].kind() is not Type.TIME:
+            if isinstance(other, ast.Text) and not _holds_times(columns[0], other):
                 return self._is_text(columns[0], other) ^ (word == "!=")
             if len(columns) == 2 and any(column.kind() is Type.TEXT for column in columns):
                 both = cells.merge_labels([_labels(column) for column in columns])
@@ -176,9 +217,10 @@ class Filter:
             for side in (left, right)
             for node in _terms(side)
         )
-        a, b = self._term(left, as_written), self._term(right, as_written)
+        timed = self._timed(left, right)
+        a, b = self._term(left, as_written, timed), self._term(right, as_written, timed)
         if a.is_time != b.is_time:
-            raise error("this compares a time or a duration with a number", left.span, _HELP)
+            raise error("this compares a time or a duration with a number", left.span, _NUMBERS_HELP)
         gap = np.broadcast_to(a.values - b.values, self._length)
         if not a.is_time:
             close = np.isclose(a.values, b.values, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE)
@@ -189,6 +231,22 @@ class Filter:
             apart = np.minimum(a_greatest - b_least, 0) + np.maximum(a_least - b_greatest, 0)
             gap = np.where((a_least < a_greatest) | (b_least < b_greatest), apart, gap)
         return pl.Series(np.where(np.isfinite(gap), compare(gap, 0), np.nan), nan_to_null=True) == 1
+
+    def _timed(self, left: ast.Expr, right: ast.Expr) -> Collection[str]:
+        """The columns to read as times: those of dates, and one or two more if the comparison needs them.
+
+        Those may be empty, have a slip in them, or be written as numbers.
+        """
+        nodes = {column_name(node): node for side in (left, right) for node in _terms(side)}
+        kinds = {
+            name: column.kind() for name, node in nodes.items() if name and (column := self._column(node))
+        }
+        dated = {name for name, kind in kinds.items() if kind is Type.TIME}
+        others = [name for name in kinds if name not in dated]
+        for timed in (dated.union(more) for count in range(3) for more in combinations(others, count)):
+            if (kind := _type(left, timed)) and kind is _type(right, timed):
+                return timed
+        return dated
 
     def _long_numbers(self, *sides: ast.Expr) -> list[pl.Series] | None:
         """Each side as integers, if both are whole columns or constants, and some are too long for floats."""
@@ -218,6 +276,9 @@ class Filter:
         if not equal.any():
             message = f"column `{column.name}` of {self._table.name} never has this value"
             advice = suggest(text.text, column.labels().names[:10_000])
+            if _are_missing(pl.Series([text.text]), column, NO_TEXT)[0]:
+                message = "this text stands for a missing value, and a comparison with one leaves its row out"
+                advice = "ask for a value with `known(COLUMN)`"
             self.notes.append(Diagnostic(message, text.span, advice, "warning"))
         return equal
 
@@ -227,9 +288,9 @@ class Filter:
         is_bare = time.clock is Clock.TIMESTAMPS and time.local()[0] % DAY == 0 and ":" not in node.text
         return replace(time, bare=np.ones(1, np.bool_) if is_bare else None)
 
-    def _term(self, node: ast.Expr, as_written: bool) -> _Term:
+    def _term(self, node: ast.Expr, as_written: bool, timed: Collection[str]) -> _Term:
         if column := self._column(node):
-            if column.kind() is Type.TIME:
+            if column_name(node) in timed:
                 return _Term.of(column.times(), as_written)
             values = column.numbers()
             return _Term(values, False, values)
@@ -240,19 +301,17 @@ class Filter:
             case ast.Text():
                 return _Term.of(self._literal(node), as_written)
             case ast.Operation(operator="-", operands=(operand,)):
-                a = self._term(operand, as_written)
+                a = self._term(operand, as_written, timed)
                 return _Term(-a.values, a.is_time, -a.local, a.days and (-a.days[1], -a.days[0]))
             case ast.Call(name=ast.Name(text="abs"), arguments=(operand,)):
-                a = self._term(operand, as_written)
+                a = self._term(operand, as_written, timed)
                 least, greatest = a.range
                 days = a.days and (np.maximum(np.maximum(least, -greatest), 0), np.maximum(-least, greatest))
                 return _Term(np.abs(a.values), a.is_time, np.abs(a.local), days)
             case ast.Operation(operator=word, operands=(left, right)) if word in _ARITHMETIC:
-                a, b = self._term(left, as_written), self._term(right, as_written)
+                a, b = self._term(left, as_written, timed), self._term(right, as_written, timed)
                 if word in "+-" and a.is_time != b.is_time:
-                    raise error(
-                        "this mixes a time or a duration with a number", node.span, "write a unit: `2h`"
-                    )
+                    raise error("this mixes a time or a duration with a number", node.span, _NUMBERS_HELP)
                 with np.errstate(all="ignore"):
                     return _arithmetic(word, a, b)
         raise error("this cannot stand in a row filter", node.span, _HELP)

@@ -27,7 +27,19 @@ _STARTS = {
     ".parquet": rb"PAR1\x15",
     ".xlsx": rb"(?s)PK\x03\x04.{26}(?:\[Content_Types\]|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11\xe0",
     ".xes": rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|!--|log[\s>])",
-    ".json": rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"',
+    ".json": rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:',
+}
+# How other files start, what they are, and what to do.
+_UNREAD = {
+    rb"SQLite format 3\0": (
+        "a SQLite database",
+        'export a table, as in `sqlite3 -header -csv FILE "select * from events" > log.csv`',
+    ),
+    rb"ARROW1\0": ("an Arrow or Feather file", "save it as Parquet, or pass it from Python as a frame"),
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": (
+        "a packed file",
+        "unpack it first or, if it is gzipped, end its name in `.gz`",
+    ),
 }
 _START_BYTES = 256
 
@@ -65,9 +77,12 @@ def open_sheet(source: Any, form: Format, expected: Collection[str] = (), name: 
 
 def _kind(file: File) -> str:
     kind, start = suffix(file.path), file.read_bytes(_START_BYTES)
-    if start.startswith(b"SQLite format 3\0"):
-        advice = 'export a table, as in `sqlite3 -header -csv FILE "select * from events" > log.csv`'
-        raise error("this is a SQLite database, which normdsl does not read", str(file), advice)
+    for pattern, (what, advice) in _UNREAD.items():
+        if re.match(pattern, start):
+            raise error(f"this is {what}, which normdsl does not read", str(file), advice)
     if kind in SUFFIXES and kind not in _DELIMITED:
         return kind
-    return next((ending for ending, pattern in _STARTS.items() if re.match(pattern, start)), ".csv")
+    found = next((ending for ending, pattern in _STARTS.items() if re.match(pattern, start)), None)
+    if found is None and start.startswith(b"PK\x03\x04"):
+        raise error("this is a zip archive, not a table", str(file), "unpack it first")
+    return found or ".csv"

@@ -51,7 +51,27 @@ class ParquetSheet(_LazySheet):
     failure = "the file is damaged, is not a Parquet file, or has a column of a type that cannot be read"
 
     def __init__(self, file: File, form: Format) -> None:
-        super().__init__(str(file), pl.scan_parquet(file.source, glob=False), form)
+        with reading(str(file), self.failure), _any_zone():
+            query = pl.scan_parquet(file.source, glob=False)
+            try:
+                query.collect_schema()
+            except pl.exceptions.PanicException:
+                query = _through_arrow(file).lazy()
+        super().__init__(str(file), query, form)
+
+
+def _through_arrow(file: File) -> pl.DataFrame:
+    """Polars opens no file that has a list view, even in a column that is not read."""
+    import pyarrow as pa  # type: ignore[import-untyped]
+    import pyarrow.parquet as pq  # type: ignore[import-untyped]
+
+    table = pq.read_table(pa.BufferReader(file.read_bytes()))
+    return pl.DataFrame(
+        {
+            name: typed.from_values(cells.to_pylist()) if pa.types.is_nested(cells.type) else pl.Series(cells)
+            for name, cells in zip(table.column_names, table.columns, strict=True)
+        }
+    )
 
 
 class QuerySheet(_LazySheet):

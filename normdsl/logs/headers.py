@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from normdsl.diagnostics import Diagnostic, counted
+from normdsl.diagnostics import Diagnostic, counted, error
 from normdsl.semantics.model import fold
 
 # What may stand between a name's words. Joining files leaves their byte order marks, which hide a first quote.
@@ -54,10 +54,13 @@ def later_header_notes(name: str, count: int) -> list[Diagnostic]:
 
 
 class Headers:
-    """Puts the cells below a later header in the columns that it names. New names are added to `columns`."""
+    """Puts the cells below a later header in the columns that it names. New names are added to `columns`.
 
-    def __init__(self, columns: list[str]) -> None:
-        self._columns = columns
+    A later header must keep the first one's `expected` names, such as that of the actions.
+    """
+
+    def __init__(self, columns: list[str], expected: Collection[str] = ()) -> None:
+        self._columns, self._expected = columns, set(map(loose, expected))
         self._names = set(map(loose, columns)) - {""}
         self._places: list[int] | None = None
         self.count = 0
@@ -67,16 +70,21 @@ class Headers:
         for cell in cells:
             if cell and (not isinstance(cell, str) or (cell[0].isdigit() and cell not in self._columns)):
                 return False
-        names = {loose(cell) for cell in cells if cell} - {""}
+        written = [loose(cell or "") for cell in cells]
+        names = set(written) - {""}
         known = len(names & self._names)
-        return known >= 2 and 2 * known > min(len(names), len(self._names))
+        if known < 2 or 2 * known <= min(len(names), len(self._names)):
+            return False
+        # A form's ticked boxes repeat their columns' names too, each in its place and after the row's own id.
+        pairs = [pair for pair in zip(written, map(loose, self._columns), strict=False) if all(pair)]
+        return not pairs or pairs[0][0] == pairs[0][1] or known > sum(own == name for own, name in pairs)
 
     def is_in_order(self, cells: Sequence[str | None]) -> bool:
         return all(
             loose(cell or "") in ("", loose(name)) for cell, name in zip(cells, self._columns, strict=True)
         )
 
-    def follow(self, header: Sequence[str | None]) -> None:
+    def follow(self, header: Sequence[str | None], place: str) -> None:
         """Read the next rows by this header. Columns of one name keep their order."""
         free: list[str | None] = list(map(loose, self._columns))
         self._places = []
@@ -86,6 +94,12 @@ class Headers:
                 self._columns.append((cell or "").strip('\ufeff"').strip())
             self._places.append(free.index(name))
             free[self._places[-1]] = None
+        for column, left_out in zip(self._columns, free, strict=True):
+            if left_out in self._expected & self._names:
+                advice = "give the column one name in every header"
+                raise error(
+                    f"this row names the columns again, but has no `{column}`", place, advice, column=column
+                )
         self.count += 1
 
     def arranged(self, cells: list[Any]) -> list[Any]:

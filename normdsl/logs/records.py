@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import re
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
 from itertools import chain, islice, repeat
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import polars as pl
 from pydantic_core import from_json
@@ -14,15 +18,23 @@ from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
 from normdsl.logs import typed
 from normdsl.logs.headers import loose
 from normdsl.logs.opening import File
-from normdsl.logs.sheets import SAMPLE_ROWS, Format, FrameSheet, Sheet
+from normdsl.logs.sheets import SAMPLE_ROWS, Format, RowsSheet, Sheet
 
 _Record = dict[str, Any]
 _ROW_HELP = 'write a row as {"column": value}; in pandas, use `to_json(orient="records")`'
 
 
+class _Path(NamedTuple):
+    """The keys that lead to a column's values, and whether some rows have a record there, with columns of its own."""
+
+    keys: tuple[str, ...]
+    has_records: bool
+
+
 def read_json(file: File, form: Format, expected: Collection[str]) -> Sheet:
     """A row for each record. A nested key is the column `outer.inner`."""
-    values = _values(file.read_text(form.encoding).rstrip(), file)
+    text = file.read_text(form.encoding)
+    values = _values(text, file)
     notes: list[Diagnostic] = []
     if all(isinstance(value, list) for value in values):
         records = list(chain.from_iterable(values))
@@ -39,9 +51,13 @@ def read_json(file: File, form: Format, expected: Collection[str]) -> Sheet:
     if set(map(type, records)) - {dict}:
         row = next(row for row, record in enumerate(records) if not isinstance(record, dict))
         raise error("this is not a JSON object", where(row), _ROW_HELP)
-    columns = _merged(_columns(records, ""))
-    frame = pl.DataFrame({str(place): typed.from_values(cells) for place, (_, cells) in enumerate(columns)})
-    sheet = FrameSheet(str(file), frame, form, where, [name for name, _ in columns])
+    # With one brace a record, none is nested, and the columns that are not read need no look.
+    columns = _merged(_paths(records, nested=text.count("{") > count), records)
+
+    def column(place: int, rows: Sequence[_Record]) -> pl.Series:
+        return typed.from_values(_cells(rows, columns[place]))
+
+    sheet = RowsSheet(str(file), [".".join(paths[0].keys) for paths in columns], records, column, form, where)
     sheet.notes += notes
     return sheet
 
@@ -52,34 +68,34 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _values(text: str, file: File) -> list[Any]:
     """The file's values. Within one, no closing bracket has an opening one next, so that is where they part."""
-    if not text:
+    if not text or text.isspace():
         raise error("the file is empty", str(file))
-    parted = text
-    for closing, opening in ("}{", "]["):
-        parted = re.sub(rf"\{closing}(?=[ \t]*\n\s*\{opening})", f"{closing},", parted)
+    with suppress(ValueError):
+        return cast(list[Any], from_json("[" + text.replace("}\n{", "},\n{") + "]"))
+    # The standard library also takes half of a surrogate pair, as in a text that was cut within an emoji.
+    parted = re.sub(r"\}(?=[ \t]*\n\s*\{)|\](?=[ \t]*\n\s*\[)", r"\g<0>,", text)
     try:
-        values: list[Any] = from_json(f"[{parted}]")
-    except ValueError as problem:
+        values: list[Any] = json.loads(f"[{parted}]")
+    except (ValueError, RecursionError) as problem:
         raise _fault(text, problem, file) from None
     return values
 
 
-def _fault(text: str, problem: ValueError, file: File) -> InputError:
+def _fault(text: str, problem: Exception, file: File) -> InputError:
     """In JSON Lines a line that is cut short would be blamed on a later one, so each is tried by itself."""
-    first = 1
+    at = min(getattr(problem, "lineno", 0), text.rstrip().count("\n") + 1)
     for place, (number, line) in enumerate(_lines(text)):
         try:
-            value = from_json(line)
-        except ValueError as own:
-            first, problem = (number, own) if place else (first, problem)
+            value = json.loads(line)
+        except (ValueError, RecursionError) as own:
+            at, problem = (number, own) if place else (at, problem)
             break
         if not isinstance(value, dict):
             return error("this is not a JSON object", f"{file}, line {number}", _ROW_HELP)
-    cause, _, position = str(problem).rpartition(" at line ")
-    at = f"{file}, line {first + int(position.split()[0]) - 1}" if cause else str(file)
-    if cause.startswith(("recursion", "number out of range")):
-        return error("this JSON is nested too deeply, or has too long a number", at)
-    return error(f"this is not JSON: {cause or problem}", at)
+    where = f"{file}, line {at}" if at else str(file)
+    if not isinstance(problem, json.JSONDecodeError):
+        return error("this JSON is nested too deeply, or has too long a number", where)
+    return error(f"this is not JSON: {problem.msg.removesuffix(' at')}", where)
 
 
 def _unwrapped(
@@ -112,6 +128,8 @@ def _unwrapped(
         if len(top) > 1 or len(arrays) > 1:
             notes.append(Diagnostic(f"read only the records in `{choices[0]}`", str(file), severity="note"))
         return arrays[choices[0]]
+    if [] in top.values():
+        raise error("this JSON has no records", str(file))
     if any(isinstance(value, list) for value in top.values()) or _is_by_row_numbers(top):
         raise error("this JSON is one object, with no array of records in it", str(file), _ROW_HELP)
     return [top]
@@ -132,27 +150,46 @@ def _arrays(record: _Record, prefix: str) -> Iterator[tuple[str, list[_Record]]]
             yield prefix + key, value
 
 
-def _columns(records: Sequence[_Record], prefix: str) -> Iterator[tuple[str, list[Any]]]:
-    for key in dict.fromkeys(chain.from_iterable(records)):
-        values = list(map(dict.get, records, repeat(key)))
-        types = set(map(type, values))
-        if dict not in types:
-            yield prefix + key, values
-            continue
-        if types - {dict, type(None)}:
-            yield prefix + key, [None if isinstance(value, dict) else value for value in values]
-        yield from _columns([value if isinstance(value, dict) else {} for value in values], f"{prefix}{key}.")
+def _paths(records: Sequence[_Record], nested: bool) -> Iterator[_Path]:
+    keys: _Record = {}
+    deque(map(keys.update, records), 0)
+    for key in keys:
+        types = set(map(type, map(dict.get, records, repeat(key)))) if nested else set()
+        if dict not in types or types - {dict, type(None)}:
+            yield _Path((key,), dict in types)
+        if dict in types:
+            yield from (path._replace(keys=(key, *path.keys)) for path in _paths(_inner(records, key), True))
 
 
-def _merged(columns: Iterator[tuple[str, list[Any]]]) -> list[tuple[str, list[Any]]]:
-    """Keys that differ only in letter case are one column, unless a record has both."""
-    merged: list[tuple[str, list[Any]]] = []
-    places: dict[str, int] = {}
-    for name, values in columns:
-        place = places.setdefault(name.strip().casefold(), len(merged))
-        pairs = list(zip(merged[place][1], values, strict=True)) if place < len(merged) else []
-        if pairs and all(old is None or new is None for old, new in pairs):
-            merged[place][1][:] = [new if old is None else old for old, new in pairs]
-        else:
-            merged.append((name, values))
-    return merged
+def _inner(records: Sequence[_Record], key: str) -> list[_Record]:
+    return [value if type(value) is dict else {} for value in map(dict.get, records, repeat(key))]
+
+
+def _cells(records: Sequence[_Record], paths: Sequence[_Path]) -> list[Any]:
+    """Each record's value at the first of these paths that has one."""
+    (keys, has_records), *others = paths
+    values = list(map(dict.get, reduce(_inner, keys[:-1], records), repeat(keys[-1])))
+    if has_records:
+        values = [None if type(value) is dict else value for value in values]
+    if others:
+        values = [
+            new if old is None else old for old, new in zip(values, _cells(records, others), strict=True)
+        ]
+    return values
+
+
+def _merged(paths: Iterator[_Path], records: Sequence[_Record]) -> list[list[_Path]]:
+    """Each column's paths. Keys that differ only in letter case are one column, unless a record has both."""
+    columns: list[list[_Path]] = []
+    by_name: dict[str, list[_Path]] = {}
+    for path in paths:
+        alike = by_name.setdefault(".".join(path.keys).strip().casefold(), [])
+        if alike and any(
+            old is not None and new is not None
+            for old, new in zip(_cells(records, alike), _cells(records, [path]), strict=True)
+        ):
+            alike = []
+        if not alike:
+            columns.append(alike)
+        alike.append(path)
+    return columns

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -285,3 +286,29 @@ class FrameSheet(Sheet):
 
     def locate(self, row: int) -> str:
         return self._locate(row) if self._locate else super().locate(row)
+
+
+class RowsSheet(Sheet):
+    """Rows of Python objects. A column is made only when it is read, by `column(place, rows)`."""
+
+    def __init__(
+        self,
+        name: str,
+        columns: Sequence[str],
+        rows: Sequence[Any],
+        column: Callable[[int, Sequence[Any]], pl.Series],
+        form: Format,
+        locate: Callable[[int], str],
+    ) -> None:
+        super().__init__(name, columns, form)
+        self._rows, self._column, self._locate = rows, column, locate
+
+    def read(self, places: Sequence[int], rows: Indices | slice | None = None) -> list[pl.Series]:
+        chosen = self._rows
+        if rows is not None:
+            chosen = chosen[rows] if isinstance(rows, slice) else [chosen[row] for row in rows.tolist()]
+        with reading(self.name, "a column cannot be read"):
+            return [self._column(place, chosen) for place in places]
+
+    def locate(self, row: int) -> str:
+        return self._locate(row)

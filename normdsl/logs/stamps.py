@@ -33,12 +33,15 @@ DATE = r"^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[-/. ]+[a-z]{3,9}[-/., ]+\d{
 _CLOCK = r"[t ,:_]+\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,](?P<fraction>\d+))?)?(?P<half> ?[ap]m)?"
 _ZONE = (
     r" ?(?P<utc>z|utc|gmt)?"
-    r"(?:(?P<sign>[+-])(?P<hours>[01]\d|2[0-3])(?::?(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?)?(?: [a-z]{3,5})?)?"
+    r"(?:(?P<sign>[+-])(?P<hours>[01]\d|2[0-3]|\d(?=:)|(?<=[ct].)\d)"
+    r"(?::?(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?)?(?: [a-z]{3,5})?)?"
     r"(?: ?[\[(]!?(?P<name>[^\])]+)[\])](?:\[[^\]]*\])*)?$"
 )
 _FLAGS = re.IGNORECASE | re.ASCII
 _STAMP = re.compile(f"(?P<date>{DATE})(?P<clock>{_CLOCK})?(?P<zone>{_ZONE})", _FLAGS)
-_HOUR = re.compile(r"%[-_0]?[HIklTRrXcs+]")
+_HOUR = re.compile(r"%[-_0]?[HIklTRrXcs]")
+# A date with no space in it, and a clock that has few distinct values.
+_DAY_AND_CLOCK = re.compile(r"(\S+) (%-?[HI].%M(?:.%S)?(?: ?%p)?)")
 _24_00 = r"(\d[Tt ,_]+|\d{4}:)24([:.]?00(?:[:.]?00(?:[.,]0+)?)?(?:$| ?[-+A-Za-z]))"
 # Spellings that strptime does not know, and the same in those that it does.
 _RESPELLINGS = {
@@ -49,7 +52,9 @@ _RESPELLINGS = {
     _24_00: "${1}00${2}",
 }
 _YEAR_1000 = -354_285 * DAY
-_EXAMPLES = 16
+_EXAMPLES, _WIDTH_EXAMPLES = 16, 5000
+# One row in so many usually settles the order of day and month.
+_STRIDE = 101
 _FORMAT_HELP = "correct it, or give its pattern, as in `--date-format '%d/%m/%y %H:%M'`"
 NO_DATE = "has no date", "join it to the column of dates, as in `--time date+time`"
 
@@ -80,9 +85,10 @@ class Stamps:
         marked: Mask = self.flags & flags != 0
         return marked
 
-    def is_ordered(self) -> bool:
-        """Whether any date's meaning depends on the order of day and month."""
-        return bool(self.has(DAY_FIRST | MONTH_FIRST).any())
+    def fit_one_order(self) -> bool:
+        """Whether any date with its year last has a day above 12, and so could not be read in the other order."""
+        ordered = self.local[self.has(DAY_FIRST | MONTH_FIRST)]
+        return bool((as_datetimes(ordered).dt.day() > 12).any())
 
     def blank(self) -> Mask:
         blank: Mask = (self.local == NO_TIME) & ~self.has(UNREAD)
@@ -117,6 +123,9 @@ class Stamps:
         return local + self.has(END_OF_DAY) * DAY if seen & END_OF_DAY else local
 
     def _in_one_order(self, seen: np.uint8) -> NDArray[np.int64]:
+        is_mixed = seen & DAY_FIRST and seen & MONTH_FIRST
+        if not is_mixed and Stamps(self.local[::_STRIDE], None, self.flags[::_STRIDE]).fit_one_order():
+            return self.local
         dates = as_datetimes(self.local)
         days = dates.dt.day().fill_null(0).to_numpy()
         certain = {name: self.has(flag) & (days > 12) for name, flag in ORDERS.items()}
@@ -201,7 +210,8 @@ def _layouts(text: str, date_format: str | None) -> list[_Layout]:
         return [layout for layout in found if not layout.flags & other]
     if date_format is None or not is_pattern(date_format):
         return found
-    pattern, zoned = re.subn(r" ?%[:#]?z$", "", re.sub("[.,]%f", "%.f", date_format).replace("%f", "%6f"))
+    pattern = re.sub("[.,]%f", "%.f", date_format.replace("%+", "%Y-%m-%dT%H:%M:%S.%f%z"))
+    pattern, zoned = re.subn(r" ?(%[:#]?z|Z|UTC|GMT)$", "", pattern.replace("%f", "%6f"))
     zone = re.search(_ZONE, text, _FLAGS) if zoned else None
     hour = _HOUR.search(pattern)
     order = DAY_FIRST if re.match(r"%-?[dem]\W*%-?[dem]", pattern) else np.uint8(0)
@@ -221,6 +231,9 @@ def _found_layouts(text: str) -> list[_Layout]:
     clock = ["%I" if match["half"] else "%H", "%M", "%S", f"%{fraction}f" if fraction in (3, 6, 9) else "%f"]
     # Polars is much faster on a fraction of a fixed length.
     time = _filled(r"\d+", match["clock"] or "", clock).replace(".%f", "%.f")
+    if ",%f" in time:
+        # Polars would count nanoseconds, so such a text waits to be respelt.
+        return []
     time = re.sub("(?i)[ap]m", "%p", time)
     first, second, third = re.findall(r"\d+|[A-Za-z]+", match["date"])
     month = "%m" if (first + second).isdigit() else "%b" if 3 in (len(first), len(second)) else "%B"
@@ -254,20 +267,36 @@ def _strptime(texts: pl.Series, pattern: str) -> pl.Series:
     return texts.to_frame().lazy().select(parsed).collect().to_series()
 
 
+def _local_times(texts: pl.Series, pattern: str) -> NDArray[np.int64]:
+    """Polars is slow on fields of no fixed width, so there it gets each distinct date and clock only once."""
+    halves = _DAY_AND_CLOCK.fullmatch(pattern)
+    widths = texts.head(_WIDTH_EXAMPLES).str.len_bytes()
+    if not halves or widths.min() == widths.max():
+        return microseconds(_strptime(texts, pattern))
+    days, clocks = map(Coded.of, texts.str.splitn(" ", 2).struct.unnest())
+    midnights = days.spread(microseconds(_strptime(days.values, halves[1])), NO_TIME)
+    since = clocks.spread(microseconds(_strptime("1970-01-01 " + clocks.values, f"%F {halves[2]}")), NO_TIME)
+    return np.where(np.minimum(midnights, since) == NO_TIME, NO_TIME, midnights + since)
+
+
 def _by_layout(texts: pl.Series, layout: _Layout | None) -> Stamps:
     """The cells that fit a layout, and NO_TIME for the others."""
-    stamps = None
+    local = None
     if layout:
         with suppress(*POLARS_FAILURES):
             heads = texts.str.head(-layout.zone_length) if layout.zone_length else texts
-            stamps = _strptime(heads, layout.pattern)
-    if layout is None or stamps is None:
+            if ".%M" in layout.pattern:
+                # A spreadsheet takes 8.30 for a number and saves 8.3, which Polars would read as 8:03.
+                heads = heads.set(heads.str.contains(r"[T ]\d\d?\.\d$").fill_null(False), None)
+            local = _local_times(heads, layout.pattern)
+    if layout is None or local is None:
         return Stamps(np.full(texts.len(), NO_TIME), None, np.zeros(texts.len(), np.uint8))
-    local, offset, flags = microseconds(stamps), None, np.full(texts.len(), layout.flags)
+    offset = np.zeros(texts.len(), np.int32) if "%s" in layout.pattern else None
+    flags = np.full(texts.len(), layout.flags)
     if local.min(initial=0) < _YEAR_1000:
         # Polars takes a year of two digits for one of the first century, and no year for the year 1.
         local, early = local.copy(), np.flatnonzero((local < _YEAR_1000) & (local != NO_TIME))
-        years = stamps.gather(early).dt.year().cast(pl.String).str.zfill(4)
+        years = as_datetimes(local[early]).dt.year().cast(pl.String).str.zfill(4)
         spelt = pl.select(pl.lit(texts.gather(early)).str.contains(pl.lit(years), literal=True)).to_series()
         local[early[~spelt.to_numpy()]] = NO_TIME
     if layout.zone_length:
@@ -285,11 +314,12 @@ def _offsets(zones: Coded, local: NDArray[np.int64], flags: NDArray[np.uint8]) -
     fixed, named = np.full(zones.values.len(), NO_OFFSET, np.int32), {}
     for code, text in enumerate(zones.values):
         zone = re.match(_ZONE, text, _FLAGS)
-        if zone and (zone["utc"] or zone["sign"] or zone["name"] in ("UTC", "GMT")):
+        if zone and zone["name"] and not (zone["utc"] or zone["sign"]):
+            zone = re.match(_ZONE, zone["name"], _FLAGS) or zone
+        if zone and (zone["utc"] or zone["sign"]):
             hours, minutes, seconds = (int(zone[unit] or 0) for unit in ("hours", "minutes", "seconds"))
             fixed[code] = ((hours * 60 + minutes) * 60 + seconds) * (-1 if zone["sign"] == "-" else 1)
-        # An abbreviation alone, such as CST, may be any of several zones.
-        elif zone and "/" in (zone["name"] or "") and is_zone(zone["name"]):
+        elif zone and zone["name"] and _is_one_zone(zone["name"]):
             named[code] = zone["name"]
     offset: NDArray[np.int32] = zones.spread(fixed, NO_OFFSET)
     for code, name in named.items():
@@ -298,6 +328,11 @@ def _offsets(zones: Coded, local: NDArray[np.int64], flags: NDArray[np.uint8]) -
         offset[rows] = np.where(first == NO_TIME, NO_OFFSET, (local[rows] - first) // SECOND)
         flags[rows[twice]] |= TWICE
     return offset
+
+
+def _is_one_zone(name: str) -> bool:
+    """An abbreviation alone, such as CST, may be any of several zones."""
+    return not name.isupper() and is_zone(name)
 
 
 def _fault(text: str, date_format: str | None) -> tuple[str, str | None]:
@@ -324,9 +359,12 @@ def _fault(text: str, date_format: str | None) -> tuple[str, str | None]:
         and stamp["name"]
         and not _is_unread(text[: stamp.start("zone")], None)
     ):
-        if "/" in stamp["name"] and is_zone(stamp["name"]):
+        if _is_one_zone(stamp["name"]):
             return skipped(stamp["name"]), None
-        return "names no known time zone", "write its offset, or a name such as `[Europe/Paris]`"
+        advice = "write its offset, or a name such as `[Europe/Paris]`"
+        if stamp["name"].isupper():
+            return "has only a zone's abbreviation, which may stand for several", advice
+        return "names no known time zone", advice
     return "has no readable time of day", _FORMAT_HELP
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import enum
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -21,6 +22,7 @@ from normdsl.logs.opening import POLARS_FAILURES
 
 # Polars cannot write a date that is much further from 1970.
 _CALENDAR_DAYS = 90_000_000
+_UUID_BYTES = 16
 _PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
@@ -76,13 +78,18 @@ def fields(cells: pl.Series) -> dict[Field, pl.Series]:
 def from_values(values: Sequence[Any]) -> pl.Series:
     """A column of Python objects, with None for an empty cell."""
     types = set(map(type, values)) - {type(None)}
-    long = int in types and any(value.bit_length() > 63 for value in values if type(value) is int)
     aware = datetime in types and any(value.tzinfo for value in values if type(value) is datetime)
-    if long or aware or not types <= _FIELDS.keys():
-        values = list(map(_basic, values))
-        types = set(map(type, values)) - {type(None)}
+    if not aware and types <= _FIELDS.keys():
+        # Polars holds neither a very long integer nor half of a surrogate pair.
+        with suppress(OverflowError, TypeError, UnicodeError):
+            return _by_type(values, types)
+    values = list(map(_basic, values))
+    return _by_type(values, set(map(type, values)) - {type(None)})
+
+
+def _by_type(values: Sequence[Any], types: set[type]) -> pl.Series:
     if len(types) < 2 and types.isdisjoint((_Moment, _Other)):
-        return pl.Series(values, dtype=_FIELDS[types.pop() if types else str][1])
+        return pl.Series(values, dtype=_FIELDS[next(iter(types), str)][1])
     return mixed(
         {
             field: pl.Series([value if type(value) is kind else None for value in values], dtype=dtype)
@@ -121,7 +128,7 @@ def _basic(value: Any) -> Any:
             return _Other(value.tolist())
         case Collection() if not isinstance(value, str):
             return _Other(repr(value))
-    return str(value)
+    return str(value).encode(errors="backslashreplace").decode()
 
 
 @cache
@@ -140,6 +147,12 @@ def usable(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.String)
     if dtype == pl.Object:
         return from_values(cells.to_list())
+    if dtype == pl.Binary:
+        # Older Parquet writers store texts so, and UUIDs come as their 16 bytes.
+        with suppress(pl.exceptions.PolarsError):
+            return cells.cast(pl.String)
+        if (cells.bin.size() == _UUID_BYTES).all():
+            return cells.bin.encode("hex").str.replace("(.{8})(.{4})(.{4})(.{4})", "${1}-${2}-${3}-${4}-")
     if isinstance(dtype, pl.BaseExtension):
         stored = cells.ext.storage()
         return stored if stored.dtype == pl.String else mixed({Field.OTHER: stored})

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import io
+import re
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime, time
-from itertools import zip_longest
+import zlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import date, datetime, time
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -17,10 +19,13 @@ from normdsl.diagnostics import Diagnostic, error, listed, suggest
 from normdsl.logs import typed
 from normdsl.logs.headers import Headers, find_header, header_notes, later_header_notes, loose
 from normdsl.logs.opening import File, first_line
-from normdsl.logs.sheets import SAMPLE_ROWS, Format, FrameSheet, Sheet
+from normdsl.logs.sheets import SAMPLE_ROWS, Format, RowsSheet, Sheet
 
 # The first and the last cell of a range, each as a row and a column.
 _Range = tuple[tuple[int, int], tuple[int, int]]
+_FAILURES = (CalamineError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, OSError, OverflowError)
+_NUMBERS = {float, date, datetime}
+_BLOCK_BYTES = 1 << 20
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -36,17 +41,19 @@ def read_workbook(file: File, form: Format, expected: Collection[str]) -> Sheet:
     """The sheet that is named, or else the longest of those that have an expected column."""
     data = file.read_bytes()
     try:
-        is_ods = data.startswith(b"PK") and _is_ods(data)
+        is_ods, merges = _look_inside(data) if data.startswith(b"PK") else (False, True)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         titles = _titles(book.sheet_names, file, form)
-        sheets = (book.get_sheet_by_name(title, load_merged_cells=not is_ods) for title in titles)
+        sheets = (book.get_sheet_by_name(title, load_merged_cells=merges and not is_ods) for title in titles)
         found = [candidate for sheet in sheets if (candidate := _candidate(sheet, expected))]
         _, _, sheet, top, header = _chosen(found, file)
         rows = _rows(sheet)
-        merged = list(_ods_ranges(data, sheet.name)) if is_ods else sheet.merged_cell_ranges
+        merged = (
+            (list(_ods_ranges(data, sheet.name)) if is_ods else sheet.merged_cell_ranges) if merges else []
+        )
     except BaseException as problem:
         # Each Rust library has a class of its own for a panic, and exports none.
-        known = isinstance(problem, CalamineError | zipfile.BadZipFile | etree.XMLSyntaxError | OSError)
+        known = isinstance(problem, _FAILURES)
         if not (known or type(problem).__name__ == "PanicException"):
             raise
         raise error(f"the workbook cannot be read: {first_line(problem)}", str(file)) from None
@@ -54,16 +61,16 @@ def read_workbook(file: File, form: Format, expected: Collection[str]) -> Sheet:
     _fill(rows, (cells for cells in merged if cells[0][0] > header))
     start = sheet.start[1] if sheet.start else 0
     names = [(cell or "").strip() for cell in top[header]]
-    headers = Headers(names)
-    body = list(_arranged(rows[header + 1 :], start, headers))
-    columns = list(zip_longest(*body))
-    columns += [(None,) * len(body)] * (len(names) - len(columns))
-    frame = pl.DataFrame(
-        {str(place): typed.from_values(_plain(cells)) for place, cells in enumerate(columns)}
-    )
-
     name = f"{file}, sheet {sheet.name}" if len(book.sheet_names) > 1 else str(file)
-    result = FrameSheet(name, frame, form, lambda row: f"{name}, row {header + row + 2}", names)
+
+    def locate(row: int) -> str:
+        return f"{name}, row {header + row + 2}"
+
+    headers = Headers(names, expected)
+    body = _arranged(rows[header + 1 :], start, headers, locate)
+    if headers.count:
+        body = [cells + [None] * (len(names) - len(cells)) for cells in body]
+    result = RowsSheet(name, names, body, _column, form, locate)
     result.notes += header_notes(name, top[:header]) + later_header_notes(name, headers.count)
     if len(found) > 1:
         advice = "choose another with `--sheet`"
@@ -110,20 +117,32 @@ def _fill(rows: list[list[Any]], merged: Iterator[_Range]) -> None:
     for (first, place), (last, _) in merged:
         if first < len(rows) and place < len(rows[first]):
             for row in rows[first + 1 : last + 1]:
-                row[place] = rows[first][place]
+                # A row with nothing of its own only makes the one above taller.
+                if row.count(None) < len(row):
+                    row[place] = rows[first][place]
 
 
-def _arranged(rows: list[list[Any]], start: int, headers: Headers) -> Iterator[list[Any]]:
+def _arranged(
+    rows: list[list[Any]], start: int, headers: Headers, locate: Callable[[int], str]
+) -> list[list[Any]]:
     """The cells from column `start` on, under the names of the header above them. A later header is an empty row."""
-    for cells in rows:
-        del cells[:start]
-        if headers.is_header(cells):
+    if start:
+        rows = [cells[start:] for cells in rows]
+    # A header has no number or date, so one column of those rules out most rows.
+    place = next((at for cells in rows[:1] for at, cell in enumerate(cells) if type(cell) in _NUMBERS), 0)
+    for number, cells in enumerate(rows):
+        if type(cells[place]) not in _NUMBERS and headers.is_header(cells):
             while not cells[-1]:
                 cells.pop()
-            headers.follow(cells)
-            yield []
-        else:
-            yield headers.arranged(cells)
+            headers.follow(cells, locate(number))
+            rows[number] = []
+        elif headers.count:
+            rows[number] = headers.arranged(cells)
+    return rows
+
+
+def _column(place: int, rows: Sequence[list[Any]]) -> pl.Series:
+    return typed.from_values(_plain(list(map(itemgetter(place), rows))))
 
 
 def _plain(cells: Sequence[Any]) -> Sequence[Any]:
@@ -142,17 +161,30 @@ def _error_text(cell: CellError) -> str | None:
     return None if cell.type == CellErrorType.NA else cell.value
 
 
-def _is_ods(data: bytes) -> bool:
+def _look_inside(data: bytes) -> tuple[bool, bool]:
+    """Whether a zipped workbook is OpenDocument, and whether it may have merged cells, which are slow to find."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return "content.xml" in archive.namelist()
+        names = archive.namelist()
+        if "content.xml" in names:
+            return True, _holds(archive, "content.xml", b"number-rows-spanned")
+        sheets = [name for name in names if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name)]
+        return False, not sheets or any(_holds(archive, name, b"mergeCell") for name in sheets)
+
+
+def _holds(archive: zipfile.ZipFile, name: str, word: bytes) -> bool:
+    with archive.open(name) as member:
+        tail = b""
+        while block := member.read(_BLOCK_BYTES):
+            if word in block or word in tail + block[: len(word)]:
+                return True
+            tail = block[-len(word) :]
+    return False
 
 
 def _ods_ranges(data: bytes, title: str) -> Iterator[_Range]:
     """The cells that are merged over several rows, which calamine does not report for OpenDocument."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         content = archive.read("content.xml")
-    if b"number-rows-spanned" not in content:
-        return
     row = 0
     for _, element in etree.iterparse(io.BytesIO(content), tag=f"{_TABLE}table-row", resolve_entities=False):
         if next(element.iterancestors(f"{_TABLE}table")).get(f"{_TABLE}name") == title:

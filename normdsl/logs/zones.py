@@ -33,7 +33,7 @@ def offsets_at(values: NDArray[np.int64], zone: str) -> NDArray[np.int32]:
 def instants(local: NDArray[np.int64], zone: str, bare: Mask) -> tuple[NDArray[np.int64], Mask]:
     """When the zone's clocks first showed these times, or NO_TIME if never; and which they showed twice.
 
-    A `bare` date stands as the first instant of its day, even if the clocks skipped its midnight.
+    A midnight stands for the first instant of its day, even if the clocks skipped it. A `bare` date is never twice.
     """
     shown = as_datetimes(local).dt
     first, last = (
@@ -41,7 +41,8 @@ def instants(local: NDArray[np.int64], zone: str, bare: Mask) -> tuple[NDArray[n
         for which in ("earliest", "latest")
     )
     twice = (first != last) & ~bare
-    if (gaps := bare & (first == NO_TIME) & (local != NO_TIME)).any():
+    gaps = np.flatnonzero((first == NO_TIME) & (local != NO_TIME))
+    if (gaps := gaps[local[gaps] % DAY == 0]).size:
         # The day began when it would have by the offset of the day before.
         first = first.copy()
         first[gaps] = local[gaps] - offsets_at(local[gaps] - DAY, zone) * np.int64(SECOND)

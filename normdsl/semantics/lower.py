@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, enough, error
@@ -95,6 +96,9 @@ class Lowering:
     def _lower(self, expr: ast.Expr, env: Env) -> Typed:
         match expr:
             case ast.Number(value=number):
+                if expr.span.text.isdigit() and Decimal(expr.span.text) != Decimal(number):
+                    advice = "if it is an id or a code, quote it and declare the state as `text`"
+                    raise error("this is too long a whole number to hold exactly", expr.span, advice)
                 kind = Type.WHOLE if isinstance(number, int) else Type.NUMBER
                 return Typed(Const(number, kind), kind)
             case ast.Duration(microseconds=length):

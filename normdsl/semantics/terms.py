@@ -28,7 +28,7 @@ PLAIN = (Type.WHOLE, Type.NUMBER)
 _FOLDS: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 # What arithmetic on times and durations gives on either kind of log.
-_TIMED = {
+TIMED = {
     (Type.TIME, "-", Type.TIME): Type.DURATION,
     (Type.TIME, "+", Type.DURATION): Type.TIME,
     (Type.TIME, "-", Type.DURATION): Type.TIME,
@@ -98,7 +98,7 @@ class Terms:
             isinstance(side.node, Const) for side in (left, right) if side.type is Type.TEXT
         ):
             left, right = self._on_one_clock(left, right, span)
-        kind = _TIMED.get((left.type, symbol, right.type))
+        kind = TIMED.get((left.type, symbol, right.type))
         if kind is None:
             left, right = self.plain(left, span), self.plain(right, span)
             kind = Type.WHOLE if left.type is right.type is Type.WHOLE and symbol not in "/^" else Type.NUMBER
@@ -193,7 +193,7 @@ def type_of(term: Node) -> Type:
         ):
             return type_of(operand)
         case core.Arithmetic(operator, left, right):
-            return _TIMED.get((type_of(left), operator, type_of(right)), Type.NUMBER)
+            return TIMED.get((type_of(left), operator, type_of(right)), Type.NUMBER)
     return Type.BOOL if core.is_formula(term) else Type.NUMBER
 
 

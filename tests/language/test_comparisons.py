@@ -158,3 +158,12 @@ def test_a_row_filter_tells_ids_apart_that_floats_cannot(form):
 @pytest.mark.parametrize("where", ["known(unit)", 'unit != "ER"', 'unit like "*"', "unit != activity"])
 def test_a_row_filter_takes_null_for_a_missing_text(where):
     assert kept(where, unit=["ICU", " NULL", "#N/A", "NA"]) == "ad"
+
+
+def test_a_whole_number_that_a_float_would_round_is_refused_in_a_norm():
+    def compiled(number):
+        return normdsl.parse(f"state x: number norm n {{ forall a (a.x = {number}) }}")
+
+    assert len(compiled(2**53 + 2)) == 1
+    with pytest.raises(normdsl.InputError, match="too long a whole number"):
+        compiled(2**53 + 1)

@@ -193,6 +193,10 @@ def test_sheets_that_all_fit_need_a_choice(tmp_path):
         ((CLEAN + f"{LINES[0]}\n" * 9000).encode() + b"\xe9,,,\n", "log.csv", ["--encoding"]),
         (gzip.compress((CLEAN + f"{LINES[0]}\n" * 9000).encode())[:-20], "log.csv.gz", ["cannot be read"]),
         (CLEAN, "log.csv.gz", ["cannot be read"]),
+        (gzip.compress(CLEAN.encode()), "log.csv", ["packed file"]),
+        (b"PK\x03\x04" + bytes(26) + b"log.csv", "log.zip", ["zip archive"]),
+        (b"ARROW1\0\0\xff", "log.feather", ["Feather"]),
+        ('{"events": []}', "log.json", ["no records"]),
         (CLEAN, "log.parquet", ["not a Parquet file"]),
         (CLEAN, "log.xlsx", ["workbook cannot be read"]),
         (CLEAN, "log.xes", ["XML cannot be read"]),
@@ -306,6 +310,11 @@ def test_a_frame_with_a_header_in_another_order_is_refused():
         ['",1,Order,North,x', '",3,Give,North,x'],
         ['a,1,Order,North,"big', "b,2,Order,North,x", 'b,3,Give,North,6"'],
         ['a,1,Order,5" cut,"', 'b,3,Give,North,"'],
+        ['a,1,Order,","'],
+        ['a,1,",North,"'],
+        ['a,1,",North,x', 'b,3,Give,",x'],
+        ['a,1,Order,"', 'b,3,Give,"'],
+        ['ann,,Order,North,"big', "bob,,Order,North,x", "bob,,Order", 'cy,,Give,North,small"'],
     ],
 )
 def test_lone_quotes_that_swallow_rows_are_refused(saved, above, rows):
@@ -329,9 +338,51 @@ def test_a_long_last_row_with_no_line_break(saved):
     assert "4 cells" in refusal(saved("agent,action,ward\n" + "a,Give,\n" * 300 + "a,Give,now,"))
 
 
-def test_a_note_of_several_lines_with_many_commas_is_one_cell(saved):
-    note = "Seen.\nPale, tired, cold, thin\nGave a, b, c, d"
-    assert read_table(saved(f'agent,t,action,note\na1,1,Give,"{note}"\n'))["note"].texts()[0] == note
+@pytest.mark.parametrize("above", [0, 300])
+@pytest.mark.parametrize("after", ["", ",x"])
+@pytest.mark.parametrize(
+    "note",
+    [
+        "Seen.\nPale, tired, cold, thin\nGave a, b, c, d",
+        "\nPale, tired, cold, thin\nGave a, b, c, ",
+        "Readings\n120, 80, 72, 60, 1\n118, 79, 70, 61, 2",
+        "Seen\na2, 2, ward round, stable",
+        "{\n  x: [1, 2, 3, 4, 5],\n  y: 2\n}",
+        "Paid\n1,200,000 and then 3,400,000,000\nin all\nso far",
+        ",",
+    ],
+)
+def test_a_note_with_many_commas_is_one_cell(saved, note, after, above):
+    rows = f"a0,0,Give,{after}\n" * above + f'a1,1,Give,"{note}"{after}\na2,2,Give,{after}\n'
+    table = read_table(saved(f"agent,t,action,note{after}\n{rows}"))
+    assert table["note"].texts()[above] == note.strip()
+    assert table.place(above + 1).endswith(f"line {above + 3 + note.count(chr(10))}")
+
+
+def test_a_row_is_located_below_a_very_long_cell(saved):
+    rows = "a,Give,\n" * 300 + 'a,Give,"' + "x, y\n" * 50_000 + '"\n\n,Give,\n'
+    assert "line 50304" in refusal(saved(f"agent,action,note\n{rows}"))
+
+
+@pytest.mark.parametrize("surplus", [1, 256])
+def test_a_long_row_is_found_where_most_columns_are_not_parsed(saved, surplus):
+    def rows(*widths):
+        return "".join("a,Give" + "," * (width - 2) + "\n" for width in widths)
+
+    head = "agent,action,c,d,e,f,g,h\n" + rows(8) * 300
+    assert len(histories(saved(head + rows(7, 8)))) == 302
+    assert "line 303" in refusal(saved(head + rows(7, 8 + surplus, 8)))
+
+
+def test_ticked_boxes_that_repeat_their_columns_names_make_no_header(saved):
+    path = saved("agent,action,Fever,Cough,Rash,Pain\nP1,Order,Fever,Cough,Rash,Pain\nP2,Give,,Cough,,\n")
+    assert steps(histories(path)) == {"P1": [(1, "Order")], "P2": [(1, "Give")]}
+
+
+@pytest.mark.parametrize("above", [1, 300])
+def test_a_second_header_that_renames_the_actions_is_refused(saved, above):
+    path = saved("agent,t,action\n" + "a,1,Give\n" * above + "agent,t,task\nb,2,Give\n")
+    assert all(words in refusal(path) for words in ("has no `action`", f"line {above + 2}"))
 
 
 @pytest.mark.parametrize("late", ["NA", "yes", "2"])
@@ -406,3 +457,13 @@ def test_a_pipe_is_read_once_for_every_use(tmp_path, form):
     log = normdsl.read_log(f"/dev/fd/{out}")
     os.close(out)
     assert len(log.histories(norms(FORMULA, 'log { timezone = "UTC" }'))) == 3
+
+
+@pytest.mark.parametrize("odd", ["cut \ud83d", json.loads("[" * 300 + "]" * 300)], ids=["surrogate", "deep"])
+def test_valid_json_that_strict_parsers_refuse(saved, odd):
+    assert_clean(saved("\n".join(json.dumps(record | {"odd": odd}) for record in RECORDS), "log.jsonl"))
+
+
+def test_texts_with_half_a_surrogate_pair_stay_apart(saved):
+    path = saved('{"x": "a\\ud83d"}\n{"x": "a\\ud83e"}', "log.jsonl")
+    assert read_table(path)["x"].texts().n_unique() == 2

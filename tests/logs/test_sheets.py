@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -159,3 +160,16 @@ def test_further_missing_texts(cells):
     column = Table.of(open_sheet(pl.DataFrame({"x": cells}), Format(missing=("-999", "n.d.", "-"))))["x"]
     np.testing.assert_array_equal(column.numbers(), [1, np.nan])
     np.testing.assert_array_equal(column.bools(), [1, np.nan])
+
+
+def test_a_parquet_file_with_a_list_view(tmp_path):
+    odd = pa.array([[1], [1]], pa.list_view(pa.int8()))
+    pq.write_table(pa.table({"odd": odd, **USUAL}), tmp_path / "log.parquet")
+    assert_only_a_reader_is_stopped(tmp_path / "log.parquet")
+
+
+def test_ids_that_parquet_stores_as_bytes(tmp_path):
+    uuid = UUID(int=2**128 - 2)
+    columns = {"uuid": pa.array([uuid.bytes], pa.uuid()), "text": [b"p1"]}
+    pq.write_table(pa.table(columns), tmp_path / "log.parquet")
+    assert [column.texts()[0] for column in read_table(tmp_path / "log.parquet")] == [str(uuid), "p1"]

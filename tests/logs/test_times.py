@@ -74,7 +74,7 @@ def test_more_spellings(text, meant):
     ("text", "words"),
     [
         ("2024-03-01 24:01", "no readable time of day"),
-        ("2024-03-01 10:00 (CST)", "no known time zone"),
+        ("2024-03-01 10:00 (CST)", "may stand for several"),
         ("2024-03-01T10:00[Europe/Pariss]", "no known time zone"),
         ("2024-03-31T02:30[Europe/Paris]", "never came in Europe/Paris"),
     ],
@@ -234,3 +234,53 @@ def test_each_cell_of_a_column_may_have_its_own_spelling(cells, with_offsets):
     ]
     meant = [instant(datetime.strptime(text, layout).isoformat()) for text, layout in written]
     assert read([text for text, _ in written]).values.tolist() == meant
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("2024-03-14 09:05:07,5", "2024-03-14 09:05:07.5"),
+        ("2024-03-14 09:05:07,1234", "2024-03-14 09:05:07.1234"),
+        ("2024-03-14 09:05+5:30", "2024-03-14 09:05+05:30"),
+        ("2024-03-14 09:05 GMT-3", "2024-03-14 09:05-03:00"),
+        ("2024-03-14 09:05 (UTC+01:00)", "2024-03-14 09:05+01:00"),
+        ("2024-03-14 09:05 [Japan]", "2024-03-14 09:05+09:00"),
+    ],
+)
+def test_rarer_fractions_and_zones(text, meant):
+    assert read([text]).values[0] == instant(meant)
+
+
+@pytest.mark.parametrize(
+    ("text", "pattern"),
+    [
+        ("2024-06-10T02:00:00Z", "%Y-%m-%dT%H:%M:%SZ"),
+        ("10/06/24 02:00 UTC", "%d/%m/%y %H:%M UTC"),
+        ("2024-06-10T04:00:00+02:00", "%+"),
+        ("1717984800", "%s"),
+    ],
+)
+def test_a_pattern_that_gives_the_instant_keeps_it_in_any_zone(text, pattern):
+    result = read([text], date_format=pattern, timezone="America/New_York")
+    assert (result.values[0], result.offset[0]) == (instant("2024-06-10 02:00"), -4 * 3600)
+
+
+@pytest.mark.parametrize("text", ["2018-11-04 00:00", "2018-11-03 24:00"])
+def test_a_midnight_that_was_skipped_is_the_start_of_its_day(text):
+    assert read([text], timezone="America/Sao_Paulo").values[0] == instant("2018-11-04 01:00-02:00")
+
+
+def test_minutes_that_lost_their_zero_are_not_guessed():
+    with pytest.raises(InputError, match=r"8\.3`"):
+        read(["2024-01-02 9.45", "2024-01-02 8.3"])
+
+
+@pytest.mark.parametrize("clock", ["{0.hour}:{0:%M}", "{1}:{0:%M:%S %p}"])
+def test_dates_whose_fields_have_no_fixed_width(clock):
+    moments = [datetime(2024, 1, 1) + timedelta(minutes=777 * step) for step in range(700)]
+    texts = [f"{m.month}/{m.day}/{m.year} {clock.format(m, m.hour % 12 or 12)}" for m in moments]
+    result = read([*texts, None, "2/3/2024"])
+    meant = [instant(moment.isoformat()) for moment in moments]
+    assert result.values.tolist() == [*meant, times.NO_TIME, instant("2024-02-03")]
+    with pytest.raises(InputError, match="row 701"):
+        read([*texts, "2/30/2024 8:00"])

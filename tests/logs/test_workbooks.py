@@ -129,3 +129,25 @@ def test_a_merged_cell_in_opendocument(tmp_path):
             + "</table:table></office:spreadsheet></office:body></office:document-content>",
         )
     assert read_table(tmp_path / "log.ods")["agent"].texts().to_list() == ["a", "a"]
+
+
+def test_a_row_that_is_wholly_merged_into_the_one_above_is_no_event(book):
+    rows = [HEADER, ["a", datetime(2024, 1, 1, 8), "Order", 5], [], ["b", datetime(2024, 1, 1, 8), "Give", 1]]
+    assert len(histories(book(rows, merges=["B3:B4", "C3:C4", "D3:D4", "E3:E4"]))) == 2
+
+
+def test_a_text_that_a_spreadsheet_would_have_converted_shows_no_swap(book):
+    path = book([HEADER, ["a", datetime(2024, 1, 2, 8), "Order"], ["a", "01/03/2024 08:00", "Give"]])
+    assert histories(path, date_format="month-first").time[1] == instant("2024-01-03 08:00")
+
+
+@pytest.mark.parametrize("clock", [0.25, 8.3])
+def test_a_fraction_beside_a_date_is_no_time_of_day(book, clock):
+    path = book([["agent", "date", "time", "action"], ["a", date(2024, 1, 2), clock, "Order"]])
+    assert "is a number, not a time of day" in refusal(path, time="date+time")
+
+
+def test_a_duration_beyond_all_bounds_is_a_message(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as workbook:
+        workbook.add_worksheet().write(0, 0, 1e15, workbook.add_format({"num_format": "[h]:mm"}))
+    assert "cannot be read" in refusal(tmp_path / "log.xlsx")
