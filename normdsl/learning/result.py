@@ -8,7 +8,7 @@ import polars as pl
 
 from normdsl.diagnostics import Diagnostic
 from normdsl.display import Displayed
-from normdsl.learning.against import NOT_FOLLOWED
+from normdsl.learning.against import IN_DOUBT, NOT_FOLLOWED
 from normdsl.semantics.model import NormSet
 
 
@@ -54,5 +54,6 @@ class LearnResult(Displayed):
 
     @property
     def status(self) -> int:
-        """1 if a written norm is not followed; else 3 if the log is too small to learn from; else 0."""
-        return 1 if (self.written["status"] == NOT_FOLLOWED).any() else 3 * self.too_small
+        """1 if a written norm is not followed; else 3 if one is in doubt or the log is too small; else 0."""
+        statuses = set(self.written["status"])
+        return 1 if NOT_FOLLOWED in statuses else 3 * (self.too_small or IN_DOUBT in statuses)

@@ -112,6 +112,13 @@ def test_practice_is_set_against_protocol(clinic_csv, tmp_path):
     assert "Scan" not in unwritten
 
 
+def test_a_written_norm_in_doubt_does_not_pass(make_clinic):
+    log = make_clinic(agents=5).select("agent", "t", "Wash", fever=pl.when(pl.col("t") % 2 == 0).then(37.5))
+    written = normdsl.parse("state fever: number  norm well { forall a (a.fever < 39) target 90% }")
+    result = normdsl.learn(log, against=written)
+    assert (result.written["status"].to_list(), result.status) == (["in doubt"], 3)
+
+
 def test_the_written_log_block_says_how_to_read(make_clinic, tmp_path):
     log, written = tmp_path / "log.csv", tmp_path / "written.norm"
     make_clinic().rename({"agent": "who", "t": "tick"}).write_csv(log)
