@@ -71,7 +71,7 @@ def _values(text: str, file: File) -> list[Any]:
     if not text or text.isspace():
         raise error("the file is empty", str(file))
     with suppress(ValueError):
-        return cast(list[Any], from_json("[" + text.replace("}\n{", "},\n{") + "]"))
+        return cast(list[Any], from_json("".join(["[", text.replace("}\n{", "},{"), "]"])))
     # The standard library also takes half of a surrogate pair, as in a text that was cut within an emoji.
     parted = re.sub(r"\}(?=[ \t]*\n\s*\{)|\](?=[ \t]*\n\s*\[)", r"\g<0>,", text)
     try:

@@ -58,9 +58,11 @@ def _of_quoted(file: IO[bytes], separator: str) -> Survey:
 
 
 def _most_marks(marks: Mask, breaks: Mask) -> int:
-    starts = np.append(0, np.flatnonzero(breaks))
-    # Bytes are summed three times as fast as wider numbers, and their total shows if one overflowed.
-    counts = np.add.reduceat(marks.view(np.uint8), starts, dtype=np.uint8)
-    if counts.sum() != np.count_nonzero(marks):
-        counts = np.add.reduceat(marks, starts, dtype=np.int64)
+    """The most marks between two breaks. They are counted 64 at a time, as the bits of a word."""
+    words = np.zeros(len(marks) // 64 + 1, "<u8")
+    words.view(np.uint8)[: (len(marks) + 7) // 8] = np.packbits(marks, bitorder="little")
+    ends = np.append(np.flatnonzero(breaks), len(marks))
+    word, bit = ends >> 6, (ends & 63).astype(np.uint64)
+    before = np.bitwise_count(words).cumsum(dtype=np.int64)[word] - np.bitwise_count(words[word] >> bit)
+    counts = np.diff(before, prepend=0)
     return int(counts.max())

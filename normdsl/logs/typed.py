@@ -13,6 +13,7 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ def fields(cells: pl.Series) -> dict[Field, pl.Series]:
 def from_values(values: Sequence[Any]) -> pl.Series:
     """A column of Python objects, with None for an empty cell."""
     types = set(map(type, values)) - {type(None)}
-    aware = datetime in types and any(value.tzinfo for value in values if type(value) is datetime)
+    aware = datetime in types and any(map(getattr, values, repeat("tzinfo"), repeat(None)))
     if not aware and types <= _FIELDS.keys():
         # Polars holds neither a very long integer nor half of a surrogate pair.
         with suppress(OverflowError, TypeError, UnicodeError):
