@@ -46,11 +46,15 @@ def run_peer(peer: str, model: Path, log: Path, repeats: int) -> tuple[dict, flo
 
 
 def compare(path: Path, model: Path) -> None:
-    log = normdsl.read_log(path, lifecycle="all")
+    # The peers take the file's rows as they stand, so the same work has no doubts to weigh.
+    log = normdsl.read_log(path, lifecycle="all", ties="file", duplicates="keep")
     model.write_text(random_model(sorted(normdsl.parse(log.vocabulary()).vocabulary.actions)))
     norms = normdsl.load(model)
     violating = normdsl.check(norms, log).summary["violating_agents"].to_list()
     evaluation = best_time(lambda: normdsl.check(norms, log).summary, 10)
+    doubted = normdsl.read_log(path, lifecycle="all")
+    with_doubts = best_time(lambda: normdsl.check(norms, doubted).summary, 3)
+    print(f"{path.name}, evaluating with ranges of doubt: {with_doubts * 1000:.0f} ms")
     command = command_time([*NORMDSL, "check", model, path, "--lifecycle", "all"])
     for peer in ("declare4py", "pm4py"):
         result, whole = run_peer(peer, model, path, 1)

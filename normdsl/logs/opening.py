@@ -54,6 +54,10 @@ class File:
                 return File(path, gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
             if not path.is_file():
                 raise error("this is neither a file nor a pipe", str(path), "name one table's file")
+        # Polars takes no other name.
+        whole = str(path.absolute())
+        if (shown := whole.encode(errors="replace").decode()) != whole:
+            raise error("this path is not UTF-8", shown, "rename the file or its folder")
         return File(path)
 
     def __str__(self) -> str:

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import sqlite3
+import sys
 from contextlib import closing
 from datetime import datetime
 
@@ -467,3 +468,11 @@ def test_valid_json_that_strict_parsers_refuse(saved, odd):
 def test_texts_with_half_a_surrogate_pair_stay_apart(saved):
     path = saved('{"x": "a\\ud83d"}\n{"x": "a\\ud83e"}', "log.jsonl")
     assert read_table(path)["x"].texts().n_unique() == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_path_that_is_not_utf8_is_named_as_the_cause(tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.csv")
+    path.write_text("case,time,activity\nA,1,Go\n")
+    with pytest.raises(InputError, match="path is not UTF-8"):
+        normdsl.read_log(path)
