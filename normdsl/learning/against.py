@@ -8,6 +8,7 @@ import polars as pl
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.batch import Evaluator
+from normdsl.evaluate.compliance import Compliance
 from normdsl.evaluate.result import CheckResult
 from normdsl.learning.rules import rule_of
 from normdsl.learning.settings import Settings
@@ -18,7 +19,7 @@ FOLLOWED, NOT_FOLLOWED, IN_DOUBT = "followed", "not followed", "in doubt"
 
 COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
     **dict.fromkeys(["name", "title", "status"], pl.String),
-    "occasions": pl.Int64,
+    **dict.fromkeys(["occasions", "too_recent"], pl.Int64),
     **dict.fromkeys(["rate", "target"], pl.Float64),
     "practice": pl.List(pl.String),
 }
@@ -53,15 +54,22 @@ def standing(checked: CheckResult, practice: Mapping[str, list[str]], settings: 
     """A written norm is followed if it meets its own target or, having none, the least compliance."""
     rows = []
     for norm in checked.norms:
-        compliance, rate = checked.compliance[norm.name], None
+        compliance = checked.compliance[norm.name]
+        counts, target = compliance.counts, norm.target and norm.target.share
         if norm.name in checked.misspelt:
-            status = "misspelt?"
-        elif (rate := compliance.of_occasions.rate) is None:
-            status = "never judged"
+            status, rate = "misspelt?", None
         else:
-            kept = compliance.attained.reaches(norm.target.share if norm.target else settings.min_compliance)
-            status = {True: FOLLOWED, False: NOT_FOLLOWED, None: IN_DOUBT}[kept]
-        occasions = compliance.counts.occasions.kept + compliance.counts.occasions.broken
-        target = norm.target and norm.target.share
-        rows.append((norm.name, norm.title, status, occasions, rate, target, practice.get(norm.name, [])))
+            status, rate = _status(compliance, settings), compliance.of_occasions.rate
+        occasions = counts.occasions.kept + counts.occasions.broken
+        figures = occasions, counts.too_recent, rate, target
+        rows.append((norm.name, norm.title, status, *figures, practice.get(norm.name, [])))
     return pl.DataFrame(rows, COLUMNS, orient="row")
+
+
+def _status(compliance: Compliance, settings: Settings) -> str:
+    """A norm that applied, though only too recently or where a value is missing, does not pass for followed."""
+    if compliance.attained.least is None and not compliance.counts.too_recent:
+        return "never judged"
+    target = compliance.norm.target
+    kept = compliance.attained.reaches(target.share if target else settings.min_compliance)
+    return {True: FOLLOWED, False: NOT_FOLLOWED, None: IN_DOUBT}[kept]

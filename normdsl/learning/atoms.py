@@ -11,7 +11,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Floats
+from normdsl.evaluate.bits import Bits, Floats
 from normdsl.learning.settings import FEWEST_OCCASIONS
 from normdsl.learning.steps import Steps
 from normdsl.logs.histories import Histories
@@ -107,9 +107,13 @@ def _common_words(histories: Histories, codes: Floats) -> list[str]:
     words = {code: fold(histories.words[code]) for code in common}
     if set(words.values()) <= set(map(fold, histories.agents.cast(str))):
         return []
-    fewest = min(2, len(histories.agents))
-    holders = {code: np.logical_or.reduceat(codes == code, histories.starts[:-1]).sum() for code in common}
-    return [word for code, word in words.items() if holders[code] >= fewest]
+    return [word for code, word in words.items() if is_shared(bits.pack(codes == code), histories)]
+
+
+def is_shared(steps: Bits, histories: Histories) -> bool:
+    """Whether these steps do not single out one agent among others."""
+    holders = np.unique(histories.starts.searchsorted(bits.steps_of(steps), "right"))
+    return len(holders) != 1 or len(histories.agents) == 1
 
 
 def _thresholds(state: Node, values: Floats) -> Iterator[Family]:

@@ -8,14 +8,16 @@ import numpy as np
 import polars as pl
 
 from normdsl.evaluate import bits
+from normdsl.evaluate.audit import Audit, Part
+from normdsl.evaluate.batch import Horizon
 from normdsl.evaluate.bits import Bits
-from normdsl.evaluate.judge import judge
 from normdsl.evaluate.rates import wilson
+from normdsl.evaluate.standing import standing
 from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
-from normdsl.learning.steps import Steps, union
+from normdsl.learning.steps import Steps
 from normdsl.logs.histories import Histories
 from normdsl.semantics.core import DAY
-from normdsl.semantics.model import Clock, Norm, Verdict
+from normdsl.semantics.model import Clock, Norm
 from normdsl.semantics.show import show_time
 
 _COUNTS = {
@@ -30,17 +32,20 @@ def rates(norms: Iterable[Norm], steps: Steps, groups: Sequence[Bits]) -> pl.Dat
     `elsewhere` is how often the requirement holds where the condition does not. All but `too_recent` count only
     the steps whose window has closed.
     """
-    rows, evaluator = [], steps.evaluator
+    rows, histories = [], steps.histories
+    # With no doubts to span, this gives the rate of the file as it stands.
+    part = Part(Audit(histories, Horizon()), 0, len(histories.agents))
+    evaluator = part.evaluator
+    timed = evaluator.everywhere if (strays := histories.strays()) is None else ~bits.pack(strays)
     for norm in norms:
-        verdicts, closed = judge(norm, evaluator).verdicts, steps.closed(*norm.formulas)
-        judged = verdicts[Verdict.SATISFIED] | verdicts[Verdict.VIOLATED] | verdicts[Verdict.REPAIRED]
-        outside, (met, unmet) = evaluator.truth(norm.condition).false, evaluator.truth(norm.requirement)
+        stands, (met, unmet) = standing(norm, part), evaluator.truth(norm.requirement)
+        outside = evaluator.truth(norm.condition).false & steps.closed(*norm.formulas) & timed
         sets = (
-            judged & closed,
-            verdicts[Verdict.SATISFIED] & closed,
-            union(verdicts.values(), closed) & ~closed,
-            outside & met & closed,
-            outside & (met | unmet) & closed,
+            stands.kept | stands.broken,
+            stands.kept,
+            evaluator.nowhere if stands.too_recent is None else stands.too_recent,
+            outside & met,
+            outside & (met | unmet),
         )
         rows += [
             (norm.name, place, *(bits.count(one & group) for one in sets))

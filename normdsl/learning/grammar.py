@@ -19,7 +19,7 @@ from normdsl.evaluate.bits import Bits
 from normdsl.learning import atoms
 from normdsl.learning.atoms import Family
 from normdsl.learning.counting import Conditions, Counter, Requirement, Tried, weigh
-from normdsl.learning.rules import Kind, Rule, disjuncts
+from normdsl.learning.rules import Kind, Rule, disjuncts, is_often_missing
 from normdsl.learning.settings import Settings
 from normdsl.learning.steps import Steps, overlaps, union
 from normdsl.semantics import build, core
@@ -75,6 +75,11 @@ class Grammar:
             Conditions.of([family.members for family in group], steps)
             for group in (causes, triggers, facts, roles)
         )
+        self._partners = self._causes
+        if steps.events:
+            # A state that only some first events have would give away which event came first.
+            usual = (one for one in facts if not is_often_missing(one.members[0], [build.FIRST], steps))
+            self._partners = Conditions.of([family.members for family in usual], steps)
         self._order = cache(_order)
         self._finer = cache(lambda family: Conditions.of([family.finer], steps))
 
@@ -84,9 +89,8 @@ class Grammar:
         acts = steps.among(union(map(steps.true, self.targets), steps.within)) if steps.events else steps
         now = Counter([Requirement(target, steps.true(target))], acts, self._settings)
         soon = Counter(list(self._soon(target)), steps, self._settings)
-        partners = self._qualifiers if steps.events else self._causes
         rules = [
-            *self._grow(target, (Kind.DO, Kind.AVOID), now, self._causes, partners),
+            *self._grow(target, (Kind.DO, Kind.AVOID), now, self._causes, self._partners),
             *self._grow(target, (Kind.DEADLINE, Kind.BAN), soon, self._triggers, self._qualifiers),
             *self._only(target, steps),
         ]

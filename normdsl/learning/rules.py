@@ -150,12 +150,17 @@ def same_step(rule: Rule) -> list[Node]:
     return [part for part in rule.parts if isinstance(part, core.Action)]
 
 
+def is_often_missing(part: Node, beside: Sequence[Node], steps: Steps) -> bool:
+    """Whether a part of a condition often lacks a value where the other parts hold."""
+    reached = steps.true(*beside) & steps.real
+    true, false = steps.evaluator.truth(part)
+    return bits.count(reached & ~(true | false)) > _OFTEN_MISSING * bits.count(reached)
+
+
 def _guarded(parts: Sequence[Node], steps: Steps) -> Iterator[Node]:
     """With `known` before a state that is often missing, as `check` would leave those steps undecided."""
     for part in parts:
-        reached = steps.true(*(other for other in parts if other is not part)) & steps.real
-        true, false = steps.evaluator.truth(part)
-        if bits.count(reached & ~(true | false)) > _OFTEN_MISSING * bits.count(reached):
+        if is_often_missing(part, [other for other in parts if other is not part], steps):
             yield from (core.Known(node) for node in core.walk(part) if isinstance(node, core.State))
         yield part
 

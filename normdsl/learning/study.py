@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, count
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from normdsl.evaluate import bits
 from normdsl.evaluate.bits import Bits
@@ -96,9 +97,11 @@ def _findings(
         rates = [finding.rule.rate(steps.among(part)) for part in parts[1:]]
         return bool(np.nanmax(rates) - np.nanmin(rates) >= settings.min_lift)
 
-    findings = list(kept_in(parts[0]))
+    # The regressions are small, so further threads only wait for each other: for long, on a busy machine.
+    with threadpool_limits(1, "blas"):
+        findings, *by_period = (list(kept_in(part)) for part in parts)
     # What is as true in every period, and was not found in the whole log, is an echo of what was.
-    passing = filter(changes, chain.from_iterable(map(kept_in, parts[1:])))
+    passing = filter(changes, chain(*by_period))
     for finding in sorted(passing, key=lambda finding: -finding.choice.evidence):
         if not _repeats(finding.rule, [known.rule for known in findings], steps):
             findings.append(finding)

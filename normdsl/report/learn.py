@@ -70,6 +70,7 @@ def _norms(norms: pl.DataFrame, held_out: int) -> Iterator[Block]:
         {
             "norm": row["title"],
             "applied": row["occasions"],
+            "too recent": row["too_recent"],
             "kept": percent(row["rate"]),
             "95% interval": interval(row),
             "elsewhere": percent(row["elsewhere"]),
@@ -136,6 +137,7 @@ def _against(written: pl.DataFrame, norms: pl.DataFrame, habits: pl.DataFrame) -
             "applied": row["occasions"],
             "kept": percent(row["rate"]),
             "status": row["status"] + (f" (target {row['target']:.0%})" if row["target"] else ""),
+            "too recent": row["too_recent"],
             "in practice": "; ".join(titles[name] for name in row["practice"]) or None,
         }
         for row in written.sort(~broken, maintain_order=True).to_dicts()

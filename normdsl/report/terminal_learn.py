@@ -79,7 +79,8 @@ def _print_written(result: LearnResult) -> None:
     colours = {FOLLOWED: "green", NOT_FOLLOWED: "red"}
     rows = []
     for row in result.written.to_dicts():
-        status = Coloured(row["status"], colours.get(row["status"], "yellow"))
+        recent = f" ({row['too_recent']:,} too recent)" if row["too_recent"] else ""
+        status = Coloured(row["status"] + recent, colours.get(row["status"], "yellow"))
         practice = "; ".join(titles[name] for name in row["practice"])
         rows.append([row["name"], row["occasions"], percent(row["rate"]), status, practice])
     print_table(["written norm", "applied", "kept", "", "in practice"], rows, left=(0, 3, 4))

@@ -112,11 +112,23 @@ def test_practice_is_set_against_protocol(clinic_csv, tmp_path):
     assert "Scan" not in unwritten
 
 
-def test_a_written_norm_in_doubt_does_not_pass(make_clinic):
+IN_DOUBT = {
+    "some values missing": ("forall a (a.fever < 39) target 90%", 0),
+    "all values missing": ("forall a, t (t mod 2 = 1 -> a.fever < 39)", 0),
+    "no window closed": ("forall a (first -> not later[0, 1000] Does(a, Wash))", 5),
+}
+
+
+@pytest.mark.parametrize(("body", "too_recent"), IN_DOUBT.values(), ids=IN_DOUBT)
+def test_a_written_norm_in_doubt_does_not_pass(make_clinic, tmp_path, body, too_recent):
     log = make_clinic(agents=5).select("agent", "t", "Wash", fever=pl.when(pl.col("t") % 2 == 0).then(37.5))
-    written = normdsl.parse("state fever: number  norm well { forall a (a.fever < 39) target 90% }")
-    result = normdsl.learn(log, against=written)
-    assert (result.written["status"].to_list(), result.status) == (["in doubt"], 3)
+    log.write_csv(tmp_path / "log.csv")
+    written = f"action Does({{Wash}})  state fever: number  norm well {{ {body} }}"
+    result = normdsl.learn(log, against=normdsl.parse(written))
+    assert (result.written["status", "too_recent"].rows(), result.status) == ([("in doubt", too_recent)], 3)
+    stage = 'scenario "s" { learn { log = "log.csv"  against = [well] }  expect max(learn.not_followed) = 0 }'
+    (tmp_path / "s.scenario").write_text(f"{written}\n{stage}")
+    assert normdsl.run(tmp_path / "s.scenario", tmp_path / "out", jobs=1).status != 0
 
 
 def test_the_written_log_block_says_how_to_read(make_clinic, tmp_path):

@@ -60,3 +60,9 @@ def test_no_order_is_made_up_for_tied_rows(before, after):
 def test_the_order_of_tied_rows_is_learnt_if_it_is_vouched_for(ties, learnt):
     log = cases(lambda draw: [("Open", 0), ("Assign", 0), ("Close", draw.uniform(0.1, 9))], timed=True)
     assert ("Open comes first" in titles(normdsl.learn(normdsl.read_log(log, ties=ties)))) is learnt
+
+
+def test_a_state_that_gives_the_event_away_does_not_say_which_comes_first():
+    log = cases(lambda draw: [("Open", 0), ("Assign", 0), ("Close", draw.uniform(0.1, 9))], timed=True)
+    weight = pl.when(pl.col("action") == "Open").then(pl.int_range(pl.len()) % 47)
+    assert not any("weight" in title for title in titles(normdsl.learn(log.with_columns(weight=weight))))

@@ -5,7 +5,7 @@ import pytest
 
 import normdsl
 from support.command import normdsl_command
-from support.learning import formulas
+from support.learning import cases, fines, formulas
 
 AGENT = pl.col("agent")
 
@@ -39,6 +39,15 @@ def test_no_output_names_an_agent(make_clinic, tmp_path):
             else file.read_bytes().decode("latin-1")
         )
         assert "secret" not in text.lower(), file
+
+
+def test_notes_name_no_action_that_only_one_agent_has():
+    log = cases(fines, 200, timed=True)
+    rare = pl.Series(["Ring Mrs Secretson", "Appeal", "Appeal"])
+    extra = log.filter(action="Fine").head(3).with_columns(pl.col("time").dt.truncate("1d"), action=rare)
+    messages = [note.message for note in normdsl.learn(pl.concat([log, extra])).notes]
+    assert any(message.endswith("`Appeal` and 1 action that only one agent has") for message in messages)
+    assert "Secretson" not in str(messages)
 
 
 @pytest.mark.parametrize(("values", "learnt"), [(("101", "102"), False), (("north", "south"), True)])

@@ -120,3 +120,13 @@ def test_every_rate_counts_closed_windows_only():
 def test_a_deadline_is_not_lengthened_to_gain_recent_successes():
     log = cases(fines, days=100).filter(datetime(2022, 4, 1) > TIME, pl.col("action") != "Pay")
     assert not any("Send follows" in title for title in titles(normdsl.learn(log, min_compliance=0.8)))
+
+
+def test_occasions_at_stray_times_enter_no_rate_as_in_check():
+    lost = (pl.col("action") == "Fine") & (pl.col("case").str.slice(4).cast(int) < 20)
+    log = cases(fines).with_columns(time=pl.when(lost).then(datetime(1900, 1, 1)).otherwise(TIME))
+    result = normdsl.learn(log)
+    (row,) = result.summary.filter(title="Send or Pay follows Fine within 60d").to_dicts()
+    assert (row["rate"], row["occasions"] + row["too_recent"]) == (1, 580)
+    checked = normdsl.check(result.norms, normdsl.read_log(log)).summary
+    assert result.summary["name", "rate", "too_recent"].equals(checked["name", "rate", "too_recent"])

@@ -14,6 +14,7 @@ from normdsl.evaluate.batch import Evaluator
 from normdsl.evaluate.check import check
 from normdsl.learning import against as protocol
 from normdsl.learning import figures
+from normdsl.learning.atoms import is_shared
 from normdsl.learning.canonical import canonical
 from normdsl.learning.dates import by_date
 from normdsl.learning.result import LearnResult
@@ -26,7 +27,6 @@ from normdsl.logs.log import Log
 from normdsl.runs.learn.draft import Draft
 from normdsl.runs.learn.reading import read
 from normdsl.semantics import core
-from normdsl.semantics.core import Node
 from normdsl.semantics.model import Norm, NormSet
 
 MOST_ACTIONS = 60
@@ -68,9 +68,8 @@ def learn(
         found = from_vocabulary(searched, actions, reading.states, dated, cuts, settings, progress)
     else:
         found = from_space(searched, space.norms, reading.states, dated, cuts, settings, progress)
-    if dated and not too_small:
-        names = [name for name in sorted(histories.actions) if core.Action(name) in dated]
-        whose = "the log" if len(names) == len(histories.actions) else listed(names)
+    if (names := sorted(action.name for action in actions if action in dated)) and not too_small:
+        whose = "the log" if len(names) == len(actions) else listed(names)
         message = f"the times of {whose} are dates alone, so nothing finer than a day was learnt there"
         notes.append(Diagnostic(message, severity="note"))
     if found.unordered:
@@ -126,7 +125,9 @@ def _cuts(log: Log, histories: Histories, settings: Settings, split: Sequence[st
     return sorted({cut for cut in cuts if cut > first})
 
 
-def _actions(steps: Steps, name: str, notes: list[Diagnostic], learnt: bool) -> tuple[list[Node], bool]:
+def _actions(
+    steps: Steps, name: str, notes: list[Diagnostic], learnt: bool
+) -> tuple[list[core.Action], bool]:
     """The actions that are common enough to learn about, and whether the log is too small."""
     size = len(steps.histories)
     sizes = {action: bits.count(steps.true(core.Action(action))) for action in steps.histories.actions}
@@ -155,8 +156,19 @@ def _actions(steps: Steps, name: str, notes: list[Diagnostic], learnt: bool) -> 
             if len(common) > MOST_ACTIONS
             else "too rare to learn about"
         )
-        notes.append(Diagnostic(f"left out actions that are {why}: {listed(rest)}", severity="note"))
+        notes.append(
+            Diagnostic(f"left out actions that are {why}: {_listed_safely(rest, steps)}", severity="note")
+        )
     return [core.Action(one) for one in common[:MOST_ACTIONS]], too_small
+
+
+def _listed_safely(actions: Sequence[str], steps: Steps) -> str:
+    """Notes go into reports, and an action that only one agent has may be free text about that agent."""
+    shared = [name for name in actions if is_shared(steps.true(core.Action(name)), steps.histories)]
+    parts = [listed(shared)] if shared else []
+    if own := len(actions) - len(shared):
+        parts.append(f"{counted(own, 'action')} that only one agent has")
+    return " and ".join(parts)
 
 
 def _compare(

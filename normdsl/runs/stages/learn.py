@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import fields
 
 from normdsl.configs.learn import LearnConfig
-from normdsl.learning.against import NOT_FOLLOWED
+from normdsl.learning.against import IN_DOUBT, NOT_FOLLOWED
 from normdsl.learning.result import LearnResult
 from normdsl.learning.settings import Settings
 from normdsl.logs.log import Log
@@ -30,10 +30,16 @@ def run(config: LearnConfig, context: StageContext) -> StageResult:
 
 
 def _metrics(config: LearnConfig, result: LearnResult) -> dict[str, float | None]:
-    metrics = {"norms": len(result.summary), "habits": len(result.habits), "candidates": result.candidates}
+    metrics: dict[str, int | None] = {
+        "norms": len(result.summary),
+        "habits": len(result.habits),
+        "candidates": result.candidates,
+    }
     if config.against is not None:
         metrics["unwritten"] = int((result.summary["written"].list.len() == 0).sum())
-        metrics["not_followed"] = int((result.written["status"] == NOT_FOLLOWED).sum())
+        statuses = result.written["status"].to_list()
+        # While a norm is in doubt, a count of 0 would say that all are followed.
+        metrics["not_followed"] = statuses.count(NOT_FOLLOWED) or (None if IN_DOUBT in statuses else 0)
     if config.periods > 1 or config.split:
         metrics["changed"] = result.summary["change"].count()
     for word, table in (("found", result.summary), ("habit", result.habits)):
