@@ -2,8 +2,11 @@
 
 import polars as pl
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import normdsl
+from normdsl.learning.settings import Settings
+from normdsl.runs.learn.learning import learn
 from support.command import normdsl_command
 
 WRITTEN = """
@@ -159,6 +162,17 @@ def test_mistakes_are_explained(clinic_csv, flags, message):
 def test_progress_reaches_its_total(make_clinic, capsys):
     normdsl.learn(make_clinic(agents=5), progress=True)
     assert "5/5" in capsys.readouterr().err
+
+
+def test_the_search_uses_one_blas_thread(make_clinic):
+    threads = set()
+
+    def look(done, total):
+        threads.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    with threadpool_limits(2):
+        learn(normdsl.read_log(make_clinic(agents=5)), Settings(), progress=look)
+    assert threads == {1}
 
 
 def test_the_stage_reads_an_induction_history(tmp_path):
