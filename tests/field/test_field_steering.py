@@ -52,6 +52,14 @@ def test_initial_perception_reads_peaks_heights_and_half_widths():
     assert seen.sds == pytest.approx(np.sqrt(2 * np.log(2)) * np.array([1, 0.5]), rel=2e-3)
 
 
+@pytest.mark.parametrize(
+    "density", [np.exp(-((X / 5) ** 20)), 1.0 * (abs(X) < 4) + (abs(X) < 6)], ids=range(2)
+)
+def test_a_flat_top_is_one_peak_at_its_middle_and_a_ledge_is_none(density):
+    seen = Observer(AXIS, 200).perceive(density, np.array([500]), sigma=2, mu=0, initial=True)
+    assert seen.means == pytest.approx([0], abs=1e-9)
+
+
 def test_a_window_with_no_peak_gives_its_highest_point():
     seen = Observer(AXIS, 200).perceive(21 + X, np.array([0, 500]), sigma=0.2, mu=0, initial=True)
     assert seen.means == pytest.approx([X[25], X[525]])

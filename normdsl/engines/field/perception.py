@@ -115,8 +115,14 @@ def _fit_peaks(rows: Array, starts: Indices, stops: Indices) -> Array:
         floor = 1e-6 * row[top]
         for i in range(1, len(row) - 1):
             if row[i] > floor and row[i - 1] < row[i] >= row[i + 1]:
-                # The vertex of a parabola through the three cells.
-                shift = (row[i + 1] - row[i - 1]) / (2 * (2 * row[i] - row[i - 1] - row[i + 1]))
+                last = i
+                while last + 1 < len(row) and row[last + 1] == row[i]:
+                    last += 1
+                if last + 1 == len(row) or row[last + 1] > row[i]:
+                    continue
+                # The middle of a plateau, or the vertex of a parabola through the three cells.
+                rise, fall = row[i] - row[i - 1], row[i] - row[i + 1]
+                shift = (last - i) / 2 if last > i else rise / max(rise + fall, rise) - 0.5
                 found[count, 1], found[count, 2], found[count, 3] = i + shift, row[i], _width(row, i)
                 count += 1
         if count == before:
