@@ -125,6 +125,10 @@ class Settings(Config):
         return self.rule or ("fixed" if self.target is None else "guidance")
 
     @property
+    def guided(self) -> bool:
+        return self.active_rule == "guidance"
+
+    @property
     def yardstick(self) -> Mixture | None:
         """What `distance` and `paper_distance` are measured to."""
         return self.target or self.observed

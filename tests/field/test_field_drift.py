@@ -142,6 +142,12 @@ def test_with_migration_the_answer_is_a_fine_grids(keys):
     assert error_against_a_fine_grid(solve(**keys), keys) < 4e-3
 
 
+def test_an_error_that_shows_only_in_the_next_phase_needs_no_finer_grid():
+    keys = {"initial": "exp(-(x + 4)^2 / 0.1)", "potential": "-x / 10", "diffusion": 0, "duration": 4}
+    solution = solve(**LINE, **keys, phases=[{"at": 0.1, "potential": "-x"}], refine=1)
+    assert error(solution, lambda x: bump(x, -0.09, 0.05, 0.05)) < 4e-3
+
+
 @pytest.mark.parametrize("potential", [0, "-x"])
 def test_weak_guidance_does_not_smear(potential):
     guided = {"target": {"weights": [1], "means": [3], "sds": 1}, "guidance_strength": 0.5}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -54,7 +53,7 @@ class _Lines:
         axis = grid.axes[index]
         count = grid.size // axis.cells
         self.cells, self.periodic = axis.cells, axis.boundary == "periodic"
-        self.stride = math.prod(grid.shape[index + 1 :])
+        self.stride = grid.stride(index)
         self.rate = diffusion / axis.spacing**2
         self.z, self.falls = np.empty((2, count, axis.cells + 3))
         self.slopes = np.empty((count, 7, axis.cells + 1))
@@ -138,13 +137,14 @@ class Equation:
             # The step was linearised at its prediction, whose small error would count as a flux.
             self.rate(t, density)
         for axis, lines in enumerate(self._lines):
-            total, worst, size, net, variation = error_sums(
+            total, worst, size, net, variation, added = error_sums(
                 density, lines.z, lines.falls, lines.slopes, lines.stride, lines.periodic, central
             )
             if total:
                 # Diffusion damps a ripple at d k^2, and k h is about total / size.
                 rate, lifetime = lines.rate, (size / total) ** 2 / lines.rate
-                yield axis, DriftError(rate * total, rate * worst, lifetime, rate * net, variation)
+                diffusion = self.parameters.unit * added
+                yield axis, DriftError(rate * total, rate * worst, lifetime, rate * net, variation, diffusion)
 
     def wall_peclet(self, density: Array, least: float) -> list[float]:
         """Along each axis, the largest |z| towards an end whose cell stands `least` above its neighbour."""

@@ -57,6 +57,10 @@ class Grid:
         """The cell centres, as one coordinate array per axis; they broadcast to the grid's shape."""
         return tuple(np.meshgrid(*(axis.centres for axis in self.axes), indexing="ij", sparse=True))
 
+    def stride(self, index: int) -> int:
+        """How far apart neighbours along an axis lie in a flat array."""
+        return math.prod(self.shape[index + 1 :])
+
     def refined(self, factors: Sequence[int]) -> Grid:
         pairs = zip(self.axes, factors, strict=True)
         return Grid(tuple(replace(axis, cells=axis.cells * factor) for axis, factor in pairs))

@@ -17,7 +17,8 @@ from normdsl.engines.field.formulas import evaluate
 from normdsl.engines.field.grid import Array, Grid
 from normdsl.engines.field.lag import LagWatch
 from normdsl.engines.field.perception import Observer
-from normdsl.engines.field.smear import CENTRAL_TOLERANCE, SmearedError, SmearWatch, compare_frames
+from normdsl.engines.field.ripples import Ripples
+from normdsl.engines.field.smear import CENTRAL_TOLERANCE, STRIDE, SmearedError, SmearWatch, compare_frames
 from normdsl.engines.field.solution import Reading, Solution
 from normdsl.engines.field.stepper import StalledError, Stepper
 from normdsl.engines.field.targets import reachable_shares, true_distance
@@ -38,7 +39,11 @@ def simulate(config: FieldConfig, seed: int = 0) -> Solution:
 
 
 def _solve_on(config: FieldConfig, grid: Grid, seed: int) -> Solution:
-    """With Scharfetter-Gummel fluxes, and then with central ones in each phase where those fail."""
+    """With Scharfetter-Gummel fluxes, and with central ones if those fail.
+
+    The guided phases change over together, and so do the others: one phase's error may show only in the next.
+    """
+    guided = [settings.guided for settings in config.timeline()]
     central: set[int] = set()
     while True:
         try:
@@ -51,7 +56,7 @@ def _solve_on(config: FieldConfig, grid: Grid, seed: int) -> Solution:
             phase = sum(phase.at < problem.t for phase in config.phases)
             if phase in central:
                 raise
-            central.add(phase)
+            central |= {other for other, kind in enumerate(guided) if kind == guided[phase]}
 
 
 def observer_for(config: FieldConfig, grid: Grid, seed: int) -> Observer:
@@ -74,6 +79,7 @@ class _Run:
         self.watches = [LagWatch(grid, index, self.level * grid.size) for index in range(len(grid.axes))]
         self.watching: list[LagWatch] = []
         self.smear = SmearWatch(len(grid.axes), self.level * grid.size)
+        self.phases_left = config.timeline()
         self.in_doubt: dict[float, Array] = {}
         self.frame_times = self._evenly(config.frame_count - 1)
         self.perceived_times = self._evenly(_PERCEIVED_READINGS)
@@ -84,7 +90,7 @@ class _Run:
         return {_rounded(duration * part / parts) for part in range(parts)} | {duration}
 
     def solve(self) -> Solution:
-        phases = list(zip(self.config.timeline(), self.config.spans(), strict=True))
+        phases = list(zip(self.phases_left, self.config.spans(), strict=True))
         # A fault in a late phase should not wait for the earlier ones to run.
         forces = [self._forces(index, settings, span) for index, (settings, span) in enumerate(phases)]
         for index, (settings, (start, end)) in enumerate(phases):
@@ -95,12 +101,13 @@ class _Run:
             if "switch_at_clusters" in given:
                 self.switched_on = False
             self._run_phase(settings, forces[index], start, end)
+            self.phases_left.pop(0)
         return self.solution
 
     def _forces(self, index: int, settings: Settings, span: tuple[float, float]) -> Parameters:
         """A phase's parameters, before its kernel and its switch have their say."""
         guidance = None
-        if settings.target is not None and settings.active_rule == "guidance":
+        if settings.target is not None and settings.guided:
             shares = reachable_shares(settings.target, self.config.key(index, "target"), self.grid.axes[0])
             guidance = Guidance(shares * self.density.sum(), settings.guidance_strength)
         potential = self._potential(settings, self.config.key(index, "potential"), span)
@@ -155,10 +162,13 @@ class _Run:
             watch.restart(equation.parameters)
         # A field at rest would otherwise step right over a pulse of the potential.
         longest = self.config.duration / 1000 if "t" in settings.potential.variables else math.inf
-        tolerance = (
-            min(self.config.tolerance / 100, CENTRAL_TOLERANCE) if forces.central else self.config.tolerance
-        )
-        return Stepper(equation, self.density, start, end, tolerance, longest)
+        self.ripples = Ripples(self.grid, self.level, sigma, self.phases_left)
+        return Stepper(equation, self.density, start, end, self._tolerance(equation, self.density), longest)
+
+    def _tolerance(self, equation: Equation, density: Array) -> float:
+        given = self.config.tolerance
+        usual = min(given / 100, CENTRAL_TOLERANCE) if equation.parameters.central else given
+        return min(usual, given * self.ripples.tolerance_share(density))
 
     def _advance(self, stepper: Stepper, t: float, judge_from: float) -> None:
         try:
@@ -169,12 +179,15 @@ class _Run:
                     resolution.check_peaks(stepper.equation, stepper.density, self.level, stepper.t)
                     for watch in self.watching:
                         watch.check(stepper.equation, stepper.density, stepper.t)
-                self.smear.add(stepper, settled)
+                if stepper.steps % STRIDE == 0 or stepper.finished:
+                    self.smear.add(stepper, settled)
+                    stepper.tolerance = self._tolerance(stepper.equation, stepper.density)
         except StalledError:
             message = f"at t = {stepper.t:.6g} the density changes too fast to follow"
             raise Invalid(message, help="weaken or slow the forces, or raise `diffusion`") from None
         self.density = stepper.at(t)
         self.smear.judge(t)
+        self.smear.judge_ripples(t, self.ripples, self.density)
         resolution.check_kernel(stepper.equation, self.density)
 
     def _read(

@@ -6,6 +6,9 @@ whatever is too narrow. Neither shows in a time step's error estimate. So the le
 truncation error is added up over time, and forgotten as fast as diffusion evens out a ripple of its
 wavelength. Drift never enlarges an L1 error, so that sum estimates the density's error.
 
+Migration does enlarge one: it grows clusters from ripples too faint to count in that sum. So the added
+diffusion is totalled too, and may not have damped a ripple as fine as the kernel can grow.
+
 Guidance drives shocks, at which the sum is far too high. There it only casts doubt, which a finer grid settles.
 """
 
@@ -19,6 +22,7 @@ import numpy as np
 from normdsl.engines.field.equation import Equation
 from normdsl.engines.field.grid import Array
 from normdsl.engines.field.resolution import UnresolvedError
+from normdsl.engines.field.ripples import Ripples
 from normdsl.engines.field.stepper import Stepper
 from normdsl.engines.field.truncation import DriftError
 
@@ -29,10 +33,12 @@ CENTRAL_TOLERANCE = 1e-7
 _MOST_MISPLACED = 4e-3
 # The error allowed in any one cell, as a share of the highest density. It keeps a light, narrow cluster.
 _MOST_HEIGHT = 0.02
+# The share of its height that the added diffusion may take from a ripple that could grow.
+_MOST_DAMPED = 0.01
 # Between readings, errors may be this many times as large. Those of two clusters that merge pass at once.
 _UNSEEN = 4
 # Errors change little from one step to the next, so they are measured once in this many.
-_STRIDE = 5
+STRIDE = 5
 # Within this L1 distance of its target, a guided density has forgotten the errors made on its way.
 _ARRIVED = 0.03
 # Grids are compared through a blur of sd two cells: a narrower target is promised only as cell averages.
@@ -82,17 +88,17 @@ class SmearWatch:
     def __init__(self, axes: int, total: float) -> None:
         self._total = total
         self._tallies = [_Tally(total) for _ in range(axes)]
-        self._guided = self._t = 0.0
+        self._guided = self._blur = self._t = 0.0
 
     def add(self, stepper: Stepper, settled: bool) -> None:
-        """Call after each step. A kink at the start is left out of account until it has `settled`."""
-        if stepper.steps % _STRIDE and not stepper.finished:
-            return
+        """Call once in `STRIDE` steps. A kink at the start is left out of account until it has `settled`."""
         equation, density, t = stepper.equation, stepper.density, stepper.t
         elapsed, self._t = t - self._t, t
         for axis, error in equation.drift_errors(t, density):
+            if not equation.parameters.guidance:
+                self._blur += elapsed * error.diffusion / self._total
             misplaced = min(elapsed, error.lifetime) * error.total / self._total
-            if misplaced < _STRIDE * CENTRAL_TOLERANCE:
+            if misplaced < STRIDE * CENTRAL_TOLERANCE:
                 continue
             if equation.parameters.guidance and not equation.parameters.central:
                 self._guided += misplaced
@@ -107,6 +113,11 @@ class SmearWatch:
         if max(shares) > allowed:
             # An axis that is nearly too coarse would only stop the next attempt.
             raise _smeared(t, [2 if share > max(shares) / 4 else 1 for share in shares])
+
+    def judge_ripples(self, t: float, ripples: Ripples, density: Array) -> None:
+        """Call at each reading. The fastest ripples have an omega^2 of about 2 / sigma^2."""
+        if self._blur * 2 / ripples.sigma**2 > _MOST_DAMPED and ripples.can_grow(density):
+            raise _smeared(t, [2] * len(self._tallies))
 
     def doubts(self, equation: Equation, density: Array) -> bool:
         """Whether guidance may have smeared this density."""

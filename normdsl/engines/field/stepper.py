@@ -38,9 +38,9 @@ class Stepper:
     def __init__(
         self, equation: Equation, density: Array, start: float, end: float, tolerance: float, longest: float
     ) -> None:
-        self.equation, self.t = equation, start
+        self.equation, self.t, self.tolerance = equation, start, tolerance
         self.steps = self.iterations = 0
-        self._end, self._tolerance, self._longest = end, tolerance, longest
+        self._end, self._longest = end, longest
         self._mean = float(density.mean())
         self._order, self._equal_steps = 1, 0
         self._history = np.zeros((MAX_ORDER + 3, len(density)))
@@ -71,7 +71,7 @@ class Stepper:
         return weights @ self._history[: self._order + 1]  # type: ignore[no-any-return]
 
     def _allowance(self, departure: float) -> float:
-        return self._tolerance * max(departure, _FAINTEST * self._mean * len(self._change))
+        return self.tolerance * max(departure, _FAINTEST * self._mean * len(self._change))
 
     def _advance(self) -> None:
         while True:

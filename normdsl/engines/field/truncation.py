@@ -27,14 +27,18 @@ class DriftError(NamedTuple):
     """The sum of the fluxes' errors, which moves the whole density."""
     variation: float
     """The L1 change that a move of one cell makes."""
+    diffusion: float
+    """The diffusion that the fluxes add where the density is carried along, times that density."""
 
 
 @compiled
 def error_sums(
     density: Array, z: Array, expm1: Array, slopes: Array, stride: int, periodic: bool, central: bool
-) -> tuple[float, float, float, float, float]:
-    """The inflow errors' L1 norm and largest; the flux errors' L1 norm and sum; the total variation."""
-    total = worst = size = net = variation = 0.0
+) -> tuple[float, float, float, float, float, float]:
+    """The inflow errors' L1 norm and largest; the flux errors' L1 norm and sum; the total variation; and
+    the added diffusion.
+    """
+    total = worst = size = net = variation = added = 0.0
     p, flux, errors = np.empty(z.shape[1] + 1), np.empty(z.shape[1] - 2), np.empty(z.shape[1] - 6)
     for line in range(len(z)):
         rise, slope, steep = z[line], slopes[line], 0
@@ -51,24 +55,31 @@ def error_sums(
         if central:
             _central_errors(flux, errors)
         else:
-            _upwind_errors(flux, rise, expm1[line], errors)
+            added += _upwind_errors(p, flux, rise, expm1[line], errors)
         for k in range(len(errors)):
             size, net = size + abs(errors[k]), net + errors[k]
         for k in range(len(errors) - 1):
             gap = abs(errors[k + 1] - errors[k])
             total, worst = total + gap, max(worst, gap)
-    return total, worst, size, net, variation
+    return total, worst, size, net, variation, added
 
 
 @compiled
-def _upwind_errors(flux: Array, rise: Array, fall: Array, errors: Array) -> None:
-    """At faces 2 to n - 2. Even once corrected, a flux is that of a point `offset` cells upwind."""
+def _upwind_errors(p: Array, flux: Array, rise: Array, fall: Array, errors: Array) -> float:
+    """At faces 2 to n - 2. Even once corrected, a flux is that of a point `offset` cells upwind.
+
+    Gives the sum of the diffusion that this adds, leaving out faces where drift only holds a peak together.
+    """
+    added = 0.0
     for k in range(len(errors)):
         size = abs(rise[k + 3])
         offset = -1 / fall[k + 3] - 1 / size - 0.5 - size / 12 / (1 + (size / 3) ** 4)
         # Only the density is taken from upwind; the speed is the face's own.
         change = (flux[k + 3] - flux[k + 1]) * rise[k + 3] - flux[k + 2] * (rise[k + 4] - rise[k + 2])
         errors[k] = -offset * change / (2 * size) if size > _GENTLE else 0.0
+        if size > _GENTLE and abs(flux[k + 2]) > _GENTLE * p[k + 3]:
+            added += abs(offset * flux[k + 2])
+    return added
 
 
 @compiled
