@@ -18,7 +18,7 @@ _FLAGS = {
     "step": ("COLUMN", "Merge an agent's rows that share this column's value; `time` merges tied rows."),
     "date_format": (
         "FORMAT",
-        "day-first, month-first, epoch-s, epoch-ms, excel, or a pattern such as %d/%m/%y.",
+        "day-first, month-first, epoch-s, epoch-ms, excel, excel-1904, or a pattern such as %d/%m/%y.",
     ),
     "timezone": ("ZONE", "The zone whose clock the log keeps, such as Europe/Amsterdam."),
     "as_of": ("TIME", "End the log at this time, and leave out later rows."),

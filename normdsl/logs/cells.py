@@ -118,9 +118,23 @@ class Coded:
         return self.values.extend_constant(None, 1).gather(self.codes.astype(np.int64))
 
 
+def _lowered(texts: pl.Series) -> pl.Series:
+    return texts.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+
+
+def spelt_as(texts: pl.Series, spellings: Collection[str]) -> Mask:
+    """Which texts are among some folded spellings."""
+    lowered = _lowered(texts)
+    found = lowered.is_in(set(spellings)).to_numpy(writable=True)
+    # Outside ASCII, folding is more than lowering: it makes ss of ß.
+    others = np.flatnonzero((lowered.str.len_bytes() > lowered.str.len_chars()).to_numpy())
+    found[others] = [fold(text) in spellings for text in texts.gather(others)]
+    return found
+
+
 def tidy(values: pl.Series, missing: Collection[str] | None = None) -> pl.Series:
     """Numbers, bools or times in one spelling, and null for the usual `missing` texts and for these."""
-    text = values.str.normalize("NFKC").str.strip_chars().str.to_lowercase().str.replace_all("−", "-")
+    text = _lowered(values).str.replace_all("−", "-")
     # A blank makes floats of pandas' whole numbers, and so -999.0 of -999.
     further = {name.replace("−", "-") + end for name in missing or () for end in ("", ".0")}
     return text.set(text.is_in(NO_VALUE | further), None)

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic, InputError, counted, error
-from normdsl.logs import cells, stamps, times, typed, zones
+from normdsl.logs import cells, stamps, strays, times, typed, zones
 from normdsl.logs.cells import CellError, Coded, Floats, Mask
 from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.opening import reading
@@ -20,11 +20,13 @@ from normdsl.logs.sheets import Cells, Sheet, is_exact
 from normdsl.logs.stamps import Stamps
 from normdsl.logs.times import NO_TIME, Times
 from normdsl.logs.typed import Field
-from normdsl.semantics.core import Type
+from normdsl.semantics.core import DAY, Type
 from normdsl.semantics.model import Clock
 
 _SHOWN_CHARACTERS = 60
 _LEAST_DATES = 3
+# Three real dates in five have a day above 12, and no swapped one has. A few may have been typed in later.
+_SHARE_ABOVE_12 = 0.2
 EMPTY = "the empty cell"
 
 
@@ -188,7 +190,7 @@ class Column:
             result
         ):
             return result
-        known = ~result.missing()
+        known = ~result.missing() & (result.local() % DAY == 0)
         if pl.Series(result.local()[known]).n_unique() < _LEAST_DATES:
             whole = self.sheet.cells(self.place, Type.TIME)
             if not (by_type and isinstance(whole, pl.Series) and typed.are_timestamps(whole)):
@@ -207,10 +209,9 @@ class Column:
 
     def _written_times(self) -> Times:
         form, layers = self.sheet.form, self._layers(Type.TIME)
-        parsed = {field: self._parsed(layer, field) for field, layer in layers.items()}
-        read = {field: self._layer_times(layer) for field, layer in parsed.items()}
-        if isinstance(texts := parsed.pop(Field.TEXT, None), Stamps) and texts.fit_one_order():
-            self._refuse_half_converted([read[field] for field in parsed])
+        read = {field: self._layer_times(self._parsed(layer, field)) for field, layer in layers.items()}
+        if Field.TEXT in read:
+            self._refuse_half_converted()
         result = times.overlaid(list(read.values()))
         times.refuse_dateless(result)
         if form.missing and result.clock is Clock.TIMESTAMPS:
@@ -254,18 +255,35 @@ class Column:
             return Times(layer.cast(pl.Int64).fill_null(NO_TIME).to_numpy(), Clock.WHOLE)
         return times.from_numbers(self._numbers(layer), form.date_format)
 
-    def _refuse_half_converted(self, layers: list[Times]) -> None:
-        """A spreadsheet that expects the other order swaps the dates that it can, and leaves the rest as text."""
-        converted = times.overlaid(layers) if layers else None
-        if converted is None or converted.clock is Clock.WHOLE:
+    def _refuse_half_converted(self) -> None:
+        """A spreadsheet that expects the other order swaps the dates that it can, and leaves the rest as text.
+
+        The signs of that are sought in the whole column, since a filter may have left none.
+        """
+        layers = replace(self, rows=None)._layers(Type.TIME)
+        texts = self._parsed(layers.pop(Field.TEXT), Field.TEXT)
+        if not (isinstance(texts, Stamps) and texts.fit_one_order() and layers):
             return
-        dates = zones.as_datetimes(converted.local()).dt
-        if not (dates.day() > 12).any():
+        read = (self._parsed(layer, field) for field, layer in layers.items())
+        local = np.maximum.reduce([self._local_times(layer) for layer in read])
+        days = np.unique(local[local != NO_TIME] // DAY)
+        real = zones.as_datetimes(days[~strays.are_placeholder_days(days)] * DAY)
+        if (real.dt.day() > 12).sum() <= _SHARE_ABOVE_12 * real.len():
+            dates = zones.as_datetimes(
+                local if self.rows is None else np.append(local, NO_TIME)[self.rows]
+            ).dt
             cells.refuse(
-                (dates.day() != dates.month()).fill_null(False).to_numpy(),
+                ((dates.day() != dates.month()) & (dates.day() <= 12)).fill_null(False).to_numpy(),
                 "is a date cell among dates that are text, so a spreadsheet may have swapped its day and month",
                 "use the original export, or import it again with this column as text",
             )
+
+    def _local_times(self, layer: Cells) -> NDArray[np.int64]:
+        """A layer's timestamps as written. It has none if it has a fault, which matters only in a row that is kept."""
+        with suppress(CellError):
+            if (read := replace(self, rows=None)._layer_times(layer)).clock is Clock.TIMESTAMPS:
+                return read.local()
+        return np.full(len(self.sheet), NO_TIME)
 
     def with_clock(self, clock: Column) -> pl.Series:
         """This column of dates, each with the time of day beside it. A date that has none stays bare."""
@@ -273,6 +291,8 @@ class Column:
             clock._refuse_fractions()
         # Access writes a time of day as one on its day 0.
         hours = " " + clock.texts().str.replace(r"^1899-12-3\d[ T]", "")
+        # A spreadsheet keeps 24:00 as its day 1.
+        hours = hours.str.replace(r"^ (1900-01-01|1904-01-02)( 00:00:00)?$", " 24:00")
         hours = hours.set(cells.tidy(hours, self.sheet.form.missing).is_null(), "")
         column = self._cells(Type.TIME)
         parts = typed.fields(column) if isinstance(column, pl.Series) else {}

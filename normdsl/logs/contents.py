@@ -20,7 +20,7 @@ from normdsl.logs.headers import loose
 from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.layout import Layout
 from normdsl.logs.missing import NO_TEXT, PERHAPS_NO_TEXT
-from normdsl.logs.rows import Rows, joined, spelt_as
+from normdsl.logs.rows import Rows, joined
 from normdsl.logs.times import Times
 from normdsl.semantics.core import Type
 from normdsl.semantics.model import StateDecl, Vocabulary, fold
@@ -45,7 +45,11 @@ def _refuse_two_spellings(columns: Columns, among: Collection[str] | None) -> No
         for code, written in sorted(enumerate(coded.values), key=lambda entry: entry[1]):
             name = written.strip()
             other = spellings.setdefault(fold(name), name)
-            if name != other and name.lower() == other.lower() and (among is None or fold(name) in among):
+            if (
+                name != other
+                and name.casefold() == other.casefold()
+                and (among is None or fold(name) in among)
+            ):
                 problem = f"differs only in letter case from `{other}`, and a Declare model would merge them"
                 advice = (
                     "rename one; or, if they are one, check the `.norm` file that `normdsl convert` prints"
@@ -53,12 +57,16 @@ def _refuse_two_spellings(columns: Columns, among: Collection[str] | None) -> No
                 raise column.error(int((coded.codes == code).argmax()), problem, advice)
 
 
-def _one_spelling(states: Sequence[Labels]) -> list[Labels]:
-    """The text states over one list of words, in which a member of staff is one word however its number is stored."""
+def _one_spelling(states: Sequence[Labels], named: Collection[str]) -> list[Labels]:
+    """The text states over one list of words, in which a member of staff is one word however its number is stored.
+
+    A spelling that a norm has `named` stays as it is.
+    """
     words = [word for state in states for word in state.names]
     respelt = []
     for state in states:
         numbers = ids.as_one_number(words, pl.Series(state.names, dtype=pl.String))
+        numbers = {word: number for word, number in numbers.items() if word not in named}
         respelt.append(
             Labels(state.codes, [numbers.get(word, word) for word in state.names]) if numbers else state
         )
@@ -220,7 +228,7 @@ class Contents:
             raise error(f"{self._rows.name} has no column `{state.column}`", state.span, advice)
         return columns
 
-    def states(self, states: Sequence[StateDecl]) -> States:
+    def states(self, states: Sequence[StateDecl], named: Collection[str]) -> States:
         columns = {}
         problems: list[Diagnostic] = []
         for state in states:
@@ -231,7 +239,7 @@ class Contents:
         if problems:
             raise InputError(*problems)
         names = [state.name for state in states if state.type is Type.TEXT]
-        labels = _one_spelling([self._rows.values(columns[name], self._missing) for name in names])
+        labels = _one_spelling([self._rows.values(columns[name], self._missing) for name in names], named)
         texts = dict(zip(names, labels, strict=True))
         values, offsets, bare = {}, {}, {}
         for state in states:
@@ -269,7 +277,7 @@ class Contents:
         for columns in groups:
             for start, column in zip(accumulate(map(len, self._parts), initial=0), columns, strict=False):
                 if column and column.sheet.form.missing is None:
-                    codes = spelt_as(column.coded().values, PERHAPS_NO_TEXT.difference(named))
+                    codes = cells.spelt_as(column.coded().values, PERHAPS_NO_TEXT.difference(named))
                     if codes.any():
                         found.append(start + np.flatnonzero(column.coded().spread(codes, False)))
         return np.unique(np.concatenate(found))

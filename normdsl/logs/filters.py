@@ -92,17 +92,21 @@ def _terms(node: ast.Expr) -> Iterator[ast.Expr]:
         yield from _terms(part)
 
 
-def _are_missing(texts: pl.Series, column: Column, spellings: frozenset[str]) -> Mask:
-    """Which texts are blank, or are among these spellings of a missing value or those that the table lists."""
-    missing = ["", *spellings, *(column.sheet.form.missing or ())]
-    return texts.str.normalize("NFKC").str.strip_chars().str.to_lowercase().is_in(missing).to_numpy()
-
-
 def _holds_times(column: Column, text: ast.Text) -> bool:
     """Whether a column that is tested for a text has dates, or numbers that its date format makes dates of."""
-    if (kind := column.kind()) is Type.NUMBER and column.sheet.form.date_format:
-        return re.match(stamps.DATE, text.text.strip().lower()) is not None
-    return kind is Type.TIME
+    kind = column.kind()
+    if kind is Type.TIME or not re.match(stamps.DATE, text.text.strip().lower()):
+        return kind is Type.TIME
+    if kind is Type.NUMBER:
+        return bool(column.sheet.form.date_format)
+    # One slip among dates is a fault to name, and does not make texts of them.
+    written = cells.tidy(column.coded().values, column.sheet.form.missing).drop_nulls()
+    return 2 * written.str.contains(stamps.DATE).sum() > written.len()
+
+
+def _are_missing(texts: pl.Series, column: Column, spellings: frozenset[str]) -> Mask:
+    """Which texts are blank, or are among these spellings of a missing value or those that the table lists."""
+    return cells.spelt_as(texts, ["", *spellings, *(column.sheet.form.missing or ())])
 
 
 def _known(column: Column) -> Mask:
@@ -147,8 +151,9 @@ def _labels(column: Column) -> Labels:
 class Filter:
     """A column is read as what it is compared with: a number, a text, a time, or a bool where it stands alone."""
 
-    def __init__(self, table: Table, length: int) -> None:
-        self._table, self._length = table, length
+    def __init__(self, table: Table, length: int, time: Column | None) -> None:
+        """`time` is the table's own column of times, which may be written as numbers."""
+        self._table, self._length, self._time = table, length, time
         self.notes: list[Diagnostic] = []
 
     def truth(self, node: ast.Expr) -> pl.Series:
@@ -190,7 +195,7 @@ class Filter:
         if len(texts) < len(patterns):
             raise error("a pattern is a quoted text", patterns[0].span, _HELP)
         matches = self._texts(column, matcher(texts).match)
-        if not matches.any():
+        if self._length and not matches.any():
             message = f"no text in column `{column.name}` of {self._table.name} matches this"
             advice = "a pattern matches a whole text, and `*` is any run of characters"
             self.notes.append(Diagnostic(message, patterns[0].span, advice, "warning"))
@@ -238,15 +243,21 @@ class Filter:
         Those may be empty, have a slip in them, or be written as numbers.
         """
         nodes = {column_name(node): node for side in (left, right) for node in _terms(side)}
-        kinds = {
-            name: column.kind() for name, node in nodes.items() if name and (column := self._column(node))
-        }
-        dated = {name for name, kind in kinds.items() if kind is Type.TIME}
-        others = [name for name in kinds if name not in dated]
-        for timed in (dated.union(more) for count in range(3) for more in combinations(others, count)):
+        columns = {name: column for name, node in nodes.items() if name and (column := self._column(node))}
+        dated = {name for name, column in columns.items() if column.kind() is Type.TIME}
+        others = [name for name in columns if name not in dated]
+        own = {name for name in others if self._is_own_time(columns[name])}
+        choices = [dated.union(more) for count in range(3) for more in combinations(others, count)]
+        for timed in sorted(choices, key=lambda choice: not own <= choice):
             if (kind := _type(left, timed)) and kind is _type(right, timed):
                 return timed
         return dated
+
+    def _is_own_time(self, column: Column) -> bool:
+        time = self._time
+        if time is None or not time.sheet.form.date_format:
+            return False
+        return column.sheet is time.sheet and column.place == time.place
 
     def _long_numbers(self, *sides: ast.Expr) -> list[pl.Series] | None:
         """Each side as integers, if both are whole columns or constants, and some are too long for floats."""
@@ -273,7 +284,7 @@ class Filter:
 
     def _is_text(self, column: Column, text: ast.Text) -> pl.Series:
         equal = self._texts(column, fold(text.text).__eq__)
-        if not equal.any():
+        if self._length and not equal.any():
             message = f"column `{column.name}` of {self._table.name} never has this value"
             advice = suggest(text.text, column.labels().names[:10_000])
             if _are_missing(pl.Series([text.text]), column, NO_TEXT)[0]:

@@ -36,10 +36,7 @@ _UNREAD = {
         'export a table, as in `sqlite3 -header -csv FILE "select * from events" > log.csv`',
     ),
     rb"ARROW1\0": ("an Arrow or Feather file", "save it as Parquet, or pass it from Python as a frame"),
-    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": (
-        "a packed file",
-        "unpack it first or, if it is gzipped, end its name in `.gz`",
-    ),
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": ("a packed file", "unpack it first"),
 }
 _START_BYTES = 256
 

@@ -92,9 +92,17 @@ class PandasSheet(Sheet):
         super().__init__(name, [str(column) for column in self._frame.columns], form)
 
     def read(self, places: Sequence[int], rows: Indices | slice | None = None) -> list[pl.Series]:
-        chosen = slice(None) if rows is None else rows
         with reading(self.name, "a column cannot be read"), _any_zone():
-            return [_from_pandas(self._frame.iloc[chosen, place]) for place in places]
+            return [_at(self._frame.iloc[:, place], rows) for place in places]
+
+
+def _at(column: Any, rows: Indices | slice | None) -> pl.Series:
+    try:
+        chosen = column if rows is None else column.iloc[rows]
+    except (NotImplementedError, ValueError):
+        # pandas cannot pick rows of some types, such as Arrow's string views.
+        return _from_pandas(column)[rows]  # type: ignore[index]
+    return _from_pandas(chosen)
 
 
 def _from_pandas(column: Any) -> pl.Series:

@@ -22,7 +22,7 @@ from normdsl.semantics.model import NormSet, StateDecl, Vocabulary, fold
 
 @dataclass(frozen=True)
 class Needs:
-    """What a set of norms asks of a log. `named` are the codes such as `NA` that they take for real."""
+    """What a set of norms asks of a log. `named` are the codes such as `NA` or `1.0` that they take as written."""
 
     declared: tuple[str, ...]
     actions: frozenset[str]
@@ -34,13 +34,14 @@ class Needs:
     def of(norms: NormSet) -> Needs:
         nodes = {node for norm in norms for node in norm.nodes}
         states = {node.name for node in nodes if isinstance(node, core.State)}
-        texts = [node.value for node in nodes if isinstance(node, core.Const)]
+        texts = [node.value for node in nodes if isinstance(node, core.Const) and isinstance(node.value, str)]
+        texts += map(fold, norms.vocabulary.roles)
         return Needs(
             tuple(norms.vocabulary.actions),
             frozenset(node.name for node in nodes if isinstance(node, core.Action)),
             tuple(state for state in norms.vocabulary.states.values() if state.name in states),
             any(isinstance(node, core.Role | core.Agents) for node in nodes),
-            PERHAPS_NO_TEXT.intersection([*texts, *map(fold, norms.vocabulary.roles)]),
+            frozenset(text for text in texts if text in PERHAPS_NO_TEXT or text.endswith(".0")),
         )
 
     def columns(self, table: Settings) -> dict[str, core.Type]:
@@ -133,7 +134,7 @@ class Grouping:
         contents = self.contents if layout is self._layout else Contents(rows, layout)
         if Reading.CODES_MISSING in reading:
             contents = Contents(rows, layout, NO_TEXT | (PERHAPS_NO_TEXT - needs.named))
-        states = contents.states(needs.states)
+        states = contents.states(needs.states, needs.named)
         end, end_offset = rows.end or (int(layout.time.values.max()), 0)
         offset = layout.time.offset
         histories = Histories(

@@ -12,11 +12,17 @@ from normdsl.semantics.model import fold
 # What may stand between a name's words. Joining files leaves their byte order marks, which hide a first quote.
 GAPS = '[\\s_"\ufeff-]+'
 _HEADER_ROWS = 50
+_DATE = re.compile(r"\d+[-/.:]\d+[-/.: ]\d")
 
 
 def loose(name: str) -> str:
     """A column's name, whatever its letter case and whatever stands between its words."""
     return re.sub(GAPS, "", fold(name))
+
+
+def cell_text(cell: Any) -> str | None:
+    """A workbook's cell as a name, in which a year is no float."""
+    return cell if cell is None or isinstance(cell, str) else str(cell).removesuffix(".0")
 
 
 def find_header(rows: Sequence[Sequence[str | None]], expected: Collection[str]) -> int | None:
@@ -66,11 +72,14 @@ class Headers:
         self.count = 0
 
     def is_header(self, cells: Sequence[Any]) -> bool:
-        """Whether a row is mostly the names of columns, and has no number or date."""
+        """Whether a row is mostly the names of columns, and has no date. A new name may be a number, as a year is."""
+        numbers = 0
         for cell in cells:
             if cell and (not isinstance(cell, str) or (cell[0].isdigit() and cell not in self._columns)):
-                return False
-        written = [loose(cell or "") for cell in cells]
+                numbers += 1
+                if 2 * numbers >= len(cells) or not isinstance(cell, str | float) or _DATE.match(str(cell)):
+                    return False
+        written = [loose(cell_text(cell) or "") for cell in cells]
         names = set(written) - {""}
         known = len(names & self._names)
         if known < 2 or 2 * known <= min(len(names), len(self._names)):

@@ -18,6 +18,7 @@ from normdsl.diagnostics import error, suggest
 
 # A panic is no `Exception`, so it has to be named.
 POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_GZIP = b"\x1f\x8b"
 
 
 @contextmanager
@@ -42,6 +43,7 @@ class File:
 
     path: Path
     piped: bytes | None = None
+    gzipped: bool = False
 
     @staticmethod
     def at(path: Path) -> File:
@@ -51,14 +53,14 @@ class File:
                 raise error("there is no such file", str(path), suggest(path.name, nearby))
             if path.is_fifo():
                 data = path.read_bytes()
-                return File(path, gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
+                return File(path, gzip.decompress(data) if data.startswith(_GZIP) else data)
             if not path.is_file():
                 raise error("this is neither a file nor a pipe", str(path), "name one table's file")
         # Polars takes no other name.
         whole = str(path.absolute())
         if (shown := whole.encode(errors="replace").decode()) != whole:
             raise error("this path is not UTF-8", shown, "rename the file or its folder")
-        return File(path)
+        return File(path, gzipped=File(path).read_bytes(2) == _GZIP)
 
     def __str__(self) -> str:
         return str(self.path)
@@ -70,7 +72,7 @@ class File:
 
     @contextmanager
     def open_bytes(self) -> Iterator[IO[bytes]]:
-        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
+        opener = gzip.open if self.gzipped else open
         with (
             reading(self.path),
             opener(self.path, "rb") if self.piped is None else io.BytesIO(self.piped) as file,

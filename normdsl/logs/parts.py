@@ -73,7 +73,7 @@ class Part:
         for lookup in settings.lookups:
             self._look_up(sources, lookup)
         for formula in settings.where:
-            row_filter = Filter(self.table, len(self))
+            row_filter = Filter(self.table, len(self), self.column("time"))
             truth = row_filter.truth(formula)
             self.notes += row_filter.notes
             unknown = f" ({truth.null_count():,} for a missing value)" if truth.has_nulls() else ""

@@ -5,6 +5,7 @@ Such a file is valid CSV, so only the cell's text can tell it from a note of sev
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ import polars as pl
 
 # A cell is taken for rows if this share of its lines are as wide as rows, since a few rows may be short.
 _SHARE_OF_ROWS = 0.75
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ class RowForm:
             return opens_alone and closes_alone and len(row) < self.widths.start <= widths[0]
         if opens_alone and closes_alone and closes_at >= place:
             return True
+        # Rows of a log with dates have dates, and a list of codes has none.
+        if not _DATE.search(text) and any(map(_DATE.match, row)):
+            return False
         inner = [
             width in self.widths
             for width, line in zip(widths[1:-1], lines[1:-1], strict=True)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import chain, islice, repeat
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import polars as pl
 from pydantic_core import from_json
@@ -21,14 +21,9 @@ from normdsl.logs.opening import File
 from normdsl.logs.sheets import SAMPLE_ROWS, Format, RowsSheet, Sheet
 
 _Record = dict[str, Any]
+# The keys that lead to a column's values.
+_Path = tuple[str, ...]
 _ROW_HELP = 'write a row as {"column": value}; in pandas, use `to_json(orient="records")`'
-
-
-class _Path(NamedTuple):
-    """The keys that lead to a column's values, and whether some rows have a record there, with columns of its own."""
-
-    keys: tuple[str, ...]
-    has_records: bool
 
 
 def read_json(file: File, form: Format, expected: Collection[str]) -> Sheet:
@@ -42,6 +37,8 @@ def read_json(file: File, form: Format, expected: Collection[str]) -> Sheet:
         records = _unwrapped(values[0], file, form, expected, notes)
     else:
         records = values
+    if not records:
+        raise error("this JSON has no records", str(file))
     count, are_values = len(records), len(records) == len(values) and records[0] is values[0]
 
     def where(row: int) -> str:
@@ -57,7 +54,7 @@ def read_json(file: File, form: Format, expected: Collection[str]) -> Sheet:
     def column(place: int, rows: Sequence[_Record]) -> pl.Series:
         return typed.from_values(_cells(rows, columns[place]))
 
-    sheet = RowsSheet(str(file), [".".join(paths[0].keys) for paths in columns], records, column, form, where)
+    sheet = RowsSheet(str(file), [".".join(paths[0]) for paths in columns], records, column, form, where)
     sheet.notes += notes
     return sheet
 
@@ -108,15 +105,19 @@ def _unwrapped(
     names = set(map(loose, expected))
     own = (key for key, value in top.items() if not isinstance(value, dict | list))
     arrays = dict(_arrays(top, ""))
+    own_names = len(names.intersection(map(loose, own)))
+    # An array fits if its records have some of the log's names, and no fewer than the object has itself.
     fitting = [
-        key for key, records in arrays.items() if names & {loose(k) for r in records[:SAMPLE_ROWS] for k in r}
+        key
+        for key, records in arrays.items()
+        if len(names & {loose(k) for r in records[:SAMPLE_ROWS] for k in r or ()}) >= max(own_names, 1)
     ]
     if form.sheet is not None and arrays:
         fitting = [key for key in arrays if loose(key) == loose(form.sheet)]
         if not fitting:
             fix = suggest(form.sheet, arrays, f"it has {listed(arrays)}")
             raise error(f"this JSON has no array of records `{form.sheet}`", str(file), fix)
-    if not fitting and not names.isdisjoint(map(loose, own)):
+    if not fitting and own_names:
         return [top]
     if len(choices := fitting or list(arrays)) > 1:
         raise error(
@@ -129,7 +130,7 @@ def _unwrapped(
             notes.append(Diagnostic(f"read only the records in `{choices[0]}`", str(file), severity="note"))
         return arrays[choices[0]]
     if [] in top.values():
-        raise error("this JSON has no records", str(file))
+        return []
     if any(isinstance(value, list) for value in top.values()) or _is_by_row_numbers(top):
         raise error("this JSON is one object, with no array of records in it", str(file), _ROW_HELP)
     return [top]
@@ -146,7 +147,7 @@ def _arrays(record: _Record, prefix: str) -> Iterator[tuple[str, list[_Record]]]
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _arrays(value, f"{prefix}{key}.")
-        elif isinstance(value, list) and set(map(type, value)) == {dict}:
+        elif isinstance(value, list) and set(map(type, value)) - {type(None)} == {dict}:
             yield prefix + key, value
 
 
@@ -156,9 +157,9 @@ def _paths(records: Sequence[_Record], nested: bool) -> Iterator[_Path]:
     for key in keys:
         types = set(map(type, map(dict.get, records, repeat(key)))) if nested else set()
         if dict not in types or types - {dict, type(None)}:
-            yield _Path((key,), dict in types)
+            yield (key,)
         if dict in types:
-            yield from (path._replace(keys=(key, *path.keys)) for path in _paths(_inner(records, key), True))
+            yield from ((key, *path) for path in _paths(_inner(records, key), True))
 
 
 def _inner(records: Sequence[_Record], key: str) -> list[_Record]:
@@ -167,10 +168,8 @@ def _inner(records: Sequence[_Record], key: str) -> list[_Record]:
 
 def _cells(records: Sequence[_Record], paths: Sequence[_Path]) -> list[Any]:
     """Each record's value at the first of these paths that has one."""
-    (keys, has_records), *others = paths
+    keys, *others = paths
     values = list(map(dict.get, reduce(_inner, keys[:-1], records), repeat(keys[-1])))
-    if has_records:
-        values = [None if type(value) is dict else value for value in values]
     if others:
         values = [
             new if old is None else old for old, new in zip(values, _cells(records, others), strict=True)
@@ -183,7 +182,7 @@ def _merged(paths: Iterator[_Path], records: Sequence[_Record]) -> list[list[_Pa
     columns: list[list[_Path]] = []
     by_name: dict[str, list[_Path]] = {}
     for path in paths:
-        alike = by_name.setdefault(".".join(path.keys).strip().casefold(), [])
+        alike = by_name.setdefault(".".join(path).strip().casefold(), [])
         if alike and any(
             old is not None and new is not None
             for old, new in zip(_cells(records, alike), _cells(records, [path]), strict=True)

@@ -10,7 +10,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic, InputError, counted, error
@@ -189,7 +188,7 @@ class Rows:
         for part, column in zip(self.parts, columns, strict=True):
             labels = part.labels(column)
             if column is not None:
-                gaps = spelt_as(column.coded().values, {*missing, *(column.sheet.form.missing or ())})
+                gaps = cells.spelt_as(column.coded().values, {*missing, *(column.sheet.form.missing or ())})
                 names = (
                     np.where(gaps, "", np.array(labels.names, object)).tolist()
                     if gaps.any()
@@ -262,8 +261,3 @@ class Rows:
 def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """The tables' values, one after another."""
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
-
-def spelt_as(texts: pl.Series, spellings: Collection[str]) -> Mask:
-    """Which texts are among some folded spellings."""
-    return texts.str.strip_chars().str.to_lowercase().is_in(set(spellings)).to_numpy()

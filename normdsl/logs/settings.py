@@ -8,12 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-import polars as pl
-
 from normdsl.diagnostics import Diagnostic, InputError, Span, error, listed, suggest
 from normdsl.logs.doubts import Cause
 from normdsl.logs.sheets import Format
 from normdsl.logs.times import EPOCHS, ORDERS
+from normdsl.logs.typed import fixed_offset, is_zone
 from normdsl.semantics.model import fold
 from normdsl.semantics.show import show_text
 from normdsl.syntax import ast
@@ -232,12 +231,11 @@ def _checked(key: str, given: Given) -> Given:
         except LookupError:
             raise error(f"there is no encoding `{text}`", given.span, "try `cp1252` or `utf-16`") from None
         text = "utf-8-sig" if codecs.lookup(text).name == "utf-8" else text
-    if key == "timezone":
-        try:
-            pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(text)
-        except pl.exceptions.PolarsError:
-            import zoneinfo
+    if key == "timezone" and fixed_offset(text) is None and not is_zone(text):
+        import zoneinfo
 
-            fix = suggest(text, zoneinfo.available_timezones(), "write one such as `Europe/Amsterdam`")
-            raise error(f"there is no time zone `{text}`", given.span, fix) from None
+        fix = suggest(
+            text, zoneinfo.available_timezones(), "write one such as `Europe/Amsterdam` or `+05:30`"
+        )
+        raise error(f"there is no time zone `{text}`", given.span, fix)
     return replace(given, text=text)

@@ -42,7 +42,7 @@ _STAMP = re.compile(f"(?P<date>{DATE})(?P<clock>{_CLOCK})?(?P<zone>{_ZONE})", _F
 _HOUR = re.compile(r"%[-_0]?[HIklTRrXcs]")
 # A date with no space in it, and a clock that has few distinct values.
 _DAY_AND_CLOCK = re.compile(r"(\S+) (%-?[HI].%M(?:.%S)?(?: ?%p)?)")
-_24_00 = r"(\d[Tt ,_]+|\d{4}:)24([:.]?00(?:[:.]?00(?:[.,]0+)?)?(?:$| ?[-+A-Za-z]))"
+_24_00 = r"(\d[Tt ,_]+|\d{4}:|^\d{8})24([:.]?00(?:[:.]?00(?:[.,]0+)?)?(?:$| ?[-+A-Za-z\[(]))"
 # Spellings that strptime does not know, and the same in those that it does.
 _RESPELLINGS = {
     "−": "-",
@@ -188,17 +188,19 @@ def _by_shape(written: pl.Series, filled: pl.Series, date_format: str | None) ->
     local, offset = np.full(texts.len(), NO_TIME), np.full(texts.len(), NO_OFFSET, np.int32)
     flags = filled.to_numpy() * UNREAD
     table = pl.DataFrame({"shape": texts.str.replace_many(list("123456789"), ["0"] * 9)}).with_row_index()
+    table = table.with_columns(ends_day=written.str.contains(_24_00))
     dated = texts.str.contains(r"\d" if is_pattern(date_format) else f"(?i){DATE}")
-    for shape, group in table.filter(filled & dated).group_by("shape").all().iter_rows():
+    for shape, ends_day, group in (
+        table.filter(filled & dated).group_by("shape", "ends_day").all().iter_rows()
+    ):
         rows = np.array(group)
         for layout in _layouts(shape, date_format):
-            part = _by_layout(texts.gather(rows), layout)
+            part = _by_layout(texts.gather(rows), layout._replace(flags=layout.flags | END_OF_DAY * ends_day))
             read = part.local != NO_TIME
             done, rows = rows[read], rows[~read]
             local[done], offset[done], flags[done] = part.local[read], part.offsets()[read], part.flags[read]
             if len(rows) == 0:
                 break
-    flags[written.str.contains(_24_00).to_numpy() & (local != NO_TIME)] |= END_OF_DAY
     return Stamps(local, offset, flags)
 
 
@@ -291,7 +293,7 @@ def _by_layout(texts: pl.Series, layout: _Layout | None) -> Stamps:
             local = _local_times(heads, layout.pattern)
     if layout is None or local is None:
         return Stamps(np.full(texts.len(), NO_TIME), None, np.zeros(texts.len(), np.uint8))
-    offset = np.zeros(texts.len(), np.int32) if "%s" in layout.pattern else None
+    offset = np.zeros(texts.len(), np.int32) if re.search("%s|UTC|GMT", layout.pattern) else None
     flags = np.full(texts.len(), layout.flags)
     if local.min(initial=0) < _YEAR_1000:
         # Polars takes a year of two digits for one of the first century, and no year for the year 1.
@@ -324,8 +326,9 @@ def _offsets(zones: Coded, local: NDArray[np.int64], flags: NDArray[np.uint8]) -
     offset: NDArray[np.int32] = zones.spread(fixed, NO_OFFSET)
     for code, name in named.items():
         rows = np.flatnonzero((zones.codes == code) & (local != NO_TIME))
-        first, twice = instants(local[rows], name, flags[rows] & BARE != 0)
-        offset[rows] = np.where(first == NO_TIME, NO_OFFSET, (local[rows] - first) // SECOND)
+        meant = local[rows] + (flags[rows] & END_OF_DAY != 0) * DAY
+        first, twice = instants(meant, name, flags[rows] & BARE != 0)
+        offset[rows] = np.where(first == NO_TIME, NO_OFFSET, (meant - first) // SECOND)
         flags[rows[twice]] |= TWICE
     return offset
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from normdsl.logs.cells import Mask
 from normdsl.logs.histories import Indices
 from normdsl.semantics.core import DAY
 from normdsl.semantics.model import Clock
@@ -19,16 +20,17 @@ from normdsl.semantics.model import Clock
 _YEAR = 365 * DAY
 # A gap this long is enough in a log that is large beside the rows beyond it; a smaller log needs the longer one.
 SHORTEST_GAP, SHORTEST_GAP_IN_A_SMALL_LOG = 2 * _YEAR, 9 * _YEAR
-# How many times a gap must exceed the widest among the usual rows, so that a sparse log has no strays.
-OVER_OTHER_GAPS = 10
+# How many times a gap must exceed the widest among the usual rows, so that a sparse log has no strays; and the
+# widest among the last few of them, so that a log which thins out has none.
+OVER_OTHER_GAPS, OVER_GAPS_IN_THE_TAIL = 10, 3
 # Whole numbers have no years to go by, so there a gap must be this many times the usual stretch.
 OVER_A_STRETCH_OF_NUMBERS = 100
-# "A few" is one row in so many, or else the rows of so many dates.
-ROWS_FOR_EACH_STRAY, FEW_DATES = 50, 3
+# "A few" is one row in so many, beyond the shorter gap and beyond the longer. Or else it is so many lone times.
+ROWS_FOR_EACH_STRAY, ROWS_FOR_EACH_FAR_STRAY, FEW_TIMES = 50, 20, 3
 
 _SIGNIFICANT_BITS = 16
-# Systems write 1970-01-01 for "unknown" or "not yet", or the turn of a year up to 1900 or from 2099 on.
-_LAST_OF_1900, _LAST_OF_2099 = -25_203, 47_481
+# Systems write their day 0 for "unknown", and a far New Year for "not yet". A zone may move either by a day.
+_EPOCH_YEARS, _LAST_EARLY_YEAR, _FIRST_LATE_YEAR = (1960, 1970, 1980, 2000), 1904, 2099
 
 
 @dataclass(frozen=True)
@@ -89,15 +91,35 @@ def usual_stretch(census: pl.DataFrame, clock: Clock) -> Stretch:
     return stretch
 
 
+def are_placeholder_days(days: Indices) -> Mask:
+    """Which of these days since 1970 are well-known placeholders: the turns of certain years."""
+    soon = (days + 2).view("datetime64[D]")
+    new_year = soon.astype("datetime64[Y]")
+    year = new_year.view(np.int64) + 1970
+    known = (year <= _LAST_EARLY_YEAR) | (year >= _FIRST_LATE_YEAR) | np.isin(year, _EPOCH_YEARS)
+    marked: Mask = known & ((soon - new_year).view(np.int64) <= 2)
+    return marked
+
+
+def far_placeholders(times: Indices) -> Mask:
+    """Which timestamps are placeholders that lie far from the others."""
+    known = are_placeholder_days(times // DAY)
+    if known.all():
+        return ~known
+    real, far = times[~known], SHORTEST_GAP_IN_A_SMALL_LOG
+    return (times < real.min() - far) | (times > real.max() + far)
+
+
 def _without_placeholders(census: pl.DataFrame) -> pl.DataFrame:
     """A well-known placeholder is a stray however many rows have it, if it lies far from all the other dates."""
-    day = pl.col("group")
-    round_year = day.cast(pl.Date).dt.ordinal_day().is_in([1, 365, 366])
-    known = (day <= _LAST_OF_1900) & (round_year | (day.cast(pl.Date).dt.year() == 1899))
-    known |= (day == 0) | ((day >= _LAST_OF_2099) & round_year)
-    early = pl.col("last") < pl.col("first").filter(~known).min() - SHORTEST_GAP_IN_A_SMALL_LOG
-    late = pl.col("first") > pl.col("last").filter(~known).max() + SHORTEST_GAP_IN_A_SMALL_LOG
-    return census.filter(~(known & (early | late)).fill_null(False))
+    real = np.flatnonzero(~are_placeholder_days(census["group"].to_numpy()))
+    if len(real) == 0:
+        return census
+    gaps = census["first"].to_numpy()[1:] - census["last"].to_numpy()[:-1]
+    cuts = np.flatnonzero(gaps > SHORTEST_GAP_IN_A_SMALL_LOG) + 1
+    return census[
+        int(cuts[cuts <= real[0]].max(initial=0)) : int(cuts[cuts > real[-1]].min(initial=len(census)))
+    ]
 
 
 def _without_outliers(census: pl.DataFrame, clock: Clock) -> Stretch:
@@ -120,13 +142,20 @@ def _without_outliers(census: pl.DataFrame, clock: Clock) -> Stretch:
 def _last_usual(first: Indices, last: Indices, rows: Indices, low: int, high: int, clock: Clock) -> int:
     """The group, from `high` on, after which the rest are strays to a stretch that starts at group `low`."""
     gaps, spans = first[low + 1 :] - last[low:-1], last[low:-1] - first[low]
-    widest = np.maximum.accumulate(np.append(0, gaps))[:-1]
     beyond = rows.sum() - rows.cumsum()[low:-1]
     outnumbered = beyond * ROWS_FOR_EACH_STRAY <= rows.sum()
+    widest, widest_usual = (
+        np.maximum.accumulate(np.append(0, one))[:-1] for one in (gaps, gaps * ~outnumbered)
+    )
+    stands_out = (gaps // OVER_OTHER_GAPS > widest_usual) & (gaps // OVER_GAPS_IN_THE_TAIL > widest)
     if clock is Clock.TIMESTAMPS:
-        few = outnumbered | (np.arange(len(gaps), 0, -1) <= FEW_DATES)
-        long = gaps > np.maximum(spans, np.where(outnumbered, SHORTEST_GAP, SHORTEST_GAP_IN_A_SMALL_LOG))
+        # Times that lie together are more like a real history than like slips.
+        lone = (first[low + 1 :] == last[low + 1 :]) & (gaps > _YEAR)
+        few = np.logical_and.accumulate(lone[::-1])[::-1] & (np.arange(len(gaps), 0, -1) <= FEW_TIMES)
+        few |= beyond * ROWS_FOR_EACH_FAR_STRAY <= rows.sum()
+        apart = outnumbered & (gaps > np.maximum(spans // 2, SHORTEST_GAP))
+        apart |= few & (gaps > np.maximum(spans, SHORTEST_GAP_IN_A_SMALL_LOG))
     else:
-        few, long = outnumbered, gaps // OVER_A_STRETCH_OF_NUMBERS > spans + 1
-    cuts = np.flatnonzero((few & long & (gaps // OVER_OTHER_GAPS > widest))[high - low :])
+        apart = outnumbered & (gaps // OVER_A_STRETCH_OF_NUMBERS > spans + 1)
+    cuts = np.flatnonzero((apart & stands_out)[high - low :])
     return high + int(cuts[0]) if len(cuts) else len(rows) - 1

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Span, error
-from normdsl.logs import stamps, zones
+from normdsl.logs import stamps, strays, zones
 from normdsl.logs.cells import CellError, Floats, Mask, refuse
 from normdsl.logs.stamps import Stamps
 from normdsl.semantics.core import DAY, SECOND
@@ -22,11 +22,13 @@ NO_OFFSET = zones.NO_OFFSET
 LARGEST = 2**53
 # Placeholders such as 9999-12-31 are read, whatever their offset, though no history can hold them.
 _YEAR_10001 = 2_933_263 * DAY
-# Spreadsheets and Access keep a time of day alone as one on 30 or 31 December 1899.
-_DAY_ZERO = -25_569 * DAY
+# Access, spreadsheets and strptime keep a time of day alone as one on these days.
+_DAYS_ZERO = np.array(["1899-12-30", "1899-12-31", "1900-01-01", "1904-01-01"], "datetime64[D]").view(
+    np.int64
+)
 
 # Timestamps that are written as numbers: the microseconds in their unit, and their value at 1970-01-01.
-EPOCHS = {"epoch-s": (SECOND, 0), "epoch-ms": (1000, 0), "excel": (DAY, 25569)}
+EPOCHS = {"epoch-s": (SECOND, 0), "epoch-ms": (1000, 0), "excel": (DAY, 25569), "excel-1904": (DAY, 24107)}
 ORDERS = tuple(stamps.ORDERS)
 
 
@@ -100,11 +102,18 @@ def from_numbers(values: Floats, date_format: str | None) -> Times:
         refuse(scaled != np.floor(scaled), "is neither a whole number nor a date", advice)
         return Times(np.where(missing, NO_TIME, scaled.astype(np.int64)), Clock.WHOLE)
     # A spreadsheet's fraction of a day is only meant to the second.
-    grain = SECOND if date_format == "excel" else 1
+    grain = SECOND if unit == DAY else 1
     rounded = np.where(missing, NO_TIME, np.round(scaled / grain).astype(np.int64) * grain)
-    if date_format == "excel":
-        return Times(rounded, Clock.TIMESTAMPS, None, _marked(values == np.floor(values)))
+    if unit == DAY:
+        return Times(rounded, Clock.TIMESTAMPS, None, _whole_days(values, rounded))
     return Times(rounded, Clock.TIMESTAMPS, np.zeros(len(values), np.int32))
+
+
+def _whole_days(numbers: Floats, values: NDArray[np.int64]) -> Mask | None:
+    """Whole day numbers are bare dates, unless some other time of day is as common: then they are real midnights."""
+    whole = numbers == np.floor(numbers)
+    others = values[~whole & (values != NO_TIME)] % DAY // SECOND
+    return whole if np.count_nonzero(whole) > np.bincount(others).max(initial=0) else None
 
 
 def overlaid(layers: Sequence[Times]) -> Times:
@@ -144,13 +153,19 @@ def _all(times: Times, test: Callable[[NDArray[np.int64]], Mask]) -> bool:
 
 
 def are_midnights(times: Times) -> bool:
-    return _all(times, lambda local: local % DAY == 0)
+    """Whether all are, but for placeholders such as 9999-12-31 23:59:59."""
+
+    def at_midnight(local: NDArray[np.int64]) -> Mask:
+        passes: Mask = local % DAY == 0
+        return passes | strays.far_placeholders(local) if passes.any() and not passes.all() else passes
+
+    return _all(times, at_midnight)
 
 
 def refuse_dateless(times: Times) -> None:
-    """A time of day alone is no timestamp, though a spreadsheet may have given it its day 0."""
-    if _all(times, lambda local: (local >= _DAY_ZERO) & (local < _DAY_ZERO + 2 * DAY)) and not are_midnights(
-        times
+    """A time of day alone is no timestamp, though a program may have given it its day 0."""
+    if _all(times, lambda local: np.isin(local // DAY, _DAYS_ZERO)) and not _all(
+        times, lambda local: local % DAY == 0
     ):
         refuse(~times.missing(), *stamps.NO_DATE)
 

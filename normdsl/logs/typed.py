@@ -141,6 +141,12 @@ def is_zone(name: str) -> bool:
     return True
 
 
+def fixed_offset(zone: str) -> int | None:
+    """The seconds of a zone such as `+05:30`, which Polars does not know."""
+    parts = re.fullmatch(r"([+-])([01]\d|2[0-3]):?([0-5]\d)", zone)
+    return None if parts is None else int(parts[1] + parts[2]) * 3600 + int(parts[1] + parts[3]) * 60
+
+
 def usable(cells: pl.Series) -> pl.Series:
     """The same cells, in a type that Polars can work with."""
     dtype = cells.dtype
@@ -158,10 +164,9 @@ def usable(cells: pl.Series) -> pl.Series:
         stored = cells.ext.storage()
         return stored if stored.dtype == pl.String else mixed({Field.OTHER: stored})
     zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
-    if zone and (offset := re.fullmatch(r"([+-])(\d\d):?(\d\d)", zone)):
+    if zone and (offset := fixed_offset(zone)) is not None:
         assert isinstance(dtype, pl.Datetime)
-        ahead = timedelta(hours=int(offset[1] + offset[2]), minutes=int(offset[1] + offset[3]))
-        local = cells.to_physical().cast(pl.Datetime(dtype.time_unit)) + ahead
+        local = cells.to_physical().cast(pl.Datetime(dtype.time_unit)) + timedelta(seconds=offset)
         return mixed({Field.MOMENT: local.dt.to_string("%Y-%m-%d %H:%M:%S%.6f") + zone})
     return cells
 

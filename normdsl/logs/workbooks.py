@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import io
-import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from datetime import date, datetime, time
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -17,16 +17,13 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from normdsl.diagnostics import Diagnostic, error, listed, suggest
 from normdsl.logs import typed
-from normdsl.logs.headers import Headers, find_header, header_notes, later_header_notes, loose
+from normdsl.logs.headers import Headers, cell_text, find_header, header_notes, later_header_notes, loose
 from normdsl.logs.opening import File, first_line
 from normdsl.logs.sheets import SAMPLE_ROWS, Format, RowsSheet, Sheet
+from normdsl.logs.workbook_xml import Cell, WorkbookXml
 
-# The first and the last cell of a range, each as a row and a column.
-_Range = tuple[tuple[int, int], tuple[int, int]]
 _FAILURES = (CalamineError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, OSError, OverflowError)
 _NUMBERS = {float, date, datetime}
-_BLOCK_BYTES = 1 << 20
-_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 class _Candidate(NamedTuple):
@@ -41,16 +38,17 @@ def read_workbook(file: File, form: Format, expected: Collection[str]) -> Sheet:
     """The sheet that is named, or else the longest of those that have an expected column."""
     data = file.read_bytes()
     try:
-        is_ods, merges = _look_inside(data) if data.startswith(b"PK") else (False, True)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book, xml = CalamineWorkbook.from_filelike(io.BytesIO(data)), WorkbookXml(data)
         titles = _titles(book.sheet_names, file, form)
-        sheets = (book.get_sheet_by_name(title, load_merged_cells=merges and not is_ods) for title in titles)
+        sheets = (
+            book.get_sheet_by_name(title, load_merged_cells=xml.may_have_merges(title)) for title in titles
+        )
         found = [candidate for sheet in sheets if (candidate := _candidate(sheet, expected))]
         _, _, sheet, top, header = _chosen(found, file)
         rows = _rows(sheet)
-        merged = (
-            (list(_ods_ranges(data, sheet.name)) if is_ods else sheet.merged_cell_ranges) if merges else []
-        )
+        _restore_midnights(rows, xml.midnights(sheet.name))
+        merged = sheet.merged_cell_ranges if xml.may_have_merges(sheet.name) else None
+        merged = merged or list(xml.ods_merges(sheet.name))
     except BaseException as problem:
         # Each Rust library has a class of its own for a panic, and exports none.
         known = isinstance(problem, _FAILURES)
@@ -58,6 +56,8 @@ def read_workbook(file: File, form: Format, expected: Collection[str]) -> Sheet:
             raise
         raise error(f"the workbook cannot be read: {first_line(problem)}", str(file)) from None
 
+    if form.date_format == "excel" and xml.counts_from_1904:
+        form = replace(form, date_format="excel-1904")
     _fill(rows, (cells for cells in merged if cells[0][0] > header))
     start = sheet.start[1] if sheet.start else 0
     names = [(cell or "").strip() for cell in top[header]]
@@ -93,10 +93,7 @@ def _rows(sheet: CalamineSheet, count: int | None = None) -> list[list[Any]]:
 
 def _candidate(sheet: CalamineSheet, expected: Collection[str]) -> _Candidate | None:
     start = sheet.start[1] if sheet.start else 0
-    top = [
-        [None if cell is None else str(cell).removesuffix(".0") for cell in _plain(row[start:])]
-        for row in _rows(sheet, SAMPLE_ROWS)
-    ]
+    top = [list(map(cell_text, _plain(row[start:]))) for row in _rows(sheet, SAMPLE_ROWS)]
     if (header := find_header(top, expected)) is None:
         return None
     fits = not set(map(loose, expected)).isdisjoint(loose(cell or "") for cell in top[header])
@@ -112,7 +109,14 @@ def _chosen(found: list[_Candidate], file: File) -> _Candidate:
     return max(found, key=lambda candidate: (candidate.fits, candidate.height))
 
 
-def _fill(rows: list[list[Any]], merged: Iterator[_Range]) -> None:
+def _restore_midnights(rows: list[list[Any]], cells: Iterable[Cell]) -> None:
+    """Calamine gives a date for any whole number of days, even if the cell shows 00:00."""
+    for row, place in cells:
+        if row < len(rows) and place < len(rows[row]) and type(day := rows[row][place]) is date:
+            rows[row][place] = datetime.combine(day, time.min)
+
+
+def _fill(rows: list[list[Any]], merged: Iterable[tuple[Cell, Cell]]) -> None:
     """A cell that spans columns too stays in the first of them, or a note across a row would be its every value."""
     for (first, place), (last, _) in merged:
         if first < len(rows) and place < len(rows[first]):
@@ -134,7 +138,7 @@ def _arranged(
         if type(cells[place]) not in _NUMBERS and headers.is_header(cells):
             while not cells[-1]:
                 cells.pop()
-            headers.follow(cells, locate(number))
+            headers.follow(list(map(cell_text, cells)), locate(number))
             rows[number] = []
         elif headers.count:
             rows[number] = headers.arranged(cells)
@@ -146,52 +150,11 @@ def _column(place: int, rows: Sequence[list[Any]]) -> pl.Series:
 
 
 def _plain(cells: Sequence[Any]) -> Sequence[Any]:
-    """A formula's error is its text, as in a CSV file, but `#N/A` is an empty cell. A midnight is a date."""
-    types = set(map(type, cells))
-    if CellError in types:
-        cells = [_error_text(cell) if type(cell) is CellError else cell for cell in cells]
-    if datetime in types:
-        cells = [
-            cell.date() if type(cell) is datetime and cell.time() == time.min else cell for cell in cells
-        ]
-    return cells
+    """A formula's error is its text, as in a CSV file, but `#N/A` is an empty cell."""
+    if CellError not in set(map(type, cells)):
+        return cells
+    return [_error_text(cell) if type(cell) is CellError else cell for cell in cells]
 
 
 def _error_text(cell: CellError) -> str | None:
     return None if cell.type == CellErrorType.NA else cell.value
-
-
-def _look_inside(data: bytes) -> tuple[bool, bool]:
-    """Whether a zipped workbook is OpenDocument, and whether it may have merged cells, which are slow to find."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        names = archive.namelist()
-        if "content.xml" in names:
-            return True, _holds(archive, "content.xml", b"number-rows-spanned")
-        sheets = [name for name in names if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name)]
-        return False, not sheets or any(_holds(archive, name, b"mergeCell") for name in sheets)
-
-
-def _holds(archive: zipfile.ZipFile, name: str, word: bytes) -> bool:
-    with archive.open(name) as member:
-        tail = b""
-        while block := member.read(_BLOCK_BYTES):
-            if word in block or word in tail + block[: len(word)]:
-                return True
-            tail = block[-len(word) :]
-    return False
-
-
-def _ods_ranges(data: bytes, title: str) -> Iterator[_Range]:
-    """The cells that are merged over several rows, which calamine does not report for OpenDocument."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        content = archive.read("content.xml")
-    row = 0
-    for _, element in etree.iterparse(io.BytesIO(content), tag=f"{_TABLE}table-row", resolve_entities=False):
-        if next(element.iterancestors(f"{_TABLE}table")).get(f"{_TABLE}name") == title:
-            place = 0
-            for cell in element.iterchildren(f"{_TABLE}table-cell", f"{_TABLE}covered-table-cell"):
-                if (span := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
-                    yield (row, place), (row + span - 1, place)
-                place += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
-            row += int(element.get(f"{_TABLE}number-rows-repeated", 1))
-        element.clear()

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.logs.cells import Mask
+from normdsl.logs.typed import fixed_offset
 from normdsl.semantics.core import DAY, SECOND
 
 NO_TIME = np.iinfo(np.int64).min
@@ -26,6 +27,8 @@ def as_datetimes(values: NDArray[np.int64]) -> pl.Series:
 
 def offsets_at(values: NDArray[np.int64], zone: str) -> NDArray[np.int32]:
     """How many seconds the zone's clocks were ahead at these instants."""
+    if (offset := fixed_offset(zone)) is not None:
+        return np.full(len(values), offset, np.int32)
     local = as_datetimes(values).dt.convert_time_zone(zone).dt.replace_time_zone(None)
     return ((microseconds(local) - values) // SECOND).astype(np.int32)
 
@@ -35,6 +38,8 @@ def instants(local: NDArray[np.int64], zone: str, bare: Mask) -> tuple[NDArray[n
 
     A midnight stands for the first instant of its day, even if the clocks skipped it. A `bare` date is never twice.
     """
+    if (offset := fixed_offset(zone)) is not None:
+        return np.where(local == NO_TIME, NO_TIME, local - offset * SECOND), np.zeros(len(local), bool)
     shown = as_datetimes(local).dt
     first, last = (
         microseconds(shown.replace_time_zone(zone, ambiguous=which, non_existent="null"))

@@ -52,3 +52,24 @@ def test_what_is_listed_as_missing_is_not_known(saved, code, cells):
 def test_a_comparison_with_null_points_to_known(saved):
     path = saved("agent,ward,action\na,ICU,Give\nb,NULL,Give\n")
     assert "known(COLUMN)" in said(histories(path, before='log { where (ward != "NULL") }'))
+
+
+@pytest.mark.parametrize(
+    ("date_format", "rows"),
+    [
+        ("excel", "a,45292.3,45292\nb,45293.3,45292"),
+        ("epoch-s", "a,1704096000.5,1704096001.5\nb,1704096000.5,1704095999.5"),
+    ],
+)
+def test_numbers_that_are_compared_with_the_tables_time_are_times(saved, date_format, rows):
+    path = saved("agent,time,stop,action\n" + rows.replace("\n", ",Give\n") + ",Give\n")
+    assert kept(path, "stop >= time", date_format=date_format) == ["a"]
+
+
+def test_a_slip_does_not_make_texts_of_dates(saved):
+    path = saved("agent,stop,time,action\na,2024-01-02 10:00,1,Give\nb,2024-01-02,1,Give\nc,pending,1,Give\n")
+    assert "`pending`" in refusal(path, before='log { where (stop = "2024-01-02") }')
+
+
+def test_a_file_with_no_rows_does_not_blame_the_filter(saved):
+    assert "never has" not in refusal(saved("agent,time,action\n"), before='log { where (action = "Give") }')

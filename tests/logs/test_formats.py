@@ -1,5 +1,6 @@
 """One log, saved in many ways, gives the same histories."""
 
+import bz2
 import gzip
 import json
 import os
@@ -11,6 +12,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import xlsxwriter
 
@@ -193,8 +195,14 @@ def test_sheets_that_all_fit_need_a_choice(tmp_path):
         (CLEAN.replace("dose", "dose,dose"), "log.csv", ["2 columns are called `dose`"]),
         ((CLEAN + f"{LINES[0]}\n" * 9000).encode() + b"\xe9,,,\n", "log.csv", ["--encoding"]),
         (gzip.compress((CLEAN + f"{LINES[0]}\n" * 9000).encode())[:-20], "log.csv.gz", ["cannot be read"]),
-        (CLEAN, "log.csv.gz", ["cannot be read"]),
-        (gzip.compress(CLEAN.encode()), "log.csv", ["packed file"]),
+        (bz2.compress(CLEAN.encode()), "log.csv", ["packed file"]),
+        ("[]", "log.json", ["no records"]),
+        ('{"data": [{"agent": "a"}, null]}', "log.json", ["not a JSON object", "record 2"]),
+        (
+            '{"agent": "a", "action": "Give", "dose": {"x": 1}}\n{"dose": 1}',
+            "log.jsonl",
+            ["not single values"],
+        ),
         (b"PK\x03\x04" + bytes(26) + b"log.csv", "log.zip", ["zip archive"]),
         (b"ARROW1\0\0\xff", "log.feather", ["Feather"]),
         ('{"events": []}', "log.json", ["no records"]),
@@ -476,3 +484,50 @@ def test_a_path_that_is_not_utf8_is_named_as_the_cause(tmp_path):
     path.write_text("case,time,activity\nA,1,Go\n")
     with pytest.raises(InputError, match="path is not UTF-8"):
         normdsl.read_log(path)
+
+
+def test_a_file_is_gzipped_if_its_bytes_say_so(saved, tmp_path):
+    FRAME.write_parquet(tmp_path / "log.parquet.gz", compression="gzip")
+    assert_clean(tmp_path / "log.parquet.gz")
+    assert_clean(saved(CLEAN, "log.csv.gz"))
+    assert_clean(saved(gzip.compress(CLEAN.encode()), "log.csv"))
+
+
+def test_one_record_is_not_taken_for_the_wrapper_of_its_links(saved):
+    record = {"agent": "a", "time": 1, "action": "Give", "links": [{"agent": "b"}]}
+    assert steps(histories(saved(json.dumps(record), "log.jsonl"))) == {"a": [(1, "Give")]}
+
+
+def test_a_list_of_codes_on_its_own_line_is_no_row(saved):
+    path = saved('agent,time,action,note\na,2024-01-01,Give,"codes:\nA41,I10,E11,N17"\nb,2024-01-02,Give,\n')
+    assert histories(path).agents.to_list() == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["90d_mort", "2024"])
+def test_a_later_header_may_have_a_new_name_with_digits(saved, name):
+    path = saved(
+        "agent,time,action,dose,weight,30d_mort\na,2024-01-01,Give,5,70,0\n"
+        f"agent,time,action,weight,dose,{name}\nb,2024-01-01,Give,70,6,0\n"
+    )
+    log = histories(path, "a.dose < 10", 'log { where (action = "Give") }')
+    assert log.states["dose"].tolist() == [5, 6]
+
+
+@pytest.mark.parametrize(
+    "unread", [pd.array(["x", "x", "y"], pd.ArrowDtype(pa.string_view())), np.array([1, 1, 2], ">i4")]
+)
+def test_duplicates_are_sought_in_columns_that_pandas_cannot_index(unread):
+    frame = pd.DataFrame({"agent": "a", "time": "2024-01-01 08:00", "action": "Give", "unread": unread})
+    assert len(histories(frame, duplicates="drop")) == 2
+
+
+def test_a_text_that_a_norm_names_keeps_its_spelling(saved):
+    rules = norms('a.ward = "1.0"')
+    path = saved("agent,time,action,ward\na,1,Give,1.0\nb,1,Give,2\nc,1,Give,1\n")
+    assert normdsl.check(rules, path).verdicts["verdict"][0] == "satisfied"
+
+
+@pytest.mark.parametrize("text", ["#REF!", "STRASSE", "Straße"])
+def test_formula_errors_and_listed_texts_are_missing_in_a_text(saved, text):
+    log = histories(saved(f"agent,time,action,ward\na,1,Give,{text}\n"), "known(a.ward)", missing="Straße")
+    assert np.isnan(log.states["ward"]).all()

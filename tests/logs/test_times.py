@@ -60,7 +60,8 @@ def test_a_zone_gives_its_own_clock_to_every_time(cells, date_format):
         ("2024-03-01 10:00:00 +0100 (CET)", "2024-03-01 10:00+01:00"),
         ("Mar 1 2024 10:00:00 GMT+0545 (Nepal Time)", "2024-03-01 10:00+05:45"),
         ("2024-03-01 10:00:00 +0100 CET", "2024-03-01 10:00+01:00"),
-        ("1900-01-01T00:10:00+00:19:32", "1900-01-01 00:10+00:19:32"),
+        ("1900-06-01T00:10:00+00:19:32", "1900-06-01 00:10+00:19:32"),
+        ("2024-03-31T24:00[Europe/Paris]", "2024-04-01 00:00+02:00"),
         ("4 Sept 2024 0:30\u202fam", "2024-09-04 00:30"),
     ],
 )
@@ -128,7 +129,11 @@ MIDNIGHTS = ["2024-01-01 00:00", "2024-01-02 00:00", "2024-01-03 00:00"]
         ),
         ([20240201], {"date_format": "%Y%m%d"}, [True]),
         (["202402010000"], {"date_format": "%Y%m%d%H%M"}, None),
-        ([45323.0, 45323.5], {"date_format": "excel"}, [True, False]),
+        ([45323.0, 45324.0, 45323.5], {"date_format": "excel"}, [True, True, False]),
+        ([45323.0, 45323.5], {"date_format": "excel"}, None),
+        ([datetime(1970, 1, 1), datetime(1970, 1, 1, 8)], {}, None),
+        ([datetime(2000, 1, 1, 8), datetime(2000, 1, 2)], {}, None),
+        ([f"2024-01-0{day} 00:00:00" for day in "123"] + ["9999-12-31 23:59:59"], {}, [True] * 3 + [False]),
         ([date(2024, 1, 1), None], {}, [True, False]),
         ([datetime(2024, 1, 1), None], {}, [True, False]),
         ([datetime(2024, 1, 1), datetime(2024, 1, 1, 8)], {}, None),
@@ -284,3 +289,26 @@ def test_dates_whose_fields_have_no_fixed_width(clock):
     assert result.values.tolist() == [*meant, times.NO_TIME, instant("2024-02-03")]
     with pytest.raises(InputError, match="row 701"):
         read([*texts, "2/30/2024 8:00"])
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "meant"),
+    [
+        ("2024-01-15 03:00", {"timezone": "+05:30"}, "2024-01-15 03:00+05:30"),
+        ("2024-01-15 03:00Z", {"timezone": "-03:30"}, "2024-01-14 23:30-03:30"),
+        ("202401312400", {"date_format": "%Y%m%d%H%M"}, "2024-02-01 00:00"),
+        (
+            "Jan 15 03:00 UTC 2024",
+            {"date_format": "%b %d %H:%M UTC %Y", "timezone": "America/New_York"},
+            "2024-01-14 22:00-05:00",
+        ),
+    ],
+)
+def test_zones_and_ends_of_days_by_flags(text, flags, meant):
+    result = read([text], **flags)
+    assert (result.values[0], result.local()[0]) == (instant(meant), instant(meant[:16]))
+
+
+@pytest.mark.parametrize("day", ["1899-12-30", "1900-01-01", "1904-01-01"])
+def test_times_on_a_programs_day_zero_have_no_date(saved, day):
+    assert "has no date" in refusal(saved(f"agent,time,action\na,{day} 08:00,Give\na,{day} 09:00,Give\n"))

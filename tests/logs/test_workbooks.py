@@ -4,6 +4,7 @@ import zipfile
 from datetime import date, datetime, time
 
 import numpy as np
+import polars as pl
 import pytest
 import xlsxwriter
 
@@ -54,9 +55,32 @@ def test_a_time_of_day_alone_is_no_timestamp(book, date_1904):
     assert (log.time.tolist(), log.bare) == ([instant("2024-03-01 10:00"), instant("2024-03-09")], None)
 
 
-def test_a_midnight_is_a_bare_date(book):
-    path = book([HEADER, ["a", datetime(2024, 3, 1), "Order"], ["a", datetime(2024, 3, 1, 8), "Give"]])
-    assert histories(path).bare.tolist() == [True, False]
+@pytest.mark.parametrize("date_1904", [False, True])
+def test_a_midnight_is_a_bare_date_unless_its_cell_shows_the_time(book, date_1904):
+    times = [date(2024, 3, 1), datetime(2024, 3, 1, 8), datetime(2024, 3, 2)]
+    path = book([HEADER, *(["a", time, "Order"] for time in times)], date_1904=date_1904)
+    assert histories(path).bare.tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(("date_1904", "number"), [(False, 45292.5), (True, 43830.5)])
+def test_day_numbers_count_from_the_workbooks_own_origin(book, date_1904, number):
+    path = book([HEADER, ["a", number, "Order"]], date_1904=date_1904)
+    assert histories(path, date_format="excel").time.tolist() == [instant("2024-01-01 12:00")]
+
+
+def test_a_clock_cell_of_24_hours_ends_its_day():
+    texts = pl.DataFrame(
+        {"agent": ["a"], "date": "2024-01-31", "time": datetime(1900, 1, 1), "action": "Give"}
+    )
+    assert histories(texts, time="date+time").time.tolist() == [instant("2024-02-01 00:00")]
+
+
+def test_neither_a_filter_nor_a_placeholder_hides_swapped_dates(book):
+    rows = [HEADER, ["a", datetime(2024, 12, 1, 23, 50), "Order"], ["a", "13/01/2024 00:10", "Give"]]
+    assert "swapped" in refusal(book(rows), before='log { where (action = "Order") }')
+    assert "swapped" in refusal(book([*rows, ["a", date(9999, 12, 31), "Give"]]))
+    swapped = [["a", date(2024, month, 1), "Order"] for month in range(2, 12)]
+    assert "swapped" in refusal(book([*rows, *swapped, ["a", date(2024, 1, 20), "Give"]]))
 
 
 @pytest.mark.parametrize("flags", [{}, {"date_format": "day-first"}, {"date_format": "%d/%m/%Y %H:%M"}])
