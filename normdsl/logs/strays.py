@@ -107,7 +107,8 @@ def far_placeholders(times: Indices) -> Mask:
     if known.all():
         return ~known
     real, far = times[~known], SHORTEST_GAP_IN_A_SMALL_LOG
-    return (times < real.min() - far) | (times > real.max() + far)
+    beyond: Mask = (times < real.min() - far) | (times > real.max() + far)
+    return beyond
 
 
 def _without_placeholders(census: pl.DataFrame) -> pl.DataFrame:

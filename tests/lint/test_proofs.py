@@ -112,7 +112,7 @@ def test_a_search_that_runs_out_of_work_is_unsettled(monkeypatch):
     rules = "X -> Y", "Y -> Z", "X -> Z"
     monkeypatch.setattr("normdsl.linter.rules.implied.SET_EFFORT", 1000)
     assert linted(*rules).status == 3
-    assert linted(*rules, timeout=1e9).summary == "3 norms: 1 implied"
+    assert linted(*rules, timeout=1e9).summary == "3 norms: 1 implied (7 silenced)"
 
 
 def test_equivalent_norms_point_to_the_earliest():
