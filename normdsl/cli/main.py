@@ -1,5 +1,6 @@
 """The `normdsl` command."""
 
+import atexit
 import gc
 import sys
 import traceback
@@ -65,6 +66,8 @@ def _overview(
 def main(arguments: list[str] | None = None) -> None:
     # Imports make many objects and no garbage, and looking for some would be a tenth of a short command.
     gc.set_threshold(200_000)
+    # So would the last look for garbage as Python exits, when every file has long been closed.
+    atexit.register(gc.freeze)
     with standard_streams():
         try:
             _call(arguments)
