@@ -1,6 +1,6 @@
 """`check` with the 32 norms of std.vertigo on synthetic logs, beside hand-written Polars, Reelay and RTAMT.
 
-NORMDSL_MONITOR_PYTHON=path/to/python python -m benchmarks.check_speed [evaluation] [command] [growth]
+NORMDSL_MONITOR_PYTHON=path/to/python python -m benchmarks.check_speed [evaluation] [command] [growth] [doubt]
 """
 
 import json
@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 import normdsl
-from benchmarks import check_polars
+from benchmarks import check_polars, logs_speed
 from benchmarks.check_rules import ACTIONS
 from benchmarks.measure import NORMDSL, best_time, command_time, show_ratio
 
@@ -142,8 +142,37 @@ def growth(folder: Path) -> None:
         print(formula.format("w"), *times, sep="  ")
 
 
+def doubt(folder: Path) -> None:
+    """What the range of doubt costs, as the times of one log are written ever less exactly."""
+    norms = normdsl.parse(f"""
+        action Does({{{", ".join(logs_speed.ACTIONS)}}})
+        norm follows {{ forall a (Does(a, Task1) -> eventually[0, 1h] Does(a, Task2)) }}
+        norm precedes {{ forall a (Does(a, Task3) -> earlier Does(a, Task4)) }}
+    """)
+    events = logs_speed.events(MILLION)
+    exact, dates = (logs_speed.written(events, layout) for layout in (logs_speed.STAMP, "%F"))
+    logs = {
+        "to the second": exact,
+        "to the hour": logs_speed.written(events, "%F %H:00"),
+        "dates alone": dates,
+        "one action with dates alone": exact.with_columns(
+            time=pl.when(pl.col("action") == "Task2").then(dates["time"]).otherwise("time")
+        ),
+    }
+    path = folder / "log.csv"
+    for label, frame in logs.items():
+        frame.write_csv(path)
+        default, settled = (
+            best_time(
+                lambda keys=keys: normdsl.check(norms, normdsl.read_log(path, norms=norms, **keys)).summary
+            )
+            for keys in ({}, {"ties": "file", "duplicates": "keep", "dates": "midnight"})
+        )
+        print(f"{label}: {default:.2f} s, and {settled:.2f} s with the doubts settled", flush=True)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (evaluation, command, growth):
+        for part in (evaluation, command, growth, doubt):
             if part.__name__ in (sys.argv[1:] or [part.__name__]):
                 part(Path(scratch))
