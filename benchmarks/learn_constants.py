@@ -1,6 +1,8 @@
 """Turns each of the learner's tuned constants off, and names a test that then fails.
 
 python -m benchmarks.learn_constants [module.CONSTANT ...]
+
+Limits that only bound time and memory, such as the size of a sample, are not among them.
 """
 
 import importlib
@@ -27,6 +29,8 @@ OFF = {
     "discover._FEW_OTHERS": 0,
     "discover._ROUNDS": 1,
     "discover._TIGHT": 1,
+    "draft._CLEARLY_LESS": 0,
+    "grammar._BETTER_KEPT": 1,
     "grammar._CLEARLY": 0,
     "grammar._FEWER_EXCEPTIONS": 0,
     "grammar._KEPT_PER_IDEA": 10**6,
@@ -45,6 +49,7 @@ OFF = {
     "search._FOR_COMPLIANCE": 0,
     "search._FOR_MAJORITY": 0,
     "search._HABIT": math.inf,
+    "search._MAJORITY": 1,
     "search._MOST_COVERAGE": 1,
     "search._NEAR": 0,
     "search._PER_PART": 0.0,
@@ -76,7 +81,8 @@ def failing_test(name: str | None) -> str | None:
     """It changes the module for good, so it needs a process of its own."""
     if name:
         module, constant = name.split(".")
-        module = importlib.import_module(f"normdsl.learning.{module}")
+        package = "runs.learn" if module == "draft" else "learning"
+        module = importlib.import_module(f"normdsl.{package}.{module}")
         assert hasattr(module, constant)
         setattr(module, constant, OFF[name])
     os.environ.pop("NORMDSL_TEST_DATA", None)

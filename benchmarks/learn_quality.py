@@ -20,7 +20,7 @@ from normdsl.learning.steps import Steps
 from normdsl.runs.stages.induction import history
 
 # The learner was tuned and mended on lower seeds.
-FIRST_SEED = 9000
+FIRST_SEED = 84_000
 
 
 def _line(label: str, counts: Counter) -> str:
@@ -30,7 +30,7 @@ def _line(label: str, counts: Counter) -> str:
     return f"  {label}: {found + ', ' if counts['planted'] else ''}{false} of {counts['rows'] // counts['logs']:,} rows"
 
 
-def planted(seeds: int = 20, worlds: dict = REPORTED, **options) -> None:
+def planted(seeds: int = 15, worlds: dict = REPORTED, **options) -> None:
     for noisy in (False, True):
         print("with habit, drift, agent differences and confounding" if noisy else "plain")
         total, rates = Counter(), []

@@ -31,7 +31,7 @@ _DURATIONS = [
 ]
 _WHOLE = [
     *range(1, 9),
-    *(digits * 10**power for power in range(14) for digits in (10, 12, 15, 20, 30, 40, 60, 80)),
+    *(digits * 10**power for power in range(14) for digits in (10, 12, 15, 20, 30, 40, 50, 60, 80)),
 ]
 _BEATS = range(1, 9)
 _MOST_LENGTHS, _MOST_GAPS = 28, 40

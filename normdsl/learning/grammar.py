@@ -28,6 +28,8 @@ from normdsl.semantics.model import Clock, StateDecl
 
 # So many conditions are grown in each direction, at windows up to so many rungs of the ladder from their own.
 _SEEDS, _NEAR = 4, 3
+# A longer condition with less evidence stays in the running if it is so much better kept.
+_BETTER_KEPT = 0.05
 _FEWER_EXCEPTIONS = 2
 _CLEARLY, _MOST_STEPS = 0.05, 0.6
 _MOST_KEPT, _KEPT_PER_IDEA = 160, 6
@@ -149,7 +151,11 @@ class Grammar:
 
         def grown(seed: Tried, more: Conditions) -> list[Tried]:
             longer = (one for one in count(seed.parts, more, near(seed)) if one.raises == seed.raises)
-            return [one for one in longer if one.score > seed.score]
+            return [
+                one
+                for one in longer
+                if one.score > seed.score or one.compliance > seed.compliance + _BETTER_KEPT
+            ]
 
         def refined(seed: Tried) -> Iterator[Tried]:
             for part in seed.parts:

@@ -20,6 +20,7 @@ PLANTED = [
     ("tickets", 454, 15_000, True),
     ("factory", 204, 15_000, False),
     ("school", 654, 15_000, True),
+    ("school", 73_002, 30_000, True),
     ("factory", 257, 40_000, True),
 ]
 
@@ -133,6 +134,11 @@ def test_windows_of_a_few_shifts_are_tried():
     shifts = pl.datetime(2024, 1, 1, 6) + pl.col("t") * timedelta(hours=8)
     log = orders(0.04, 0.04, 0.9, [0.2] * 5).with_columns(t=shifts)
     assert titles(normdsl.learn(log)) == {"Scan follows Order within 1d 16h"}
+
+
+def test_five_hundred_is_a_round_length():
+    log = events(agents=12).with_columns((pl.col("time").dt.epoch("s") * 500 / (6 * 3600)).cast(int))
+    assert "No Ship within 500 time units after Hold" in titles(normdsl.learn(log))
 
 
 def test_a_deadline_that_is_met_late_is_not_read_backwards():

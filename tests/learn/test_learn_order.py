@@ -66,3 +66,12 @@ def test_a_state_that_gives_the_event_away_does_not_say_which_comes_first():
     log = cases(lambda draw: [("Open", 0), ("Assign", 0), ("Close", draw.uniform(0.1, 9))], timed=True)
     weight = pl.when(pl.col("action") == "Open").then(pl.int_range(pl.len()) % 47)
     assert not any("weight" in title for title in titles(normdsl.learn(log.with_columns(weight=weight))))
+
+
+def test_a_few_tied_rows_out_of_order_get_no_warning():
+    def course(draw):
+        return [("Open", 0), ("Assign", 0 if draw.random() < 0.05 else 0.01), ("Close", draw.uniform(0.1, 9))]
+
+    result = normdsl.learn(cases(course, timed=True).reverse())
+    assert 0.9 < result.summary.filter(title="Open comes first")["rate"].item() < 0.98
+    assert not any("usual order" in note.message for note in result.notes)
