@@ -148,6 +148,14 @@ def test_an_error_that_shows_only_in_the_next_phase_needs_no_finer_grid():
     assert error(solution, lambda x: bump(x, -0.09, 0.05, 0.05)) < 4e-3
 
 
+def test_phases_before_a_fast_drift_keep_their_fluxes_and_those_after_it_change_at_once(monkeypatch):
+    made, attempt = [], simulation._Run.solve
+    monkeypatch.setattr(simulation._Run, "solve", lambda run: made.append(set(run.central)) or attempt(run))
+    phases = [{"at": 1, "potential": "-x"}, {"at": 3, "potential": "x"}]
+    solve(**LINE, initial=PAIR, diffusion=0.001, phases=phases, duration=5)
+    assert made == [set(), {1, 2}]
+
+
 @pytest.mark.parametrize("potential", [0, "-x"])
 def test_weak_guidance_does_not_smear(potential):
     guided = {"target": {"weights": [1], "means": [3], "sds": 1}, "guidance_strength": 0.5}

@@ -41,7 +41,8 @@ def simulate(config: FieldConfig, seed: int = 0) -> Solution:
 def _solve_on(config: FieldConfig, grid: Grid, seed: int) -> Solution:
     """With Scharfetter-Gummel fluxes, and with central ones if those fail.
 
-    The guided phases change over together, and so do the others: one phase's error may show only in the next.
+    They change over from the phase that failed on. One phase's error may show only in the next, so the earlier
+    ones follow if that is not enough. Guided phases and the others change over apart.
     """
     guided = [settings.guided for settings in config.timeline()]
     central: set[int] = set()
@@ -54,9 +55,10 @@ def _solve_on(config: FieldConfig, grid: Grid, seed: int) -> Solution:
             return solution
         except SmearedError as problem:
             phase = sum(phase.at < problem.t for phase in config.phases)
-            if phase in central:
+            alike = {other for other, kind in enumerate(guided) if kind == guided[phase]}
+            if alike <= central:
                 raise
-            central |= {other for other, kind in enumerate(guided) if kind == guided[phase]}
+            central |= {other for other in alike if other >= phase or phase in central}
 
 
 def observer_for(config: FieldConfig, grid: Grid, seed: int) -> Observer:
