@@ -3,6 +3,7 @@
 import json
 import secrets
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -65,10 +66,12 @@ def fast_drift():
         )
 
 
-def random_drift(random):
-    def between(low, high):
-        return float(f"{np.exp(random.uniform(np.log(low), np.log(high))):.2g}")
+def log_uniform(random, low, high):
+    return float(f"{np.exp(random.uniform(np.log(low), np.log(high))):.2g}")
 
+
+def random_drift(random):
+    between = partial(log_uniform, random)
     speed = between(0.2, 2)
     bumps = [
         f"{between(0.1, 1)} * exp(-(x + {between(1, 6)})^2 / {between(0.08, 2)})"
@@ -100,6 +103,28 @@ def fast_drift_with_migration(seed, count=60):
         f"{count} random drifts with migration (seed {seed}), against three times the cells: "
         f"median {np.median(errors):.1e}, worst {max(errors):.1e}, {count - len(errors)} refused"
     )
+
+
+def growing_ripples(seed, count=40):
+    """A hump whose faint ripples grow into clusters as it drifts, against the same hump at rest."""
+    between, errors = partial(log_uniform, np.random.default_rng(seed)), []
+    for _ in range(count):
+        sigma, migration, height, way = (
+            between(0.2, 0.6),
+            between(0.01, 0.3),
+            between(1e-4, 0.03),
+            between(1, 8),
+        )
+        omega, diffusion = between(0.7, 1.4) / sigma, migration * between(0.03, 0.3)
+        growth = omega**2 * (migration * np.exp(-((sigma * omega) ** 2) / 2) - diffusion)
+        duration = np.log(between(0.1, 1) / height) / growth
+        keys = {"migration": migration, "diffusion": diffusion, "kernel": {"sigma": sigma, "mu": 0}, **QUIET}
+        hump = f"exp(-(X / {between(3, 4)})^2) * (1 + {height} * cos({omega} * X))"
+        keys |= {"initial": hump.replace("X", f"(x + {way})"), "duration": duration}
+        moved = simulate(FieldConfig(**keys, potential=f"-{way / duration} * x"))
+        keys |= {"initial": hump.replace("X", "x"), "cells": 3 * moved.grid.size, "tolerance": 1e-9}
+        errors.append(relative_error(moved.final, simulate(FieldConfig(**keys)).final[1::3]))
+    print(f"{count} rippled humps (seed {seed}): median {np.median(errors):.1e}, worst {max(errors):.1e}")
 
 
 def guidance(seed):
@@ -136,5 +161,6 @@ if __name__ == "__main__":
     convergence()
     fast_drift()
     fast_drift_with_migration(secrets.randbelow(10**6))
+    growing_ripples(secrets.randbelow(10**6))
     guidance(secrets.randbelow(10**6))
     experiments()
