@@ -18,7 +18,7 @@ compiled = njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"
 
 
 @compiled
-def _start(line: int, cells: int, stride: int) -> int:
+def line_start(line: int, cells: int, stride: int) -> int:
     return line // stride * stride * cells + line % stride
 
 
@@ -26,7 +26,7 @@ def _start(line: int, cells: int, stride: int) -> int:
 def gather(field: Array, line: int, stride: int, periodic: bool, padded: Array) -> None:
     """Copy a line, with two ghost cells at each end. At a wall they are reflections."""
     n = len(padded) - 4
-    source, inner = field[_start(line, n, stride) :: stride], padded[2:]
+    source, inner = field[line_start(line, n, stride) :: stride], padded[2:]
     for i in range(n):
         inner[i] = source[i]
     for i in range(2):
@@ -39,7 +39,7 @@ def _add_divergence(flux: Array, scale: float, line: int, stride: int, periodic:
     n = len(flux) - 1
     # The ends must agree to the last bit, or long steps would leak mass.
     flux[0] = flux[n] = flux[0] if periodic else 0.0
-    target = total[_start(line, n, stride) :: stride]
+    target = total[line_start(line, n, stride) :: stride]
     for i in range(n):
         target[i] += scale * (flux[i + 1] - flux[i])
 
@@ -198,7 +198,7 @@ def solve_lines(factors: Array, stride: int, values: Array) -> None:
     n = factors.shape[1]
     forward = np.empty(n)
     for line in range(len(factors)):
-        lu, cells = factors[line], values[_start(line, n, stride) :: stride]
+        lu, cells = factors[line], values[line_start(line, n, stride) :: stride]
         total = near = far = 0.0
         for k in range(1, n):
             total += cells[k - 1]

@@ -12,6 +12,7 @@ from functools import cache
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 from scipy import fft
 
 from normdsl.engines.field.fluxes import compiled
@@ -77,6 +78,9 @@ class Convolution:
             (i, length, (slice(None),) * i + (slice(self._shape[i]),)) for i, length in lengths.items()
         ]
         self._kept = tuple(map(slice, self._factors.shape[: next(iter(lengths), 0) + 1]))
+        self._line: tuple[int, NDArray[np.complex128], NDArray[np.complex128]] | None = None
+        if len(self._shape) == 1 and lengths:
+            self._line = lengths[0], np.empty(lengths[0] // 2 + 1, complex), self._factors.astype(complex)
         self._weights = self._short_weights(grid, sigma, mu)
 
     def _short_weights(self, grid: Grid, sigma: float, mu: float) -> Array | None:
@@ -93,6 +97,12 @@ class Convolution:
         """Takes and gives a flat array."""
         if self._weights is not None:
             return _weighted_sums(density, self._weights)
+        if self._line is not None:
+            # On a line, calls cost as much as sums do. NumPy's are the quicker, and take a work array.
+            length, work, factors = self._line
+            spectrum = np.fft.rfft(density, length, out=work)[: len(factors)]
+            spectrum *= factors
+            return np.fft.irfft(spectrum, length)[: len(density)]
         values = density.reshape(self._shape)
         if self._mirrors:
             values = fft.dctn(values, axes=self._mirrors)
@@ -103,15 +113,13 @@ class Convolution:
 
     def _filter(self, values: Array) -> Array:
         (first, first_length, first_inside), *others = self._ffts
-        # NumPy's transform is the quicker to call, and SciPy's the quicker over many lines.
-        real = fft if others else np.fft
-        spectrum = real.rfft(values, first_length, first)[self._kept]
+        spectrum = fft.rfft(values, first_length, first)[self._kept]
         for axis, length, _ in others:
             spectrum = fft.fft(spectrum, length, axis)
         spectrum *= self._factors
         for axis, _, inside in others:
             spectrum = fft.ifft(spectrum, axis=axis, overwrite_x=True)[inside]
-        filtered: Array = real.irfft(spectrum, first_length, first)
+        filtered: Array = fft.irfft(spectrum, first_length, first)
         return filtered[first_inside]
 
 

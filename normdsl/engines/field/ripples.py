@@ -13,7 +13,7 @@ from itertools import takewhile
 import numpy as np
 
 from normdsl.configs.field import Settings
-from normdsl.engines.field.fluxes import compiled, gather
+from normdsl.engines.field.fluxes import compiled, line_start
 from normdsl.engines.field.grid import Array, Grid
 
 # From this roughness up, the usual tolerance follows the ripples. Below it, the tolerance falls in step.
@@ -51,12 +51,12 @@ class Ripples:
 @compiled
 def _roughness(density: Array, mean: float, cells: int, stride: int, gap: int, walls: bool) -> float:
     """Fourth differences of cells `gap` apart along an axis, over the departure from uniformity."""
-    padded = np.empty(cells + 4)
+    p = np.empty((cells + gap - 1) // gap)
     rough = departure = mass = 0.0
     for line in range(len(density) // cells):
-        gather(density, line, stride, False, padded)
-        p = padded[2:-2:gap]
+        start = line_start(line, cells, stride)
         for i in range(len(p)):
+            p[i] = density[start + i * gap * stride]
             departure, mass = departure + abs(p[i] - mean), mass + p[i]
         for i in range(len(p) - 4):
             rough += abs(p[i] + p[i + 4] - 4 * (p[i + 1] + p[i + 3]) + 6 * p[i + 2])
