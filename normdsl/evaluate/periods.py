@@ -11,7 +11,7 @@ from normdsl.evaluate import bits, held
 from normdsl.evaluate.bits import Bits, Flags
 from normdsl.evaluate.timeline import latest_before
 from normdsl.evaluate.truth import Truth
-from normdsl.semantics import core, dates
+from normdsl.semantics import build, core, dates
 from normdsl.semantics.model import Clock, Every
 from normdsl.semantics.periodic import split_condition
 
@@ -39,7 +39,8 @@ class Periods:
         spell = np.searchsorted(openings, self._in_spell, side="right") - 1
         last = self._in_spell[np.searchsorted(spell, np.arange(len(openings)), side="right") - 1]
         owners = np.searchsorted(starts, last, side="right") - 1
-        stopped = ~running[last] if ended is None else ~running[last] | ended[owners]
+        closes_history = bits.unpack(evaluator.truth(build.all_of([every.stop, build.LAST])).true, self._size)
+        stopped = ~running[last] | closes_history[last] | (False if ended is None else ended[owners])
         self.left_running = np.bincount(owners[~stopped], minlength=len(starts) - 1) > 0
         ends = np.where(stopped | (not histories.timed), time[last], histories.end)
         counts = (ends - time[openings]) // every.length + 1

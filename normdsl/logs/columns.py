@@ -191,7 +191,8 @@ class Column:
         ):
             return result
         known = ~result.missing() & (result.local() % DAY == 0)
-        if pl.Series(result.local()[known]).n_unique() < _LEAST_DATES:
+        is_slice_of_dates = self.sheet.form.one_of_many and self.rows is None and known.sum() > 1
+        if not is_slice_of_dates and pl.Series(result.local()[known]).n_unique() < _LEAST_DATES:
             whole = self.sheet.cells(self.place, Type.TIME)
             if not (by_type and isinstance(whole, pl.Series) and typed.are_timestamps(whole)):
                 return result
@@ -268,7 +269,9 @@ class Column:
         local = np.maximum.reduce([self._local_times(layer) for layer in read])
         days = np.unique(local[local != NO_TIME] // DAY)
         real = zones.as_datetimes(days[~strays.are_placeholder_days(days)] * DAY)
-        if (real.dt.day() > 12).sum() <= _SHARE_ABOVE_12 * real.len():
+        # Swapped dates are spread over the months.
+        share = _SHARE_ABOVE_12 if real.dt.month().n_unique() > 2 else 0
+        if (real.dt.day() > 12).sum() <= share * real.len():
             dates = zones.as_datetimes(
                 local if self.rows is None else np.append(local, NO_TIME)[self.rows]
             ).dt

@@ -94,14 +94,13 @@ def _terms(node: ast.Expr) -> Iterator[ast.Expr]:
 
 def _holds_times(column: Column, text: ast.Text) -> bool:
     """Whether a column that is tested for a text has dates, or numbers that its date format makes dates of."""
-    kind = column.kind()
-    if kind is Type.TIME or not re.match(stamps.DATE, text.text.strip().lower()):
-        return kind is Type.TIME
-    if kind is Type.NUMBER:
-        return bool(column.sheet.form.date_format)
-    # One slip among dates is a fault to name, and does not make texts of them.
-    written = cells.tidy(column.coded().values, column.sheet.form.missing).drop_nulls()
-    return 2 * written.str.contains(stamps.DATE).sum() > written.len()
+    if (kind := column.kind()) is Type.NUMBER and column.sheet.form.date_format:
+        return _is_date(text)
+    return kind is Type.TIME
+
+
+def _is_date(text: ast.Text) -> bool:
+    return re.match(stamps.DATE, text.text.strip().lower()) is not None
 
 
 def _are_missing(texts: pl.Series, column: Column, spellings: frozenset[str]) -> Mask:
@@ -209,7 +208,7 @@ class Filter:
             if isinstance(other, ast.Name) and len(columns) == 1:
                 return compare(self.truth(left), self.truth(right))  # type: ignore[no-any-return]
             if isinstance(other, ast.Text) and not _holds_times(columns[0], other):
-                return self._is_text(columns[0], other) ^ (word == "!=")
+                return self._equals_text(columns[0], left, right, other) ^ (word == "!=")
             if len(columns) == 2 and any(column.kind() is Type.TEXT for column in columns):
                 both = cells.merge_labels([_labels(column) for column in columns])
                 first, second = (pl.Series(labels.codes).replace(-1, None) for labels in both)
@@ -281,6 +280,20 @@ class Filter:
             rows = np.where(text.spread(missing, True), -1, text.codes)
             numbers.append(whole.gather(pl.Series(rows).replace(-1, None)))
         return numbers
+
+    def _equals_text(self, column: Column, left: ast.Expr, right: ast.Expr, text: ast.Text) -> pl.Series:
+        """A date is compared as one with the cells that are dates, even if others hold words such as `pending`."""
+        coded = column.coded()
+        written = (
+            cells.tidy(coded.values, column.sheet.form.missing) if _is_date(text) else coded.values.clear()
+        )
+        if not (are_dates := written.str.contains(stamps.DATE).fill_null(False)).any():
+            return self._is_text(column, text)
+        dated = coded.spread(are_dates, False)
+        dates = Filter(self._table.take(np.where(dated, np.arange(self._length), -1)), self._length, None)
+        return dates._compare("=", left, right).zip_with(
+            pl.Series(dated), self._texts(column, lambda _: False)
+        )
 
     def _is_text(self, column: Column, text: ast.Text) -> pl.Series:
         equal = self._texts(column, fold(text.text).__eq__)

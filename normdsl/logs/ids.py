@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 
-from normdsl.logs.cells import Coded, Mask
+from normdsl.logs.cells import EXACT_BELOW, Coded, Mask
 from normdsl.logs.missing import NO_TEXT, NO_VALUE
 
 ACCEPT = "`--ids exact` or `log { ids = exact }` accepts the ids as they are"
@@ -20,8 +20,9 @@ _SPREADSHEET_DIGITS, _SPREADSHEET_EXPONENT = 15, 11
 _TELLING_ZEROS = 3
 # An id is like the others if one in so many has its form.
 _IDS_FOR_EACH_ALIKE = 4
-_EXPONENT = r"^-?[1-9](?:[.,]\d+)?[eE]\+\d\d?$"
-_NOBODY = NO_VALUE | {"none", "nil", "unknown", "missing", "undefined", "-"}
+# Java writes a float from ten million on with no plus, and with all its digits: `1.0000001E7`.
+_EXPONENT = r"^-?[1-9](?:(?:[.,]\d+)?[eE]\+\d\d?|\.\d+E(?:[7-9]|[12]\d))$"
+_NOBODY = NO_VALUE | NO_TEXT | {"none", "nil", "unknown", "missing", "undefined", "-"}
 
 
 def are_plain(ids: pl.Series) -> bool:
@@ -31,7 +32,7 @@ def are_plain(ids: pl.Series) -> bool:
 
 def canonical(ids: pl.Series) -> pl.Series:
     """Without surrounding spaces, and each whole number as its digits: `101.0` is `101`, but `007` is not `7`."""
-    if not ids.str.contains(r"^\s|\s$|[.,]0*$|\+").any():
+    if not ids.str.contains(r"^\s|\s$|[.,]0*$|\+|\.\d+E").any():
         return ids
     ids = ids.str.strip_chars()
     digits = ids.str.replace(r"^(-?(?:0|[1-9][0-9]*))[.,]0+$", "$1")
@@ -41,9 +42,10 @@ def canonical(ids: pl.Series) -> pl.Series:
 
 
 def _have_thousands(ids: pl.Series) -> pl.Series:
-    """The ids such as `1,000`. Only where several end in `.000`, and no other is grouped, are those decimals."""
+    """The ids such as `1,000`. Only where several ids end in `.000`, and no other is grouped, are those decimals."""
     grouped = ids.str.contains(r"^[1-9][0-9]{0,2}(?:[.,][0-9]{3})+$")
-    are_decimals = grouped.sum() > 1 and ids.filter(grouped).str.contains(r"^[0-9]+\.000$").all()
+    zeros = ids.str.contains(r"^[0-9]+\.000$")
+    are_decimals = zeros.sum() > 1 and zeros.filter(grouped).all()
     return grouped & (not are_decimals)
 
 
@@ -54,6 +56,7 @@ def _expanded(text: str) -> str | None:
     # A typed float has an upper-case exponent just where it may have been rounded.
     exact = number.adjusted() < _SPREADSHEET_EXPONENT if "e" in text else False
     exact |= complete and _SPREADSHEET_EXPONENT <= number.adjusted() < _SPREADSHEET_DIGITS
+    exact |= "+" not in text and number < EXACT_BELOW
     return str(int(number)) if exact and number == int(number) else None
 
 

@@ -28,7 +28,7 @@ class Log:
 
     def __init__(self, source: Any, keywords: Keywords, stretch: Stretch | None = None) -> None:
         """A `stretch` is that of the whole log, of which this is one file."""
-        self._sources, self._keywords, self._stretch = Sources(source), keywords, stretch
+        self._sources, self._keywords, self._stretch = Sources(source, stretch is not None), keywords, stretch
         self._rows: dict[tuple[ast.Block, ...], Rows] = {}
         self._groupings: dict[tuple[Rows, str | None], Grouping] = {}
         self._blocks: tuple[ast.Block, ...] = ()

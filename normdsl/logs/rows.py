@@ -100,13 +100,17 @@ class Rows:
 
     @cached_property
     def strays(self) -> Mask | None:
-        """The rows whose times lie far beyond the rest, and not after `as_of`. None if there are none."""
+        """The rows whose times lie far beyond the rest, if there are any that `as_of` does not leave out."""
         if self._written_time is None or self.usual is None:
             return None
         values = self.levelled(self._written_time).values
         far: Mask = (values < self.usual[0]) | (values > self.usual[1])
         if self._as_of is not None:
-            far &= values <= self._as_of[0]
+            # A placeholder says that a time is unknown, and not that it is late.
+            unknown = self._written_time.clock is Clock.TIMESTAMPS and strays.are_placeholder_days(
+                values[far] // DAY
+            )
+            far[far] = (values[far] <= self._as_of[0]) | unknown
         return far if far.any() else None
 
     @cached_property
@@ -219,7 +223,10 @@ class Rows:
                 keep = ~rows if keep is None else keep & ~rows
 
         if self.time is not None and self._as_of is not None:
-            leave_out(self.time.values > self._as_of[0], f"after {self.settings.text('as_of')}")
+            later = self.time.values > self._as_of[0]
+            leave_out(
+                later if self.strays is None else later & ~self.strays, f"after {self.settings.text('as_of')}"
+            )
         if self.settings.text("stray") == "drop":
             leave_out(self.strays, "with a stray time")
         if self.settings.text("pooled") == "drop" or Reading.POOLED_DROPPED in reading:

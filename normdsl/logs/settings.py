@@ -17,7 +17,7 @@ from normdsl.semantics.model import fold
 from normdsl.semantics.show import show_text
 from normdsl.syntax import ast
 
-_FORMAT_KEYS = tuple(entry.name for entry in fields(Format) if entry.name != "missing")
+_FORMAT_KEYS = tuple(entry.name for entry in fields(Format) if entry.name not in ("missing", "one_of_many"))
 _COLUMN_KEYS = ("agent", "time", "action", "role", "step", "lifecycle_column")
 _TABLE_KEYS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "missing", "lifecycle", "does", "states", "where")
 # What a user may say of the things that a file leaves open.
@@ -82,7 +82,9 @@ class Settings:
 
     @property
     def form(self) -> Format:
-        return Format(**{key: self.text(key) for key in _FORMAT_KEYS}, missing=self.missing)
+        return Format(
+            **{key: self.text(key) for key in _FORMAT_KEYS}, missing=self.missing, one_of_many=False
+        )
 
     def under(self, other: Settings) -> Settings:
         """These settings, with the other's in their place wherever it has them."""

@@ -41,6 +41,8 @@ class Format:
     timezone: str | None = None
     # Further texts that stand for a missing value, folded.
     missing: tuple[str, ...] | None = None
+    # Whether the table is one file of a log, and so may hold a single day.
+    one_of_many: bool = False
 
 
 def is_exact(cells: pl.Series) -> bool:

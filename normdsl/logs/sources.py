@@ -19,7 +19,8 @@ from normdsl.semantics.model import fold
 class Sources:
     """Each table is opened once, however many times the log uses it."""
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, one_of_many: bool = False) -> None:
+        self._one_of_many = one_of_many
         self.source = Path(source) if isinstance(source, str | os.PathLike) else source
         self.is_path = isinstance(self.source, Path)
         self.name = str(self.source) if self.is_path else "the frame"
@@ -55,7 +56,7 @@ class Sources:
         return [self.source.absolute() / file for file in visible]
 
     def open(self, settings: Settings, expected: Collection[str]) -> Sheet:
-        table, form = settings.name, settings.form
+        table, form = settings.name, replace(settings.form, one_of_many=self._one_of_many)
         name, source = self.name, self.source
         if self.is_folder:
             name = self._find(table)

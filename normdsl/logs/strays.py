@@ -30,7 +30,11 @@ ROWS_FOR_EACH_STRAY, ROWS_FOR_EACH_FAR_STRAY, FEW_TIMES = 50, 20, 3
 
 _SIGNIFICANT_BITS = 16
 # Systems write their day 0 for "unknown", and a far New Year for "not yet". A zone may move either by a day.
-_EPOCH_YEARS, _LAST_EARLY_YEAR, _FIRST_LATE_YEAR = (1960, 1970, 1980, 2000), 1904, 2099
+_ROUND_YEARS, _LAST_EARLY_YEAR, _FIRST_LATE_YEAR = (
+    (1960, 1970, 1980, 2000, 2099, 2100, 2199, 2200),
+    1904,
+    2254,
+)
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,7 @@ def are_placeholder_days(days: Indices) -> Mask:
     soon = (days + 2).view("datetime64[D]")
     new_year = soon.astype("datetime64[Y]")
     year = new_year.view(np.int64) + 1970
-    known = (year <= _LAST_EARLY_YEAR) | (year >= _FIRST_LATE_YEAR) | np.isin(year, _EPOCH_YEARS)
+    known = (year <= _LAST_EARLY_YEAR) | (year >= _FIRST_LATE_YEAR) | np.isin(year, _ROUND_YEARS)
     marked: Mask = known & ((soon - new_year).view(np.int64) <= 2)
     return marked
 

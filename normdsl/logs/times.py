@@ -27,6 +27,9 @@ _DAYS_ZERO = np.array(["1899-12-30", "1899-12-31", "1900-01-01", "1904-01-01"], 
     np.int64
 )
 
+# The share of midnights that makes a column one of dates, to which a few times of day were added.
+_NEARLY_ALL = 0.9
+
 # Timestamps that are written as numbers: the microseconds in their unit, and their value at 1970-01-01.
 EPOCHS = {"epoch-s": (SECOND, 0), "epoch-ms": (1000, 0), "excel": (DAY, 25569), "excel-1904": (DAY, 24107)}
 ORDERS = tuple(stamps.ORDERS)
@@ -153,13 +156,18 @@ def _all(times: Times, test: Callable[[NDArray[np.int64]], Mask]) -> bool:
 
 
 def are_midnights(times: Times) -> bool:
-    """Whether all are, but for placeholders such as 9999-12-31 23:59:59."""
-
-    def at_midnight(local: NDArray[np.int64]) -> Mask:
-        passes: Mask = local % DAY == 0
-        return passes | strays.far_placeholders(local) if passes.any() and not passes.all() else passes
-
-    return _all(times, at_midnight)
+    """Whether nearly all are, apart from placeholders such as 9999-12-31 23:59:59. A sample usually tells."""
+    if times.clock is Clock.WHOLE:
+        return False
+    sample = times.take(slice(None, None, len(times.values) // 1009 + 1))
+    for part, least in ((sample, _NEARLY_ALL / 2), (times, _NEARLY_ALL)):
+        local = part.local()[~part.missing()]
+        at_midnight = local % DAY == 0
+        if not at_midnight.all() and (
+            not at_midnight.any() or at_midnight[~strays.far_placeholders(local)].mean() < least
+        ):
+            return False
+    return len(local) > 0
 
 
 def refuse_dateless(times: Times) -> None:

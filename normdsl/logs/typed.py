@@ -172,7 +172,7 @@ def usable(cells: pl.Series) -> pl.Series:
 
 
 def are_timestamps(cells: pl.Series) -> bool:
-    return cells.dtype == pl.Datetime or list(fields(cells)) == [Field.MOMENT]
+    return cells.dtype == pl.Datetime or not fields(cells).keys().isdisjoint((Field.MOMENT, Field.DATETIME))
 
 
 def unreadable(cells: pl.Series) -> tuple[int, str] | None:

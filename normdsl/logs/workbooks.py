@@ -24,6 +24,7 @@ from normdsl.logs.workbook_xml import Cell, WorkbookXml
 
 _FAILURES = (CalamineError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, OSError, OverflowError)
 _NUMBERS = {float, date, datetime}
+_DAY_ZERO, _LAST_ORIGIN = date(1899, 12, 31), 1904
 
 
 class _Candidate(NamedTuple):
@@ -146,7 +147,11 @@ def _arranged(
 
 
 def _column(place: int, rows: Sequence[list[Any]]) -> pl.Series:
-    return typed.from_values(_plain(list(map(itemgetter(place), rows))))
+    cells = _plain(list(map(itemgetter(place), rows)))
+    if time.min in cells and any(isinstance(cell, date) and cell.year > _LAST_ORIGIN for cell in cells):
+        # Among dates, the number 0 is a placeholder and no time of day.
+        cells = [_DAY_ZERO if cell == time.min else cell for cell in cells]
+    return typed.from_values(cells)
 
 
 def _plain(cells: Sequence[Any]) -> Sequence[Any]:

@@ -88,7 +88,8 @@ class Every:
     """A periodic duty: `every LENGTH from START until STOP`.
 
     A spell opens at a step where `start` is true and none is open, and closes at the first later step where
-    `stop` is true, or else runs to the log's end. It is cut into periods `[s, s + length)`, `[s + length, ...)`,
+    `stop` is true, or else runs to the log's end. One that opens at a history's last step closes there if `stop`
+    is true. It is cut into periods `[s, s + length)`, `[s + length, ...)`,
     up to the one that holds its end, each with one verdict. The norm's condition reads carried states at the
     spell's last step up to the period's start, and all else at the opening step (`periodic.split_condition`).
     Its requirement, `unless` and `otherwise` hold for a period if they do at any of the spell's steps in it.

@@ -198,6 +198,14 @@ def test_a_duty_that_nothing_closes_is_pointed_out(check):
     assert "unclosed-duty" not in finished.err
 
 
+def test_a_spell_that_opens_at_a_last_step_can_end_with_its_history(check):
+    clauses = "every 10 from Does(a, A) until (Does(a, C) or last)"
+    finished = check(
+        "Does(a, B)", "--format", "json", clauses=clauses, rows="agent,t,action\np,0,A\nq,49,C\n"
+    )
+    assert [finished.json["norms"][0][verdict] for verdict in ("violated", "excused")] == [0, 1]
+
+
 def test_a_misspelt_role_does_not_pass_in_a_quantifier(check):
     rows = "agent,t,action,role\np,1,A,Assistant\nq,1,B,Cheif\n"
     finished = check("Does(a, A) -> not exists b: Chief (Does(b, B))", rows=rows)

@@ -452,3 +452,18 @@ def test_whatever_reversing_the_ties_changes_is_counted(case):
     log = normdsl.read_log(case.frame(), as_of=case.as_of)
     found = normdsl.check(case.norms(), log, open=case.open, start=case.start).summary["tie_dependent"][0]
     assert found >= max((ours - theirs).total(), (theirs - ours).total())
+
+
+def test_bare_dates_may_follow_an_exact_row_in_another_order():
+    rows = "agent,time,action\np,2024-01-01,A\np,2024-01-01,B\np,2024-01-01 16:10,B\nz,2024-02-01 09:00,B"
+    assert summary("Does(a, A) -> eventually[0, 1 days] Does(a, B)", rows).range == (0, 1)
+
+
+def test_rows_under_a_formulas_error_are_pooled():
+    rows = "agent,time,action\np1,1,A\np1,2,B\n#REF!,1,A\n#REF!,2,B"
+    assert summary("Does(a, A) -> eventually Does(a, B)", rows).range == (0.5, 1)
+
+
+def test_one_number_is_one_group():
+    result = checked("true", "agent,time,action,unit\np,1,A,101\nq,1,A,101.0", by="unit")
+    assert result.by("unit")["satisfied"].to_list() == [2]

@@ -125,3 +125,14 @@ def test_no_output_replaces_a_file_of_a_subfolder(split):
     before = target.read_bytes()
     assert normdsl_command("check", split / "n.norm", split / "log", "--verdicts", target).status == 2
     assert target.read_bytes() == before
+
+
+def test_daily_files_of_midnights_are_dates_and_floats_are_the_norms_codes(tmp_path):
+    for day, unit in (("1", "101"), ("2", "101.0"), ("3", "101.0")):
+        rows = "".join(f"p{day},2024-01-0{day} 00:00:00,{action},{unit}\n" for action in "AB")
+        (tmp_path / f"{day}.csv").write_text(f"agent,time,action,unit\n{rows}")
+    norms = normdsl.parse(f"""{VOCABULARY}
+        norm soon {{ forall a (Does(a, A) -> eventually[0, 1h] Does(a, B)) }}
+        norm placed {{ forall a (a.unit = "101") }}""")
+    summary = normdsl.check(norms, normdsl.read_log(tmp_path, ties="file"), jobs=1).summary
+    assert summary["rate_min", "rate_max"].rows() == [(0, 1), (1, 1)]

@@ -159,3 +159,9 @@ def test_a_lookup_matches_a_number_however_it_is_written_and_never_matches_null(
     }
     log = histories(source, "a.dose > 1", 'log { table labs { lookup items { on = "item" } } }')
     assert pl.Series(log.states["dose"]).fill_nan(None).to_list() == [3, None]
+
+
+def test_floats_as_java_and_databases_write_them():
+    assert agents(["10000001", "1.0000001E7", "1.0E7"]) == ["10000001", "10000000"]
+    assert agents(["101", "101.000", "1020.000"]) == ["101", "1020"]
+    assert "rounded" in refusal(table(["1.2345678901234568E18"]))

@@ -127,6 +127,7 @@ def test_these_are_strays(times, found):
         pytest.param([*days(10), *days(4, start=date(1995, 1, 1))], id="a small cohort"),
         pytest.param(days(300, every=365, start=date(1850, 1, 1)), id="centuries"),
         pytest.param([date(year, 1, 1) for year in range(1880, 2020)], id="new years"),
+        pytest.param([*days(9, every=2000, start=date(2131, 1, 5)), "2190-12-31"], id="a shifted new year"),
         pytest.param([*days(6), *days(2, every=5, start=date(2060, 3, 1))], id="one far stay"),
         pytest.param([*days(4), "2060-03-01 08:00", "2060-03-01 09:00"], id="one far visit"),
         pytest.param(["1990-01-01", "1995-01-01", "2000-01-01", "2024-01-01"], id="sparse"),
@@ -156,3 +157,9 @@ def test_a_folder_has_the_strays_of_its_files_joined(tmp_path):
     assert folder.summary.equals(whole.summary)
     assert folder.over_time().equals(whole.over_time())
     assert folder.coverage == whole.coverage
+
+
+def test_as_of_does_not_take_a_placeholder_for_a_late_time():
+    row = summary(PAID, invoices("x,2024-02-01,A", "x,9999-12-31,B"), as_of="2024-07-01")
+    assert (row.violated, row.doubtful, row.rate_max) == (1, 1, 1)
+    assert checked(PAID, invoices("x,2042-01-05,C"), as_of="2025-01-01").steps == 380

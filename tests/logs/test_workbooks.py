@@ -175,3 +175,18 @@ def test_a_duration_beyond_all_bounds_is_a_message(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "log.xlsx") as workbook:
         workbook.add_worksheet().write(0, 0, 1e15, workbook.add_format({"num_format": "[h]:mm"}))
     assert "cannot be read" in refusal(tmp_path / "log.xlsx")
+
+
+def test_one_date_typed_as_text_among_a_months_cells(book):
+    cells = [["a", date(2024, 3, day), "Order"] for day in range(1, 14)]
+    assert len(histories(book([HEADER, *cells, ["a", "15/03/2024", "Give"]]))) == 14
+
+
+def test_day_zero_among_dates_is_a_stray(book):
+    log = histories(book([HEADER, ["a", time(0), "Order"], ["a", datetime(2024, 3, 1, 8), "Give"]]))
+    assert log.strays().tolist() == [True, False]
+
+
+def test_a_null_does_not_give_a_column_of_midnights_times_of_day(book):
+    path = book([["id", "x"], [1, datetime(2024, 3, 1)], [2, "NULL"]])
+    assert read_table(path)["x"].times().bare.tolist() == [True, False]

@@ -335,7 +335,9 @@ class Literal:
             if self.value(start, places[opening]) is not True:
                 opening += 1
                 continue
-            stops = [j for j in range(opening + 1, len(history)) if self.value(stop, places[j]) is True]
+            at_once = self.value(("last",), places[opening]) is True
+            later = range(opening + (not at_once), len(history))
+            stops = [j for j in later if self.value(stop, places[j]) is True]
             spell = range(opening, stops[0] + 1 if stops else len(history))
             begin, end = history[opening].time, history[stops[0]].time if stops else self.end
             while begin <= end:

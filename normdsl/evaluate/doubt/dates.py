@@ -88,6 +88,8 @@ class _Days:
 
     def arrangements(self, sees: _Sensitivity, mixed: bool) -> Iterator[Arrangement]:
         yield self._at(_LAST)
+        if mixed and not self._in_order and not self._opens_day.all():
+            yield self._last_and_reversed()
         doing = [bits.unpack(self.excerpt.evaluator.truth(one).true, len(self._bare)) for one in sees.actions]
         if sees.parts_of_days:
             yield from self._apart(sees, doing)
@@ -106,12 +108,23 @@ class _Days:
         time[self._steps] += clock
         return self.excerpt.retimed(replace(self._histories, time=time))
 
-    def _apart(self, sees: _Sensitivity, doing: list[Flags]) -> Iterator[Arrangement]:
-        """Steps as far from and as near to each other as their dates allow, and at the start of each window."""
+    def _turns(self) -> tuple[Indices, Indices]:
+        """Each bare step's place among those of its day, and their number."""
         heads = np.flatnonzero(self._opens_day)
         sizes = np.diff(heads, append=len(self._steps))
-        turn = np.arange(len(self._steps)) - np.repeat(heads, sizes)
-        count = np.repeat(sizes, sizes)
+        return np.arange(len(self._steps)) - np.repeat(heads, sizes), np.repeat(sizes, sizes)
+
+    def _last_and_reversed(self) -> Arrangement:
+        """With a day's bare steps after its exact ones, and in the opposite order."""
+        (turn, count), histories = self._turns(), self._histories
+        origin = np.arange(len(self._bare))
+        origin[self._steps] = self._steps[np.arange(len(turn)) + count - 1 - 2 * turn]
+        turned = histories.take(origin, histories.starts, histories.agents)
+        return self.excerpt.retimed(replace(turned, time=turned.time + self._bare * _LAST), origin)
+
+    def _apart(self, sees: _Sensitivity, doing: list[Flags]) -> Iterator[Arrangement]:
+        """Steps as far from and as near to each other as their dates allow, and at the start of each window."""
+        turn, count = self._turns()
         yield self._at(turn * (_LAST // np.maximum(count - 1, 1)))
         yield self._at((2 * turn + 1) * (DAY // (2 * count)))
         clocks = dict.fromkeys([0, _LAST, *sees.starts_of_windows])

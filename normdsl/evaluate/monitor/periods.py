@@ -7,10 +7,11 @@ from functools import partial
 from typing import NamedTuple
 
 from normdsl.evaluate.monitor.history import History, Scope, Step
-from normdsl.evaluate.monitor.pending import Pending, Value, current, either
+from normdsl.evaluate.monitor.pending import Pending, Value, both, current, either
 from normdsl.evaluate.monitor.program import Program
 from normdsl.evaluate.monitor.queues import oldest, pop, push
 from normdsl.evaluate.monitor.verdicts import when_judged
+from normdsl.semantics import build
 from normdsl.semantics.core import Node, Var
 from normdsl.semantics.model import Verdict
 from normdsl.semantics.periodic import split_condition
@@ -52,6 +53,7 @@ class Duty:
         self._standing = {variable: program.reader(node) for variable, node in standing.items()}
         self._parts = self._standing | {variable: program.reader(node) for variable, node in opening.items()}
         *self._consequences, self._start, self._stop = map(program.reader, formulas[1:])
+        self._is_last = program.reader(build.LAST)
         self._report = report
 
     def step(self, history: History, agent: Hashable, step: Step) -> None:
@@ -60,6 +62,9 @@ class Duty:
             return
         held = {variable: read(step, history.scope) for variable, read in self._parts.items()}
         truths = [read(step, history.scope) for read in (*self._consequences, self._start, self._stop)]
+        *_, start, stop = truths
+        may_do_both = start is not False and stop is not False
+        truths.append(both(stop, self._is_last(step, history.scope)) if may_do_both else False)
         history.agenda.put(
             history.spells, self, (period, push(backlog, step.time, (step, agent, held, truths)))
         )
@@ -75,23 +80,26 @@ class Duty:
     def _catch_up(self, history: History, _: object = None) -> None:
         period, backlog = history.spells[self]
         while backlog is not None:
-            step, agent, held, (*parts, start, stop) = oldest(backlog)
+            step, agent, held, (*parts, start, stop, closes_history) = oldest(backlog)
             period = period and self._roll(history, period, step.time)
             switch = current(stop if period else start)
-            if type(switch) is Pending:
-                switch.then(partial(self._catch_up, history))
+            at_once = current(closes_history) if period is None and switch is True else False
+            if awaited := next((value for value in (switch, at_once) if type(value) is Pending), None):
+                awaited.then(partial(self._catch_up, history))
                 break
             backlog = pop(backlog)
             if period is not None:
                 standing = {variable: held[variable] for variable in self._standing}
                 period = self._add(history, period, {**period.held, **standing}, parts, step)
-                if switch is True:
-                    self._end(history, period, False, not self._is_over(period, step.time))
-                    period = None
+                closes = switch is True
             elif switch is True:
                 period = self._add(
                     history, self._begin(history, step.time, step, agent, held), held, parts, step
                 )
+                closes = at_once is True
+            if period is not None and closes:
+                self._end(history, period, False, not self._is_over(period, step.time))
+                period = None
         if backlog is None and period is not None:
             period = self._roll(history, period, history.agenda.time)
         history.agenda.put(history.spells, self, (period, backlog))
