@@ -48,7 +48,7 @@ MENDED = {
     "claims": World(True, 0, 2000, 10, (0.7, 0.3), (8, 14, 20), (0.004, 0.014), "early", skewed_state=True),
     "depot": World(True, 15, 800, 8, (0.45, 0.55), (8, 12, 16), (0.005, 0.013), "even", staggered=True),
 }
-# These were written last, and nothing in the learner was changed for them.
+# These were written after the learner was tuned on the others.
 UNSEEN = {
     "farm": World(False, 0, 400, 12, (0.5, 0.3, 0.2), (3, 5, 8), (0.07, 0.28), "even", skewed_state=True),
     "rounds": World(False, 360, 450, 8, (0.35, 0.65), (2, 5, 6), (0.06, 0.3), "early"),
