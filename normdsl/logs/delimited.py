@@ -34,7 +34,7 @@ from normdsl.semantics.core import Type
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 1 << 18
-_BATCH_ROWS = 250_000
+_BATCH_ROWS = 1_000_000
 _QUOTE_HELP = 'close each quoted cell, and write a quote inside one twice: ""'
 
 # A row's cells, after the line that it starts on.
