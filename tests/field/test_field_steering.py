@@ -34,7 +34,7 @@ TWO_PEAKS = 0.3 * norm.pdf(X, -6, 1) + 0.7 * norm.pdf(X, 4, 0.5)
 def test_guidance_is_the_default_and_reaches_the_target(target, limit, boundary):
     solution = simulate(FieldConfig(target=target, boundary=boundary, frames=2, readings=6))
     assert solution.readings[-1].distance < limit
-    assert solution.mass_error < 1e-10
+    assert solution.mass_error < 1e-12
     assert np.diff([reading.energy for reading in solution.readings]).max() < 1e-6
 
 

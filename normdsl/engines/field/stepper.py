@@ -44,7 +44,7 @@ class Stepper:
         self._mean = float(density.mean())
         self._order, self._equal_steps = 1, 0
         self._history = np.zeros((MAX_ORDER + 3, len(density)))
-        self._predicted, self._residual, self._change = np.empty((3, len(density)))
+        self._predicted, self._known, self._residual, self._change = np.empty((4, len(density)))
         self._directions, self._images = np.empty((2, MAX_ITERATIONS, len(density)))
         rate = equation.rate(start, density)
         allowed = self._allowance(float(np.abs(density - self._mean).sum()))
@@ -90,16 +90,17 @@ class Stepper:
         self.t = t
         self.steps += 1
         self._equal_steps += 1
-        _accept(self._history, self._order, self._change, self._residual)
+        _accept(self._history, self._order, self._change, self._known)
         if self._equal_steps > self._order:
             self._choose_step(allowed)
 
     def _attempt(self, t: float) -> tuple[float, float]:
         """Solve for the change from the prediction; give the error allowed and the error made."""
         equation, residual, change = self.equation, self._residual, self._change
-        departure, lead = _predict(self._history, self._order, self._mean, self._predicted, residual)
+        departure, lead = _predict(self._history, self._order, self._mean, self._predicted, self._known)
         allowed = self._allowance(departure)
-        equation.linearise(t, self._predicted, self._step / lead, residual)
+        equation.linearise(t, self._predicted, self._step / lead, self._known)
+        residual[:] = self._known
         change.fill(0)
         for count in range(MAX_ITERATIONS):
             direction = self._directions[count]
@@ -180,11 +181,12 @@ def _predict(history: Array, order: int, mean: float, predicted: Array, known: A
 
 
 @compiled
-def _accept(history: Array, order: int, change: Array, residual: Array) -> None:
-    # The step's matrix keeps mass, so the mass in the residual is exactly what the solve has yet to add.
+def _accept(history: Array, order: int, change: Array, known: Array) -> None:
+    # The step's matrix keeps mass, so an exact change would have that of the system's known side. The residual
+    # shows the same shortfall, but with the rounding of every iteration.
     owed = mass = 0.0
     for i in range(len(change)):
-        owed += residual[i]
+        owed += known[i] - change[i]
         mass += history[0, i]
     newest, beyond = history[order + 1], history[order + 2]
     for i in range(len(change)):
