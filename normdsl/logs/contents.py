@@ -60,9 +60,9 @@ def _refuse_two_spellings(columns: Columns, among: Collection[str] | None) -> No
 def _one_spelling(states: Sequence[Labels], named: Collection[str]) -> list[Labels]:
     """The text states over one list of words, in which a member of staff is one word however its number is stored.
 
-    The numbers that a norm has `named` count as words, and keep their spelling.
+    A spelling that a norm has `named` stays as it is.
     """
-    words = [*named, *(word for state in states for word in state.names)]
+    words = [word for state in states for word in state.names]
     respelt = []
     for state in states:
         numbers = ids.as_one_number(words, pl.Series(state.names, dtype=pl.String))
@@ -205,8 +205,7 @@ class Contents:
                 self._parts[0].table.column(name)
             states = [vocabulary.states[name]]
             columns = self._state_columns(states[0])
-        (labels,) = _one_spelling([self._rows.values(columns, self._missing)], ())
-        labels = self._filled(labels)
+        labels = self._filled(self._rows.values(columns, self._missing))
         if not any(state.carried for state in states):
             return labels
         sources = np.where(labels.codes < 0, 0, np.arange(len(labels.codes)))

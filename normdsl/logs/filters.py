@@ -283,13 +283,12 @@ class Filter:
 
     def _equals_text(self, column: Column, left: ast.Expr, right: ast.Expr, text: ast.Text) -> pl.Series:
         """A date is compared as one with the cells that are dates, even if others hold words such as `pending`."""
-        coded = column.coded()
-        written = (
-            cells.tidy(coded.values, column.sheet.form.missing) if _is_date(text) else coded.values.clear()
-        )
-        if not (are_dates := written.str.contains(stamps.DATE).fill_null(False)).any():
+        if not _is_date(text):
             return self._is_text(column, text)
-        dated = coded.spread(are_dates, False)
+        coded = column.coded()
+        stamped = stamps.parse(coded.values, column.sheet.form.date_format).local != times.NO_TIME
+        if not (dated := coded.spread(stamped, False)).any():
+            return self._is_text(column, text)
         dates = Filter(self._table.take(np.where(dated, np.arange(self._length), -1)), self._length, None)
         return dates._compare("=", left, right).zip_with(
             pl.Series(dated), self._texts(column, lambda _: False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -19,8 +18,6 @@ from normdsl.logs.rows import Rows
 from normdsl.logs.settings import Settings
 from normdsl.semantics import core
 from normdsl.semantics.model import NormSet, StateDecl, Vocabulary, fold
-
-_WHOLE = re.compile(r"[0-9]+(\.0+)?")
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class Needs:
             frozenset(node.name for node in nodes if isinstance(node, core.Action)),
             tuple(state for state in norms.vocabulary.states.values() if state.name in states),
             any(isinstance(node, core.Role | core.Agents) for node in nodes),
-            frozenset(text for text in texts if text in PERHAPS_NO_TEXT or _WHOLE.fullmatch(text)),
+            frozenset(text for text in texts if text in PERHAPS_NO_TEXT or text.endswith(".0")),
         )
 
     def columns(self, table: Settings) -> dict[str, core.Type]:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from normdsl.diagnostics import Diagnostic, InputError, counted, error
 from normdsl.logs import cells, ids, layout, strays, times
 from normdsl.logs.agents import Agents
-from normdsl.logs.cells import Codes, Mask
+from normdsl.logs.cells import Coded, Codes, Mask
 from normdsl.logs.columns import Column
 from normdsl.logs.doubts import Reading, Suspects
 from normdsl.logs.histories import Indices, Labels
@@ -223,10 +223,7 @@ class Rows:
                 keep = ~rows if keep is None else keep & ~rows
 
         if self.time is not None and self._as_of is not None:
-            later = self.time.values > self._as_of[0]
-            leave_out(
-                later if self.strays is None else later & ~self.strays, f"after {self.settings.text('as_of')}"
-            )
+            leave_out(self._too_late(coded), f"after {self.settings.text('as_of')}")
         if self.settings.text("stray") == "drop":
             leave_out(self.strays, "with a stray time")
         if self.settings.text("pooled") == "drop" or Reading.POOLED_DROPPED in reading:
@@ -241,6 +238,19 @@ class Rows:
             coded = ids.each_apart(coded, agents.pooled)
         kept = None if keep is None else np.flatnonzero(keep)
         return layout.lay_out(coded, self.time, *self._visits(), kept), notes + self._epoch_warnings()
+
+    def _too_late(self, agents: Coded) -> Mask:
+        """The rows after `as_of`. A placeholder is one of them only if its history had not begun by then."""
+        assert self.time is not None and self._as_of is not None
+        later: Mask = self.time.values > self._as_of[0]
+        if self._stretch.end is None and self.time.clock is Clock.TIMESTAMPS:
+            # Only a census of all the log's files can tell whether they are strays.
+            assert self._written_time is not None
+            later[later] = ~strays.are_placeholder_days(self._written_time.values[later] // DAY)
+        elif self.strays is not None:
+            begun = np.isin(agents.codes, agents.codes[~later])
+            later &= ~(self.strays & begun)
+        return later
 
     def _visits(self) -> tuple[Codes | None, bool]:
         """Each row's visit, if `step` names a column; or else whether it asks to merge tied rows."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from normdsl.logs.cells import Mask
+from normdsl.logs.cells import EXACT_BELOW, Mask
 from normdsl.logs.histories import Indices
 from normdsl.semantics.core import DAY
 from normdsl.semantics.model import Clock
@@ -35,6 +35,8 @@ _ROUND_YEARS, _LAST_EARLY_YEAR, _FIRST_LATE_YEAR = (
     1904,
     2254,
 )
+# A history holds a time that is out of its range, such as 9999-12-31, on one of these days.
+_ENDS_OF_TIME = (-EXACT_BELOW // DAY, EXACT_BELOW // DAY)
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def are_placeholder_days(days: Indices) -> Mask:
     new_year = soon.astype("datetime64[Y]")
     year = new_year.view(np.int64) + 1970
     known = (year <= _LAST_EARLY_YEAR) | (year >= _FIRST_LATE_YEAR) | np.isin(year, _ROUND_YEARS)
-    marked: Mask = known & ((soon - new_year).view(np.int64) <= 2)
+    marked: Mask = known & ((soon - new_year).view(np.int64) <= 2) | np.isin(days, _ENDS_OF_TIME)
     return marked
 
 

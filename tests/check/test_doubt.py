@@ -462,8 +462,3 @@ def test_bare_dates_may_follow_an_exact_row_in_another_order():
 def test_rows_under_a_formulas_error_are_pooled():
     rows = "agent,time,action\np1,1,A\np1,2,B\n#REF!,1,A\n#REF!,2,B"
     assert summary("Does(a, A) -> eventually Does(a, B)", rows).range == (0.5, 1)
-
-
-def test_one_number_is_one_group():
-    result = checked("true", "agent,time,action,unit\np,1,A,101\nq,1,A,101.0", by="unit")
-    assert result.by("unit")["satisfied"].to_list() == [2]

@@ -127,12 +127,21 @@ def test_no_output_replaces_a_file_of_a_subfolder(split):
     assert target.read_bytes() == before
 
 
-def test_daily_files_of_midnights_are_dates_and_floats_are_the_norms_codes(tmp_path):
-    for day, unit in (("1", "101"), ("2", "101.0"), ("3", "101.0")):
-        rows = "".join(f"p{day},2024-01-0{day} 00:00:00,{action},{unit}\n" for action in "AB")
-        (tmp_path / f"{day}.csv").write_text(f"agent,time,action,unit\n{rows}")
-    norms = normdsl.parse(f"""{VOCABULARY}
-        norm soon {{ forall a (Does(a, A) -> eventually[0, 1h] Does(a, B)) }}
-        norm placed {{ forall a (a.unit = "101") }}""")
+def test_daily_files_of_midnights_are_dates(tmp_path):
+    for day in "123":
+        rows = "".join(f"p{day},2024-01-0{day} 00:00:00,{action}\n" for action in "AB")
+        (tmp_path / f"{day}.csv").write_text(f"agent,time,action\n{rows}")
+    norms = normdsl.parse(f"{VOCABULARY}norm n {{ forall a (Does(a, A) -> eventually[0, 1h] Does(a, B)) }}")
     summary = normdsl.check(norms, normdsl.read_log(tmp_path, ties="file"), jobs=1).summary
-    assert summary["rate_min", "rate_max"].rows() == [(0, 1), (1, 1)]
+    assert summary["rate_min", "rate_max"].rows() == [(0, 1)]
+
+
+@pytest.mark.parametrize("placeholder", ["9999-12-31", "2099-12-31"])
+def test_as_of_keeps_a_placeholder_only_in_a_history_that_had_begun(tmp_path, placeholder):
+    for name, admitted in (("early", "2024-01-05"), ("late", "2024-06-05")):
+        rows = f"{name},{admitted} 08:00,A\n{name},{placeholder},B\n{name}2,{admitted} 09:00,A\n"
+        (tmp_path / f"{name}.csv").write_text(f"agent,time,action\n{rows}")
+    norms = normdsl.parse(f"{VOCABULARY}norm n {{ forall a (Does(a, B) -> once Does(a, A)) }}")
+    for source in (tmp_path, pl.read_csv(tmp_path / "*.csv")):
+        result = normdsl.check(norms, normdsl.read_log(source, as_of="2024-03-31"), jobs=1)
+        assert (result.agents, result.steps, result.summary["violated"][0]) == (2, 3, 0)

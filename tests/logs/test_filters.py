@@ -67,9 +67,13 @@ def test_numbers_that_are_compared_with_the_tables_time_are_times(saved, date_fo
 
 
 def test_a_slip_does_not_make_texts_of_dates(saved):
-    path = saved("agent,stop,time,action\na,2024-01-02 10:00,1,Give\nb,2024-01-02,1,Give\nc,pending,1,Give\n")
+    path = saved(
+        "agent,stop,time,action\na,2024-01-02 10:00,1,Give\nb,2024-01-02,1,Give\n"
+        "c,pending,1,Give\nd,2024-01-02 rerun,1,Give\n"
+    )
     assert kept(path, 'stop = "2024-01-02"') == ["a", "b"]
-    assert kept(path, 'stop != "2024-01-02"') == kept(path, 'stop = "pending"') == ["c"]
+    assert kept(path, 'stop != "2024-01-02"') == ["c", "d"]
+    assert kept(path, 'stop = "pending"') == ["c"]
 
 
 def test_a_file_with_no_rows_does_not_blame_the_filter(saved):

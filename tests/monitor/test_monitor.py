@@ -224,3 +224,13 @@ def test_the_sepsis_log_gives_the_expected_counts(test_data):
         assert {v: counts[expected["name"], v] for v in normdsl.Verdict} == {
             v: expected[v] for v in normdsl.Verdict
         }
+
+
+def test_an_unknown_until_does_not_hold_back_a_dutys_verdicts():
+    norms = normdsl.parse("""
+        action Does({Admit, Lab})
+        state lactate: number
+        norm n { forall c (Does(c, Lab)) every 10 from Does(c, Admit) until (c.lactate < 2) }""")
+    monitor = normdsl.Monitor(norms)
+    monitor.step("p", 0, {"Admit"})
+    assert [settled.time for settled in monitor.advance(35)] == [0, 10, 20]

@@ -63,7 +63,7 @@ class Duty:
         held = {variable: read(step, history.scope) for variable, read in self._parts.items()}
         truths = [read(step, history.scope) for read in (*self._consequences, self._start, self._stop)]
         *_, start, stop = truths
-        may_do_both = start is not False and stop is not False
+        may_do_both = start is not False and (stop is True or type(stop) is Pending)
         truths.append(both(stop, self._is_last(step, history.scope)) if may_do_both else False)
         history.agenda.put(
             history.spells, self, (period, push(backlog, step.time, (step, agent, held, truths)))
