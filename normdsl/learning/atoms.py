@@ -112,8 +112,8 @@ def _common_words(histories: Histories, codes: Floats) -> list[str]:
 
 def is_shared(steps: Bits, histories: Histories) -> bool:
     """Whether these steps do not single out one agent among others."""
-    holders = np.unique(histories.starts.searchsorted(bits.steps_of(steps), "right"))
-    return len(holders) != 1 or len(histories.agents) == 1
+    holders = int(bits.Segments(histories.starts).hit(steps).sum())
+    return holders != 1 or len(histories.agents) == 1
 
 
 def _thresholds(state: Node, values: Floats) -> Iterator[Family]:

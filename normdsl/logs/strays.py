@@ -30,11 +30,8 @@ ROWS_FOR_EACH_STRAY, ROWS_FOR_EACH_FAR_STRAY, FEW_TIMES = 50, 20, 3
 
 _SIGNIFICANT_BITS = 16
 # Systems write their day 0 for "unknown", and a far New Year for "not yet". A zone may move either by a day.
-_ROUND_YEARS, _LAST_EARLY_YEAR, _FIRST_LATE_YEAR = (
-    (1960, 1970, 1980, 2000, 2099, 2100, 2199, 2200),
-    1904,
-    2254,
-)
+_ROUND_YEARS = (1960, 1970, 1980, 2000, 2099, 2100, 2199, 2200)
+_LAST_EARLY_YEAR, _FIRST_LATE_YEAR = 1904, 2254
 # A history holds a time that is out of its range, such as 9999-12-31, on one of these days.
 _ENDS_OF_TIME = (-EXACT_BELOW // DAY, EXACT_BELOW // DAY)
 

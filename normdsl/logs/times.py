@@ -144,17 +144,6 @@ def without(times: Times, rows: Mask) -> Times:
     return replace(times, values=np.where(rows, NO_TIME, times.values), bare=bare)
 
 
-def _all(times: Times, test: Callable[[NDArray[np.int64]], Mask]) -> bool:
-    """Whether there are timestamps, and all pass a test on their own clocks. The first few usually tell."""
-    if times.clock is Clock.WHOLE:
-        return False
-    for part in (times.take(slice(100)), times):
-        local = part.local()[~part.missing()]
-        if not test(local).all():
-            return False
-    return len(local) > 0
-
-
 def are_midnights(times: Times) -> bool:
     """Whether nearly all are, apart from placeholders such as 9999-12-31 23:59:59. A sample usually tells."""
     if times.clock is Clock.WHOLE:
@@ -172,9 +161,14 @@ def are_midnights(times: Times) -> bool:
 
 def refuse_dateless(times: Times) -> None:
     """A time of day alone is no timestamp, though a program may have given it its day 0."""
-    if _all(times, lambda local: np.isin(local // DAY, _DAYS_ZERO)) and not _all(
-        times, lambda local: local % DAY == 0
-    ):
+    if times.clock is Clock.WHOLE:
+        return
+    # The first few usually tell.
+    for part in (times.take(slice(100)), times):
+        local = part.local()[~part.missing()]
+        if not np.isin(local // DAY, _DAYS_ZERO).all():
+            return
+    if (local % DAY).any():
         refuse(~times.missing(), *stamps.NO_DATE)
 
 

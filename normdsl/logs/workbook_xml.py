@@ -25,9 +25,10 @@ class WorkbookXml:
     def __init__(self, data: bytes) -> None:
         self._archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
         self._names = set(self._archive.namelist() if self._archive else ())
-        self.is_ods = "content.xml" in self._names
         self._book = self._tree("xl/workbook.xml")
-        self._sheets: dict[str, bytes] = {}
+        # Only one sheet's text is kept, since it is many times the size of the file.
+        self._latest: tuple[str, bytes] | None = None
+        self._may_merge: dict[str, bool] = {}
 
     def _read(self, name: str) -> bytes:
         return self._archive.read(name) if self._archive and name in self._names else b""
@@ -36,12 +37,12 @@ class WorkbookXml:
         return etree.fromstring(self._read(name) or b"<none/>", etree.XMLParser(resolve_entities=False))
 
     def _sheet(self, title: str) -> bytes:
-        if title not in self._sheets:
+        if self._latest is None or self._latest[0] != title:
             ids = {sheet.get("name"): sheet.get(_RELATION) for sheet in self._book.iter("{*}sheet")}
             links = {link.get("Id"): link.get("Target") for link in self._tree("xl/_rels/workbook.xml.rels")}
             name = "xl/" + links.get(ids.get(title), "").removeprefix("/").removeprefix("xl/")
-            self._sheets = {title: self._read(name)}
-        return self._sheets[title]
+            self._latest = title, self._read(name)
+        return self._latest[1]
 
     @property
     def counts_from_1904(self) -> bool:
@@ -49,7 +50,11 @@ class WorkbookXml:
 
     def may_have_merges(self, title: str) -> bool:
         """Whether to ask calamine for a sheet's merged cells, which are slow to find."""
-        return not self.is_ods and b"mergeCell" in (self._sheet(title) or b"mergeCell")
+        if title not in self._may_merge:
+            xml = self._sheet(title)
+            is_binary = not xml and "content.xml" not in self._names
+            self._may_merge[title] = is_binary or b"mergeCell" in xml
+        return self._may_merge[title]
 
     def midnights(self, title: str) -> Iterator[Cell]:
         """The cells that hold a whole number of days, in a format that shows the time of day."""

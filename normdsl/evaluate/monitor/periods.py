@@ -82,22 +82,21 @@ class Duty:
         while backlog is not None:
             step, agent, held, (*parts, start, stop, closes_history) = oldest(backlog)
             period = period and self._roll(history, period, step.time)
-            switch = current(stop if period else start)
-            at_once = current(closes_history) if period is None and switch is True else False
-            if awaited := next((value for value in (switch, at_once) if type(value) is Pending), None):
+            running = period is not None or current(start)
+            closes = running is True and current(closes_history if period is None else stop)
+            awaited = closes if running is True else running
+            if type(awaited) is Pending:
                 awaited.then(partial(self._catch_up, history))
                 break
             backlog = pop(backlog)
             if period is not None:
                 standing = {variable: held[variable] for variable in self._standing}
                 period = self._add(history, period, {**period.held, **standing}, parts, step)
-                closes = switch is True
-            elif switch is True:
+            elif running is True:
                 period = self._add(
                     history, self._begin(history, step.time, step, agent, held), held, parts, step
                 )
-                closes = at_once is True
-            if period is not None and closes:
+            if period is not None and closes is True:
                 self._end(history, period, False, not self._is_over(period, step.time))
                 period = None
         if backlog is None and period is not None:
