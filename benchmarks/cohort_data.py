@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from normdsl.configs.cohort import CohortConfig
-from normdsl.engines.cohort import periods
-from normdsl.engines.cohort.data import Cohort
-from normdsl.engines.cohort.paper_table import PERIOD_STARTS
-from normdsl.engines.cohort.synthetic import synthetic_cohort
+from normdsl.cohort import periods
+from normdsl.cohort.config import CohortConfig
+from normdsl.cohort.data import Cohort
+from normdsl.cohort.paper_table import PERIOD_STARTS
+from normdsl.cohort.reader import load
+from normdsl.cohort.synthetic import synthetic_cohort
 from normdsl.logs.tables import read_table
-from normdsl.runs.stages.cohort_table import load
 
 
 def settings(method: str = "corrected") -> CohortConfig:

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.cohort_data import settings, two_periods
-from normdsl.engines.cohort.effects import effects
-from normdsl.engines.cohort.names import stem
-from normdsl.engines.cohort.synthetic import PLANTED
+from normdsl.cohort.effects import effects
+from normdsl.cohort.names import stem
+from normdsl.cohort.synthetic import PLANTED
 
 
 def one_cohort(seed: int) -> pl.DataFrame:

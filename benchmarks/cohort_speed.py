@@ -14,9 +14,9 @@ import polars as pl
 
 from benchmarks.cohort_data import settings, two_periods
 from benchmarks.measure import show_ratio
-from normdsl.engines.cohort.data import Cohort, matrix
-from normdsl.engines.cohort.effects import causes, effects
-from normdsl.engines.cohort.residuals import covariates
+from normdsl.cohort.data import Cohort, matrix
+from normdsl.cohort.effects import causes, effects
+from normdsl.cohort.residuals import covariates
 
 
 def grid(cases: int, controls: int = 33) -> tuple[Cohort, np.ndarray]:

@@ -2,12 +2,12 @@
 
 import itertools
 
-from normdsl.configs.base import Invalid
-from normdsl.configs.bundled import find_scenario
-from normdsl.configs.compiler import compile_scenario
-from normdsl.configs.field import FieldConfig
-from normdsl.engines.field.simulation import simulate
-from normdsl.semantics.loader import load
+from normdsl.field.config import FieldConfig
+from normdsl.field.simulation import simulate
+from normdsl.language.loader import load
+from normdsl.runner.bundled import find_scenario
+from normdsl.runner.compiler import compile_scenario
+from normdsl.runner.config.base import Invalid
 
 AT_FIVE = {"weights": [1], "means": [5], "sds": 0.01}
 TWO_MODES = {"weights": [0.3, 0.7], "means": [-6, 4], "sds": [1, 0.5]}

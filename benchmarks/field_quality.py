@@ -11,9 +11,9 @@ from scipy.interpolate import make_interp_spline
 
 import normdsl
 from benchmarks.field_speed import DEFAULTS, REFERENCES, our_solver, relative_error
-from normdsl.configs.base import Invalid
-from normdsl.configs.field import FieldConfig
-from normdsl.engines.field.simulation import simulate
+from normdsl.field.config import FieldConfig
+from normdsl.field.simulation import simulate
+from normdsl.runner.config.base import Invalid
 
 QUIET = {"frames": 2, "readings": 2}
 

@@ -13,9 +13,9 @@ from scipy.interpolate import CubicSpline
 
 from benchmarks.field_peers import lsoda_solver, py_pde_solver, rk45
 from benchmarks.measure import NORMDSL, best_time, run_command, show_ratio
-from normdsl.configs.field import FieldConfig
-from normdsl.engines.field.kernel import Convolution
-from normdsl.engines.field.simulation import simulate
+from normdsl.field.config import FieldConfig
+from normdsl.field.kernel import Convolution
+from normdsl.field.simulation import simulate
 
 REFERENCES = Path(__file__).parent.parent / "tests" / "field" / "references"
 DEFAULTS = (1000, 1e-5)

@@ -3,11 +3,11 @@
 import random
 from functools import cache
 
-from normdsl.configs.base import Scope
-from normdsl.configs.induction import InductionConfig
-from normdsl.engines.induction.simulation import Outcome, simulate
-from normdsl.semantics.loader import load
-from normdsl.semantics.model import NormSet
+from normdsl.induction.config import InductionConfig
+from normdsl.induction.simulation import PlayedGame, simulate
+from normdsl.language.loader import load
+from normdsl.language.model import NormSet
+from normdsl.runner.config.base import ConfigContext
 
 WATCHERS = {
     "agents": {"Chief": 1, "Assistant": 1},
@@ -32,8 +32,8 @@ def configure(seed: int, controls: int = 30, **keys: object) -> InductionConfig:
         "candidates": ["core", *sorted(norm.name for norm in drawn)],
         "steps": 5000,
     }
-    return InductionConfig.model_validate(usual | keys, context=Scope(clinic(), seed))
+    return InductionConfig.model_validate(usual | keys, context=ConfigContext(clinic(), seed))
 
 
-def play(seed: int, controls: int = 30, **keys: object) -> Outcome:
+def play(seed: int, controls: int = 30, **keys: object) -> PlayedGame:
     return simulate(configure(seed, controls, **keys), clinic().vocabulary, seed)

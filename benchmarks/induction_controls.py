@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.induction_clinic import play
 from benchmarks.induction_quality import SEEDS, column
-from normdsl.engines.induction import scores
+from normdsl.induction import scores
 
 FEW_EXPERTS = {"experts": {"Chief": 1, "Assistant": 3}, "agents": {"Chief": 3, "Assistant": 13}}
 MANY_EXPERTS = {"experts": FEW_EXPERTS["agents"], "agents": FEW_EXPERTS["experts"]}

@@ -9,8 +9,8 @@ from operator import add
 
 import numpy as np
 
-from normdsl.engines.induction.game import Game, columns_of
-from normdsl.engines.induction.tables import VIOLATED
+from normdsl.induction.game import Game, columns_of
+from normdsl.induction.tables import VIOLATED
 
 
 class PlainGame:

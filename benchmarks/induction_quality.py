@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from benchmarks.induction_clinic import WATCHERS, clinic, play
-from normdsl.engines.induction import scores
+from normdsl.induction import scores
 
 SEEDS = range(10_000, 10_100)
 

@@ -64,9 +64,9 @@ OFF = {
     "vetting._MOODS": 1,
     "vetting._STEEP": math.inf,
 }
-TESTS = Path(__file__).parents[1] / "tests" / "learn"
+TESTS = Path(__file__).parents[1] / "tests" / "learning"
 FILES = [
-    TESTS / f"test_learn_{name}.py"
+    TESTS / f"test_{name}.py"
     for name in ("constants", "order", "alternatives", "times", "search", "command")
 ]
 

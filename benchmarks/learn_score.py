@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import normdsl
 from benchmarks.learn_logs import World, as_norms, make_log
-from normdsl.evaluate import bits
+from normdsl.evaluate.batch import bits
 from normdsl.learning.rules import disjuncts, in_force, rule_of
 from normdsl.learning.steps import Steps
 

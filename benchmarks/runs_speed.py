@@ -28,9 +28,9 @@ BARE_LOOP = """
 import sys
 from joblib import Parallel, delayed
 import normdsl
-from normdsl.configs.compiler import compile_scenario
-from normdsl.runs.stage import StageContext
-from normdsl.runs.stages.sharing import run
+from normdsl.runner.compiler import compile_scenario
+from normdsl.runner.stage import StageContext
+from normdsl.sharing.stage import run
 
 scenario = compile_scenario(normdsl.load(sys.argv[1]))
 Parallel(-1)(

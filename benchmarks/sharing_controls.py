@@ -8,11 +8,11 @@ from importlib.resources import files
 import numpy as np
 
 from benchmarks.sharing_quality import FIRST_SEED, NEAR, NORM
-from normdsl.configs.sharing import SharingConfig
-from normdsl.engines.sharing.fits import fit_all
-from normdsl.runs.stage import StageContext, StageResult
-from normdsl.runs.stages.sharing import run
-from normdsl.semantics.loader import parse
+from normdsl.language.loader import parse
+from normdsl.runner.stage import StageContext, StageResult
+from normdsl.sharing.config import SharingConfig
+from normdsl.sharing.fits import fit_all
+from normdsl.sharing.stage import run
 
 STEPS = 1500
 USUAL = {"objective": NORM, "prior": NEAR, "individual_sd": 0.05, "steps": STEPS, "measure_every": STEPS}

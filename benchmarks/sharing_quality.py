@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import NORMDSL, run_command
-from normdsl.configs.base import Mixture
-from normdsl.configs.sharing import SharingConfig
-from normdsl.runs.stage import StageContext
-from normdsl.runs.stages.sharing import run
-from normdsl.semantics.loader import parse
+from normdsl.language.loader import parse
+from normdsl.runner.config.base import Mixture
+from normdsl.runner.stage import StageContext
+from normdsl.sharing.config import SharingConfig
+from normdsl.sharing.stage import run
 
 FIRST_SEED = 1000
 NORM = Mixture(weights=[0.1, 0.2, 0.3, 0.3, 0.1], means=[0.6, 1.1, 1.5, 1.9, 2.4], sds=0.08)

@@ -9,12 +9,12 @@ from sklearn.mixture import GaussianMixture
 
 from benchmarks.measure import best_time, show_ratio
 from benchmarks.sharing_quality import NEAR, NORM, command_run
-from normdsl.configs.sharing import SharingConfig
-from normdsl.engines.sharing.histograms import bin_edges
-from normdsl.engines.sharing.learners import Published, Stepwise
-from normdsl.engines.sharing.network import Network
-from normdsl.engines.sharing.population import place
-from normdsl.engines.sharing.simulation import Community, as_array, simulate
+from normdsl.sharing.config import SharingConfig
+from normdsl.sharing.histograms import bin_edges
+from normdsl.sharing.learners import Published, Stepwise
+from normdsl.sharing.network import Network
+from normdsl.sharing.population import place
+from normdsl.sharing.simulation import Community, as_array, simulate
 
 MESSAGES = 500
 INDIVIDUAL_SD = 0.05

@@ -9,27 +9,27 @@ if TYPE_CHECKING:
     from normdsl.api.lint import lint as lint
     from normdsl.api.lint import lint_diff as lint_diff
     from normdsl.api.run import run as run
+    from normdsl.audit.partitions import check as check
+    from normdsl.audit.partitions import explain as explain
     from normdsl.diagnostics import InputError as InputError
     from normdsl.evaluate.monitor import Monitor as Monitor
+    from normdsl.language.loader import load as load
+    from normdsl.language.loader import parse as parse
+    from normdsl.language.model import Verdict as Verdict
     from normdsl.logs.log import read_log as read_log
-    from normdsl.runs.partitions import check as check
-    from normdsl.runs.partitions import explain as explain
-    from normdsl.semantics.loader import load as load
-    from normdsl.semantics.loader import parse as parse
-    from normdsl.semantics.model import Verdict as Verdict
 
 # Each name is imported when it is first used, so that no command pays for another's libraries.
 _HOMES = {
     "InputError": "diagnostics",
     "Monitor": "evaluate.monitor",
-    "Verdict": "semantics.model",
-    "check": "runs.partitions",
-    "explain": "runs.partitions",
+    "Verdict": "language.model",
+    "check": "audit.partitions",
+    "explain": "audit.partitions",
     "learn": "api.learn",
     "lint": "api.lint",
     "lint_diff": "api.lint",
-    "load": "semantics.loader",
-    "parse": "semantics.loader",
+    "load": "language.loader",
+    "parse": "language.loader",
     "read_log": "logs.log",
     "run": "api.run",
     "test": "api.examples",

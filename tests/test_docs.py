@@ -14,7 +14,7 @@ import typer
 
 import normdsl
 from normdsl.cli.main import app
-from normdsl.configs.compiler import scenario_problems
+from normdsl.runner.compiler import scenario_problems
 from support.command import normdsl_command
 
 ROOT = Path(__file__).parents[1]

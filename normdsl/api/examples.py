@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from normdsl.audit.examples import ExamplesResult, run_examples
 from normdsl.diagnostics import Diagnostic, InputError
-from normdsl.evaluate.examples import ExamplesResult, run_examples
-from normdsl.semantics.loader import load
-from normdsl.semantics.model import NormSet
+from normdsl.language.loader import load
+from normdsl.language.model import NormSet
 
 
 def test(*norms: NormSet | str | Path) -> ExamplesResult:

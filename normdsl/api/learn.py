@@ -7,13 +7,13 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from normdsl.language.loader import load
+from normdsl.language.model import NormSet
+from normdsl.learning import pipeline
 from normdsl.learning.result import LearnResult
-from normdsl.learning.settings import Settings
+from normdsl.learning.settings import LearnOptions
 from normdsl.logs.log import Log
 from normdsl.report.progress import progress_bar
-from normdsl.runs.learn import learning
-from normdsl.semantics.loader import load
-from normdsl.semantics.model import NormSet
 
 
 def learn(
@@ -22,13 +22,13 @@ def learn(
     space: NormSet | str | Path | None = None,
     against: NormSet | str | Path | None = None,
     ignore: str | Sequence[str] = (),
-    periods: int = Settings.periods,
+    periods: int = LearnOptions.periods,
     split: str | int | date | Sequence[str | int | date] = (),
-    min_compliance: float = Settings.min_compliance,
-    min_lift: float = Settings.min_lift,
-    most: int = Settings.most,
-    held_out: float = Settings.held_out,
-    seed: int = Settings.seed,
+    min_compliance: float = LearnOptions.min_compliance,
+    min_lift: float = LearnOptions.min_lift,
+    most: int = LearnOptions.most,
+    held_out: float = LearnOptions.held_out,
+    seed: int = LearnOptions.seed,
     progress: bool = False,
 ) -> LearnResult:
     """Find the norms that a log follows. The log is what `read_log` gives, or a path or a frame.
@@ -36,9 +36,9 @@ def learn(
     The keywords are the flags of `normdsl learn`. The result's `text` is a `.norm` file, its `norms` are ready
     for `check`, and its `summary` has a row of figures for each.
     """
-    settings = Settings(min_compliance, min_lift, most, held_out, periods, seed)
+    settings = LearnOptions(min_compliance, min_lift, most, held_out, periods, seed)
     with progress_bar(progress, "learning") as advance:
-        return learning.learn(
+        return pipeline.learn(
             log if isinstance(log, Log) else Log(log, {}),
             settings,
             space=load(space) if isinstance(space, str | Path) else space,

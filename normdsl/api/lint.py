@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from normdsl.diagnostics import error
+from normdsl.language.loader import load
+from normdsl.language.model import NormSet
 from normdsl.linter.analysis import analyse, is_scenario
 from normdsl.linter.diff import differences
 from normdsl.linter.finding import RULES, LintResult, sift
 from normdsl.linter.rules.unknown_code import advice_for
-from normdsl.reason.solver import Session
-from normdsl.semantics.loader import load
-from normdsl.semantics.model import NormSet
+from normdsl.solver.session import Session
 
 TIMEOUT = 300.0
 

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from normdsl.configs.bundled import find_scenario
-from normdsl.configs.compiler import compile_scenario
-from normdsl.semantics.loader import load
+from normdsl.language.loader import load
+from normdsl.runner.bundled import find_scenario
+from normdsl.runner.compiler import compile_scenario
 
 if TYPE_CHECKING:
-    from normdsl.runs.outcome import RunResult
+    from normdsl.runner.result import RunResult
 
 
 def run(
@@ -39,8 +39,8 @@ def run(
 
     # A mistake in the scenario is reported without waiting for these.
     from normdsl.report.progress import progress_bar
-    from normdsl.report.scenario import write_scenario_report
-    from normdsl.runs.study import run_study
+    from normdsl.runner.report.page import write_scenario_report
+    from normdsl.runner.study import run_study
 
     with progress_bar(progress) as advance:
         return run_study(

@@ -53,8 +53,9 @@ def check(
 ) -> None:
     """Judge a log: who broke which norm, and how often."""
     import normdsl
-    from normdsl.logs.formats import SUFFIXES, suffix
-    from normdsl.report import export, terminal, terminal_check
+    from normdsl.audit.report import terminal as terminal_check
+    from normdsl.logs.readers.formats import SUFFIXES, suffix
+    from normdsl.report import export, terminal
 
     if suffix(Path(source)) in SUFFIXES:
         raise error(f"`{source}` looks like a log", help="the norms come first: `normdsl check NORMS LOG`")
@@ -82,7 +83,7 @@ def check(
     if verdicts:
         export.write_tables(result.verdicts_by_file(), verdicts)
     if report:
-        from normdsl.report.check import write_report
+        from normdsl.audit.report.page import write_report
 
         write_report(result, report, log_name=Path(log).name, by=by or (), samples=samples, identify=identify)
     if output is options.Format.JSON:

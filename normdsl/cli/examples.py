@@ -19,11 +19,11 @@ def test(
 ) -> None:
     """Run the example blocks, and name the norms that no example satisfies or violates."""
     import normdsl
-    from normdsl.report import terminal_examples
+    from normdsl.audit.report import examples
 
     result = normdsl.test(*files)
     if output is options.Format.JSON:
-        print(json.dumps(terminal_examples.as_json(result), indent=2))
+        print(json.dumps(examples.as_json(result), indent=2))
     else:
-        terminal_examples.print_result(result)
+        examples.print_result(result)
     raise typer.Exit(result.status)

@@ -25,7 +25,8 @@ def explain(
 ) -> None:
     """Show one agent's timeline, and why each of a norm's verdicts came out as it did."""
     import normdsl
-    from normdsl.report import terminal, terminal_check
+    from normdsl.audit.report import terminal as terminal_check
+    from normdsl.report import terminal
     from normdsl.semantics.english import english
 
     norms = normdsl.load(source)

@@ -66,8 +66,8 @@ def _files(paths: list[Path]) -> list[Path]:
 
 def _new_content(path: Path) -> bytes | None:
     """With the file's own line ends and byte order mark. None if it is formatted already."""
-    from normdsl.semantics.loader import read_source
-    from normdsl.syntax.formatter.text import formatted
+    from normdsl.language.loader import read_source
+    from normdsl.language.syntax.formatter.text import formatted
 
     source = read_source(path)
     if path.suffix.lower() not in _SUFFIXES:

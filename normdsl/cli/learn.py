@@ -62,8 +62,9 @@ def learn(
     """Find the norms that a log follows."""
     import normdsl
     from normdsl.files import write_whole
+    from normdsl.learning.report import terminal as terminal_learn
     from normdsl.logs.log import Log
-    from normdsl.report import export, terminal, terminal_learn
+    from normdsl.report import export, terminal
 
     def check_targets() -> None:
         for target, kind in ((out, export.NORMS), (report, export.REPORT)):
@@ -90,7 +91,7 @@ def learn(
     if out and result.norms:
         write_whole(out, result.text)
     if report:
-        from normdsl.report.learn import write_report
+        from normdsl.learning.report.page import write_report
 
         write_report(result, report, Path(log).name)
     if output is options.Format.JSON:

@@ -12,10 +12,10 @@ from normdsl.cli import options
 from normdsl.diagnostics import InputError, error
 
 if TYPE_CHECKING:
-    from normdsl.semantics.model import NormSet
+    from normdsl.language.model import NormSet
 
 
-class Format(enum.StrEnum):
+class LintFormat(enum.StrEnum):
     TEXT = "text"
     JSON = "json"
     SARIF = "sarif"
@@ -46,12 +46,13 @@ def lint(
         bool, typer.Option("--force", help="Let `--report` replace a file that is no report.")
     ] = False,
     output: Annotated[
-        Format, typer.Option("--format", help="json and sarif print one document and nothing else.")
-    ] = Format.TEXT,
+        LintFormat, typer.Option("--format", help="json and sarif print one document and nothing else.")
+    ] = LintFormat.TEXT,
 ) -> None:
     """Prove which norms clash, add nothing or can never matter."""
     import normdsl
-    from normdsl.report import export, lint_formats
+    from normdsl.linter.report import formats
+    from normdsl.report import export
 
     export.check_target(report, export.REPORT, *files, force=force)
     if diff and len(files) != 2:
@@ -63,25 +64,25 @@ def lint(
         scopes = [scope.select(*space) if space else scope for scope in _scopes(files)]
         result = normdsl.lint(*scopes, timeout=timeout, allow=allow or ())
     if report:
-        from normdsl.report.lint import write_report
+        from normdsl.linter.report.page import write_report
 
         export.check_target(report, export.REPORT, *files, force=force)
         write_report(result, report, files, diff=diff)
-    if output is Format.TEXT:
-        lint_formats.print_findings(result)
+    if output is LintFormat.TEXT:
+        formats.print_findings(result)
     else:
-        document = lint_formats.as_json if output is Format.JSON else lint_formats.as_sarif
+        document = formats.as_json if output is LintFormat.JSON else formats.as_sarif
         print(json.dumps(document(result), indent=2))
     raise typer.Exit(result.status)
 
 
 def _scopes(files: list[str]) -> "list[NormSet]":
     """Each scenario on its own, and the other files together, unless their names collide."""
+    from normdsl.language.loader import load
     from normdsl.report.terminal import print_diagnostics
-    from normdsl.semantics.loader import load
 
     if any("." not in file for file in files):
-        from normdsl.configs.bundled import bundled_scenarios
+        from normdsl.runner.bundled import bundled_scenarios
 
         bundled = {name: str(path) for name, path in bundled_scenarios().items() if not Path(name).is_file()}
         files = [bundled.get(file, file) for file in files]

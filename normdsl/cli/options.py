@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from normdsl.semantics.model import NormSet
+    from normdsl.language.model import NormSet
 
 
 class Format(enum.StrEnum):
@@ -69,7 +69,7 @@ StartOption = Annotated[
 
 
 def load_norms(source: str, spaces: list[str] | None) -> "NormSet":
-    from normdsl.semantics.loader import load
+    from normdsl.language.loader import load
 
     norms = load(source)
     return norms.select(*spaces) if spaces else norms

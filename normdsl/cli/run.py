@@ -45,16 +45,16 @@ def run(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Run a scenario and write its report. Run it again to go on from the finished runs."""
-    from normdsl.report import terminal_run
+    from normdsl.runner.report import terminal
 
     if scenario is None:
-        from normdsl.configs.bundled import bundled_scenarios, describe
+        from normdsl.runner.bundled import bundled_scenarios, describe
 
         listing = [{"name": name, **describe(path)} for name, path in bundled_scenarios().items()]
         if format is Format.JSON:
             print(json.dumps({"scenarios": listing}, indent=2))
         else:
-            terminal_run.print_listing(listing)
+            terminal.print_listing(listing)
         return
 
     from normdsl.api.run import run
@@ -73,7 +73,7 @@ def run(
     except KeyboardInterrupt:
         typer.echo("Stopped. The finished runs are saved, and the same command goes on from them.", err=True)
         raise typer.Exit(130) from None
-    terminal_run.print_troubles(result)
+    terminal.print_troubles(result)
     if format is Format.JSON:
         print(
             json.dumps(
@@ -81,5 +81,5 @@ def run(
             )
         )
     else:
-        terminal_run.print_outcome(result)
+        terminal.print_outcome(result)
     raise typer.Exit(result.status)

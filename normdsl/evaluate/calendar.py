@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from normdsl.semantics.core import DAY, Days
+from normdsl.language.core import DAY, Days
 
 
 def day_number(local_time: ArrayLike, days: Days) -> NDArray[np.int64]:

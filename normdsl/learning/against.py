@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.batch import Evaluator
-from normdsl.evaluate.compliance import Compliance
-from normdsl.evaluate.result import CheckResult
+from normdsl.audit.compliance import Compliance
+from normdsl.audit.result import CheckResult
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.language import core
+from normdsl.language.model import Norm, fold
 from normdsl.learning.rules import rule_of
-from normdsl.learning.settings import Settings
-from normdsl.semantics import core
-from normdsl.semantics.model import Norm, fold
+from normdsl.learning.settings import LearnOptions
 
 FOLLOWED, NOT_FOLLOWED, IN_DOUBT = "followed", "not followed", "in doubt"
 
@@ -50,7 +50,7 @@ def _asked(norm: Norm) -> set[str]:
     )
 
 
-def standing(checked: CheckResult, practice: Mapping[str, list[str]], settings: Settings) -> pl.DataFrame:
+def standing(checked: CheckResult, practice: Mapping[str, list[str]], settings: LearnOptions) -> pl.DataFrame:
     """A written norm is followed if it meets its own target or, having none, the least compliance."""
     rows = []
     for norm in checked.norms:
@@ -66,7 +66,7 @@ def standing(checked: CheckResult, practice: Mapping[str, list[str]], settings: 
     return pl.DataFrame(rows, COLUMNS, orient="row")
 
 
-def _status(compliance: Compliance, settings: Settings) -> str:
+def _status(compliance: Compliance, settings: LearnOptions) -> str:
     """A norm that applied, though only too recently or where a value is missing, does not pass for followed."""
     if compliance.attained.least is None and not compliance.counts.too_recent:
         return "never judged"

@@ -16,15 +16,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits, Flags, Floats, Indices
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits, Flags, Floats, Indices
+from normdsl.language import build, core
+from normdsl.language.core import Node, Window
 from normdsl.learning.counting import PROMISING
-from normdsl.learning.rules import Kind, Rule, actions_in, disjuncts
+from normdsl.learning.rules import Rule, RuleKind, actions_in, disjuncts
 from normdsl.learning.search import contrast
-from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
+from normdsl.learning.settings import FEWEST_OCCASIONS, LearnOptions
 from normdsl.learning.steps import Steps
-from normdsl.semantics import build, core
-from normdsl.semantics.core import Node, Window
 
 # A sample of so many steps is enough.
 _MOST_SAMPLED = 2_000
@@ -117,7 +117,7 @@ class Alternatives:
         actions: Sequence[Node],
         highs: Sequence[int | None],
         found: Sequence[Rule],
-        settings: Settings,
+        settings: LearnOptions,
     ) -> None:
         self._steps, self._actions, self._highs = steps.among(steps.real), list(actions), list(highs)
         self._settings = settings
@@ -132,7 +132,7 @@ class Alternatives:
 
         The conditions tried are every action, those of the deadlines that were found, and the `promising` ones.
         """
-        found = (rule.parts for rule in self._found if rule.kind is Kind.DEADLINE)
+        found = (rule.parts for rule in self._found if rule.kind is RuleKind.DEADLINE)
         conditions = dict.fromkeys([*((action,) for action in self._actions), *found, *promising])
         sets = [(gain, members, parts) for parts in conditions for gain, members in self._sets(parts)]
         targets: dict[frozenset[int], Node] = {}
@@ -152,9 +152,9 @@ class Alternatives:
         members, window = [self._actions.index(one) for one in disjuncts(rule.target)], self._window(rule)
         replaced, taken = [], np.zeros_like(self._steps.within)
         for single in (one for one in self._found if one.target in disjuncts(rule.target) and one.reach):
-            if single.kind is Kind.ONLY and self._is_read_backwards(rule, single):
+            if single.kind is RuleKind.ONLY and self._is_read_backwards(rule, single):
                 replaced.append(single)
-            elif single.kind is Kind.DEADLINE and triggers_of(single.parts) & triggers_of(rule.parts):
+            elif single.kind is RuleKind.DEADLINE and triggers_of(single.parts) & triggers_of(rule.parts):
                 shared = replace(rule, parts=(*rule.parts, *single.parts))
                 trigger, own = self._trigger(shared.parts), self._actions.index(single.target)
                 makes_up = trigger.makes_up(own, members, window)

@@ -10,14 +10,14 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits, Floats
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits, Floats
+from normdsl.language import build, core
+from normdsl.language.core import Node, Type, Window
+from normdsl.language.model import Clock, StateDecl, fold
 from normdsl.learning.settings import FEWEST_OCCASIONS
 from normdsl.learning.steps import Steps
 from normdsl.logs.histories import Histories
-from normdsl.semantics import build, core
-from normdsl.semantics.core import Node, Type, Window
-from normdsl.semantics.model import Clock, StateDecl, fold
 
 MOST_TEXTS = 12
 _MOSTLY_COMMON = 0.8

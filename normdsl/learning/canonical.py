@@ -12,14 +12,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.batch import Evaluator
-from normdsl.evaluate.bits import Flags, Indices
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Flags, Indices
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.language import core
+from normdsl.language.core import Node, Type
+from normdsl.language.model import Vocabulary, fold
 from normdsl.learning.steps import overlaps
 from normdsl.logs.histories import Histories
-from normdsl.semantics import core
-from normdsl.semantics.core import Node, Type
-from normdsl.semantics.model import Vocabulary, fold
 
 # One action usually comes before another if it directly precedes it so many times as often as the reverse.
 _CLEAR_ORDER = 3

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Floats
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Floats
+from normdsl.language import core
+from normdsl.language.core import Type
+from normdsl.language.model import StateDecl
 from normdsl.learning.steps import Steps
-from normdsl.semantics import core
-from normdsl.semantics.core import Type
-from normdsl.semantics.model import StateDecl
 
 _TIME_BLOCKS = 12
 _MOST_LEVELS = 6
 
 
 @dataclass(frozen=True)
-class Column:
+class Covariate:
     """A value at each step of the log, to the given power. `level_of` names the state that it is one value of."""
 
     values: NDArray[Any]
@@ -33,15 +33,15 @@ class Column:
         return values if self.power == 1 else values * values * (values if self.power == 3 else 1)
 
 
-def roles(steps: Steps) -> list[Column]:
+def roles(steps: Steps) -> list[Covariate]:
     """They add up to a constant, so the regression needs no other."""
-    return [Column(bits.unpack(row, steps.evaluator.size)) for row in steps.strata]
+    return [Covariate(bits.unpack(row, steps.evaluator.size)) for row in steps.strata]
 
 
-def circumstances(steps: Steps, states: Sequence[StateDecl]) -> Iterator[Column]:
+def circumstances(steps: Steps, states: Sequence[StateDecl]) -> Iterator[Covariate]:
     time, starts = steps.histories.time, steps.histories.starts[:-1]
     blocks = np.searchsorted(np.quantile(_some(time), np.arange(1, _TIME_BLOCKS) / _TIME_BLOCKS), time)
-    yield from (Column(blocks == block) for block in np.unique(_some(blocks))[1:])
+    yield from (Covariate(blocks == block) for block in np.unique(_some(blocks))[1:])
     if steps.events:
         # What is done in a case depends on its age, and events come in batches.
         for wait in (
@@ -61,18 +61,18 @@ def circumstances(steps: Steps, states: Sequence[StateDecl]) -> Iterator[Column]
             yield from _smooth(latest)
             recorded = steps.true(core.Known(core.State(state.name, state.type, state.carried, False)))
             if not steps.events and bits.count(recorded) < len(time):
-                yield Column(bits.unpack(recorded, len(time)))
+                yield Covariate(bits.unpack(recorded, len(time)))
         elif not (steps.events and state.type is Type.TEXT):
             levels, sizes = np.unique(_some(latest[~np.isnan(latest)]), return_counts=True)
             common = levels[np.argsort(-sizes, kind="stable")[1:_MOST_LEVELS]]
-            yield from (Column(latest == level, level_of=state.name) for level in common)
+            yield from (Covariate(latest == level, level_of=state.name) for level in common)
 
 
 def _some(values: NDArray[Any]) -> NDArray[Any]:
     return values[:: 1 + len(values) // 50_000]
 
 
-def _smooth(values: Floats) -> Iterator[Column]:
+def _smooth(values: Floats) -> Iterator[Covariate]:
     """The value, and a cubic in its rank. A missing one counts as the median."""
     known = _some(values[np.isfinite(values)])
     if not len(known) or known.min() == known.max():
@@ -81,6 +81,6 @@ def _smooth(values: Floats) -> Iterator[Column]:
     grid = np.quantile(known, shares)
     low, middle, high = grid[[0, 20, -1]]
     values = np.where(np.isnan(values), middle, values).clip(low, high)
-    yield Column((4 * (values - middle) / (high - low or 1)).astype(np.float32))
+    yield Covariate((4 * (values - middle) / (high - low or 1)).astype(np.float32))
     rank = np.interp(values, grid, 2 * shares - 1).astype(np.float32)
-    yield from (Column(rank, power) for power in (1, 2, 3))
+    yield from (Covariate(rank, power) for power in (1, 2, 3))

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits, Flags, Floats, Indices
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits, Flags, Floats, Indices
+from normdsl.language.core import Node
 from normdsl.learning.search import contrast
-from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
+from normdsl.learning.settings import FEWEST_OCCASIONS, LearnOptions
 from normdsl.learning.steps import Steps, overlaps
-from normdsl.semantics.core import Node
 
 # In nats: a contrast that is worth a second look.
 PROMISING = 6.0
@@ -24,7 +24,7 @@ _FEWEST_WORDS, _ENOUGH = 2_000, 5_000
 
 
 @dataclass(frozen=True)
-class Conditions:
+class ConditionBits:
     """Families side by side: family `k` has the rows from `starts[k]` up to `starts[k + 1]`."""
 
     members: list[Node]
@@ -32,11 +32,11 @@ class Conditions:
     starts: list[int]
 
     @staticmethod
-    def of(families: Sequence[Sequence[Node]], steps: Steps) -> Conditions:
+    def of(families: Sequence[Sequence[Node]], steps: Steps) -> ConditionBits:
         members = [member for family in families for member in family]
         rows = np.array([steps.true(member) for member in members], dtype=np.uint64)
         starts = np.cumsum([0, *map(len, families)]).tolist()
-        return Conditions(members, rows.reshape(len(members), len(steps.within)), starts)
+        return ConditionBits(members, rows.reshape(len(members), len(steps.within)), starts)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Tried:
 
 
 def weigh(
-    kept: Indices, judged: Indices, all_kept: Indices, all_judged: Indices, settings: Settings
+    kept: Indices, judged: Indices, all_kept: Indices, all_judged: Indices, settings: LearnOptions
 ) -> tuple[Floats, Floats, Flags]:
     """How strongly each rate stands above the rate elsewhere; the rate; and whether it could be a norm's."""
     rest_kept, rest = all_kept - kept, all_judged - judged
@@ -76,14 +76,14 @@ def weigh(
 class Counter:
     """Counts conditions against some requirements. `counted` is how many pairs it has counted."""
 
-    def __init__(self, wanted: Sequence[Requirement], steps: Steps, settings: Settings) -> None:
+    def __init__(self, wanted: Sequence[Requirement], steps: Steps, settings: LearnOptions) -> None:
         self.wanted, self.counted = wanted, 0
         self._steps, self._settings = steps, settings
 
     def count(
         self,
         parts: Sequence[Node],
-        more: Conditions,
+        more: ConditionBits,
         places: Sequence[int],
         among: Sequence[Node] = (),
         rough: bool = False,

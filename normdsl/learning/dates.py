@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from normdsl.evaluate import bits
+from normdsl.evaluate.batch import bits
+from normdsl.language import core
+from normdsl.language.core import DAY, Node
+from normdsl.language.model import Clock
+from normdsl.language.printer import calendar_call
 from normdsl.learning.rules import Rule
 from normdsl.learning.steps import Steps
-from normdsl.semantics import core
-from normdsl.semantics.core import DAY, Node
-from normdsl.semantics.model import Clock
-from normdsl.semantics.show import calendar_call
 
 _HOUR = DAY // 24
 _NEARLY_ALL = 0.9

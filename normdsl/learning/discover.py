@@ -10,18 +10,18 @@ from itertools import chain
 
 import numpy as np
 
-from normdsl.evaluate import bits
+from normdsl.evaluate.batch import bits
+from normdsl.language import build
+from normdsl.language.core import Node
 from normdsl.learning.alternatives import Alternatives, triggers_of
 from normdsl.learning.dates import tellable
 from normdsl.learning.grammar import Grammar
-from normdsl.learning.rules import Kind, Rule, disjuncts, same_step
+from normdsl.learning.rules import Rule, RuleKind, disjuncts, same_step
 from normdsl.learning.search import Choice, Pool, contrast, habit_moods, search
-from normdsl.learning.settings import Settings
-from normdsl.learning.space import Space
+from normdsl.learning.settings import LearnOptions
+from normdsl.learning.space import SpaceCandidates
 from normdsl.learning.steps import Steps
 from normdsl.learning.vetting import LEAST_Z, Background, Effect, Vetting
-from normdsl.semantics import build
-from normdsl.semantics.core import Node
 
 # A deadline is cut to the shortest that keeps this share of the occasions on which it was met.
 _TIGHT = 0.95
@@ -30,7 +30,7 @@ _FEW_OTHERS = 0.1
 
 
 @dataclass(frozen=True)
-class Finding:
+class VettedRule:
     """A vetted rule. Its deadline may differ from that of the `choice` that the search made."""
 
     rule: Rule
@@ -39,15 +39,15 @@ class Finding:
 
 
 def discover(
-    source: Grammar | Space,
+    source: Grammar | SpaceCandidates,
     steps: Steps,
     dated: Collection[Node],
     background: Background,
     advance: Callable[[], None],
-) -> list[Finding]:
+) -> list[VettedRule]:
     """The findings, best supported first. `advance` is called as each target is done."""
     candidates: dict[Node, list[Rule]] = {}
-    found: dict[Node, list[Finding]] = {}
+    found: dict[Node, list[VettedRule]] = {}
     for target in source.targets:
         candidates[target] = tellable(source.candidates(target, steps), dated)
         found[target] = _explain(target, candidates[target], steps, background, _ROUNDS)
@@ -64,8 +64,12 @@ def discover(
 
 
 def _with_alternatives(
-    findings: list[Finding], grammar: Grammar, steps: Steps, dated: Collection[Node], background: Background
-) -> list[Finding]:
+    findings: list[VettedRule],
+    grammar: Grammar,
+    steps: Steps,
+    dated: Collection[Node],
+    background: Background,
+) -> list[VettedRule]:
     """Disjunctive deadlines are added, and take the place of the rules that they explain.
 
     In a branching process, any actions from different branches are alternatives. So a trigger gets one set of them,
@@ -99,7 +103,7 @@ def _is_all_that_happens(target: Node, steps: Steps) -> bool:
     return steps.events and bits.count(later & ~steps.true(target)) < _FEW_OTHERS * bits.count(later)
 
 
-def _by_occasions(rules: Sequence[Rule], steps: Steps, settings: Settings) -> list[Finding]:
+def _by_occasions(rules: Sequence[Rule], steps: Steps, settings: LearnOptions) -> list[VettedRule]:
     """The rule whose rate stands highest above the rate elsewhere, if that is high enough. Nothing is adjusted for."""
     findings = []
     for rule in rules:
@@ -108,7 +112,7 @@ def _by_occasions(rules: Sequence[Rule], steps: Steps, settings: Settings) -> li
         if others and gain > rule.cost:
             choice = Choice(rule, gain - rule.cost, 1 / (1 + math.exp(rule.cost - gain)), ())
             findings.append(
-                Finding(rule, choice, Effect(float(kept / judged - met / others), math.sqrt(2 * gain)))
+                VettedRule(rule, choice, Effect(float(kept / judged - met / others), math.sqrt(2 * gain)))
             )
     passing = (finding for finding in findings if finding.effect.stands_out(settings))
     return sorted(passing, key=lambda finding: -finding.choice.evidence)[:1]
@@ -116,25 +120,27 @@ def _by_occasions(rules: Sequence[Rule], steps: Steps, settings: Settings) -> li
 
 def _explain(
     target: Node, rules: Sequence[Rule], steps: Steps, background: Background, rounds: int
-) -> list[Finding]:
+) -> list[VettedRule]:
     """A rule that fails the vetting may have hidden a better one, and so may the plain explanations.
     So the search is run again without it, and with base rates that allow for what the vetting found."""
     if not rules:
         return []
     pool = Pool.of(rules, steps)
     moods = by_habit = habit_moods(target, steps)
-    findings: list[Finding] = []
+    findings: list[VettedRule] = []
     for rounds_left in reversed(range(rounds)):
         choices = {choice.rule: choice for choice in search(target, pool, steps, moods)}
         effects = {finding.rule: finding.effect for finding in findings}
         if not pool.rules or (rounds_left < rounds - 1 and choices.keys() <= effects.keys()):
-            return [Finding(rule, choice, effects[rule]) for rule, choice in choices.items()]
+            return [VettedRule(rule, choice, effects[rule]) for rule, choice in choices.items()]
         vetting = Vetting(target, list(choices), steps, background)
         failed = {
             rule: one for rule, one in vetting.effects.items() if not one.stands_out(background.settings)
         }
         findings = [
-            Finding(rule, choices[rule], one) for rule, one in vetting.effects.items() if rule not in failed
+            VettedRule(rule, choices[rule], one)
+            for rule, one in vetting.effects.items()
+            if rule not in failed
         ]
         if (findings and not failed) or not rounds_left:
             break
@@ -152,10 +158,10 @@ def _stays(passed: Collection[Rule], failed: Mapping[Rule, Effect], rule: Rule) 
     )
 
 
-def _converse(findings: Sequence[Finding], steps: Steps) -> tuple[Node, Node] | None:
+def _converse(findings: Sequence[VettedRule], steps: Steps) -> tuple[Node, Node] | None:
     """Two actions that go together each seem to call for the other. The weaker claim's target and cause, if any."""
 
-    def strength(finding: Finding) -> tuple[int, float]:
+    def strength(finding: VettedRule) -> tuple[int, float]:
         kept, judged = finding.rule.tally(steps)
         return -len(finding.rule.parts), kept / judged
 
@@ -165,14 +171,18 @@ def _converse(findings: Sequence[Finding], steps: Steps) -> tuple[Node, Node] | 
 
 
 def _plainest(
-    finding: Finding, highs: Sequence[int | None], steps: Steps, dated: Collection[Node], settings: Settings
-) -> Finding:
+    finding: VettedRule,
+    highs: Sequence[int | None],
+    steps: Steps,
+    dated: Collection[Node],
+    settings: LearnOptions,
+) -> VettedRule:
     """With the window that a reader expects, of those that fit alike: the usual deadline, or else no limit at all."""
     rule = finding.rule
     if not rule.reach:
         return finding
     endless = rule.with_deadline(None)
-    if rule.kind is Kind.ONLY:
+    if rule.kind is RuleKind.ONLY:
         unmet, still_unmet = (
             bits.count(steps.true(build.negate(one.requirement))) for one in (rule, endless)
         )
@@ -180,7 +190,7 @@ def _plainest(
     # Windows are compared on the same occasions.
     closed = steps.among(steps.closed(rule.requirement))
     rate = rule.rate(closed)
-    if rule.kind is Kind.BAN:
+    if rule.kind is RuleKind.BAN:
         return replace(finding, rule=endless) if endless.rate(closed) >= rate else finding
     for shorter in tellable(map(rule.with_deadline, highs[: highs.index(rule.reach.window.high)]), dated)[
         ::-1

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.audit import Audit, Part
-from normdsl.evaluate.batch import Horizon
-from normdsl.evaluate.bits import Bits
-from normdsl.evaluate.rates import wilson
-from normdsl.evaluate.standing import standing
-from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
+from normdsl.audit.parts import Audit, Part
+from normdsl.audit.rates import wilson
+from normdsl.audit.standing import standing
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits
+from normdsl.evaluate.batch.evaluator import Horizon
+from normdsl.language.core import DAY
+from normdsl.language.model import Clock, Norm
+from normdsl.language.printer import show_time
+from normdsl.learning.settings import FEWEST_OCCASIONS, LearnOptions
 from normdsl.learning.steps import Steps
 from normdsl.logs.histories import Histories
-from normdsl.semantics.core import DAY
-from normdsl.semantics.model import Clock, Norm
-from normdsl.semantics.show import show_time
 
 _COUNTS = {
     "norm": pl.String,
@@ -83,7 +83,7 @@ def periods_of(histories: Histories, cuts: Sequence[int]) -> dict[str, Bits]:
 
 
 def by_period(
-    norms: Sequence[Norm], steps: Steps, periods: Mapping[str, Bits], settings: Settings
+    norms: Sequence[Norm], steps: Steps, periods: Mapping[str, Bits], settings: LearnOptions
 ) -> pl.DataFrame:
     """`followed` is null where a period has too few occasions, or a rate too near the line, to tell."""
     least = pl.max_horizontal(

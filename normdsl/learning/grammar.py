@@ -14,17 +14,17 @@ from itertools import product
 
 import numpy as np
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits
+from normdsl.language import build, core
+from normdsl.language.core import Node, Window
+from normdsl.language.model import Clock, StateDecl
 from normdsl.learning import atoms
 from normdsl.learning.atoms import Family
-from normdsl.learning.counting import Conditions, Counter, Requirement, Tried, weigh
-from normdsl.learning.rules import Kind, Rule, disjuncts, is_often_missing
-from normdsl.learning.settings import Settings
+from normdsl.learning.counting import ConditionBits, Counter, Requirement, Tried, weigh
+from normdsl.learning.rules import Rule, RuleKind, disjuncts, is_often_missing
+from normdsl.learning.settings import LearnOptions
 from normdsl.learning.steps import Steps, overlaps, union
-from normdsl.semantics import build, core
-from normdsl.semantics.core import Node, Window
-from normdsl.semantics.model import Clock, StateDecl
 
 # So many conditions are grown in each direction, at windows up to so many rungs of the ladder from their own.
 _SEEDS, _NEAR = 4, 3
@@ -49,7 +49,7 @@ class Grammar:
         states: Sequence[StateDecl],
         highs: Sequence[int | None],
         dated: Collection[Node],
-        settings: Settings,
+        settings: LearnOptions,
     ) -> None:
         self.targets, self.counted = actions, 0
         self.highs = highs
@@ -74,16 +74,16 @@ class Grammar:
         self._family = {member: one for one in families for member in (*one.finer, *one.members)}
         self._choices = math.log(len(set(families)) + 1)
         self._causes, self._triggers, self._qualifiers, self._roles = (
-            Conditions.of([family.members for family in group], steps)
+            ConditionBits.of([family.members for family in group], steps)
             for group in (causes, triggers, facts, roles)
         )
         self._partners = self._causes
         if steps.events:
             # A state that only some first events have would give away which event came first.
             usual = (one for one in facts if not is_often_missing(one.members[0], [build.FIRST], steps))
-            self._partners = Conditions.of([family.members for family in usual], steps)
+            self._partners = ConditionBits.of([family.members for family in usual], steps)
         self._order = cache(_order)
-        self._finer = cache(lambda family: Conditions.of([family.finer], steps))
+        self._finer = cache(lambda family: ConditionBits.of([family.finer], steps))
 
     def candidates(self, target: Node, steps: Steps) -> list[Rule]:
         """The rules about one action that are in the running at these steps."""
@@ -92,8 +92,8 @@ class Grammar:
         now = Counter([Requirement(target, steps.true(target))], acts, self._settings)
         soon = Counter(list(self._soon(target)), steps, self._settings)
         rules = [
-            *self._grow(target, (Kind.DO, Kind.AVOID), now, self._causes, self._partners),
-            *self._grow(target, (Kind.DEADLINE, Kind.BAN), soon, self._triggers, self._qualifiers),
+            *self._grow(target, (RuleKind.DO, RuleKind.AVOID), now, self._causes, self._partners),
+            *self._grow(target, (RuleKind.DEADLINE, RuleKind.BAN), soon, self._triggers, self._qualifiers),
             *self._only(target, steps),
         ]
         self.counted += now.counted + soon.counted
@@ -102,10 +102,10 @@ class Grammar:
     def deadlines(self, target: Node, triggers: Sequence[Node], steps: Steps) -> list[Rule]:
         """The same for a disjunction of actions, of which only deadlines from these triggers are tried."""
         soon = Counter(list(self._soon(target)), steps, self._settings)
-        leads = Conditions.of([[trigger] for trigger in triggers], self._log)
-        rules = list(self._grow(target, (Kind.DEADLINE, Kind.BAN), soon, leads, self._qualifiers))
+        leads = ConditionBits.of([[trigger] for trigger in triggers], self._log)
+        rules = list(self._grow(target, (RuleKind.DEADLINE, RuleKind.BAN), soon, leads, self._qualifiers))
         self.counted += soon.counted
-        return [rule for rule in rules if rule.kind is Kind.DEADLINE]
+        return [rule for rule in rules if rule.kind is RuleKind.DEADLINE]
 
     def _soon(self, target: Node) -> Iterator[Requirement]:
         steps = self._log
@@ -121,10 +121,10 @@ class Grammar:
     def _grow(
         self,
         target: Node,
-        kinds: tuple[Kind, Kind],
+        kinds: tuple[RuleKind, RuleKind],
         counter: Counter,
-        leads: Conditions,
-        partners: Conditions,
+        leads: ConditionBits,
+        partners: ConditionBits,
     ) -> Iterator[Rule]:
         every = range(len(counter.wanted))
         # Whether each requirement takes in the trigger's own step, and whether it has a window.
@@ -135,7 +135,7 @@ class Grammar:
         makes_sense = cache(self._makes_sense)
 
         def count(
-            parts: Sequence[Node], more: Conditions, places: Sequence[int], among: Sequence[Node] = ()
+            parts: Sequence[Node], more: ConditionBits, places: Sequence[int], among: Sequence[Node] = ()
         ) -> list[Tried]:
             # A role's rule is set against the same role elsewhere, and a repeat against other repeats.
             among = among or [part for part in parts if isinstance(part, core.Role) or part is target]
@@ -149,7 +149,7 @@ class Grammar:
             rungs = len(self.highs)
             return [place for place in every if abs(place % rungs - seed.requirement % rungs) <= _NEAR]
 
-        def grown(seed: Tried, more: Conditions) -> list[Tried]:
+        def grown(seed: Tried, more: ConditionBits) -> list[Tried]:
             longer = (one for one in count(seed.parts, more, near(seed)) if one.raises == seed.raises)
             return [
                 one
@@ -163,7 +163,7 @@ class Grammar:
                 if self._family[part].finer:
                     yield from count(rest, self._finer(self._family[part]), near(seed))
                 elif part is seed.parts[-1]:
-                    yield from count(rest, Conditions.of([[part]], self._log), near(seed))
+                    yield from count(rest, ConditionBits.of([[part]], self._log), near(seed))
 
         tried = count((), leads, every)
         tried += [one for role in self._roles.members for one in count((role,), leads, every)]
@@ -177,7 +177,7 @@ class Grammar:
         tried += [
             one for seed in self._seeds(tried) if len(seed.parts) == 2 for one in grown(seed, self._roles)
         ]
-        if Kind.DEADLINE in kinds and target in self.targets:
+        if RuleKind.DEADLINE in kinds and target in self.targets:
             self.promising[target] = [seed.parts for seed in self._seeds(tried) if seed.raises]
 
         # A threshold can be moved, or an alternative added, until a rule just passes. Such a rule must pass clearly.
@@ -242,7 +242,7 @@ class Grammar:
             formula = formulas[place]
             cause = formula.goal if isinstance(formula, core.Reach) else None
             if admitted[place] and cause is not target and frozenset([cause, target]) not in self.unordered:
-                rule = self._rule(Kind.ONLY, target, (), formula, rate[place])
+                rule = self._rule(RuleKind.ONLY, target, (), formula, rate[place])
                 if len(themes[rule.theme]) < _KEPT_PER_THEME or (
                     rule.reach and rule.reach.window.high is None
                 ):
@@ -287,13 +287,13 @@ class Grammar:
         return [best[place] for place in np.argsort(turns, kind="stable")[:_MOST_KEPT]]
 
     def _rule(
-        self, kind: Kind, target: Node, parts: Sequence[Node], requirement: Node, compliance: float
+        self, kind: RuleKind, target: Node, parts: Sequence[Node], requirement: Node, compliance: float
     ) -> Rule:
         """Each choice that is made in writing a rule divides its prior odds."""
         rule = Rule(kind, target, tuple(sorted(parts, key=self._order)), requirement)
-        cost = math.log(len(Kind)) + len(disjuncts(target)) * math.log(len(self.targets))
+        cost = math.log(len(RuleKind)) + len(disjuncts(target)) * math.log(len(self.targets))
         cost += sum(self._choices + self._family[part].cost(part) for part in parts)
-        cost += self._choices * (kind is Kind.ONLY)
+        cost += self._choices * (kind is RuleKind.ONLY)
         if rule.reach and rule.reach.window.high is not None:
             cost += math.log(2 * len(self.highs))
         return Rule(kind, target, rule.parts, requirement, cost, None, compliance)

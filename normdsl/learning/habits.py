@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits
-from normdsl.learning.rules import Kind, Rule, disjuncts, in_force, rule_of
-from normdsl.learning.settings import FEWEST_OCCASIONS, Settings
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits
+from normdsl.language import build
+from normdsl.language.core import Node, Window
+from normdsl.language.model import Norm
+from normdsl.learning.rules import Rule, RuleKind, disjuncts, in_force, rule_of
+from normdsl.learning.settings import FEWEST_OCCASIONS, LearnOptions
 from normdsl.learning.steps import Steps, union
-from normdsl.semantics import build
-from normdsl.semantics.core import Node, Window
-from normdsl.semantics.model import Norm
 
 _NEARLY_ALL, _HARDLY_EVER, _OFTEN = 0.9, 0.01, 0.1
 _MANY_TIMES = 4
 
 
-def habits(actions: Sequence[Node], found: Sequence[Rule], steps: Steps, settings: Settings) -> list[Rule]:
+def habits(
+    actions: Sequence[Node], found: Sequence[Rule], steps: Steps, settings: LearnOptions
+) -> list[Rule]:
     if steps.events:
         return list(_in_every_history(actions, steps, settings))
     # A norm that often applies must not pass for a habit as well.
@@ -38,11 +40,11 @@ def habits(actions: Sequence[Node], found: Sequence[Rule], steps: Steps, setting
         rules += _together(role, own, steps, settings)
         others = build.negate(role[0])
         shunned = (a for a in actions if rate(a, *role) <= _HARDLY_EVER and rate(a, others) >= _OFTEN)
-        rules += [Rule(Kind.AVOID, action, role, build.negate(action)) for action in shunned]
+        rules += [Rule(RuleKind.AVOID, action, role, build.negate(action)) for action in shunned]
     return rules
 
 
-def followed(norms: Sequence[Norm], steps: Steps, settings: Settings) -> list[Rule]:
+def followed(norms: Sequence[Norm], steps: Steps, settings: LearnOptions) -> list[Rule]:
     """Those of a space's standing norms that are usually kept."""
     return [rule for rule in map(rule_of, norms) if rule.rate(steps) >= settings.min_compliance]
 
@@ -54,7 +56,7 @@ def _share(steps: Bits, among: Bits) -> float:
 
 
 def _together(
-    role: tuple[Node, ...], actions: Sequence[Node], steps: Steps, settings: Settings
+    role: tuple[Node, ...], actions: Sequence[Node], steps: Steps, settings: LearnOptions
 ) -> Iterator[Rule]:
     """One habit for actions that are usually all done at once."""
     bundles: list[list[Node]] = []
@@ -66,14 +68,14 @@ def _together(
             bundles.append([action])
         else:
             bundle.append(action)
-    return (Rule(Kind.DO, whole, role, whole) for whole in map(build.all_of, bundles))
+    return (Rule(RuleKind.DO, whole, role, whole) for whole in map(build.all_of, bundles))
 
 
-def _in_every_history(actions: Sequence[Node], steps: Steps, settings: Settings) -> Iterator[Rule]:
+def _in_every_history(actions: Sequence[Node], steps: Steps, settings: LearnOptions) -> Iterator[Rule]:
     """Events that nearly every case has. One that a history has many times says only that the history is long."""
     firsts = steps.true(build.FIRST)
     for action in actions:
         sometime = build.sometime(Window(forward=True), action)
         seldom = bits.count(steps.true(action)) < _MANY_TIMES * bits.count(firsts)
         if seldom and _share(steps.true(sometime), firsts) >= max(_NEARLY_ALL, settings.min_compliance):
-            yield Rule(Kind.DEADLINE, action, (build.FIRST,), sometime)
+            yield Rule(RuleKind.DEADLINE, action, (build.FIRST,), sometime)

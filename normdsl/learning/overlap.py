@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from itertools import permutations
 
-from normdsl.learning.rules import Kind, Rule, actions_in, conjuncts, disjuncts, same_step
-from normdsl.semantics import core
-from normdsl.semantics.core import Node
+from normdsl.language import core
+from normdsl.language.core import Node
+from normdsl.learning.rules import Rule, RuleKind, actions_in, conjuncts, disjuncts, same_step
 
 
 def may_imply(rules: Mapping[str, Rule]) -> Iterator[list[str]]:
@@ -24,7 +24,7 @@ def may_imply(rules: Mapping[str, Rule]) -> Iterator[list[str]]:
         if one.norm or other.subjects <= one.subjects:
             groups.add(frozenset([name, other_name]))
         for link_name, link in rules.items():
-            follows = link.kind.raises if one.kind.raises else link.kind is Kind.ONLY
+            follows = link.kind.raises if one.kind.raises else link.kind is RuleKind.ONLY
             chained = actions_in(link.target) & _causes(other) and _causes(link) & _causes(one)
             if follows and chained and _length(link) + _length(other) <= _length(one):
                 groups.add(frozenset([name, other_name, link_name]))
@@ -58,7 +58,7 @@ def may_join(name: str, rules: Mapping[str, Rule], clashes: Mapping[str, list[st
     joined = [name, *clashes[name]]
     for member in joined:
         rule = rules[member]
-        ways_out = actions_in(rule.requirement) if rule.kind is Kind.ONLY else set()
+        ways_out = actions_in(rule.requirement) if rule.kind is RuleKind.ONLY else set()
         if rule.kind.raises and len(actions_in(rule.target)) > 1:
             ways_out = actions_in(rule.target) - actions_in(rules[name].target)
         triggers = same_step(rule)
@@ -70,7 +70,7 @@ def may_join(name: str, rules: Mapping[str, Rule], clashes: Mapping[str, list[st
 
 
 def _causes(rule: Rule) -> set[Node]:
-    return actions_in(rule.requirement if rule.kind is Kind.ONLY else rule.condition)
+    return actions_in(rule.requirement if rule.kind is RuleKind.ONLY else rule.condition)
 
 
 def _length(rule: Rule) -> float:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.evaluate.bits import Flags, Floats, Indices
+from normdsl.evaluate.batch.bits import Flags, Floats, Indices
 
 Singles = NDArray[np.float32]
 
@@ -34,7 +34,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Fit:
+class LogisticFit:
     """Variables that are not `used` have a slope of 0. `score` is the log posterior, up to a constant."""
 
     used: Flags
@@ -60,7 +60,7 @@ def _sums_by_agent(design: Singles, heads: Indices) -> Callable[[Singles], Singl
     return lambda weight: np.asarray(csr_array((weight, *layout)) @ by_step).T
 
 
-def fit(sample: Sample, used: Flags, start: Fit | None = None) -> Fit:
+def fit(sample: Sample, used: Flags, start: LogisticFit | None = None) -> LogisticFit:
     design = sample.design[used]
     heads = np.flatnonzero(np.diff(sample.agent, prepend=-1))
     sizes = np.diff(heads, append=len(sample.agent))
@@ -99,4 +99,4 @@ def fit(sample: Sample, used: Flags, start: Fit | None = None) -> Fit:
             break
     all_slopes, errors = np.zeros(len(used)), np.full(len(used), np.inf)
     all_slopes[used], errors[used] = slopes, np.sqrt(np.abs(np.diag(covariance)))
-    return Fit(used, all_slopes, errors, effects, odds, score)
+    return LogisticFit(used, all_slopes, errors, effects, odds, score)

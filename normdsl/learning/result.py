@@ -8,8 +8,8 @@ import polars as pl
 
 from normdsl.diagnostics import Diagnostic
 from normdsl.display import Displayed
+from normdsl.language.model import NormSet
 from normdsl.learning.against import IN_DOUBT, NOT_FOLLOWED
-from normdsl.semantics.model import NormSet
 
 
 @dataclass(frozen=True, repr=False)

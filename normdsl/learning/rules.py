@@ -10,18 +10,18 @@ from functools import cached_property
 
 import numpy as np
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits
+from normdsl.language import build, core
+from normdsl.language.core import Node, Window
+from normdsl.language.model import Norm
 from normdsl.learning.settings import FEWEST_OCCASIONS
 from normdsl.learning.steps import Steps
-from normdsl.semantics import build, core
-from normdsl.semantics.core import Node, Window
-from normdsl.semantics.model import Norm
 
 _OFTEN_MISSING = 0.1
 
 
-class Kind(enum.StrEnum):
+class RuleKind(enum.StrEnum):
     """With C for the condition and B for the target."""
 
     DO = "duty"  # C -> B
@@ -33,7 +33,7 @@ class Kind(enum.StrEnum):
     @property
     def raises(self) -> bool:
         """Whether such a rule makes its target more likely."""
-        return self in (Kind.DO, Kind.DEADLINE)
+        return self in (RuleKind.DO, RuleKind.DEADLINE)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Rule:
     `compliance` is its rate at the steps that are searched.
     """
 
-    kind: Kind
+    kind: RuleKind
     target: Node
     parts: tuple[Node, ...]
     requirement: Node
@@ -54,7 +54,7 @@ class Rule:
 
     @property
     def all_parts(self) -> tuple[Node, ...]:
-        return (self.target, *self.parts) if self.kind is Kind.ONLY else self.parts
+        return (self.target, *self.parts) if self.kind is RuleKind.ONLY else self.parts
 
     @property
     def condition(self) -> Node:
@@ -63,8 +63,12 @@ class Rule:
     @cached_property
     def reach(self) -> core.Reach | None:
         """The time operator whose window is the rule's deadline."""
-        plain = build.negate(self.requirement) if self.kind is Kind.BAN else self.requirement
-        return plain if self.kind not in (Kind.DO, Kind.AVOID) and isinstance(plain, core.Reach) else None
+        plain = build.negate(self.requirement) if self.kind is RuleKind.BAN else self.requirement
+        return (
+            plain
+            if self.kind not in (RuleKind.DO, RuleKind.AVOID) and isinstance(plain, core.Reach)
+            else None
+        )
 
     @property
     def theme(self) -> tuple[object, ...]:
@@ -79,7 +83,7 @@ class Rule:
     @property
     def grounds(self) -> tuple[Node, ...]:
         """The formulas that say where the rule is in force."""
-        return (*self.parts, self.requirement) if self.kind is Kind.ONLY else self.parts
+        return (*self.parts, self.requirement) if self.kind is RuleKind.ONLY else self.parts
 
     @cached_property
     def subjects(self) -> frozenset[Node]:
@@ -112,7 +116,7 @@ class Rule:
     def with_deadline(self, high: int | None) -> Rule:
         assert self.reach
         reach = build.sometime(replace(self.reach.window, high=high), self.reach.goal)
-        return replace(self, requirement=build.negate(reach) if self.kind is Kind.BAN else reach)
+        return replace(self, requirement=build.negate(reach) if self.kind is RuleKind.BAN else reach)
 
 
 def rule_of(norm: Norm, cost: float = 0.0) -> Rule:
@@ -120,13 +124,13 @@ def rule_of(norm: Norm, cost: float = 0.0) -> Rule:
     parts = conjuncts(build.all_of([norm.condition, build.negate(norm.unless)]))
     negated = isinstance(norm.requirement, core.Not)
     plain = build.negate(norm.requirement) if negated else norm.requirement
-    kind, target = (Kind.AVOID if negated else Kind.DO), plain
+    kind, target = (RuleKind.AVOID if negated else RuleKind.DO), plain
     acts = [part for part in parts if isinstance(part, core.Action)]
     match plain:
         case core.Reach(Window(forward=True, low=0, days=None), core.TRUE, goal):
-            kind, target = (Kind.BAN if negated else Kind.DEADLINE), goal
+            kind, target = (RuleKind.BAN if negated else RuleKind.DEADLINE), goal
         case _ if acts and not _reads_own_step(plain):
-            kind, target = Kind.ONLY, acts[0]
+            kind, target = RuleKind.ONLY, acts[0]
             parts = tuple(part for part in parts if part is not target)
     return Rule(kind, target, parts, norm.requirement, cost, norm)
 
@@ -145,7 +149,7 @@ def actions_in(*formulas: Node) -> set[Node]:
 
 def same_step(rule: Rule) -> list[Node]:
     """The actions whose link with the target, at one and the same step, the rule draws on."""
-    if rule.kind is Kind.ONLY or (rule.reach and rule.reach.window.strict):
+    if rule.kind is RuleKind.ONLY or (rule.reach and rule.reach.window.strict):
         return []
     return [part for part in rule.parts if isinstance(part, core.Action)]
 
@@ -181,16 +185,16 @@ def in_force(rules: Sequence[Rule], steps: Steps) -> Bits:
     rows = np.empty((len(rules), len(steps.within)), dtype=np.uint64)
     ladders: dict[tuple[Rule, bool], dict[int, Window]] = defaultdict(dict)
     for place, rule in enumerate(rules):
-        if rule.kind in (Kind.DEADLINE, Kind.BAN) and rule.reach:
+        if rule.kind in (RuleKind.DEADLINE, RuleKind.BAN) and rule.reach:
             window = rule.reach.window
             alike = Rule(rule.kind, rule.target, rule.parts, core.TRUE)
             ladders[alike, window.strict][place] = Window(False, 0, window.high, True)
         else:
-            unmet = [build.negate(rule.requirement)] if rule.kind is Kind.ONLY else []
+            unmet = [build.negate(rule.requirement)] if rule.kind is RuleKind.ONLY else []
             rows[place] = steps.true(*rule.parts, *unmet)
     for (rule, strict), windows in ladders.items():
         trigger = steps.true(*rule.parts)
-        undone = steps.true(build.negate(rule.target)) if rule.kind is Kind.DEADLINE else None
+        undone = steps.true(build.negate(rule.target)) if rule.kind is RuleKind.DEADLINE else None
         waiting = trigger if strict or undone is None else trigger & undone
         for place, row in zip(windows, steps.reach(list(windows.values()), undone, waiting), strict=True):
             rows[place] = row if strict else row | trigger

@@ -13,12 +13,12 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits, Flags, Floats, Indices
-from normdsl.learning.rules import Kind, Rule, actions_in, in_force
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits, Flags, Floats, Indices
+from normdsl.language import build, core
+from normdsl.language.core import Node, Window
+from normdsl.learning.rules import Rule, RuleKind, actions_in, in_force
 from normdsl.learning.steps import Steps, overlaps, union
-from normdsl.semantics import build, core
-from normdsl.semantics.core import Node, Window
 
 MOST_PER_ACTION = 8
 
@@ -50,7 +50,7 @@ class Pool:
         halves = {
             place: rule.with_deadline(rule.reach.window.high // 2)
             for place, rule in enumerate(rules)
-            if rule.kind is Kind.DEADLINE and rule.reach and rule.reach.window.high
+            if rule.kind is RuleKind.DEADLINE and rule.reach and rule.reach.window.high
         }
         rows, halved = np.split(in_force([*rules, *halves.values()], steps), [len(rules)])
         early = np.zeros_like(rows)
@@ -166,7 +166,7 @@ class _Scorer:
         self.weights[_read_backwards(rules)] *= 1 - _FOR_BACKWARDS
         # What is nearly always in force is a habit, and a few long stretches are only a few observations.
         habitual = (coverage > _MOST_COVERAGE) & np.array(
-            [rule.kind is not Kind.ONLY and not steps.events for rule in rules]
+            [rule.kind is not RuleKind.ONLY and not steps.events for rule in rules]
         )
         continuing = ~steps.true(build.FIRST)
         spells = np.array([bits.count(row & ~(bits.from_earlier(row, 1) & continuing)) for row in self.rows])
@@ -235,8 +235,8 @@ def _restatements(rules: Sequence[Rule]) -> Flags:
     named = [set[Node]().union(*map(singled_out, rule.grounds)) - {rule.target} for rule in rules]
     actions = list(set[Node]().union(*named))
     names = np.array([[action in own for action in actions] for own in named], dtype=np.bool_)
-    deadlines = np.array([rule.kind is Kind.DEADLINE for rule in rules])
-    others = ~deadlines & np.array([rule.kind is not Kind.BAN for rule in rules])
+    deadlines = np.array([rule.kind is RuleKind.DEADLINE for rule in rules])
+    others = ~deadlines & np.array([rule.kind is not RuleKind.BAN for rule in rules])
     pairs = (names @ names.T) & deadlines[:, None] & others
     return np.asarray(pairs | pairs.T)
 
@@ -252,11 +252,11 @@ def _read_backwards(rules: Sequence[Rule]) -> Flags:
     forwards = {
         (rule.parts, rule.reach.window.high): rule.compliance
         for rule in rules
-        if rule.kind is Kind.DEADLINE and rule.reach
+        if rule.kind is RuleKind.DEADLINE and rule.reach
     }
     return np.array(
         [
-            rule.kind is Kind.ONLY
+            rule.kind is RuleKind.ONLY
             and rule.reach is not None
             and forwards.get(((rule.reach.goal,), rule.reach.window.high), 0) > rule.compliance
             for rule in rules
@@ -266,10 +266,10 @@ def _read_backwards(rules: Sequence[Rule]) -> Flags:
 
 def _weight(rule: Rule, coverage: float) -> float:
     """The share of a rule's evidence that counts. It decides between rules that fit alike, whatever the log's size."""
-    if rule.kind is Kind.ONLY:
+    if rule.kind is RuleKind.ONLY:
         return (1 - _PER_PART) ** (len(rule.parts) + 1)
     # A ban's occasion is a whole window, so its compliance is lower than that of its own wording step by step.
-    compliance = 1 if rule.kind is Kind.BAN else rule.compliance
+    compliance = 1 if rule.kind is RuleKind.BAN else rule.compliance
     leaning = _FOR_COMPLIANCE * (compliance - 1) - _FOR_MAJORITY * (coverage > _MAJORITY)
     # A window that takes in the trigger's own step makes a claim about that step too.
     claims = len(rule.parts) + bool(rule.reach and not rule.reach.window.strict)

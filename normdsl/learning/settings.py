@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from normdsl.diagnostics import error
-from normdsl.evaluate.bits import Flags, Floats
+from normdsl.evaluate.batch.bits import Flags, Floats
 
 # With fewer occasions than this, no rate says much.
 FEWEST_OCCASIONS = 20
@@ -13,7 +13,7 @@ MOST_PERIODS = 24
 
 
 @dataclass(frozen=True)
-class Settings:
+class LearnOptions:
     """The flags of `normdsl learn`. docs/learn.md says what each does."""
 
     min_compliance: float = 0.6

@@ -10,26 +10,26 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.batch import Evaluator
-from normdsl.evaluate.truth import Truth
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.evaluate.batch.truth import Truth
+from normdsl.language import core
+from normdsl.language.core import Node
+from normdsl.language.model import Norm
 from normdsl.learning.counting import weigh
 from normdsl.learning.rules import Rule, rule_of
-from normdsl.learning.settings import Settings
+from normdsl.learning.settings import LearnOptions
 from normdsl.learning.steps import Steps
-from normdsl.semantics import core
-from normdsl.semantics.core import Node
-from normdsl.semantics.model import Norm
 
 _MOST_KEPT, _KEPT_PER_IDEA = 400, 12
 # The evaluator keeps each formula's truth, so it is replaced once it holds about this many bytes of them.
 _MOST_BYTES = 300_000_000
 
 
-class Space:
+class SpaceCandidates:
     """A space's norms by their target. `standing` are those with no condition but a role: they may be habits."""
 
-    def __init__(self, steps: Steps, norms: Sequence[Norm], settings: Settings) -> None:
+    def __init__(self, steps: Steps, norms: Sequence[Norm], settings: LearnOptions) -> None:
         self.standing: list[Norm] = []
         self._settings = settings
         self._rules: dict[Node, list[Rule]] = defaultdict(list)

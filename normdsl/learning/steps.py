@@ -9,15 +9,15 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.batch import Evaluator
-from normdsl.evaluate.bits import Bits, Indices
-from normdsl.evaluate.censoring import Cutoff, cutoff
-from normdsl.evaluate.timeline import NARROW
+from normdsl.audit.censoring import Cutoff, cutoff
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits, Indices
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.evaluate.batch.timeline import NARROW
+from normdsl.language import core
+from normdsl.language.core import Node, Window
+from normdsl.language.model import Vocabulary, fold
 from normdsl.logs.histories import Histories
-from normdsl.semantics import core
-from normdsl.semantics.core import Node, Window
-from normdsl.semantics.model import Vocabulary, fold
 
 MOST_ROLES = 12
 FEWEST_AGENTS_TO_HOLD_OUT = 5

@@ -9,21 +9,21 @@ from itertools import chain, count
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits
+from normdsl.language import core
+from normdsl.language.core import Node
+from normdsl.language.model import Norm, StateDecl
 from normdsl.learning import atoms, habits
-from normdsl.learning.discover import Finding, discover
+from normdsl.learning.discover import VettedRule, discover
 from normdsl.learning.figures import periods_of
 from normdsl.learning.grammar import Grammar
 from normdsl.learning.rules import Rule, disjuncts, in_force
-from normdsl.learning.settings import Settings
-from normdsl.learning.space import Space
+from normdsl.learning.settings import LearnOptions
+from normdsl.learning.space import SpaceCandidates
 from normdsl.learning.steps import Steps
 from normdsl.learning.ticks import with_ticks
 from normdsl.learning.vetting import Background
-from normdsl.semantics import core
-from normdsl.semantics.core import Node
-from normdsl.semantics.model import Norm, StateDecl
 
 # Is told how many targets are done, and how many there are.
 Progress = Callable[[int, int], None]
@@ -33,7 +33,7 @@ Progress = Callable[[int, int], None]
 class Found:
     """`counted` is the number of candidates. `unordered` names actions whose order among each other is arbitrary."""
 
-    findings: Sequence[Finding] = ()
+    findings: Sequence[VettedRule] = ()
     habits: Sequence[Rule] = ()
     counted: int = 0
     unordered: Sequence[str] = ()
@@ -45,7 +45,7 @@ def from_vocabulary(
     states: Sequence[StateDecl],
     dated: Collection[Node],
     cuts: Sequence[int],
-    settings: Settings,
+    settings: LearnOptions,
     progress: Progress,
 ) -> Found:
     searched = with_ticks(steps, settings.seed)
@@ -64,22 +64,22 @@ def from_space(
     states: Sequence[StateDecl],
     dated: Collection[Node],
     cuts: Sequence[int],
-    settings: Settings,
+    settings: LearnOptions,
     progress: Progress,
 ) -> Found:
-    space = Space(steps, norms, settings)
+    space = SpaceCandidates(steps, norms, settings)
     findings = _findings(space, steps, dated, Background(steps, states, settings), cuts, progress)
     return Found(findings, habits.followed(space.standing, steps, settings), len(norms))
 
 
 def _findings(
-    source: Grammar | Space,
+    source: Grammar | SpaceCandidates,
     steps: Steps,
     dated: Collection[Node],
     background: Background,
     cuts: Sequence[int],
     progress: Progress,
-) -> list[Finding]:
+) -> list[VettedRule]:
     settings = background.settings
     parts = [steps.within, *(periods_of(steps.histories, cuts).values() if cuts else ())]
     seen, done = ~steps.of_agents(steps.held_out(settings.held_out, settings.seed)), count(1)
@@ -87,13 +87,13 @@ def _findings(
     def advance() -> None:
         progress(next(done), len(parts) * len(source.targets))
 
-    def kept_in(part: Bits) -> Iterator[Finding]:
+    def kept_in(part: Bits) -> Iterator[VettedRule]:
         """Those that are kept well enough once the agents that were held out are counted in."""
         for finding in discover(source, steps.among(part & seen), dated, background, advance):
             if _stands_out(finding.rule, steps.among(part & steps.real), settings):
                 yield finding
 
-    def changes(finding: Finding) -> bool:
+    def changes(finding: VettedRule) -> bool:
         rates = [finding.rule.rate(steps.among(part)) for part in parts[1:]]
         return bool(np.nanmax(rates) - np.nanmin(rates) >= settings.min_lift)
 
@@ -108,7 +108,7 @@ def _findings(
     return findings
 
 
-def _stands_out(rule: Rule, steps: Steps, settings: Settings) -> bool:
+def _stands_out(rule: Rule, steps: Steps, settings: LearnOptions) -> bool:
     """Whether it is kept well enough, and better than elsewhere. Against ticks, all is done in working hours."""
     rate, (met, others) = rule.rate(steps), rule.tally_elsewhere(steps)
     return bool(others and rate > met / others and settings.admits(np.array(rate), np.array(met / others)))

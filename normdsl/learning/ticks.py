@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.batch import Evaluator
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.learning.steps import Steps, strata_of
 
 # The standard deviation of the gaps over their mean, which is 1 for events at a steady rate.

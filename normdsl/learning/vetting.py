@@ -11,17 +11,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from normdsl.evaluate import bits
-from normdsl.evaluate.bits import Bits, Flags, Floats, Indices
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Bits, Flags, Floats, Indices
+from normdsl.language import build, core
+from normdsl.language.core import Node
+from normdsl.language.model import StateDecl
 from normdsl.learning.atoms import recency
-from normdsl.learning.circumstances import Column, circumstances, roles
-from normdsl.learning.regression import Fit, Sample, fit
-from normdsl.learning.rules import Kind, Rule, in_force
-from normdsl.learning.settings import Settings
+from normdsl.learning.circumstances import Covariate, circumstances, roles
+from normdsl.learning.regression import LogisticFit, Sample, fit
+from normdsl.learning.rules import Rule, RuleKind, in_force
+from normdsl.learning.settings import LearnOptions
 from normdsl.learning.steps import Steps
-from normdsl.semantics import build, core
-from normdsl.semantics.core import Node
-from normdsl.semantics.model import StateDecl
 
 LEAST_Z = 4.0
 
@@ -41,14 +41,14 @@ class Effect:
     lift: float
     z: float
 
-    def stands_out(self, settings: Settings) -> bool:
+    def stands_out(self, settings: LearnOptions) -> bool:
         return self.lift >= settings.min_lift and self.z >= LEAST_Z
 
 
 class Background:
     """What the vettings of all actions share."""
 
-    def __init__(self, steps: Steps, states: Sequence[StateDecl], settings: Settings) -> None:
+    def __init__(self, steps: Steps, states: Sequence[StateDecl], settings: LearnOptions) -> None:
         self.settings = settings
         self.roles, self.circumstances = roles(steps), list(circumstances(steps, states))
         self.agent = steps.evaluator.values(core.AgentId()).astype(np.int32)
@@ -71,7 +71,7 @@ class Vetting:
             *(column for column in background.circumstances if column.level_of not in named),
         ]
         aftermaths = self._aftermaths(active)
-        columns = [*map(Column, active), *self._plain, *background.roles, *aftermaths.values()]
+        columns = [*map(Covariate, active), *self._plain, *background.roles, *aftermaths.values()]
         self._aftermath = dict(
             zip(aftermaths, range(len(columns) - len(aftermaths), len(columns)), strict=True)
         )
@@ -80,7 +80,7 @@ class Vetting:
         self._model = fit(self._sample, np.ones(len(columns), dtype=np.bool_))
         self._tallies = [rule.tally(steps) for rule in rules]
         self._window_sizes = [
-            self._chances(rule) if rule.reach and rule.kind is not Kind.ONLY else 1 for rule in rules
+            self._chances(rule) if rule.reach and rule.kind is not RuleKind.ONLY else 1 for rule in rules
         ]
         self.effects: dict[Rule, Effect] = {}
         self._weed(range(len(rules), len(rules) + len(habits)))
@@ -114,16 +114,16 @@ class Vetting:
             rest = self._model.without(weakest, self._aftermath.get(weakest, weakest))
             self._model = fit(self._sample, rest, self._model)
 
-    def _aftermaths(self, active: Sequence[Flags]) -> dict[int, Column]:
+    def _aftermaths(self, active: Sequence[Flags]) -> dict[int, Covariate]:
         """For each deadline, the rest of its window once it is met. What its trigger set going may still come then."""
         deadlines = {
-            place: Rule(Kind.BAN, rule.target, rule.parts, build.negate(rule.requirement))
+            place: Rule(RuleKind.BAN, rule.target, rule.parts, build.negate(rule.requirement))
             for place, rule in enumerate(self._rules)
-            if rule.kind is Kind.DEADLINE and rule.reach and rule.reach.window.high
+            if rule.kind is RuleKind.DEADLINE and rule.reach and rule.reach.window.high
         }
         windows = in_force(list(deadlines.values()), self._steps)
         return {
-            place: Column(bits.unpack(row, len(self._done)) & ~active[place])
+            place: Covariate(bits.unpack(row, len(self._done)) & ~active[place])
             for place, row in zip(deadlines, windows, strict=True)
         }
 
@@ -139,7 +139,7 @@ class Vetting:
         cells = cells[drawn]
         return places[drawn], 1 / shares[cells], np.log(shares[cells | 1] / shares[cells & ~1])
 
-    def _habits(self, target: Node) -> list[Column]:
+    def _habits(self, target: Node) -> list[Covariate]:
         """How often the agent did the action in its last few steps."""
         steps, size = self._steps, len(self._done)
         so_far = np.cumsum(self._done, dtype=np.int32) - self._done
@@ -152,14 +152,14 @@ class Vetting:
         mirrored = any(recency(part, target) == (-1 if rule.kind.raises else 1) for rule, part in previous)
         for span in _HABIT_STEPS[mirrored:]:
             before = np.concatenate([np.zeros(span, dtype=np.int32), so_far])[:size]
-            columns.append(Column((so_far - np.maximum(before, at_start)).astype(np.float32) / span))
+            columns.append(Covariate((so_far - np.maximum(before, at_start)).astype(np.float32) / span))
         # Where a state calls for doing a thing again, it must add to how often that is done anyway.
         again = [
             replace(rule, parts=(target,))
             for rule in self._rules
             if rule.kind.raises and target in rule.parts
         ]
-        return [*columns, *(Column(bits.unpack(row, size)) for row in in_force(again, steps))]
+        return [*columns, *(Covariate(bits.unpack(row, size)) for row in in_force(again, steps))]
 
     def _effect(self, column: int) -> Effect:
         rule, model = self._rules[column], self._model
@@ -172,7 +172,7 @@ class Vetting:
             )
         return Effect(self._lift(rule, column, model), z)
 
-    def _lift(self, rule: Rule, column: int, model: Fit) -> float:
+    def _lift(self, rule: Rule, column: int, model: LogisticFit) -> float:
         """The compliance, less what it would be if the action went at its usual rate where the rule is in force."""
         active = self._sample.design[column] > 0
         odds, weights = model.log_odds[active] - self._sample.offsets[active], self._weights[active]
@@ -185,7 +185,7 @@ class Vetting:
         skew = (seen + 0.5) / (total - seen + 0.5) * (total - fitted + 0.5) / (fitted + 0.5)
         rates = [skew * times / (skew * times + total - times) for times in (fitted, usual)]
         kept, judged = self._tallies[column]
-        if rule.kind is Kind.ONLY:
+        if rule.kind is RuleKind.ONLY:
             return kept / judged - kept / (kept + rates[1] * total + 0.5)
         undone = [float(np.mean((1 - rate) ** self._window_sizes[column])) for rate in rates]
         modelled, without = (1 - share if rule.kind.raises else share for share in undone)

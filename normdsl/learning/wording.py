@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from itertools import count
 
 from normdsl.diagnostics import counted
-from normdsl.learning.rules import Kind, Rule, conjuncts, disjuncts
+from normdsl.language import build, core
+from normdsl.language.core import Node
+from normdsl.language.model import Clock, Vocabulary, fold
+from normdsl.language.printer import calendar_call, show, show_elapsed, show_name
+from normdsl.learning.rules import Rule, RuleKind, conjuncts, disjuncts
 from normdsl.learning.steps import Steps
-from normdsl.semantics import build, core
-from normdsl.semantics.core import Node
-from normdsl.semantics.model import Clock, Vocabulary, fold
-from normdsl.semantics.show import calendar_call, show, show_elapsed, show_name
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
@@ -27,11 +27,11 @@ class Wording:
         """No two calls give the same."""
         target, topics = _either(rule.target), "_".join(map(_topic, rule.parts))
         words = {
-            Kind.DO: f"{target}_when_{topics}" if topics else f"always_{target}",
-            Kind.AVOID: f"no_{target}_when_{topics}",
-            Kind.DEADLINE: f"{target}_after_{topics}",
-            Kind.BAN: f"no_{target}_after_{topics}",
-            Kind.ONLY: f"{target}_needs_{_topic(rule.requirement)}",
+            RuleKind.DO: f"{target}_when_{topics}" if topics else f"always_{target}",
+            RuleKind.AVOID: f"no_{target}_when_{topics}",
+            RuleKind.DEADLINE: f"{target}_after_{topics}",
+            RuleKind.BAN: f"no_{target}_after_{topics}",
+            RuleKind.ONLY: f"{target}_needs_{_topic(rule.requirement)}",
         }[rule.kind]
         stem = rule.norm.name if rule.norm else re.sub(r"[\W_]+", "_", fold(words)).strip("_")
         stem = stem if show_name(stem) == stem else "norm_" + re.sub(r"\W", "", stem, flags=re.ASCII)
@@ -45,25 +45,25 @@ class Wording:
         target, reach = " and ".join(map(_either, conjuncts(rule.target))), rule.reach
         high = reach.window.high if reach else None
         within = "" if high is None else f" within {self._length(high)}"
-        if rule.kind is Kind.ONLY:
+        if rule.kind is RuleKind.ONLY:
             if reach:
                 return f"{target} is preceded by {_topic(reach.goal)}{within}"
             return f"{target} only when {self._clause(rule.requirement)}"
-        if rule.kind is Kind.DO and rule.parts == (build.FIRST,):
+        if rule.kind is RuleKind.DO and rule.parts == (build.FIRST,):
             return f"{target} comes first"
         if not reach:
             when = self._when(rule.parts) or " at every step"
-            return f"{'No ' * (rule.kind is Kind.AVOID)}{target}{when}"
+            return f"{'No ' * (rule.kind is RuleKind.AVOID)}{target}{when}"
         first, *rest = rule.parts
         if rule.parts == (build.FIRST,) and high is None:
-            return f"{target} {'never' if rule.kind is Kind.BAN else 'at least once'}"
-        if rule.kind is Kind.BAN and rule.parts == (rule.target,) and high is None:
+            return f"{target} {'never' if rule.kind is RuleKind.BAN else 'at least once'}"
+        if rule.kind is RuleKind.BAN and rule.parts == (rule.target,) and high is None:
             return f"{target} at most once"
         if first is build.FIRST or isinstance(first, core.Action):
             cause, when = _topic(first) if first is not build.FIRST else "the start", self._when(rest)
         else:
             cause, when = "a step", self._when(rule.parts)
-        if rule.kind is Kind.BAN:
+        if rule.kind is RuleKind.BAN:
             return f"No {'further ' * (first is rule.target)}{target}{within} after {cause}{when}"
         return f"{target} {'is repeated' if first is rule.target else f'follows {cause}'}{within}{when}"
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from normdsl.language import core
+from normdsl.language.core import FALSE, TRUE, Node
+from normdsl.language.model import Clock, Vocabulary
+from normdsl.language.printer import show, show_name, show_text
 from normdsl.learning.rules import Rule
 from normdsl.learning.steps import Steps
-from normdsl.semantics import core
-from normdsl.semantics.core import FALSE, TRUE, Node
-from normdsl.semantics.model import Clock, Vocabulary
-from normdsl.semantics.show import show, show_name, show_text
 
 _WIDTH = 100
 

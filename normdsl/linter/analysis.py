@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from normdsl.language.model import NormSet
+from normdsl.language.syntax import ast
 from normdsl.linter import plain
 from normdsl.linter.finding import Finding
 from normdsl.linter.rules import (
@@ -18,10 +20,8 @@ from normdsl.linter.rules import (
     unproved,
 )
 from normdsl.linter.study import Study
-from normdsl.reason.solver import Session
-from normdsl.reason.space import comparable, prover_for
-from normdsl.semantics.model import NormSet
-from normdsl.syntax import ast
+from normdsl.solver.session import Session
+from normdsl.solver.space import comparable, prover_for
 
 # The gravest first, in case time runs out.
 _SOLVER_RULES = (never_applies, always_holds, impossible, conflict, one_activity, equivalent, implied)

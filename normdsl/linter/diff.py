@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from normdsl.diagnostics import error
+from normdsl.language import core
+from normdsl.language.model import Norm, NormSet, Vocabulary, fold
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.periodic import meaning
 from normdsl.linter.study import Study, left_open, unsettled
-from normdsl.reason.implication import SET_EFFORT, by_several
-from normdsl.reason.prover import Outcome
-from normdsl.reason.shape import breach
-from normdsl.reason.solver import Session
-from normdsl.reason.space import prover_for
-from normdsl.semantics import core
-from normdsl.semantics.model import Norm, NormSet, Vocabulary, fold
+from normdsl.solver.footprint import breach
+from normdsl.solver.implication import SET_EFFORT, by_several
+from normdsl.solver.prover import ProofStatus
+from normdsl.solver.session import Session
+from normdsl.solver.space import prover_for
 
 
 def differences(old: NormSet, new: NormSet, session: Session) -> Iterator[Finding]:
@@ -49,9 +49,9 @@ def _stricter(
             claim = f"this history violates the {age} `{norm.name}`, and keeps the {other_age} norms"
             claim += f" (but {named(left_out)} could not be considered)" if left_out else ""
             yield about([norm], code, claim, witness=study.witness(example, study.norms))
-        elif answer.outcome is Outcome.TANGLED:
+        elif answer.outcome is ProofStatus.TANGLED:
             yield unsettled([norm], question)
-        elif answer.outcome is Outcome.CHECKED and study.opaque:
+        elif answer.outcome is ProofStatus.CHECKED and study.opaque:
             reason = "some norms that bear on it are outside the solver's reach"
             yield about([norm], "unproved", f"not proved whether {question}: {reason}")
         else:

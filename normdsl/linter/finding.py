@@ -10,35 +10,35 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from normdsl.diagnostics import Diagnostic, Severity, Span, counted
 from normdsl.display import Displayed
-from normdsl.semantics.model import Norm
+from normdsl.language.model import Norm
 
 if TYPE_CHECKING:
-    from normdsl.reason.history import Row
+    from normdsl.solver.history import Row
 
 
-class Rule(NamedTuple):
+class LintRule(NamedTuple):
     severity: Severity
     summary: str
 
 
 RULES = {
-    "conflict": Rule("error", "In some situation, no choice of actions keeps all of these norms."),
-    "impossible": Rule("error", "The norm applies, and then nothing can satisfy it."),
-    "never-applies": Rule("warning", "The norm's condition is true in no history."),
-    "always-holds": Rule("warning", "No history violates the norm."),
-    "implied": Rule("warning", "Every history that keeps some other norms keeps this one."),
-    "equivalent": Rule("warning", "The same histories keep this norm and another."),
-    "empty-window": Rule("warning", "A window can hold no step."),
-    "duplicate": Rule("warning", "A file says the same thing twice."),
-    "unused": Rule("note", "No norm uses a declaration."),
-    "unknown-code": Rule("warning", "An `allow` clause names no finding."),
-    "indistinguishable": Rule(
+    "conflict": LintRule("error", "In some situation, no choice of actions keeps all of these norms."),
+    "impossible": LintRule("error", "The norm applies, and then nothing can satisfy it."),
+    "never-applies": LintRule("warning", "The norm's condition is true in no history."),
+    "always-holds": LintRule("warning", "No history violates the norm."),
+    "implied": LintRule("warning", "Every history that keeps some other norms keeps this one."),
+    "equivalent": LintRule("warning", "The same histories keep this norm and another."),
+    "empty-window": LintRule("warning", "A window can hold no step."),
+    "duplicate": LintRule("warning", "A file says the same thing twice."),
+    "unused": LintRule("note", "No norm uses a declaration."),
+    "unknown-code": LintRule("warning", "An `allow` clause names no finding."),
+    "indistinguishable": LintRule(
         "warning", "No behaviour could tell a candidate from another, or from no norm."
     ),
-    "newly-forbidden": Rule("warning", "The new norms forbid a history that the old ones allowed."),
-    "newly-allowed": Rule("warning", "The new norms allow a history that the old ones forbade."),
-    "unproved": Rule("note", "A question was checked only so far, or lies outside what can be proved."),
-    "unsettled": Rule("warning", "The solver ran out of time or room, or gave up on a question."),
+    "newly-forbidden": LintRule("warning", "The new norms forbid a history that the old ones allowed."),
+    "newly-allowed": LintRule("warning", "The new norms allow a history that the old ones forbade."),
+    "unproved": LintRule("note", "A question was checked only so far, or lies outside what can be proved."),
+    "unsettled": LintRule("warning", "The solver ran out of time or room, or gave up on a question."),
 }
 
 # Any of the norms in one of these findings may silence it. Otherwise only the first may.

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from normdsl.language.model import NormSet
 from normdsl.linter.finding import Finding, sift
 from normdsl.linter.rules import duplicate, empty_window, unknown_code, unused
-from normdsl.semantics.model import NormSet
 
 
 def plain_findings(norms: NormSet) -> list[Finding]:

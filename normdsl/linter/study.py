@@ -7,21 +7,21 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from normdsl.diagnostics import counted
-from normdsl.linter.finding import Finding, Witness, about
-from normdsl.reason.conflict import Conflicts, find_conflicts
-from normdsl.reason.exploration import has_finite_states
-from normdsl.reason.history import History
-from normdsl.reason.implication import Implication, by_one
-from normdsl.reason.links import rivals
-from normdsl.reason.prover import Answer, Outcome, Prover
-from normdsl.reason.shape import breach, shape
-from normdsl.reason.space import Space, clock_of
-from normdsl.semantics import build, core
-from normdsl.semantics.core import Node
-from normdsl.semantics.model import Clock, Norm
+from normdsl.language import build, core
+from normdsl.language.core import Node
+from normdsl.language.model import Clock, Norm
+from normdsl.linter.finding import Finding, about
+from normdsl.solver.conflict import Conflicts, find_conflicts
+from normdsl.solver.exploration import has_finite_states
+from normdsl.solver.footprint import breach, shape
+from normdsl.solver.history import Trace
+from normdsl.solver.implication import Implication, by_one
+from normdsl.solver.polarity import rivals
+from normdsl.solver.prover import Answer, ProofStatus, Prover
+from normdsl.solver.space import Space, clock_of
 
 _PATIENCE = "give it longer with `--timeout`, or lint fewer norms with `--space`"
-_SEEN = Answer(Outcome.EXAMPLE)
+_SEEN = Answer(ProofStatus.EXAMPLE)
 _MOST_CONFLICTS, _FEWEST_IN_A_GROUP = 40, 3
 
 
@@ -35,7 +35,7 @@ class Study(Space):
     def at(self, *places: int) -> list[Norm]:
         return [self.norms[place] for place in places]
 
-    def witness(self, history: History | None, norms: Sequence[Norm]) -> Witness | None:
+    def witness(self, history: Trace | None, norms: Sequence[Norm]) -> Witness | None:
         if history is None:
             return None
         setting, per = self.prover.setting, norms[0].per
@@ -59,7 +59,7 @@ class Study(Space):
     def applicable(self) -> list[Answer]:
         pairs = zip(self.norms, self.violable, strict=True)
         return [
-            _SEEN if answer.outcome is Outcome.EXAMPLE else self.find(norm.condition)
+            _SEEN if answer.outcome is ProofStatus.EXAMPLE else self.find(norm.condition)
             for norm, answer in pairs
         ]
 
@@ -69,7 +69,7 @@ class Study(Space):
         return [
             place
             for place, answer in enumerate(self.violable)
-            if answer.outcome is Outcome.EXAMPLE or (place in self.opaque and not answer.never)
+            if answer.outcome is ProofStatus.EXAMPLE or (place in self.opaque and not answer.never)
         ]
 
     @cached_property
@@ -138,10 +138,10 @@ class Study(Space):
 
 def left_open(norms: Sequence[Norm], answer: Answer, question: str, absent: str) -> list[Finding]:
     """What to say of a question that was not decided. `absent` is what no short history does."""
-    if answer.outcome is Outcome.UNSETTLED:
+    if answer.outcome is ProofStatus.UNSETTLED:
         return [unsettled(norms, question)]
     # An opaque norm has one note of its own, in place of one for each question.
-    if answer.outcome is not Outcome.CHECKED or any(shape(breach(norm)).opaque for norm in norms):
+    if answer.outcome is not ProofStatus.CHECKED or any(shape(breach(norm)).opaque for norm in norms):
         return []
     reason = f"no history of up to {counted(answer.steps, 'step')} {absent}"
     if answer.steps:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from normdsl.diagnostics import Diagnostic, InputError, counted, error
+from normdsl.language.model import Clock
 from normdsl.logs import ids, layout
 from normdsl.logs.cells import Codes, Mask
 from normdsl.logs.columns import Column
-from normdsl.logs.parts import Part
-from normdsl.semantics.model import Clock
+from normdsl.logs.parts import TablePart
 
 if TYPE_CHECKING:
     from normdsl.logs.rows import Rows
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 IDS_FOR_EACH_SHARED = 20
 
 
-class Agents:
+class AgentColumn:
     """The log's agents, or the values of the column `per`.
 
     `coded` has each row's id. `keep` marks the rows that have one and `pooled` those under an id such as `NULL`;
@@ -125,14 +125,14 @@ class Agents:
         return layout.nearest_agents(agents, keys, time.values, nearest.within)
 
 
-def _column(part: Part, per: str | None) -> Column:
+def _column(part: TablePart, per: str | None) -> Column:
     column = part.column("agent") if per is None else part.table.attribute(per) or part.table.column(per)
     if column is None:
         raise part.no_column("agent", "no column has a usual name for the agent")
     return column
 
 
-def _are_alike(one: Part, other: Part) -> bool:
+def _are_alike(one: TablePart, other: TablePart) -> bool:
     """Whether two tables need share no ids: they are one file, or have the same columns, as months or sites do."""
     if next(iter(one.table)).sheet is next(iter(other.table)).sheet:
         return True

@@ -14,10 +14,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from normdsl.language.model import fold
 from normdsl.logs.histories import Labels
 from normdsl.logs.missing import NO_VALUE
 from normdsl.logs.typed import as_text
-from normdsl.semantics.model import fold
 
 Codes = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]

@@ -12,16 +12,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic, InputError, counted, error
+from normdsl.language.core import DAY, Type
+from normdsl.language.model import Clock
 from normdsl.logs import cells, stamps, strays, times, typed, zones
 from normdsl.logs.cells import CellError, Coded, Floats, Mask
 from normdsl.logs.histories import Indices, Labels
-from normdsl.logs.opening import reading
-from normdsl.logs.sheets import Cells, Sheet, is_exact
+from normdsl.logs.readers.opening import reading
+from normdsl.logs.readers.sheets import Cells, Sheet, is_exact
 from normdsl.logs.stamps import Stamps
 from normdsl.logs.times import NO_TIME, Times
 from normdsl.logs.typed import Field
-from normdsl.semantics.core import DAY, Type
-from normdsl.semantics.model import Clock
 
 _SHOWN_CHARACTERS = 60
 _LEAST_DATES = 3

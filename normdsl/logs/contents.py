@@ -13,17 +13,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
+from normdsl.language.core import Type
+from normdsl.language.model import StateDecl, Vocabulary, fold
 from normdsl.logs import cells, ids, times
 from normdsl.logs.cells import Codes, Floats, Mask
 from normdsl.logs.columns import Column
-from normdsl.logs.headers import loose
 from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.layout import Layout
 from normdsl.logs.missing import NO_TEXT, PERHAPS_NO_TEXT
+from normdsl.logs.readers.headers import loose
 from normdsl.logs.rows import Rows, joined
 from normdsl.logs.times import Times
-from normdsl.semantics.core import Type
-from normdsl.semantics.model import StateDecl, Vocabulary, fold
 
 Columns = Sequence[Column | None]
 

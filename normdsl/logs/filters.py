@@ -14,16 +14,16 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, error, suggest
+from normdsl.language.core import ABSOLUTE_TOLERANCE, DAY, RELATIVE_TOLERANCE, Type
+from normdsl.language.lowering.terms import TIMED
+from normdsl.language.model import Clock, fold, matcher
+from normdsl.language.syntax import ast
 from normdsl.logs import cells, stamps, times
 from normdsl.logs.cells import Coded, Mask
 from normdsl.logs.columns import Column
 from normdsl.logs.histories import Labels
 from normdsl.logs.missing import NO_TEXT, NO_VALUE
 from normdsl.logs.tables import Table
-from normdsl.semantics.core import ABSOLUTE_TOLERANCE, DAY, RELATIVE_TOLERANCE, Type
-from normdsl.semantics.model import Clock, fold, matcher
-from normdsl.semantics.terms import TIMED
-from normdsl.syntax import ast
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from normdsl.diagnostics import Diagnostic, counted, error, suggest
+from normdsl.language import core
+from normdsl.language.model import NormSet, StateDecl, Vocabulary, fold
 from normdsl.logs import repeats
 from normdsl.logs.contents import Contents
 from normdsl.logs.doubts import READINGS, Cause, Reading, Suspects
@@ -15,9 +17,7 @@ from normdsl.logs.histories import Histories, Indices
 from normdsl.logs.layout import Layout
 from normdsl.logs.missing import NO_TEXT, PERHAPS_NO_TEXT
 from normdsl.logs.rows import Rows
-from normdsl.logs.settings import Settings
-from normdsl.semantics import core
-from normdsl.semantics.model import NormSet, StateDecl, Vocabulary, fold
+from normdsl.logs.settings import LogSettings
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Needs:
             frozenset(text for text in texts if text in PERHAPS_NO_TEXT or text.endswith(".0")),
         )
 
-    def columns(self, table: Settings) -> dict[str, core.Type]:
+    def columns(self, table: LogSettings) -> dict[str, core.Type]:
         return {
             table.states[state.name].text if state.name in table.states else state.column: state.type
             for state in self.states

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic
-from normdsl.semantics.model import Clock
+from normdsl.language.model import Clock
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from normdsl.language.core import SECOND
+from normdsl.language.model import Clock
 from normdsl.logs.cells import Coded, Codes, Mask, look_up
 from normdsl.logs.histories import Indices
 from normdsl.logs.times import Times
-from normdsl.semantics.core import SECOND
-from normdsl.semantics.model import Clock
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from normdsl.diagnostics import InputError, error
+from normdsl.language import core
+from normdsl.language.model import Clock, NormSet
+from normdsl.language.syntax import ast
 from normdsl.logs.doubts import Cause, Reading, Suspects
-from normdsl.logs.formats import SUFFIXES, suffix
 from normdsl.logs.grouping import Grouping, Needs
 from normdsl.logs.histories import Histories
-from normdsl.logs.parts import Part
+from normdsl.logs.parts import TablePart
+from normdsl.logs.readers.formats import SUFFIXES, suffix
 from normdsl.logs.rows import Rows
-from normdsl.logs.settings import KEYWORDS, Keywords, Settings, combine
+from normdsl.logs.settings import KEYWORDS, Keywords, LogSettings, combine
 from normdsl.logs.sources import Sources
 from normdsl.logs.strays import Stretch
-from normdsl.semantics import core
-from normdsl.semantics.model import Clock, NormSet
-from normdsl.syntax import ast
 
 
 class Log:
@@ -72,7 +72,7 @@ class Log:
         self._blocks = norms.log_blocks
         return self._grouping(self._read(needs, [per]), per).doubts(needs, norms.vocabulary)
 
-    def settings(self, norms: NormSet) -> Settings:
+    def settings(self, norms: NormSet) -> LogSettings:
         return combine(norms.log_blocks, self._keywords)
 
     def unread(self, stretch: Stretch) -> Log:
@@ -109,7 +109,7 @@ class Log:
                 core.Type.TEXT,
             )
             parts = [
-                Part(
+                TablePart(
                     self._sources,
                     table,
                     others | needs.columns(table) if needs else None,
@@ -139,7 +139,7 @@ class Log:
         if self._sources.is_folder:
             return
         if not (self._sources.is_workbook and self._sources.source.is_file()):
-            self._sources.open(table, Part.expected(table))
+            self._sources.open(table, TablePart.expected(table))
         with suppress(InputError):
             contents = self._grouping(self._read(None), None).contents
             contents.roles(read=False)

@@ -10,17 +10,17 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, InputError, Severity, counted, error, listed
+from normdsl.language.core import Type
+from normdsl.language.model import Clock, fold
 from normdsl.logs import cells, ids, stamps, times
 from normdsl.logs.columns import Column
 from normdsl.logs.filters import Filter, columns_in
 from normdsl.logs.histories import Labels
-from normdsl.logs.settings import Settings
-from normdsl.logs.sheets import FrameSheet
+from normdsl.logs.readers.sheets import FrameSheet
+from normdsl.logs.settings import LogSettings
 from normdsl.logs.sources import Sources
 from normdsl.logs.tables import Table
 from normdsl.logs.times import Times
-from normdsl.semantics.core import Type
-from normdsl.semantics.model import Clock, fold
 
 USUAL_NAMES = {
     "agent": ("case:concept:name", "agent", "case", "case id"),
@@ -32,7 +32,7 @@ USUAL_NAMES = {
 }
 
 
-def _names(settings: Settings, key: str) -> Collection[str]:
+def _names(settings: LogSettings, key: str) -> Collection[str]:
     return (settings.values[key].text,) if key in settings.values else USUAL_NAMES[key]
 
 
@@ -53,13 +53,13 @@ def date_columns(table: Table) -> list[str]:
     return [name for name, text in texts if 2 * text.str.contains(stamps.DATE).sum() > text.count()]
 
 
-class Part:
+class TablePart:
     """`wanted` and `actions` name the other columns that may be read, so that one pass reads them all."""
 
     def __init__(
         self,
         sources: Sources,
-        settings: Settings,
+        settings: LogSettings,
         wanted: Mapping[str, Type] | None,
         actions: Collection[str] = (),
     ) -> None:
@@ -86,7 +86,7 @@ class Part:
         return len(self.table)
 
     @staticmethod
-    def expected(settings: Settings) -> list[str]:
+    def expected(settings: LogSettings) -> list[str]:
         """Names that mark the header among the rows above the data."""
         return [*_names(settings, "agent"), *_names(settings, "action")]
 
@@ -186,7 +186,7 @@ class Part:
             )
         return False
 
-    def _look_up(self, sources: Sources, lookup: Settings) -> None:
+    def _look_up(self, sources: Sources, lookup: LogSettings) -> None:
         """Add another table's columns to the rows that match it."""
         shared = {key: given for key, given in self.settings.values.items() if key != "sheet"}
         sheet = sources.open(

@@ -12,16 +12,16 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, error, listed
+from normdsl.language.core import Type
+from normdsl.language.model import fold
+from normdsl.language.printer import RESERVED, show_name, show_text
 from normdsl.logs import cells, ids
 from normdsl.logs.columns import Column
-from normdsl.logs.parts import USUAL_NAMES, Part, date_columns, sample_of
+from normdsl.logs.parts import USUAL_NAMES, TablePart, date_columns, sample_of
 from normdsl.logs.rows import Rows
-from normdsl.logs.settings import Given, Keywords, Settings, combine, show_setting
+from normdsl.logs.settings import Given, Keywords, LogSettings, combine, show_setting
 from normdsl.logs.sources import Sources, stem
 from normdsl.logs.tables import Table
-from normdsl.semantics.core import Type
-from normdsl.semantics.model import fold
-from normdsl.semantics.show import RESERVED, show_name, show_text
 
 MOST_NAMES = 500
 _WIDTH = 100
@@ -64,10 +64,10 @@ def propose(sources: Sources, keywords: Keywords) -> Proposal:
 
 def _for_table(sources: Sources, keywords: Keywords) -> Proposal:
     given = combine((), keywords).tables[0]
-    table = Table.of(sources.open(given, Part.expected(given)))
+    table = Table.of(sources.open(given, TablePart.expected(given)))
     guesses = _guesses(table, keywords)
     settings = combine((), {**guesses, **keywords})
-    part = Part(sources, settings.tables[0], dict.fromkeys(sample_of(table).columns, Type.TEXT))
+    part = TablePart(sources, settings.tables[0], dict.fromkeys(sample_of(table).columns, Type.TEXT))
     rows = Rows(sources.name, settings, [part])
     layout, notes = rows.grouped(None)
     keyed = {key: column for key in USUAL_NAMES if key != "step" and (column := part.column(key))}
@@ -209,7 +209,7 @@ def _for_folder(sources: Sources, keywords: Keywords) -> Proposal:
     shared = combine((), keywords)
     stems = Counter(map(stem, sources.tables()))
     names = [stem(name) if stems[stem(name)] == 1 else name for name in sources.tables()]
-    tables = {name: Table.of(sources.open(shared.under(Settings(Given(name))), ())) for name in names}
+    tables = {name: Table.of(sources.open(shared.under(LogSettings(Given(name))), ())) for name in names}
     dates = {name: date_columns(table) for name, table in tables.items()}
     events = {name: tables[name] for name in dates if dates[name]}
     if not events:

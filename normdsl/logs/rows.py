@@ -13,19 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic, InputError, counted, error
+from normdsl.language.core import DAY, SECOND
+from normdsl.language.model import Clock, fold
 from normdsl.logs import cells, ids, layout, strays, times
-from normdsl.logs.agents import Agents
+from normdsl.logs.agents import AgentColumn
 from normdsl.logs.cells import Coded, Codes, Mask
 from normdsl.logs.columns import Column
 from normdsl.logs.doubts import Reading, Suspects
 from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.layout import Layout
-from normdsl.logs.parts import Part
-from normdsl.logs.settings import Settings
+from normdsl.logs.parts import TablePart
+from normdsl.logs.settings import LogSettings
 from normdsl.logs.strays import Stretch
 from normdsl.logs.times import Times
-from normdsl.semantics.core import DAY, SECOND
-from normdsl.semantics.model import Clock, fold
 
 # Seconds since 1970 have been above this since 1973, and a count of steps hardly is.
 _LIKE_AN_EPOCH = 100_000_000
@@ -36,11 +36,11 @@ class Rows:
     """`stretch` is the whole log's, where these are the rows of one of its files."""
 
     def __init__(
-        self, name: str, settings: Settings, parts: Sequence[Part], stretch: Stretch | None = None
+        self, name: str, settings: LogSettings, parts: Sequence[TablePart], stretch: Stretch | None = None
     ) -> None:
         self.name, self.settings, self.parts = name, settings, parts
         self._given_stretch = stretch
-        self._agents: dict[str | None, Agents] = {}
+        self._agents: dict[str | None, AgentColumn] = {}
         self._stops = np.cumsum([len(part) for part in parts])
         if self._stops[-1] == 0:
             left_out = [note.message for part in parts for note in part.notes]
@@ -183,7 +183,7 @@ class Rows:
     def labels(self, columns: Sequence[Column | None], otherwise: Sequence[str | None] = ()) -> Labels:
         """The texts of a column from each table."""
         fixed = otherwise or [None] * len(columns)
-        merged = cells.merge_labels(list(map(Part.labels, self.parts, columns, fixed)))
+        merged = cells.merge_labels(list(map(TablePart.labels, self.parts, columns, fixed)))
         return Labels(joined([part.codes for part in merged]), merged[0].names)
 
     def values(self, columns: Sequence[Column | None], missing: Collection[str]) -> Labels:
@@ -203,9 +203,9 @@ class Rows:
         merged = cells.merge_labels(written)
         return Labels(joined([part.codes for part in merged]), merged[0].names)
 
-    def agents(self, per: str | None) -> Agents:
+    def agents(self, per: str | None) -> AgentColumn:
         if per not in self._agents:
-            self._agents[per] = Agents(self, per)
+            self._agents[per] = AgentColumn(self, per)
         return self._agents[per]
 
     def grouped(

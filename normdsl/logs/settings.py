@@ -9,15 +9,17 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, error, listed, suggest
+from normdsl.language.model import fold
+from normdsl.language.printer import show_text
+from normdsl.language.syntax import ast
 from normdsl.logs.doubts import Cause
-from normdsl.logs.sheets import Format
+from normdsl.logs.readers.sheets import TableFormat
 from normdsl.logs.times import EPOCHS, ORDERS
 from normdsl.logs.typed import fixed_offset, is_zone
-from normdsl.semantics.model import fold
-from normdsl.semantics.show import show_text
-from normdsl.syntax import ast
 
-_FORMAT_KEYS = tuple(entry.name for entry in fields(Format) if entry.name not in ("missing", "one_of_many"))
+_FORMAT_KEYS = tuple(
+    entry.name for entry in fields(TableFormat) if entry.name not in ("missing", "one_of_many")
+)
 _COLUMN_KEYS = ("agent", "time", "action", "role", "step", "lifecycle_column")
 _TABLE_KEYS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "missing", "lifecycle", "does", "states", "where")
 # What a user may say of the things that a file leaves open.
@@ -60,7 +62,7 @@ class Nearest:
 
 
 @dataclass(frozen=True)
-class Settings:
+class LogSettings:
     """Of the whole log, of one of its tables, or of a table to look up."""
 
     name: Given | None = None
@@ -70,8 +72,8 @@ class Settings:
     where: tuple[ast.Expr, ...] = ()
     on: tuple[tuple[Given, Given], ...] = ()
     nearest: Nearest | None = None
-    lookups: tuple[Settings, ...] = ()
-    tables: tuple[Settings, ...] = ()
+    lookups: tuple[LogSettings, ...] = ()
+    tables: tuple[LogSettings, ...] = ()
     missing: tuple[str, ...] | None = None
 
     def settles(self, cause: Cause) -> bool:
@@ -81,14 +83,14 @@ class Settings:
         return self.values[key].text if key in self.values else None
 
     @property
-    def form(self) -> Format:
-        return Format(
+    def form(self) -> TableFormat:
+        return TableFormat(
             **{key: self.text(key) for key in _FORMAT_KEYS}, missing=self.missing, one_of_many=False
         )
 
-    def under(self, other: Settings) -> Settings:
+    def under(self, other: LogSettings) -> LogSettings:
         """These settings, with the other's in their place wherever it has them."""
-        return Settings(
+        return LogSettings(
             other.name,
             {**self.values, **other.values},
             other.spare_times if "time" in other.values else self.spare_times,
@@ -102,14 +104,14 @@ class Settings:
         )
 
 
-def combine(blocks: Sequence[ast.Block], keywords: Keywords) -> Settings:
+def combine(blocks: Sequence[ast.Block], keywords: Keywords) -> LogSettings:
     """The log's settings. Each of its tables has what it does not set itself from them."""
-    settings = Settings()
+    settings = LogSettings()
     for block in blocks:
         settings = settings.under(_block(block))
     given = {key: _checked(key, Given(text)) for key, text in keywords.items() if isinstance(text, str)}
     missing = tuple(map(fold, keywords["missing"])) if "missing" in keywords else None
-    settings = settings.under(Settings(values=given, missing=missing))
+    settings = settings.under(LogSettings(values=given, missing=missing))
     shared = replace(settings, tables=())
     return replace(settings, tables=tuple(shared.under(table) for table in settings.tables) or (shared,))
 
@@ -121,13 +123,13 @@ def show_setting(key: str, value: str | tuple[str, ...]) -> str:
     return f"{key} = [{', '.join(map(show_text, value))}]"
 
 
-def checked_format(**keywords: str | None) -> Format:
+def checked_format(**keywords: str | None) -> TableFormat:
     return combine((), {key: text for key, text in keywords.items() if text is not None}).form
 
 
-def _block(block: ast.Block) -> Settings:
+def _block(block: ast.Block) -> LogSettings:
     kind = block.kind.text
-    settings = Settings(name=Given(block.name.text, block.name.span) if block.name else None)
+    settings = LogSettings(name=Given(block.name.text, block.name.span) if block.name else None)
     problems: list[Diagnostic] = []
     seen: set[str] = set()
     for entry in block.entries:
@@ -156,7 +158,7 @@ def _block(block: ast.Block) -> Settings:
     return settings
 
 
-def _setting(key: str, value: ast.Expr, settings: Settings) -> dict[str, Any]:
+def _setting(key: str, value: ast.Expr, settings: LogSettings) -> dict[str, Any]:
     if key == "where":
         return {"where": (*settings.where, value)}
     if key == "states":

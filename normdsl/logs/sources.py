@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from normdsl.diagnostics import error, listed, suggest
-from normdsl.logs.formats import SUFFIXES, WORKBOOKS, open_sheet, suffix
-from normdsl.logs.opening import File, reading
-from normdsl.logs.settings import Given, Settings
-from normdsl.logs.sheets import Format, Sheet
-from normdsl.semantics.model import fold
+from normdsl.language.model import fold
+from normdsl.logs.readers.formats import SUFFIXES, WORKBOOKS, open_sheet, suffix
+from normdsl.logs.readers.opening import File, reading
+from normdsl.logs.readers.sheets import Sheet, TableFormat
+from normdsl.logs.settings import Given, LogSettings
 
 
 class Sources:
@@ -25,7 +25,7 @@ class Sources:
         self.is_path = isinstance(self.source, Path)
         self.name = str(self.source) if self.is_path else "the frame"
         self._files: dict[Path, File] = {}
-        self._sheets: dict[tuple[str, Format], Sheet] = {}
+        self._sheets: dict[tuple[str, TableFormat], Sheet] = {}
 
     @property
     def paths(self) -> list[Path]:
@@ -55,7 +55,7 @@ class Sources:
         visible = (file for file in found if all(part[0] not in "._~" for part in file.parts))
         return [self.source.absolute() / file for file in visible]
 
-    def open(self, settings: Settings, expected: Collection[str]) -> Sheet:
+    def open(self, settings: LogSettings, expected: Collection[str]) -> Sheet:
         table, form = settings.name, replace(settings.form, one_of_many=self._one_of_many)
         name, source = self.name, self.source
         if self.is_folder:

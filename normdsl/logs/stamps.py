@@ -18,12 +18,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from normdsl.language.core import DAY, SECOND
 from normdsl.logs.cells import CellError, Coded, Mask, look_up, refuse, tidy
 from normdsl.logs.histories import Indices
-from normdsl.logs.opening import POLARS_FAILURES, first_line
+from normdsl.logs.readers.opening import POLARS_FAILURES, first_line
 from normdsl.logs.typed import is_zone
 from normdsl.logs.zones import NO_OFFSET, NO_TIME, as_datetimes, instants, microseconds, skipped
-from normdsl.semantics.core import DAY, SECOND
 
 # A cell's flags. One that reads 24:00 stands as 00:00 until it is known which of its numbers is the day.
 BARE, DAY_FIRST, MONTH_FIRST, UNDOTTED, END_OF_DAY, TWICE, UNREAD = (np.uint8(1 << bit) for bit in range(7))

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from normdsl.language.core import DAY
+from normdsl.language.model import Clock
 from normdsl.logs.cells import EXACT_BELOW, Mask
 from normdsl.logs.histories import Indices
-from normdsl.semantics.core import DAY
-from normdsl.semantics.model import Clock
 
 _YEAR = 365 * DAY
 # A gap this long is enough in a log that is large beside the rows beyond it; a smaller log needs the longer one.

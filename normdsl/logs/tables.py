@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from normdsl.diagnostics import Diagnostic, Span, error, listed, suggest
+from normdsl.language.core import Type
+from normdsl.language.model import fold
 from normdsl.logs.cells import Mask
 from normdsl.logs.columns import EMPTY, Column
-from normdsl.logs.formats import open_sheet
-from normdsl.logs.headers import loose
 from normdsl.logs.histories import Indices
+from normdsl.logs.readers.formats import open_sheet
+from normdsl.logs.readers.headers import loose
+from normdsl.logs.readers.sheets import Sheet
 from normdsl.logs.settings import checked_format
-from normdsl.logs.sheets import Sheet
-from normdsl.semantics.core import Type
-from normdsl.semantics.model import fold
 
 _SHOWN_CELLS = 6
 

@@ -11,11 +11,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Span, error
+from normdsl.language.core import DAY, SECOND
+from normdsl.language.model import Clock
 from normdsl.logs import stamps, strays, zones
 from normdsl.logs.cells import CellError, Floats, Mask, refuse
 from normdsl.logs.stamps import Stamps
-from normdsl.semantics.core import DAY, SECOND
-from normdsl.semantics.model import Clock
 
 NO_TIME = zones.NO_TIME
 NO_OFFSET = zones.NO_OFFSET

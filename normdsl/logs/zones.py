@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from normdsl.language.core import DAY, SECOND
 from normdsl.logs.cells import Mask
 from normdsl.logs.typed import fixed_offset
-from normdsl.semantics.core import DAY, SECOND
 
 NO_TIME = np.iinfo(np.int64).min
 NO_OFFSET = np.iinfo(np.int32).min

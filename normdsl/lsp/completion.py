@@ -8,19 +8,19 @@ from dataclasses import dataclass
 
 from lsprotocol.types import CompletionItemKind as Icon
 
-from normdsl.configs.kinds import KINDS
+from normdsl.language.loader import bundled_norms
+from normdsl.language.lowering.scope import CONSTANTS, FUNCTIONS, STATE_TYPES
+from normdsl.language.model import Norm, Verdict
+from normdsl.language.printer import show_name, show_text
+from normdsl.language.syntax import ast
+from normdsl.language.syntax.parser import next_words
 from normdsl.linter.finding import RULES
 from normdsl.lsp.context import Context, context_at, token_at
 from normdsl.lsp.document import Document
 from normdsl.lsp.keys import Key, keys_at, keys_under, results_of
 from normdsl.lsp.meanings import BUILT_IN
 from normdsl.lsp.outline import Kind, Outline, Symbol
-from normdsl.semantics.loader import bundled_norms
-from normdsl.semantics.model import Norm, Verdict
-from normdsl.semantics.scope import CONSTANTS, FUNCTIONS, STATE_TYPES
-from normdsl.semantics.show import show_name, show_text
-from normdsl.syntax import ast
-from normdsl.syntax.parser import next_words
+from normdsl.runner.config.annotations import KINDS
 
 _ICONS: dict[Kind, Icon] = {
     "sort": Icon.Enum,
@@ -38,13 +38,13 @@ _PARAMETERS = re.compile(r"def \w+ \(([^)]*)\)")
 
 
 @dataclass(frozen=True)
-class Choice:
+class Suggestion:
     text: str
     icon: Icon
     meaning: str = ""
 
 
-def completions(document: Document, offset: int) -> tuple[tuple[int, int], list[Choice]]:
+def completions(document: Document, offset: int) -> tuple[tuple[int, int], list[Suggestion]]:
     """The part of the text that a choice replaces, and the choices, likeliest first."""
     word = token_at(document.text, offset)
     if word and word["comment"] and word.start() < offset:
@@ -61,13 +61,13 @@ def completions(document: Document, offset: int) -> tuple[tuple[int, int], list[
     choices = _names(document.outline, context, "sum" in keywords) if takes_name else []
     if _action_call(document.outline, context):
         keywords &= {"or"}
-    choices += [Choice(keyword, Icon.Keyword, BUILT_IN.get(keyword, "")) for keyword in sorted(keywords)]
+    choices += [Suggestion(keyword, Icon.Keyword, BUILT_IN.get(keyword, "")) for keyword in sorted(keywords)]
     if context.back(1) == "import":
         choices += _words(bundled_norms(), Icon.Module)
     end = offset
     if word and word["string"] and start < offset:
         choices = [
-            Choice(show_text(choice.text) if choice.text.isidentifier() else choice.text, choice.icon)
+            Suggestion(show_text(choice.text) if choice.text.isidentifier() else choice.text, choice.icon)
             for choice in choices
             if choice.icon in (_ICONS["member"], _ICONS["role"])
         ]
@@ -76,7 +76,7 @@ def completions(document: Document, offset: int) -> tuple[tuple[int, int], list[
     return (start, end), list({choice.text: choice for choice in choices}.values())
 
 
-def _names(outline: Outline, context: Context, starts_term: bool) -> list[Choice]:
+def _names(outline: Outline, context: Context, starts_term: bool) -> list[Suggestion]:
     last, declaration = context.back(1), context.declaration
     if declaration == "import":
         return _words(name.removeprefix("std.") for name in bundled_norms()) if last == "." else []
@@ -92,7 +92,7 @@ def _names(outline: Outline, context: Context, starts_term: bool) -> list[Choice
         return _declared(outline.of("norm", "space"))
     if last in ("allow", ",") and declaration != "def" and [b.symbol for b in context.brackets] == ["{"]:
         allows = any(token[0] == "allow" for token in context.tokens)
-        return [Choice(code, Icon.Value, rule.summary) for code, rule in RULES.items() if allows]
+        return [Suggestion(code, Icon.Value, rule.summary) for code, rule in RULES.items() if allows]
     if last == "with":
         return _declared(outline.of("norm"))
     if last == ".":
@@ -109,13 +109,13 @@ def _action_call(outline: Outline, context: Context) -> bool:
     return callee == "Role" or outline.find(callee, "action") is not None
 
 
-def _in_formula(outline: Outline, context: Context) -> list[Choice]:
+def _in_formula(outline: Outline, context: Context) -> list[Suggestion]:
     variables, call = _words(_variables(context), Icon.Variable), context.call
     if _action_call(outline, context):
         verb = outline.find(call.callee or "", "action")
         objects = _objects(outline, verb) if verb else outline.of("role")
         return [*_declared(objects if call.commas == 1 else []), *variables]
-    built_in = [Choice(name, Icon.Function, BUILT_IN.get(name, "")) for name in (*FUNCTIONS, *CONSTANTS)]
+    built_in = [Suggestion(name, Icon.Function, BUILT_IN.get(name, "")) for name in (*FUNCTIONS, *CONSTANTS)]
     takes_labels = outline.find(call.callee or "", "definition")
     labels = outline.of("member", "role") if takes_labels else []
     return [*variables, *_declared([*outline.of("action", "definition"), *labels]), *built_in]
@@ -135,7 +135,7 @@ def _objects(outline: Outline, verb: Symbol) -> list[Symbol]:
     return [member for member in outline.of("member") if member.declaration is owner.declaration]
 
 
-def _in_example(outline: Outline, context: Context) -> list[Choice]:
+def _in_example(outline: Outline, context: Context) -> list[Suggestion]:
     last = context.back(1)
     if last == "role":
         return _declared(outline.of("role"))
@@ -147,7 +147,7 @@ def _in_example(outline: Outline, context: Context) -> list[Choice]:
     return _declared([*outline.of("member"), *bare, *outline.of("state")]) if last in (":", ",") else []
 
 
-def _in_block(outline: Outline, context: Context) -> list[Choice]:
+def _in_block(outline: Outline, context: Context) -> list[Suggestion]:
     last, keys = context.back(1), keys_at(context)
     if last == ".":
         path = [context.back(2)]
@@ -156,7 +156,7 @@ def _in_block(outline: Outline, context: Context) -> list[Choice]:
         if context.back(2 * len(path) + 1) == "sweep":
             return _keys(keys_under(path))
         if len(path) == 1 and path[0] in KINDS:
-            return [Choice(name, Icon.Field, meaning) for name, meaning in results_of(path[0]).items()]
+            return [Suggestion(name, Icon.Field, meaning) for name, meaning in results_of(path[0]).items()]
         return _declared(outline.of("norm"))
     if last in ("sweep", "expect"):
         return _words(KINDS, Icon.Module)
@@ -173,13 +173,13 @@ def _in_block(outline: Outline, context: Context) -> list[Choice]:
     return [*_words(key.choices), *_declared(outline.of("norm", "space") if Norm in key.types else [])]
 
 
-def _keys(keys: dict[str, Key]) -> list[Choice]:
-    return [Choice(name, Icon.Property, " ".join(key.meaning.split())) for name, key in keys.items()]
+def _keys(keys: dict[str, Key]) -> list[Suggestion]:
+    return [Suggestion(name, Icon.Property, " ".join(key.meaning.split())) for name, key in keys.items()]
 
 
-def _words(words: Iterable[str], icon: Icon = Icon.Value) -> list[Choice]:
-    return [Choice(str(word), icon) for word in words]
+def _words(words: Iterable[str], icon: Icon = Icon.Value) -> list[Suggestion]:
+    return [Suggestion(str(word), icon) for word in words]
 
 
-def _declared(symbols: Iterable[Symbol]) -> list[Choice]:
-    return [Choice(show_name(symbol.name.text), _ICONS[symbol.kind]) for symbol in symbols]
+def _declared(symbols: Iterable[Symbol]) -> list[Suggestion]:
+    return [Suggestion(show_name(symbol.name.text), _ICONS[symbol.kind]) for symbol in symbols]

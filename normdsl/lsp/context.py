@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from normdsl.syntax.scan import DECLARATIONS, TOKEN
+from normdsl.language.syntax.scan import DECLARATIONS, TOKEN
 
 _BEGINS = re.compile(rf"holidays\s*=|(?:{'|'.join(DECLARATIONS)})\b(?![ \t]*[=:(.])")
 

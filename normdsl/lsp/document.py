@@ -9,11 +9,11 @@ from pathlib import Path
 from pygls.workspace import PositionCodec, TextDocument
 
 from normdsl.diagnostics import Diagnostic, InputError, Source
+from normdsl.language.loader import parse
+from normdsl.language.model import NormSet
 from normdsl.linter.plain import plain_findings
 from normdsl.lsp.outline import Outline
 from normdsl.lsp.positions import Positions
-from normdsl.semantics.loader import parse
-from normdsl.semantics.model import NormSet
 
 
 class Document:
@@ -48,7 +48,7 @@ class Document:
         ]
         problems = [finding.diagnostic for finding in findings]
         if self.is_scenario:
-            from normdsl.configs.compiler import scenario_problems
+            from normdsl.runner.compiler import scenario_problems
 
             problems += scenario_problems(self.compiled)
         return problems

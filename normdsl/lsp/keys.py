@@ -8,10 +8,10 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from normdsl.configs.kinds import KINDS, alternatives, config_class, is_list, is_model
-from normdsl.configs.scenario import ScenarioKeys
 from normdsl.logs.settings import BLOCKS, KEYS
 from normdsl.lsp.context import Context
+from normdsl.runner.config.annotations import KINDS, alternatives, config_class, is_list, is_model
+from normdsl.runner.scenario import ScenarioKeys
 
 
 @dataclass(frozen=True)

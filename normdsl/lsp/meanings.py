@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from normdsl.diagnostics import InputError
+from normdsl.language.syntax import ast
 from normdsl.lsp.context import context_at
 from normdsl.lsp.document import Document
 from normdsl.lsp.keys import keys_at
 from normdsl.lsp.outline import Kind, Symbol
 from normdsl.semantics.english import english
-from normdsl.syntax import ast
 
 _MOST_LINES = 20
 
@@ -76,7 +76,7 @@ def symbol_at(document: Document, word: re.Match[str]) -> Symbol | None:
             | ast.Scenario()
             | ast.Example()
             | ast.Agent()
-            | ast.Outcome()
+            | ast.ExpectedVerdict()
         ):
             return None
     if isinstance(name, ast.Text):

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from normdsl.diagnostics import InputError, Source
+from normdsl.language.declare.convert import Conversion
+from normdsl.language.loader import locate_import, read_source
+from normdsl.language.model import fold
+from normdsl.language.syntax import ast
+from normdsl.language.syntax.parser import parse_part
 from normdsl.lsp.context import contexts
-from normdsl.semantics.declare.convert import Conversion
-from normdsl.semantics.loader import locate_import, read_source
-from normdsl.semantics.model import fold
-from normdsl.syntax import ast
-from normdsl.syntax.parser import parse_part
 
 Kind = Literal["sort", "member", "role", "action", "state", "definition", "norm", "space", "variable"]
 

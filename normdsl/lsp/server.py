@@ -10,14 +10,14 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from normdsl.diagnostics import Diagnostic, InputError, Span
+from normdsl.language.loader import locate_import
+from normdsl.language.syntax import ast
+from normdsl.language.syntax.formatter.text import formatted
 from normdsl.lsp.completion import completions
 from normdsl.lsp.context import token_at
 from normdsl.lsp.document import Document
 from normdsl.lsp.meanings import hover_text, symbol_at
 from normdsl.lsp.positions import Positions
-from normdsl.semantics.loader import locate_import
-from normdsl.syntax import ast
-from normdsl.syntax.formatter.text import formatted
 
 # Seconds without a keystroke before a file is checked.
 _PAUSE = 0.15

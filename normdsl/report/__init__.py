@@ -1,0 +1,1 @@
+"""Blocks, HTML, figures' style and terminal tables. Each feature makes its own report from them."""

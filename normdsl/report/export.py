@@ -39,7 +39,7 @@ def _holds_verdicts(path: Path) -> bool:
 
 
 @dataclass(frozen=True)
-class Kind:
+class OutputKind:
     """A kind of output. An existing file is replaced without `--force` only if `is_ours` holds of it."""
 
     suffixes: Sequence[str]
@@ -47,13 +47,13 @@ class Kind:
     refusal: str
 
 
-REPORT = Kind((".html", ".htm"), _is_report, "exists already, and is not a report of normdsl's")
-VERDICTS = Kind((".csv", ".parquet"), _holds_verdicts, "exists already, and is not a table of verdicts")
+REPORT = OutputKind((".html", ".htm"), _is_report, "exists already, and is not a report of normdsl's")
+VERDICTS = OutputKind((".csv", ".parquet"), _holds_verdicts, "exists already, and is not a table of verdicts")
 # Learnt norms are written in order to be edited, so no such file is still ours.
-NORMS = Kind((".norm",), lambda path: False, "exists already")
+NORMS = OutputKind((".norm",), lambda path: False, "exists already")
 
 
-def check_target(target: Path | None, kind: Kind, *inputs: str | Path, force: bool) -> None:
+def check_target(target: Path | None, kind: OutputKind, *inputs: str | Path, force: bool) -> None:
     """Refuse a file that cannot be written, or that would replace an input or someone's own file.
 
     A command asks before it does any work, and again before it writes, as the file may have appeared since.

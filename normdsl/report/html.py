@@ -16,10 +16,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from normdsl.diagnostics import Diagnostic, counted
+from normdsl.language.printer import percent
 from normdsl.report.blocks import Block, Callout, Figure, Folded, Fragment, Table, Tone
 from normdsl.semantics.english import statements
 from normdsl.semantics.latex import latex, signs
-from normdsl.semantics.show import percent
 
 _DOTS_PER_INCH = 160
 _FEW_NOTES, _MOST_WARNINGS, _MOST_NOTES = 3, 6, 500

@@ -14,13 +14,13 @@ from normdsl.report.blocks import Block, Callout, Code, Fragment, Heading, Table
 from normdsl.report.html import Page, fill, note_blocks
 
 if TYPE_CHECKING:
-    from normdsl.evaluate.examples import ExamplesResult
-    from normdsl.evaluate.explain import Explanation
-    from normdsl.evaluate.result import CheckResult
+    from normdsl.audit.examples import ExamplesResult
+    from normdsl.audit.explain import Explanation
+    from normdsl.audit.result import CheckResult
+    from normdsl.language.model import Norm, NormSet
     from normdsl.learning.result import LearnResult
     from normdsl.linter.finding import LintResult
-    from normdsl.runs.outcome import RunResult
-    from normdsl.semantics.model import Norm, NormSet
+    from normdsl.runner.result import RunResult
 
 MOST_NORMS = 50
 MOST_FINDINGS = 50
@@ -56,8 +56,8 @@ def _norms(norms: NormSet) -> Iterator[Block]:
 
 
 def _check(result: CheckResult) -> Iterator[Block]:
-    from normdsl.report.check import overview
-    from normdsl.runs.stages.check import norms_table
+    from normdsl.audit.report.page import overview
+    from normdsl.audit.stage import norms_table
 
     yield from note_blocks(result.notes)
     yield from overview(norms_table(result), result.norms.known, result.agents, result.steps)
@@ -70,7 +70,7 @@ def _explanation(explanation: Explanation) -> Iterator[Block]:
 
 
 def _timeline(explanation: Explanation) -> Iterator[Block]:
-    from normdsl.runs.stages.check import timeline_rows
+    from normdsl.audit.stage import timeline_rows
 
     yield Heading(f"{explanation.norm.per or 'Agent'} {explanation.agent}")
     yield Fragment("timeline.html", {"steps": list(islice(timeline_rows(explanation), MOST_STEPS))})
@@ -88,7 +88,7 @@ def _examples(result: ExamplesResult) -> Iterator[Block]:
 
 
 def _learn(result: LearnResult) -> Iterator[Block]:
-    from normdsl.report.learn import findings
+    from normdsl.learning.report.page import findings
     from normdsl.report.style import styled
 
     with styled():
@@ -97,7 +97,7 @@ def _learn(result: LearnResult) -> Iterator[Block]:
 
 
 def _lint(result: LintResult) -> Iterator[Block]:
-    from normdsl.report.lint import finding_blocks
+    from normdsl.linter.report.page import finding_blocks
 
     yield Callout(f"{result.summary}.", "warning" if result.status else "good")
     yield from finding_blocks(result.findings[:MOST_FINDINGS])
@@ -105,7 +105,7 @@ def _lint(result: LintResult) -> Iterator[Block]:
 
 
 def _run(result: RunResult) -> Iterator[Block]:
-    from normdsl.report.scenario import outcome_blocks
+    from normdsl.runner.report.page import outcome_blocks
 
     yield Heading(result.scenario.title)
     yield from outcome_blocks(result)

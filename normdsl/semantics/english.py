@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from normdsl.semantics import build, core, phrases
-from normdsl.semantics.model import Every, Norm, Vocabulary
-from normdsl.semantics.periodic import conjuncts
+from normdsl.language import build, core
+from normdsl.language.model import Every, Norm, Vocabulary
+from normdsl.language.periodic import conjuncts
+from normdsl.semantics import phrases
 from normdsl.semantics.phrases import Phrase, lead
 from normdsl.semantics.speaker import Speaker
 

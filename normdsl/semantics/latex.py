@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from normdsl.semantics import core
-from normdsl.semantics.model import Clock, Norm, Vocabulary
-from normdsl.semantics.show import RESERVED, show, show_duration
+from normdsl.language import core
+from normdsl.language.model import Clock, Norm, Vocabulary
+from normdsl.language.printer import RESERVED, show, show_duration
 
 # Each word of the language that has a sign: as a character, and in LaTeX with amssymb.
 _SIGNS = {

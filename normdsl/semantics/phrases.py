@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from normdsl.diagnostics import counted
-from normdsl.semantics.core import Window
-from normdsl.semantics.model import Clock
-from normdsl.syntax.tree import MICROSECONDS
+from normdsl.language.core import Window
+from normdsl.language.model import Clock
+from normdsl.language.syntax.transformer import MICROSECONDS
 
 HERE = "this step"
 MOST_IN_A_LINE = 3

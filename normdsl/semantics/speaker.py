@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from normdsl.semantics import build, core, phrases, show
-from normdsl.semantics.core import Node, Type, Window
-from normdsl.semantics.model import Clock, Norm, Vocabulary
+from normdsl.language import build, core, printer
+from normdsl.language.core import Node, Type, Window
+from normdsl.language.lowering.terms import type_of
+from normdsl.language.model import Clock, Norm, Vocabulary
+from normdsl.semantics import phrases
 from normdsl.semantics.phrases import HERE, Phrase, being, lead, named, quoted, series, there_is, unjoinable
 from normdsl.semantics.term_phrases import Term, say_term
-from normdsl.semantics.terms import type_of
 
 _RELATIVE = (core.Neighbour, core.Reach, core.Aggregate, core.Prior, core.Let)
 # A patient does not "do" a test, so that verb is left out.
@@ -47,7 +48,7 @@ class Speaker:
 
     def say(self, node: Node, negated: bool = False) -> Phrase:
         # Shared parts are said each time, which could take for ever.
-        if next(self.said) > show.MAX_SHOWN:
+        if next(self.said) > printer.MAX_SHOWN:
             return Phrase("…", "…")
         if core.Not(node) in (build.FIRST, build.LAST):
             end = "first" if core.Not(node) is build.FIRST else "last"
@@ -64,7 +65,7 @@ class Speaker:
             case core.Action():
                 return self._actions([node.name], False, negated)
             case core.Role(names):
-                roles = show.top_roles(names, self.vocabulary)
+                roles = printer.top_roles(names, self.vocabulary)
                 return self._either(self.who, [*map(phrases.with_article, roles)], negated)
             case core.Compare():
                 return self._comparison(node, negated)
@@ -159,14 +160,14 @@ class Speaker:
         return replace(none, must=must, negative=True, closed=bool(sort))
 
     def _comparison(self, node: core.Compare, negated: bool) -> Phrase:
-        if show.recalled_bool(node):
+        if printer.recalled_bool(node):
             return self._is(node.left, "false" if negated else "true")
-        left, symbol, right = show.oriented(node, negated)
+        left, symbol, right = printer.oriented(node, negated)
         match left, symbol, right:
             case core.Arithmetic("mod", whole, core.Const(2)), "=" | "!=", core.Const(0 | 1 as rest):
                 return self._is(whole, "odd" if rest else "even", negated)
             case core.Arithmetic("mod", whole, core.Const() as divisor), "=" | "!=", core.Const(0):
-                if show.calendar_call(left) is None:
+                if printer.calendar_call(left) is None:
                     return self._is(whole, f"a multiple of {self.term(divisor).text}", negated)
             case core.Tally(cases), _, core.Const(int(amount)) if symbol != "!=" and _action_names(cases):
                 names = _action_names(cases)
@@ -253,7 +254,7 @@ class Speaker:
 
     def other(self, roles: tuple[str, ...]) -> tuple[Speaker, str]:
         """The speaker for an agent of a role, and the noun that brings that agent in."""
-        role, number = named(show.top_roles(roles, self.vocabulary)[0]), self.named_agents + 1
+        role, number = named(printer.top_roles(roles, self.vocabulary)[0]), self.named_agents + 1
         who = f"{role} no. {number}" if number > 1 else f"that {role}"
         return replace(
             self, who=who, named_agents=number

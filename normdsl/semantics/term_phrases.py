@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from normdsl.semantics import build, core, phrases, show
-from normdsl.semantics.core import Node, Type
-from normdsl.semantics.model import Clock
+from normdsl.language import build, core, printer
+from normdsl.language.core import Node, Type
+from normdsl.language.model import Clock
+from normdsl.semantics import phrases
 from normdsl.semantics.phrases import quoted
 
 if TYPE_CHECKING:
@@ -37,9 +38,9 @@ class Term:
 
 
 def say_term(speaker: Speaker, node: Node) -> Term:
-    if next(speaker.said) > show.MAX_SHOWN:
+    if next(speaker.said) > printer.MAX_SHOWN:
         return Term("…")
-    if call := show.calendar_call(node):
+    if call := printer.calendar_call(node):
         of = "" if isinstance(call[1], core.Now) else f" of {speaker.term(call[1]).operand}"
         return Term(_CALENDAR[call[0]] + of, not of)
     match node:
@@ -48,7 +49,7 @@ def say_term(speaker: Speaker, node: Node) -> Term:
         case core.Const(int(amount), Type.DURATION):
             return Term(phrases.length(amount, Clock.TIMESTAMPS))
         case core.Const():
-            return Term(show.show(node, speaker.vocabulary, speaker.clock).strip('"'))
+            return Term(printer.show(node, speaker.vocabulary, speaker.clock).strip('"'))
         case core.State(name, _, carried):
             owner = f"{speaker.who}'s " if speaker.others else "the " * carried
             return Term(
@@ -110,6 +111,6 @@ def _aggregate(speaker: Speaker, node: core.Aggregate) -> str:
     value = _fetched(inner, node.operand)
     of = "of " if value.startswith(("the ", "that ", "(")) else ""
     aggregate = f"the {_AGGREGATES[node.function]} {of}{value} {period}"
-    if show.has_default_filter(node):
+    if printer.has_default_filter(node):
         return aggregate + f" over steps{each}" * bool(each)
     return f"{aggregate} over the steps{each} at which {_clause(inner, node.where)}"

@@ -1,11 +1,11 @@
 import polars as pl
 import pytest
 
-from normdsl.configs.cohort import CohortConfig
-from normdsl.engines.cohort.paper_table import CONTROLS, FACTS, PERIOD_STARTS
-from normdsl.engines.cohort.synthetic import synthetic_cohort
-from normdsl.runs.stage import StageContext
-from normdsl.runs.stages.cohort import run
+from normdsl.cohort.config import CohortConfig
+from normdsl.cohort.paper_table import CONTROLS, FACTS, PERIOD_STARTS
+from normdsl.cohort.stage import run
+from normdsl.cohort.synthetic import synthetic_cohort
+from normdsl.runner.stage import StageContext
 
 
 @pytest.fixture(scope="session")

@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from normdsl.configs.cohort import CohortConfig
-from normdsl.engines.cohort import inference, periods, residuals
-from normdsl.engines.cohort.data import is_constant, matrix
-from normdsl.engines.cohort.effects import causes
-from normdsl.engines.cohort.paper_table import PERIOD_STARTS
-from normdsl.engines.cohort.propensity import propensities
-from normdsl.engines.cohort.synthetic import synthetic_cohort
+from normdsl.cohort import inference, periods, residuals
+from normdsl.cohort.config import CohortConfig
+from normdsl.cohort.data import is_constant, matrix
+from normdsl.cohort.effects import causes
+from normdsl.cohort.paper_table import PERIOD_STARTS
+from normdsl.cohort.propensity import propensities
+from normdsl.cohort.reader import load
+from normdsl.cohort.synthetic import synthetic_cohort
 from normdsl.logs.tables import read_table
-from normdsl.runs.stages.cohort_table import load
 
 CONFIG = CohortConfig(synthetic={}, period_starts=PERIOD_STARTS, effects=(3, 4), method="published")
 

@@ -5,10 +5,10 @@ from scipy.special import expit
 from scipy.stats import norm
 from sklearn.tree import DecisionTreeRegressor
 
-from normdsl.configs.cohort import CohortConfig
-from normdsl.engines.cohort import forest, inference, mixtures
-from normdsl.engines.cohort.residuals import Residuals
-from normdsl.engines.cohort.synthetic import PLANTED, synthetic_cohort
+from normdsl.cohort import forest, inference, mixtures
+from normdsl.cohort.config import CohortConfig
+from normdsl.cohort.residuals import Residuals
+from normdsl.cohort.synthetic import PLANTED, synthetic_cohort
 
 
 def test_shared_trees_are_those_that_scikit_learn_grows_without_each_feature():

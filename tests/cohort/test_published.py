@@ -10,8 +10,8 @@ from scipy.stats import false_discovery_control, jarque_bera, mannwhitneyu, norm
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import StandardScaler
 
-from normdsl.engines.cohort.comparisons import with_deltas
-from normdsl.engines.cohort.paper_table import PERIOD_STARTS
+from normdsl.cohort.comparisons import with_deltas
+from normdsl.cohort.paper_table import PERIOD_STARTS
 
 PREDNISOLONE = "преднизолон_stat_control"
 

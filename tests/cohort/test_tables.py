@@ -8,9 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
-from normdsl.configs.base import Invalid
+from normdsl.cohort.paper_table import PERIOD_STARTS
 from normdsl.diagnostics import InputError
-from normdsl.engines.cohort.paper_table import PERIOD_STARTS
+from normdsl.runner.config.base import Invalid
 
 
 @pytest.fixture(scope="module")

@@ -14,21 +14,21 @@ with atheris.instrument_imports(include=["normdsl"]):
     from lsprotocol.types import PositionEncodingKind
     from pygls.workspace import PositionCodec, TextDocument
 
-    from normdsl.configs.compiler import scenario_problems
-    from normdsl.configs.kinds import KINDS, config_class
     from normdsl.diagnostics import InputError, Source
+    from normdsl.language.declare.convert import Conversion
+    from normdsl.language.loader import parse
+    from normdsl.language.syntax.formatter.text import formatted
+    from normdsl.language.syntax.parser import lark_parser, parse_scenario
+    from normdsl.language.syntax.scan import TOKEN
     from normdsl.linter.plain import plain_findings
     from normdsl.lsp.completion import completions
     from normdsl.lsp.context import contexts, token_at
     from normdsl.lsp.document import Document
     from normdsl.lsp.meanings import hover_text
-    from normdsl.semantics.declare.convert import Conversion
+    from normdsl.runner.compiler import scenario_problems
+    from normdsl.runner.config.annotations import KINDS, config_class
     from normdsl.semantics.english import english
     from normdsl.semantics.latex import latex
-    from normdsl.semantics.loader import parse
-    from normdsl.syntax.formatter.text import formatted
-    from normdsl.syntax.parser import lark_parser, parse_scenario
-    from normdsl.syntax.scan import TOKEN
 
     for kind in KINDS:
         config_class(kind)

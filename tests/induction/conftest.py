@@ -1,9 +1,9 @@
 import pytest
 
-from normdsl.configs.base import Scope
-from normdsl.configs.induction import InductionConfig
-from normdsl.engines.induction.simulation import simulate
-from normdsl.semantics.loader import load, parse
+from normdsl.induction.config import InductionConfig
+from normdsl.induction.simulation import simulate
+from normdsl.language.loader import load, parse
+from normdsl.runner.config.base import ConfigContext
 
 CLINIC = {"agents": {"Chief": 2, "Assistant": 4}, "enforced": ["core"], "candidates": ["core", "controls"]}
 
@@ -15,7 +15,7 @@ class World:
         self.norms, self.keys = norms, keys
 
     def config(self, **keys):
-        return InductionConfig.model_validate(self.keys | keys, context=Scope(self.norms))
+        return InductionConfig.model_validate(self.keys | keys, context=ConfigContext(self.norms))
 
     def play(self, seed=1, **keys):
         return simulate(self.config(**keys), self.norms.vocabulary, seed)

@@ -5,11 +5,11 @@ from scipy.special import softmax
 from scipy.stats import chisquare
 
 import normdsl
-from normdsl.engines.induction.game import build_game
-from normdsl.engines.induction.planning import subsets
-from normdsl.engines.induction.tables import tabulate
-from normdsl.runs.stage import StageContext
-from normdsl.runs.stages.induction import run
+from normdsl.induction.game import build_game
+from normdsl.induction.planning import subsets
+from normdsl.induction.stage import run
+from normdsl.induction.tables import tabulate
+from normdsl.runner.stage import StageContext
 
 VERDICTS = ["satisfied", "violated", "repaired", "excused", "undecided"]
 

@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit, logit, softmax
 from scipy.stats import multivariate_normal
 
-from normdsl.engines.induction import scores
-from normdsl.engines.induction.posterior import STRENGTH_SD, Evidence, search
+from normdsl.induction import scores
+from normdsl.induction.posterior import STRENGTH_SD, Evidence, search
 
 WATCHERS = {
     "agents": {"Chief": 1, "Assistant": 1},

@@ -5,8 +5,8 @@ import pytest
 
 import normdsl
 from normdsl.diagnostics import InputError
-from normdsl.runs.stage import StageContext
-from normdsl.runs.stages.induction import run
+from normdsl.induction.stage import run
+from normdsl.runner.stage import StageContext
 from support.command import normdsl_command
 
 BUNDLED = sorted(

@@ -4,9 +4,9 @@ import pytest
 from lark import Lark
 
 import normdsl
-from normdsl.semantics import core
-from normdsl.semantics.show import show
-from normdsl.syntax.parser import grammar
+from normdsl.language import core
+from normdsl.language.printer import show
+from normdsl.language.syntax.parser import grammar
 from support.checking import VOCABULARY
 
 

@@ -3,7 +3,7 @@ import math
 import polars as pl
 
 import normdsl
-from normdsl.evaluate.batch import Evaluator, Horizon
+from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
 
 
 def test_closing_the_deadlines_leaves_the_time_before_an_extract_unknown():

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from normdsl.diagnostics import InputError
-from normdsl.logs.sheets import SAMPLE_ROWS
+from normdsl.logs.readers.sheets import SAMPLE_ROWS
 from normdsl.logs.tables import read_table
 from support.logs import histories, instant
 

@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from normdsl.diagnostics import InputError
-from normdsl.logs import delimited, times
-from normdsl.logs.formats import open_sheet
-from normdsl.logs.sheets import Format
+from normdsl.logs import times
+from normdsl.logs.readers import delimited
+from normdsl.logs.readers.formats import open_sheet
+from normdsl.logs.readers.sheets import TableFormat
 from normdsl.logs.tables import Table, read_table
 from support.logs import histories, instant, refusal, said
 
@@ -200,7 +201,7 @@ def test_a_late_row_settles_the_order_of_all(saved, monkeypatch, layout):
 
 
 def test_placeholders_that_are_named_as_missing():
-    form = Format(missing=("9999-12-31", "n.d.", "-999"))
+    form = TableFormat(missing=("9999-12-31", "n.d.", "-999"))
     columns = [
         (["2024-01-01 08:00", "9999-12-31 00:00:00", " N.D."], [False, True, True]),
         ([date(2024, 1, 1), date(9999, 12, 31)], [False, True]),

@@ -7,9 +7,9 @@ import pytest
 from scipy.stats import binom
 
 import normdsl
+from normdsl.audit.report.charts import control_limits
+from normdsl.audit.report.page import write_report
 from normdsl.report import blocks
-from normdsl.report.charts import control_limits
-from normdsl.report.check import write_report
 from normdsl.report.html import Page, shown
 from normdsl.report.style import styled, subplots
 from support.scenarios import LOG, NORMS, write_scenario

@@ -1,9 +1,9 @@
 import pytest
 
-from normdsl.configs.sharing import SharingConfig
-from normdsl.runs.stage import StageContext
-from normdsl.runs.stages.sharing import run
-from normdsl.semantics.loader import parse
+from normdsl.language.loader import parse
+from normdsl.runner.stage import StageContext
+from normdsl.sharing.config import SharingConfig
+from normdsl.sharing.stage import run
 
 
 @pytest.fixture

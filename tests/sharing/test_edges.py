@@ -3,8 +3,8 @@
 import pytest
 from pydantic import ValidationError
 
-from normdsl.configs.base import Invalid, Mixture
 from normdsl.diagnostics import InputError
+from normdsl.runner.config.base import Invalid, Mixture
 
 NORM = Mixture(weights=[0.5, 0.5], means=[0, 1], sds=0.1)
 DATA = {"data": "agent,v\na,0\nb,12\nc,30\n", "value": "v", "groups": 1, "individual_sd": 0.1}

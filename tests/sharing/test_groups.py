@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from normdsl.configs.sharing import SharingConfig
-from normdsl.engines.sharing.tendencies import choose_groups
+from normdsl.sharing.config import SharingConfig
+from normdsl.sharing.tendencies import choose_groups
 
 
 def groups_in(values):

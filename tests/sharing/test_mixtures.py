@@ -10,9 +10,9 @@ from scipy import stats
 from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
-from normdsl.engines.sharing.fits import fit_all
-from normdsl.engines.sharing.grouping import elbow, elbow_curve
-from normdsl.engines.sharing.mixtures import density_kl, em_step, log_likelihood, points, weight_kl
+from normdsl.sharing.fits import fit_all
+from normdsl.sharing.grouping import elbow, elbow_curve
+from normdsl.sharing.mixtures import density_kl, em_step, log_likelihood, points, weight_kl
 
 NORM = np.array([[0.1, 0.2, 0.3, 0.3, 0.1], [0.6, 1.1, 1.5, 1.9, 2.4], [0.08] * 5])
 seeds = st.integers(0, 2**32 - 1)

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from normdsl.configs.base import Mixture
-from normdsl.configs.sharing import SharingConfig
-from normdsl.engines.sharing.network import Network, exchange, generate
-from normdsl.engines.sharing.population import group_sizes, place
-from normdsl.engines.sharing.simulation import MOST_TRACE_ROWS, Community, as_array, simulate
+from normdsl.runner.config.base import Mixture
+from normdsl.sharing.config import SharingConfig
+from normdsl.sharing.network import Network, exchange, generate
+from normdsl.sharing.population import group_sizes, place
+from normdsl.sharing.simulation import MOST_TRACE_ROWS, Community, as_array, simulate
 
 NORM = Mixture(weights=[0.1, 0.2, 0.3, 0.3, 0.1], means=[0.6, 1.1, 1.5, 1.9, 2.4], sds=0.08)
 NEAR = Mixture(weights=[0.2] * 5, means=[0.7, 1.0, 1.4, 2.0, 2.3], sds=0.15)

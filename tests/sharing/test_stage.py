@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from normdsl.configs.base import Invalid, Mixture
 from normdsl.diagnostics import InputError
-from normdsl.engines.sharing.grouping import k_means_mixture
-from normdsl.engines.sharing.mixtures import SD
+from normdsl.runner.config.base import Invalid, Mixture
+from normdsl.sharing.grouping import k_means_mixture
+from normdsl.sharing.mixtures import SD
 
 NORM = Mixture(weights=[0.5, 0.5], means=[0, 1], sds=0.1)
 RATES = "agent,year,n,d\n" + "".join(

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from normdsl.evaluate.monitor.history import History, Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, History, Reader, Step
 from normdsl.evaluate.monitor.past import Position, Stretch
 from normdsl.evaluate.monitor.pending import Pending, Value, both, current, either
 from normdsl.evaluate.monitor.queues import KEY, TOTAL, drop_before, oldest, pop, push
-from normdsl.semantics.core import Window
+from normdsl.language.core import Window
 
 
 def join_forward(older: Stretch, newer: Stretch) -> Stretch:
@@ -33,13 +33,13 @@ class Until:
         self.through = through
         self.goal = goal
 
-    def read(self, step: Step, scope: Scope) -> Value:
+    def read(self, step: Step, scope: Environment) -> Value:
         """The value at a history's latest step. It is only made when asked for."""
         if self.slot not in step.values:
             step.values[self.slot] = self._begin(step, scope)
         return step.values[self.slot]
 
-    def _begin(self, step: Step, scope: Scope) -> Value:
+    def _begin(self, step: Step, scope: Environment) -> Value:
         way, hit = True, False
         if not self.window.strict:
             way, hit = self.through(step, scope), False if self.window.low else self.goal(step, scope)
@@ -54,7 +54,7 @@ class Until:
         )
         return either(hit, both(way, rest))
 
-    def update(self, step: Step, scope: Scope) -> None:
+    def update(self, step: Step, scope: Environment) -> None:
         if step.memory[self.slot] is None:
             return
         early, early_way, inside, stretch = step.memory[self.slot]

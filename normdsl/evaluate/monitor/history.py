@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from normdsl.evaluate.monitor.pending import Agenda, Listener, Pending, Value
-from normdsl.semantics.core import Var
+from normdsl.language.core import Var
 
 if TYPE_CHECKING:
     from normdsl.evaluate.monitor.program import Program
@@ -42,7 +42,7 @@ class Step:
         self.states = states
         self.given = given
 
-    def follow(self, index: int, memory: list[Any], updates: Sequence[Reader], scope: Scope) -> Step:
+    def follow(self, index: int, memory: list[Any], updates: Sequence[Reader], scope: Environment) -> Step:
         """Take a place in a history, after the step that left `memory`."""
         self.index = index
         self.memory = memory.copy()
@@ -55,14 +55,14 @@ class Step:
         return Step(self.time, self.offset, self.actions, self.role, self.states, self.given)
 
 
-class Scope(NamedTuple):
+class Environment(NamedTuple):
     """The history in which a formula is read, and what its `let` variables hold."""
 
     track: Any
     variables: Mapping[Var, Value]
 
 
-Reader: TypeAlias = Callable[[Step, Scope], Value]
+Reader: TypeAlias = Callable[[Step, Environment], Value]
 
 
 class History:
@@ -91,7 +91,7 @@ class History:
         self.steps: list[Step] = []
         self.dropped = 0
         self.room = 1
-        self.scope = Scope(self, {})
+        self.scope = Environment(self, {})
         self.waiters: dict[Pending, Listener] = {}
         self.memberships: dict[object, Pending] = {}
         self.spells: dict[object, Any] = {}

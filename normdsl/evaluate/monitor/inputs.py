@@ -16,11 +16,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from normdsl.diagnostics import closest, error, listed, suggest
+from normdsl.language import dates
+from normdsl.language.core import Type
+from normdsl.language.model import Clock, NormSet, StateDecl, Vocabulary, fold
+from normdsl.language.syntax.transformer import MAX_WHOLE
 from normdsl.logs.missing import NO_TEXT, NO_VALUE
-from normdsl.semantics import dates
-from normdsl.semantics.core import Type
-from normdsl.semantics.model import Clock, NormSet, StateDecl, Vocabulary, fold
-from normdsl.syntax.tree import MAX_WHOLE
 
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
@@ -166,7 +166,7 @@ def agent_key(agent: Any) -> Hashable:
     raise error(f"`{agent!r}` cannot name an agent", help="give a text or a number")
 
 
-def roster(agents: Mapping[Any, str | None], roles: Names) -> dict[Hashable, str | None]:
+def roster(agents: Mapping[Any, str | None], roles: DeclaredNames) -> dict[Hashable, str | None]:
     found: dict[Hashable, str | None] = {}
     for agent, given in agents.items():
         role = roles.find(given)
@@ -175,7 +175,7 @@ def roster(agents: Mapping[Any, str | None], roles: Names) -> dict[Hashable, str
     return found
 
 
-class Names:
+class DeclaredNames:
     """Declared names, found whatever their letter case. Others are let through, as in a log."""
 
     def __init__(self, noun: str, declared: Iterable[str], missing: frozenset[str] = frozenset()) -> None:
@@ -213,7 +213,7 @@ class Names:
         return self.declared.intersection(map(partial(self.find, depth=5), names))
 
 
-class States:
+class DeclaredStates:
     """The declared states, by name or by column."""
 
     def __init__(self, vocabulary: Vocabulary, zone: tzinfo | None, missing: frozenset[str]) -> None:

@@ -8,9 +8,9 @@ from functools import cache
 from typing import NamedTuple
 
 from normdsl.evaluate.monitor.history import History
-from normdsl.evaluate.monitor.program import Place, Program, Timed
-from normdsl.evaluate.needs import width
-from normdsl.semantics import core
+from normdsl.evaluate.monitor.program import Program, Site, Timed
+from normdsl.language import core
+from normdsl.language.analysis.needs import width
 
 _ACROSS = (core.Agents, core.LogWide)
 
@@ -37,12 +37,12 @@ def lookback(formulas: Iterable[core.Node], program: Program) -> Lookback | None
     walks = False
 
     @cache
-    def reach(node: core.Node, place: Place) -> Lookback:
+    def reach(node: core.Node, place: Site) -> Lookback:
         nonlocal walks
         scans = isinstance(node, Timed) and program.scans(node, place)
         walks |= scans or isinstance(node, _ACROSS)
         if isinstance(node, _ACROSS):
-            place = Place.FORKED if isinstance(node, core.Agents) else Place.KEPT
+            place = Site.FORKED if isinstance(node, core.Agents) else Site.KEPT
         span, hops = _furthest(reach(child, place) for child in node.children)
         if (
             not scans
@@ -54,7 +54,7 @@ def lookback(formulas: Iterable[core.Node], program: Program) -> Lookback | None
             return Lookback(span, hops + 1)
         return Lookback(math.inf if isinstance(node, core.Prior) else span + width(node.window), hops)
 
-    furthest = _furthest(reach(formula, Place.LATEST) for formula in formulas)
+    furthest = _furthest(reach(formula, Site.LATEST) for formula in formulas)
     return furthest if walks else None
 
 

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any, NoReturn, TypeAlias
 
 from normdsl.diagnostics import error
-from normdsl.evaluate.monitor.history import Scope, Step
+from normdsl.evaluate.monitor.history import Environment, Step
 from normdsl.evaluate.monitor.program import Program, Timed
-from normdsl.semantics import core
+from normdsl.language import core
 
 State: TypeAlias = tuple[Hashable, ...]
 
@@ -49,7 +49,7 @@ class Machine:
         memory = self._program.memory.copy()
         for cell, frozen in zip(self._program.cells.values(), state, strict=True):
             cell.thaw(frozen, memory, time - elapsed)
-        scope = Scope(None, {})
+        scope = Environment(None, {})
         step = Step(time, 0, actions, role, states or {}).follow(0, memory, self._program.updates, scope)
         return tuple(read(step, scope) for read in self._readers), self._freeze(step.memory, time)
 

@@ -15,9 +15,9 @@ from normdsl.evaluate.monitor.history import Step
 from normdsl.evaluate.monitor.pending import Agenda
 from normdsl.evaluate.monitor.verdicts import Settled
 from normdsl.evaluate.monitor.watch import Watch
+from normdsl.language import core
+from normdsl.language.model import NormSet, Verdict
 from normdsl.logs.missing import NO_TEXT
-from normdsl.semantics import core
-from normdsl.semantics.model import NormSet, Verdict
 
 Time: TypeAlias = int | date | str
 # A time's count, offset and kind, its form in verdicts, and whether it and all before it are bare dates in a zone.
@@ -83,9 +83,9 @@ class Monitor:
             "timezone": timezone,
         }
         self._zone, missing = inputs.log_settings(norms, timezone)
-        self._actions = inputs.Names("action", norms.vocabulary.actions)
-        self._roles = inputs.Names("role", norms.vocabulary.roles, NO_TEXT | missing)
-        self._states = inputs.States(norms.vocabulary, self._zone, missing)
+        self._actions = inputs.DeclaredNames("action", norms.vocabulary.actions)
+        self._roles = inputs.DeclaredNames("role", norms.vocabulary.roles, NO_TEXT | missing)
+        self._states = inputs.DeclaredStates(norms.vocabulary, self._zone, missing)
         self._roster = None if agents is None else inputs.roster(agents, self._roles)
         self._agenda = Agenda(open=open)
         self._settled: list[Settled] = []

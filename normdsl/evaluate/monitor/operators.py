@@ -9,10 +9,10 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
+from normdsl.evaluate.batch.numbers import is_prime
 from normdsl.evaluate.calendar import day_number
-from normdsl.evaluate.numbers import is_prime
-from normdsl.semantics import core
-from normdsl.semantics.model import matcher
+from normdsl.language import core
+from normdsl.language.model import matcher
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,

@@ -8,10 +8,10 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, TypeAlias
 
-from normdsl.evaluate.monitor.history import Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, Reader, Step
 from normdsl.evaluate.monitor.pending import Value, both, either, when_settled
 from normdsl.evaluate.monitor.queues import KEY, TOTAL, Join, Queue, drop_before, entries, oldest, pop, push
-from normdsl.semantics.core import Window
+from normdsl.language.core import Window
 
 # Where a step lies, as a window measures it: its time, or its day number.
 Position: TypeAlias = Callable[[Step], int]
@@ -54,12 +54,12 @@ class Latch:
     """A value from an earlier step: the previous one's, or if `carried` the latest that was known."""
 
     def __init__(self, slot: int, operand: Reader, *, carried: bool = False) -> None:
-        def hand_on(step: Step, scope: Scope) -> None:
+        def hand_on(step: Step, scope: Environment) -> None:
             memory = step.memory
             step.values[slot] = memory[slot]
             memory[slot] = operand(step, scope)
 
-        def carry(step: Step, scope: Scope) -> None:
+        def carry(step: Step, scope: Environment) -> None:
             value = operand(step, scope)
             if value is not None:
                 step.memory[slot] = value
@@ -122,7 +122,7 @@ class Since(Sliding):
         super().__init__(slot, window, join_back)
         low, high, strict = self.low, self.high, window.strict
 
-        def update(step: Step, scope: Scope) -> None:
+        def update(step: Step, scope: Environment) -> None:
             memory = step.memory
             now = step.time if position is None else position(step)
             inside = memory[slot]
@@ -187,7 +187,7 @@ class Totals(Sliding):
         self.latest = function == "latest" and not waits
         low, high = self.low, self.high
 
-        def update(step: Step, scope: Scope) -> None:
+        def update(step: Step, scope: Environment) -> None:
             memory = step.memory
             now = step.time if position is None else position(step)
             value = item(step, scope)

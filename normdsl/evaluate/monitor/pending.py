@@ -11,7 +11,7 @@ from heapq import heappop, heappush
 from typing import Any, TypeAlias
 
 from normdsl.evaluate.monitor.operators import day_of
-from normdsl.semantics.core import Days
+from normdsl.language.core import Days
 
 # True, False, a number or a text; None for unknown; or a Pending that will become one of those.
 Value: TypeAlias = Any

@@ -6,15 +6,15 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from normdsl.evaluate.monitor.history import History, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, History, Step
 from normdsl.evaluate.monitor.pending import Pending, Value, both, current, either
 from normdsl.evaluate.monitor.program import Program
 from normdsl.evaluate.monitor.queues import oldest, pop, push
 from normdsl.evaluate.monitor.verdicts import when_judged
-from normdsl.semantics import build
-from normdsl.semantics.core import Node, Var
-from normdsl.semantics.model import Verdict
-from normdsl.semantics.periodic import split_condition
+from normdsl.language import build
+from normdsl.language.core import Node, Var
+from normdsl.language.model import Verdict
+from normdsl.language.periodic import split_condition
 
 
 class Period(NamedTuple):
@@ -137,7 +137,7 @@ class Duty:
 
     def _read_condition(self, history: History, period: Period) -> None:
         if not period.condition.promised:
-            period.condition.settle(self._condition(period.opening, Scope(history, period.held)))
+            period.condition.settle(self._condition(period.opening, Environment(history, period.held)))
 
     def _add(
         self, history: History, period: Period, held: Mapping[Var, Value], parts: Sequence[Value], step: Step

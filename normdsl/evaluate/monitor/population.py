@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 
-from normdsl.evaluate.monitor.history import History, Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, History, Reader, Step
 from normdsl.evaluate.monitor.pending import Agenda, Pending, Value
-from normdsl.evaluate.monitor.program import Place, Program
-from normdsl.evaluate.monitor.questions import Quantifier, Question
-from normdsl.semantics import core
+from normdsl.evaluate.monitor.program import Program, Site
+from normdsl.evaluate.monitor.quantifiers import Quantifier, Question
+from normdsl.language import core
 
 
 class Population:
@@ -98,7 +98,7 @@ class Population:
             for membership in history.memberships.values():
                 membership.settle(False)
 
-    def _reader(self, node: core.Node, place: Place) -> Reader:
+    def _reader(self, node: core.Node, place: Site) -> Reader:
         self.reads_across = True
         if isinstance(node, core.Agents):
             self._nests |= node.body.contains((core.Agents, core.LogWide))
@@ -106,13 +106,13 @@ class Population:
                 self.quantifiers[node] = Quantifier(node, self)
             return partial(self._ask, self.quantifiers[node])
         assert isinstance(node, core.LogWide)
-        return partial(self._read_log, self.log_program.reader(node.body, Place.KEPT))
+        return partial(self._read_log, self.log_program.reader(node.body, Site.KEPT))
 
-    def _read_log(self, body: Reader, step: Step, scope: Scope) -> Value:
+    def _read_log(self, body: Reader, step: Step, scope: Environment) -> Value:
         log = self.log
-        return body(log.steps[log.index_of(step.time) - log.dropped], Scope(log, scope.variables))
+        return body(log.steps[log.index_of(step.time) - log.dropped], Environment(log, scope.variables))
 
-    def _ask(self, quantifier: Quantifier, step: Step, scope: Scope) -> Value:
+    def _ask(self, quantifier: Quantifier, step: Step, scope: Environment) -> Value:
         key = (quantifier, step.time, *(scope.variables[variable] for variable in quantifier.variables))
         if key not in self._answers:
             self.agenda.put(self._answers, key, Question(quantifier, step, scope.variables).answer)

@@ -11,20 +11,20 @@ from typing import Any
 
 from normdsl.evaluate.monitor import readers
 from normdsl.evaluate.monitor.future import Until
-from normdsl.evaluate.monitor.history import Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, Reader, Step
 from normdsl.evaluate.monitor.operators import day_of
 from normdsl.evaluate.monitor.past import NOTHING, Latch, Position, Since, Sliding, Totals, contribution
 from normdsl.evaluate.monitor.pending import current, when_settled
 from normdsl.evaluate.monitor.queues import push
 from normdsl.evaluate.monitor.scans import ForwardScan, Scan
-from normdsl.evaluate.needs import width
-from normdsl.semantics import core
-from normdsl.semantics.build import whole
+from normdsl.language import core
+from normdsl.language.analysis.needs import width
+from normdsl.language.build import whole
 
 Timed = core.Neighbour | core.Reach | core.Prior | core.Aggregate
 
 
-class Place(enum.Enum):
+class Site(enum.Enum):
     """Where a formula is read."""
 
     LATEST = "at a history's latest step, as it arrives"
@@ -41,7 +41,7 @@ class Program:
     """
 
     def __init__(
-        self, elsewhere: Callable[[core.Node, Place], Reader], start: tuple[int, int] | None = None
+        self, elsewhere: Callable[[core.Node, Site], Reader], start: tuple[int, int] | None = None
     ) -> None:
         self.updates: list[Reader] = []
         self.past_updates: list[Reader] = []
@@ -53,7 +53,7 @@ class Program:
         self._lifetimes: list[float] = []
         self._elsewhere = elsewhere
         self._start = start
-        self._readers: dict[tuple[core.Node, Place], Reader] = {}
+        self._readers: dict[tuple[core.Node, Site], Reader] = {}
         self._positions: dict[core.Days | None, Position] = {None: attrgetter("time")}
         self._waits: dict[core.Node, bool] = {}
 
@@ -67,13 +67,13 @@ class Program:
             )
         return self._waits[node]
 
-    def scans(self, node: core.Node, place: Place) -> bool:
+    def scans(self, node: core.Node, place: Site) -> bool:
         """Whether a time operator walks its window at each reading."""
-        return bool(node.free) or (place is Place.FORKED and self.waits(node))
+        return bool(node.free) or (place is Site.FORKED and self.waits(node))
 
-    def reader(self, node: core.Node, place: Place = Place.LATEST) -> Reader:
+    def reader(self, node: core.Node, place: Site = Site.LATEST) -> Reader:
         if not self.waits(node):
-            place = Place.LATEST
+            place = Site.LATEST
         if (node, place) not in self._readers:
             self._readers[node, place] = self._build(node, place)
         return self._readers[node, place]
@@ -85,8 +85,8 @@ class Program:
                 return False
         return True
 
-    def _build(self, node: core.Node, place: Place) -> Reader:
-        if place is Place.KEPT and not node.free:
+    def _build(self, node: core.Node, place: Site) -> Reader:
+        if place is Site.KEPT and not node.free:
             return self._kept(node)
         match node:
             case core.Neighbour(window) | core.Reach(window) if _is_empty(window):
@@ -128,7 +128,7 @@ class Program:
         if days is not None and days not in self._positions:
             slot = self._slots(-math.inf, lifetime=2 * core.DAY)  # Offsets move a date by less.
 
-            def update(step: Step, scope: Scope) -> None:
+            def update(step: Step, scope: Environment) -> None:
                 step.memory[slot] = max(step.memory[slot], day_of(step.time + step.offset, days))
 
             self.updates.append(update)
@@ -141,10 +141,10 @@ class Program:
             return None
         return day_of(sum(self._start) - 1, window.days) if window.days else self._start[0] - 1
 
-    def _contribution(self, node: core.Aggregate, place: Place) -> Reader:
+    def _contribution(self, node: core.Aggregate, place: Site) -> Reader:
         operand, where = self.reader(node.operand, place), self.reader(node.where, place)
 
-        def read(step: Step, scope: Scope) -> object:
+        def read(step: Step, scope: Environment) -> object:
             truth = where(step, scope)
             if truth is False:
                 return NOTHING
@@ -163,7 +163,7 @@ class Program:
             slot = self._slots(
                 None if unlogged is None else push(None, unlogged, None), None, lifetime=width(window)
             )
-            item = self._contribution(node, Place.LATEST)
+            item = self._contribution(node, Site.LATEST)
             return self._add(node, Totals(slot, window, position, node.function, item, self.waits(node)))
         through, goal = _way_and_goal(node)
         if window.forward:
@@ -180,8 +180,8 @@ class Program:
         way = None if through is core.TRUE else self.reader(through)
         return self._add(node, Since(slot, window, position, way, self.reader(goal)))
 
-    def _scan(self, node: Timed, place: Place) -> Reader:
-        place = Place.FORKED if place is Place.FORKED else Place.KEPT
+    def _scan(self, node: Timed, place: Site) -> Reader:
+        place = Site.FORKED if place is Site.FORKED else Site.KEPT
         if isinstance(node, core.Prior):
             operand = self.reader(node.operand, place)
             return lambda step, scope: operand(scope.track.at(step.index - 1), scope) if step.index else None

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from normdsl.evaluate.monitor.history import Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, Reader, Step
 from normdsl.evaluate.monitor.operators import operation
 from normdsl.evaluate.monitor.pending import Value, both, either, when_settled
-from normdsl.semantics import core
+from normdsl.language import core
 
 
 def plain(node: core.Node, reader: Callable[[core.Node], Reader], waits: bool) -> Reader:
@@ -44,7 +44,7 @@ def plain(node: core.Node, reader: Callable[[core.Node], Reader], waits: bool) -
         case core.Let(variable, value, body):
             held, read = reader(value), reader(body)
             return lambda step, scope: read(
-                step, Scope(scope.track, {**scope.variables, variable: held(step, scope)})
+                step, Environment(scope.track, {**scope.variables, variable: held(step, scope)})
             )
         case core.And(operands) | core.Or(operands):
             return _connected([reader(operand) for operand in operands], decisive=isinstance(node, core.Or))
@@ -65,7 +65,7 @@ def plain(node: core.Node, reader: Callable[[core.Node], Reader], waits: bool) -
             None if (value := first(step, scope)) is None else function(value, constant)
         )
 
-    def apply(step: Step, scope: Scope) -> Value:
+    def apply(step: Step, scope: Environment) -> Value:
         left, right = first(step, scope), last(step, scope)
         return None if left is None or right is None else function(left, right)
 
@@ -100,7 +100,7 @@ def _connected(parts: Sequence[Reader], decisive: bool) -> Reader:
         for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])
     )
 
-    def read(step: Step, scope: Scope) -> Value:
+    def read(step: Step, scope: Environment) -> Value:
         left = first(step, scope)
         if left is decisive:
             return left

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from normdsl.evaluate.monitor.history import Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, Reader, Step
 from normdsl.evaluate.monitor.past import NOTHING, Position, aggregate_join, aggregate_result
 from normdsl.evaluate.monitor.pending import Listener, Pending, Value, both, current, either, when_settled
-from normdsl.semantics.core import Window
+from normdsl.language.core import Window
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Scan:
     def high(self) -> float:
         return math.inf if self.window.high is None else self.window.high
 
-    def _back(self, step: Step, scope: Scope) -> Iterator[tuple[Step, bool]]:
+    def _back(self, step: Step, scope: Environment) -> Iterator[tuple[Step, bool]]:
         """Each step back to the window's far end, and whether it is in the window."""
         now, high, low = self.position(step), self.high, self.window.low
         index = step.index - self.window.strict
@@ -40,7 +40,7 @@ class Scan:
     def _is_open(self, step: Step) -> bool:
         return self.unlogged is not None and self.position(step) - self.unlogged <= self.high
 
-    def since(self, through: Reader, goal: Reader, step: Step, scope: Scope) -> Value:
+    def since(self, through: Reader, goal: Reader, step: Step, scope: Environment) -> Value:
         way: Value = True
         hit: Value = False
         for other, inside in self._back(step, scope):
@@ -50,7 +50,7 @@ class Scan:
                 return hit
         return either(hit, both(way, None)) if self._is_open(step) else hit
 
-    def aggregate(self, function: str, item: Reader, step: Step, scope: Scope) -> Value:
+    def aggregate(self, function: str, item: Reader, step: Step, scope: Environment) -> Value:
         join, total = aggregate_join(function), NOTHING
         for other, inside in self._back(step, scope):
             if inside:
@@ -72,10 +72,10 @@ class ForwardScan:
     through: Reader
     goal: Reader
 
-    def read(self, step: Step, scope: Scope) -> Value:
+    def read(self, step: Step, scope: Environment) -> Value:
         return self._walk(scope, self.scan.position(step), step.index + self.scan.window.strict, None)
 
-    def _walk(self, scope: Scope, origin: int, index: int, rest: Pending | None) -> Value:
+    def _walk(self, scope: Environment, origin: int, index: int, rest: Pending | None) -> Value:
         """The value from a step on. A `rest` that the steps so far leave as it was goes on waiting."""
         track, position, window = scope.track, self.scan.position, self.scan.window
         opens, ends = origin + window.low, origin + self.scan.high
@@ -98,7 +98,7 @@ class ForwardScan:
         track.agenda.put(track.waiters, rest, partial(self._resume, scope, origin, index, rest))
         return either(hit, both(way, rest))
 
-    def _resume(self, scope: Scope, origin: int, index: int, rest: Pending, _: object) -> None:
+    def _resume(self, scope: Environment, origin: int, index: int, rest: Pending, _: object) -> None:
         agenda, waiters = rest.agenda, scope.track.waiters
         if agenda.closed:
             _expire(waiters, rest, agenda.beyond(origin + self.scan.high, self.scan.window.days))

@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from normdsl.evaluate.monitor.pending import Pending, Value, current
-from normdsl.semantics.model import Verdict
+from normdsl.language.model import Verdict
 
 
 class Settled(NamedTuple):

@@ -15,8 +15,8 @@ from normdsl.evaluate.monitor.periods import Duty
 from normdsl.evaluate.monitor.population import Population
 from normdsl.evaluate.monitor.program import Program
 from normdsl.evaluate.monitor.verdicts import Settled, when_judged
-from normdsl.semantics import build, core, dates
-from normdsl.semantics.model import Clock, Norm, Verdict
+from normdsl.language import build, core, dates
+from normdsl.language.model import Clock, Norm, Verdict
 
 # Fewer agents than this are all kept, so that those who take turns are not dropped and made anew.
 FEWEST_TO_FREE = 256

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from normdsl.language import core
 from normdsl.linter.finding import Finding, about
 from normdsl.linter.study import Study, left_open
-from normdsl.reason.prover import Outcome
-from normdsl.semantics import core
+from normdsl.solver.prover import ProofStatus
 
 
 def find(study: Study) -> Iterator[Finding]:
@@ -21,7 +21,7 @@ def find(study: Study) -> Iterator[Finding]:
             if norm.unless is not core.FALSE or norm.otherwise is not core.FALSE:
                 advice = "wherever it applies, it is met, or excused by `unless`, or repaired by `otherwise`"
             yield about([norm], "always-holds", f"`{norm.name}` always holds: no history violates it", advice)
-        elif applicable.outcome is Outcome.EXAMPLE or (
-            violable.outcome is Outcome.UNSETTLED and not applicable.never
+        elif applicable.outcome is ProofStatus.EXAMPLE or (
+            violable.outcome is ProofStatus.UNSETTLED and not applicable.never
         ):
             yield from left_open([norm], violable, f"`{norm.name}` can be violated", "violates it")

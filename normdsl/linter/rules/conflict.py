@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from normdsl.diagnostics import counted
+from normdsl.language.model import Norm
+from normdsl.language.printer import show_time
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.impossible import ENDLESS
 from normdsl.linter.study import Study, checked_so_far, unsettled
-from normdsl.reason.conflict import Conflict, Conflicts
-from normdsl.reason.links import wants_steps
-from normdsl.reason.prover import Outcome
-from normdsl.semantics.model import Norm
-from normdsl.semantics.show import show_time
+from normdsl.solver.conflict import Conflict, Conflicts
+from normdsl.solver.polarity import wants_steps
+from normdsl.solver.prover import ProofStatus
 
 
 def find(study: Study) -> Iterator[Finding]:
@@ -54,16 +54,16 @@ def _what_is_left(group: Sequence[Norm], search: Conflicts, silenced: bool) -> I
     question = (
         f"{named(group)} conflict{other}" if len(group) > 1 else f"{named(group)} conflicts with itself"
     )
-    if search.outcome is Outcome.UNSETTLED:
+    if search.outcome is ProofStatus.UNSETTLED:
         yield unsettled(group, question)
-    elif search.outcome is Outcome.EXAMPLE and len(group) > 2:
+    elif search.outcome is ProofStatus.EXAMPLE and len(group) > 2:
         claim = f"the search among {named(group)} stopped at {len(search.found)} conflicts"
         # With none of them shown, a note alone would pass for clean.
         yield about(group, "unsettled" if silenced else "unproved", claim, "resolve these, and lint again")
-    elif search.outcome is Outcome.TANGLED:
+    elif search.outcome is ProofStatus.TANGLED:
         claim = f"not settled whether {question}: they are so many that only parts were searched"
         yield about(group, "unsettled", claim, "lint fewer norms at a time with `--space`")
-    elif search.outcome is Outcome.CHECKED:
+    elif search.outcome is ProofStatus.CHECKED:
         sets = f"no set of up to {search.size} of them does" if search.size < len(group) else "none arises"
         extent = f"{sets} in the first {counted(search.steps, 'step')} of a history"
         yield checked_so_far(group, f"not proved whether {question}: {extent}")

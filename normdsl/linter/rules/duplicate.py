@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from normdsl.diagnostics import Span
+from normdsl.language.model import fold
+from normdsl.language.syntax import ast
 from normdsl.linter.finding import Finding
-from normdsl.semantics.model import fold
-from normdsl.syntax import ast
 
 
 def find(files: Sequence[ast.File]) -> Iterator[Finding]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from normdsl.diagnostics import Span
+from normdsl.language import core
+from normdsl.language.model import Clock, Norm, NormSet
+from normdsl.language.syntax import ast
 from normdsl.linter.finding import Finding
-from normdsl.semantics import core
-from normdsl.semantics.model import Clock, Norm, NormSet
-from normdsl.syntax import ast
 
 
 def find(norms: NormSet) -> Iterator[Finding]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from normdsl.language.model import Norm
 from normdsl.linter.finding import Finding, about
 from normdsl.linter.study import Study
-from normdsl.semantics.model import Norm
 
 
 def find(study: Study) -> Iterator[Finding]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from normdsl.linter.finding import Finding, about, named, names_all
 from normdsl.linter.study import Study, left_open, unsettled
-from normdsl.reason.implication import SET_EFFORT, Implication, by_several, related, see_lone_breaches
-from normdsl.reason.prover import FEW, Outcome
+from normdsl.solver.implication import SET_EFFORT, Implication, by_several, related, see_lone_breaches
+from normdsl.solver.prover import FEW, ProofStatus
 
 
 def find(study: Study) -> Iterator[Finding]:
@@ -18,8 +18,8 @@ def find(study: Study) -> Iterator[Finding]:
             yield from _findings(study, claim)
     tangled = []
     for claim in _by_sets(study):
-        if claim.answer.outcome is Outcome.TANGLED or (
-            claim.answer.outcome is Outcome.CHECKED and len(claim.premises) > FEW
+        if claim.answer.outcome is ProofStatus.TANGLED or (
+            claim.answer.outcome is ProofStatus.CHECKED and len(claim.premises) > FEW
         ):
             tangled += study.at(claim.conclusion)
         elif claim.premises:
@@ -63,7 +63,7 @@ def _is_hollow(study: Study, claim: Implication) -> bool:
     """Norms that conflict wherever another applies imply it, but only the conflict is worth knowing."""
     names = {norm.name for norm in study.at(*claim.premises)}
     conflicts = (conflict for _, search in study.conflicts for conflict in search.found)
-    cut_short = any(search.outcome is not Outcome.NEVER for _, search in study.conflicts)
+    cut_short = any(search.outcome is not ProofStatus.NEVER for _, search in study.conflicts)
     if cut_short or any(names >= {norm.name for norm in conflict.norms} for conflict in conflicts):
         return study.find(study.norms[claim.conclusion].condition, claim.premises).never
     return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from normdsl.linter.finding import Finding, about
 from normdsl.linter.study import Study, left_open
-from normdsl.reason.prover import Outcome
+from normdsl.solver.prover import ProofStatus
 
 ENDLESS = (
     "a history ends, so a duty that renews itself is left undone at last; `every` states a periodic duty"
@@ -16,7 +16,7 @@ ENDLESS = (
 def find(study: Study) -> Iterator[Finding]:
     for place in study.violated:
         norm, satisfiable, keepable = study.norms[place], study.satisfiable[place], study.keepable[place]
-        if satisfiable.never and study.violable[place].outcome is Outcome.EXAMPLE:
+        if satisfiable.never and study.violable[place].outcome is ProofStatus.EXAMPLE:
             reason = "where it applies, nothing can satisfy it"
             advice = (
                 "its requirement contradicts itself or its condition; to forbid something, write `-> not ...`"

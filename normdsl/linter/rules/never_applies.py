@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from normdsl.language.model import Norm
 from normdsl.linter.finding import Finding, about
 from normdsl.linter.study import Study, left_open
-from normdsl.reason.prover import Answer
-from normdsl.semantics.model import Norm
+from normdsl.solver.prover import Answer
 
 
 def find(study: Study) -> Iterator[Finding]:

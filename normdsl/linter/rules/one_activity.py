@@ -9,15 +9,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
+from normdsl.language import build, core
+from normdsl.language.model import Norm
 from normdsl.linter.finding import Finding
 from normdsl.linter.rules import conflict
 from normdsl.linter.study import Study, unsettled
-from normdsl.reason.conflict import find_conflicts
-from normdsl.reason.links import leaning
-from normdsl.reason.prover import Outcome
-from normdsl.reason.shape import breach, shape
-from normdsl.semantics import build, core
-from normdsl.semantics.model import Norm
+from normdsl.solver.conflict import find_conflicts
+from normdsl.solver.footprint import breach, shape
+from normdsl.solver.polarity import leaning
+from normdsl.solver.prover import ProofStatus
 
 
 def find(study: Study) -> Iterator[Finding]:
@@ -30,7 +30,7 @@ def find(study: Study) -> Iterator[Finding]:
             if len(found.norms) > len(pair):
                 finding = conflict.finding(study, replace(found, norms=pair))
                 yield replace(finding, help="they ask for different activities, and an event has only one")
-        if search.outcome is Outcome.UNSETTLED:
+        if search.outcome is ProofStatus.UNSETTLED:
             yield unsettled(pair, f"`{pair[0].name}` and `{pair[1].name}` ask too much of one event")
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from normdsl.language import build, core
+from normdsl.language.model import Norm, NormSet
+from normdsl.language.periodic import conjuncts
 from normdsl.linter.finding import Finding
 from normdsl.linter.rules import equivalent, never_applies
-from normdsl.reason.solver import Session
-from normdsl.reason.space import prover_for
-from normdsl.semantics import build, core
-from normdsl.semantics.model import Norm, NormSet
-from normdsl.semantics.periodic import conjuncts
+from normdsl.solver.session import Session
+from normdsl.solver.space import prover_for
 
 
 def find(norms: NormSet, session: Session) -> Iterator[Finding]:

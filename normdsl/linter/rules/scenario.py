@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from normdsl.configs.base import Scope
-from normdsl.configs.compiler import compile_scenario
-from normdsl.configs.induction import InductionConfig
-from normdsl.configs.settings import items_of
-from normdsl.configs.validate import validate
-from normdsl.configs.values import Reader
 from normdsl.diagnostics import Span
+from normdsl.induction.config import InductionConfig
+from normdsl.language import build, core
+from normdsl.language.model import Clock, Norm, NormSet, fold
 from normdsl.linter.finding import Finding, named
 from normdsl.linter.rules import conflict, impossible
 from normdsl.linter.study import Study, left_open
-from normdsl.reason.history import Setting
-from normdsl.reason.prover import Prover
-from normdsl.reason.solver import Session
-from normdsl.semantics import build, core
-from normdsl.semantics.model import Clock, Norm, NormSet, fold
+from normdsl.runner.compiler import compile_scenario
+from normdsl.runner.config.base import ConfigContext
+from normdsl.runner.config.settings import items_of
+from normdsl.runner.config.validate import validate
+from normdsl.runner.config.values import ValueReader
+from normdsl.solver.history import Domain
+from normdsl.solver.prover import Prover
+from normdsl.solver.session import Session
 
 _MOST_RUNS = 500
 
@@ -29,7 +29,7 @@ _GAP = build.all_of(
 
 
 def find(norms: NormSet, session: Session) -> Iterator[Finding]:
-    prover = Prover(Setting(norms.vocabulary, Clock.WHOLE), session)
+    prover = Prover(Domain(norms.vocabulary, Clock.WHOLE), session)
     games: dict[tuple[Span, frozenset[str]], list[Sequence[Norm]]] = {}
     enforced: dict[tuple[str, ...], Sequence[Norm]] = {}
     for place, config in _games(norms):
@@ -55,7 +55,9 @@ def _games(norms: NormSet) -> Iterator[tuple[Span, InductionConfig]]:
     for stage in (stage for stage in scenario.stages if stage.kind == "induction"):
         for run in scenario.plan()[:_MOST_RUNS]:
             settings = scenario.cells[run.cell].settings(stage)
-            if config := validate(InductionConfig, settings, Reader(scenario.folder), Scope(norms, run.seed)):
+            if config := validate(
+                InductionConfig, settings, ValueReader(scenario.folder), ConfigContext(norms, run.seed)
+            ):
                 yield (
                     next(value.span for key, value in items_of(settings) if key.text == "candidates"),
                     config,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from normdsl.diagnostics import listed, suggest
+from normdsl.language.model import NormSet
 from normdsl.linter.finding import RULES, Finding, about
-from normdsl.semantics.model import NormSet
 
 
 def find(norms: NormSet) -> Iterator[Finding]:

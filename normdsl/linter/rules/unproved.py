@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import combinations
 
+from normdsl.language import core
+from normdsl.language.model import Norm, NormSet
 from normdsl.linter.finding import Finding, about, named
-from normdsl.reason.shape import breach, shape
-from normdsl.reason.space import comparable
-from normdsl.semantics import core
-from normdsl.semantics.model import Norm, NormSet
+from normdsl.solver.footprint import breach, shape
+from normdsl.solver.space import comparable
 
 
 def find(norms: NormSet) -> Iterator[Finding]:

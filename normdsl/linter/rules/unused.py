@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from normdsl.diagnostics import Span, listed
+from normdsl.language.model import NormSet, fold
+from normdsl.language.syntax import ast
 from normdsl.linter.finding import Finding
-from normdsl.semantics.model import NormSet, fold
-from normdsl.syntax import ast
 
 _ADVICE = "remove it, or end its line with `# allow unused`"
 

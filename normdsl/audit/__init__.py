@@ -1,0 +1,1 @@
+"""Checking a log against norms: verdicts, rates, their doubt, and the reasons for them."""

@@ -1,0 +1,121 @@
+"""Reasons that tell what happened in a history, but not to whom or on which date."""
+
+from __future__ import annotations
+
+import copy
+import math
+
+from normdsl.audit.reasons import Reasons
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.language import core
+from normdsl.language.core import DAY, SECOND, Node, Type
+from normdsl.language.lowering.terms import type_of
+from normdsl.language.model import Clock, Norm, Vocabulary, fold, matcher
+from normdsl.language.printer import show_elapsed, show_text
+
+_YEAR = 365.25 * DAY
+
+
+class AnonymousReasons(Reasons):
+    """Times are counted from the history's `first` step.
+
+    Any state may be a name or an id. So a text is shown only if the norm quotes it, and a number only if the norm
+    quotes it or works with its size. Other values are numbered in the order in which they are shown.
+    """
+
+    def __init__(self, evaluator: Evaluator, vocabulary: Vocabulary, norm: Norm, first: int) -> None:
+        super().__init__(evaluator, vocabulary, norm.agent)
+        self._start = int(self.histories.time[first])
+        self._offset = 0 if self.histories.offset is None else int(self.histories.offset[first]) * SECOND
+        self._held = {node.variable: node.value for node in norm.nodes if isinstance(node, core.Let)}
+        self._quoted = {node.value for node in norm.nodes if isinstance(node, core.Const)}
+        self._patterns = [
+            like for node in norm.nodes if isinstance(node, core.Like) for like in node.patterns
+        ]
+        self._quantities = {
+            name for node in norm.nodes if _reads_size(node) for name in _states(self._sources(node))
+        }
+        self._aliases: dict[str, int] = {}
+
+    def over(self, evaluator: Evaluator) -> Reasons:
+        inner = copy.copy(self)
+        Reasons.__init__(inner, evaluator, self.vocabulary, self.agent)
+        return inner
+
+    def time(self, step: int, instant: int | None = None) -> str:
+        return self._since_start(
+            (int(self.histories.time[step]) if instant is None else instant) - self._start
+        )
+
+    def value(self, term: Node, step: int) -> str | None:
+        value, kind, sources = self._at(term, step), type_of(term), self._sources(term)
+        if math.isnan(value):
+            return None
+        if kind is Type.TIME:
+            is_local = any(getattr(node, "local", False) for node in sources)
+            return self._since_start(int(value) - self._start - self._offset * is_local)
+        if self._is_a_date(term) or (kind is Type.DURATION and any(map(_is_quoted_time, sources))):
+            return "not shown"
+        if kind is Type.DURATION and abs(value) > _YEAR and self.histories.clock is Clock.TIMESTAMPS:
+            return self._since_start(int(value)).removeprefix("+")
+        shown = super().value(term, step)
+        if kind is Type.TEXT and shown:
+            text = fold(self.evaluator.lexicon.text(int(value)))
+            like = [f" (like {show_text(like)})" for like in self._patterns if matcher([like]).match(text)]
+            return shown if text in self._quoted else self._alias(shown) + "".join(like[:1])
+        if (
+            kind is Type.NUMBER
+            and shown
+            and value not in self._quoted
+            and _states(sources) - self._quantities
+        ):
+            return self._alias(shown)
+        return shown
+
+    def _alias(self, shown: str) -> str:
+        return f"#{self._aliases.setdefault(shown, len(self._aliases) + 1)}"
+
+    def _since_start(self, elapsed: int) -> str:
+        """Years are rounded, or a date of birth could be worked out."""
+        sign = "+" if elapsed >= 0 else "-"
+        if self.histories.clock is Clock.TIMESTAMPS and abs(elapsed) > _YEAR:
+            return f"{sign}{abs(elapsed) / _YEAR:.{0 if abs(elapsed) > 10 * _YEAR else 1}f} years"
+        return sign + show_elapsed(abs(elapsed), self.histories.clock)
+
+    def _sources(self, term: Node) -> set[Node]:
+        """The nodes that a term's value comes from, through any variables."""
+        found, unread = set[Node](), [term]
+        while unread:
+            fresh = set(core.walk(unread.pop())) - found
+            found |= fresh
+            unread += [
+                self._held[node] for node in fresh if isinstance(node, core.Var) and node in self._held
+            ]
+        return found
+
+    def _is_a_date(self, term: Node, depth: int = 0) -> bool:
+        """Whether a number counts the days to a date, which a difference or a weekday no longer does."""
+        match term:
+            case core.Var() if term in self._held and depth < len(self._held):
+                return self._is_a_date(self._held[term], depth + 1)
+            case core.Prior(operand) | core.Aggregate(operand=operand):
+                return self._is_a_date(operand, depth)
+            case core.Arithmetic("+" | "-", left, right):
+                return self._is_a_date(left, depth) != self._is_a_date(right, depth)
+        return isinstance(term, core.DayNumber)
+
+
+def _reads_size(node: Node) -> bool:
+    if isinstance(node, core.Compare):
+        return node.operator == "<"
+    return isinstance(node, core.Arithmetic) or (
+        isinstance(node, core.Aggregate) and node.function != "latest"
+    )
+
+
+def _is_quoted_time(node: Node) -> bool:
+    return isinstance(node, core.Const) and node.type is Type.TIME
+
+
+def _states(nodes: set[Node]) -> set[str]:
+    return {node.name for node in nodes if isinstance(node, core.State)}

@@ -1,0 +1,75 @@
+"""The keys of the `check` stage."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Self
+
+from pydantic import Field, ValidationInfo, model_validator
+
+from normdsl.language.model import Norm, NormSet
+from normdsl.runner.config.base import InputPath, Invalid, Norms, norms_in_scope
+from normdsl.runner.config.log_keys import LogKeys, Names
+
+
+class CheckConfig(LogKeys):
+    """Judges a log, as `normdsl check` does. The keys from `agent` on override a `log` block."""
+
+    METRICS: ClassVar[dict[str, str]] = {
+        "agents": "The agents in the log.",
+        "steps": "The steps in the log.",
+        "violations": "The `violated` verdicts of all norms. No value if a name in one looks misspelt.",
+        "rate.NORM": "Satisfied / (satisfied + violated + repaired), of the occasions whose window has closed, if any.",
+        "satisfied.NORM": "The count of that verdict.",
+        "violated.NORM": "The count of that verdict.",
+        "rate_min.NORM": "The least that the rate may be, under the plausible readings of the log.",
+        "rate_max.NORM": "The most that it may be.",
+        "repaired.NORM": "The count of that verdict.",
+        "excused.NORM": "The count of that verdict.",
+        "undecided.NORM": "The count of that verdict.",
+        "applicable_agents.NORM": "The agents with any verdict.",
+        "violating_agents.NORM": "The agents with a violation.",
+        "tie_dependent.NORM": "The verdicts that depend on the order of rows with the same time.",
+        "target_met.NORM": "1 if the norm's `target` is met, 0 if it is missed, and else no value.",
+        "too_recent.NORM": "The occasions that the rate leaves out, because their window is still open.",
+        "doubtful.NORM": "The verdicts that lack a value, or that another reading of the log would change.",
+    }
+    TABLES: ClassVar[dict[str, str]] = {
+        "norms": "A row for each norm, with the columns of `normdsl check --format json`.",
+        "over_time": "Each norm's counts, rate and interval in each period.",
+        "groups": "The same for each value of the role and of each column in `by`.",
+        "samples": "The steps around the sample violations.",
+        "verdicts": "Only with `verdicts = true`: `norm`, `agent`, `time`, `verdict`.",
+    }
+
+    log: InputPath
+    """The log: a file, a folder of tables, or an earlier stage's, such as `induction.history`."""
+    norms: Norms | None = None
+    """The norms to check. By default those that the scenario's file defines, or if none, those it imports."""
+    by: Names = ()
+    """Columns to break compliance down by, besides the role. `agent` compares the agents."""
+    samples: int = Field(3, ge=0, le=100)
+    """Violating agents to show for each norm. With 0, no agent's steps are saved or shown."""
+    identify: bool = False
+    """Name the agents of those samples, and give their real times."""
+    verdicts: bool = False
+    """Save every verdict as a table."""
+    open: bool = False
+    """Histories may go on, so unbounded windows and `last` are unsettled."""
+    since: str | int | None = None
+    """Count only the verdicts from this time on. Earlier steps still serve as history."""
+    before: str | int | None = None
+    """Count only the verdicts before this time."""
+    start: str | int | None = None
+    """When the extract begins. A window that reaches before it is unsettled."""
+
+    @model_validator(mode="after")
+    def _has_norms(self, info: ValidationInfo) -> Self:
+        scope = norms_in_scope(info)
+        if scope is not None and not self.metric_norms(scope):
+            raise Invalid(
+                "there are no norms to check", "norms", "define some in this file, or `import` them"
+            )
+        return self
+
+    def metric_norms(self, scope: NormSet) -> tuple[Norm, ...]:
+        return (scope.norms or tuple(scope.known.values())) if self.norms is None else self.norms

@@ -1,0 +1,294 @@
+"""Why a formula is true, false or unknown at a step, in words, from the evaluator's own results."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from normdsl.evaluate.batch import bits, let_binding
+from normdsl.evaluate.batch.bits import Floats
+from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
+from normdsl.language import build, core, dates, printer
+from normdsl.language.core import Node, Type, Window
+from normdsl.language.lowering.terms import type_of
+from normdsl.language.model import Clock, Vocabulary
+
+MOST_PARTS = 3
+MOST_FACTS = 60
+
+
+class Reasons:
+    def __init__(self, evaluator: Evaluator, vocabulary: Vocabulary, agent: str) -> None:
+        self.evaluator = evaluator
+        self.histories = evaluator.histories
+        self.vocabulary = vocabulary
+        self.agent = agent
+        self._values: dict[Node, Floats] = {}
+        self._steps: dict[tuple[Node, bool | None], bits.Indices] = {}
+        # Under a `let`, only some steps are in view: those of these reasons, for this variable, from this step on.
+        self._outer: tuple[Reasons, core.Var, int] | None = None
+
+    def over(self, evaluator: Evaluator) -> Reasons:
+        """Reasons of the same kind, for a copy of some steps."""
+        return Reasons(evaluator, self.vocabulary, self.agent)
+
+    def why(self, formula: Node, step: int) -> str:
+        return "; ".join(dict.fromkeys(self._facts(formula, step, step, MOST_FACTS)))
+
+    def holds(self, formula: Node, step: int) -> bool | None:
+        value = self._at(formula, step)
+        return None if math.isnan(value) else bool(value)
+
+    def show(self, node: Node) -> str:
+        return printer.show(node, self.vocabulary, self.histories.clock, self.agent)
+
+    def time(self, step: int, instant: int | None = None) -> str:
+        """A step's time as it was written, or another instant on the same clock."""
+        offset = 0 if self.histories.offset is None else int(self.histories.offset[step])
+        return printer.show_time(
+            int(self.histories.time[step]) if instant is None else instant, self.histories.clock, offset
+        )
+
+    def actions(self, step: int) -> tuple[str, ...]:
+        histories = self.histories
+        flags = np.unpackbits(histories.action_bits[:, step], bitorder="little")
+        declared = tuple(histories.actions[place] for place in np.flatnonzero(flags).tolist())
+        if declared or histories.activity is None or histories.activity.codes[step] < 0:
+            return declared
+        return (histories.activity.names[histories.activity.codes[step]],)
+
+    def value(self, term: Node, step: int) -> str | None:
+        value, kind = self._at(term, step), type_of(term)
+        if math.isnan(value):
+            return None
+        if kind is Type.TEXT:
+            return printer.show_text(self.evaluator.lexicon.text(int(value)))
+        if kind is Type.BOOL:
+            return "true" if value else "false"
+        if kind in (Type.TIME, Type.DURATION) and (days := self._by_day(term, kind, step)):
+            return days
+        if kind is Type.TIME and abs(value) <= 2**53:
+            is_local = any(getattr(node, "local", False) for node in core.walk(term))
+            return (
+                printer.show_time(int(value), self.histories.clock)
+                if is_local
+                else self.time(step, int(value))
+            )
+        if kind is Type.DURATION and self.histories.clock is Clock.TIMESTAMPS:
+            return printer.show_elapsed(int(value), Clock.TIMESTAMPS)
+        return f"{value:.10g}"
+
+    def _by_day(self, term: Node, kind: Type, step: int) -> str | None:
+        """The values that a time or a duration stands for, if a bare date gives it more than one."""
+        if not dates.reads_dates(term, self.evaluator.bare_states):
+            return None
+        least, greatest = (
+            int(self._at(edge, step)) for edge in dates.local_range(term, self.evaluator.bare_states)
+        )
+        if least == greatest:
+            return None
+        if kind is Type.TIME and least % core.DAY == 0:
+            return printer.show_date(least)
+        shown = printer.show_time if kind is Type.TIME else printer.show_elapsed
+        # A day's last instant reads better as the midnight that follows it.
+        low, high = (shown(round(edge, -1), Clock.TIMESTAMPS) for edge in (least, greatest))
+        return f"between {low} and {high}"
+
+    def _at(self, node: Node, step: int) -> float:
+        if node not in self._values:
+            self._values[node] = self.evaluator.values(node)
+        return float(self._values[node][step])
+
+    def _facts(self, node: Node, step: int, origin: int, budget: int) -> list[str]:
+        """What makes a formula come out as it does at `step`, told from the step `origin`."""
+        if self._outer and self._outer[1] not in node.free:
+            outer, _, first = self._outer
+            return outer._facts(node, step + first, origin + first, budget)
+        holds, at = self.holds(node, step), "" if step == origin else f" at {self.time(step)}"
+        match node:
+            case core.Not(operand) if node not in (build.FIRST, build.LAST):
+                return self._facts(operand, step, origin, budget)
+            case core.And(operands) | core.Or(operands) if budget > 1:
+                deciding = [operand for operand in operands if self.holds(operand, step) is holds]
+                if all(isinstance(operand, core.Action) for operand in deciding):
+                    return [
+                        self._done([printer.show_name(operand.fields[0]) for operand in deciding], holds, at)
+                    ]
+                told = deciding[:MOST_PARTS]
+                return [
+                    fact for part in told for fact in self._facts(part, step, origin, budget // len(told))
+                ]
+            case core.Action(name):
+                return [self._done([printer.show_name(name)], holds, at)]
+            case core.Role():
+                roles = self.histories.roles
+                return [
+                    f"the role is {'missing' if holds is None or not roles else roles.names[roles.codes[step]]}{at}"
+                ]
+            case core.State() | core.Var() | core.Compare() | core.Like() | core.Prime():
+                terms = [term for term in node.children if not isinstance(term, core.Const)] or [node]
+                return [
+                    fact
+                    for term in terms
+                    for fact in self._term_facts(term, step, origin, budget // len(terms))
+                ]
+            case core.Known(operand):
+                return [f"`{self.show(operand)}` is {self.value(operand, step) or 'missing'}{at}"]
+            case core.Reach() | core.Neighbour() if holds is None:
+                return self._unsettled(node, step, origin, budget)
+            case core.Reach():
+                return [self._reach(node, step, origin)]
+            case core.Neighbour():
+                return self._neighbour(node, step, origin, budget)
+            case core.Let() if not node.contains([core.Agents]) and not self._holds_dates(node):
+                return self._let(node, step, origin, budget)
+        if holds is None:
+            return [f"`{self.show(node)}` is unknown{at}: {self._cause(node, step)}"]
+        return [f"`{self.show(node)}` {'holds' if holds else 'does not hold'}{at}"]
+
+    @staticmethod
+    def _done(names: list[str], holds: bool | None, at: str) -> str:
+        return f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} {'' if holds else 'not '}done{at}"
+
+    def _holds_dates(self, node: core.Let) -> bool:
+        """Such a `let` is evaluated with further variables, which its parts as written do not name."""
+        bare = self.evaluator.bare_states
+        return dates.by_day(node, bare) is not dates.by_day(node, frozenset()) if bare else False
+
+    def _let(self, node: core.Let, step: int, origin: int, budget: int) -> list[str]:
+        copy, first = let_binding.around(self.evaluator, node, step, self._at(node.value, step))
+        inner = self.over(copy)
+        inner._outer = self, node.variable, first
+        facts = inner._facts(node.body, step - first, origin - first, budget)
+        name, value = self.show(node.variable), self.value(node.value, step) or "missing"
+        return (
+            facts
+            if any(fact.startswith(f"`{name}` ") for fact in facts)
+            else [*facts, f"`{name}` is {value}"]
+        )
+
+    def _term_facts(self, term: Node, step: int, origin: int, budget: int) -> list[str]:
+        if self._outer and self._outer[1] not in term.free:
+            outer, _, first = self._outer
+            return outer._term_facts(term, step + first, origin + first, budget)
+        value, at = self.value(term, step), "" if step == origin else f" at {self.time(step)}"
+        if value is not None:
+            return [f"`{self.show(term)}` is {value}{at}"]
+        if isinstance(term, core.State):
+            return [
+                f"`{self.show(term)}` {'has not been recorded yet' if term.carried else 'is missing'}{at}"
+            ]
+        if isinstance(term, core.Arithmetic | core.Abs | core.DayNumber | core.Tally):
+            for part in (part for part in term.children if math.isnan(self._at(part, step))):
+                return (self._facts if core.is_formula(part) else self._term_facts)(
+                    part, step, origin, budget
+                )
+            return [f"`{self.show(term)}` has no finite value{at}"]
+        return [f"`{self.show(term)}` is unknown{at}: {self._cause(term, step)}"]
+
+    def _cause(self, node: Node, step: int) -> str:
+        if isinstance(node, core.Aggregate) and self._is_open(node.window, step):
+            return self._beyond_the_log(node.window, step)
+        if node.contains([core.Reach, core.Neighbour]) and not node.free:
+            settled = Evaluator(self.histories, Horizon(closed=True), self.evaluator.lexicon)
+            if not math.isnan(settled.values(node)[step]):
+                return "it depends on steps that the log does not have yet"
+        return "a value that it needs is missing"
+
+    def _is_open(self, window: Window, step: int) -> bool:
+        unsettled = self.evaluator.open_at(window)
+        return unsettled is not None and bits.has(unsettled, step)
+
+    def _beyond_the_log(self, window: Window, step: int) -> str:
+        if not window.forward:
+            return "the window reaches back before the extract's start"
+        if window.high is None:
+            return "the history may still go on"
+        return f"the deadline has not come when the log ends, at {self.time(step, self.histories.end)}"
+
+    def _unsettled(self, node: core.Reach | core.Neighbour, step: int, origin: int, budget: int) -> list[str]:
+        window = node.window
+        first, stop = self._bounds(Window(window.forward, 0, window.high, window.strict), step)
+        if isinstance(node, core.Neighbour) and first < stop:
+            return self._facts(node.operand, step + (1 if window.forward else -1), origin, budget)
+        if self._is_open(window, step):
+            return [self._beyond_the_log(window, step)]
+        for part, within in zip(
+            node.children[::-1], (self._bounds(window, step), (first, stop)), strict=False
+        ):
+            if (found := self._nearest(part, None, *within, window.forward)) is not None:
+                return self._facts(part, found, origin, budget)
+        return ["a value that it needs is missing"]
+
+    def _neighbour(self, node: core.Neighbour, step: int, origin: int, budget: int) -> list[str]:
+        forward = node.window.forward
+        side, other = ("next", step + 1) if forward else ("previous", step - 1)
+        if other not in range(*self._bounds(Window(forward), step)):
+            return [f"there is no {side} step"]
+        if other not in range(*self._bounds(node.window, step)):
+            return [f"the {side} step is {self._away(other, step)}, not {self._range(node.window)}"]
+        if node.operand is core.TRUE:
+            return [f"there is a {side} step"]
+        return self._facts(node.operand, other, origin, budget)
+
+    def _reach(self, node: core.Reach, step: int, origin: int) -> str:
+        window, goal = node.window, f"`{self.show(node.goal)}`"
+        found = self._nearest(node.goal, True, *self._bounds(window, step), window.forward)
+        side = self._bounds(Window(window.forward, strict=window.strict), step)
+        if found is None:
+            told = (
+                f"no step {self._range(window)}{'' if step == origin else f' {self.time(step)}'} has {goal}"
+            )
+            nearest = self._nearest(node.goal, True, *side, window.forward)
+            return told if nearest is None else f"{told}; the nearest is {self._away(nearest, step)}"
+        if self.holds(node, step):
+            return f"{goal} holds {self._away(found, step)}"
+        broken = self._nearest(node.through, False, *side, window.forward)
+        where = self._away(step if broken is None else broken, step)
+        return f"`{self.show(node.through)}` fails {where}, short of {goal}"
+
+    def _bounds(self, window: Window, step: int) -> tuple[int, int]:
+        first, stop = self.evaluator.timeline(window.days).bounds(window)
+        return int(first[step]), int(stop[step])
+
+    def _nearest(self, formula: Node, holds: bool | None, first: int, stop: int, forward: bool) -> int | None:
+        """The first or the last step of a range at which a formula has this truth."""
+        if (formula, holds) not in self._steps:
+            values = self.evaluator.values(formula)
+            self._steps[formula, holds] = np.flatnonzero(
+                np.isnan(values) if holds is None else values == holds
+            )
+        steps = self._steps[formula, holds]
+        inside = steps[slice(*steps.searchsorted([first, stop]))]
+        return int(inside[0 if forward else -1]) if len(inside) else None
+
+    def _away(self, other: int, step: int) -> str:
+        if other == step:
+            return "at this step"
+        elapsed, side = (
+            abs(int(self.histories.time[other] - self.histories.time[step])),
+            "later" if other > step else "earlier",
+        )
+        if elapsed == 0:
+            return f"at the same time, in {'a' if other > step else 'an'} {side} row"
+        return f"{printer.show_elapsed(elapsed, self.histories.clock)} {side}, at {self.time(other)}"
+
+    def _range(self, window: Window) -> str:
+        def length(bound: int) -> str:
+            if window.days is None:
+                return (
+                    printer.show_duration(bound) if self.histories.clock is Clock.TIMESTAMPS else str(bound)
+                )
+            return f"{bound} {'working' if window.days.working else 'calendar'} day{'s' * (bound != 1)}"
+
+        side = "after" if window.forward else "before"
+        if window.high is None and window.low:
+            return f"{length(window.low)} or more {side}"
+        if window.high is None:
+            return f"{side} it" if window.strict else "from then on" if window.forward else "up to then"
+        return (
+            f"from {length(window.low)} to {length(window.high)} {side}"
+            if window.low
+            else f"within {length(window.high)} {side}"
+        )

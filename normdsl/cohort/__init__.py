@@ -1,0 +1,1 @@
+"""Cohort analysis: how a clinic's treatment changed from period to period."""

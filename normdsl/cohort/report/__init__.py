@@ -1,0 +1,1 @@
+"""The `cohort` stage's section of a scenario's report."""

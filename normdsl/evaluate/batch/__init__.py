@@ -1,0 +1,1 @@
+"""Core formulas at every step of a log at once."""

@@ -1,0 +1,68 @@
+"""A formula's truth at every step, in Kleene's three values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from normdsl.evaluate.batch.bits import Bits, Floats, Indices, pack, unpack
+
+
+class Truth:
+    """Where a formula is `true`, and where it is `possible`, which is there and wherever it is unknown.
+
+    Most formulas are never unknown. Then the two are one array, and each operation on them is done once.
+    """
+
+    __slots__ = ("everywhere", "possible", "true")
+
+    def __init__(self, everywhere: Bits, true: Bits, possible: Bits | None = None) -> None:
+        self.everywhere = everywhere
+        self.true = true
+        self.possible = true if possible is None else possible
+
+    @staticmethod
+    def of_floats(values: Floats) -> Truth:
+        """From 1, 0, or NaN where unknown."""
+        return Truth(pack(np.ones(len(values), dtype=np.bool_)), pack(values == 1), pack(values != 0))
+
+    def as_floats(self, size: int) -> Floats:
+        return np.where(unpack(self.unknown, size), np.nan, unpack(self.true, size))
+
+    @property
+    def is_certain(self) -> bool:
+        return self.possible is self.true
+
+    @property
+    def false(self) -> Bits:
+        return self.everywhere ^ self.possible
+
+    @property
+    def unknown(self) -> Bits:
+        return self.possible ^ self.true
+
+    def __iter__(self) -> Iterator[Bits]:
+        return iter((self.true, self.false))
+
+    def __invert__(self) -> Truth:
+        return Truth(self.everywhere, self.false, None if self.is_certain else self.everywhere ^ self.true)
+
+    def __and__(self, other: Truth) -> Truth:
+        certain = self.is_certain and other.is_certain
+        return Truth(
+            self.everywhere, self.true & other.true, None if certain else self.possible & other.possible
+        )
+
+    def __or__(self, other: Truth) -> Truth:
+        certain = self.is_certain and other.is_certain
+        return Truth(
+            self.everywhere, self.true | other.true, None if certain else self.possible | other.possible
+        )
+
+    def take(self, steps: Indices) -> Truth:
+        def taken(side: Bits) -> Bits:
+            return pack(unpack(side, 64 * len(side)).take(steps))
+
+        everywhere = pack(np.ones(len(steps), dtype=np.bool_))
+        return Truth(everywhere, taken(self.true), None if self.is_certain else taken(self.possible))

@@ -1,0 +1,1 @@
+"""The opinion field: a density of opinions under diffusion, attraction and guidance."""

@@ -1,0 +1,1 @@
+"""The `field` stage's section of a scenario's report."""

@@ -1,0 +1,1 @@
+"""Bayesian norm induction: newcomers infer the enforced norms of a Markov game."""

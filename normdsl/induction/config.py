@@ -1,0 +1,258 @@
+"""The keys of the `induction` stage."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    StrictBool,
+    ValidationInfo,
+    model_validator,
+)
+
+from normdsl.diagnostics import listed, suggest
+from normdsl.language.core import Type
+from normdsl.language.model import Norm, NormSet, StateDecl, Vocabulary, fold
+from normdsl.runner.config.base import Invalid, Norms, StageConfig, norms_in_scope
+
+NO_ROLE = ""
+MOST_ACTIONS = 16
+_HISTORY_COLUMNS = ("agent", "role", "t", "action", "expert")
+
+Headcount = Annotated[
+    dict[str, NonNegativeInt],
+    BeforeValidator(lambda value: {NO_ROLE: value} if isinstance(value, int | float) else value),
+]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+Evidence = Annotated[
+    tuple[Literal["behaviour", "rewards"], ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
+Values = Annotated[
+    tuple[StrictBool | float | str, ...],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
+    Field(min_length=1),
+]
+Amount = Annotated[float, Field(ge=-1e6, le=1e6)]
+Stake = Annotated[float, Field(ge=0, le=1e6)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class InductionConfig(StageConfig):
+    """Agents play a Markov game, and work out which of the candidate norms the world enforces."""
+
+    METRICS: ClassVar[dict[str, str]] = {
+        "settled": "The step from which, to the end, belief was at least 0.95 in each enforced candidate and "
+        "under 0.3 in each other one. Belief is here the mean over the learners whom the norm concerns.",
+        "best_other": "The highest such belief, at the last step, in a candidate that is not enforced.",
+        "belief.NORM": "The mean belief of all the learners in a candidate, at the last step.",
+        "reached.NORM": "The first step at which that mean was 0.8 or more.",
+        "compliance.NORM": "The learners' compliance rate over the last fifth of the run.",
+        "precision": "The share of the candidates believed (over 0.5) that are enforced.",
+        "recall": "The share of the enforced norms that are believed.",
+        "exact": "1 if the believed norms are exactly the enforced ones, and else 0.",
+        "largest_jump": "The largest change of one learner's belief in one step.",
+        "reward": "A learner's mean reward per step over the last fifth of the run.",
+    }
+    VALUES: ClassVar[dict[str, str]] = {
+        "history": "The log of the run, for a `check` or `learn` stage: `agent, role, t, action, expert`, "
+        "and each of the `states`.",
+    }
+    TABLES: ClassVar[dict[str, str]] = {
+        "beliefs": "`step, agent, role, norm, belief`, from the prior at step 0 to the last step.",
+        "compliance": "`step, role, expert, norm`, a count of each verdict, and `rate`, over the steps since "
+        "the previous recorded one.",
+        "norms": "`norm, enforced, belief, occasions, conclusion`, at the last step.",
+    }
+
+    agents: Headcount
+    """The learners, by role: `{Chief: 4, Assistant: 16}`. A plain number if no roles are declared."""
+    experts: Headcount = Field(default_factory=dict)
+    """Further agents, by role, who know the enforced norms and hold no beliefs."""
+    enforced: Norms = ()
+    """The norms whose breach the world punishes. Learners are never told which they are."""
+    candidates: Norms
+    """The norms that the learners consider."""
+    states: dict[str, Values] = Field(default_factory=dict)
+    """What each agent meets, drawn afresh at each step: a bool's chance, or a list of equally likely values."""
+    steps: PositiveInt = 1000
+    """The length of the game. Time runs from 1."""
+    learner: Literal["joint", "published"] = "joint"
+    """`joint` keeps a posterior over sets of norms. `published` is the paper's one belief per norm."""
+    evidence: Evidence = ("behaviour", "rewards")
+    """What learners learn from: the `behaviour` of others, their own `rewards`, or both."""
+    observation: bool = True
+    """`false` takes `behaviour` out of the evidence."""
+    practice: bool = True
+    """`false` takes `rewards` out of the evidence."""
+    probing: bool = True
+    """Whether a learner that learns from its rewards breaks norms on purpose, to see what happens."""
+    prior: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The first belief in each candidate: 0.05 for `joint` and 0.125 for `published` unless given."""
+
+    services: Names | None = None
+    """The actions, sorts or verbs that have `cost` and earn tips. Unless given, the verb with most actions."""
+    cost: Amount = 0.1
+    """What each service costs."""
+    costs: dict[str, Amount] = Field(default_factory=dict)
+    """Costs of single actions, in place of `cost`. A negative cost is a gain."""
+    tip: Amount = 0.5
+    """A reward that comes by chance, and the only noise in the rewards."""
+    tip_chance: Share = 0.5
+    """The chance of a tip at a step with every service. It falls in proportion for fewer."""
+    stake: Stake = 2
+    """What a breach loses, for a norm with no `reward` or `penalty` clause. For others it is their sum."""
+    stakes: dict[str, Stake] = Field(default_factory=dict)
+    """What a breach loses, by norm, in place of its clauses."""
+
+    temperature: Annotated[float, Field(ge=0.001)] = 5
+    """The Boltzmann temperature of choice. At a lower one, agents act more surely on what they believe."""
+    discount: Share = 0.9
+    """The weight of the next step's value in a plan (gamma)."""
+    depth: Annotated[int, Field(ge=1, le=12)] = 3
+    """How many steps a plan covers, the present one included (the depth of RTDP)."""
+    replan_every: PositiveInt = 2
+    """The steps between plans. In between, agents carry on with the rest of the last one."""
+    resample_every: PositiveInt = 15
+    """The steps between draws, from its beliefs, of the norms that a learner follows."""
+
+    smoothing: bool = True
+    """`published` only: move beliefs by momentum and an adaptive rate (B.21 to B.23), not at once."""
+    learning_rate: Share = 0.001
+    """`published` only: the rate of B.22."""
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    """`published` only: beta 1 of B.21."""
+    variance_decay: Annotated[float, Field(ge=0, lt=1)] = 0.999
+    """`published` only: beta 2 of B.23."""
+    practice_every: PositiveInt = 100
+    """`published` only: the steps between rounds of practice."""
+    practice_factor: Annotated[float, Field(ge=0.001, le=1)] = 0.7
+    """`published` only: a round divides a confirmed norm's odds by this, and multiplies the others'."""
+    confirm_above: float = 0.5
+    """`published` only: the estimated loss per breach above which practice confirms a norm."""
+
+    record_every: PositiveInt | None = None
+    """The steps between rows of the tables. Unless given, about 200 steps are recorded."""
+    history: Literal["parquet", "csv", "none"] = "parquet"
+    """The format in which each run's log is saved."""
+
+    @property
+    def watches(self) -> bool:
+        return self.observation and "behaviour" in self.evidence
+
+    @property
+    def practises(self) -> bool:
+        return self.practice and "rewards" in self.evidence
+
+    @property
+    def first_belief(self) -> float:
+        return self.prior or (0.05 if self.learner == "joint" else 0.125)
+
+    @property
+    def norms(self) -> tuple[Norm, ...]:
+        """The candidates, and after them any enforced norm that is not one."""
+        return tuple({norm.name: norm for norm in (*self.candidates, *self.enforced)}.values())
+
+    @property
+    def record_gap(self) -> int:
+        return self.record_every or -(-self.steps // 200)
+
+    def stake_of(self, norm: Norm) -> float:
+        unpriced = norm.reward is None and norm.penalty is None
+        written = self.stake if unpriced else (norm.reward or 0) + (norm.penalty or 0)
+        return self.stakes.get(norm.name, written)
+
+    def chances_of(self, state: StateDecl) -> dict[bool | float | str, float]:
+        """The values that one of the `states` takes, each with its chance."""
+        match state.type, self.states[state.name]:
+            case Type.BOOL, (float(chance),):
+                return {False: 1 - chance, True: chance}
+            case _, values:
+                return {value: count / len(values) for value, count in Counter(values).items()}
+
+    def services_in(self, vocabulary: Vocabulary) -> set[str]:
+        actions = vocabulary.actions.values()
+        if self.services is None:
+            sizes = Counter(action.verb for action in actions)
+            return {action.name for action in actions if sizes[action.verb] == max(sizes.values())}
+        names = {member for name in self.services for member in vocabulary.sorts.get(name, (name,))}
+        return {action.name for action in actions if action.name in names or action.verb in self.services}
+
+    @model_validator(mode="after")
+    def _is_playable(self, info: ValidationInfo) -> Self:
+        if not sum(self.agents.values()):
+            raise Invalid("the game needs at least one learner", "agents")
+        if not self.candidates:
+            raise Invalid("the learners need at least one candidate norm", "candidates")
+        self._check_size()
+        if (scope := norms_in_scope(info)) is not None:
+            self._check_names(scope)
+        return self
+
+    def _check_size(self) -> None:
+        learners, norms = sum(self.agents.values()), len(self.norms)
+        everyone = learners + sum(self.experts.values())
+        records = self.steps // self.record_gap
+        for key, what, size, most in (
+            ("agents", "agents x norms", everyone * norms, 200_000),
+            ("candidates", "agents x norms x norms", everyone * norms**2, 50_000_000),
+            ("steps", "agents x steps", everyone * self.steps, 20_000_000),
+            ("steps", "norms x steps", norms * self.steps, 20_000_000),
+            ("record_every", "norms x recorded steps", norms * records, 1_000_000),
+            ("record_every", "learners x norms x recorded steps", learners * norms * records, 50_000_000),
+        ):
+            if size > most:
+                raise Invalid(f"the game is too large: {what} is {size:,}, and the limit is {most:,}", key)
+
+    def _check_names(self, scope: NormSet) -> None:
+        vocabulary = scope.vocabulary
+        if not 0 < len(vocabulary.actions) <= MOST_ACTIONS:
+            raise Invalid(
+                f"the game takes 1 to {MOST_ACTIONS} actions, and {len(vocabulary.actions)} are declared",
+                help="a move is any subset of the declared actions: declare only those that the game needs",
+            )
+        for key, headcount in (("agents", self.agents), ("experts", self.experts)):
+            if vocabulary.roles and headcount.get(NO_ROLE):
+                raise Invalid(
+                    f"`{key}` needs a number for each role", key, f"the roles are {listed(vocabulary.roles)}"
+                )
+            _check_known(key, "role", (role for role in headcount if role != NO_ROLE), vocabulary.roles)
+        verbs = [action.verb for action in vocabulary.actions.values()]
+        sorts = [name for name, members in vocabulary.sorts.items() if set(members) & set(vocabulary.actions)]
+        groups = dict.fromkeys([*sorts, *verbs, *vocabulary.actions])
+        _check_known("services", "action", self.services or (), groups)
+        _check_known("costs", "action", self.costs, vocabulary.actions)
+        _check_known("stakes", "norm", self.stakes, scope.known)
+        _check_known("states", "state", self.states, vocabulary.states)
+        for name in self.states:
+            self._check_state(vocabulary.states[name])
+
+    def _check_state(self, state: StateDecl) -> None:
+        key = f"states.{state.name}"
+        if state.type is Type.TIME:
+            raise Invalid(f"`{state.name}` is a time, and the game draws only bools, numbers and texts", key)
+        if fold(state.column) in _HISTORY_COLUMNS:
+            raise Invalid(f"the game's history has its own column `{state.column}`", key, "rename the state")
+        kind, wanted = {
+            Type.BOOL: (bool, "a chance from 0 to 1"),
+            Type.NUMBER: (float, "a list of numbers, such as `[1, 2, 2]`"),
+            Type.TEXT: (str, 'a list of texts, such as `["day", "night"]`'),
+        }[state.type]
+        chances = self.chances_of(state)
+        if not all(isinstance(value, kind) and chance >= 0 for value, chance in chances.items()):
+            raise Invalid(f"`{state.name}` is a {state.type}, so it needs {wanted}", key)
+
+
+def _check_known(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            choices = f"choose from {listed(known)}" if known else f"no {kind} is declared"
+            raise Invalid(f"there is no {kind} `{name}`", f"{key}.{name}", suggest(name, known, choices))

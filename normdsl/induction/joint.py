@@ -1,0 +1,77 @@
+"""The joint learner: a posterior over sets of norms, so that one norm can explain another's evidence away.
+
+It learns from its own rewards and from the experts' moves. Other learners' moves are no evidence: they act
+on guesses, and agents who copy each other's guesses grow sure of norms that nobody enforces.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from normdsl.induction.behaviour import Behaviour
+from normdsl.induction.game import Game
+from normdsl.induction.learner import Flags, Ledger, Observations
+from normdsl.induction.planning import Floats
+from normdsl.induction.posterior import Evidence, Posterior, integrate_out, search
+
+REFIT_GROWTH = 1.2
+"""Beliefs are worked out afresh when the history has grown by this factor, and at the last step."""
+DOUBT = 0.1
+"""A norm is tried again while the belief in it is further than this from both 0 and 1."""
+
+
+class JointLearner:
+    def __init__(self, game: Game, random: np.random.Generator) -> None:
+        self._config = config = game.config
+        self._random = random
+        self._stakes = game.stakes[: game.candidates]
+        self.belief = np.full((game.learners, game.candidates), config.first_belief)
+        self._ledger = Ledger(*self.belief.shape) if config.practises else None
+        self._behaviour = Behaviour(game) if config.watches and len(game.role_of) > game.learners else None
+        self._posterior: Posterior | None = None
+        self._fitted_at = 0
+
+    def sample(self) -> Flags:
+        if self._posterior is None:
+            return self._random.random(self.belief.shape) < self.belief
+        members, shares = self._posterior.members, self._posterior.shares
+        learners = np.arange(len(self.belief))
+        ranks = (shares.cumsum(axis=1)[:, :-1] < self._random.random((len(learners), 1))).sum(axis=1)
+        sampled: Flags = members[learners % len(members), ranks]
+        return sampled
+
+    def learn(self, stretch: Observations, follows: Flags, probes: Flags) -> Floats:
+        sources = [source for source in (self._ledger, self._behaviour) if source is not None]
+        for source in sources:
+            source.add(stretch)
+        path = np.repeat(self.belief[None], len(stretch.moves), axis=0)
+        if sources and stretch.end >= min(self._fitted_at * REFIT_GROWTH, self._config.steps):
+            self._refit()
+            self._fitted_at = stretch.end
+            path[-1] = self.belief
+            if self._ledger and self._config.probing:
+                untried = (self._ledger.sums()[:, 0, 1:-1] == 0) & (self.belief < 1 - DOUBT)
+                probes[:] = untried | (np.abs(self.belief - 0.5) < 0.5 - DOUBT)
+        return path
+
+    def _refit(self) -> None:
+        evidence = [self._behaviour.evidence()] if self._behaviour else []
+        if self._ledger:
+            evidence.append(self._reward_evidence(self._ledger.sums()))
+        # Learners who only watch all see the same, and share one search.
+        starts = self._posterior.best if self._posterior else [()] * max(map(len, evidence))
+        self._posterior = search(evidence, self._config.first_belief, len(self._stakes), starts)
+        self.belief[:] = self._posterior.belief
+
+    def _reward_evidence(self, sums: Floats) -> Evidence:
+        """A regression: loss = constant + sum of strength x stake x breach + noise."""
+        scale = np.concatenate([[1], self._stakes])
+        products, with_loss = sums[:, :-1, :-1], sums[:, :-1, -1]
+        # The noise is that of the tips, or more if losses are left that all the candidates cannot explain.
+        fit = np.linalg.solve(products + 1e-6 * np.eye(len(scale)), with_loss[:, :, None])[:, :, 0]
+        freedom = np.maximum(1, sums[:, 0, 0] - (products[:, 0] > 0).sum(axis=1))
+        left = (sums[:, -1, -1] - np.vecdot(fit, with_loss)) / freedom
+        least = max(self._config.tip**2 / 4, (scale.max() / 1000) ** 2)
+        noise = np.maximum(left, least)[:, None]
+        curvature, slope = products * np.outer(scale, scale) / noise[:, None], with_loss * scale / noise
+        return Evidence(*integrate_out(curvature, slope, np.array([1 / scale.max() ** 2])))

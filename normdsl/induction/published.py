@@ -1,0 +1,118 @@
+"""The learner of the paper: one belief per norm (Eq. 16 to 18), smoothed (B.21 to B.23).
+
+docs/papers/induction.md lists the reading taken wherever the paper leaves something open.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normdsl.induction.game import Game
+from normdsl.induction.learner import Flags, Ledger, Observations
+from normdsl.induction.planning import Floats, subsets
+from normdsl.jit import njit
+
+LOWEST, HIGHEST = 0.01, 0.99
+RIDGE = 0.1
+EPSILON = 1e-8
+
+
+class PublishedLearner:
+    def __init__(self, game: Game, random: np.random.Generator) -> None:
+        self._config = config = game.config
+        self._random = random
+        shape = (game.learners, game.candidates)
+        self.belief = np.full(shape, config.first_belief)
+        self._moments = np.zeros((2, *shape))
+        self._drift = np.ones(shape)
+        self._ledger = Ledger(*shape)
+        self._breaches = np.zeros(shape)
+        self._support = _support(game) * config.watches
+
+    def sample(self) -> Flags:
+        return self._random.random(self.belief.shape) < self.belief
+
+    def learn(self, stretch: Observations, follows: Flags, probes: Flags) -> Floats:
+        config = self._config
+        path = np.empty((len(stretch.moves), *self.belief.shape))
+        rates = (config.learning_rate, config.momentum, config.variance_decay)
+        _observe(
+            self._support,
+            stretch.cells,
+            self._drift,
+            config.smoothing,
+            rates,
+            self.belief,
+            self._moments,
+            path,
+        )
+        if config.practises:
+            self._ledger.add(stretch)
+            if stretch.end % config.practice_every == 0:
+                self._practise()
+                if config.probing:
+                    probes[:] = self._to_test(follows)
+        return path
+
+    def _to_test(self, follows: Flags) -> Flags:
+        """For each learner, one of the norms that it follows and has not broken since the last round."""
+        breaches = self._ledger.sums()[:, 0, 1:-1].copy()
+        untested = follows & (breaches == self._breaches)
+        self._breaches = breaches
+        draws = self._random.random(follows.shape) * untested
+        chosen: Flags = untested & (draws == draws.max(axis=1, keepdims=True))
+        return chosen
+
+    def _practise(self) -> None:
+        """Regress each learner's loss on its breaches, and spread Eq. 18 over the steps to the next round."""
+        config, sums = self._config, self._ledger.sums()
+        ridge = np.diag([0, *[RIDGE] * self.belief.shape[1]])
+        losses = np.linalg.solve(sums[:, :-1, :-1] + ridge, sums[:, :-1, -1:])[:, 1:, 0]
+        direction = np.where(losses > config.confirm_above, -1, 1)
+        self._drift = config.practice_factor ** (direction / config.practice_every)
+
+
+def _support(game: Game) -> Floats:
+    """By cell: the log of how much likelier the move is under its norm alone (Eq. 17) than under no norm."""
+    parts, start = [], 0
+    for plan in game.plans[: game.candidates]:
+        table = plan.table
+        values = game.rules.value[start : start + plan.cells].reshape(-1, table.width)
+        base = subsets(len(table.actions)) @ game.rules.preference[[1 << action for action in table.actions]]
+        shift = np.logaddexp.reduce(base + values, axis=1, keepdims=True) - np.logaddexp.reduce(base)
+        parts.append((values - shift).ravel())
+        start += plan.cells
+    return np.concatenate(parts)
+
+
+@njit(cache=True, error_model="numpy")
+def _observe(
+    support: Floats,
+    cells: NDArray[np.int32],
+    drift: Floats,
+    smoothing: bool,
+    rates: tuple[float, float, float],
+    belief: Floats,
+    moments: Floats,
+    path: Floats,
+) -> None:
+    rate, momentum, decay = rates
+    steps, learners, norms = path.shape
+    for step in range(steps):
+        for norm in range(norms):
+            everyone = 0.0
+            for agent in range(cells.shape[1]):
+                everyone += support[cells[step, agent, norm]]
+            for agent in range(learners):
+                old = belief[agent, norm]
+                others = everyone - support[cells[step, agent, norm]]
+                new = old / (old + (1 - old) * np.exp(-others))
+                if smoothing:
+                    gradient = new - old
+                    mean = momentum * moments[0, agent, norm] + (1 - momentum) * gradient
+                    square = decay * moments[1, agent, norm] + (1 - decay) * gradient * gradient
+                    moments[0, agent, norm], moments[1, agent, norm] = mean, square
+                    new = min(max(old + rate * mean / (np.sqrt(square) + EPSILON), 0.0), 1.0)
+                new = new * drift[agent, norm] / (new * drift[agent, norm] + 1 - new)
+                belief[agent, norm] = path[step, agent, norm] = min(max(new, LOWEST), HIGHEST)

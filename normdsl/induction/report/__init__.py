@@ -1,0 +1,1 @@
+"""The `induction` stage's section of a scenario's report."""

@@ -1,0 +1,124 @@
+"""The figures of an `induction` stage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from normdsl.induction.config import InductionConfig
+from normdsl.report.style import GREY, colour, line_width, subplots
+from normdsl.runner.stage_runs import Cell
+
+_LIMITS = (-0.03, 1.03)
+_COMPLIANCE_POINTS = 20
+_MOST_NAMED = 6
+
+
+def beliefs_by_cell(cells: Sequence[Cell[InductionConfig]]) -> Figure:
+    columns = min(2, len(cells))
+    rows = -(-len(cells) // columns)
+    figure, axes = subplots(rows, columns, height=0.8 + 2.4 * rows, sharey=True, squeeze=False)
+    enforced = {norm.name: None for cell in cells for run in cell.runs for norm in run.config.enforced}
+    for cell, plot in zip(cells, axes.flat, strict=False):
+        lines = pl.concat(
+            run.table("beliefs")
+            .group_by("norm", "step")
+            .agg(pl.col("belief").mean())
+            .with_columns(enforced=pl.col("norm").is_in([norm.name for norm in run.config.enforced]))
+            for run in cell.runs
+        )
+        _draw_candidates(plot, lines, list(enforced))
+        plot.set_title(cell.label if len(cell.label) < 48 else cell.label.replace(", ", "\n"), fontsize=9)
+        plot.set(ylim=_LIMITS, xlim=(0, cell.config.steps))
+    for plot in axes.flat[len(cells) :]:
+        plot.set_visible(False)
+    for plot in axes[:, 0]:
+        plot.set_ylabel("belief")
+    _add_legend(figure)
+    for plot in axes.flat[len(cells) - columns : len(cells)]:
+        plot.set_xlabel("step")
+    return figure
+
+
+def _draw_candidates(plot: Axes, beliefs: pl.DataFrame, enforced: Sequence[str]) -> None:
+    lines = beliefs.group_by("enforced", "norm", "step").agg(pl.col("belief").mean()).sort("norm", "step")
+    for line in lines.filter(enforced=False).partition_by("norm"):
+        plot.plot(line["step"], line["belief"], color=GREY, label="not enforced", linewidth=0.8, alpha=0.6)
+    for place, name in enumerate(enforced):
+        line = lines.filter(enforced=True, norm=name)
+        if len(enforced) > _MOST_NAMED:
+            plot.plot(line["step"], line["belief"], color=colour(0), label="enforced")
+        elif not line.is_empty():
+            width = line_width(place, len(enforced))
+            plot.plot(line["step"], line["belief"], color=colour(place), label=name, linewidth=width)
+
+
+def by_role(cell: Cell[InductionConfig], names: Sequence[str]) -> Figure:
+    figure, axes = subplots(len(names), 2, height=0.9 + 1.9 * len(names), sharex=True, squeeze=False)
+    config = cell.config
+    beliefs, compliance = (
+        pl.concat(run.table(table).filter(pl.col("norm").is_in(names)) for run in cell.runs).with_columns(
+            pl.col("role").fill_null("agent")
+        )
+        for table in ("beliefs", "compliance")
+    )
+    colours = {
+        role or "agent": colour(place) for place, role in enumerate({**config.agents, **config.experts})
+    }
+    for name, (left, right) in zip(names, axes, strict=True):
+        _draw_beliefs(left, beliefs.filter(norm=name), colours)
+        _draw_compliance(right, compliance.filter(norm=name), colours, config.steps)
+        left.set(title=f"{name}: belief", ylim=_LIMITS, xlim=(0, config.steps))
+        right.set(title=f"{name}: compliance", ylim=_LIMITS)
+        right.yaxis.set_major_formatter(PercentFormatter(1))
+    for plot in axes[-1]:
+        plot.set_xlabel("step")
+    _add_legend(figure)
+    return figure
+
+
+def _draw_beliefs(plot: Axes, beliefs: pl.DataFrame, colours: dict[str, str]) -> None:
+    belief = pl.col("belief")
+    for place, (role, shade) in enumerate(colours.items()):
+        line = (
+            beliefs.filter(role=role)
+            .group_by("step")
+            .agg(belief.mean(), low=belief.quantile(0.1), high=belief.quantile(0.9))
+            .sort("step")
+        )
+        if not line.is_empty():
+            plot.fill_between(line["step"], line["low"], line["high"], color=shade, alpha=0.15, linewidth=0)
+            plot.plot(
+                line["step"],
+                line["belief"],
+                color=shade,
+                label=role,
+                linewidth=line_width(place, len(colours)),
+            )
+
+
+def _draw_compliance(plot: Axes, counts: pl.DataFrame, colours: dict[str, str], steps: int) -> None:
+    """Counts are pooled into a few periods, or the rates would be mostly noise."""
+    periods = (
+        counts.with_columns(judged=pl.sum_horizontal("satisfied", "violated", "repaired"))
+        .filter(pl.col("judged") > 0)
+        .group_by("expert", "role", period=(pl.col("step") - 1) * _COMPLIANCE_POINTS // steps)
+        .agg(pl.col("step").max(), rate=pl.col("satisfied").sum() / pl.col("judged").sum())
+        .sort("expert", "role", "step")
+    )
+    for (expert, role), line in periods.group_by("expert", "role", maintain_order=True):
+        label, style = (f"expert {role}", ":") if expert else (role, "-")
+        plot.plot(
+            line["step"], line["rate"], style, color=colours[role], label=label, marker=".", markersize=3
+        )
+
+
+def _add_legend(figure: Figure) -> None:
+    """One legend for the whole figure, with each label once."""
+    lines = {str(line.get_label()): line for plot in figure.axes for line in plot.get_lines()}
+    if lines:
+        figure.legend(lines.values(), lines, loc="outside upper right", ncols=min(len(lines), 7))

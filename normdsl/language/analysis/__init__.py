@@ -1,0 +1,1 @@
+"""What can be read off a core formula without a log or a solver."""

@@ -1,0 +1,91 @@
+"""Core formulas, built in their simplest form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from normdsl.language.core import (
+    DAY,
+    FALSE,
+    TRUE,
+    And,
+    Arithmetic,
+    Const,
+    DayNumber,
+    Days,
+    Neighbour,
+    Node,
+    Not,
+    Or,
+    Reach,
+    Type,
+    Window,
+)
+
+
+def whole(value: int) -> Const:
+    return Const(value, Type.WHOLE)
+
+
+def negate(formula: Node) -> Node:
+    if isinstance(formula, Const):
+        return FALSE if formula.value else TRUE
+    return formula.operand if isinstance(formula, Not) else Not(formula)
+
+
+def all_of(formulas: Iterable[Node]) -> Node:
+    return _joined(And, formulas, neutral=TRUE)
+
+
+def any_of(formulas: Iterable[Node]) -> Node:
+    return _joined(Or, formulas, neutral=FALSE)
+
+
+def _joined(kind: type[And | Or], formulas: Iterable[Node], neutral: Const) -> Node:
+    flat = (
+        part
+        for formula in formulas
+        for part in (formula.operands if isinstance(formula, kind) else (formula,))
+    )
+    parts = tuple(dict.fromkeys(part for part in flat if part is not neutral))
+    if negate(neutral) in parts:
+        return negate(neutral)
+    return kind(parts) if len(parts) > 1 else parts[0] if parts else neutral
+
+
+def implies(condition: Node, requirement: Node) -> Node:
+    return any_of([negate(condition), requirement])
+
+
+def iff(left: Node, right: Node) -> Node:
+    return any_of([all_of([left, right]), all_of([negate(left), negate(right)])])
+
+
+def sometime(window: Window, formula: Node) -> Node:
+    """`once` or `eventually`; with a strict window, `earlier` or `later`."""
+    return Reach(window, TRUE, formula)
+
+
+def throughout(window: Window, formula: Node) -> Node:
+    """`historically` or `always`."""
+    return negate(sometime(window, negate(formula)))
+
+
+def neighbour(window: Window, formula: Node) -> Node:
+    """`previous` or `next`."""
+    return Neighbour(replace(window, strict=True), formula)
+
+
+def hour(local: Node) -> Node:
+    return Arithmetic("mod", Arithmetic("div", local, whole(DAY // 24)), whole(24))
+
+
+def weekday(local: Node) -> Node:
+    """Monday is 1. Day 0, the first of January 1970, was a Thursday."""
+    from_monday = Arithmetic("mod", Arithmetic("+", DayNumber(local, Days()), whole(3)), whole(7))
+    return Arithmetic("+", from_monday, whole(1))
+
+
+FIRST = negate(neighbour(Window(forward=False), TRUE))
+LAST = negate(neighbour(Window(forward=True), TRUE))

@@ -1,0 +1,1 @@
+"""From the syntax tree to the core, with names and types checked on the way."""

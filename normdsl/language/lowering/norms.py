@@ -1,0 +1,255 @@
+"""Norms with their clauses, and spaces of norms."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, enough, error, suggest
+from normdsl.language import core
+from normdsl.language.lowering.examples import compile_examples
+from normdsl.language.lowering.formulas import Lowering
+from normdsl.language.lowering.names import AgentVariable, Closure, Env, Names, Time
+from normdsl.language.lowering.scope import Scope, check_depth, redeclared
+from normdsl.language.model import Every, Norm, NormSet, Target
+from normdsl.language.syntax import ast
+
+MAX_SPACE = 100_000
+MAX_SPACE_PARTS = 10_000_000
+MAX_CORE_DEPTH = 200
+
+
+def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormSet:
+    """The norms of the `named` files, which are among `files`, the whole of what is in scope."""
+    declarations = [declaration for file in files for declaration in file.declarations]
+    compiler = _Compiler(Scope(declarations))
+    compiler.compile(declarations)
+    if compiler.problems:
+        order = {file.source: place for place, file in enumerate(files)}
+        problems = sorted(dict.fromkeys(compiler.problems), key=lambda problem: _position(problem, order))
+        raise InputError(*problems[:MAX_ERRORS])
+    own = [declaration for file in named for declaration in file.declarations]
+    # Norms come in the order of their definitions; those that a space brings in come after.
+    defined = [node.name.text for node in own if isinstance(node, ast.Norm | ast.GeneratedSpace)]
+    gathered = [node.name.text for node in own if isinstance(node, ast.ListedSpace)]
+    norms = NormSet(
+        norms=(),
+        vocabulary=compiler.vocabulary,
+        known=compiler.norms,
+        spaces=compiler.spaces,
+        log_blocks=tuple(node for node in declarations if isinstance(node, ast.Block)),
+        files=tuple(files),
+        used=frozenset(compiler.scope.used),
+    ).with_norms(norm for name in defined + gathered for norm in compiler.named(name))
+    return replace(norms, examples=compile_examples(own, compiler.scope, norms))
+
+
+def _position(problem: Diagnostic, order: dict[Any, int]) -> tuple[int, int]:
+    span = problem.place
+    return (0, 0) if span is None or isinstance(span, str) else (order[span.source], span.start)
+
+
+class _Compiler:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.vocabulary = scope.vocabulary
+        self.problems = scope.problems
+        self.norms: dict[str, Norm] = {}
+        self.spaces: dict[str, tuple[Norm, ...]] = {}
+        self._declared: dict[str, ast.Name] = {}
+        self._parts = 0
+
+    def named(self, name: str) -> tuple[Norm, ...]:
+        return self.spaces[name] if name in self.spaces else (self.norms[name],) if name in self.norms else ()
+
+    def compile(self, declarations: Sequence[ast.Node]) -> None:
+        for node in declarations:
+            if enough(self.problems):
+                return
+            if self._parts > MAX_SPACE_PARTS:
+                message = f"the norms before this have more than {MAX_SPACE_PARTS:,} parts once written out"
+                self.problems.append(Diagnostic(message, node.span))
+                return
+            try:
+                if isinstance(node, ast.Norm | ast.GeneratedSpace | ast.ListedSpace):
+                    self._declare(node.name)
+                match node:
+                    case ast.Definition():
+                        faults = Names(self.scope, node.span).check_definition(node)
+                        self.problems += itertools.islice(faults, MAX_ERRORS)
+                    case ast.Norm(title=title):
+                        self._norm(node.name, node.rule, Env(), title.text if title else None, node.span.text)
+                    case ast.GeneratedSpace():
+                        self.spaces[node.name.text] = tuple(self._generate(node))
+            except InputError as problem:
+                self.problems += problem.diagnostics
+        self._gather({node.name.text: node for node in declarations if isinstance(node, ast.ListedSpace)})
+        self._check_allowances(declarations)
+
+    def _check_allowances(self, declarations: Sequence[ast.Node]) -> None:
+        """The norm after a `with` may be declared later, so it is looked for last."""
+        clauses = (
+            clause
+            for node in declarations
+            if isinstance(node, ast.Norm | ast.GeneratedSpace)
+            for clause in node.rule.clauses
+        )
+        for item in (item for clause in clauses for item in clause.arguments):
+            if not isinstance(item, ast.Allowance) or item.other is None or enough(self.problems):
+                continue
+            name, span = item.other.text, item.other.span
+            if name in self.spaces:
+                advice = f"name each of its norms: `{item.code.text} with A, {item.code.text} with B`"
+                self.problems.append(Diagnostic(f"`{name}` is a space, not a norm", span, advice))
+            elif name not in self._declared:
+                self.problems.append(
+                    Diagnostic(f"there is no norm `{name}`", span, suggest(name, self.norms))
+                )
+
+    def _declare(self, name: ast.Name) -> None:
+        if name.text in self._declared:
+            raise redeclared("name", name, self._declared[name.text].span)
+        self._declared[name.text] = name
+
+    def _norm(self, name: ast.Name, rule: ast.Rule, env: Env, title: str | None, text: str) -> Norm:
+        lowering = Lowering(self.scope, name.span)
+        env = env.bind(rule.agent, AgentVariable(0))
+        if rule.time:
+            if rule.time.text == rule.agent.text:
+                raise redeclared("variable", rule.time, rule.agent.span)
+            env = env.bind(rule.time, Time())
+        try:
+            match lowering.names.resolve(rule.formula, env):
+                case Closure(ast.Operation(operator="->", operands=(left, right)), inner):
+                    condition, requirement = lowering.formula(left, inner), lowering.formula(right, inner)
+                case _:
+                    condition, requirement = core.TRUE, lowering.formula(rule.formula, env)
+            clauses = _clauses(rule.clauses, lowering, env)
+        except InputError as problem:
+            lowering.problems += problem.diagnostics
+        self._parts += lowering.names.size
+        if lowering.problems:
+            raise InputError(*lowering.problems)
+        clock: dict[str, Any] = {"clock": lowering.terms.clock, "clock_span": lowering.terms.clock_span}
+        norm = Norm(
+            name.text,
+            condition,
+            requirement,
+            name.span,
+            title=title,
+            text=text,
+            agent=rule.agent.text,
+            vocabulary=self.vocabulary,
+            **clock,
+            **clauses,
+        )
+        # Children come first, so that no depth is found by deep recursion.
+        if any(node.depth > MAX_CORE_DEPTH for node in norm.nodes):
+            raise error("this norm is nested too deeply", name.span, "split it into several norms")
+        self.norms[name.text] = norm
+        return norm
+
+    def _generate(self, space: ast.GeneratedSpace) -> Iterator[Norm]:
+        names = Names(self.scope, space.name.span)
+        variables = [variable for variable, _ in space.ranges]
+        for place, variable in enumerate(variables):
+            if twin := next((other for other in variables[:place] if other.text == variable.text), None):
+                raise redeclared("variable", variable, twin.span)
+        domains, size = [], 1
+        for _, domain in space.ranges:
+            domains.append(names.members(domain, Env()))
+            size *= len(domains[-1])
+            if len(self.norms) + size > MAX_SPACE:
+                more = " or more" if len(domains) < len(variables) else ""
+                message = (
+                    f"this space of {size:,} norms{more} goes past the limit of {MAX_SPACE:,} norms in all"
+                )
+                raise error(message, space.name.span, "narrow its ranges")
+        parts_before = self._parts
+        for count, choice in enumerate(itertools.product(*domains), start=1):
+            words = [_word(member.expr) for member in choice]
+            suffix = "_".join(re.sub(r"\W+", "_", re.sub("^-", "minus_", word)) for word in words)
+            name = ast.Name(space.name.span, f"{space.name.text}_{suffix}")
+            self._declare(name)
+            title = ", ".join(
+                f"{variable.text} = {word}" for variable, word in zip(variables, words, strict=True)
+            )
+            env = Env({variable.text: member for variable, member in zip(variables, choice, strict=True)})
+            yield self._norm(name, space.rule, env, f"{space.name.text} with {title}", space.span.text)
+            if parts_before + (self._parts - parts_before) / count * size > MAX_SPACE_PARTS:
+                message = f"this space would have more than {MAX_SPACE_PARTS:,} parts once it is written out"
+                raise error(message, space.name.span, "narrow its ranges")
+
+    def _gather(self, spaces: dict[str, ast.ListedSpace]) -> None:
+        for member in (member for space in spaces.values() for member in space.members):
+            if member.text not in self._declared and not enough(self.problems):
+                advice = suggest(member.text, self._declared)
+                self.problems.append(
+                    Diagnostic(f"there is no norm or space `{member.text}`", member.span, advice)
+                )
+        graph = {name: [member.text for member in space.members] for name, space in spaces.items()}
+        depths: dict[str, int] = {}
+        try:
+            for name in filter(spaces.__contains__, TopologicalSorter(graph).static_order()):
+                check_depth(depths, name, graph[name], spaces[name].name.span)
+                norms = {norm.name: norm for member in graph[name] for norm in self.named(member)}
+                self.spaces[name] = tuple(norms.values())
+        except CycleError as cycle:
+            space = spaces[cycle.args[1][0]].name
+            self.problems.append(Diagnostic(f"the space `{space.text}` contains itself", space.span))
+        except InputError as problem:
+            self.problems += problem.diagnostics
+
+
+def _word(member: ast.Expr) -> str:
+    if isinstance(member, ast.Number):
+        return str(member.value)
+    return member.text.strip() if isinstance(member, ast.Text) else member.span.text
+
+
+def _clauses(clauses: Sequence[ast.Clause], lowering: Lowering, env: Env) -> dict[str, Any]:
+    """The fields of a Norm that its clauses give."""
+    fields: dict[str, object] = {}
+    for clause in clauses:
+        if clause.keyword in fields:
+            advice = "join them with `or`" if clause.keyword in ("unless", "otherwise") else "keep one"
+            raise error(f"this norm has two `{clause.keyword}` clauses", clause.span, advice)
+        if clause.keyword == "allow":
+            items = [item for item in clause.arguments if isinstance(item, ast.Allowance)]
+            fields["allow"] = frozenset(item.code.text for item in items if not item.other)
+            fields["allow_with"] = frozenset(
+                (item.code.text, item.other.text) for item in items if item.other
+            )
+        else:
+            fields[clause.keyword] = _clause(clause, lowering, env)
+    return fields
+
+
+def _clause(clause: ast.Clause, lowering: Lowering, env: Env) -> object:
+    match clause.keyword, clause.arguments:
+        case "unless" | "otherwise", (formula,):
+            return lowering.formula(formula, env)
+        case "reward" | "penalty", (amount,):
+            match lowering.value(amount, env).node:
+                case core.Const(int(value) | float(value), core.Type.WHOLE | core.Type.NUMBER) if value >= 0:
+                    return float(value)
+            raise error(f"a {clause.keyword} is a number, 0 or more", amount.span)
+        case "source" | "per", (ast.Text(text=text),):
+            return text
+        case "every", (period, start, stop):
+            length = lowering.length(period, env)
+            if length == 0:
+                raise error("a period cannot be 0", period.span)
+            return Every(length, lowering.formula(start, env), lowering.formula(stop, env))
+        case "target", (ast.Number(value=percent), *unit):
+            of = unit[0].span.text if unit else "occasions"
+            if percent > 100 or of not in ("occasions", "agents"):
+                raise error(
+                    "this is not a target", clause.span, "write `target 90%` or `target 90% of agents`"
+                )
+            return Target(percent / 100, "agents" if of == "agents" else "occasions")
+    raise AssertionError(clause.keyword)

@@ -1,0 +1,215 @@
+"""The types of terms, and the rules for computing with them and comparing them."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from normdsl.diagnostics import Diagnostic, InputError, Span, error
+from normdsl.language import build, core
+from normdsl.language.core import Const, Node, Type
+from normdsl.language.dates import is_bare_date
+from normdsl.language.model import Clock
+
+NOUNS = {
+    Type.BOOL: "true or false",
+    Type.WHOLE: "a number",
+    Type.NUMBER: "a number",
+    Type.TEXT: "a text",
+    Type.TIME: "a time",
+    Type.DURATION: "a duration",
+}
+PLAIN = (Type.WHOLE, Type.NUMBER)
+
+_FOLDS: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+
+# What arithmetic on times and durations gives on either kind of log.
+TIMED = {
+    (Type.TIME, "-", Type.TIME): Type.DURATION,
+    (Type.TIME, "+", Type.DURATION): Type.TIME,
+    (Type.TIME, "-", Type.DURATION): Type.TIME,
+    (Type.DURATION, "+", Type.TIME): Type.TIME,
+    (Type.DURATION, "+", Type.DURATION): Type.DURATION,
+    (Type.DURATION, "-", Type.DURATION): Type.DURATION,
+    (Type.DURATION, "mod", Type.DURATION): Type.DURATION,
+    (Type.DURATION, "/", Type.DURATION): Type.NUMBER,
+    **{(Type.DURATION, symbol, plain): Type.DURATION for symbol in "*/" for plain in PLAIN},
+    **{(plain, "*", Type.DURATION): Type.DURATION for plain in PLAIN},
+}
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A core node with its type. A time also has its `local` form, as written, for the clock functions.
+
+    A time is `as_written` if it comes from a quoted one with no offset, which is on the log's local clock.
+    """
+
+    node: Node
+    type: Type
+    local: Node | None = None
+    as_written: bool = False
+
+    def map(self, change: Callable[[Node], Node]) -> Typed:
+        return Typed(change(self.node), self.type, self.local and change(self.local), self.as_written)
+
+    @property
+    def is_zero(self) -> bool:
+        return self.node is build.whole(0)
+
+
+class Terms:
+    """Types the terms of one norm, and learns on the way which kind of time it needs."""
+
+    def __init__(self) -> None:
+        self.clock: Clock | None = None
+        self.clock_span: Span | None = None
+
+    def need(self, clock: Clock, span: Span) -> None:
+        if self.clock_span is None:
+            self.clock, self.clock_span = clock, span
+        elif self.clock is not clock:
+            message = f"this needs {clock}, but `{self.clock_span.text}` needs {self.clock}"
+            advice = "a log has one kind of time: use whole numbers throughout, or durations such as `15min`"
+            raise InputError(Diagnostic(message, span, advice))
+
+    def plain(self, term: Typed, span: Span) -> Typed:
+        """A term as a plain number, which a time or a duration is only in a log of whole-number times."""
+        if term.type in PLAIN:
+            return term
+        if term.type in (Type.BOOL, Type.TEXT):
+            advice = "`count (F)` counts the steps at which F holds" if term.type is Type.BOOL else None
+            raise error(f"expected a number, but found {NOUNS[term.type]}", span, advice)
+        if isinstance(term.node, Const):
+            raise error("a duration and a plain number do not mix", span, "give both a unit, or neither")
+        self.need(Clock.WHOLE, span)
+        return Typed(term.node, Type.WHOLE)
+
+    def arithmetic(self, symbol: str, left: Typed, right: Typed, span: Span) -> Typed:
+        if symbol in "+-" and right.is_zero and left.type not in (Type.BOOL, Type.TEXT):
+            return left
+        if symbol in "+-" and left.is_zero and right.type is Type.DURATION:
+            left = Typed(Const(0, Type.DURATION), Type.DURATION)
+        if symbol in "+-" and all(
+            isinstance(side.node, Const) for side in (left, right) if side.type is Type.TEXT
+        ):
+            left, right = self._on_one_clock(left, right, span)
+        kind = TIMED.get((left.type, symbol, right.type))
+        if kind is None:
+            left, right = self.plain(left, span), self.plain(right, span)
+            kind = Type.WHOLE if left.type is right.type is Type.WHOLE and symbol not in "/^" else Type.NUMBER
+        if kind is Type.TIME:
+            local = _apply(symbol, left.local or left.node, right.local or right.node, kind)
+            return Typed(
+                _apply(symbol, left.node, right.node, kind), kind, local, left.as_written or right.as_written
+            )
+        node = _apply(symbol, left.node, right.node, kind)
+        inexact = symbol == "/" or Type.NUMBER in (left.type, right.type)
+        if kind is Type.DURATION and inexact and self.clock is Clock.TIMESTAMPS:
+            node = _to_microsecond(node)
+        return Typed(node, kind)
+
+    def compare(self, symbol: str, left: Typed, right: Typed, span: Span) -> Node:
+        left, right = self._alike(left, right, span)
+        if left.type in (Type.BOOL, Type.TEXT) and symbol not in ("=", "!="):
+            raise error(f"`{symbol}` does not apply to {NOUNS[left.type]}", span, "use `=` or `!=`")
+        exact = Type.NUMBER not in (left.type, right.type)
+        if left.type is Type.BOOL:
+            holds = build.iff(left.node, right.node)
+        elif isinstance(left.node, Const) and isinstance(right.node, Const) and left.type is Type.TEXT:
+            holds = core.TRUE if left.node is right.node else core.FALSE
+        elif symbol in ("=", "!="):
+            holds = core.Compare("=", left.node, right.node, exact)
+        elif symbol in ("<", ">="):
+            holds = core.Compare("<", left.node, right.node, exact)
+        else:
+            holds = core.Compare("<", right.node, left.node, exact)
+        return build.negate(holds) if symbol in ("!=", ">=", "<=") else holds
+
+    def _alike(self, left: Typed, right: Typed, span: Span) -> tuple[Typed, Typed]:
+        if Type.TIME in (left.type, right.type):
+            left, right = self._on_one_clock(left, right, span)
+        kinds = {left.type, right.type}
+        if len(kinds) == 1 or (Type.DURATION in kinds and (left.is_zero or right.is_zero)):
+            return left, right
+        if kinds & {Type.BOOL, Type.TEXT} or kinds == {Type.TIME, Type.DURATION}:
+            raise error(f"cannot compare {NOUNS[left.type]} with {NOUNS[right.type]}", span)
+        return self.plain(left, span), self.plain(right, span)
+
+    def _on_one_clock(self, left: Typed, right: Typed, span: Span) -> tuple[Typed, Typed]:
+        """Beside a time or a duration, a text is a quoted time. Beside one that is `as_written`, a time is local."""
+        if {left.type, right.type} in ({Type.TEXT, Type.TIME}, {Type.TEXT, Type.DURATION}):
+            left, right = (
+                self._quoted(side, span) if side.type is Type.TEXT else side for side in (left, right)
+            )
+        if left.as_written or right.as_written:
+            left, right = (replace(side, node=side.local or side.node) for side in (left, right))
+        return left, right
+
+    def _quoted(self, text: Typed, span: Span) -> Typed:
+        written = str(text.node.value).upper() if isinstance(text.node, Const) else ""
+        try:
+            moment = datetime.fromisoformat(written)
+        except ValueError:
+            raise error(
+                "cannot compare a time with this text", span, 'a date is written "2024-03-01 14:30"'
+            ) from None
+        self.need(Clock.TIMESTAMPS, span)
+        since_epoch = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+        kind = Type.DATE if is_bare_date(written) else Type.TIME
+        instant = Const(since_epoch // timedelta(microseconds=1), kind)
+        return Typed(instant, Type.TIME, as_written=moment.tzinfo is None)
+
+    def calendar(self, function: str, time: Typed, holidays: tuple[int, ...], span: Span) -> Typed:
+        if time.local is None:
+            raise error(f"`{function}` takes a time, not {NOUNS[time.type]}", span)
+        self.need(Clock.TIMESTAMPS, span)
+        day: Node = core.DayNumber(time.local, core.Days())
+        match function:
+            case "hour":
+                return Typed(build.hour(time.local), Type.WHOLE)
+            case "weekday":
+                return Typed(build.weekday(time.local), Type.WHOLE)
+            case "workday":
+                day = core.DayNumber(time.local, core.Days(True, holidays))
+        return Typed(day, Type.WHOLE)
+
+
+def type_of(term: Node) -> Type:
+    """The type of a core node, for showing its value. Whole numbers that are worked out count as numbers."""
+    match term:
+        case core.Const(type=kind) | core.State(type=kind) | core.Var(type=kind):
+            return Type.TIME if kind is Type.DATE else kind
+        case core.Now():
+            return Type.TIME
+        case core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))):
+            return Type.BOOL
+        case (
+            core.Prior(operand) | core.Abs(operand) | core.Aggregate(operand=operand) | core.Let(body=operand)
+        ):
+            return type_of(operand)
+        case core.Arithmetic(operator, left, right):
+            return TIMED.get((type_of(left), operator, type_of(right)), Type.NUMBER)
+    return Type.BOOL if core.is_formula(term) else Type.NUMBER
+
+
+def _apply(symbol: Any, left: Node, right: Node, kind: Type) -> Node:
+    if isinstance(left, Const) and isinstance(right, Const) and symbol in _FOLDS:
+        value = _FOLDS[symbol](left.value, right.value)
+        if abs(value) < 2**53 and Type.DATE not in (left.type, right.type):
+            return Const(float(value) if kind is Type.NUMBER else value, kind)
+    return core.Arithmetic(symbol, left, right)
+
+
+def _to_microsecond(duration: Node) -> Node:
+    """Rounds, so that `1.1 * 1h` is exactly `66min`."""
+    match duration:
+        case Const(int(value) | float(value)):
+            return Const(math.floor(value + 0.5), Type.DURATION)
+        case core.Arithmetic("/", Const(int(length)), Const(int(parts) | float(parts))) if abs(parts) >= 1:
+            return Const(math.floor(length / parts + 0.5), Type.DURATION)
+    return core.Arithmetic("div", core.Arithmetic("+", duration, Const(0.5, Type.NUMBER)), build.whole(1))

@@ -1,0 +1,212 @@
+"""What a file means once it is checked: a vocabulary, and norms over core formulas."""
+
+from __future__ import annotations
+
+import enum
+import fnmatch
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from normdsl.diagnostics import Source, Span, error, listed, suggest
+from normdsl.display import Displayed
+from normdsl.language import core
+from normdsl.language.syntax import ast
+
+if TYPE_CHECKING:
+    from normdsl.language.lowering.examples import Example
+
+
+def fold(text: str) -> str:
+    """The form in which names and texts are compared: letter case and surrounding spaces do not count."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def matcher(patterns: Sequence[str]) -> re.Pattern[str]:
+    """The patterns of `like` as one regular expression, in which a bracket stands for itself."""
+    return re.compile("|".join(fnmatch.translate(pattern.replace("[", "[[]")) for pattern in patterns))
+
+
+class Clock(enum.StrEnum):
+    """The kind of time that a log has, or that a norm needs."""
+
+    WHOLE = "whole-number times"
+    TIMESTAMPS = "timestamps"
+
+
+class Verdict(enum.StrEnum):
+    SATISFIED = "satisfied"
+    VIOLATED = "violated"
+    REPAIRED = "repaired"
+    EXCUSED = "excused"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True)
+class ActionDecl:
+    """One thing that a step may have: `Uses(a, Romberg)` has the name Romberg and the verb Uses.
+
+    An action with no object, `Signs(a)`, is its own verb. A log may spell an `exact` one in only one way.
+    """
+
+    name: str
+    verb: str
+    span: Span
+    exact: bool = False
+
+
+@dataclass(frozen=True)
+class StateDecl:
+    """The type is BOOL, NUMBER, TEXT or TIME. A time is of the log's own kind.
+
+    A log may spell each text of an `exact` state in only one way.
+    """
+
+    name: str
+    type: core.Type
+    column: str
+    carried: bool
+    span: Span
+    exact: bool = False
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Declarations by name, in file order. A role maps to itself and every role below it."""
+
+    sorts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    roles: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    actions: Mapping[str, ActionDecl] = field(default_factory=dict)
+    states: Mapping[str, StateDecl] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Every:
+    """A periodic duty: `every LENGTH from START until STOP`.
+
+    A spell opens at a step where `start` is true and none is open, and closes at the first later step where
+    `stop` is true, or else runs to the log's end. One that opens at a history's last step closes there if `stop`
+    is true. It is cut into periods `[s, s + length)`, `[s + length, ...)`,
+    up to the one that holds its end, each with one verdict. The norm's condition reads carried states at the
+    spell's last step up to the period's start, and all else at the opening step (`periodic.split_condition`).
+    Its requirement, `unless` and `otherwise` hold for a period if they do at any of the spell's steps in it.
+    A period that `stop` cuts short counts as having a true `unless`. In one that is not over at the log's end
+    (the end is before `s + length`, or on whole-number times before its last time), false counts as unknown.
+    """
+
+    length: int
+    start: core.Node
+    stop: core.Node
+
+
+@dataclass(frozen=True)
+class Target:
+    """The share of occasions, or of agents, that must comply."""
+
+    share: float
+    of: Literal["occasions", "agents"]
+
+
+@dataclass(frozen=True)
+class Norm(Displayed):
+    """A checked norm. `unless` and `otherwise` are FALSE where they are not written.
+
+    `span` is the norm's name, `text` its source, and `agent` its variable. `clock` is the kind of time
+    that it needs, if any, because of what stands at `clock_span`.
+    `per` names the column that groups its histories, if not the log's agent.
+    `allow` holds the codes of the lint findings that it silences, and `allow_with` each code that it silences
+    only beside one other norm, with that norm's name. `vocabulary` lets it be shown on its own.
+    """
+
+    name: str
+    condition: core.Node
+    requirement: core.Node
+    span: Span
+    unless: core.Node = core.FALSE
+    otherwise: core.Node = core.FALSE
+    title: str | None = None
+    text: str = ""
+    agent: str = "a"
+    reward: float | None = None
+    penalty: float | None = None
+    source: str | None = None
+    clock: Clock | None = None
+    clock_span: Span | None = None
+    per: str | None = None
+    every: Every | None = None
+    target: Target | None = None
+    allow: frozenset[str] = frozenset()
+    allow_with: frozenset[tuple[str, str]] = frozenset()
+    vocabulary: Vocabulary | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def formulas(self) -> tuple[core.Node, ...]:
+        spell = (self.every.start, self.every.stop) if self.every else ()
+        return (self.condition, self.requirement, self.unless, self.otherwise, *spell)
+
+    @cached_property
+    def nodes(self) -> tuple[core.Node, ...]:
+        """Each node of its formulas, once, children first."""
+        return tuple(core.walk(*self.formulas))
+
+    @cached_property
+    def kinds(self) -> frozenset[type[core.Node]]:
+        return frozenset(map(type, self.nodes))
+
+    def _repr_latex_(self) -> str | None:
+        from normdsl.semantics.latex import latex
+
+        return f"$${latex(self, self.vocabulary)}$$" if self.vocabulary else None
+
+
+@dataclass(frozen=True)
+class NormSet(Displayed):
+    """The norms that commands work on, with everything in scope around them.
+
+    `known` has every norm in scope, imported ones too. `files` has each parsed file after those that it
+    imports, so the named one is last; `log_blocks` are in that order too, and later keys override earlier ones.
+    `used` holds the span of the name of each declaration (or member of one) that something refers to.
+    `examples` are those of the named files alone.
+    """
+
+    norms: tuple[Norm, ...]
+    vocabulary: Vocabulary
+    known: Mapping[str, Norm] = field(default_factory=dict, repr=False)
+    spaces: Mapping[str, tuple[Norm, ...]] = field(default_factory=dict, repr=False)
+    log_blocks: tuple[ast.Block, ...] = field(default=(), repr=False)
+    files: tuple[ast.File, ...] = field(default=(), repr=False)
+    used: frozenset[Span] = field(default=frozenset(), repr=False)
+    examples: tuple[Example, ...] = field(default=(), repr=False)
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return tuple(file.source for file in self.files)
+
+    def __iter__(self) -> Iterator[Norm]:
+        return iter(self.norms)
+
+    def __len__(self) -> int:
+        return len(self.norms)
+
+    def __getitem__(self, name: str) -> Norm:
+        if name not in self.known:
+            choices = f"the norms are {listed(self.known)}"
+            raise error(f"there is no norm `{name}`", help=suggest(name, self.known, choices))
+        return self.known[name]
+
+    def with_norms(self, norms: Iterable[Norm]) -> NormSet:
+        """The same scope, working on other norms."""
+        return replace(self, norms=tuple({norm.name: norm for norm in norms}.values()))
+
+    def select(self, *names: str) -> NormSet:
+        """The same scope, working on the named spaces and norms."""
+        choices = [*self.spaces, *self.known]
+        for name in names:
+            if name not in choices:
+                advice = suggest(name, choices, f"choose from {listed(choices)}")
+                raise error(f"there is no space or norm `{name}`", help=advice)
+        groups = (self.spaces[name] if name in self.spaces else (self.known[name],) for name in names)
+        return self.with_norms(norm for group in groups for norm in group)

@@ -1,0 +1,48 @@
+"""A Pygments lexer for .norm and .scenario files. grammars/normdsl.tmLanguage.json colours the same words."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from pygments.lexer import RegexLexer, bygroups, words
+from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Text, Whitespace
+
+from normdsl.language.syntax import scan
+
+_KEYWORDS = """
+    agent allow at carried ends every expect for from holidays of otherwise penalty per reward source sweep target
+    unless where with
+"""
+_OPERATORS = """
+    always and earlier eventually exists forall historically in later let like mod next not once or previous since
+    until
+"""
+_FUNCTIONS = "Role abs count day hour known latest max mean min prime prior sum weekday workday"
+
+
+class NormLexer(RegexLexer):  # type: ignore[misc]
+    name = "normdsl"
+    aliases: ClassVar[list[str]] = ["normdsl", "norm", "scenario"]
+    filenames: ClassVar[list[str]] = ["*.norm", "*.scenario"]
+
+    tokens: ClassVar[dict[str, list[Any]]] = {
+        "root": [
+            (r"\s+", Whitespace),
+            (scan.COMMENT, Comment.Single),
+            (scan.STRING, String),
+            (scan.NUMBER, Number),
+            (r"\.\.", Operator),
+            # Any keyword may be the name of a state or of a key.
+            (rf"(\.)({scan.NAME})", bygroups(Punctuation, Name.Attribute)),
+            (rf"(?!holidays\b){scan.NAME}(?=[ \t]*[=:])", Name),
+            (rf"(def|norm|space)([ \t]+)({scan.NAME})", bygroups(Keyword, Whitespace, Name.Function)),
+            (words((*scan.DECLARATIONS, *_KEYWORDS.split()), suffix=r"\b"), Keyword),
+            (words(_OPERATORS.split(), suffix=r"\b"), Operator.Word),
+            (words(("true", "false", "first", "last"), suffix=r"\b"), Keyword.Constant),
+            (words(_FUNCTIONS.split(), suffix=r"\b(?=\s*[(\[]|[ \t]+\w+:)"), Name.Builtin),
+            (scan.NAME, Name),
+            (r"<->|->|[<>!]=|[-+*/^%<>=∀∃¬∧∨⇒⟹→⇔⟺↔≤≥≠]", Operator),
+            (r"[][(){},:.]", Punctuation),
+            (r".", Text),
+        ]
+    }

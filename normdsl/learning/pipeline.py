@@ -1,0 +1,184 @@
+"""From a log to its findings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date
+
+import polars as pl
+
+from normdsl.audit.in_memory import check
+from normdsl.diagnostics import Diagnostic, counted, error, listed
+from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.language import core
+from normdsl.language.model import Norm, NormSet
+from normdsl.learning import against as protocol
+from normdsl.learning import figures
+from normdsl.learning.atoms import is_shared
+from normdsl.learning.canonical import canonical
+from normdsl.learning.dates import by_date
+from normdsl.learning.draft import Draft
+from normdsl.learning.reading import read
+from normdsl.learning.result import LearnResult
+from normdsl.learning.settings import FEWEST_OCCASIONS, MOST_PERIODS, LearnOptions
+from normdsl.learning.steps import Steps
+from normdsl.learning.study import Found, from_space, from_vocabulary
+from normdsl.logs.doubts import Cause
+from normdsl.logs.histories import Histories
+from normdsl.logs.log import Log
+
+MOST_ACTIONS = 60
+FEWEST_STEPS = 200
+# Under this, only a norm that applies at a large share of the steps can be told from chance.
+FEW_STEPS = 2_000
+
+
+def learn(
+    log: Log,
+    settings: LearnOptions,
+    *,
+    space: NormSet | None = None,
+    against: NormSet | None = None,
+    guide: NormSet | None = None,
+    split: Sequence[str | int | date] = (),
+    ignore: Sequence[str] = (),
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> LearnResult:
+    """The `log` block of the `guide`, which is `against` by default, says how to read the log."""
+    for norms in (space, against):
+        if norms is not None and not norms.norms:
+            raise error(
+                "this file defines no norms", norms.sources[-1].name, "list imported ones in a `space`"
+            )
+    space, skipped = _plain(space)
+    reading = read(log, space, against if guide is None else guide, ignore)
+    histories, notes = reading.histories, [*reading.notes, *skipped]
+    vocabulary = reading.scope.vocabulary
+    steps = Steps.of(histories, vocabulary)
+    cuts = _cuts(log, histories, settings, split)
+    actions, too_small = _actions(steps, log.name, notes, learnt=space is None)
+    keep_ties = log.settings(reading.scope).settles(Cause.TIES)
+    searched = Steps.of(canonical(histories, vocabulary, actions, keep_ties), vocabulary)
+    dated = by_date(searched)
+    if too_small:
+        found = Found()
+    elif space is None:
+        found = from_vocabulary(searched, actions, reading.states, dated, cuts, settings, progress)
+    else:
+        found = from_space(searched, space.norms, reading.states, dated, cuts, settings, progress)
+    if (names := sorted(action.name for action in actions if action in dated)) and not too_small:
+        whose = "the log" if len(names) == len(actions) else listed(names)
+        message = f"the times of {whose} are dates alone, so nothing finer than a day was learnt there"
+        notes.append(Diagnostic(message, severity="note"))
+    if found.unordered:
+        message = f"some of {listed(found.unordered)} often share a time, so no order was learnt there"
+        advice = "`--step time` makes such rows one step" + ", and `--ties file` trusts their order" * (
+            not keep_ties
+        )
+        notes.append(Diagnostic(message, help=advice, severity="note"))
+
+    held_out, periods = (
+        searched.held_out(settings.held_out, settings.seed),
+        figures.periods_of(histories, cuts),
+    )
+    draft = Draft(found.findings, found.habits, steps, searched, reading, settings)
+    written = pl.DataFrame(schema=protocol.COLUMNS)
+    if against is not None:
+        written = _compare(replace(against, log_blocks=reading.scope.log_blocks), log, draft, settings, notes)
+    summary, habit_table, by_period = draft.tables(steps.of_agents(held_out), periods, written)
+    text, norms = draft.finish(summary, habit_table, log.name)
+    return LearnResult(
+        *(text, norms, summary, habit_table, by_period, written),
+        *(len(histories.agents), len(histories), len(held_out), found.counted, too_small),
+        tuple(dict.fromkeys([*notes, *draft.notes])),
+    )
+
+
+def _plain(space: NormSet | None) -> tuple[NormSet | None, list[Diagnostic]]:
+    """The candidates that are judged at the log's own steps."""
+    if space is None or not (others := [norm.name for norm in space if norm.per or norm.every]):
+        return space, []
+    if len(others) == len(space):
+        raise error(
+            "norms with `per` or `every` cannot be candidates, and these all have one", space.norms[0].span
+        )
+    note = Diagnostic(f"norms with `per` or `every` are not candidates: {listed(others)}", severity="warning")
+    return space.with_norms(norm for norm in space if not (norm.per or norm.every)), [note]
+
+
+def _cuts(
+    log: Log, histories: Histories, settings: LearnOptions, split: Sequence[str | int | date]
+) -> list[int]:
+    if split and settings.periods > 1:
+        raise error("give `periods` or `split`, not both")
+    if not split and settings.periods == 1:
+        return []
+    if not histories.timed:
+        raise error("periods need times, and the log has none", log.name, "name their column with `--time`")
+    if len(split) >= MOST_PERIODS:
+        raise error(f"a log can be split into at most {MOST_PERIODS} periods")
+    first, last = figures.stretch(histories)
+    for time in split:
+        if not first < log.instant(time) <= last:
+            raise error(f"cannot split the log at {time}: all its steps lie on one side", log.name)
+    cuts = map(log.instant, split) if split else figures.even_cuts(histories, settings.periods)
+    return sorted({cut for cut in cuts if cut > first})
+
+
+def _actions(
+    steps: Steps, name: str, notes: list[Diagnostic], learnt: bool
+) -> tuple[list[core.Action], bool]:
+    """The actions that are common enough to learn about, and whether the log is too small."""
+    size = len(steps.histories)
+    sizes = {action: bits.count(steps.true(core.Action(action))) for action in steps.histories.actions}
+    if not sizes and learnt:
+        raise error("found no actions in the log", name, "name their column with `--action`")
+    common = sorted(
+        (one for one in sizes if sizes[one] >= FEWEST_OCCASIONS), key=lambda one: (-sizes[one], one)
+    )
+    too_small = size < FEWEST_STEPS or (learnt and not common)
+    if too_small:
+        has = (
+            f"it has {counted(size, 'step')}"
+            if size < FEWEST_STEPS
+            else f"no action occurs {FEWEST_OCCASIONS} times"
+        )
+        advice = f"it takes {FEWEST_STEPS} steps, and {FEWEST_OCCASIONS} occasions of a norm; thousands serve better"
+        notes.append(
+            Diagnostic(f"the log is too small to learn from: {has}", name, advice, "warning", "too-small")
+        )
+    elif size < FEW_STEPS:
+        message = f"the log is small: in {size:,} steps, only norms that apply often can be told from chance"
+        notes.append(Diagnostic(message, name, severity="warning"))
+    if learnt and not too_small and (rest := [one for one in sizes if one not in common[:MOST_ACTIONS]]):
+        why = (
+            f"not among the {MOST_ACTIONS} commonest"
+            if len(common) > MOST_ACTIONS
+            else "too rare to learn about"
+        )
+        notes.append(
+            Diagnostic(f"left out actions that are {why}: {_listed_safely(rest, steps)}", severity="note")
+        )
+    return [core.Action(one) for one in common[:MOST_ACTIONS]], too_small
+
+
+def _listed_safely(actions: Sequence[str], steps: Steps) -> str:
+    """Notes go into reports, and an action that only one agent has may be free text about that agent."""
+    shared = [name for name in actions if is_shared(steps.true(core.Action(name)), steps.histories)]
+    parts = [listed(shared)] if shared else []
+    if own := len(actions) - len(shared):
+        parts.append(f"{counted(own, 'action')} that only one agent has")
+    return " and ".join(parts)
+
+
+def _compare(
+    written: NormSet, log: Log, draft: Draft, settings: LearnOptions, notes: list[Diagnostic]
+) -> pl.DataFrame:
+    checked = check(written, log)
+    notes += checked.notes
+    comparable: list[Norm] = [norm for norm in written if not (norm.per or norm.every)]
+    theirs = Evaluator(log.histories(written.with_norms(comparable)))
+    practice = protocol.counterparts(comparable, theirs, [*draft.norms, *draft.habits], draft.steps.evaluator)
+    return protocol.standing(checked, practice, settings)

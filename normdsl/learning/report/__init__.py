@@ -1,0 +1,1 @@
+"""What was learnt as a page, in the terminal, and as a section of a scenario's report."""

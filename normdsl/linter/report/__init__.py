@@ -1,0 +1,1 @@
+"""The linter's findings as text, JSON, SARIF and a page."""

@@ -1,0 +1,115 @@
+"""Findings as text, as JSON and as SARIF."""
+
+from __future__ import annotations
+
+from importlib import metadata
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from normdsl.diagnostics import Span
+from normdsl.language.loader import bundled_norms
+from normdsl.linter.finding import RULES, Finding, LintResult, Witness
+from normdsl.report.terminal import print_diagnostics, print_line, print_table
+from normdsl.solver.history import Row
+
+
+def witness_table(finding: Finding) -> tuple[list[str], list[list[str]]]:
+    """A witness for reading: a header, and a line for each step. Columns that say nothing are left out."""
+    rows = finding.witness or Witness()
+    columns = [name for name in rows.columns if any(row[name] is not None for row in rows)]
+    lines = []
+    for _, group in groupby(enumerate(rows), lambda item: _step_of(*item)):
+        step = [row for _, row in group]
+        actions = ", ".join(str(row["action"]) for row in step if row["action"]) or "none"
+        time = str(step[0]["t"]).replace("T", " ").removesuffix("+00:00")
+        lines.append([time, actions, *(_cell(step[0][name]) for name in columns)])
+    if finding.code in ("conflict", "unproved", "unsettled"):
+        lines[-1][1] = "(any)"
+    return ["t", "actions", *columns], lines
+
+
+def _step_of(number: int, row: Row) -> object:
+    return row["t"] if isinstance(row["t"], int) else row.get("step", number)
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def print_findings(result: LintResult) -> None:
+    for finding in result:
+        print_diagnostics([finding.diagnostic], error=False)
+        if finding.witness:
+            header, lines = witness_table(finding)
+            print_table(["  example:", *header], [["", *line] for line in lines], left=range(len(header) + 1))
+        print_line()
+    print_line(result.summary, bold=True)
+
+
+def as_json(result: LintResult) -> dict[str, Any]:
+    return {
+        "findings": [
+            {
+                "code": finding.code,
+                "severity": finding.severity,
+                "norms": finding.norms,
+                "message": finding.message,
+                "help": finding.help,
+                "file": finding.place.source.name,
+                "line": finding.place.line,
+                "column": finding.place.column,
+                "witness": finding.witness,
+            }
+            for finding in result
+        ],
+        "silenced": result.silenced,
+    }
+
+
+def as_sarif(result: LintResult) -> dict[str, Any]:
+    """SARIF 2.1.0."""
+    rules = [
+        {
+            "id": code,
+            "shortDescription": {"text": rule.summary},
+            "defaultConfiguration": {"level": rule.severity},
+        }
+        for code, rule in RULES.items()
+    ]
+    uris = {name: path.as_uri() for name, path in bundled_norms().items()}
+
+    def location(span: Span) -> dict[str, Any]:
+        path = Path(span.source.name)
+        uri = uris.get(span.source.name) or (path.as_uri() if path.is_absolute() else quote(path.as_posix()))
+        end = Span(span.source, span.end, span.end)
+        region = {
+            "startLine": span.line,
+            "startColumn": span.column,
+            "endLine": end.line,
+            "endColumn": end.column,
+        }
+        return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+    results = [
+        {
+            "ruleId": finding.code,
+            "ruleIndex": list(RULES).index(finding.code),
+            "level": finding.severity,
+            "message": {"text": ". ".join(filter(None, (finding.message, finding.help)))},
+            "locations": [location(finding.place)],
+            "relatedLocations": [
+                {"id": number, **location(norm.span), "message": {"text": norm.name}}
+                for number, norm in enumerate(finding.involved[1:], 1)
+            ],
+            "properties": {"norms": finding.norms, "witness": finding.witness},
+        }
+        for finding in result
+    ]
+    driver = {"name": "normdsl", "version": metadata.version("normdsl"), "rules": rules}
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
+    }

@@ -1,0 +1,1 @@
+"""From the settings that a scenario gives a stage to a checked configuration."""

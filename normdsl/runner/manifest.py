@@ -1,0 +1,48 @@
+"""A run folder's manifest, which says what its results were made from."""
+
+from __future__ import annotations
+
+import json
+import platform
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Any
+
+from normdsl.runner.folder import Manifest
+from normdsl.runner.inputs import Input, code_hash, sha256
+from normdsl.runner.scenario import Scenario
+
+FORMAT = 1
+
+_LIBRARIES = ("normdsl", "numpy", "scipy", "polars", "numba", "scikit-learn")
+
+
+def manifest_of(scenario: Scenario, inputs: Sequence[Input]) -> Manifest:
+    """Runs of one `fingerprint` may be mixed. It leaves out where the files are, so they may move."""
+    versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
+    manifest: Manifest = {
+        "format": FORMAT,
+        "fingerprint": "",
+        "title": scenario.title,
+        "status": "running",
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "seed": scenario.keys.seed,
+        "set": [text for text in scenario.overrides if text.partition("=")[0].strip() != "seed"],
+        "sources": [
+            {"name": source.name, "sha256": sha256(source.text), "text": source.text}
+            for source in scenario.norms.sources
+        ],
+        "inputs": [{"path": str(source.path), "sha256": source.sha256} for source in inputs],
+        "versions": versions,
+        "code": code_hash(),
+        "written": [],
+    }
+    manifest["fingerprint"] = sha256(json.dumps([study_of(manifest), versions["normdsl"], code_hash()]))
+    return manifest
+
+
+def study_of(manifest: Manifest) -> list[Any]:
+    """All that decides the results, apart from the code."""
+    hashes = [entry.get("sha256") for entry in (*manifest["sources"], *manifest["inputs"])]
+    return [manifest["format"], hashes, manifest["set"], manifest["seed"]]

@@ -1,0 +1,1 @@
+"""What a scenario came to, as a page and in the terminal."""

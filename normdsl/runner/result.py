@@ -1,0 +1,288 @@
+"""What a scenario came to, gathered from its run folder."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from normdsl.diagnostics import Diagnostic, error, listed, suggest
+from normdsl.display import Displayed
+from normdsl.runner.config.base import StageConfig
+from normdsl.runner.config.values import references
+from normdsl.runner.execute import Failure
+from normdsl.runner.expect import compare
+from normdsl.runner.folder import REPORT, RESULTS, RUNS_TABLE, RunFolder
+from normdsl.runner.records import diagnostic_json
+from normdsl.runner.scenario import PlannedRun, Scenario
+from normdsl.runner.stage_runs import Cell, Run, StageRuns
+
+STATUS_NAMES = {0: "passed", 1: "expect failed", 3: "runs failed"}
+
+
+@dataclass(frozen=True)
+class ExpectResult:
+    """One `expect` in one cell. `passed` is None where some of the cell's runs failed."""
+
+    text: str
+    label: str
+    parameters: Mapping[str, Any]
+    left: float | None
+    right: float | None
+    right_is_literal: bool
+    passed: bool | None
+
+    @property
+    def word(self) -> str:
+        return {True: "passed", False: "failed", None: "not settled"}[self.passed]
+
+    @property
+    def found(self) -> str:
+        """The left side, and the right one too unless it was written as a number."""
+        # Four digits, or as many more as it takes to tell the sides apart.
+        for digits in range(4, 18):
+            left, right = (_rounded(side, digits) for side in (self.left, self.right))
+            if left != right or self.left == self.right:
+                break
+        return left if self.right_is_literal else f"{left} against {right}"
+
+
+def _rounded(value: float | None, digits: int) -> str:
+    if value is None:
+        return "no value"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:,.{digits}g}"
+
+
+@dataclass
+class Sitting:
+    """What one command knows of a sweep, beyond what the folder holds. The mappings are by run number."""
+
+    reused: int = 0
+    failures: dict[int, Failure] = field(default_factory=dict)
+    details: dict[int, Mapping[str, Sequence[str | None]]] = field(default_factory=dict)
+    remarks: list[Diagnostic] = field(default_factory=list)
+    """Notes about the folder itself."""
+
+
+class RunResult(Displayed):
+    """A scenario's results. `failures` are by run number, and `reused` runs were already in the folder."""
+
+    def __init__(self, scenario: Scenario, folder: RunFolder, sitting: Sitting) -> None:
+        self.scenario = scenario
+        self.sitting = sitting
+        self.failures = dict(sorted(sitting.failures.items()))
+        self.reused = sitting.reused
+        self.plan = scenario.plan()
+        self._folder = folder
+        self._resolved = folder.path.resolve()
+        with self._reading():
+            self._runs = {run.number: self._load(run) for run in self.plan if run.number not in self.failures}
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """A result outlives the folder's lock, and must not pass off a later command's files as its own."""
+        try:
+            yield
+        finally:
+            if RunFolder(self._resolved).fingerprint != self._folder.fingerprint:
+                advice = "run the scenario again, into a folder of its own"
+                raise error(f"`{self.folder}` no longer holds these results", help=advice) from None
+
+    def _load(self, run: PlannedRun) -> dict[str, Run[Any]]:
+        saved, loaded = self._folder.load(run.number), {}
+        results: dict[str, Any] = {}
+        for stage in self.scenario.stages:
+            config, own = self.scenario.config(stage, run, results), saved[stage.name]
+            details = self.sitting.details.get(run.number, {}).get(stage.name, ())
+            loaded[stage.name] = Run(
+                run.number,
+                run.repeat,
+                run.seed,
+                config,
+                own.metrics,
+                own.values,
+                [replace(note, detail=detail) for note, detail in zip_longest(own.notes, details)],
+                own.tables,
+                own.files,
+                _settings(config, own.settings, self._resolved),
+            )
+            results |= own.offered(stage.name)
+        return loaded
+
+    def __repr__(self) -> str:
+        return f"<RunResult {self.scenario.title!r}: {STATUS_NAMES[self.status]}, in {self.folder}>"
+
+    @property
+    def folder(self) -> Path:
+        return self._folder.path
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
+
+    @property
+    def status(self) -> int:
+        """The command's exit status."""
+        return 3 if self.failures else 0 if all(outcome.passed for outcome in self.expectations) else 1
+
+    @cached_property
+    def _finished_by_cell(self) -> list[list[int]]:
+        numbers: list[list[int]] = [[] for _ in self.scenario.cells]
+        for run in self.plan:
+            if run.number in self._runs:
+                numbers[run.cell].append(run.number)
+        return numbers
+
+    @cached_property
+    def stages(self) -> dict[str, StageRuns[Any]]:
+        """Empty if no run finished."""
+        stages: dict[str, StageRuns[Any]] = {}
+        for stage in self.scenario.stages if self._runs else ():
+            cells = [
+                Cell(cell.parameters, cell.label, [self._runs[number][stage.name] for number in numbers])
+                for cell, numbers in zip(self.scenario.cells, self._finished_by_cell, strict=True)
+                if numbers
+            ]
+            stages[stage.name] = StageRuns(stage.name, stage.kind, self.scenario.norms, cells, dict(stages))
+        return stages
+
+    def _metrics(self, number: int) -> dict[str, float | None]:
+        stages = self._runs.get(number, {}).items()
+        return {f"{stage}.{name}": value for stage, run in stages for name, value in run.metrics.items()}
+
+    @cached_property
+    def expectations(self) -> list[ExpectResult]:
+        outcomes = []
+        for expect in self.scenario.expects:
+            text = " ".join(expect.span.text.split()).removeprefix("expect").strip()
+            literal = not any(references(expect.right))
+            for cell, numbers in zip(self.scenario.cells, self._finished_by_cell, strict=True):
+                found = compare(expect, [self._metrics(number) for number in numbers])
+                passed = found.holds if len(numbers) == self.scenario.keys.repeat else None
+                outcomes.append(
+                    ExpectResult(text, cell.label, cell.parameters, found.left, found.right, literal, passed)
+                )
+        return outcomes
+
+    @property
+    def notes(self) -> list[Diagnostic]:
+        """Those about the folder, and those of all runs, each once."""
+        of_runs = (note for stage in self.stages.values() for note in stage.notes)
+        return list(dict.fromkeys([*self.sitting.remarks, *of_runs]))
+
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
+        """A row for each run: `run`, `repeat`, `seed`, `finished`, the swept keys, and every metric."""
+        parameters = [cell.parameters for cell in self.scenario.cells]
+        rows = []
+        for run in self.plan:
+            metrics = self._metrics(run.number)
+            row = {
+                "run": run.number,
+                "repeat": run.repeat,
+                "seed": run.seed,
+                "finished": run.number in self._runs,
+            }
+            # A metric may have the name of a swept key, and then both are kept.
+            swept = parameters[run.cell]
+            rows.append(
+                row
+                | swept
+                | {f"{name} (metric)" if name in swept else name: metrics[name] for name in metrics}
+            )
+        return pl.from_dicts(rows, infer_schema_length=None, strict=False)
+
+    def table(self, name: str) -> pl.DataFrame:
+        """A table of all runs, such as `induction.beliefs`."""
+        if name not in self._tables:
+            advice = suggest(name, self._tables, f"the tables are {listed(self._tables)}")
+            raise error(f"there is no table `{name}`", help=advice)
+        with self._reading():
+            return self._scan(name).collect()
+
+    @cached_property
+    def _tables(self) -> dict[str, list[Path]]:
+        parts: dict[str, list[Path]] = {}
+        for stages in self._runs.values():
+            for stage, run in stages.items():
+                for name, path in run.tables.items():
+                    parts.setdefault(f"{stage}.{name}", []).append(path)
+        return parts
+
+    def _scan(self, name: str) -> pl.LazyFrame:
+        parts = [pl.scan_parquet(path, glob=False) for path in self._tables[name]]
+        return pl.concat(parts, how="diagonal_relaxed")
+
+    def as_json(self) -> dict[str, Any]:
+        """The contents of `results.json`."""
+        expects = [
+            {"expect": outcome.text, "parameters": outcome.parameters}
+            | {"left": _finite(outcome.left), "right": _finite(outcome.right), "passed": outcome.passed}
+            for outcome in self.expectations
+        ]
+        runs = [self._run_json(run) for run in self.plan]
+        return {
+            "title": self.scenario.title,
+            "status": STATUS_NAMES[self.status],
+            "expect": expects,
+            "runs": runs,
+        }
+
+    def _run_json(self, run: PlannedRun) -> dict[str, Any]:
+        stages, failure = self._runs.get(run.number, {}), self.failures.get(run.number)
+        entry = {
+            "run": run.number,
+            "repeat": run.repeat,
+            "seed": run.seed,
+            "parameters": self.scenario.cells[run.cell].parameters,
+            "status": "failed" if failure else "finished",
+            "metrics": {name: _finite(value) for name, value in self._metrics(run.number).items()},
+            "settings": {name: stage.settings for name, stage in stages.items()},
+            "notes": [diagnostic_json(note) for stage in stages.values() for note in stage.notes],
+        }
+        if failure:
+            entry |= {
+                "errors": list(map(diagnostic_json, failure.diagnostics)),
+                "traceback": failure.traceback,
+            }
+        return entry
+
+    def write(self) -> None:
+        tables = {f"tables/{name}.parquet": self._scan(name) for name in self._tables}
+        tables[RUNS_TABLE] = self.metrics.lazy()
+        self._folder.expect([*tables, RESULTS])
+        for name, table in tables.items():
+            with self._folder.output(name) as draft:
+                table.sink_parquet(draft)
+        with self._folder.output(RESULTS) as draft:
+            draft.write_text(json.dumps(self.as_json(), indent=2) + "\n", encoding="utf-8")
+
+
+def _settings(config: StageConfig, in_effect: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    given = json.loads(config.model_dump_json(by_alias=True, warnings=False, fallback=str))
+    # An earlier stage's file is named from the run folder, which may move.
+    own_files = {
+        key: value.relative_to(folder).as_posix()
+        for key, value in config
+        if isinstance(value, Path) and value.is_relative_to(folder / "runs")
+    }
+    settings: dict[str, Any] = _without_nulls(given | own_files | dict(in_effect))
+    return settings
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

@@ -1,0 +1,136 @@
+"""How agents turn the messages that they hear into a perception of the norm (SINP)."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from normdsl.jit import njit
+from normdsl.sharing.histograms import add, refit
+from normdsl.sharing.mixtures import (
+    CENTRE,
+    COUNT,
+    LEAST_WEIGHT,
+    MEAN,
+    SD,
+    WEIGHT,
+    Floats,
+    Ints,
+    em,
+    shares_at,
+)
+
+_PRIOR_MESSAGES = 5
+_FIRST_REFIT = 10
+_PUBLISHED_TOLERANCE = 0.01
+
+
+class MixtureLearner(Protocol):
+    perceptions: Floats
+    heard: Ints
+
+    def hear(self, inbox: Floats, counts: Ints) -> None:
+        """Each agent takes in the first counts[agent] messages of its row, one at a time."""
+
+
+class Stepwise:
+    """Stepwise EM on each message, and now and then a fresh fit to a histogram of all that was heard.
+
+    The fresh fit is what frees an agent from a wrong prior, which EM alone keeps as a local optimum.
+    """
+
+    def __init__(self, priors: Floats, edges: Floats, tied: bool, least_sd: float) -> None:
+        self.perceptions = priors.copy()
+        self.heard = np.zeros(len(priors), np.int64)
+        self._due = np.full(len(priors), max(_FIRST_REFIT, 2 * priors.shape[2]), np.int64)
+        self._histograms = np.zeros((len(priors), len(edges) + 1, 3))
+        self._settings = edges, tied, least_sd
+
+    def hear(self, inbox: Floats, counts: Ints) -> None:
+        _hear_stepwise(
+            inbox, counts, self.perceptions, self.heard, self._due, self._histograms, *self._settings
+        )
+
+
+class Published:
+    """Eq. 4 to 9: after each message, EM on all messages so far, from the last estimate."""
+
+    def __init__(self, priors: Floats, warm_up: int, tied: bool, least_sd: float) -> None:
+        self.perceptions = priors.copy()
+        self.heard = np.zeros(len(priors), np.int64)
+        self._messages = np.zeros((len(priors), 0))
+        self._settings = warm_up, tied, least_sd
+
+    def hear(self, inbox: Floats, counts: Ints) -> None:
+        needed = int((self.heard + counts).max())
+        if needed > self._messages.shape[1]:
+            self._messages = np.pad(self._messages, [(0, 0), (0, needed)])
+        _hear_published(inbox, counts, self.perceptions, self.heard, self._messages, *self._settings)
+
+
+@njit(cache=True, error_model="numpy", inline="always")
+def _nudge(mixture: Floats, x: float, rate: float, tied: bool, least_sd: float, shares: Floats) -> None:
+    """Move the sufficient statistics, held as weights, means and sds, a step of size `rate` towards x."""
+    shares_at(x, mixture, shares)
+    pooled = 0.0
+    for k in range(len(shares)):
+        kept, added = (1 - rate) * mixture[WEIGHT, k], rate * shares[k]
+        weight = max(kept + added, LEAST_WEIGHT)
+        gap = x - mixture[MEAN, k]
+        mixture[WEIGHT, k] = weight
+        mixture[MEAN, k] += gap * added / weight
+        scatter = kept * mixture[SD, k] * mixture[SD, k] + added * gap * (x - mixture[MEAN, k])
+        pooled += scatter
+        if not tied:
+            mixture[SD, k] = max(math.sqrt(scatter / weight), least_sd)
+    if tied:
+        for k in range(len(shares)):
+            mixture[SD, k] = max(math.sqrt(pooled), least_sd)
+
+
+@njit(cache=True, error_model="numpy")
+def _hear_stepwise(
+    inbox: Floats,
+    counts: Ints,
+    perceptions: Floats,
+    heard: Ints,
+    due: Ints,
+    histograms: Floats,
+    edges: Floats,
+    tied: bool,
+    least_sd: float,
+) -> None:
+    shares = np.empty(perceptions.shape[2])
+    for agent in range(len(counts)):
+        mixture, histogram = perceptions[agent], histograms[agent]
+        for i in range(counts[agent]):
+            heard[agent] += 1
+            add(histogram, edges, inbox[agent, i], 1.0)
+            _nudge(mixture, inbox[agent, i], 1 / (heard[agent] + _PRIOR_MESSAGES), tied, least_sd, shares)
+            if heard[agent] == due[agent]:
+                due[agent] += due[agent] // 2
+                # Moves below the sampling error are not worth another pass.
+                refit(histogram, mixture, tied, least_sd, 1 / math.sqrt(heard[agent]))
+
+
+@njit(cache=True)
+def _hear_published(
+    inbox: Floats,
+    counts: Ints,
+    perceptions: Floats,
+    heard: Ints,
+    messages: Floats,
+    warm_up: int,
+    tied: bool,
+    least_sd: float,
+) -> None:
+    cells = np.zeros((messages.shape[1], 3))
+    cells[:, COUNT] = 1.0
+    for agent in range(len(counts)):
+        for i in range(heard[agent]):
+            cells[i, CENTRE] = messages[agent, i]
+        for i in range(counts[agent]):
+            cells[heard[agent], CENTRE] = messages[agent, heard[agent]] = inbox[agent, i]
+            heard[agent] += 1
+            if heard[agent] >= warm_up:
+                em(cells[: heard[agent]], perceptions[agent], tied, least_sd, _PUBLISHED_TOLERANCE)

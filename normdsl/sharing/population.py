@@ -1,0 +1,70 @@
+"""The agents' tendencies (MedT), their first perceptions, and the best that they can hope to learn."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from normdsl.sharing.histograms import likeliest
+from normdsl.sharing.mixtures import MEAN, SD, WEIGHT, Floats, Ints, density_kl
+from normdsl.sharing.network import Network
+
+_FLOOR_NODES = 16
+_FLOOR_SAMPLE = 101
+
+
+def _quantiles(n: int) -> Floats:
+    return np.asarray(ndtri((np.arange(n) + 0.5) / n))
+
+
+def group_sizes(weights: Floats, agents: int) -> Ints:
+    """Whole sizes as near to the weights as can be, with no group left empty."""
+    wanted = weights * agents
+    sizes = np.maximum(wanted.astype(np.int64), 1)
+    while sizes.sum() < agents:
+        sizes[np.argmax(wanted - sizes)] += 1
+    while sizes.sum() > agents:
+        sizes[np.argmax(np.where(sizes > 1, sizes - wanted, -np.inf))] -= 1
+    return sizes
+
+
+def place(objective: Floats, agents: int, at_random: bool, rng: np.random.Generator) -> Floats:
+    """Tendencies, group after group: drawn from each group's Gaussian, or set at its quantiles."""
+    sizes = group_sizes(objective[WEIGHT], agents)
+    z = rng.standard_normal(agents) if at_random else np.concatenate([_quantiles(size) for size in sizes])
+    return np.asarray(np.repeat(objective[MEAN], sizes) + z * np.repeat(objective[SD], sizes))
+
+
+def own_priors(tendencies: Floats, groups: int, sd: float) -> Floats:
+    """Each agent takes all to be like itself. The components sit a little apart, so that EM can part them."""
+    priors = np.empty((len(tendencies), 3, groups))
+    priors[:, WEIGHT] = 1 / groups
+    priors[:, MEAN] = tendencies[:, None] + 0.5 * sd * _quantiles(groups)
+    priors[:, SD] = sd
+    return priors
+
+
+def floor(
+    objective: Floats,
+    tendencies: Floats,
+    individual_sd: float,
+    network: Network,
+    hear_self: bool,
+    tied: bool,
+    least_sd: float,
+) -> float:
+    """The KL that endless listening would leave: that of the best fit to the people whom an agent hears.
+
+    Where agents hear different people, it is the median over an even sample of agents.
+    """
+    offsets, shares = np.polynomial.hermite_e.hermegauss(_FLOOR_NODES)
+
+    def best_fit(sources: Ints, often: Floats) -> Floats:
+        values = (tendencies[sources, None] + individual_sd * offsets).ravel()
+        return likeliest(values, np.outer(often, shares).ravel(), objective, tied, least_sd)
+
+    agents = len(tendencies)
+    if network.is_complete and (hear_self or agents > _FLOOR_SAMPLE):
+        fits = [best_fit(np.arange(agents), np.ones(agents))]
+    else:
+        sample = np.unique(np.linspace(0, agents - 1, _FLOOR_SAMPLE).astype(int))
+        fits = [best_fit(*network.sources(agent, agents, hear_self)) for agent in sample]
+    return float(np.median(density_kl(np.array(fits), objective)))

@@ -1,0 +1,1 @@
+"""The tables that a sharing stage reads: tendencies and edges."""

@@ -1,0 +1,1 @@
+"""The `sharing` stage's section of a scenario's report."""

@@ -1,0 +1,163 @@
+"""One community shares its tendencies, and its perceptions are measured against the objective norm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from normdsl.runner.config.base import Invalid, Mixture
+from normdsl.sharing import population
+from normdsl.sharing.config import SharingConfig
+from normdsl.sharing.histograms import bin_edges
+from normdsl.sharing.learners import MixtureLearner, Published, Stepwise
+from normdsl.sharing.mixtures import (
+    MEAN,
+    SD,
+    WEIGHT,
+    Floats,
+    Ints,
+    by_mean,
+    density_kl,
+    mean_of,
+    weight_kl,
+)
+from normdsl.sharing.network import Network, exchange
+
+MOST_TRACE_ROWS = 500
+
+# All of these are in units of the objective's least sd.
+_LEAST_SD = 1e-3
+_LEAST_REACH = 0.25
+_WIDEST = 1e12
+
+_INBOX_SIZE = 2_500_000
+
+
+@dataclass(frozen=True)
+class Community:
+    """The objective norm, the agents' tendencies, their links and, if they share one, their prior."""
+
+    objective: Floats
+    tendencies: Floats
+    network: Network
+    prior: Floats | None = None
+
+
+@dataclass(frozen=True)
+class SharingRun:
+    """Arrays are by agent, at the last step. `converged_at` is the first step below the threshold, or -1.
+
+    `convergence_step` is the first step at which all agents were below it, and None in a censored run.
+    `individual_sd` is the one in effect.
+    """
+
+    perceptions: Floats
+    heard: Ints
+    kl: Floats
+    weight_kl: Floats
+    converged_at: Ints
+    convergence_step: int | None
+    floor: float
+    individual_sd: float
+    trace: list[dict[str, float]]
+
+    @property
+    def converged_share(self) -> float:
+        return self.trace[-1]["converged_share"]
+
+    @property
+    def perceived_mean(self) -> float:
+        return self.trace[-1]["perceived_mean"]
+
+
+def as_array(mixture: Mixture) -> Floats:
+    return np.array([mixture.weights, mixture.means, mixture.sds], dtype=np.float64)
+
+
+def as_mixture(mixture: Floats) -> Mixture:
+    weights = mixture[WEIGHT] / mixture[WEIGHT].sum()
+    return Mixture(weights=weights.tolist(), means=mixture[MEAN].tolist(), sds=mixture[SD].tolist())
+
+
+def _rescaled(mixtures: Floats, origin: float, unit: float) -> Floats:
+    result = mixtures.copy()
+    result[..., MEAN, :] -= origin
+    result[..., [MEAN, SD], :] /= unit
+    return result
+
+
+def _learner(
+    config: SharingConfig, priors: Floats, tendencies: Floats, individual_sd: float
+) -> MixtureLearner:
+    tied = config.variances == "tied"
+    if config.learner == "published":
+        return Published(priors, config.warm_up, tied, _LEAST_SD)
+    # No group's messages can be narrower than one agent's, and every agent knows its own spread.
+    edges = bin_edges(tendencies, 4 * max(individual_sd, _LEAST_REACH))
+    return Stepwise(priors, edges, tied, max(individual_sd, _LEAST_SD))
+
+
+def simulate(config: SharingConfig, community: Community, rng: np.random.Generator) -> SharingRun:
+    agents, groups, network = len(community.tendencies), community.objective.shape[1], community.network
+    # Working in the objective's own units makes the results follow any shift or scaling of the data.
+    origin, unit = float(mean_of(community.objective)), float(community.objective[SD].min())
+    objective = _rescaled(community.objective, origin, unit)
+    tendencies = (community.tendencies - origin) / unit
+    individual_sd = 0.5 if config.individual_sd is None else config.individual_sd / unit
+    if community.prior is None:
+        priors = population.own_priors(tendencies, groups, max(individual_sd, _LEAST_REACH))
+    else:
+        priors = np.tile(_rescaled(community.prior, origin, unit), (agents, 1, 1))
+        priors[:, SD] = np.maximum(priors[:, SD], _LEAST_SD)
+    if not max(np.abs(priors).max(), np.abs(tendencies).max(), individual_sd) < _WIDEST:
+        raise Invalid(
+            f"the norm's least sd, {unit:.3g}, is too small beside the other values to compute with"
+        )
+    learner = _learner(config, priors, tendencies, individual_sd)
+    capacity = agents * config.messages if config.capacity == "unlimited" else config.capacity
+    speakers = tendencies, individual_sd, network.starts, network.neighbours
+
+    interval = config.interval(agents)
+    block = max(1, _INBOX_SIZE // (agents * config.messages))
+    traced = interval * -(-config.steps // (interval * (MOST_TRACE_ROWS - 2)))
+    converged_at = np.full(agents, -1, np.int64)
+    convergence_step, trace, step = None, [], 0
+    while True:
+        kl, by_weights = density_kl(learner.perceptions, objective), weight_kl(learner.perceptions, objective)
+        below = (kl if config.divergence == "density" else by_weights) < config.threshold
+        converged_at[below & (converged_at < 0)] = step
+        if convergence_step is None and below.all():
+            convergence_step = step
+        finished = step == config.steps or (config.stop_early and convergence_step is not None)
+        if finished or step % traced == 0:
+            mean = origin + unit * mean_of(learner.perceptions).mean()
+            trace.append(_summary(step, kl, by_weights, below.mean(), mean))
+        if finished:
+            break
+        measured = min(step + interval, config.steps)
+        while step < measured:
+            steps = min(block, measured - step)
+            inbox, counts = exchange(
+                rng, *speakers, steps, config.messages, capacity, config.hear_self, network.weights
+            )
+            learner.hear(inbox, counts)
+            step += steps
+
+    tied, least_sd = config.variances == "tied", max(individual_sd, _LEAST_SD)
+    floor = population.floor(objective, tendencies, individual_sd, network, config.hear_self, tied, least_sd)
+    perceptions = by_mean(_rescaled(learner.perceptions, -origin / unit, 1 / unit))
+    spread = individual_sd * unit if config.individual_sd is None else config.individual_sd
+    return SharingRun(
+        perceptions, learner.heard, kl, by_weights, converged_at, convergence_step, floor, spread, trace
+    )
+
+
+def _summary(step: int, kl: Floats, by_weights: Floats, share: float, mean: float) -> dict[str, float]:
+    return {
+        "step": step,
+        "kl_min": float(kl.min()),
+        "kl_median": float(np.median(kl)),
+        "kl_max": float(kl.max()),
+        "weight_kl_max": float(by_weights.max()),
+        "converged_share": float(share),
+        "perceived_mean": float(mean),
+    }

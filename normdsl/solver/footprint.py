@@ -1,0 +1,158 @@
+"""What can be read off a formula without a solver: what it mentions, and how far it looks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from normdsl.language import build, core, dates
+from normdsl.language.core import Node
+from normdsl.language.model import Norm
+from normdsl.language.printer import has_default_filter
+
+_CACHED = 1 << 16
+
+
+def breach(norm: Norm) -> Node:
+    """The formula that is true at exactly the steps where the norm's verdict is `violated`."""
+    return build.all_of([norm.condition, *map(build.negate, (norm.requirement, norm.unless, norm.otherwise))])
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a formula reads.
+
+    - `states`: with each time state comes the flag that says whether it is a bare date.
+    - `optional`: the states that it asks to be `known`, and so expects to be missing at times.
+    - `back`, `ahead`: at most how many steps away it looks, on whole-number times. `tied_back` and
+      `tied_ahead` are the same where steps may share a time.
+    - `steps`: about how many other steps it takes to make it true or false. This only guides searches.
+    - `partial`: it can be unknown although every state is present.
+    - `opaque`: it has parts that the solver cannot see into: other agents' histories, or a general power.
+    """
+
+    actions: frozenset[str] = frozenset()
+    states: frozenset[core.State] = frozenset()
+    optional: frozenset[str] = frozenset()
+    constants: frozenset[core.Const] = frozenset()
+    patterns: frozenset[str] = frozenset()
+    windows: frozenset[core.Window] = frozenset()
+    back: float = 0
+    ahead: float = 0
+    tied_back: float = 0
+    tied_ahead: float = 0
+    steps: int = 0
+    partial: bool = False
+    opaque: bool = False
+
+    @property
+    def looks_ahead(self) -> bool:
+        return self.tied_ahead > 0
+
+    @property
+    def looks_back(self) -> bool:
+        return self.tied_back > 0
+
+    @property
+    def symbols(self) -> frozenset[str | core.State]:
+        return self.actions | self.states
+
+    def reach(self, whole: bool) -> tuple[float, float]:
+        return (self.back, self.ahead) if whole else (self.tied_back, self.tied_ahead)
+
+
+def joint(shapes: Iterable[Shape]) -> Shape:
+    """The shape of several formulas read at one step."""
+    parts = list(shapes)
+    if len(parts) < 2:
+        return parts[0] if parts else Shape()
+    return Shape(
+        actions=frozenset().union(*(part.actions for part in parts)),
+        states=frozenset().union(*(part.states for part in parts)),
+        optional=frozenset().union(*(part.optional for part in parts)),
+        constants=frozenset().union(*(part.constants for part in parts)),
+        patterns=frozenset().union(*(part.patterns for part in parts)),
+        windows=frozenset().union(*(part.windows for part in parts)),
+        back=max(part.back for part in parts),
+        ahead=max(part.ahead for part in parts),
+        tied_back=max(part.tied_back for part in parts),
+        tied_ahead=max(part.tied_ahead for part in parts),
+        steps=sum(part.steps for part in parts),
+        partial=any(part.partial for part in parts),
+        opaque=any(part.opaque for part in parts),
+    )
+
+
+@lru_cache(maxsize=_CACHED)
+def shape(node: Node) -> Shape:
+    inner = joint(map(shape, node.children))
+    match node:
+        case core.Action(name):
+            return Shape(actions=frozenset({name}))
+        case core.State(name, core.Type.TIME):
+            return Shape(states=frozenset({node, dates.bare_flag(name)}))
+        case core.State():
+            return Shape(states=frozenset({node}))
+        case core.Const():
+            return Shape(constants=frozenset({node}))
+        case core.Known():
+            return replace(inner, optional=frozenset(state.name for state in inner.states))
+        case core.Like(_, patterns):
+            return replace(inner, patterns=inner.patterns | set(patterns))
+        case core.Arithmetic("/" | "div" | "mod", _, divisor) if not number_in(divisor):
+            return replace(inner, partial=True)
+        case core.Arithmetic("^", _, exponent) if not small_power(exponent):
+            return replace(inner, partial=True, opaque=True)
+        case core.Compare():
+            return replace(inner, steps=inner.steps + _counted(node, inner))
+        case core.Agents() | core.LogWide():
+            return replace(inner, partial=True, opaque=True)
+        case core.Prior():
+            return _looking(replace(inner, partial=True), core.Window(forward=False), adjacent=True)
+        case core.Neighbour(window, _) | core.Reach(window, _, _):
+            return _looking(inner, window, adjacent=isinstance(node, core.Neighbour))
+        case core.Aggregate(function, window, operand, _):
+            # The `known` that stands in for a `where` left out is no test of the author's.
+            inner = shape(operand) if has_default_filter(node) else inner
+            return _looking(
+                replace(inner, partial=inner.partial or function != "sum"), window, adjacent=False
+            )
+    return inner
+
+
+def _looking(inner: Shape, window: core.Window, *, adjacent: bool) -> Shape:
+    whole = 1 if adjacent else math.inf if window.high is None or window.days else window.high
+    tied = 1 if adjacent else math.inf
+    inner = replace(inner, windows=inner.windows | {window}, steps=inner.steps + 1)
+    if window.forward:
+        return replace(inner, ahead=inner.ahead + whole, tied_ahead=inner.tied_ahead + tied)
+    return replace(inner, back=inner.back + whole, tied_back=inner.tied_back + tied)
+
+
+def small_power(exponent: Node) -> int:
+    """An exponent that can be multiplied out, or 0."""
+    value = number_in(exponent)
+    return int(value) if value is not None and value in range(1, 8) else 0
+
+
+def number_in(term: Node) -> float | None:
+    return term.value if isinstance(term, core.Const) and not isinstance(term.value, str) else None
+
+
+def is_count(node: Node) -> bool:
+    return isinstance(node, core.Aggregate) and node.function == "sum" and node.operand is build.whole(1)
+
+
+def _counted(comparison: core.Compare, inner: Shape) -> int:
+    """The steps that it takes for a count to pass the number that it is compared with."""
+    if not inner.windows or not any(map(is_count, core.walk(comparison))):
+        return 0
+    return sum(math.ceil(abs(number_in(node) or 0)) for node in _outside_windows(comparison))
+
+
+def _outside_windows(node: Node) -> list[Node]:
+    if isinstance(node, core.Aggregate):
+        return []
+    return [node, *(below for child in node.children for below in _outside_windows(child))]

@@ -1,0 +1,111 @@
+"""Norms that are read in the same histories, with the histories seen so far and which norms each breaks."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property, reduce
+from operator import or_
+
+from normdsl.language.core import Node, Now, Type
+from normdsl.language.model import Clock, Norm, Vocabulary
+from normdsl.solver import smt
+from normdsl.solver.bmc import Segment
+from normdsl.solver.footprint import breach, shape
+from normdsl.solver.history import Domain, Trace, TraceStep
+from normdsl.solver.polarity import leaning
+from normdsl.solver.prover import Answer, Prover
+from normdsl.solver.samples import sample_histories
+from normdsl.solver.session import NoAnswer, Script, Session
+from normdsl.solver.signature import Signature
+
+_FEWEST_SAMPLES, _SAMPLES_PER_NORM, _MOST_SAMPLES = 200, 24, 24_000
+
+
+class Space:
+    """Norms with one `per` column and one kind of time, and no periodic duty among them.
+
+    Only the histories in which no `excluded` formula is ever true count. `broken[k]` has a bit for each history
+    seen, which is set if that history violates `norms[k]`. It stays 0 for an opaque norm.
+    """
+
+    def __init__(self, prover: Prover, norms: Sequence[Norm], excluded: Sequence[Node] = ()) -> None:
+        self.prover = prover
+        self.norms = norms
+        self.excluded = excluded
+        self.violations = [breach(norm) for norm in norms]
+        self.opaque = {place for place, violation in enumerate(self.violations) if shape(violation).opaque}
+        # Other agents would be read in the wrong histories if all of them made one log.
+        self._clear = [place for place in range(len(norms)) if place not in self.opaque]
+        self.broken = [0] * len(norms)
+        self.seen: list[Trace] = []
+        count = min(_MOST_SAMPLES, _FEWEST_SAMPLES + _SAMPLES_PER_NORM * len(norms))
+        self._samples = sample_histories(prover.setting, self.violations, count)
+        self.see(self._samples)
+
+    def find(self, target: Node, kept: Iterable[int] = (), *, tidy: bool = False) -> Answer:
+        """A history in which a formula is true at some step, and which keeps some of the norms."""
+        avoided = [*(self.violations[place] for place in kept), *self.excluded]
+        return self.prover.find(target, avoided, tidy=tidy, usual=self._usual)
+
+    @cached_property
+    def _usual(self) -> TraceStep | None:
+        """A step that breaks few of the norms. An example made of such steps refutes more claims."""
+        violations = [self.violations[place] for place in self._clear]
+        votes = Counter(pull for violation in violations for pull in leaning(violation).pulls)
+        signature = Signature(Script(self.prover.session), self.prover.setting, violations)
+        favoured = {name: votes[name, True] > votes[name, False] for name in signature.actions}
+        step = Segment(signature, [signature.free_slot(smt.YES, favoured)])
+        with suppress(NoAnswer):
+            if signature.script.check():
+                signature.script.prefer(
+                    [], (smt.negate(step.true(one, 0)) for one in violations if shape(one).states)
+                )
+                return signature.moment(step.slots[0])
+        return None
+
+    def see(self, histories: Sequence[Trace]) -> None:
+        for place, bits in self._replay(histories, self.violations).items():
+            self.broken[place] |= bits << len(self.seen)
+        self.seen += histories
+
+    def sampled(self, formulas: Sequence[Node]) -> set[int]:
+        """Given a formula for each norm, the places of those that are true somewhere in the samples."""
+        return {place for place, bits in self._replay(self._samples, formulas).items() if bits}
+
+    def _replay(self, histories: Sequence[Trace], formulas: Sequence[Node]) -> dict[int, int]:
+        if not histories:
+            return {}
+        found = self.prover.setting.replay(histories, [*(formulas[at] for at in self._clear), *self.excluded])
+        left_out = reduce(or_, found[len(self._clear) :], 0)
+        return {place: bits & ~left_out for place, bits in zip(self._clear, found, strict=False)}
+
+
+def clock_of(norms: Sequence[Norm]) -> Clock:
+    """The kind of time that some norms need.
+
+    Norms that suit either kind, but could notice tied steps or bare dates, get timestamps: what holds there holds
+    for both.
+    """
+    parts = [part for norm in norms for part in norm.formulas]
+    instant = any(window.high == 0 for part in parts for window in shape(part).windows)
+    dated = any(state.type is Type.TIME for part in parts for state in shape(part).states)
+    default = (
+        Clock.TIMESTAMPS if instant or dated or any(part.contains([Now]) for part in parts) else Clock.WHOLE
+    )
+    return next((norm.clock for norm in norms if norm.clock), default)
+
+
+def prover_for(norms: Sequence[Norm], vocabulary: Vocabulary, session: Session) -> Prover:
+    return Prover(Domain(vocabulary, clock_of(norms)), session)
+
+
+def comparable(norms: Sequence[Norm]) -> list[list[Norm]]:
+    """Groups of norms that read the same histories. One that suits either kind of time may be in two."""
+    groups = []
+    for per in dict.fromkeys(norm.per for norm in norms):
+        alike = [norm for norm in norms if norm.per == per]
+        clocks = [clock for clock in Clock if any(norm.clock is clock for norm in alike)]
+        groups += [[norm for norm in alike if norm.clock in (clock, None)] for clock in clocks] or [alike]
+    return groups
