@@ -8,6 +8,7 @@ from normdsl.language.loader import load
 from normdsl.runner.bundled import find_scenario
 from normdsl.runner.compiler import compile_scenario
 from normdsl.runner.config.base import Invalid
+from normdsl.stages import KINDS
 
 AT_FIVE = {"weights": [1], "means": [5], "sds": 0.01}
 TWO_MODES = {"weights": [0.3, 0.7], "means": [-6, 4], "sds": [1, 0.5]}
@@ -21,7 +22,7 @@ def given(config):
 
 def bundled(name, **changes):
     """A bundled scenario's field stage, with some keys changed."""
-    scenario = compile_scenario(load(find_scenario(f"field_{name}")), [])
+    scenario = compile_scenario(load(find_scenario(f"field_{name}")), KINDS, [])
     return FieldConfig(**given(scenario.config(scenario.stages[0], scenario.plan()[0], {})) | changes)
 
 

@@ -66,8 +66,7 @@ OFF = {
 }
 TESTS = Path(__file__).parents[1] / "tests" / "learning"
 FILES = [
-    TESTS / f"test_{name}.py"
-    for name in ("constants", "order", "alternatives", "times", "search", "command")
+    TESTS / f"test_{name}.py" for name in ("constants", "order", "alternatives", "times", "search", "command")
 ]
 
 

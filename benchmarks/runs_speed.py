@@ -29,10 +29,11 @@ import sys
 from joblib import Parallel, delayed
 import normdsl
 from normdsl.runner.compiler import compile_scenario
-from normdsl.runner.stage import StageContext
+from normdsl.stages import KINDS
+from normdsl.runner.stage_kind import StageContext
 from normdsl.sharing.stage import run
 
-scenario = compile_scenario(normdsl.load(sys.argv[1]))
+scenario = compile_scenario(normdsl.load(sys.argv[1]), KINDS)
 Parallel(-1)(
     delayed(run)(scenario.config(scenario.stages[0], each, {}), StageContext(each.seed, scenario.norms))
     for each in scenario.plan()

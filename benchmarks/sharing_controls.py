@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.sharing_quality import FIRST_SEED, NEAR, NORM
 from normdsl.language.loader import parse
-from normdsl.runner.stage import StageContext, StageResult
+from normdsl.runner.stage_kind import StageContext, StageResult
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.fits import fit_all
 from normdsl.sharing.stage import run

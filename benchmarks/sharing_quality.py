@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.measure import NORMDSL, run_command
 from normdsl.language.loader import parse
 from normdsl.runner.config.base import Mixture
-from normdsl.runner.stage import StageContext
+from normdsl.runner.stage_kind import StageContext
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.stage import run
 

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from normdsl.api.examples import test as test
-    from normdsl.api.learn import learn as learn
-    from normdsl.api.lint import lint as lint
-    from normdsl.api.lint import lint_diff as lint_diff
-    from normdsl.api.run import run as run
-    from normdsl.audit.partitions import check as check
-    from normdsl.audit.partitions import explain as explain
+    from normdsl.api import check as check
+    from normdsl.api import explain as explain
+    from normdsl.api import learn as learn
+    from normdsl.api import lint as lint
+    from normdsl.api import lint_diff as lint_diff
+    from normdsl.api import run as run
+    from normdsl.api import test as test
     from normdsl.diagnostics import InputError as InputError
     from normdsl.evaluate.monitor import Monitor as Monitor
     from normdsl.language.loader import load as load
@@ -23,16 +23,16 @@ _HOMES = {
     "InputError": "diagnostics",
     "Monitor": "evaluate.monitor",
     "Verdict": "language.model",
-    "check": "audit.partitions",
-    "explain": "audit.partitions",
-    "learn": "api.learn",
-    "lint": "api.lint",
-    "lint_diff": "api.lint",
+    "check": "api",
+    "explain": "api",
+    "learn": "api",
+    "lint": "api",
+    "lint_diff": "api",
     "load": "language.loader",
     "parse": "language.loader",
     "read_log": "logs.log",
-    "run": "api.run",
-    "test": "api.examples",
+    "run": "api",
+    "test": "api",
 }
 
 __all__ = list(_HOMES)

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-# A notebook asks the object for its HTML, but drawing is the job of `report`, which no result may depend on.
-# So the renderer is named here, as a plug-in is, and looked up only when a notebook asks.
-_RENDERER = "normdsl.report.notebook:as_html"
+from importlib import import_module
+from typing import Literal
+
+# A notebook asks the object for its HTML, but no result may depend on the reports that draw it.
+# So the module of renderers is named here, as a plug-in is, and looked up only when a notebook asks.
+_RENDERERS = "normdsl.notebook"
+
+
+def rendered(renderer: Literal["as_html", "as_latex"], shown: object) -> str | None:
+    text: str | None = getattr(import_module(_RENDERERS), renderer)(shown)
+    return text
 
 
 class Displayed:
-    def _repr_html_(self) -> str:
-        from pkgutil import resolve_name
-
-        html: str = resolve_name(_RENDERER)(self)
-        return html
+    def _repr_html_(self) -> str | None:
+        return rendered("as_html", self)

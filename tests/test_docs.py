@@ -15,6 +15,7 @@ import typer
 import normdsl
 from normdsl.cli.main import app
 from normdsl.runner.compiler import scenario_problems
+from normdsl.stages import KINDS
 from support.command import normdsl_command
 
 ROOT = Path(__file__).parents[1]
@@ -58,7 +59,7 @@ def test_a_pages_examples_work(page, tmp_path, monkeypatch):
         if kind in ("norm", "scenario"):
             norms = normdsl.parse(text, scenario=kind == "scenario")
             # A page need not supply the data files that its scenarios name.
-            assert [str(p) for p in scenario_problems(norms) if "no file" not in p.message] == []
+            assert [str(p) for p in scenario_problems(norms, KINDS) if "no file" not in p.message] == []
         elif kind == "python":
             exec(compile(text, name_of(page), "exec"), variables)
 

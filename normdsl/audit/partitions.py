@@ -4,63 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TypeVar
 
 import polars as pl
 
-from normdsl.audit import in_memory
 from normdsl.audit.in_memory import Options, prepare
 from normdsl.audit.parts import Audits, spans_agents
 from normdsl.audit.result import CheckResult
 from normdsl.diagnostics import Diagnostic, InputError, counted, error, listed
 from normdsl.language.core import FALSE
-from normdsl.language.loader import load
 from normdsl.language.model import Clock, Norm, NormSet
 from normdsl.logs import ids, strays
-from normdsl.logs.log import Log, read_log
+from normdsl.logs.log import Log
 from normdsl.logs.strays import Stretch
 from normdsl.runner.workers import Lost, map_tasks
-
-if TYPE_CHECKING:
-    from normdsl.audit.explain import Explanation
 
 T = TypeVar("T")
 
 
-def check(
-    norms: NormSet | str | PathLike[str],
-    log: Log | Any,
-    *,
-    jobs: int | None = None,
-    cluster: str | None = None,
-    **options: Unpack[Options],
+def check_partitions(
+    norms: NormSet, log: Log, files: list[Log], options: Options, jobs: int | None, cluster: str | None
 ) -> CheckResult:
-    """Judge every step of a log by every norm.
-
-    With `open`, histories may go on after the log ends. Only occasions from `since` and before `before` are
-    reported, though the whole log is in view. `start` is where the extract begins: what came earlier is unknown.
-    `by` names the columns for `CheckResult.by`. A folder that is split by agent is checked on `jobs` cores, or
-    on the Dask `cluster` at an address. The norms and the log may also be whatever `load` and `read_log` take.
-    """
-    norms = _loaded(norms)
-    log = log if isinstance(log, Log) else read_log(log, norms=norms)
-    if files := log.partitions(norms):
-        folder = _Folder(norms, log, files, options, jobs, cluster)
-        result = CheckResult(norms, folder, folder.notes)
-        result.notes = tuple(_of_folder(note, log.name) for note in result.notes)
-        return result
-    if cluster is not None:
-        raise error("`--cluster` needs a log that is a folder of files, split by agent", log.name)
-    return in_memory.check(norms, log, **options)
-
-
-def explain(
-    norms: NormSet | str | PathLike[str], log: Log | Any, norm: str, agent: str, **options: Unpack[Options]
-) -> Explanation:
-    """One agent's steps, and the reason for each of a norm's verdicts."""
-    norms = _loaded(norms)
-    return check(norms.with_norms([norms[norm]]), log, **options).explain(norm, agent)
+    """Judge each of a log's files by itself, once it is known that no agent is in two of them."""
+    folder = _Folder(norms, log, files, options, jobs, cluster)
+    result = CheckResult(norms, folder, folder.notes)
+    result.notes = tuple(_of_folder(note, log.name) for note in result.notes)
+    return result
 
 
 def _of_folder(note: Diagnostic, folder: str) -> Diagnostic:
@@ -68,10 +37,6 @@ def _of_folder(note: Diagnostic, folder: str) -> Diagnostic:
     if not isinstance(note.place, str) or note.place == folder:
         return note
     return replace(note, place=folder, detail="; ".join(filter(None, [note.place, note.detail])))
-
-
-def _loaded(norms: NormSet | str | PathLike[str]) -> NormSet:
-    return norms if isinstance(norms, NormSet) else load(fspath(norms))
 
 
 @dataclass(frozen=True)

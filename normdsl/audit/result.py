@@ -15,7 +15,7 @@ from normdsl.audit import breakdown
 from normdsl.audit.compliance import Compliance
 from normdsl.audit.counts import Counts, count_verdicts
 from normdsl.audit.data_warnings import DataWarnings, Seen, overrun
-from normdsl.audit.doubt.notes import doubt_notes
+from normdsl.audit.doubt_notes import doubt_notes
 from normdsl.audit.extent import Extent
 from normdsl.audit.parts import Audits, each_part, each_reading
 from normdsl.diagnostics import Diagnostic, error, listed, suggest

@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
+from normdsl.audit.check import check
 from normdsl.audit.config import CheckConfig
 from normdsl.audit.explain import Explanation
-from normdsl.audit.partitions import check
 from normdsl.audit.result import CheckResult
 from normdsl.logs.log import read_log
-from normdsl.runner.stage import StageContext, StageResult
+from normdsl.runner.stage_kind import StageContext, StageResult
 
 MOST_SAMPLED_NORMS = 50
 

@@ -19,10 +19,11 @@ from pydantic.fields import FieldInfo
 
 from normdsl.diagnostics import listed
 from normdsl.language.model import Norm
-from normdsl.runner.config.annotations import KINDS, alternatives, config_class, is_list, is_model
+from normdsl.runner.config.annotations import alternatives, is_list, is_model
 from normdsl.runner.config.base import Formula, Mixture
 from normdsl.runner.config.log_keys import LogKeys
 from normdsl.runner.scenario import ScenarioKeys
+from normdsl.stages import KINDS
 
 _HEAD = """# Scenario keys
 
@@ -49,7 +50,7 @@ _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 def scenario_keys() -> str:
     lines = [_HEAD, "## The scenario\n", *_keys_table(ScenarioKeys)]
     for kind in KINDS:
-        model = config_class(kind)
+        model = KINDS[kind].config_class()
         lines += [f"## `{kind}`\n", inspect.cleandoc(model.__doc__ or "") + "\n", *_keys_table(model)]
         for heading, results in (
             ("Metric", model.METRICS),

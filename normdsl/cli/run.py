@@ -57,7 +57,7 @@ def run(
             terminal.print_listing(listing)
         return
 
-    from normdsl.api.run import run
+    from normdsl.api import run
 
     try:
         result = run(

@@ -17,7 +17,7 @@ from normdsl.diagnostics import listed, suggest
 from normdsl.logs.tables import Table, read_table
 from normdsl.runner.advice import keys_for_flags
 from normdsl.runner.config.base import Invalid, Mixture
-from normdsl.runner.stage import StageContext, StageResult
+from normdsl.runner.stage_kind import StageContext, StageResult
 
 _NARROWEST = 1e-6  # a constant control has no spread, and a `Mixture` must have some
 

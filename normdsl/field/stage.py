@@ -18,7 +18,7 @@ from normdsl.field.formulas import evaluate
 from normdsl.field.grid import Grid
 from normdsl.field.simulation import observer_for, simulate
 from normdsl.field.solution import Snapshot, Solution
-from normdsl.runner.stage import StageContext, StageResult
+from normdsl.runner.stage_kind import StageContext, StageResult
 
 _FINAL = ("peaks", "highest", "mean", "sd", "distance", "observed_distance", "paper_distance", "sigma", "mu")
 

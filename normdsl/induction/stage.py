@@ -16,7 +16,7 @@ from normdsl.induction.game import Game
 from normdsl.induction.planning import subsets
 from normdsl.induction.simulation import PlayedGame, simulate
 from normdsl.induction.tables import VERDICTS
-from normdsl.runner.stage import StageContext, StageResult
+from normdsl.runner.stage_kind import StageContext, StageResult
 
 
 def run(config: InductionConfig, context: StageContext) -> StageResult:

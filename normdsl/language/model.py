@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from normdsl.diagnostics import Source, Span, error, listed, suggest
-from normdsl.display import Displayed
+from normdsl.display import Displayed, rendered
 from normdsl.language import core
 from normdsl.language.syntax import ast
 
@@ -157,9 +157,7 @@ class Norm(Displayed):
         return frozenset(map(type, self.nodes))
 
     def _repr_latex_(self) -> str | None:
-        from normdsl.semantics.latex import latex
-
-        return f"$${latex(self, self.vocabulary)}$$" if self.vocabulary else None
+        return rendered("as_latex", self)
 
 
 @dataclass(frozen=True)

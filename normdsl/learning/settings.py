@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from normdsl.diagnostics import error
-from normdsl.evaluate.batch.bits import Flags, Floats
+
+if TYPE_CHECKING:
+    from normdsl.evaluate.batch.bits import Flags, Floats
 
 # With fewer occasions than this, no rate says much.
 FEWEST_OCCASIONS = 20

@@ -10,7 +10,7 @@ from normdsl.learning.pipeline import learn
 from normdsl.learning.result import LearnResult
 from normdsl.learning.settings import LearnOptions
 from normdsl.logs.log import Log
-from normdsl.runner.stage import StageContext, StageResult
+from normdsl.runner.stage_kind import StageContext, StageResult
 
 
 def run(config: LearnConfig, context: StageContext) -> StageResult:

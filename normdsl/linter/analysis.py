@@ -20,6 +20,7 @@ from normdsl.linter.rules import (
     unproved,
 )
 from normdsl.linter.study import Study
+from normdsl.runner.stage_kind import StageKinds
 from normdsl.solver.session import Session
 from normdsl.solver.space import comparable, prover_for
 
@@ -31,7 +32,7 @@ def is_scenario(norms: NormSet) -> bool:
     return any(isinstance(node, ast.Scenario) for file in norms.files[-1:] for node in file.declarations)
 
 
-def analyse(norms: NormSet, session: Session) -> Iterator[Finding]:
+def analyse(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Finding]:
     yield from plain.find(norms)
     yield from unproved.find(norms)
     yield from periodic.find(norms, session)
@@ -43,4 +44,4 @@ def analyse(norms: NormSet, session: Session) -> Iterator[Finding]:
         # Only a scenario needs pydantic.
         from normdsl.linter.rules import scenario
 
-        yield from scenario.find(norms, session)
+        yield from scenario.find(norms, kinds, session)

@@ -10,7 +10,7 @@ from normdsl.diagnostics import counted
 from normdsl.language import build, core
 from normdsl.language.core import Node
 from normdsl.language.model import Clock, Norm
-from normdsl.linter.finding import Finding, about
+from normdsl.linter.finding import Finding, Witness, about
 from normdsl.solver.conflict import Conflicts, find_conflicts
 from normdsl.solver.exploration import has_finite_states
 from normdsl.solver.footprint import breach, shape

@@ -17,7 +17,7 @@ from normdsl.language.model import Clock
 from normdsl.logs import cells, stamps, strays, times, typed, zones
 from normdsl.logs.cells import CellError, Coded, Floats, Mask
 from normdsl.logs.histories import Indices, Labels
-from normdsl.logs.readers.opening import reading
+from normdsl.logs.opening import reading
 from normdsl.logs.readers.sheets import Cells, Sheet, is_exact
 from normdsl.logs.stamps import Stamps
 from normdsl.logs.times import NO_TIME, Times

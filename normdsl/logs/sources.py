@@ -10,8 +10,8 @@ from typing import Any
 
 from normdsl.diagnostics import error, listed, suggest
 from normdsl.language.model import fold
+from normdsl.logs.opening import File, reading
 from normdsl.logs.readers.formats import SUFFIXES, WORKBOOKS, open_sheet, suffix
-from normdsl.logs.readers.opening import File, reading
 from normdsl.logs.readers.sheets import Sheet, TableFormat
 from normdsl.logs.settings import Given, LogSettings
 

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from normdsl.language.core import DAY, SECOND
 from normdsl.logs.cells import CellError, Coded, Mask, look_up, refuse, tidy
 from normdsl.logs.histories import Indices
-from normdsl.logs.readers.opening import POLARS_FAILURES, first_line
+from normdsl.logs.opening import POLARS_FAILURES, first_line
 from normdsl.logs.typed import is_zone
 from normdsl.logs.zones import NO_OFFSET, NO_TIME, as_datetimes, instants, microseconds, skipped
 

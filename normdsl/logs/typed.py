@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from normdsl.logs.readers.opening import POLARS_FAILURES
+from normdsl.logs.opening import POLARS_FAILURES
 
 # Polars cannot write a date that is much further from 1970.
 _CALENDAR_DAYS = 90_000_000

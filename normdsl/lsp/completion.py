@@ -20,7 +20,7 @@ from normdsl.lsp.document import Document
 from normdsl.lsp.keys import Key, keys_at, keys_under, results_of
 from normdsl.lsp.meanings import BUILT_IN
 from normdsl.lsp.outline import Kind, Outline, Symbol
-from normdsl.runner.config.annotations import KINDS
+from normdsl.stages import KINDS
 
 _ICONS: dict[Kind, Icon] = {
     "sort": Icon.Enum,

@@ -14,6 +14,7 @@ from normdsl.language.model import NormSet
 from normdsl.linter.plain import plain_findings
 from normdsl.lsp.outline import Outline
 from normdsl.lsp.positions import Positions
+from normdsl.stages import KINDS
 
 
 class Document:
@@ -50,5 +51,5 @@ class Document:
         if self.is_scenario:
             from normdsl.runner.compiler import scenario_problems
 
-            problems += scenario_problems(self.compiled)
+            problems += scenario_problems(self.compiled, KINDS)
         return problems

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 
 from normdsl.logs.settings import BLOCKS, KEYS
 from normdsl.lsp.context import Context
-from normdsl.runner.config.annotations import KINDS, alternatives, config_class, is_list, is_model
+from normdsl.runner.config.annotations import alternatives, is_list, is_model
 from normdsl.runner.scenario import ScenarioKeys
+from normdsl.stages import KINDS
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def keys_at(context: Context) -> dict[str, Key]:
 
 def keys_under(path: list[str]) -> dict[str, Key]:
     """Of a scenario, where a path starts with a kind of stage."""
-    stages = {kind: config_class(kind) for kind in KINDS}
+    stages = {kind: KINDS[kind].config_class() for kind in KINDS}
     keys = _keys(ScenarioKeys) | {kind: Key(model.__doc__ or "", (model,)) for kind, model in stages.items()}
     for name in path:
         keys = keys.get(name, Key()).inner
@@ -57,7 +58,7 @@ def keys_under(path: list[str]) -> dict[str, Key]:
 
 def results_of(kind: str) -> dict[str, str]:
     """The first part of the name of each of a stage's results, with its meaning."""
-    model = config_class(kind)
+    model = KINDS[kind].config_class()
     return {name.partition(".")[0]: meaning for name, meaning in (model.VALUES | model.METRICS).items()}
 
 

@@ -1,7 +1,5 @@
 """What a report is made of.
 
-`normdsl.report.stages.K` has `report(stage: StageRuns[Config]) -> Iterable[Block]`. The page around it
-already shows the scenario, its `expect` outcomes, failed runs, each stage's notes and all metrics by cell.
 Every string is escaped; in prose, `backticks` mark code.
 """
 
@@ -78,7 +76,10 @@ class Figure(Block):
 
 @dataclass(frozen=True)
 class Fragment(Block):
-    """A file of `templates/` filled with values. `drawings` are SVG texts by name, to save in `figures/`."""
+    """A template filled with values. `drawings` are SVG texts by name, to save in `figures/`.
+
+    A shared template goes by its name in `report/templates/`, and a feature's own by its path in the package.
+    """
 
     template: str
     values: Mapping[str, object]

@@ -12,7 +12,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from normdsl.diagnostics import Diagnostic, counted
@@ -73,7 +73,7 @@ def _prose(text: str) -> Markup:
 @cache
 def _templates() -> Environment:
     environment = Environment(
-        loader=PackageLoader("normdsl.report"),
+        loader=ChoiceLoader([PackageLoader("normdsl.report"), PackageLoader("normdsl", ".")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -13,18 +13,19 @@ from pathlib import Path
 from normdsl.diagnostics import Diagnostic, InputError, Span, error, listed, suggest
 from normdsl.language.model import NormSet
 from normdsl.language.syntax import ast
-from normdsl.runner.config.annotations import KINDS, config_class, keys_of, types_at
+from normdsl.runner.config.annotations import keys_of, types_at
 from normdsl.runner.config.base import ConfigContext
 from normdsl.runner.config.settings import as_map, edited, override_value, split_override, without_repeats
 from normdsl.runner.config.validate import validate
 from normdsl.runner.config.values import ValueReader, dotted_name, references
 from normdsl.runner.expect import check_form
 from normdsl.runner.scenario import Scenario, ScenarioKeys, Stage, SweepCell, run_seed
+from normdsl.runner.stage_kind import StageKinds
 
 MAX_RUNS = 100_000
 
 
-def compile_scenario(norms: NormSet, overrides: Sequence[str] = ()) -> Scenario:
+def compile_scenario(norms: NormSet, kinds: StageKinds, overrides: Sequence[str] = ()) -> Scenario:
     """The scenario of the last file of `norms`, after each `KEY=VALUE` of `overrides`. Nothing is run."""
     file = norms.files[-1]
     found = [node for node in file.declarations if isinstance(node, ast.Scenario)]
@@ -33,21 +34,22 @@ def compile_scenario(norms: NormSet, overrides: Sequence[str] = ()) -> Scenario:
         raise error("there is no scenario in this file", file.source.name, advice)
     if len(found) > 1:
         raise error("a file may hold only one scenario", found[1].span)
-    return _Compiler(norms, found[0]).compile(overrides)
+    return _Compiler(norms, kinds, found[0]).compile(overrides)
 
 
-def scenario_problems(norms: NormSet) -> list[Diagnostic]:
+def scenario_problems(norms: NormSet, kinds: StageKinds) -> list[Diagnostic]:
     """What is wrong with the scenario of the last file, if it has one."""
     try:
         if any(isinstance(node, ast.Scenario) for node in norms.files[-1].declarations):
-            compile_scenario(norms)
+            compile_scenario(norms, kinds)
     except InputError as problem:
         return list(problem.diagnostics)
     return []
 
 
 class _Compiler:
-    def __init__(self, norms: NormSet, scenario: ast.Scenario) -> None:
+    def __init__(self, norms: NormSet, kinds: StageKinds, scenario: ast.Scenario) -> None:
+        self.kinds = kinds
         self.norms = norms
         self.scenario = scenario
         self.reader = ValueReader(Path.cwd())
@@ -93,21 +95,30 @@ class _Compiler:
                 for metric in references(side):
                     self.check_result(metric, self.stages, metrics_only=True)
         if not self.stages and not self.problems:
-            advice = f"the kinds of stage are {listed(KINDS)}"
+            advice = f"the kinds of stage are {listed(self.kinds)}"
             self.problems.append(Diagnostic("the scenario has no stage", self.scenario.span, advice))
         if self.problems:
             raise InputError(*sorted(dict.fromkeys(self.problems), key=_order))
         title = self.scenario.title.text if self.scenario.title else Path(self.scenario.span.source.name).stem
         stages, inputs = list(self.stages.values()), sorted(scope.inputs)
         return Scenario(
-            title, keys, self.norms, stages, cells, expects, tuple(overrides), inputs, self.reader.folder
+            title,
+            keys,
+            self.norms,
+            stages,
+            cells,
+            expects,
+            tuple(overrides),
+            inputs,
+            self.reader.folder,
+            self.kinds,
         )
 
     def add_stage(self, block: ast.Block) -> None:
         kind, name = block.kind.text, block.name or block.kind
-        if kind not in KINDS:
-            advice = suggest(kind, KINDS, f"the kinds are {listed(KINDS)}")
-            self.unreadable.update([name.text, *KINDS])
+        if kind not in self.kinds:
+            advice = suggest(kind, self.kinds, f"the kinds are {listed(self.kinds)}")
+            self.unreadable.update([name.text, *self.kinds])
             raise error(f"there is no kind of stage `{kind}`", block.kind.span, advice)
         if not name.text.isidentifier():
             raise error("a stage's name must be one word", name.span, "it names files and metrics")
@@ -115,20 +126,23 @@ class _Compiler:
         if name.text.casefold() in map(str.casefold, self.stages):
             advice = f"give each its own name: `{kind} second {{ ... }}`"
             raise error(f"there is already a stage `{name.text}`", name.span, advice)
-        self.stages[name.text] = Stage(name.text, kind, as_map(block, config_class(kind), self.problems))
+        settings = as_map(block, self.kinds[kind].config_class(), self.problems)
+        self.stages[name.text] = Stage(name.text, self.kinds[kind], settings)
 
     def stage(self, name: ast.Name) -> Stage:
         if name.text in self.stages:
             return self.stages[name.text]
         if name.text in self.unreadable:
             raise InputError
-        named = [stage.name for stage in self.stages.values() if stage.kind == name.text]
+        named = [stage.name for stage in self.stages.values() if stage.kind.name == name.text]
         advice = suggest(name.text, self.stages, f"the stages are {listed(self.stages)}")
         advice = f"a named stage goes by its name: {listed(named)}" if named else advice
         raise error(f"there is no stage `{name.text}`", name.span, advice)
 
     def unqualified(self, key: ast.Name) -> InputError:
-        fits = [stage.name for stage in self.stages.values() if key.text in keys_of(config_class(stage.kind))]
+        fits = [
+            stage.name for stage in self.stages.values() if key.text in keys_of(stage.kind.config_class())
+        ]
         advice = f"did you mean `{fits[0]}.{key.text}`?" if fits else "write STAGE.KEY"
         return error(f"`{key.text}` names no key of a stage", key.span, advice)
 
@@ -151,7 +165,7 @@ class _Compiler:
             self.own = edited(self.own, path, value)
             return
         stage = self.stage(path[0])
-        allowed = types_at(config_class(stage.kind), [part.text for part in path[1:]])
+        allowed = types_at(stage.kind.config_class(), [part.text for part in path[1:]])
         value = override_value(source, allowed, list(itertools.takewhile(stage.name.__ne__, self.stages)))
         self.stages[stage.name] = replace(stage, settings=edited(stage.settings, path[1:], value))
         # A value that is set is no longer swept, and one inside a swept value is set in every cell.
@@ -183,7 +197,7 @@ class _Compiler:
             for reference in references(settings):
                 with self.gathering():
                     self.check_result(reference, earlier, metrics_only=False)
-            config = validate(config_class(stage.kind), settings, self.reader, scope)
+            config = validate(stage.kind.config_class(), settings, self.reader, scope)
         norms = config.metric_norms(self.norms) if config else self.norms.known.values()
         self.metric_norms.setdefault(stage.name, {}).update(dict.fromkeys(norm.name for norm in norms))
 
@@ -194,7 +208,7 @@ class _Compiler:
         stage = self.stage(reference.parts[0])
         if stage.name not in visible:
             raise error("a stage can use only the results of the stages before it", reference.span)
-        model = config_class(stage.kind)
+        model = stage.kind.config_class()
         patterns = [*model.METRICS, *(() if metrics_only else model.VALUES)]
         norms = self.metric_norms[stage.name]
         names = [

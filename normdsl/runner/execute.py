@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import json
 import tempfile
 import traceback
@@ -15,12 +14,12 @@ from threadpoolctl import threadpool_limits
 
 from normdsl.diagnostics import Diagnostic, InputError
 from normdsl.files import disk_is_full, writing
-from normdsl.runner.config.annotations import FOLDERS, keys_of
+from normdsl.runner.config.annotations import keys_of
 from normdsl.runner.config.base import Invalid, StageConfig
 from normdsl.runner.config.validate import KeyPlace, at_key
 from normdsl.runner.records import RECORD, decode, encode
 from normdsl.runner.scenario import PlannedRun, Scenario, Stage
-from normdsl.runner.stage import StageContext, StageResult
+from normdsl.runner.stage_kind import StageContext, StageResult
 
 
 @dataclass(frozen=True)
@@ -105,13 +104,12 @@ def _without_data(stage: Stage, fault: BaseException, failure: Failure) -> Failu
 def _run_stage(
     scenario: Scenario, stage: Stage, config: StageConfig, run: PlannedRun, jobs: int | None
 ) -> StageResult:
-    module = importlib.import_module(f"normdsl.{FOLDERS.get(stage.kind, stage.kind)}.stage")
     context = StageContext(run.seed, scenario.norms, stage.name, run.repeat, jobs)
     # A sum's last digit depends on how many threads share it, so every run of a sweep has one, on any worker.
     alone = len(scenario.cells) * scenario.keys.repeat == 1
     try:
         with nullcontext() if alone else threadpool_limits(1):
-            result: StageResult = module.run(config, context)
+            result = stage.kind.run(config, context)
     except Invalid as problem:
         raise InputError(
             at_key(problem, KeyPlace((), None, scenario.cells[run.cell].settings(stage)))

@@ -67,7 +67,7 @@ def _as_it_was(scenario: Scenario, saved: list[Source]) -> Scenario:
         (parse_scenario if source.name.lower().endswith(".scenario") else parse_norms)(source)
         for source in (*saved[:-1], Source(sources[-1].name, saved[-1].text))
     ]
-    return compile_scenario(compile_files(files, files[-1:]), scenario.overrides)
+    return compile_scenario(compile_files(files, files[-1:]), scenario.kinds, scenario.overrides)
 
 
 def _chosen(sources: list[Source]) -> list[str]:

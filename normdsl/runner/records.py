@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 from normdsl.diagnostics import Diagnostic, error
 from normdsl.logs.spreadsheets import is_formula
 from normdsl.runner.config.base import Mixture
-from normdsl.runner.stage import StageResult
+from normdsl.runner.stage_kind import StageResult
 
 RECORD = "run.json"
 

@@ -151,7 +151,7 @@ class RunResult(Displayed):
                 for cell, numbers in zip(self.scenario.cells, self._finished_by_cell, strict=True)
                 if numbers
             ]
-            stages[stage.name] = StageRuns(stage.name, stage.kind, self.scenario.norms, cells, dict(stages))
+            stages[stage.name] = StageRuns(stage.name, self.scenario.norms, cells, dict(stages))
         return stages
 
     def _metrics(self, number: int) -> dict[str, float | None]:

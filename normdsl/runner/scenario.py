@@ -12,11 +12,11 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from normdsl.language.model import NormSet
 from normdsl.language.syntax import ast
-from normdsl.runner.config.annotations import config_class
 from normdsl.runner.config.base import Config, ConfigContext, StageConfig
 from normdsl.runner.config.settings import edited
 from normdsl.runner.config.validate import validate
 from normdsl.runner.config.values import ValueReader, dotted_name
+from normdsl.runner.stage_kind import StageKind, StageKinds
 
 
 class ScenarioKeys(Config):
@@ -33,7 +33,7 @@ class ScenarioKeys(Config):
 @dataclass(frozen=True)
 class Stage:
     name: str
-    kind: str
+    kind: StageKind[Any]
     settings: ast.Expr
 
 
@@ -92,6 +92,7 @@ class Scenario:
     overrides: Sequence[str]
     inputs: Sequence[Path]
     folder: Path
+    kinds: StageKinds
 
     def plan(self) -> list[PlannedRun]:
         count = self.keys.repeat
@@ -111,7 +112,7 @@ class Scenario:
         """
         settings, reader = self.cells[run.cell].settings(stage), ValueReader(self.folder, results)
         scope = ConfigContext(self.norms, run.seed, set() if read is None else read)
-        config = validate(config_class(stage.kind), settings, reader, scope)
+        config: StageConfig | None = validate(stage.kind.config_class(), settings, reader, scope)
         assert config is not None
         return config
 

@@ -64,7 +64,6 @@ class StageRuns(Generic[C]):
     """There is at least one cell, and each has at least one run. Failed runs are left out."""
 
     name: str
-    kind: str
     norms: NormSet
     cells: Sequence[Cell[C]]
     earlier: Mapping[str, StageRuns[Any]] = field(default_factory=dict)

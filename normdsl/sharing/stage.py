@@ -8,7 +8,7 @@ import polars as pl
 
 from normdsl.diagnostics import Diagnostic, listed, suggest
 from normdsl.runner.config.base import Invalid
-from normdsl.runner.stage import StageContext, StageResult
+from normdsl.runner.stage_kind import StageContext, StageResult
 from normdsl.sharing import network, population
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.grouping import elbow_curve

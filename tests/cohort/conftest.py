@@ -5,7 +5,7 @@ from normdsl.cohort.config import CohortConfig
 from normdsl.cohort.paper_table import CONTROLS, FACTS, PERIOD_STARTS
 from normdsl.cohort.stage import run
 from normdsl.cohort.synthetic import synthetic_cohort
-from normdsl.runner.stage import StageContext
+from normdsl.runner.stage_kind import StageContext
 
 
 @pytest.fixture(scope="session")

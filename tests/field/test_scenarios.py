@@ -13,7 +13,8 @@ from normdsl.field.simulation import simulate
 from normdsl.language.loader import load
 from normdsl.runner.bundled import find_scenario
 from normdsl.runner.compiler import compile_scenario
-from normdsl.runner.stage import StageContext
+from normdsl.runner.stage_kind import StageContext
+from normdsl.stages import KINDS
 from support.command import normdsl_command
 
 
@@ -38,7 +39,9 @@ def test_experiment_1_reaches_the_papers_distance_and_reports_the_printed_rule(t
 
 def bundled(name, *overrides):
     """The solution alone, which spares the time of drawing a report."""
-    scenario = compile_scenario(load(find_scenario(f"field_{name}")), [f"field.{key}" for key in overrides])
+    scenario = compile_scenario(
+        load(find_scenario(f"field_{name}")), KINDS, [f"field.{key}" for key in overrides]
+    )
     return simulate(scenario.config(scenario.stages[0], scenario.plan()[0], {}))
 
 

@@ -26,12 +26,12 @@ with atheris.instrument_imports(include=["normdsl"]):
     from normdsl.lsp.document import Document
     from normdsl.lsp.meanings import hover_text
     from normdsl.runner.compiler import scenario_problems
-    from normdsl.runner.config.annotations import KINDS, config_class
     from normdsl.semantics.english import english
     from normdsl.semantics.latex import latex
+    from normdsl.stages import KINDS
 
-    for kind in KINDS:
-        config_class(kind)
+    for kind in KINDS.values():
+        kind.config_class()
 
 ROOT = Path(__file__).resolve().parents[2]
 CAPS = ["-max_total_time=45", "-timeout=10", "-rss_limit_mb=1500", "-max_len=2000"]
@@ -74,7 +74,12 @@ def compiled(text, scenario=False):
     if leaves_the_folder(text):
         return
     norms = parse(text, scenario=scenario)
-    list(map(str, [*(finding.diagnostic for finding in plain_findings(norms)), *scenario_problems(norms)]))
+    list(
+        map(
+            str,
+            [*(finding.diagnostic for finding in plain_findings(norms)), *scenario_problems(norms, KINDS)],
+        )
+    )
     for norm in norms.norms[:3]:
         assert english(norm, norms.vocabulary) and latex(norm, norms.vocabulary)
 

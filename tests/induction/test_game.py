@@ -9,7 +9,7 @@ from normdsl.induction.game import build_game
 from normdsl.induction.planning import subsets
 from normdsl.induction.stage import run
 from normdsl.induction.tables import tabulate
-from normdsl.runner.stage import StageContext
+from normdsl.runner.stage_kind import StageContext
 
 VERDICTS = ["satisfied", "violated", "repaired", "excused", "undecided"]
 

@@ -6,7 +6,7 @@ import pytest
 import normdsl
 from normdsl.diagnostics import InputError
 from normdsl.induction.stage import run
-from normdsl.runner.stage import StageContext
+from normdsl.runner.stage_kind import StageContext
 from support.command import normdsl_command
 
 BUNDLED = sorted(

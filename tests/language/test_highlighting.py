@@ -69,7 +69,7 @@ both = pytest.mark.parametrize("coloured", [by_pygments, by_textmate])
 def test_the_keywords_are_those_of_the_grammar(coloured):
     language = {word for word in SPELLINGS if word.isalpha()} | {*FUNCTIONS, *CONSTANTS}
     candidates = set(
-        re.findall(r"[A-Za-z]+", (ROOT / "normdsl/syntax/highlight.py").read_text() + str(RULES))
+        re.findall(r"[A-Za-z]+", (ROOT / "normdsl/language/syntax/highlight.py").read_text() + str(RULES))
     )
     assert {word for word in language | candidates if coloured(f"{word} (")} == language
 

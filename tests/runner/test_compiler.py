@@ -10,6 +10,7 @@ from normdsl.runner.bundled import bundled_scenarios
 from normdsl.runner.compiler import compile_scenario, scenario_problems
 from normdsl.runner.config.base import Mixture
 from normdsl.runner.expect import compare
+from normdsl.stages import KINDS
 from support.scenarios import CHECK, SAMPLED, write_scenario
 
 MISTAKES = [
@@ -44,7 +45,7 @@ MISTAKES = [
 
 @pytest.mark.parametrize(("body", "underlined", "message", "advice"), MISTAKES)
 def test_a_mistake_is_shown_at_its_place(tmp_path, body, underlined, message, advice):
-    (problem,) = scenario_problems(load(write_scenario(tmp_path, body)))
+    (problem,) = scenario_problems(load(write_scenario(tmp_path, body)), KINDS)
     assert problem.place.text == underlined
     assert message in problem.message
     assert advice in (problem.help or "")
@@ -55,17 +56,17 @@ def test_one_pass_finds_every_mistake_in_order(tmp_path):
     check { log = "orders.csv"  norms = [nothing]  open = 3 }
     field { diffusion = 1/0  cells = "many" }
     expect avg(check.steps) = 1"""
-    problems = scenario_problems(load(write_scenario(tmp_path, body)))
+    problems = scenario_problems(load(write_scenario(tmp_path, body)), KINDS)
     assert [problem.place.text for problem in problems] == ["sede", "nothing", "3", "1/0", '"many"', "avg"]
 
 
 def test_too_many_runs_are_refused(tmp_path):
-    (problem,) = scenario_problems(load(write_scenario(tmp_path, f"repeat = 60000 {SAMPLED}")))
+    (problem,) = scenario_problems(load(write_scenario(tmp_path, f"repeat = 60000 {SAMPLED}")), KINDS)
     assert "120,000 runs" in problem.message
 
 
 def first_config(path, *overrides, results=None):
-    scenario = compile_scenario(load(path), overrides)
+    scenario = compile_scenario(load(path), KINDS, overrides)
     return scenario.config(scenario.stages[-1], scenario.plan()[0], results or {})
 
 
@@ -106,16 +107,16 @@ def test_set_reaches_inside_maps_and_mixtures(tmp_path):
 
 def test_sweeps_multiply_and_a_set_key_is_no_longer_swept(tmp_path):
     norms = load(write_scenario(tmp_path, f"{SAMPLED}\nsweep check.open in [false, true]"))
-    assert [cell.label for cell in compile_scenario(norms).cells][1:3] == [
+    assert [cell.label for cell in compile_scenario(norms, KINDS).cells][1:3] == [
         "as_of = 6, open = true",
         "as_of = 9, open = false",
     ]
-    cells = compile_scenario(norms, ["check.as_of=7"]).cells
+    cells = compile_scenario(norms, KINDS, ["check.as_of=7"]).cells
     assert [cell.parameters for cell in cells] == [{"check.open": False}, {"check.open": True}]
 
 
 def test_samples_differ_between_repeats_and_are_paired_across_cells(tmp_path):
-    scenario = compile_scenario(load(write_scenario(tmp_path, f"repeat = 8\n{SAMPLED}")))
+    scenario = compile_scenario(load(write_scenario(tmp_path, f"repeat = 8\n{SAMPLED}")), KINDS)
     drawn = [scenario.config(scenario.stages[0], run, {}).norms for run in scenario.plan()]
     assert drawn[:8] == drawn[8:]
     assert len(set(drawn)) > 3
@@ -158,7 +159,7 @@ def test_earlier_results_enter_arithmetic_and_formulas(tmp_path):
     ],
 )
 def test_expect(tmp_path, expect, holds):
-    (compiled,) = compile_scenario(load(write_scenario(tmp_path, f"{CHECK}\nexpect {expect}"))).expects
+    (compiled,) = compile_scenario(load(write_scenario(tmp_path, f"{CHECK}\nexpect {expect}")), KINDS).expects
     repeats = [
         {"check.steps": 1, "check.agents": 1},
         {"check.steps": 6, "check.agents": None},
@@ -169,7 +170,7 @@ def test_expect(tmp_path, expect, holds):
 
 @pytest.mark.parametrize("name", bundled_scenarios())
 def test_bundled_scenarios_compile(name):
-    assert scenario_problems(load(bundled_scenarios()[name])) == []
+    assert scenario_problems(load(bundled_scenarios()[name]), KINDS) == []
 
 
 def test_the_page_of_keys_is_current():

@@ -12,7 +12,7 @@ from normdsl.diagnostics import Diagnostic, InputError
 from normdsl.runner.config.base import Invalid, Mixture
 from normdsl.runner.records import decode, encode
 from normdsl.runner.result import ExpectResult
-from normdsl.runner.stage import StageResult
+from normdsl.runner.stage_kind import StageResult
 from support.command import normdsl_command
 from support.scenarios import CHECK, LOG, NORMS, SAMPLED, tables_in, write_scenario
 

@@ -1,7 +1,7 @@
 import pytest
 
 from normdsl.language.loader import parse
-from normdsl.runner.stage import StageContext
+from normdsl.runner.stage_kind import StageContext
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.stage import run
 

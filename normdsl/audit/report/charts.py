@@ -50,7 +50,15 @@ class _Axes:
         steps = 5 if self.floor == 0.5 else 4
         rates = [(self.y(rate), f"{rate:.0%}") for rate in np.linspace(self.floor, 1, steps + 1).tolist()]
         frame = {"width": WIDTH, "height": BOTTOM + (38 if axis else 24), "left": LEFT, "right": RIGHT}
-        return fill("rates.svg", **frame, bottom=BOTTOM, rates=rates, label=label, axis=axis, **parts)
+        return fill(
+            "audit/report/templates/rates.svg",
+            **frame,
+            bottom=BOTTOM,
+            rates=rates,
+            label=label,
+            axis=axis,
+            **parts,
+        )
 
 
 def _floor(rates: Iterable[float]) -> float:

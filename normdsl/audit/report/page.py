@@ -105,7 +105,9 @@ def overview(
     if targets := summary["target"].count():
         headline["Targets met"] = f"{summary['target_met'].sum()} of {targets}"
     yield Stats(headline)
-    yield Fragment("compliance.html", {"rows": rows, "verdicts": _VERDICTS, "targets": targets})
+    yield Fragment(
+        "audit/report/templates/compliance.html", {"rows": rows, "verdicts": _VERDICTS, "targets": targets}
+    )
     if len(summary) > (MOST_SECTIONS if prefix else MOST_ROWS):
         listing = f"Of {len(summary):,} norms, the {len(rows):,} with the most violations are listed above"
         yield Text(
@@ -126,7 +128,7 @@ def _section(row: dict[str, Any], tables: Mapping[str, pl.DataFrame]) -> Fragmen
     samples = [(steps["agent"][0], steps.to_dicts()) for steps in tables["samples"].partition_by("agent")]
     values = {"row": row, "verdicts": _VERDICTS, "summary": _in_words(row), "trend": drawn}
     return Fragment(
-        "norm.html",
+        "audit/report/templates/norm.html",
         values | {"breakdowns": breakdowns, "samples": samples},
         {f"{row['name']}.{name}": drawing for name, drawing in drawings.items() if drawing},
     )

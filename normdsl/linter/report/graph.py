@@ -103,7 +103,10 @@ def _drawing(graph: nx.DiGraph, keys: list[Key], titles: dict[str, str], clashin
         "box_height": _BOX,
         "captions": captions,
     }
-    return Fragment("implications.svg", {**values, "boxes": list(boxes.values()), "arrows": arrows})
+    return Fragment(
+        "linter/report/templates/implications.svg",
+        {**values, "boxes": list(boxes.values()), "arrows": arrows},
+    )
 
 
 def _label(key: Key) -> str:

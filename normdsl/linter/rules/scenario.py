@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from normdsl.diagnostics import Span
 from normdsl.induction.config import InductionConfig
+from normdsl.induction.kind import InductionKind
 from normdsl.language import build, core
 from normdsl.language.model import Clock, Norm, NormSet, fold
 from normdsl.linter.finding import Finding, named
@@ -16,6 +17,7 @@ from normdsl.runner.config.base import ConfigContext
 from normdsl.runner.config.settings import items_of
 from normdsl.runner.config.validate import validate
 from normdsl.runner.config.values import ValueReader
+from normdsl.runner.stage_kind import StageKinds
 from normdsl.solver.history import Domain
 from normdsl.solver.prover import Prover
 from normdsl.solver.session import Session
@@ -28,11 +30,11 @@ _GAP = build.all_of(
 )
 
 
-def find(norms: NormSet, session: Session) -> Iterator[Finding]:
+def find(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Finding]:
     prover = Prover(Domain(norms.vocabulary, Clock.WHOLE), session)
     games: dict[tuple[Span, frozenset[str]], list[Sequence[Norm]]] = {}
     enforced: dict[tuple[str, ...], Sequence[Norm]] = {}
-    for place, config in _games(norms):
+    for place, config in _games(norms, kinds):
         cast = frozenset(
             fold(role) for heads in (config.agents, config.experts) for role in heads if heads[role]
         )
@@ -49,10 +51,10 @@ def find(norms: NormSet, session: Session) -> Iterator[Finding]:
         yield from conflict.find(study)
 
 
-def _games(norms: NormSet) -> Iterator[tuple[Span, InductionConfig]]:
+def _games(norms: NormSet, kinds: StageKinds) -> Iterator[tuple[Span, InductionConfig]]:
     """Each run's game, and where it lists its candidates. One that waits for an earlier stage is left out."""
-    scenario = compile_scenario(norms)
-    for stage in (stage for stage in scenario.stages if stage.kind == "induction"):
+    scenario = compile_scenario(norms, kinds)
+    for stage in (stage for stage in scenario.stages if isinstance(stage.kind, InductionKind)):
         for run in scenario.plan()[:_MOST_RUNS]:
             settings = scenario.cells[run.cell].settings(stage)
             if config := validate(

@@ -25,8 +25,8 @@ from normdsl.diagnostics import counted, error
 from normdsl.language.core import Type
 from normdsl.logs.cells import Coded
 from normdsl.logs.histories import Indices
+from normdsl.logs.opening import POLARS_FAILURES, File, reading
 from normdsl.logs.readers.headers import Headers, find_header, header_notes, later_header_notes
-from normdsl.logs.readers.opening import POLARS_FAILURES, File, reading
 from normdsl.logs.readers.quotes import RowForm
 from normdsl.logs.readers.sheets import SAMPLE_ROWS, Cells, Sheet, Store, TableFormat, Want, at_rows, narrowed
 from normdsl.logs.readers.survey import survey

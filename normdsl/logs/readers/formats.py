@@ -11,9 +11,9 @@ from typing import Any
 import polars as pl
 
 from normdsl.diagnostics import error
+from normdsl.logs.opening import File
 from normdsl.logs.readers.delimited import DelimitedSheet
 from normdsl.logs.readers.frames import PandasSheet, ParquetSheet, QuerySheet
-from normdsl.logs.readers.opening import File
 from normdsl.logs.readers.sheets import FrameSheet, Sheet, TableFormat
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

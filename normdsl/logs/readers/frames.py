@@ -12,7 +12,7 @@ import polars as pl
 
 from normdsl.logs import typed
 from normdsl.logs.histories import Indices
-from normdsl.logs.readers.opening import POLARS_FAILURES, File, reading
+from normdsl.logs.opening import POLARS_FAILURES, File, reading
 from normdsl.logs.readers.sheets import SAMPLE_ROWS, Sheet, TableFormat, at_rows
 
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"

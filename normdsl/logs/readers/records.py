@@ -16,8 +16,8 @@ from pydantic_core import from_json
 
 from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
 from normdsl.logs import typed
+from normdsl.logs.opening import File
 from normdsl.logs.readers.headers import loose
-from normdsl.logs.readers.opening import File
 from normdsl.logs.readers.sheets import SAMPLE_ROWS, RowsSheet, Sheet, TableFormat
 
 _Record = dict[str, Any]

@@ -16,8 +16,8 @@ from normdsl.language.core import Type
 from normdsl.logs import stamps, typed
 from normdsl.logs.cells import EXACT_BELOW, Coded, Mask, categorical
 from normdsl.logs.histories import Indices
+from normdsl.logs.opening import reading
 from normdsl.logs.readers.headers import GAPS, Headers, later_header_notes, loose
-from normdsl.logs.readers.opening import reading
 from normdsl.logs.stamps import Stamps
 
 SAMPLE_ROWS = 200

@@ -17,6 +17,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from normdsl.diagnostics import Diagnostic, error, listed, suggest
 from normdsl.logs import typed
+from normdsl.logs.opening import File, first_line
 from normdsl.logs.readers.headers import (
     Headers,
     cell_text,
@@ -25,7 +26,6 @@ from normdsl.logs.readers.headers import (
     later_header_notes,
     loose,
 )
-from normdsl.logs.readers.opening import File, first_line
 from normdsl.logs.readers.sheets import SAMPLE_ROWS, RowsSheet, Sheet, TableFormat
 from normdsl.logs.readers.workbook_xml import Cell, WorkbookXml
 

@@ -13,7 +13,7 @@ from lxml import etree
 from normdsl.diagnostics import Diagnostic, counted, error
 from normdsl.logs.cells import Coded, categorical, look_up
 from normdsl.logs.histories import Indices
-from normdsl.logs.readers.opening import POLARS_FAILURES, File
+from normdsl.logs.opening import POLARS_FAILURES, File
 from normdsl.logs.readers.sheets import Sheet, TableFormat
 
 TRACE_NAME = "case:concept:name"

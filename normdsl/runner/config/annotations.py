@@ -1,28 +1,12 @@
-"""The kinds of stage, and what their configs' annotations say of each key."""
+"""What a config's annotations say of each key."""
 
 from __future__ import annotations
 
-import importlib
 import types
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
-
-from normdsl.runner.config.base import StageConfig
-
-KINDS = ("check", "induction", "sharing", "field", "cohort", "learn")
-FOLDERS = {"check": "audit", "learn": "learning"}
-
-
-def config_class(kind: str) -> type[StageConfig]:
-    module = importlib.import_module(f"normdsl.{FOLDERS.get(kind, kind)}.config")
-    (found,) = {
-        item
-        for item in vars(module).values()
-        if isinstance(item, type) and issubclass(item, StageConfig) and item.__module__ == module.__name__
-    }
-    return found
 
 
 def alternatives(annotation: Any) -> Iterator[Any]:

@@ -1,8 +1,5 @@
 """What every stage's configuration is made of.
 
-A stage of kind K is three modules, imported only when a scenario uses it: `normdsl.configs.K` with one
-`StageConfig` subclass, `normdsl.runs.stages.K` with `run`, and `normdsl.report.stages.K` with `report`.
-
 A setting reaches pydantic as a plain value: names and strings as `str`, `true` and `false` as `bool`,
 durations as `timedelta`, lists as lists, maps and inner blocks as dicts (a list of dicts where the field is a
 tuple or list; a block's name is its key `name`), and `mixture(...)` as a `Mixture`. Arithmetic is done first,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
@@ -15,7 +14,6 @@ from normdsl.diagnostics import Diagnostic, counted
 from normdsl.language.model import Norm
 from normdsl.report.blocks import Block, Callout, Code, Folded, Fragment, Table, Text
 from normdsl.report.html import Page, note_blocks, shown
-from normdsl.runner.config.annotations import FOLDERS
 from normdsl.runner.expect import STATISTICS
 from normdsl.runner.folder import REPORT, Manifest, RunFolder
 from normdsl.runner.result import RunResult
@@ -36,13 +34,13 @@ def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
     ]
     page = Page(scenario.title, " · ".join(subtitle))
     page.add("", outcome_blocks(result))
-    for stage in result.stages.values():
-        module = importlib.import_module(f"normdsl.{FOLDERS.get(stage.kind, stage.kind)}.report.section")
-        heading = stage.kind.capitalize() + ("" if stage.name == stage.kind else f": {stage.name}")
-        notes = note_blocks(stage.notes)
-        with _figure_style(stage.kind):
-            page.add(heading, [*notes, *module.report(stage), *_details(stage)], f"{stage.name}.")
-    if scenario.norms.known and any(stage.kind == "induction" for stage in scenario.stages):
+    kinds = {stage.name: stage.kind for stage in scenario.stages}
+    for name, runs in result.stages.items():
+        kind = kinds[name]
+        heading = kind.name.capitalize() + ("" if name == kind.name else f": {name}")
+        with _figure_style() if kind.uses_matplotlib else nullcontext():
+            page.add(heading, [*note_blocks(runs.notes), *kind.report(runs), *_details(runs)], f"{name}.")
+    if scenario.norms.known and any(kind.lists_norms for kind in kinds.values()):
         page.add("The norms", _norms(list(scenario.norms.known.values())))
     page.add("How this was made", _provenance(manifest))
     files = {f"figures/{name}": content for name, content in page.figures.items()}
@@ -53,9 +51,7 @@ def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
             draft.write_bytes(content)
 
 
-def _figure_style(kind: str) -> AbstractContextManager[None]:
-    if kind == "check":  # It draws in SVG, and importing matplotlib would take longer than most checks.
-        return nullcontext()
+def _figure_style() -> AbstractContextManager[None]:
     from normdsl.report.style import styled
 
     return styled()
@@ -84,7 +80,8 @@ def outcome_blocks(result: RunResult) -> Iterator[Block]:
         yield Table(failed if len(result.scenario.cells) > 1 else failed.drop("cell"), most=20)
     if result.expectations:
         yield Fragment(
-            "expect.html", {"outcomes": result.expectations, "swept": len(result.scenario.cells) > 1}
+            "runner/report/templates/expect.html",
+            {"outcomes": result.expectations, "swept": len(result.scenario.cells) > 1},
         )
 
 

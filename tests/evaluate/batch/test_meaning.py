@@ -146,7 +146,7 @@ def test_a_log_gives_the_same_in_parts(monkeypatch):
     whole = checked(rule, rows)
     expected = whole.verdicts, whole.by("agent"), whole.over_time()
     monkeypatch.setattr(audit, "STEPS_AT_ONCE", 100)
-    monkeypatch.setattr(audit.held, "STEPS_AT_ONCE", 20)
+    monkeypatch.setattr(audit.let_binding, "STEPS_AT_ONCE", 20)
     parts = checked(rule, rows)
     assert parts.summary.equals(whole.summary)
     assert all(

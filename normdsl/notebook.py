@@ -12,6 +12,7 @@ from markupsafe import Markup
 from normdsl.diagnostics import counted, listed
 from normdsl.report.blocks import Block, Callout, Code, Fragment, Heading, Table, Text
 from normdsl.report.html import Page, fill, note_blocks
+from normdsl.semantics.latex import latex
 
 if TYPE_CHECKING:
     from normdsl.audit.examples import ExamplesResult
@@ -36,6 +37,10 @@ def as_html(result: object) -> str:
     # The reports' rules are nested in one class, so that they leave the rest of the notebook alone.
     style = re.sub(r"(:root|\bbody) \{", "& {", fill("page.css"))
     return str(fill("notebook.html", style=Markup(style), body=page.sections[0][1]))
+
+
+def as_latex(norm: Norm) -> str | None:
+    return f"$${latex(norm, norm.vocabulary)}$$" if norm.vocabulary else None
 
 
 def _left_out(total: int, most: int, noun: str) -> Iterator[Block]:
@@ -73,7 +78,10 @@ def _timeline(explanation: Explanation) -> Iterator[Block]:
     from normdsl.audit.stage import timeline_rows
 
     yield Heading(f"{explanation.norm.per or 'Agent'} {explanation.agent}")
-    yield Fragment("timeline.html", {"steps": list(islice(timeline_rows(explanation), MOST_STEPS))})
+    yield Fragment(
+        "audit/report/templates/timeline.html",
+        {"steps": list(islice(timeline_rows(explanation), MOST_STEPS))},
+    )
 
 
 def _examples(result: ExamplesResult) -> Iterator[Block]:

@@ -1,0 +1,189 @@
+"""The public calls that belong to a feature. Each imports its feature when it is called, and no other."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from normdsl.diagnostics import Diagnostic, InputError
+from normdsl.language.loader import load
+from normdsl.language.model import NormSet
+from normdsl.learning.settings import LearnOptions
+
+if TYPE_CHECKING:
+    from normdsl.audit.examples import ExamplesResult
+    from normdsl.audit.explain import Explanation
+    from normdsl.audit.in_memory import Options
+    from normdsl.audit.result import CheckResult
+    from normdsl.learning.result import LearnResult
+    from normdsl.linter.finding import LintResult
+    from normdsl.logs.log import Log
+    from normdsl.runner.result import RunResult
+
+Norms = NormSet | str | PathLike[str]
+"""Norms that are loaded already, the path of a file, or a bundled name such as `std.vertigo`."""
+
+LINT_TIMEOUT = 300.0
+
+
+def check(
+    norms: Norms,
+    log: Log | Any,
+    *,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    **options: Unpack[Options],
+) -> CheckResult:
+    """Judge every step of a log by every norm.
+
+    With `open`, histories may go on after the log ends. Only occasions from `since` and before `before` are
+    reported, though the whole log is in view. `start` is where the extract begins: what came earlier is unknown.
+    `by` names the columns for `CheckResult.by`. A folder that is split by agent is checked on `jobs` cores, or
+    on the Dask `cluster` at an address. The norms and the log may also be whatever `load` and `read_log` take.
+    """
+    from normdsl.audit.check import check
+    from normdsl.logs.log import Log, read_log
+
+    norms = _loaded(norms)
+    return check(norms, log if isinstance(log, Log) else read_log(log, norms=norms), jobs, cluster, **options)
+
+
+def explain(norms: Norms, log: Log | Any, norm: str, agent: str, **options: Unpack[Options]) -> Explanation:
+    """One agent's steps, and the reason for each of a norm's verdicts. The keywords are those of `check`."""
+    norms = _loaded(norms)
+    return check(norms.with_norms([norms[norm]]), log, **options).explain(norm, agent)
+
+
+def test(*norms: Norms) -> ExamplesResult:
+    """Run the `example` blocks of files, bundled names or loaded norms. Each is read on its own."""
+    from normdsl.audit.examples import run_examples
+
+    scopes: list[NormSet] = []
+    problems: list[Diagnostic] = []
+    for one in norms:
+        try:
+            scopes.append(_loaded(one))
+        except InputError as problem:
+            problems += problem.diagnostics
+    if problems:
+        raise InputError(*dict.fromkeys(problems))
+    return run_examples(scopes)
+
+
+# Keeps pytest from collecting this in a module that imports it.
+test.__test__ = False  # type: ignore[attr-defined]
+
+
+def lint(*norms: Norms, timeout: float = LINT_TIMEOUT, allow: Collection[str] = ()) -> LintResult:
+    """Find which norms clash, add nothing or can never matter. Each argument is studied on its own.
+
+    The solver has `timeout` seconds in all, and a tenth of that for one question. `allow` silences codes.
+    """
+    from normdsl.linter.lint import lint
+    from normdsl.stages import KINDS
+
+    return lint(map(_loaded, norms), KINDS, timeout, allow)
+
+
+def lint_diff(
+    old: Norms, new: Norms, *, timeout: float = LINT_TIMEOUT, allow: Collection[str] = ()
+) -> LintResult:
+    """What the new norms forbid that the old ones allowed, and the reverse, with an example of each."""
+    from normdsl.linter.lint import lint_diff
+
+    return lint_diff(_loaded(old), _loaded(new), timeout, allow)
+
+
+def learn(
+    log: Any,
+    *,
+    space: Norms | None = None,
+    against: Norms | None = None,
+    ignore: str | Sequence[str] = (),
+    periods: int = LearnOptions.periods,
+    split: str | int | date | Sequence[str | int | date] = (),
+    min_compliance: float = LearnOptions.min_compliance,
+    min_lift: float = LearnOptions.min_lift,
+    most: int = LearnOptions.most,
+    held_out: float = LearnOptions.held_out,
+    seed: int = LearnOptions.seed,
+    progress: bool = False,
+) -> LearnResult:
+    """Find the norms that a log follows. The log is what `read_log` gives, or a path or a frame.
+
+    The keywords are the flags of `normdsl learn`. The result's `text` is a `.norm` file, its `norms` are ready
+    for `check`, and its `summary` has a row of figures for each.
+    """
+    from normdsl.learning import pipeline
+    from normdsl.logs.log import Log
+    from normdsl.report.progress import progress_bar
+
+    settings = LearnOptions(min_compliance, min_lift, most, held_out, periods, seed)
+    with progress_bar(progress, "learning") as advance:
+        return pipeline.learn(
+            log if isinstance(log, Log) else Log(log, {}),
+            settings,
+            space=None if space is None else _loaded(space),
+            against=None if against is None else _loaded(against),
+            split=[split] if isinstance(split, str | int | date) else split,
+            ignore=[ignore] if isinstance(ignore, str) else ignore,
+            progress=advance,
+        )
+
+
+def run(
+    scenario: str | Path,
+    out: str | Path | None = None,
+    *,
+    set: Mapping[str, Any] | Sequence[str] = (),
+    seed: int | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    force: bool = False,
+    progress: bool = False,
+) -> RunResult:
+    """Run a scenario file, or a bundled scenario by name, going on from the runs that `out` already holds.
+
+    The keywords are the flags of `normdsl run`. `set` is `{"induction.steps": 500}`, where a string is read
+    as on the command line, or a list of `KEY=VALUE`. A failed run or `expect` shows in the result's `status`.
+    """
+    from normdsl.runner.bundled import find_scenario
+    from normdsl.runner.compiler import compile_scenario
+    from normdsl.stages import KINDS
+
+    if isinstance(set, Mapping):
+        set = [f"{key}={_written(value)}" for key, value in set.items()]
+    overrides = [*([set] if isinstance(set, str) else set), *([] if seed is None else [f"seed={seed}"])]
+    path = find_scenario(scenario)
+    compiled = compile_scenario(load(path), KINDS, overrides)
+
+    # A mistake in the scenario is reported without waiting for these.
+    from normdsl.report.progress import progress_bar
+    from normdsl.runner.report.page import write_scenario_report
+    from normdsl.runner.study import run_study
+
+    with progress_bar(progress) as advance:
+        return run_study(
+            compiled,
+            None if out is None else Path(out).expanduser(),
+            path.stem,
+            write_scenario_report,
+            force=force,
+            jobs=jobs,
+            cluster=cluster,
+            progress=advance,
+        )
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, str | Path):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, default=lambda item: getattr(item, "tolist", item.__str__)())
+
+
+def _loaded(norms: Norms) -> NormSet:
+    return norms if isinstance(norms, NormSet) else load(fspath(norms))

@@ -1,1 +1,0 @@
-"""The public calls that span several layers, a module for each."""

@@ -1,0 +1,43 @@
+"""Linting sets of norms, or the change from one set to another."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+
+from normdsl.diagnostics import error
+from normdsl.language.model import NormSet
+from normdsl.linter.analysis import analyse, is_scenario
+from normdsl.linter.diff import differences
+from normdsl.linter.finding import RULES, LintResult, sift
+from normdsl.linter.rules.unknown_code import advice_for
+from normdsl.runner.stage_kind import StageKinds
+from normdsl.solver.session import Session
+
+
+def lint(scopes: Iterable[NormSet], kinds: StageKinds, timeout: float, allow: Collection[str]) -> LintResult:
+    session, allowed = _session(timeout), _codes(allow)
+    loaded = list(scopes)
+    findings = [finding for one in loaded for finding in analyse(one, kinds, session)]
+    studied = tuple(norm for one in loaded for norm in one)
+    kept, silenced = sift(findings, allowed)
+    return LintResult(studied, kept, silenced, sum(map(is_scenario, loaded)))
+
+
+def lint_diff(old: NormSet, new: NormSet, timeout: float, allow: Collection[str]) -> LintResult:
+    session, allowed = _session(timeout), _codes(allow)
+    kept, silenced = sift(differences(old, new, session), allowed)
+    return LintResult(new.norms, kept, silenced)
+
+
+def _session(timeout: float) -> Session:
+    if not timeout > 0:
+        raise error(f"the time-out must be above 0 seconds, not {timeout:g}")
+    return Session(timeout)
+
+
+def _codes(allow: Collection[str]) -> Sequence[str]:
+    codes = [allow] if isinstance(allow, str) else list(allow)
+    for code in codes:
+        if code not in RULES:
+            raise error(f"there is no finding `{code}` to allow", help=advice_for(code))
+    return codes
