@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from datetime import date
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from normdsl.audit.options import CheckKeywords
 from normdsl.diagnostics import Diagnostic, InputError
 from normdsl.language.loader import load
 from normdsl.language.model import NormSet
+from normdsl.learning.options import LearnKeywords
 from normdsl.learning.settings import LearnOptions
+from normdsl.options import documented
 
 if TYPE_CHECKING:
     from normdsl.audit.examples import ExamplesResult
     from normdsl.audit.explain import Explanation
-    from normdsl.audit.in_memory import Options
     from normdsl.audit.result import CheckResult
     from normdsl.learning.result import LearnResult
     from normdsl.linter.finding import LintResult
@@ -30,20 +31,20 @@ Norms = NormSet | str | PathLike[str]
 LINT_TIMEOUT = 300.0
 
 
+@documented(CheckKeywords)
 def check(
     norms: Norms,
     log: Log | Any,
     *,
     jobs: int | None = None,
     cluster: str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[CheckKeywords],
 ) -> CheckResult:
     """Judge every step of a log by every norm.
 
-    With `open`, histories may go on after the log ends. Only occasions from `since` and before `before` are
-    reported, though the whole log is in view. `start` is where the extract begins: what came earlier is unknown.
-    `by` names the columns for `CheckResult.by`. A folder that is split by agent is checked on `jobs` cores, or
-    on the Dask `cluster` at an address. The norms and the log may also be whatever `load` and `read_log` take.
+    The norms and the log may also be whatever `load` and `read_log` take. A folder that is split by agent is
+    checked on `jobs` cores, or on the Dask `cluster` at an address. The result has a `summary` with a row for each
+    norm, and every one of the `verdicts`. Its method `by` takes the columns that the option `by` names.
     """
     from normdsl.audit.check import check
     from normdsl.logs.log import Log, read_log
@@ -52,7 +53,9 @@ def check(
     return check(norms, log if isinstance(log, Log) else read_log(log, norms=norms), jobs, cluster, **options)
 
 
-def explain(norms: Norms, log: Log | Any, norm: str, agent: str, **options: Unpack[Options]) -> Explanation:
+def explain(
+    norms: Norms, log: Log | Any, norm: str, agent: str, **options: Unpack[CheckKeywords]
+) -> Explanation:
     """One agent's steps, and the reason for each of a norm's verdicts. The keywords are those of `check`."""
     norms = _loaded(norms)
     return check(norms.with_norms([norms[norm]]), log, **options).explain(norm, agent)
@@ -98,39 +101,32 @@ def lint_diff(
     return lint_diff(_loaded(old), _loaded(new), timeout, allow)
 
 
+@documented(LearnKeywords)
 def learn(
     log: Any,
     *,
     space: Norms | None = None,
     against: Norms | None = None,
-    ignore: str | Sequence[str] = (),
-    periods: int = LearnOptions.periods,
-    split: str | int | date | Sequence[str | int | date] = (),
-    min_compliance: float = LearnOptions.min_compliance,
-    min_lift: float = LearnOptions.min_lift,
-    most: int = LearnOptions.most,
-    held_out: float = LearnOptions.held_out,
-    seed: int = LearnOptions.seed,
     progress: bool = False,
+    **options: Unpack[LearnKeywords],
 ) -> LearnResult:
     """Find the norms that a log follows. The log is what `read_log` gives, or a path or a frame.
 
-    The keywords are the flags of `normdsl learn`. The result's `text` is a `.norm` file, its `norms` are ready
-    for `check`, and its `summary` has a row of figures for each.
+    `space` holds the candidates, which by default are made from the log's vocabulary. `against` holds written
+    norms to set beside what is found. The result's `text` is a `.norm` file, its `norms` are ready for `check`,
+    and its `summary` has a row of figures for each.
     """
     from normdsl.learning import pipeline
     from normdsl.logs.log import Log
     from normdsl.report.progress import progress_bar
 
-    settings = LearnOptions(min_compliance, min_lift, most, held_out, periods, seed)
+    settings = LearnOptions.of(options)
     with progress_bar(progress, "learning") as advance:
         return pipeline.learn(
             log if isinstance(log, Log) else Log(log, {}),
             settings,
             space=None if space is None else _loaded(space),
             against=None if against is None else _loaded(against),
-            split=[split] if isinstance(split, str | int | date) else split,
-            ignore=[ignore] if isinstance(ignore, str) else ignore,
             progress=advance,
         )
 

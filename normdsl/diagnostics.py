@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 Severity = Literal["error", "warning", "note"]
 
@@ -64,6 +65,59 @@ class Span:
         return [f" {number} | {line}", f" {' ' * len(number)} | {' ' * indent}{carets}"]
 
 
+def flag_for(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """An option that some advice names, perhaps with a value. A shell needs a `quoted` value in quotes."""
+
+    option: str
+    value: str | None = None
+    quoted: bool = False
+
+    @property
+    def as_flag(self) -> str:
+        if self.value is None:
+            return f"`{flag_for(self.option)}`"
+        value = f"'{self.value}'" if self.quoted else self.value
+        return f"`{flag_for(self.option)} {value}`"
+
+    @property
+    def as_key(self) -> str:
+        if self.value is None:
+            return f"`{self.option}`"
+        return f"`{self.option} = {json.dumps(self.value, ensure_ascii=False)}`"
+
+
+class Advice(str):
+    """Help that names options: `Advice("name its zone with ", Mention("timezone"))`.
+
+    As a text it spells them as flags, for commands and for Python. It keeps its parts, so that a scenario can spell
+    them as keys. Join it to more words by making another `Advice`, since `+` or an f-string gives a plain text.
+    """
+
+    parts: tuple[str | Mention, ...]
+
+    def __new__(cls, *parts: str | Mention) -> Self:
+        advice = super().__new__(
+            cls, "".join(part if isinstance(part, str) else part.as_flag for part in parts)
+        )
+        advice.parts = parts
+        return advice
+
+    @property
+    def with_keys(self) -> str:
+        return "".join(map(_with_keys, self.parts))
+
+
+def _with_keys(part: str | Mention) -> str:
+    if isinstance(part, Mention):
+        return part.as_key
+    return part.with_keys if isinstance(part, Advice) else part
+
+
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
     """One line that says what is wrong, with its place, and advice kept apart as help.
@@ -87,6 +141,10 @@ class Diagnostic:
     code: str | None = None
     detail: str | None = field(default=None, kw_only=True)
     column: str | None = field(default=None, kw_only=True)
+
+    def with_keys(self) -> Diagnostic:
+        """The same for a stage of a scenario, where the options that the help names are keys."""
+        return replace(self, help=self.help.with_keys) if isinstance(self.help, Advice) else self
 
     def __str__(self) -> str:
         label = f"{self.severity}[{self.code}]" if self.code else self.severity

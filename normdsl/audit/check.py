@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Unpack
 
 from normdsl.audit import in_memory
-from normdsl.audit.in_memory import Options
+from normdsl.audit.options import CheckKeywords
 from normdsl.audit.partitions import check_partitions
 from normdsl.audit.result import CheckResult
 from normdsl.diagnostics import error
@@ -14,7 +14,11 @@ from normdsl.logs.log import Log
 
 
 def check(
-    norms: NormSet, log: Log, jobs: int | None = None, cluster: str | None = None, **options: Unpack[Options]
+    norms: NormSet,
+    log: Log,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    **options: Unpack[CheckKeywords],
 ) -> CheckResult:
     if files := log.partitions(norms):
         return check_partitions(norms, log, files, options, jobs, cluster)

@@ -6,12 +6,15 @@ from typing import ClassVar, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
+from normdsl.audit.options import CheckKeywords
 from normdsl.language.model import Norm, NormSet
-from normdsl.runner.config.base import InputPath, Invalid, Norms, norms_in_scope
-from normdsl.runner.config.log_keys import LogKeys, Names
+from normdsl.logs.options import LogKeywords
+from normdsl.runner.config.base import InputPath, Invalid, Norms, StageConfig, norms_in_scope
+from normdsl.runner.config.option_keys import with_keys
 
 
-class CheckConfig(LogKeys):
+@with_keys(CheckKeywords, LogKeywords)
+class CheckConfig(StageConfig):
     """Judges a log, as `normdsl check` does. The keys from `agent` on override a `log` block."""
 
     METRICS: ClassVar[dict[str, str]] = {
@@ -45,22 +48,12 @@ class CheckConfig(LogKeys):
     """The log: a file, a folder of tables, or an earlier stage's, such as `induction.history`."""
     norms: Norms | None = None
     """The norms to check. By default those that the scenario's file defines, or if none, those it imports."""
-    by: Names = ()
-    """Columns to break compliance down by, besides the role. `agent` compares the agents."""
     samples: int = Field(3, ge=0, le=100)
     """Violating agents to show for each norm. With 0, no agent's steps are saved or shown."""
     identify: bool = False
     """Name the agents of those samples, and give their real times."""
     verdicts: bool = False
     """Save every verdict as a table."""
-    open: bool = False
-    """Histories may go on, so unbounded windows and `last` are unsettled."""
-    since: str | int | None = None
-    """Count only the verdicts from this time on. Earlier steps still serve as history."""
-    before: str | int | None = None
-    """Count only the verdicts before this time."""
-    start: str | int | None = None
-    """When the extract begins. A window that reaches before it is unsettled."""
 
     @model_validator(mode="after")
     def _has_norms(self, info: ValidationInfo) -> Self:

@@ -13,7 +13,7 @@ import polars as pl
 
 from normdsl.audit.compliance import Compliance
 from normdsl.audit.parts import Part
-from normdsl.diagnostics import Diagnostic, counted, listed
+from normdsl.diagnostics import Advice, Diagnostic, Mention, counted, listed
 from normdsl.evaluate.batch import bits
 from normdsl.language import core
 from normdsl.language.model import Norm, NormSet, Verdict, Vocabulary, fold, matcher
@@ -228,7 +228,7 @@ def ungrouped(column: str, groups: pl.DataFrame) -> Iterator[Diagnostic]:
         message = f"`{column}` is missing at most of the steps judged by {listed(names, 4)}"
         advice = f'if a value holds until the next, declare `state NAME: text from "{column}" carried`'
         if column == "role":
-            advice = "name the column of roles with `--role`"
+            advice = Advice("name the column of roles with ", Mention("role"))
         yield Diagnostic(message, None, advice, "warning", "missing-group")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from normdsl.audit.compliance import Compliance
-from normdsl.diagnostics import Diagnostic, Severity, counted, listed
+from normdsl.diagnostics import Advice, Diagnostic, Mention, Severity, counted, listed
 from normdsl.language import core
 from normdsl.logs.doubts import Cause
 
@@ -16,11 +16,18 @@ _MOST_ALIKE = 20
 _WORDS = {
     Cause.EXTRACT: (
         "what came before the extract's start would decide {verdicts}",
-        "count only later occasions with `--since`, or leave these out of the range with `incomplete = skip`",
+        Advice(
+            "count only later occasions with ",
+            Mention("since"),
+            ", or leave these out of the range with `incomplete = skip`",
+        ),
     ),
     Cause.TIES: (
         "the order of tied rows, which have the same time, decides {verdicts}",
-        "if the file's order is the true one, set `ties = file`; to make such rows one step, pass `--step time`",
+        Advice(
+            "if the file's order is the true one, set `ties = file`; to make such rows one step, pass ",
+            Mention("step", "time"),
+        ),
     ),
     Cause.DATES: (
         "the time of day, which some dates lack, decides {verdicts}",

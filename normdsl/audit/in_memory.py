@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date
 from functools import partial
-from typing import TypedDict, Unpack
+from typing import Unpack
 
+from normdsl.audit.options import CheckKeywords
 from normdsl.audit.parts import Audit, Audits
 from normdsl.audit.result import CheckResult
 from normdsl.diagnostics import InputError, error, listed
@@ -15,34 +15,18 @@ from normdsl.language.model import NormSet
 from normdsl.logs.doubts import Reading
 from normdsl.logs.histories import Histories
 from normdsl.logs.log import Log
+from normdsl.options import check_keywords
 
 
-class Options(TypedDict, total=False):
-    """With `open`, histories may go on after the log ends.
-
-    Only occasions from `since` and before `before` are reported, though the whole log is in view. `start` is
-    where the extract begins: what came earlier is unknown. `by` names the columns for `CheckResult.by`.
-    """
-
-    open: bool
-    since: str | int | date | None
-    before: str | int | date | None
-    start: str | int | date | None
-    by: str | Sequence[str]
-
-
-def check(norms: NormSet, log: Log, **options: Unpack[Options]) -> CheckResult:
+def check(norms: NormSet, log: Log, **options: Unpack[CheckKeywords]) -> CheckResult:
     """Judge every step of a log that fits in memory."""
     audits = prepare(norms, log, options)
     return CheckResult(norms, lambda work: [work(audits)])
 
 
-def prepare(norms: NormSet, log: Log, options: Options) -> Audits:
+def prepare(norms: NormSet, log: Log, options: CheckKeywords) -> Audits:
     """The log grouped in each way that the norms ask for."""
-    if unknown := options.keys() - Options.__optional_keys__:
-        raise TypeError(
-            f"`check` has no option {listed(sorted(unknown))}; `read_log` takes the columns and formats"
-        )
+    check_keywords("check", CheckKeywords, options, "`read_log` takes the columns and formats")
     if not norms.norms:
         advice = f"choose among the imported ones with `--space`: {listed(norms.spaces or norms.known)}"
         if norms.sources[-1].name.endswith(".scenario"):

@@ -8,10 +8,11 @@ from typing import TypeVar
 
 import polars as pl
 
-from normdsl.audit.in_memory import Options, prepare
+from normdsl.audit.in_memory import prepare
+from normdsl.audit.options import CheckKeywords
 from normdsl.audit.parts import Audits, spans_agents
 from normdsl.audit.result import CheckResult
-from normdsl.diagnostics import Diagnostic, InputError, counted, error, listed
+from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, counted, error, listed
 from normdsl.language.core import FALSE
 from normdsl.language.model import Clock, Norm, NormSet
 from normdsl.logs import ids, strays
@@ -23,7 +24,7 @@ T = TypeVar("T")
 
 
 def check_partitions(
-    norms: NormSet, log: Log, files: list[Log], options: Options, jobs: int | None, cluster: str | None
+    norms: NormSet, log: Log, files: list[Log], options: CheckKeywords, jobs: int | None, cluster: str | None
 ) -> CheckResult:
     """Judge each of a log's files by itself, once it is known that no agent is in two of them."""
     folder = _Folder(norms, log, files, options, jobs, cluster)
@@ -69,7 +70,7 @@ class _Folder:
         norms: NormSet,
         log: Log,
         files: list[Log],
-        options: Options,
+        options: CheckKeywords,
         jobs: int | None,
         cluster: str | None,
     ) -> None:
@@ -95,7 +96,8 @@ class _Folder:
             advice = "if they are CSV, let them end in `.csv`"
             self.notes.append(Diagnostic(message, log.name, advice, "warning", detail=listed(others, 4)))
         settings = log.settings(norms)
-        _check_agreement(outlines, ids_accepted=settings.text("ids") == "exact")
+        _check_agreement(outlines)
+        _check_apart(outlines, ids_accepted=settings.text("ids") == "exact")
         self.files = [file for file, _ in outlines]
         census, (clock, _) = strays.joined(outline.census for _, outline in outlines), outlines[0][1].clock
         keeps_strays = settings.text("stray") == "keep"
@@ -130,21 +132,29 @@ class _Folder:
                 place += 1
 
 
-def _check_agreement(outlines: list[tuple[Log, _Outline]], ids_accepted: bool) -> None:
+def _check_agreement(outlines: list[tuple[Log, _Outline]]) -> None:
+    """All files must have been read in the same way."""
     first, example = outlines[0]
     for file, outline in outlines:
         if outline.clock != example.clock:
             raise error(f"this file's times are of another kind than those of {first.name}", file.name)
         if outline.zoned != example.zoned:
-            advice = "name the zone of those that have none, with `--timezone`"
+            advice = Advice("name the zone of those that have none, with ", Mention("timezone"))
             raise error(f"only one of {first.name} and {file.name} has times with offsets", help=advice)
     lifecycles = {outline.lifecycle: file.name for file, outline in outlines if outline.lifecycle}
     if len(lifecycles) > 1:
         rows = " and ".join(f"the `{value}` rows of {name}" for value, name in lifecycles.items())
         raise error(
-            f"the steps would be {rows}", help="choose with `--lifecycle complete` or `--lifecycle all`"
+            f"the steps would be {rows}",
+            help=Advice(
+                "choose with ", Mention("lifecycle", "complete"), " or ", Mention("lifecycle", "all")
+            ),
         )
-    for per in example.agents:
+
+
+def _check_apart(outlines: list[tuple[Log, _Outline]], ids_accepted: bool) -> None:
+    """Each history must lie in one file."""
+    for per in outlines[0][1].agents:
         tables = (
             pl.DataFrame({"id": outline.agents[per], "file": place})
             for place, (_, outline) in enumerate(outlines)
@@ -157,10 +167,14 @@ def _check_agreement(outlines: list[tuple[Log, _Outline]], ids_accepted: bool) -
         if len(shared):
             shared = shared.filter(id=shared["id"][0])
             if shared["id"][0] in everyone["id"].filter(ids.pooled(everyone["id"])):
-                advice = "if it stands for nobody, `--pooled drop` leaves its rows out"
+                advice = Advice(
+                    "if it stands for nobody, ", Mention("pooled", "drop"), " leaves its rows out"
+                )
         elif not ids_accepted and (twins := ids.case_twins(everyone["id"])):
             shared = everyone.filter(pl.col("id").is_in(twins))
-            advice += f". The two ids differ in letter case; if they are two agents, {ids.ACCEPT}"
+            advice = Advice(
+                advice, ". The two ids differ in letter case; if they are two agents, ", ids.ACCEPT
+            )
         if len(shared):
             one, other = (outlines[place][0].name for place in shared["file"][:2])
             raise error(f"`{shared['id'][0]}` has rows in both {one} and {other}", help=advice)

@@ -10,8 +10,11 @@ import polars as pl
 from normdsl.audit.check import check
 from normdsl.audit.config import CheckConfig
 from normdsl.audit.explain import Explanation
+from normdsl.audit.options import CheckKeywords
 from normdsl.audit.result import CheckResult
 from normdsl.logs.log import read_log
+from normdsl.logs.options import LogKeywords
+from normdsl.runner.config.option_keys import keywords_of
 from normdsl.runner.stage_kind import StageContext, StageResult
 
 MOST_SAMPLED_NORMS = 50
@@ -25,17 +28,9 @@ _SAMPLES = {
 
 def run(config: CheckConfig, context: StageContext) -> StageResult:
     norms = context.norms.with_norms(config.metric_norms(context.norms))
-    log = read_log(config.log, norms=norms, **config.log_options())
-    result = check(
-        norms,
-        log,
-        open=config.open,
-        since=config.since,
-        before=config.before,
-        start=config.start,
-        by=config.by,
-        jobs=context.jobs,
-    )
+    log = read_log(config.log, norms=norms, **keywords_of(config, LogKeywords))
+    options = keywords_of(config, CheckKeywords)
+    result = check(norms, log, jobs=context.jobs, **options)
     metrics: dict[str, Any] = {"agents": result.agents, "steps": result.steps}
     # A misspelt name must not let an `expect` pass.
     metrics["violations"] = None if result.misspelt else result.summary["violated"].sum()
@@ -43,7 +38,7 @@ def run(config: CheckConfig, context: StageContext) -> StageResult:
     for row in result.summary.iter_rows(named=True):
         trusted = row["name"] not in result.misspelt
         metrics |= {f"{column}.{row['name']}": row[column] if trusted else None for column in columns}
-    tables = check_tables(result, config.samples, config.by, config.identify)
+    tables = check_tables(result, config.samples, options["by"], config.identify)
     if config.verdicts:
         tables["verdicts"] = result.verdicts
     return StageResult(

@@ -6,20 +6,18 @@ from typing import Annotated
 
 import typer
 
+from normdsl.audit.options import CheckKeywords
 from normdsl.cli import options
-from normdsl.cli.log_options import LogOptions, with_log_options
+from normdsl.cli.flags import with_flags
 from normdsl.diagnostics import error
+from normdsl.logs.options import LogKeywords
 
 
-@with_log_options
+@with_flags
 def check(
     source: options.NormsArgument,
     log: options.LogArgument,
     space: options.SpaceOption = None,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Break the results down by a column, `role` or `agent`."),
-    ] = None,
     verdicts: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every verdict to a .csv or .parquet file.")
     ] = None,
@@ -35,10 +33,6 @@ def check(
         typer.Option("--identify", help="Name agents and give real times in the report's sample timelines."),
     ] = False,
     output: options.FormatOption = options.Format.TEXT,
-    open: options.OpenOption = False,
-    since: options.SinceOption = None,
-    before: options.BeforeOption = None,
-    start: options.StartOption = None,
     jobs: Annotated[
         int | None,
         typer.Option(
@@ -49,7 +43,8 @@ def check(
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler for those files.")
     ] = None,
     *,
-    log_options: LogOptions,
+    check_options: CheckKeywords,
+    log_options: LogKeywords,
 ) -> None:
     """Judge a log: who broke which norm, and how often."""
     import normdsl
@@ -67,25 +62,16 @@ def check(
     check_targets()
     norms = options.load_norms(source, space)
     rows = normdsl.read_log(log, norms=norms, **log_options)
-    result = normdsl.check(
-        norms,
-        rows,
-        open=open,
-        since=since,
-        before=before,
-        start=start,
-        by=by or (),
-        jobs=jobs,
-        cluster=cluster,
-    )
-    groups = {column: result.by(column) for column in by or ()}
+    result = normdsl.check(norms, rows, jobs=jobs, cluster=cluster, **check_options)
+    by = check_options.get("by", ())
+    groups = {column: result.by(column) for column in by}
     check_targets()
     if verdicts:
         export.write_tables(result.verdicts_by_file(), verdicts)
     if report:
         from normdsl.audit.report.page import write_report
 
-        write_report(result, report, log_name=Path(log).name, by=by or (), samples=samples, identify=identify)
+        write_report(result, report, log_name=Path(log).name, by=by, samples=samples, identify=identify)
     if output is options.Format.JSON:
         print(json.dumps(terminal_check.as_json(result, groups), indent=2))
     else:

@@ -5,23 +5,24 @@ from typing import Annotated
 
 import typer
 
+from normdsl.audit.options import HorizonKeywords
 from normdsl.cli import options
-from normdsl.cli.log_options import LogOptions, with_log_options
+from normdsl.cli.flags import with_flags
+from normdsl.logs.options import LogKeywords
 
 _ABOUT_COUNTS = ("never-applied", "missing-values", "before-extract", "tied-rows", "unclosed-duty")
 
 
-@with_log_options
+@with_flags
 def explain(
     source: options.NormsArgument,
     log: options.LogArgument,
     norm: Annotated[str, typer.Argument(metavar="NORM", help="The norm's name.")],
     who: Annotated[str, typer.Argument(metavar="AGENT", help="The agent's id, exactly as in the log.")],
     output: options.FormatOption = options.Format.TEXT,
-    open: options.OpenOption = False,
-    start: options.StartOption = None,
     *,
-    log_options: LogOptions,
+    horizon: HorizonKeywords,
+    log_options: LogKeywords,
 ) -> None:
     """Show one agent's timeline, and why each of a norm's verdicts came out as it did."""
     import normdsl
@@ -32,7 +33,7 @@ def explain(
     norms = normdsl.load(source)
     norms = norms.with_norms([norms[norm]])
     rows = normdsl.read_log(log, norms=norms, **log_options)
-    result = normdsl.check(norms, rows, open=open, start=start)
+    result = normdsl.check(norms, rows, **horizon)
     explanation = result.explain(norm, who)
     if output is options.Format.JSON:
         heading = {"norm": norm, "english": english(norms[norm], norms.vocabulary), "agent": who}

@@ -21,7 +21,6 @@ from normdsl.diagnostics import listed
 from normdsl.language.model import Norm
 from normdsl.runner.config.annotations import alternatives, is_list, is_model
 from normdsl.runner.config.base import Formula, Mixture
-from normdsl.runner.config.log_keys import LogKeys
 from normdsl.runner.scenario import ScenarioKeys
 from normdsl.stages import KINDS
 
@@ -81,8 +80,7 @@ def _key_rows(model: type[BaseModel], prefix: str, seen: dict[type[BaseModel], s
     ]
     if shared:
         yield _row(f"`{prefix}*`", "", "", f"As for the stage: {listed(shared, most=len(shared))}.")
-    last = LogKeys.model_fields if issubclass(model, LogKeys) else {}
-    for name, info in sorted(model.model_fields.items(), key=lambda item: item[0] in last):
+    for name, info in model.model_fields.items():
         if name in shared:
             continue
         key, inner = prefix + (info.alias or name), list(_models(info.annotation))

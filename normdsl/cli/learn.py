@@ -8,15 +8,17 @@ from typing import Annotated, Any
 import typer
 
 from normdsl.cli import options
-from normdsl.cli.log_options import LogOptions, with_log_options
+from normdsl.cli.flags import with_flags
 from normdsl.diagnostics import error
+from normdsl.learning.options import LearnKeywords
+from normdsl.logs.options import LogKeywords
 
 
 def _search(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="The search")
 
 
-@with_log_options
+@with_flags
 def learn(
     log: options.LogArgument,
     out: Annotated[
@@ -29,13 +31,6 @@ def learn(
     against: Annotated[
         str | None, typer.Option(metavar="WRITTEN.norm", help="Show where practice parts from these norms.")
     ] = None,
-    periods: Annotated[
-        int, typer.Option(metavar="N", help="Say when each norm appeared or faded, over N equal periods.")
-    ] = 1,
-    split: Annotated[
-        list[str] | None,
-        typer.Option(metavar="TIME", help="The same, with a cut at this time. May be repeated."),
-    ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a report that opens offline.")
     ] = None,
@@ -46,18 +41,9 @@ def learn(
     space: Annotated[
         list[str] | None, _search("NAME", "Of `--candidates`, take only this space. May be repeated.")
     ] = None,
-    ignore: Annotated[
-        list[str] | None, _search("COLUMN", "A column that no norm should mention. May be repeated.")
-    ] = None,
-    min_compliance: Annotated[float, _search("SHARE", "The least compliance of a norm.")] = 0.6,
-    min_lift: Annotated[
-        float, _search("SHARE", "The least that a norm must add, all else being equal.")
-    ] = 0.15,
-    most: Annotated[int, _search("N", "The most norms to keep.")] = 30,
-    held_out: Annotated[float, _search("SHARE", "The share of agents that the search does not see.")] = 0.2,
-    seed: Annotated[int, _search("N", "Chooses the agents that are held out.")] = 0,
     *,
-    log_options: LogOptions,
+    search: LearnKeywords,
+    log_options: LogKeywords,
 ) -> None:
     """Find the norms that a log follows."""
     import normdsl
@@ -77,15 +63,8 @@ def learn(
         Log(log, log_options),
         space=options.load_norms(candidates, space) if candidates else None,
         against=against,
-        ignore=ignore or (),
-        periods=periods,
-        split=split or (),
-        min_compliance=min_compliance,
-        min_lift=min_lift,
-        most=most,
-        held_out=held_out,
-        seed=seed,
         progress=sys.stderr.isatty(),
+        **search,
     )
     check_targets()
     if out and result.norms:

@@ -14,8 +14,6 @@ class Format(enum.StrEnum):
     JSON = "json"
 
 
-_TIMES = "What the log covers"
-
 NormsArgument = Annotated[
     str,
     typer.Argument(
@@ -32,39 +30,6 @@ FormatOption = Annotated[Format, typer.Option("--format", help="json prints one 
 SpaceOption = Annotated[
     list[str] | None,
     typer.Option("--space", metavar="NAME", help="Work on this space or norm alone. May be repeated."),
-]
-OpenOption = Annotated[
-    bool,
-    typer.Option(
-        "--open",
-        help="Histories may go on, so `last` and endless windows stay undecided.",
-        rich_help_panel=_TIMES,
-    ),
-]
-SinceOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="TIME",
-        help="Report occasions from this time on, with the whole log in view.",
-        rich_help_panel=_TIMES,
-    ),
-]
-BeforeOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="TIME",
-        help="Report occasions before this time, with the whole log in view.",
-        rich_help_panel=_TIMES,
-    ),
-]
-StartOption = Annotated[
-    str | None,
-    typer.Option(
-        "--extract-start",
-        metavar="TIME",
-        help="The log was cut at this time: what came earlier is unknown.",
-        rich_help_panel=_TIMES,
-    ),
 ]
 
 

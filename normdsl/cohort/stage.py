@@ -15,7 +15,6 @@ from normdsl.cohort.reader import header_names, load
 from normdsl.cohort.synthetic import synthetic_cohort
 from normdsl.diagnostics import listed, suggest
 from normdsl.logs.tables import Table, read_table
-from normdsl.runner.advice import keys_for_flags
 from normdsl.runner.config.base import Invalid, Mixture
 from normdsl.runner.stage_kind import StageContext, StageResult
 
@@ -23,8 +22,7 @@ _NARROWEST = 1e-6  # a constant control has no spread, and a `Mixture` must have
 
 
 def run(config: CohortConfig, context: StageContext) -> StageResult:
-    with keys_for_flags():
-        loaded = load(_table(config, context.seed), config)
+    loaded = load(_table(config, context.seed), config)
     controls = list(loaded.cohort.controls)
     control = None if config.control is None else _matching(config.control, controls)
     result = analyse(loaded.cohort, config, context.seed)

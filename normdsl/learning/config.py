@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from pydantic import Field
-
 from normdsl.language.model import Norm, NormSet
-from normdsl.runner.config.base import InputPath, Norms
-from normdsl.runner.config.log_keys import LogKeys, Names
+from normdsl.learning.options import LearnKeywords
+from normdsl.logs.options import LogKeywords
+from normdsl.runner.config.base import InputPath, Norms, StageConfig
+from normdsl.runner.config.option_keys import with_keys
 
 
-class LearnConfig(LogKeys):
+# The seed is the run's.
+@with_keys(LearnKeywords, LogKeywords, without=["seed"])
+class LearnConfig(StageConfig):
     """Finds the norms that a log follows, as `normdsl learn` does. The keys from `agent` on override a `log` block."""
 
     METRICS: ClassVar[dict[str, str]] = {
@@ -38,20 +40,6 @@ class LearnConfig(LogKeys):
     """The candidates. By default they are made from the log's own vocabulary."""
     against: Norms | None = None
     """Written norms to set beside what is found."""
-    ignore: Names = ()
-    """Columns that no norm should mention."""
-    periods: int = Field(1, ge=1, le=24)
-    """Also search so many periods of equal length, and say when each norm appeared or faded."""
-    split: tuple[str | int, ...] = ()
-    """The times at which to cut the log into periods, in place of `periods`."""
-    min_compliance: float = Field(0.6, ge=0.5, le=1)
-    """The least share of its occasions on which a norm is kept."""
-    min_lift: float = Field(0.15, ge=0, le=1)
-    """The least that a norm must add to its compliance, all else being equal."""
-    most: int = Field(30, ge=1, le=1000)
-    """The most norms to keep."""
-    held_out: float = Field(0.2, ge=0, le=0.5)
-    """The share of agents that the search does not see."""
 
     def metric_norms(self, scope: NormSet) -> tuple[Norm, ...]:
         return scope.with_norms([*(self.space or ()), *(self.against or ())]).norms

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, Source, counted, listed
+from normdsl.diagnostics import Advice, Diagnostic, Mention, Source, counted, listed
 from normdsl.evaluate.batch.bits import Bits
 from normdsl.language.loader import parse
 from normdsl.language.model import Norm, NormSet
@@ -65,7 +65,9 @@ class Draft:
         self.habits = self._pruned(entries[len(findings) :])
         if (spare := len(self.norms) - settings.most) > 0:
             message = f"left out {counted(spare, 'more norm')} with less evidence"
-            self.notes.append(Diagnostic(message, help="`--most` sets how many are kept", severity="note"))
+            self.notes.append(
+                Diagnostic(message, help=Advice(Mention("most"), " sets how many are kept"), severity="note")
+            )
         self.norms, self.habits = self.norms[: settings.most], self.habits[: settings.most]
         # People follow norms that can clash. The file says so, and allows it among its own norms.
         kept = {norm.name: self._rules[norm.name] for norm in self.norms}

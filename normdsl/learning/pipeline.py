@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import date
 
 import polars as pl
 
 from normdsl.audit.in_memory import check
-from normdsl.diagnostics import Diagnostic, counted, error, listed
+from normdsl.diagnostics import Advice, Diagnostic, Mention, counted, error, listed
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
@@ -20,9 +19,10 @@ from normdsl.learning.atoms import is_shared
 from normdsl.learning.canonical import canonical
 from normdsl.learning.dates import by_date
 from normdsl.learning.draft import Draft
+from normdsl.learning.options import MOST_PERIODS
 from normdsl.learning.reading import read
 from normdsl.learning.result import LearnResult
-from normdsl.learning.settings import FEWEST_OCCASIONS, MOST_PERIODS, LearnOptions
+from normdsl.learning.settings import FEWEST_OCCASIONS, LearnOptions
 from normdsl.learning.steps import Steps
 from normdsl.learning.study import Found, from_space, from_vocabulary
 from normdsl.logs.doubts import Cause
@@ -42,8 +42,6 @@ def learn(
     space: NormSet | None = None,
     against: NormSet | None = None,
     guide: NormSet | None = None,
-    split: Sequence[str | int | date] = (),
-    ignore: Sequence[str] = (),
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> LearnResult:
     """The `log` block of the `guide`, which is `against` by default, says how to read the log."""
@@ -53,11 +51,11 @@ def learn(
                 "this file defines no norms", norms.sources[-1].name, "list imported ones in a `space`"
             )
     space, skipped = _plain(space)
-    reading = read(log, space, against if guide is None else guide, ignore)
+    reading = read(log, space, against if guide is None else guide, settings.ignore)
     histories, notes = reading.histories, [*reading.notes, *skipped]
     vocabulary = reading.scope.vocabulary
     steps = Steps.of(histories, vocabulary)
-    cuts = _cuts(log, histories, settings, split)
+    cuts = _cuts(log, histories, settings)
     actions, too_small = _actions(steps, log.name, notes, learnt=space is None)
     keep_ties = log.settings(reading.scope).settles(Cause.TIES)
     searched = Steps.of(canonical(histories, vocabulary, actions, keep_ties), vocabulary)
@@ -74,9 +72,9 @@ def learn(
         notes.append(Diagnostic(message, severity="note"))
     if found.unordered:
         message = f"some of {listed(found.unordered)} often share a time, so no order was learnt there"
-        advice = "`--step time` makes such rows one step" + ", and `--ties file` trusts their order" * (
-            not keep_ties
-        )
+        advice = Advice(Mention("step", "time"), " makes such rows one step")
+        if not keep_ties:
+            advice = Advice(advice, ", and ", Mention("ties", "file"), " trusts their order")
         notes.append(Diagnostic(message, help=advice, severity="note"))
 
     held_out, periods = (
@@ -90,9 +88,18 @@ def learn(
     summary, habit_table, by_period = draft.tables(steps.of_agents(held_out), periods, written)
     text, norms = draft.finish(summary, habit_table, log.name)
     return LearnResult(
-        *(text, norms, summary, habit_table, by_period, written),
-        *(len(histories.agents), len(histories), len(held_out), found.counted, too_small),
-        tuple(dict.fromkeys([*notes, *draft.notes])),
+        text=text,
+        norms=norms,
+        summary=summary,
+        habits=habit_table,
+        periods=by_period,
+        written=written,
+        agents=len(histories.agents),
+        steps=len(histories),
+        held_out_agents=len(held_out),
+        candidates=found.counted,
+        too_small=too_small,
+        notes=tuple(dict.fromkeys([*notes, *draft.notes])),
     )
 
 
@@ -108,15 +115,19 @@ def _plain(space: NormSet | None) -> tuple[NormSet | None, list[Diagnostic]]:
     return space.with_norms(norm for norm in space if not (norm.per or norm.every)), [note]
 
 
-def _cuts(
-    log: Log, histories: Histories, settings: LearnOptions, split: Sequence[str | int | date]
-) -> list[int]:
+def _cuts(log: Log, histories: Histories, settings: LearnOptions) -> list[int]:
+    """The times at which the log is cut into periods."""
+    split = settings.split
     if split and settings.periods > 1:
         raise error("give `periods` or `split`, not both")
     if not split and settings.periods == 1:
         return []
     if not histories.timed:
-        raise error("periods need times, and the log has none", log.name, "name their column with `--time`")
+        raise error(
+            "periods need times, and the log has none",
+            log.name,
+            Advice("name their column with ", Mention("time")),
+        )
     if len(split) >= MOST_PERIODS:
         raise error(f"a log can be split into at most {MOST_PERIODS} periods")
     first, last = figures.stretch(histories)
@@ -134,7 +145,7 @@ def _actions(
     size = len(steps.histories)
     sizes = {action: bits.count(steps.true(core.Action(action))) for action in steps.histories.actions}
     if not sizes and learnt:
-        raise error("found no actions in the log", name, "name their column with `--action`")
+        raise error("found no actions in the log", name, Advice("name their column with ", Mention("action")))
     common = sorted(
         (one for one in sizes if sizes[one] >= FEWEST_OCCASIONS), key=lambda one: (-sizes[one], one)
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from normdsl.diagnostics import Diagnostic, Source, Span, error, listed, suggest
+from normdsl.diagnostics import Advice, Diagnostic, Mention, Source, Span, error, listed, suggest
 from normdsl.language import build, core
 from normdsl.language.core import Type
 from normdsl.language.loader import parse
@@ -55,7 +55,9 @@ def read(log: Log, space: NormSet | None, guide: NormSet | None, ignore: Sequenc
     scope = replace(scope, log_blocks=parse(text, "the log block").log_blocks)
     states, notes = _states(scope, space, ignore), list[Diagnostic]()
     if guesses := [line.removesuffix(_GUESS).strip() for line in text.splitlines() if line.endswith(_GUESS)]:
-        advice = "name the right columns with `--agent`, `--time` or `--action`"
+        advice = Advice(
+            "name the right columns with ", Mention("agent"), ", ", Mention("time"), " or ", Mention("action")
+        )
         notes += [Diagnostic(f"guessed {listed(guesses)}", log.name, advice, "note")] * (given is None)
     everything = _reading(scope, states)
     histories = log.histories(

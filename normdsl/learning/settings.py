@@ -2,42 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from datetime import date
+from typing import TYPE_CHECKING, Any
 
-from normdsl.diagnostics import error
+from normdsl.learning.options import LearnKeywords
+from normdsl.options import check_keywords, declared
 
 if TYPE_CHECKING:
     from normdsl.evaluate.batch.bits import Flags, Floats
 
 # With fewer occasions than this, no rate says much.
 FEWEST_OCCASIONS = 20
-MOST_PERIODS = 24
 
 
 @dataclass(frozen=True)
 class LearnOptions:
-    """The flags of `normdsl learn`. docs/learn.md says what each does."""
+    """The value in effect of each of `LearnKeywords`."""
 
-    min_compliance: float = 0.6
-    min_lift: float = 0.15
-    most: int = 30
-    held_out: float = 0.2
-    periods: int = 1
-    seed: int = 0
+    ignore: Sequence[str]
+    periods: int
+    split: Sequence[str | int | date]
+    min_compliance: float
+    min_lift: float
+    most: int
+    held_out: float
+    seed: int
 
-    def __post_init__(self) -> None:
-        ranges = {
-            "min_compliance": (0.5, 1),
-            "min_lift": (0, 1),
-            "most": (1, 1000),
-            "held_out": (0, 0.5),
-            "periods": (1, MOST_PERIODS),
-            "seed": (0, 2**32),
-        }
-        for name, (low, high) in ranges.items():
-            if not low <= getattr(self, name) <= high:
-                raise error(f"`{name}` must be from {low} to {high:,}, not {getattr(self, name)}")
+    @staticmethod
+    def of(keywords: LearnKeywords) -> LearnOptions:
+        """These keywords, once checked, and the defaults of the others."""
+        check_keywords("learn", LearnKeywords, keywords)
+        values: dict[str, Any] = {}
+        for name, option in declared(LearnKeywords).items():
+            value = keywords.get(name, option.default)
+            values[name] = [value] if option.is_repeated and isinstance(value, str | int | date) else value
+        return LearnOptions(**values)
 
     @property
     def least_raw_lift(self) -> float:

@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
-
 from normdsl.learning.against import IN_DOUBT, NOT_FOLLOWED
 from normdsl.learning.config import LearnConfig
+from normdsl.learning.options import LearnKeywords
 from normdsl.learning.pipeline import learn
 from normdsl.learning.result import LearnResult
 from normdsl.learning.settings import LearnOptions
 from normdsl.logs.log import Log
+from normdsl.logs.options import LogKeywords
+from normdsl.runner.config.option_keys import keywords_of
 from normdsl.runner.stage_kind import StageContext, StageResult
 
 
 def run(config: LearnConfig, context: StageContext) -> StageResult:
     scope = context.norms
-    keys = {key.name: getattr(config, key.name) for key in fields(LearnOptions) if key.name != "seed"}
+    settings = LearnOptions.of(keywords_of(config, LearnKeywords) | {"seed": context.seed})
     result = learn(
-        Log(config.log, config.log_options()),
-        LearnOptions(**keys, seed=context.seed),
+        Log(config.log, keywords_of(config, LogKeywords)),
+        settings,
         space=None if config.space is None else scope.with_norms(config.space),
         against=None if config.against is None else scope.with_norms(config.against),
         guide=scope,
-        split=config.split,
-        ignore=config.ignore,
     )
     files = {"file.norm": result.text}
-    return StageResult(_metrics(config, result), result.tables, result.totals, result.notes, files)
+    return StageResult(_metrics(config, settings, result), result.tables, result.totals, result.notes, files)
 
 
-def _metrics(config: LearnConfig, result: LearnResult) -> dict[str, float | None]:
+def _metrics(config: LearnConfig, settings: LearnOptions, result: LearnResult) -> dict[str, float | None]:
     metrics: dict[str, int | None] = {
         "norms": len(result.summary),
         "habits": len(result.habits),
@@ -40,7 +39,7 @@ def _metrics(config: LearnConfig, result: LearnResult) -> dict[str, float | None
         statuses = result.written["status"].to_list()
         # While a norm is in doubt, a count of 0 would say that all are followed.
         metrics["not_followed"] = statuses.count(NOT_FOLLOWED) or (None if IN_DOUBT in statuses else 0)
-    if config.periods > 1 or config.split:
+    if settings.periods > 1 or settings.split:
         metrics["changed"] = result.summary["change"].count()
     for word, table in (("found", result.summary), ("habit", result.habits)):
         present = {name for names in table["written"].to_list() for name in names}

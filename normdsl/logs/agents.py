@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from normdsl.diagnostics import Diagnostic, InputError, counted, error
+from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, counted, error
 from normdsl.language.model import Clock
 from normdsl.logs import ids, layout
 from normdsl.logs.cells import Codes, Mask
@@ -50,7 +50,7 @@ class AgentColumn:
 
     def _refusal(self, rows: Mask, problem: str, advice: str) -> InputError:
         place, row = self._rows.part_of(int(rows.argmax()))
-        return self._columns[place].error(row, problem, f"{advice}; {ids.ACCEPT}")
+        return self._columns[place].error(row, problem, Advice(advice, "; ", ids.ACCEPT))
 
     def _check_spellings(self) -> None:
         coded = self.coded
@@ -65,7 +65,9 @@ class AgentColumn:
             if self._settings.text("ids") != "caseless":
                 rows = coded.spread(coded.values == twins[1], False)
                 problem = "differs from another id only in letter case"
-                raise self._refusal(rows, problem, "`--ids caseless` takes the two for one agent")
+                raise self._refusal(
+                    rows, problem, Advice(Mention("ids", "caseless"), " takes the two for one agent")
+                )
             self.coded = ids.respelt(coded, ids.caseless(coded.values))
 
     def _check_overlap(self) -> None:
@@ -93,15 +95,17 @@ class AgentColumn:
             )
             own, other = (self.coded.values.filter(side).min() for side in (has[place] > others, others))
             advice = f"this table has ids such as `{own!s}`, and those have such as `{other!s}`"
-            raise error(message, parts[place].table.name, f"{advice}; if that is right, {ids.ACCEPT}")
+            raise error(message, parts[place].table.name, Advice(advice, "; if that is right, ", ids.ACCEPT))
 
     def _place_blanks(self, blank: Mask) -> None:
         rows, nearest = self._rows, self._settings.nearest
         if self._settings.text("blank_agent") != "skip":
             place, row = rows.part_of(int(blank.argmax()))
-            advice = (
-                f"Leave out such rows ({blank.sum():,} in all) with `--blank-agent skip`, or give each to the nearest"
-                ' history that shares a column with it: `log { blank_agent = nearest("patient", 24h) }`'
+            advice = Advice(
+                f"Leave out such rows ({blank.sum():,} in all) with ",
+                Mention("blank_agent", "skip"),
+                ", or give each to the nearest history that shares a column with it:"
+                ' `log { blank_agent = nearest("patient", 24h) }`',
             )
             raise rows.parts[place].stray(self._columns[place], row, "agent", advice)
         left, outcome = blank, "left them out"

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from normdsl.diagnostics import Advice, Mention
 from normdsl.language.model import fold
 from normdsl.logs.histories import Labels
 from normdsl.logs.missing import NO_VALUE
@@ -181,14 +182,19 @@ def numbers(
     if decimal is None:
         decimal = "comma" if fits["comma"].sum() > fits["point"].sum() else "point"
         if fits["point"].all() and fits["comma"].all():
-            advice = "say which is the decimal mark, with `--decimal point` or `--decimal comma`"
+            advice = Advice(
+                "say which is the decimal mark, with ",
+                Mention("decimal", "point"),
+                " or ",
+                Mention("decimal", "comma"),
+            )
             unsure = text.str.contains("[.,]" if semicolons else ",").fill_null(False)
             cells.refuse(unsure, "may have a decimal mark or a thousands separator", advice)
     cells.refuse(~fits[decimal], f"is not a number with a decimal {decimal}", "use one mark in a column")
     digits = text.str.replace_all("[, ']" if decimal == "point" else "[. ']", "").str.replace(",", ".")
     values = digits.cast(pl.Float64).to_numpy()
-    advice = "if it is an id or a code, declare the state as `text`"
-    cells.refuse(_rounded(digits, values), "is too long a whole number to hold exactly", advice)
+    as_an_id = "if it is an id or a code, declare the state as `text`"
+    cells.refuse(_rounded(digits, values), "is too long a whole number to hold exactly", as_an_id)
     return cells.spread(values, np.nan)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
+from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, error, listed, suggest
 from normdsl.language.core import Type
 from normdsl.language.model import StateDecl, Vocabulary, fold
 from normdsl.logs import cells, ids, times
@@ -304,8 +304,9 @@ class Contents:
         first, second = columns[first_part], columns[part]
         assert first and second
         problem = f"differs from {first.shown(first_row)} in the same step ({first.locate(first_row)})"
-        advice = (
-            "the rows that make one step must agree, or leave the cell empty;"
-            " with `--duplicates keep`, a row that repeats an action is a step of its own"
+        advice = Advice(
+            "the rows that make one step must agree, or leave the cell empty; with ",
+            Mention("duplicates", "keep"),
+            ", a row that repeats an action is a step of its own",
         )
         return second.error(row, problem, advice)

@@ -9,10 +9,11 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 
+from normdsl.diagnostics import Advice, Mention
 from normdsl.logs.cells import EXACT_BELOW, Coded, Mask
 from normdsl.logs.missing import NO_TEXT, NO_VALUE
 
-ACCEPT = "`--ids exact` or `log { ids = exact }` accepts the ids as they are"
+ACCEPT = Advice(Mention("ids", "exact"), " or `log { ids = exact }` accepts the ids as they are")
 
 # A spreadsheet keeps this many digits of a number, and shows an exponent from this size on.
 _SPREADSHEET_DIGITS, _SPREADSHEET_EXPONENT = 15, 11

@@ -2,33 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from normdsl.diagnostics import InputError, error
+from normdsl.diagnostics import Advice, InputError, Mention, error
 from normdsl.language import core
 from normdsl.language.model import Clock, NormSet
 from normdsl.language.syntax import ast
 from normdsl.logs.doubts import Cause, Reading, Suspects
 from normdsl.logs.grouping import Grouping, Needs
 from normdsl.logs.histories import Histories
+from normdsl.logs.options import LogKeywords, OptionTexts, option_texts
 from normdsl.logs.parts import TablePart
 from normdsl.logs.readers.formats import SUFFIXES, suffix
 from normdsl.logs.rows import Rows
-from normdsl.logs.settings import KEYWORDS, Keywords, LogSettings, combine
+from normdsl.logs.settings import LogSettings, combine
 from normdsl.logs.sources import Sources
 from normdsl.logs.strays import Stretch
+from normdsl.options import documented
 
 
 class Log:
-    """A log as it was read. How its rows make histories depends on the norms, so `histories` takes them."""
+    """An event log, with the options that it is read by. `read_log` makes one.
 
-    def __init__(self, source: Any, keywords: Keywords, stretch: Stretch | None = None) -> None:
-        """A `stretch` is that of the whole log, of which this is one file."""
-        self._sources, self._keywords, self._stretch = Sources(source, stretch is not None), keywords, stretch
+    How rows make histories depends on the norms: their `log` block names columns and tables, their vocabulary says
+    which columns are states, and `per` groups the rows in another way. So `histories` takes the norms. A log reads
+    a column when it is first needed and keeps it, so a second check of the same log reads nothing again.
+    """
+
+    def __init__(self, source: Any, options: Mapping[str, object], stretch: Stretch | None = None) -> None:
+        """`options` are those of `LogKeywords`. A `stretch` is that of the whole log, of which this is one file."""
+        self._sources = Sources(source, one_of_many=stretch is not None)
+        self._keywords, self._stretch = option_texts(options), stretch
         self._rows: dict[tuple[ast.Block, ...], Rows] = {}
         self._groupings: dict[tuple[Rows, str | None], Grouping] = {}
         self._blocks: tuple[ast.Block, ...] = ()
@@ -41,8 +49,8 @@ class Log:
         return self._sources.name
 
     @property
-    def keywords(self) -> Keywords:
-        """The flags that the log is read with."""
+    def keywords(self) -> OptionTexts:
+        """The options that the log is read with."""
         return self._keywords
 
     @property
@@ -149,11 +157,16 @@ class Log:
 def _check_clocks(norms: NormSet, histories: Histories, name: str) -> None:
     for norm in norms:
         if norm.clock not in (None, histories.clock):
+            advice: str
             if not histories.timed:
-                has, advice = "no times", "name their column with `--time`"
+                has, advice = "no times", Advice("name their column with ", Mention("time"))
             elif histories.clock is Clock.WHOLE:
                 has = histories.clock
-                advice = "write whole numbers here, or read the log's as dates with `--date-format epoch-s` or the like"
+                advice = Advice(
+                    "write whole numbers here, or read the log's as dates with ",
+                    Mention("date_format", "epoch-s"),
+                    " or the like",
+                )
             else:
                 has, advice = histories.clock, "write durations, such as `30min` or `2d`"
             raise error(
@@ -161,45 +174,18 @@ def _check_clocks(norms: NormSet, histories: Histories, name: str) -> None:
             )
 
 
-def read_log(
-    source: Any,
-    *,
-    norms: NormSet | None = None,
-    agent: str | None = None,
-    time: str | None = None,
-    action: str | None = None,
-    role: str | None = None,
-    step: str | None = None,
-    date_format: str | None = None,
-    timezone: str | None = None,
-    as_of: str | int | date | None = None,
-    lifecycle: str | None = None,
-    lifecycle_column: str | None = None,
-    blank_agent: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    missing: str | Sequence[str] | None = None,
-    ids: str | None = None,
-    ties: str | None = None,
-    duplicates: str | None = None,
-    dates: str | None = None,
-    stray: str | None = None,
-    pooled: str | None = None,
-    incomplete: str | None = None,
-) -> Log:
-    """Read a file, a Polars or pandas frame, a folder of tables, or a dict of frames.
+@documented(LogKeywords)
+def read_log(source: Any, *, norms: NormSet | None = None, **options: Unpack[LogKeywords]) -> Log:
+    """Read an event log, for `check`, `explain` or `learn`.
 
-    The keywords are the command line's flags, and override the norms' `log` block. With `norms`, only the
-    columns that they need are read, and any fault shows at once.
+    `source` is the path of a file (CSV, TSV, Parquet, XES, a workbook or JSON) or of a folder of them, a Polars or
+    pandas frame, or a dict of frames by name. Columns of usual names, such as `agent`, `time` and `action`, are
+    found without being named. The options are the command line's flags, and override the norms' `log` block.
+
+    With `norms`, only the columns that they need are read, and any fault raises `InputError` at once. Without
+    them, a fault that a `log` block could mend is raised when the log is used.
     """
-    given = locals()
-    keywords: dict[str, str | tuple[str, ...]] = {
-        key: str(given[key]) for key in KEYWORDS if given[key] is not None
-    }
-    if missing is not None:
-        keywords["missing"] = (missing,) if isinstance(missing, str) else tuple(map(str, missing))
-    log = Log(source, keywords)
+    log = Log(source, options)
     if norms is None:
         log._prepare()
     elif not log.partitions(norms):

@@ -14,7 +14,7 @@ from typing import IO, cast
 
 import polars as pl
 
-from normdsl.diagnostics import error, suggest
+from normdsl.diagnostics import Advice, Mention, error, suggest
 
 # A panic is no `Exception`, so it has to be named.
 POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -26,7 +26,12 @@ def reading(name: Path | str, failure: str = "the file cannot be read") -> Itera
     try:
         yield
     except UnicodeError:
-        advice = "save it as UTF-8, or name its encoding, as in `--encoding cp1252` or `--encoding utf-16`"
+        advice = Advice(
+            "save it as UTF-8, or name its encoding, as in ",
+            Mention("encoding", "cp1252"),
+            " or ",
+            Mention("encoding", "utf-16"),
+        )
         raise error("the file is not text in the expected encoding", str(name), advice) from None
     except (OSError, EOFError, zlib.error, *POLARS_FAILURES) as problem:
         cause = getattr(problem, "strerror", None) or first_line(problem)

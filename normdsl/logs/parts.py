@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, InputError, Severity, counted, error, listed
+from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, Severity, counted, error, listed
 from normdsl.language.core import Type
 from normdsl.language.model import Clock, fold
 from normdsl.logs import cells, ids, stamps, times
@@ -110,7 +110,7 @@ class TablePart:
         return self.table.column(given.text, given.span)
 
     def no_column(self, key: str, problem: str) -> InputError:
-        advice = f'name it with `--{key} COLUMN`, or with `log {{ {key} = "COLUMN" }}`'
+        advice = Advice("name it with ", Mention(key, "COLUMN"), f', or with `log {{ {key} = "COLUMN" }}`')
         return error(f"{problem}; the columns are {listed(self.table.columns, 40)}", self.table.name, advice)
 
     def _uses(
@@ -164,7 +164,7 @@ class TablePart:
     def stray(self, column: Column, row: int, lacks: str, advice: str) -> InputError:
         """The error for a row that has no agent or no time."""
         holds = f"the row holds {self.table.shown_row(row)}; remove it if it is a total, units or a note"
-        return column.error(row, f"leaves its row with no {lacks}", f"{holds}. {advice}")
+        return column.error(row, f"leaves its row with no {lacks}", Advice(f"{holds}. ", advice))
 
     def _check_time(self) -> bool:
         if "time" in self.settings.values:
@@ -173,7 +173,13 @@ class TablePart:
         if column and not column.all_missing():
             return True
         if dates := date_columns(self.table):
-            advice = f"use `--time '{dates[0]}'`, or `--time none` to take the rows in file order"
+            advice = Advice(
+                "use ",
+                Mention("time", dates[0], quoted=True),
+                ", or ",
+                Mention("time", "none"),
+                " to take the rows in file order",
+            )
             raise error(
                 f"no time column has a usual name, but there are dates in {listed(dates)}",
                 self.table.name,
@@ -182,7 +188,8 @@ class TablePart:
         if len(self):
             problem = f"column `{column.name}` holds no times" if column else "found no time column"
             self._note(
-                f"{problem}, so each agent's rows are steps 1, 2, 3 in file order", "name one with `--time`"
+                f"{problem}, so each agent's rows are steps 1, 2, 3 in file order",
+                Advice("name one with ", Mention("time")),
             )
         return False
 
@@ -223,7 +230,7 @@ class TablePart:
                 raise error(
                     "`lifecycle` is set, but there is no lifecycle column",
                     self.table.name,
-                    "name it with `--lifecycle-column`",
+                    Advice("name it with ", Mention("lifecycle_column")),
                 )
             return
         labels = column.labels()
@@ -237,11 +244,13 @@ class TablePart:
         if value in folded:
             keep |= labels.codes == folded.index(value)
         elif not keep.any():
-            advice = f"give `--lifecycle` one of {listed(labels.names)}, or `all` to keep every row"
+            advice = Advice(
+                "give ", Mention("lifecycle"), f" one of {listed(labels.names)}, or `all` to keep every row"
+            )
             message = f"no row has `{value}` in column `{column.name}`"
             raise InputError(Diagnostic(message, self.table.name, advice, code="empty-log"))
         reason = f"taking only `{value}` rows of column `{column.name}` as steps"
-        self._keep(keep, reason, help="`--lifecycle all` keeps every row")
+        self._keep(keep, reason, help=Advice(Mention("lifecycle", "all"), " keeps every row"))
 
     @cached_property
     def time(self) -> Times | None:

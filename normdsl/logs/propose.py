@@ -11,15 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, error, listed
+from normdsl.diagnostics import Advice, Diagnostic, Mention, error, listed
 from normdsl.language.core import Type
 from normdsl.language.model import fold
 from normdsl.language.printer import RESERVED, show_name, show_text
 from normdsl.logs import cells, ids
 from normdsl.logs.columns import Column
+from normdsl.logs.options import OptionTexts
 from normdsl.logs.parts import USUAL_NAMES, TablePart, date_columns, sample_of
 from normdsl.logs.rows import Rows
-from normdsl.logs.settings import Given, Keywords, LogSettings, combine, show_setting
+from normdsl.logs.settings import Given, LogSettings, combine, show_setting
 from normdsl.logs.sources import Sources, stem
 from normdsl.logs.tables import Table
 
@@ -58,11 +59,11 @@ class Proposal:
         return f"{self.declarations}\n{self.example}"
 
 
-def propose(sources: Sources, keywords: Keywords) -> Proposal:
+def propose(sources: Sources, keywords: OptionTexts) -> Proposal:
     return (_for_folder if sources.is_folder else _for_table)(sources, keywords)
 
 
-def _for_table(sources: Sources, keywords: Keywords) -> Proposal:
+def _for_table(sources: Sources, keywords: OptionTexts) -> Proposal:
     given = combine((), keywords).tables[0]
     table = Table.of(sources.open(given, TablePart.expected(given)))
     guesses = _guesses(table, keywords)
@@ -99,7 +100,7 @@ def _for_table(sources: Sources, keywords: Keywords) -> Proposal:
     return Proposal(declarations, _example(actions), (*part.table.notes, *part.notes, *notes))
 
 
-def _guesses(table: Table, keywords: Keywords) -> dict[str, str]:
+def _guesses(table: Table, keywords: OptionTexts) -> dict[str, str]:
     """Columns for the keys that have neither a flag nor a column of a usual name."""
     usual = {key: next(filter(None, map(table.find, names)), None) for key, names in USUAL_NAMES.items()}
     dates = date_columns(table)
@@ -204,7 +205,7 @@ def _example(actions: Sequence[str]) -> str:
     return f'norm example "Replace this with a norm of your own" {{\n  forall a ({formula})\n}}\n'
 
 
-def _for_folder(sources: Sources, keywords: Keywords) -> Proposal:
+def _for_folder(sources: Sources, keywords: OptionTexts) -> Proposal:
     """Each table that has dates gives one action. The others may be tables to look up."""
     shared = combine((), keywords)
     stems = Counter(map(stem, sources.tables()))
@@ -220,7 +221,9 @@ def _for_folder(sources: Sources, keywords: Keywords) -> Proposal:
     agent = shared.text("agent") or next(iter(_hinted("agent", common)), None)
     if agent is None:
         raise error(
-            "found no column for the agent that all the tables share", sources.name, "name it with `--agent`"
+            "found no column for the agent that all the tables share",
+            sources.name,
+            Advice("name it with ", Mention("agent")),
         )
 
     lines = ["log {", f"  agent = {show_text(agent)}{'  # a guess' * ('agent' not in keywords)}"]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.diagnostics import Diagnostic, InputError, counted, error
+from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, counted, error
 from normdsl.language.core import DAY, SECOND
 from normdsl.language.model import Clock, fold
 from normdsl.logs import cells, ids, layout, strays, times
@@ -165,14 +165,16 @@ class Rows:
         own = self._written_time
         if own is None:
             raise error(
-                f"the log has no times to compare `{text}` with", self.name, "name their column with `--time`"
+                f"the log has no times to compare `{text}` with",
+                self.name,
+                Advice("name their column with ", Mention("time")),
             )
         form = self.settings.tables[0].form
         result = times.literal(text, form.date_format, form.timezone if own.offset is not None else None)
         if result.clock is not own.clock:
             raise error(f"`{text}` is not a time of this log, which has {own.clock}", self.name)
         if own.offset is None and result.offset is not None:
-            advice = "leave the offset out, or name the log's zone with `--timezone`"
+            advice = Advice("leave the offset out, or name the log's zone with ", Mention("timezone"))
             raise error(f"`{text}` has an offset, but the log's times have none", self.name, advice)
         if own.offset is not None and result.offset is None:
             # It is meant on the clock that the log was keeping then.
@@ -269,8 +271,10 @@ class Rows:
         first = int(self.time.values[0]) if self.time is not None and self.time.clock is Clock.WHOLE else 0
         if first <= _LIKE_AN_EPOCH and not re.fullmatch(_LIKE_A_DATE, str(first)):
             return []
-        forms = "epoch-s` or `epoch-ms" if first > _LIKE_AN_EPOCH else "%Y%m%d"
-        advice = f"if they are timestamps, use `--date-format {forms}`"
+        forms: list[str | Mention] = [Mention("date_format", "%Y%m%d")]
+        if first > _LIKE_AN_EPOCH:
+            forms = [Mention("date_format", "epoch-s"), " or `epoch-ms`"]
+        advice = Advice("if they are timestamps, use ", *forms)
         message = "the times look like timestamps but are read as whole numbers, so tied rows are one step"
         return [Diagnostic(message, self.name, advice, "warning")]
 

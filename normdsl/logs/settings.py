@@ -5,43 +5,38 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from normdsl.diagnostics import Diagnostic, InputError, Span, error, listed, suggest
+from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, Span, error, listed, suggest
 from normdsl.language.model import fold
 from normdsl.language.printer import show_text
 from normdsl.language.syntax import ast
 from normdsl.logs.doubts import Cause
+from normdsl.logs.options import LOG_OPTIONS, FormatOption, OptionTexts, TableOption
 from normdsl.logs.readers.sheets import TableFormat
 from normdsl.logs.times import EPOCHS, ORDERS
 from normdsl.logs.typed import fixed_offset, is_zone
+from normdsl.options import Option
 
-_FORMAT_KEYS = tuple(
-    entry.name for entry in fields(TableFormat) if entry.name not in ("missing", "one_of_many")
-)
-_COLUMN_KEYS = ("agent", "time", "action", "role", "step", "lifecycle_column")
-_TABLE_KEYS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "missing", "lifecycle", "does", "states", "where")
-# What a user may say of the things that a file leaves open.
-_RULINGS = {
-    "ids": ("exact", "caseless"),
-    "ties": ("file",),
-    "duplicates": ("keep", "drop"),
-    "dates": ("midnight",),
-    "stray": ("keep", "drop"),
-    "pooled": ("keep", "drop"),
-    "incomplete": ("skip",),
+_TABLE_ENTRIES = {
+    "does": Option("The action that each row of the table stands for."),
+    "states": Option('The column of each state, as in `{lactate: "value"}`.'),
+    "where": Option("Keep only the rows for which this holds."),
 }
-KEYWORDS = (*_COLUMN_KEYS, *_FORMAT_KEYS, "missing", "lifecycle", "as_of", "blank_agent", *_RULINGS)
+_LOOKUP_ENTRIES = {"on": Option("The column, or columns, by which a row finds its row in this table.")}
+
+
+def _options(kind: type[Option]) -> dict[str, Option]:
+    return {name: option for name, option in LOG_OPTIONS.items() if isinstance(option, kind)}
+
+
+# What each kind of block may hold: its keys, and its inner blocks.
 KEYS = {
-    "log": (*KEYWORDS, "does", "states", "where"),
-    "table": _TABLE_KEYS,
-    "lookup": ("on", "sheet", "encoding", "decimal", "date_format", "timezone", "missing"),
+    "log": {**LOG_OPTIONS, **_TABLE_ENTRIES},
+    "table": _options(TableOption) | _TABLE_ENTRIES,
+    "lookup": _LOOKUP_ENTRIES | _options(FormatOption),
 }
 BLOCKS = {"log": ("table", "lookup"), "table": ("lookup",), "lookup": ()}
-
-# Flags and keywords, by their keys. Only `missing` is a list.
-Keywords = Mapping[str, str | tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -84,9 +79,8 @@ class LogSettings:
 
     @property
     def form(self) -> TableFormat:
-        return TableFormat(
-            **{key: self.text(key) for key in _FORMAT_KEYS}, missing=self.missing, one_of_many=False
-        )
+        texts = {key: self.text(key) for key in _options(FormatOption) if key != "missing"}
+        return TableFormat(**texts, missing=self.missing, one_of_many=False)
 
     def under(self, other: LogSettings) -> LogSettings:
         """These settings, with the other's in their place wherever it has them."""
@@ -104,7 +98,7 @@ class LogSettings:
         )
 
 
-def combine(blocks: Sequence[ast.Block], keywords: Keywords) -> LogSettings:
+def combine(blocks: Sequence[ast.Block], keywords: OptionTexts) -> LogSettings:
     """The log's settings. Each of its tables has what it does not set itself from them."""
     settings = LogSettings()
     for block in blocks:
@@ -140,14 +134,12 @@ def _block(block: ast.Block) -> LogSettings:
                 advice = suggest(word.text, known, f"it may hold {listed([*KEYS[kind], *BLOCKS[kind]], 30)}")
                 raise error(f"a `{kind}` block has no `{word.text}`", word.span, advice)
             if isinstance(entry, ast.Block):
-                plural = f"{word.text}s"
-                changes = {plural: (*getattr(settings, plural), _block(entry))}
+                settings = _with_block(settings, entry)
             elif word.text in seen - {"where"}:
                 raise error(f"`{word.text}` is set twice", word.span)
             else:
-                changes = _setting(word.text, entry.value, settings)
+                settings = _with_key(settings, word.text, entry.value)
             seen.add(word.text)
-            settings = replace(settings, **changes)  # type: ignore[arg-type]
         except InputError as problem:
             problems += problem.diagnostics
     if kind == "lookup" and not problems and not (settings.name and settings.on):
@@ -158,33 +150,36 @@ def _block(block: ast.Block) -> LogSettings:
     return settings
 
 
-def _setting(key: str, value: ast.Expr, settings: LogSettings) -> dict[str, Any]:
+def _with_block(settings: LogSettings, block: ast.Block) -> LogSettings:
+    if block.kind.text == "table":
+        return replace(settings, tables=(*settings.tables, _block(block)))
+    return replace(settings, lookups=(*settings.lookups, _block(block)))
+
+
+def _with_key(settings: LogSettings, key: str, value: ast.Expr) -> LogSettings:
+    items = value.items if isinstance(value, ast.ListOf) else (value,)
     if key == "where":
-        return {"where": (*settings.where, value)}
+        return replace(settings, where=(*settings.where, value))
     if key == "states":
         if not isinstance(value, ast.MapOf):
             raise error("`states` maps states to columns", value.span, 'write `states = {lactate: "value"}`')
-        return {
-            "states": {name.text: replace(_given(column), span=name.span) for name, column in value.items}
-        }
+        states = {name.text: replace(_given(column), span=name.span) for name, column in value.items}
+        return replace(settings, states=states)
     if key == "missing":
-        codes = value.items if isinstance(value, ast.ListOf) else (value,)
-        return {"missing": tuple(fold(_given(code).text) for code in codes)}
+        return replace(settings, missing=tuple(fold(_given(code).text) for code in items))
     if key == "on":
-        items = value.items if isinstance(value, ast.ListOf) else (value,)
         pairs = value.items if isinstance(value, ast.MapOf) else [(item, item) for item in items]
-        return {"on": tuple((_given(ours), _given(theirs)) for ours, theirs in pairs)}
-    changes: dict[str, Any] = {}
-    if key == "time" and isinstance(value, ast.ListOf) and value.items:
-        given, *spare = map(_given, value.items)
-        changes["spare_times"] = tuple(spare)
+        return replace(settings, on=tuple((_given(ours), _given(theirs)) for ours, theirs in pairs))
+    if key == "time" and isinstance(value, ast.ListOf) and items:
+        given, *spare = map(_given, items)
+        settings = replace(settings, spare_times=tuple(spare))
     elif key == "time" and isinstance(value, ast.Operation) and value.operator == "+":
         given = Given("+".join(_given(operand).text for operand in value.operands), value.span)
     elif key == "blank_agent" and isinstance(value, ast.Call):
-        given, changes["nearest"] = Given("skip", value.span), _nearest(value)
+        given, settings = Given("skip", value.span), replace(settings, nearest=_nearest(value))
     else:
         given = _checked(key, _given(value))
-    return changes | {"values": {**settings.values, key: given}}
+    return replace(settings, values={**settings.values, key: given})
 
 
 def _given(value: ast.Expr) -> Given:
@@ -208,38 +203,51 @@ def _nearest(call: ast.Call) -> Nearest:
 
 
 def _checked(key: str, given: Given) -> Given:
-    text = given.text
-    choices = {
-        "decimal": ("point", "comma"),
-        "blank_agent": ("error", "skip"),
-        "date_format": (*ORDERS, *EPOCHS),
-        **_RULINGS,
-    }
-    if key in choices and not (key == "date_format" and "%" in text):
-        text = {".": "point", ",": "comma"}.get(text, text.strip().lower().replace("_", "-"))
-        if text not in choices[key]:
-            others = {
-                "date_format": ", or a pattern such as `%d/%m/%y`",
-                "blank_agent": ", or in a `log` block `nearest(COLUMN, LIMIT)`",
-            }
-            advice = f"choose from {listed(choices[key])}{others.get(key, '')}"
-            raise error(f"`{key}` cannot be `{given.text}`", given.span, advice)
-    if key == "date_format" and re.search(r"%Z|%[:#]?z.", text):
-        advice = (
-            "an offset, `%z`, may end a pattern; for a zone's name, write its letters and give `--timezone`"
-        )
-        raise error(f"`{text}` has a zone that cannot be read", given.span, advice)
+    """A key's value in its standard spelling, or an error if the key cannot have it."""
+    if key == "date_format":
+        return _date_format(given)
     if key == "encoding":
-        try:
-            "".encode(text)
-        except LookupError:
-            raise error(f"there is no encoding `{text}`", given.span, "try `cp1252` or `utf-16`") from None
-        text = "utf-8-sig" if codecs.lookup(text).name == "utf-8" else text
-    if key == "timezone" and fixed_offset(text) is None and not is_zone(text):
+        return _encoding(given)
+    if key == "timezone":
+        return _timezone(given)
+    if choices := KEYS["log"][key].choices:
+        others = ", or in a `log` block `nearest(COLUMN, LIMIT)`" if key == "blank_agent" else ""
+        return _choice(key, given, choices, others)
+    return given
+
+
+def _choice(key: str, given: Given, choices: Sequence[str], others: str) -> Given:
+    text = {".": "point", ",": "comma"}.get(given.text, given.text.strip().lower().replace("_", "-"))
+    if text not in choices:
+        raise error(f"`{key}` cannot be `{given.text}`", given.span, f"choose from {listed(choices)}{others}")
+    return replace(given, text=text)
+
+
+def _date_format(given: Given) -> Given:
+    if "%" not in given.text:
+        return _choice("date_format", given, (*ORDERS, *EPOCHS), ", or a pattern such as `%d/%m/%y`")
+    if re.search(r"%Z|%[:#]?z.", given.text):
+        advice = Advice(
+            "an offset, `%z`, may end a pattern; for a zone's name, write its letters and give ",
+            Mention("timezone"),
+        )
+        raise error(f"`{given.text}` has a zone that cannot be read", given.span, advice)
+    return given
+
+
+def _encoding(given: Given) -> Given:
+    try:
+        "".encode(given.text)
+    except LookupError:
+        raise error(f"there is no encoding `{given.text}`", given.span, "try `cp1252` or `utf-16`") from None
+    return replace(given, text="utf-8-sig") if codecs.lookup(given.text).name == "utf-8" else given
+
+
+def _timezone(given: Given) -> Given:
+    if fixed_offset(given.text) is None and not is_zone(given.text):
         import zoneinfo
 
-        fix = suggest(
-            text, zoneinfo.available_timezones(), "write one such as `Europe/Amsterdam` or `+05:30`"
-        )
-        raise error(f"there is no time zone `{text}`", given.span, fix)
-    return replace(given, text=text)
+        usual = "write one such as `Europe/Amsterdam` or `+05:30`"
+        advice = suggest(given.text, zoneinfo.available_timezones(), usual)
+        raise error(f"there is no time zone `{given.text}`", given.span, advice)
+    return given

@@ -18,6 +18,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from normdsl.diagnostics import Advice, Mention
 from normdsl.language.core import DAY, SECOND
 from normdsl.logs.cells import CellError, Coded, Mask, look_up, refuse, tidy
 from normdsl.logs.histories import Indices
@@ -55,8 +56,10 @@ _YEAR_1000 = -354_285 * DAY
 _EXAMPLES, _WIDTH_EXAMPLES = 16, 5000
 # One row in so many usually settles the order of day and month.
 _STRIDE = 101
-_FORMAT_HELP = "correct it, or give its pattern, as in `--date-format '%d/%m/%y %H:%M'`"
-NO_DATE = "has no date", "join it to the column of dates, as in `--time date+time`"
+_FORMAT_HELP = Advice(
+    "correct it, or give its pattern, as in ", Mention("date_format", "%d/%m/%y %H:%M", quoted=True)
+)
+NO_DATE = "has no date", Advice("join it to the column of dates, as in ", Mention("time", "date+time"))
 
 
 class _Layout(NamedTuple):
@@ -133,7 +136,12 @@ class Stamps:
         refuse(certain[other], f"is not a {order} date", "write all of a column's dates in one order")
         # Only the day is ever written first between points.
         if seen & UNDOTTED and not certain[order].any():
-            advice = "say which, with `--date-format day-first` or `--date-format month-first`"
+            advice = Advice(
+                "say which, with ",
+                Mention("date_format", "day-first"),
+                " or ",
+                Mention("date_format", "month-first"),
+            )
             differ = self.has(DAY_FIRST | MONTH_FIRST) & (days != dates.dt.month().fill_null(0).to_numpy())
             refuse(differ, "may have the day or the month first", advice)
         if not seen & ORDERS[other]:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from normdsl.diagnostics import Span, error
+from normdsl.diagnostics import Advice, Mention, Span, error
 from normdsl.language.core import DAY, SECOND
 from normdsl.language.model import Clock
 from normdsl.logs import stamps, strays, zones
@@ -101,7 +101,9 @@ def from_numbers(values: Floats, date_format: str | None) -> Times:
     scaled = (np.where(missing, origin, values) - origin) * unit
     refuse(np.abs(scaled) >= (_YEAR_10001 if date_format in EPOCHS else LARGEST), "is too large for a time")
     if date_format not in EPOCHS:
-        advice = "if these are timestamps, use `--date-format` with epoch-s, epoch-ms or excel"
+        advice = Advice(
+            "if these are timestamps, use ", Mention("date_format"), " with epoch-s, epoch-ms or excel"
+        )
         refuse(scaled != np.floor(scaled), "is neither a whole number nor a date", advice)
         return Times(np.where(missing, NO_TIME, scaled.astype(np.int64)), Clock.WHOLE)
     # A spreadsheet's fraction of a day is only meant to the second.
@@ -129,7 +131,11 @@ def overlaid(layers: Sequence[Times]) -> Times:
     for layer in filled:
         known = ~layer.missing()
         if layer.clock is Clock.WHOLE and any(other.clock is not Clock.WHOLE for other in filled):
-            refuse(known, "is a number among dates", "if it is a day's number, use `--date-format excel`")
+            refuse(
+                known,
+                "is a number among dates",
+                Advice("if it is a day's number, use ", Mention("date_format", "excel")),
+            )
         if layer.offset is not None:
             offset[known] = layer.offset[known]
         if layer.bare is not None:
@@ -185,7 +191,11 @@ def in_zone(times: Times, zone: str | None) -> tuple[Times, Mask | None]:
     floating = known if times.offset is None else known & (times.offset == NO_OFFSET)
     if zone is None:
         assert times.offset is not None
-        refuse(floating, "has no offset, though other times have one", "name its zone with `--timezone`")
+        refuse(
+            floating,
+            "has no offset, though other times have one",
+            Advice("name its zone with ", Mention("timezone")),
+        )
         return replace(times, offset=np.where(known, times.offset, np.int32(0))), None
     bare = np.zeros(len(known), bool) if times.bare is None else times.bare
     floating = floating | bare
@@ -194,7 +204,7 @@ def in_zone(times: Times, zone: str | None) -> tuple[Times, Mask | None]:
     if floating.any():
         local = np.where(floating, times.local(), NO_TIME)
         first, twice = zones.instants(local, zone, bare)
-        refuse(floating & (first == NO_TIME), zones.skipped(zone), "check `--timezone`")
+        refuse(floating & (first == NO_TIME), zones.skipped(zone), Advice("check ", Mention("timezone")))
         values, offset = np.where(floating, first, values), ((local - first) // SECOND).astype(np.int32)
     offset[moved] = zones.offsets_at(values[moved], zone)
     return replace(times, values=values, offset=offset), twice
@@ -223,7 +233,7 @@ def concatenate(columns: Sequence[Times], subject: str, place: Span | None = Non
     if len({column.clock for column in filled}) > 1:
         raise error(f"{subject} mix whole-number times and timestamps", place)
     if len({column.offset is None for column in filled}) > 1:
-        advice = "name the zone of those that have none, with `--timezone`"
+        advice = Advice("name the zone of those that have none, with ", Mention("timezone"))
         raise error(f"{subject} mix times with offsets and times without", place, advice)
     values = np.concatenate([column.values for column in columns])
     bare = None

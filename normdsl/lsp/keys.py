@@ -43,7 +43,11 @@ class Key:
 def keys_at(context: Context) -> dict[str, Key]:
     path = [bracket.key for bracket in context.brackets if bracket.key]
     if context.declaration == "log" and path and path[-1] in KEYS and context.brackets[-1].key:
-        return dict.fromkeys((*KEYS[path[-1]], *BLOCKS[path[-1]]), Key())
+        keys = {
+            name: Key(option.meaning, tuple(alternatives(option.annotation)))
+            for name, option in KEYS[path[-1]].items()
+        }
+        return keys | dict.fromkeys(BLOCKS[path[-1]], Key())
     return keys_under(path[1:]) if context.declaration == "scenario" and path else {}
 
 

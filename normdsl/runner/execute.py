@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import tempfile
 import traceback
+from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from normdsl.runner.config.base import Invalid, StageConfig
 from normdsl.runner.config.validate import KeyPlace, at_key
 from normdsl.runner.records import RECORD, decode, encode
 from normdsl.runner.scenario import PlannedRun, Scenario, Stage
-from normdsl.runner.stage_kind import StageContext, StageResult
+from normdsl.runner.stage_kind import C, StageContext, StageResult
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def _run_stage(
     alone = len(scenario.cells) * scenario.keys.repeat == 1
     try:
         with nullcontext() if alone else threadpool_limits(1):
-            result = stage.kind.run(config, context)
+            result = run_as_stage(stage.kind.run, config, context)
     except Invalid as problem:
         raise InputError(
             at_key(problem, KeyPlace((), None, scenario.cells[run.cell].settings(stage)))
@@ -117,3 +118,14 @@ def _run_stage(
     unknown = result.settings.keys() - keys_of(type(config)).keys()
     assert not unknown, f"`settings` has names that are not the stage's keys: {unknown}"
     return result
+
+
+def run_as_stage(
+    run: Callable[[C, StageContext], StageResult], config: C, context: StageContext
+) -> StageResult:
+    """Call a stage's `run`. The options that its errors and notes name are spelt as a scenario's keys."""
+    try:
+        result = run(config, context)
+    except InputError as problem:
+        raise InputError(*(told.with_keys() for told in problem.diagnostics)) from None
+    return replace(result, notes=[note.with_keys() for note in result.notes])

@@ -5,6 +5,7 @@ from normdsl.cohort.config import CohortConfig
 from normdsl.cohort.paper_table import CONTROLS, FACTS, PERIOD_STARTS
 from normdsl.cohort.stage import run
 from normdsl.cohort.synthetic import synthetic_cohort
+from normdsl.runner.execute import run_as_stage
 from normdsl.runner.stage_kind import StageContext
 
 
@@ -38,6 +39,6 @@ def analysed(tmp_path_factory):
             frame.write_csv(table)
         quick = {"starts": 1, "max_components": 1, "forest": {"trees": 8, "deals": 1}}
         keys = {"table": table, "period_starts": PERIOD_STARTS, "effects": [3, 4], **quick, **keys}
-        return run(CohortConfig(**keys), StageContext(1, None))
+        return run_as_stage(run, CohortConfig(**keys), StageContext(1, None))
 
     return analysed

@@ -171,7 +171,7 @@ def test_the_search_uses_one_blas_thread(make_clinic):
         threads.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
 
     with threadpool_limits(2):
-        learn(normdsl.read_log(make_clinic(agents=5)), LearnOptions(), progress=look)
+        learn(normdsl.read_log(make_clinic(agents=5)), LearnOptions.of({}), progress=look)
     assert threads == {1}
 
 

@@ -216,6 +216,7 @@ def test_definition(editor, text, file, expected):
         ("state s: |", {"number", "text"}, {"Care"}),
         ("import std.|", {"vertigo"}, {"lactate"}),
         ("log { agent = x  table t { |", {"does", "lookup", "where"}, {"as_of"}),
+        ("log { duplicates = |", {"keep", "drop"}, {"agent"}),
         ("example { at 0: |", {"Triage", "Signs", "lactate"}, {"Does"}),
         ("example { at 0 expect n |", {"violated", "none"}, {"Triage"}),
         ("# hi|", set(), {"high", "norm"}),

@@ -1,6 +1,7 @@
 import pytest
 
 from normdsl.language.loader import parse
+from normdsl.runner.execute import run_as_stage
 from normdsl.runner.stage_kind import StageContext
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.stage import run
@@ -15,6 +16,8 @@ def stage(tmp_path):
             path = tmp_path / f"{key}.csv"
             path.write_text(keys[key], encoding="utf-8")
             keys[key] = path
-        return run(SharingConfig(**{"steps": 100, "identify": True} | keys), StageContext(1, parse("")))
+        return run_as_stage(
+            run, SharingConfig(**{"steps": 100, "identify": True} | keys), StageContext(1, parse(""))
+        )
 
     return run_stage

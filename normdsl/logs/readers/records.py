@@ -14,7 +14,7 @@ from typing import Any, cast
 import polars as pl
 from pydantic_core import from_json
 
-from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
+from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, error, listed, suggest
 from normdsl.logs import typed
 from normdsl.logs.opening import File
 from normdsl.logs.readers.headers import loose
@@ -123,7 +123,7 @@ def _unwrapped(
         raise error(
             f"this JSON has several arrays of records: {listed(choices)}",
             str(file),
-            "choose one with `--sheet`",
+            Advice("choose one with ", Mention("sheet")),
         )
     if choices:
         if len(top) > 1 or len(arrays) > 1:

@@ -15,7 +15,7 @@ import polars as pl
 from lxml import etree
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, CellErrorType
 
-from normdsl.diagnostics import Diagnostic, error, listed, suggest
+from normdsl.diagnostics import Advice, Diagnostic, Mention, error, listed, suggest
 from normdsl.logs import typed
 from normdsl.logs.opening import File, first_line
 from normdsl.logs.readers.headers import (
@@ -81,7 +81,7 @@ def read_workbook(file: File, form: TableFormat, expected: Collection[str]) -> S
     result = RowsSheet(name, names, body, _column, form, locate)
     result.notes += header_notes(name, top[:header]) + later_header_notes(name, headers.count)
     if len(found) > 1:
-        advice = "choose another with `--sheet`"
+        advice = Advice("choose another with ", Mention("sheet"))
         result.notes.append(Diagnostic(f"read only the sheet `{sheet.name}`", str(file), advice, "note"))
     return result
 
@@ -113,7 +113,9 @@ def _chosen(found: list[_Candidate], file: File) -> _Candidate:
         raise error("the workbook is empty", str(file))
     rivals = [candidate.sheet.name for candidate in found if candidate.fits]
     if len(rivals) > 1:
-        raise error(f"the sheets {listed(rivals)} all fit", str(file), "choose one with `--sheet`")
+        raise error(
+            f"the sheets {listed(rivals)} all fit", str(file), Advice("choose one with ", Mention("sheet"))
+        )
     return max(found, key=lambda candidate: (candidate.fits, candidate.height))
 
 

@@ -9,7 +9,6 @@ from normdsl.diagnostics import Diagnostic, listed, suggest
 from normdsl.language.core import Type
 from normdsl.logs.columns import Column
 from normdsl.logs.tables import Table, read_table
-from normdsl.runner.advice import keys_for_flags
 from normdsl.runner.config.base import Invalid
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.readers.names import action_codes, agent_names
@@ -26,7 +25,6 @@ _PERIOD_FORMATS = {"year": "%Y", "quarter": "%Y-Q%q", "month": "%Y-%m", "week": 
 _COUNTING = r"^\D*\d+\D*$|^\D*\d{4}\D"
 
 
-@keys_for_flags()
 def read_tendencies(config: SharingConfig, notes: list[Diagnostic]) -> pl.DataFrame:
     """The table `agent, period, tendency, rows`, in order of period. What is left out goes into `notes`."""
     assert config.data is not None

@@ -9,7 +9,6 @@ from normdsl.diagnostics import Diagnostic, listed, suggest
 from normdsl.language.model import fold
 from normdsl.logs.columns import Column
 from normdsl.logs.tables import Table, read_table
-from normdsl.runner.advice import keys_for_flags
 from normdsl.runner.config.base import Invalid
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.network import Network
@@ -39,7 +38,6 @@ class Edges:
         return Network.of_arcs(len(names), pairs, arcs["weight"].to_numpy())
 
 
-@keys_for_flags()
 def read_edges(config: SharingConfig, known: pl.Series | None, notes: list[Diagnostic]) -> Edges:
     """An edge list. If the agents are `known` from data, it may name no others."""
     expected = [name for ends in _ENDS for name in ends]
