@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from normdsl.learning.result import LearnResult
     from normdsl.linter.finding import LintResult
     from normdsl.logs.log import Log
+    from normdsl.logs.sources import LogSource
     from normdsl.runner.result import RunResult
 
 Norms = NormSet | str | PathLike[str]
@@ -34,7 +35,7 @@ LINT_TIMEOUT = 300.0
 @documented(CheckKeywords)
 def check(
     norms: Norms,
-    log: Log | Any,
+    log: Log | LogSource,
     *,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -54,7 +55,7 @@ def check(
 
 
 def explain(
-    norms: Norms, log: Log | Any, norm: str, agent: str, **options: Unpack[CheckKeywords]
+    norms: Norms, log: Log | LogSource, norm: str, agent: str, **options: Unpack[CheckKeywords]
 ) -> Explanation:
     """One agent's steps, and the reason for each of a norm's verdicts. The keywords are those of `check`."""
     norms = _loaded(norms)
@@ -103,7 +104,7 @@ def lint_diff(
 
 @documented(LearnKeywords)
 def learn(
-    log: Any,
+    log: Log | LogSource,
     *,
     space: Norms | None = None,
     against: Norms | None = None,

@@ -10,12 +10,12 @@ from normdsl.language import build, core
 from normdsl.language.core import Type
 from normdsl.language.loader import parse
 from normdsl.language.model import Norm, NormSet, StateDecl, fold
+from normdsl.language.syntax import ast
 from normdsl.learning.atoms import is_identifier
 from normdsl.logs.histories import Histories
 from normdsl.logs.log import Log
+from normdsl.logs.options import OptionTexts
 from normdsl.logs.settings import combine, show_setting
-
-_GUESS = "# a guess"
 
 
 @dataclass(frozen=True)
@@ -32,33 +32,12 @@ class LogSchema:
 def read(log: Log, space: NormSet | None, guide: NormSet | None, ignore: Sequence[str]) -> LogSchema:
     """In a space's vocabulary, or else in the log's own. The `log` block of the space or the guide is heeded."""
     given = next((norms for norms in (space, guide) if norms is not None and norms.log_blocks), None)
-    blocks = [block.span.text for block in given.log_blocks] if given is not None else []
     if log.partitions(parse("") if given is None else given):
         advice = "learn from one of its files; or name its tables in the `log` block of `--candidates` or `--against`"
         raise error("this is a folder, and `learn` reads one log", log.name, advice)
-    settings = combine(given.log_blocks if given is not None else (), {})
-    flags = dict(log.keywords)
-    if space is not None:
-        scope = space
-    elif given is not None and (settings.tables[0].name or settings.lookups or settings.states):
-        scope = given
-    else:
-        scope = parse(log.vocabulary(**{key: value.text for key, value in settings.values.items()}), log.name)
-        if given is None:
-            blocks = [block.span.text for block in scope.log_blocks]
-            flags = {key: text for key, text in flags.items() if key == "as_of"}
-    if flags:
-        blocks.append(
-            "\n".join(["log {", *(f"  {show_setting(key, text)}" for key, text in flags.items()), "}"])
-        )
-    text = "\n".join(blocks)
+    scope, text, notes = _scope(log, space, given)
     scope = replace(scope, log_blocks=parse(text, "the log block").log_blocks)
-    states, notes = _states(scope, space, ignore), list[Diagnostic]()
-    if guesses := [line.removesuffix(_GUESS).strip() for line in text.splitlines() if line.endswith(_GUESS)]:
-        advice = Advice(
-            "name the right columns with ", Mention("agent"), ", ", Mention("time"), " or ", Mention("action")
-        )
-        notes += [Diagnostic(f"guessed {listed(guesses)}", log.name, advice, "note")] * (given is None)
+    states = _states(scope, space, ignore)
     everything = _reading(scope, states)
     histories = log.histories(
         scope.with_norms([*space.norms, everything] if space is not None else [everything])
@@ -69,6 +48,37 @@ def read(log: Log, space: NormSet | None, guide: NormSet | None, ignore: Sequenc
         states = [state for state in states if state not in identifiers]
     by_name = tuple(sorted(states, key=lambda state: state.name))
     return LogSchema(scope, text, histories, by_name, (*histories.notes, *notes))
+
+
+def _scope(log: Log, space: NormSet | None, given: NormSet | None) -> tuple[NormSet, str, list[Diagnostic]]:
+    """The vocabulary, the text of the `log` blocks, and a note of any guesses. `given` has the user's blocks."""
+    blocks = () if given is None else given.log_blocks
+    settings = combine(blocks, {})
+    if space is not None:
+        return space, _blocks_text(blocks, log.keywords), []
+    if given is not None and (settings.tables[0].name or settings.lookups or settings.states):
+        return given, _blocks_text(blocks, log.keywords), []
+    proposal = log.proposal(**{key: value.text for key, value in settings.values.items()})
+    scope = parse(proposal.declarations, log.name)
+    if given is not None:
+        return scope, _blocks_text(blocks, log.keywords), []
+    notes = []
+    if proposal.guesses:
+        advice = Advice(
+            "name the right columns with ", Mention("agent"), ", ", Mention("time"), " or ", Mention("action")
+        )
+        notes.append(Diagnostic(f"guessed {listed(proposal.guesses)}", log.name, advice, "note"))
+    # The proposed block has every other option.
+    as_of = {key: text for key, text in log.keywords.items() if key == "as_of"}
+    return scope, _blocks_text(scope.log_blocks, as_of), notes
+
+
+def _blocks_text(blocks: Sequence[ast.Block], options: OptionTexts) -> str:
+    """The blocks as they were written, and one more for any options."""
+    lines = [block.span.text for block in blocks]
+    if options:
+        lines += ["log {", *(f"  {show_setting(key, text)}" for key, text in options.items()), "}"]
+    return "\n".join(lines)
 
 
 def _states(scope: NormSet, space: NormSet | None, ignore: Sequence[str]) -> list[StateDecl]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +13,9 @@ from normdsl.language.model import Clock
 from normdsl.logs import ids, layout
 from normdsl.logs.cells import Codes, Mask
 from normdsl.logs.columns import Column
-from normdsl.logs.parts import TablePart
-
-if TYPE_CHECKING:
-    from normdsl.logs.rows import Rows
+from normdsl.logs.parts import TablePart, part_of
+from normdsl.logs.settings import LogSettings
+from normdsl.logs.times import Times
 
 # Tables that share no more than one id in so many were not meant to be joined as they stand.
 IDS_FOR_EACH_SHARED = 20
@@ -29,9 +28,17 @@ class AgentColumn:
     they are None where that is all rows, and none.
     """
 
-    def __init__(self, rows: Rows, per: str | None) -> None:
-        self._rows, self._settings = rows, rows.settings
-        self._columns = [_column(part, per) for part in rows.parts]
+    def __init__(
+        self,
+        name: str,
+        settings: LogSettings,
+        parts: Sequence[TablePart],
+        per: str | None,
+        time: Callable[[], Times | None],
+    ) -> None:
+        """`time` gives each row's time. It is called only if rows with no agent go to the nearest history."""
+        self._name, self._settings, self._parts, self._time = name, settings, parts, time
+        self._columns = [_column(part, per) for part in parts]
         self.notes: list[Diagnostic] = []
         self.keep: Mask | None = None
         self.pooled: Mask | None = None
@@ -49,7 +56,7 @@ class AgentColumn:
             self._place_blanks(blank)
 
     def _refusal(self, rows: Mask, problem: str, advice: str) -> InputError:
-        place, row = self._rows.part_of(int(rows.argmax()))
+        place, row = part_of(self._parts, int(rows.argmax()))
         return self._columns[place].error(row, problem, Advice(advice, "; ", ids.ACCEPT))
 
     def _check_spellings(self) -> None:
@@ -72,7 +79,7 @@ class AgentColumn:
 
     def _check_overlap(self) -> None:
         """Tables whose ids match none of the others' have them in another form, or from another column."""
-        parts = self._rows.parts
+        parts = self._parts
         has = np.zeros((len(parts), self.coded.values.len() + 1), bool)
         for place, (first, stop) in enumerate(pairwise(accumulate(map(len, parts), initial=0))):
             has[place, self.coded.codes[first:stop]] = True
@@ -98,16 +105,16 @@ class AgentColumn:
             raise error(message, parts[place].table.name, Advice(advice, "; if that is right, ", ids.ACCEPT))
 
     def _place_blanks(self, blank: Mask) -> None:
-        rows, nearest = self._rows, self._settings.nearest
+        nearest = self._settings.nearest
         if self._settings.text("blank_agent") != "skip":
-            place, row = rows.part_of(int(blank.argmax()))
+            place, row = part_of(self._parts, int(blank.argmax()))
             advice = Advice(
                 f"Leave out such rows ({blank.sum():,} in all) with ",
                 Mention("blank_agent", "skip"),
                 ", or give each to the nearest history that shares a column with it:"
                 ' `log { blank_agent = nearest("patient", 24h) }`',
             )
-            raise rows.parts[place].stray(self._columns[place], row, "agent", advice)
+            raise self._parts[place].stray(self._columns[place], row, "agent", advice)
         left, outcome = blank, "left them out"
         if nearest is not None:
             self.coded = replace(self.coded, codes=self._nearest(np.where(blank, -1, self.coded.codes)))
@@ -115,16 +122,16 @@ class AgentColumn:
             given = f"gave {(blank & ~left).sum():,} to the nearest history of their `{nearest.key.text}`"
             outcome = f"{given}, and left out {left.sum():,}"
         message = f"found {counted(blank.sum(), 'row')} with no `{self._columns[0].name}`: {outcome}"
-        self.notes.append(Diagnostic(message, rows.name, severity="note"))
+        self.notes.append(Diagnostic(message, self._name, severity="note"))
         self.keep = ~left
 
     def _nearest(self, agents: Codes) -> Codes:
-        nearest, time = self._settings.nearest, self._rows.time
+        nearest, time = self._settings.nearest, self._time()
         assert nearest is not None
         if time is None or (nearest.within and nearest.is_duration != (time.clock is Clock.TIMESTAMPS)):
             has = "no times" if time is None else time.clock
             raise error(f"this limit does not fit the log, which has {has}", nearest.key.span)
-        columns = [part.table.column(nearest.key.text, nearest.key.span) for part in self._rows.parts]
+        columns = [part.table.column(nearest.key.text, nearest.key.span) for part in self._parts]
         keys = ids.keys(layout.concatenate([column.coded() for column in columns])).codes
         return layout.nearest_agents(agents, keys, time.values, nearest.within)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,7 @@ from normdsl.logs.typed import as_text
 Codes = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Item = TypeVar("Item", bound=np.generic)
 
 # A float holds every whole number below this.
 EXACT_BELOW = 2**53
@@ -52,7 +53,7 @@ def code_type(count: int) -> np.dtype[np.signedinteger[Any]]:
     return np.min_scalar_type(-count - 1)
 
 
-def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
+def look_up(table: NDArray[Item], codes: Codes) -> NDArray[Item]:
     """`table[codes]`, a block at a time: NumPy widens its indices to 64 bits, which then stay in the cache."""
     result = np.empty(len(codes), table.dtype)
     for start in range(0, len(codes), 1 << 16):
@@ -94,7 +95,7 @@ class Coded:
             start += chunk.len()
         return Coded(codes, values)
 
-    def spread(self, per_value: NDArray[Any] | pl.Series, empty: Any) -> NDArray[Any]:
+    def spread(self, per_value: NDArray[Any] | pl.Series, empty: float) -> NDArray[Any]:
         """Each row's entry of an array that has one for each distinct value."""
         entries = per_value.to_numpy() if isinstance(per_value, pl.Series) else per_value
         return look_up(np.append(entries, np.array(empty, entries.dtype)), self.codes)

@@ -186,9 +186,8 @@ class Column:
 
     def _with_dates(self, result: Times, by_type: bool) -> Times:
         """A column of midnights is one of bare dates. A few in text, or left by a filter, may be real times."""
-        if (result.bare is not None and (result.bare | result.missing()).all()) or not times.are_midnights(
-            result
-        ):
+        all_bare = result.bare is not None and (result.bare | result.missing()).all()
+        if all_bare or not times.are_mostly_midnights(result):
             return result
         known = ~result.missing() & (result.local() % DAY == 0)
         is_slice_of_dates = self.sheet.form.one_of_many and self.rows is None and known.sum() > 1
@@ -196,7 +195,9 @@ class Column:
             whole = self.sheet.cells(self.place, Type.TIME)
             if not (by_type and isinstance(whole, pl.Series) and typed.are_timestamps(whole)):
                 return result
-            if self.rows is not None and not times.are_midnights(replace(self, rows=None)._written_times()):
+            if self.rows is not None and not times.are_mostly_midnights(
+                replace(self, rows=None)._written_times()
+            ):
                 return result
         return replace(result, bare=known)
 

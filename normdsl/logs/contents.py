@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,7 @@ from normdsl.logs.columns import Column
 from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.layout import Layout
 from normdsl.logs.missing import NO_TEXT, PERHAPS_NO_TEXT
+from normdsl.logs.parts import part_of
 from normdsl.logs.readers.headers import loose
 from normdsl.logs.rows import Rows, joined
 from normdsl.logs.times import Times
@@ -296,11 +297,11 @@ class Contents:
         subject = f"state `{state.name}` and the log"
         return times.concatenate([own, *written], subject, state.span).take(slice(1, None))
 
-    def _clash(self, values: NDArray[Any], missing: Mask, columns: Columns) -> InputError | None:
+    def _clash(self, values: NDArray[np.generic], missing: Mask, columns: Columns) -> InputError | None:
         pair = self._layout.clash(values, missing)
         if pair is None:
             return None
-        (first_part, first_row), (part, row) = map(self._rows.part_of, pair)
+        (first_part, first_row), (part, row) = map(partial(part_of, self._rows.parts), pair)
         first, second = columns[first_part], columns[part]
         assert first and second
         problem = f"differs from {first.shown(first_row)} in the same step ({first.locate(first_row)})"

@@ -1,10 +1,14 @@
-"""Which rows make which steps of which history, in which order."""
+"""Which rows make which steps of which history, in which order.
+
+Rows are never moved. A `Layout` is a permutation of their numbers, with offsets that cut it into steps and the
+steps into histories, as in a compressed sparse row matrix. Histories come in the order of their agents' first rows.
+Every sort is stable, so rows with the same time keep the file's order.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +16,7 @@ from numpy.typing import NDArray
 
 from normdsl.language.core import SECOND
 from normdsl.language.model import Clock
-from normdsl.logs.cells import Coded, Codes, Mask, look_up
+from normdsl.logs.cells import Coded, Codes, Item, Mask, look_up
 from normdsl.logs.histories import Indices
 from normdsl.logs.times import Times
 
@@ -22,7 +26,8 @@ class Layout:
     """`order` lists the rows history by history, and `firsts` says where in it each step starts.
 
     `order` is None where the rows are in order already, and `firsts` where each row is a step. `size` is the
-    number of rows in it.
+    number of rows in it. History `i` is that of `agents[i]`, and has the steps from `starts[i]` up to
+    `starts[i + 1]`. `time` has an entry for each step.
     """
 
     agents: pl.Series
@@ -32,24 +37,24 @@ class Layout:
     order: Indices | None = None
     firsts: Indices | None = None
 
-    def ordered(self, values: NDArray[Any]) -> NDArray[Any]:
+    def ordered(self, values: NDArray[Item]) -> NDArray[Item]:
         return values if self.order is None else values.take(self.order)
 
     def rows_at(self, places: Indices) -> Indices:
         return places if self.order is None else self.order.take(places)
 
-    def first(self, values: NDArray[Any]) -> NDArray[Any]:
+    def first(self, values: NDArray[Item]) -> NDArray[Item]:
         """Each step's value, from its first row."""
         if self.firsts is None:
             return self.ordered(values)
         return values.take(self.rows_at(self.firsts))
 
-    def merged(self, values: NDArray[Any], how: np.ufunc) -> NDArray[Any]:
+    def merged(self, values: NDArray[Item], how: np.ufunc) -> NDArray[Item]:
         """Each step's value, from all its rows."""
         ordered = self.ordered(values)
         return ordered if self.firsts is None else how.reduceat(ordered, self.firsts)
 
-    def clash(self, values: NDArray[Any], missing: Mask) -> tuple[int, int] | None:
+    def clash(self, values: NDArray[np.generic], missing: Mask) -> tuple[int, int] | None:
         """Two rows of one step that have different values."""
         if self.firsts is None:
             return None
@@ -67,14 +72,14 @@ class Layout:
         return int(first), int(second)
 
 
-def changes(values: NDArray[Any]) -> Mask:
+def changes(values: NDArray[np.generic]) -> Mask:
     """Where a value is not the one before it, as the first is not."""
     result = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=result[1:])
     return result
 
 
-def stable_order(keys: NDArray[Any]) -> Indices:
+def stable_order(keys: Codes) -> Indices:
     """A stable argsort. Sorting the keys with the rows packed under them is several times faster, where they fit."""
     low, bits = int(keys.min()), len(keys).bit_length()
     if (int(keys.max()) - low).bit_length() + bits > 63:

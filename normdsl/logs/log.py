@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from normdsl.diagnostics import Advice, InputError, Mention, error
 from normdsl.language import core
@@ -20,9 +20,12 @@ from normdsl.logs.parts import TablePart
 from normdsl.logs.readers.formats import SUFFIXES, suffix
 from normdsl.logs.rows import Rows
 from normdsl.logs.settings import LogSettings, combine
-from normdsl.logs.sources import Sources
+from normdsl.logs.sources import LogSource, Sources
 from normdsl.logs.strays import Stretch
 from normdsl.options import documented
+
+if TYPE_CHECKING:
+    from normdsl.logs.proposal import Proposal
 
 
 class Log:
@@ -33,7 +36,9 @@ class Log:
     a column when it is first needed and keeps it, so a second check of the same log reads nothing again.
     """
 
-    def __init__(self, source: Any, options: Mapping[str, object], stretch: Stretch | None = None) -> None:
+    def __init__(
+        self, source: LogSource, options: Mapping[str, object], stretch: Stretch | None = None
+    ) -> None:
         """`options` are those of `LogKeywords`. A `stretch` is that of the whole log, of which this is one file."""
         self._sources = Sources(source, one_of_many=stretch is not None)
         self._keywords, self._stretch = option_texts(options), stretch
@@ -81,6 +86,7 @@ class Log:
         return self._grouping(self._read(needs, [per]), per).doubts(needs, norms.vocabulary)
 
     def settings(self, norms: NormSet) -> LogSettings:
+        """The norms' `log` blocks, under the log's options."""
         return combine(norms.log_blocks, self._keywords)
 
     def unread(self, stretch: Stretch) -> Log:
@@ -90,7 +96,7 @@ class Log:
     def partitions(self, norms: NormSet) -> list[Log]:
         """An unread log for each file, if this is a folder and the norms name no tables in it."""
         sources = self._sources
-        if not (sources.is_path and sources.is_folder) or self.settings(norms).tables[0].name:
+        if not (sources.path and sources.is_folder) or self.settings(norms).tables[0].name:
             return []
         return [Log(file, self._keywords) for file in sources.files() if suffix(file) in SUFFIXES]
 
@@ -104,9 +110,13 @@ class Log:
 
     def vocabulary(self, **defaults: str) -> str:
         """Declarations for the log's actions, roles and states, as the text of a `.norm` file."""
+        return self.proposal(**defaults).declarations
+
+    def proposal(self, **defaults: str) -> Proposal:
+        """The same as records. The log's own options override the `defaults`."""
         from normdsl.logs.propose import propose
 
-        return propose(self._sources, {**defaults, **self._keywords}).declarations
+        return propose(self._sources, {**defaults, **self._keywords})
 
     def _read(self, needs: Needs | None, texts: Iterable[str | None] = ()) -> Rows:
         """The rows under the latest norms' `log` block. With no needs, every column is read."""
@@ -142,11 +152,12 @@ class Log:
             self.histories(norms.with_norms(norm for norm in norms if norm.per == per), per=per)
 
     def _prepare(self) -> None:
-        """Do all that needs no norms. A fault waits for them, if their `log` block may mend it."""
+        """Do all that needs no norms. An error that their `log` block could mend is left until they are given."""
         table = combine((), self._keywords).tables[0]
         if self._sources.is_folder:
             return
-        if not (self._sources.is_workbook and self._sources.source.is_file()):
+        path = self._sources.path
+        if not (self._sources.is_workbook and path and path.is_file()):
             self._sources.open(table, TablePart.expected(table))
         with suppress(InputError):
             contents = self._grouping(self._read(None), None).contents
@@ -175,7 +186,7 @@ def _check_clocks(norms: NormSet, histories: Histories, name: str) -> None:
 
 
 @documented(LogKeywords)
-def read_log(source: Any, *, norms: NormSet | None = None, **options: Unpack[LogKeywords]) -> Log:
+def read_log(source: LogSource, *, norms: NormSet | None = None, **options: Unpack[LogKeywords]) -> Log:
     """Read an event log, for `check`, `explain` or `learn`.
 
     `source` is the path of a file (CSV, TSV, Parquet, XES, a workbook or JSON) or of a folder of them, a Polars or

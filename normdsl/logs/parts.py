@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -277,3 +277,12 @@ class TablePart:
             )
         coded = column.coded()
         return Labels(coded.codes, coded.values.to_list())
+
+
+def part_of(parts: Sequence[TablePart], row: int) -> tuple[int, int]:
+    """For a row that is counted through all the parts: the place of its part, and its place within that part."""
+    for place, part in enumerate(parts):
+        if row < len(part):
+            return place, row
+        row -= len(part)
+    raise IndexError(row)

@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,23 +16,27 @@ from normdsl.language.core import DAY, SECOND
 from normdsl.language.model import Clock, fold
 from normdsl.logs import cells, ids, layout, strays, times
 from normdsl.logs.agents import AgentColumn
-from normdsl.logs.cells import Coded, Codes, Mask
+from normdsl.logs.cells import Coded, Codes, Item, Mask
 from normdsl.logs.columns import Column
 from normdsl.logs.doubts import Reading, Suspects
 from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.layout import Layout
-from normdsl.logs.parts import TablePart
+from normdsl.logs.parts import TablePart, part_of
 from normdsl.logs.settings import LogSettings
 from normdsl.logs.strays import Stretch
 from normdsl.logs.times import Times
 
 # Seconds since 1970 have been above this since 1973, and a count of steps hardly is.
 _LIKE_AN_EPOCH = 100_000_000
-_LIKE_A_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
+_YYYYMMDD = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
 
 
 class Rows:
-    """`stretch` is the whole log's, where these are the rows of one of its files."""
+    """The rows of the `parts`, numbered through from 0, with their times on one clock.
+
+    It applies the options that leave rows out by their time or their agent, such as `as_of` and `stray`.
+    `stretch` is the whole log's, where these are the rows of one of its files.
+    """
 
     def __init__(
         self, name: str, settings: LogSettings, parts: Sequence[TablePart], stretch: Stretch | None = None
@@ -51,13 +54,8 @@ class Rows:
     def __len__(self) -> int:
         return int(self._stops[-1])
 
-    def part_of(self, row: int) -> tuple[int, int]:
-        """Which table a row is from, and which of its rows it is."""
-        place = int(np.searchsorted(self._stops, row, "right"))
-        return place, row - int(self._stops[place]) + len(self.parts[place])
-
     def suspects(self, rows: Indices) -> Suspects:
-        place, row = self.part_of(int(rows.min()))
+        place, row = part_of(self.parts, int(rows.min()))
         return Suspects(len(rows), partial(self.parts[place].table.place, row))
 
     def duplicates(self, rows: Indices) -> Mask:
@@ -124,7 +122,7 @@ class Rows:
         first, last = self.usual or (earliest, int(time.values[latest]))
         keeps_all = self.settings.text("stray") == "keep"
         if self._stretch.end is not None and not keeps_all and max(-first, last) >= times.LARGEST:
-            place, row = self.part_of(int(np.abs(time.values.clip(first, last)).argmax()))
+            place, row = part_of(self.parts, int(np.abs(time.values.clip(first, last)).argmax()))
             column = self.parts[place].column("time")
             assert column is not None
             raise column.error(row, "is out of range", "timestamps run from 1685 to 2254")
@@ -207,7 +205,7 @@ class Rows:
 
     def agents(self, per: str | None) -> AgentColumn:
         if per not in self._agents:
-            self._agents[per] = AgentColumn(self, per)
+            self._agents[per] = AgentColumn(self.name, self.settings, self.parts, per, lambda: self.time)
         return self._agents[per]
 
     def grouped(
@@ -269,7 +267,7 @@ class Rows:
 
     def _epoch_warnings(self) -> list[Diagnostic]:
         first = int(self.time.values[0]) if self.time is not None and self.time.clock is Clock.WHOLE else 0
-        if first <= _LIKE_AN_EPOCH and not re.fullmatch(_LIKE_A_DATE, str(first)):
+        if first <= _LIKE_AN_EPOCH and not re.fullmatch(_YYYYMMDD, str(first)):
             return []
         forms: list[str | Mention] = [Mention("date_format", "%Y%m%d")]
         if first > _LIKE_AN_EPOCH:
@@ -279,6 +277,6 @@ class Rows:
         return [Diagnostic(message, self.name, advice, "warning")]
 
 
-def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+def joined(arrays: Sequence[NDArray[Item]]) -> NDArray[Item]:
     """The tables' values, one after another."""
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

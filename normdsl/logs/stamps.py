@@ -30,7 +30,10 @@ from normdsl.logs.zones import NO_OFFSET, NO_TIME, as_datetimes, instants, micro
 BARE, DAY_FIRST, MONTH_FIRST, UNDOTTED, END_OF_DAY, TWICE, UNREAD = (np.uint8(1 << bit) for bit in range(7))
 ORDERS = {"day-first": DAY_FIRST, "month-first": MONTH_FIRST}
 
-DATE = r"^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[-/. ]+[a-z]{3,9}[-/., ]+\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})"
+NUMERIC_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
+_DATE_WITH_MONTH_NAME = r"\d{1,2}[-/. ]+[a-z]{3,9}[-/., ]+\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4}"
+# A text in lower case that starts with a date.
+DATE = f"^(?:{NUMERIC_DATE}|{_DATE_WITH_MONTH_NAME})"
 _CLOCK = r"[t ,:_]+\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,](?P<fraction>\d+))?)?(?P<half> ?[ap]m)?"
 _ZONE = (
     r" ?(?P<utc>z|utc|gmt)?"

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from normdsl.language.core import DAY
 from normdsl.language.model import Clock
@@ -47,7 +48,7 @@ class Stretch:
     end: tuple[int, int] | None = None
 
 
-def census(times: Indices, offsets: np.ndarray | None, clock: Clock) -> pl.DataFrame:
+def census(times: Indices, offsets: NDArray[np.int32] | None, clock: Clock) -> pl.DataFrame:
     """The `rows` of each date, with their `first` and `last` time and the last one's `offset`.
 
     Whole numbers are grouped by their leading bits, so that the table stays small however many there are.
@@ -87,7 +88,8 @@ def whole_stretch(census: pl.DataFrame) -> Stretch:
 
 
 def usual_stretch(census: pl.DataFrame, clock: Clock) -> Stretch:
-    real = _without_placeholders(census) if clock is Clock.TIMESTAMPS else census
+    """The stretch without its strays. A placeholder that is isolated is a stray however many rows have it."""
+    real = _without_isolated_placeholders(census) if clock is Clock.TIMESTAMPS else census
     stretch = _without_outliers(real, clock)
     if stretch.usual is None and len(real) < len(census):
         return replace(stretch, usual=(real["first"][0], real["last"][-1]))
@@ -105,7 +107,10 @@ def are_placeholder_days(days: Indices) -> Mask:
 
 
 def far_placeholders(times: Indices) -> Mask:
-    """Which timestamps are placeholders that lie far from the others."""
+    """Which timestamps lie over nine years before or after every one that is on no placeholder's day.
+
+    This needs no census, and only serves to keep such times out of a count. It does not decide what is a stray.
+    """
     known = are_placeholder_days(times // DAY)
     if known.all():
         return ~known
@@ -114,8 +119,11 @@ def far_placeholders(times: Indices) -> Mask:
     return beyond
 
 
-def _without_placeholders(census: pl.DataFrame) -> pl.DataFrame:
-    """A well-known placeholder is a stray however many rows have it, if it lies far from all the other dates."""
+def _without_isolated_placeholders(census: pl.DataFrame) -> pl.DataFrame:
+    """Leave out the well-known placeholders, at either end, that a long gap cuts off from the other dates.
+
+    The gap is to the next date of any kind, so a log with a row on each New Year since 1880 loses none.
+    """
     real = np.flatnonzero(~are_placeholder_days(census["group"].to_numpy()))
     if len(real) == 0:
         return census
@@ -133,8 +141,8 @@ def _without_outliers(census: pl.DataFrame, clock: Clock) -> Stretch:
     while True:
         later = _last_usual(first, last, rows, low, high, clock)
         # The same search with time reversed finds the other end.
-        mirrored = -last[::-1], -first[::-1], rows[::-1], groups - 1 - later, groups - 1 - low
-        earlier = groups - 1 - _last_usual(*mirrored, clock)
+        end = groups - 1
+        earlier = end - _last_usual(-last[::-1], -first[::-1], rows[::-1], end - later, end - low, clock)
         if (earlier, later) == (low, high):
             break
         low, high = earlier, later

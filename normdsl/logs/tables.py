@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from normdsl.language.model import fold
 from normdsl.logs.cells import Mask
 from normdsl.logs.columns import EMPTY, Column
 from normdsl.logs.histories import Indices
-from normdsl.logs.readers.formats import open_sheet
+from normdsl.logs.readers.formats import TableSource, open_sheet
 from normdsl.logs.readers.headers import loose
 from normdsl.logs.readers.sheets import Sheet
 from normdsl.logs.settings import checked_format
@@ -145,7 +144,7 @@ class Table:
 
 
 def read_table(
-    source: Any,
+    source: TableSource,
     *,
     sheet: str | None = None,
     encoding: str | None = None,

@@ -110,12 +110,15 @@ def from_numbers(values: Floats, date_format: str | None) -> Times:
     grain = SECOND if unit == DAY else 1
     rounded = np.where(missing, NO_TIME, np.round(scaled / grain).astype(np.int64) * grain)
     if unit == DAY:
-        return Times(rounded, Clock.TIMESTAMPS, None, _whole_days(values, rounded))
+        return Times(rounded, Clock.TIMESTAMPS, None, _bare_day_numbers(values, rounded))
     return Times(rounded, Clock.TIMESTAMPS, np.zeros(len(values), np.int32))
 
 
-def _whole_days(numbers: Floats, values: NDArray[np.int64]) -> Mask | None:
-    """Whole day numbers are bare dates, unless some other time of day is as common: then they are real midnights."""
+def _bare_day_numbers(numbers: Floats, values: NDArray[np.int64]) -> Mask | None:
+    """Which of a spreadsheet's day numbers are dates with no time of day.
+
+    The whole ones are, unless some other time of day is as common: then they are real midnights.
+    """
     whole = numbers == np.floor(numbers)
     others = values[~whole & (values != NO_TIME)] % DAY // SECOND
     return whole if np.count_nonzero(whole) > np.bincount(others).max(initial=0) else None
@@ -150,8 +153,11 @@ def without(times: Times, rows: Mask) -> Times:
     return replace(times, values=np.where(rows, NO_TIME, times.values), bare=bare)
 
 
-def are_midnights(times: Times) -> bool:
-    """Whether nearly all are, apart from placeholders such as 9999-12-31 23:59:59. A sample usually tells."""
+def are_mostly_midnights(times: Times) -> bool:
+    """Whether nine in ten timestamps are at midnight, as in a column of dates that was stored as timestamps.
+
+    Placeholders such as 9999-12-31 23:59:59 do not count. A sample is tried first, and rules out most columns.
+    """
     if times.clock is Clock.WHOLE:
         return False
     sample = times.take(slice(None, None, len(times.values) // 1009 + 1))

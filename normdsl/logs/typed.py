@@ -14,7 +14,6 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -52,7 +51,7 @@ class _Other(str):
     pass
 
 
-_FIELDS: dict[type, tuple[Field, Any]] = {
+_FIELDS: dict[type, tuple[Field, pl.DataType | type[pl.DataType]]] = {
     str: (Field.TEXT, pl.String),
     bool: (Field.BOOL, pl.Boolean),
     int: (Field.WHOLE, pl.Int64),
@@ -76,7 +75,7 @@ def fields(cells: pl.Series) -> dict[Field, pl.Series]:
     return {Field(name): cells.struct.field(name) for name in names if name.startswith("\0")}
 
 
-def from_values(values: Sequence[Any]) -> pl.Series:
+def from_values(values: Sequence[object]) -> pl.Series:
     """A column of Python objects, with None for an empty cell."""
     types = set(map(type, values)) - {type(None)}
     aware = datetime in types and any(map(getattr, values, repeat("tzinfo"), repeat(None)))
@@ -88,7 +87,7 @@ def from_values(values: Sequence[Any]) -> pl.Series:
     return _by_type(values, set(map(type, values)) - {type(None)})
 
 
-def _by_type(values: Sequence[Any], types: set[type]) -> pl.Series:
+def _by_type(values: Sequence[object], types: set[type]) -> pl.Series:
     if len(types) < 2 and types.isdisjoint((_Moment, _Other)):
         return pl.Series(values, dtype=_FIELDS[next(iter(types), str)][1])
     return mixed(
@@ -100,7 +99,7 @@ def _by_type(values: Sequence[Any], types: set[type]) -> pl.Series:
     )
 
 
-def _basic(value: Any) -> Any:
+def _basic(value: object) -> object:
     """The same value in one of the types that have a field."""
     match value:
         case None | bool() | time():

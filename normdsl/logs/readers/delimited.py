@@ -58,6 +58,11 @@ def _separator(lines: Sequence[str]) -> str:
 
 
 class DelimitedSheet(Sheet):
+    """The separator and the header are found from the first rows. The first load also checks every row's width.
+
+    A file that Polars cannot scan as it stands is rewritten in memory, and scanned from there on.
+    """
+
     is_text = True
 
     def __init__(self, file: File, form: TableFormat, expected: Collection[str]) -> None:

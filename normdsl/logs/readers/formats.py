@@ -6,15 +6,17 @@ import os
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from normdsl.diagnostics import error
 from normdsl.logs.opening import File
 from normdsl.logs.readers.delimited import DelimitedSheet
-from normdsl.logs.readers.frames import PandasSheet, ParquetSheet, QuerySheet
+from normdsl.logs.readers.frames import ParquetSheet, QuerySheet
+from normdsl.logs.readers.pandas_frames import PandasFrame, PandasSheet
 from normdsl.logs.readers.sheets import FrameSheet, Sheet, TableFormat
+
+TableSource = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | PandasFrame
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
@@ -46,14 +48,14 @@ def suffix(path: Path) -> str:
 
 
 def open_sheet(
-    source: Any, form: TableFormat, expected: Collection[str] = (), name: str = "the frame"
+    source: TableSource | File, form: TableFormat, expected: Collection[str] = (), name: str = "the frame"
 ) -> Sheet:
     """The sheet of a path or a frame. Names that are `expected` help to find its header."""
     if isinstance(source, pl.DataFrame):
         return FrameSheet(name, source, form)
     if isinstance(source, pl.LazyFrame):
         return QuerySheet(name, source, form)
-    if hasattr(source, "iloc") and hasattr(source, "columns"):
+    if isinstance(source, PandasFrame):
         return PandasSheet(name, source, form)
     if not isinstance(source, str | os.PathLike | File):
         raise error(f"a table is a path, or a Polars or pandas frame, not a {type(source).__name__}")

@@ -1,25 +1,25 @@
-"""Tables whose columns have types: Parquet files, Polars queries and pandas frames."""
+"""Tables whose columns have types: Parquet files and Polars queries."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
+from normdsl.diagnostics import error
 from normdsl.logs import typed
 from normdsl.logs.histories import Indices
-from normdsl.logs.opening import POLARS_FAILURES, File, reading
+from normdsl.logs.opening import File, reading
 from normdsl.logs.readers.sheets import SAMPLE_ROWS, Sheet, TableFormat, at_rows
 
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
 
 @contextmanager
-def _any_zone() -> Iterator[None]:
+def any_zone() -> Iterator[None]:
     """Polars panics at a zone such as `+05:30` unless it is told to let it pass. `typed.usable` then reads it."""
     if _ANY_ZONE in os.environ:
         yield
@@ -38,12 +38,12 @@ class _LazySheet(Sheet):
 
     def __init__(self, name: str, query: pl.LazyFrame, form: TableFormat) -> None:
         self._query = query
-        with reading(name, self.failure), _any_zone():
+        with reading(name, self.failure), any_zone():
             super().__init__(name, query.collect_schema().names(), form)
 
     def read(self, places: Sequence[int], rows: Indices | slice | None = None) -> list[pl.Series]:
         query = self._query.select(pl.nth(place).alias(str(place)) for place in places)
-        with reading(self.name, self.failure), _any_zone():
+        with reading(self.name, self.failure), any_zone():
             return list(map(typed.usable, at_rows(query, rows).collect().get_columns()))
 
 
@@ -51,7 +51,7 @@ class ParquetSheet(_LazySheet):
     failure = "the file is damaged, is not a Parquet file, or has a column of a type that cannot be read"
 
     def __init__(self, file: File, form: TableFormat) -> None:
-        with reading(str(file), self.failure), _any_zone():
+        with reading(str(file), self.failure), any_zone():
             query = pl.scan_parquet(file.source, glob=False)
             try:
                 query.collect_schema()
@@ -62,8 +62,13 @@ class ParquetSheet(_LazySheet):
 
 def _through_arrow(file: File) -> pl.DataFrame:
     """Polars opens no file that has a list view, even in a column that is not read."""
-    import pyarrow as pa  # type: ignore[import-untyped]
-    import pyarrow.parquet as pq  # type: ignore[import-untyped]
+    try:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+    except ImportError:
+        message = "this Parquet file has a column of a rare type, such as a list view, which needs pyarrow"
+        advice = "pip install 'normdsl[arrow]', or save the file without that column"
+        raise error(message, str(file), advice) from None
 
     table = pq.read_table(pa.BufferReader(file.read_bytes()))
     return pl.DataFrame(
@@ -81,36 +86,3 @@ class QuerySheet(_LazySheet):
     def sample(self) -> dict[int, pl.Series]:
         # The query may be too slow to run for each column.
         return dict(enumerate(self.read(range(len(self.columns)), slice(SAMPLE_ROWS))))
-
-
-class PandasSheet(Sheet):
-    """A pandas frame, converted a column at a time. A named index counts as columns."""
-
-    def __init__(self, name: str, frame: Any, form: TableFormat) -> None:
-        levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
-        self._frame = frame.reset_index(levels) if levels else frame.copy(deep=False)
-        super().__init__(name, [str(column) for column in self._frame.columns], form)
-
-    def read(self, places: Sequence[int], rows: Indices | slice | None = None) -> list[pl.Series]:
-        with reading(self.name, "a column cannot be read"), _any_zone():
-            return [_at(self._frame.iloc[:, place], rows) for place in places]
-
-
-def _at(column: Any, rows: Indices | slice | None) -> pl.Series:
-    try:
-        chosen = column if rows is None else column.iloc[rows]
-    except (NotImplementedError, ValueError):
-        # pandas cannot pick rows of some types, such as Arrow's string views.
-        return _from_pandas(column)[rows]  # type: ignore[index]
-    return _from_pandas(chosen)
-
-
-def _from_pandas(column: Any) -> pl.Series:
-    # Arrow would move objects with different offsets to one, and it has no plain type for these others.
-    if column.dtype != object and not str(column.dtype).startswith(("period", "interval", "decimal256")):
-        with suppress(ImportError, NotImplementedError, TypeError, ValueError, *POLARS_FAILURES):
-            cells = pl.from_pandas(column.rename("cells"))
-            assert isinstance(cells, pl.Series)
-            return typed.usable(cells)
-    pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
-    return typed.from_values([None if missing else value for value, missing in pairs])

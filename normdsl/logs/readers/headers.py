@@ -12,7 +12,8 @@ from normdsl.language.model import fold
 # What may stand between a name's words. Joining files leaves their byte order marks, which hide a first quote.
 GAPS = '[\\s_"\ufeff-]+'
 _HEADER_ROWS = 50
-_DATE = re.compile(r"\d+[-/.:]\d+[-/.: ]\d")
+# Three numbers with marks between them, as in a date or a time of day. No column is named so.
+_DATE_OR_CLOCK = re.compile(r"\d+[-/.:]\d+[-/.: ]\d")
 
 
 def loose(name: str) -> str:
@@ -20,7 +21,7 @@ def loose(name: str) -> str:
     return re.sub(GAPS, "", fold(name))
 
 
-def cell_text(cell: Any) -> str | None:
+def cell_text(cell: object) -> str | None:
     """A workbook's cell as a name, in which a year is no float."""
     return cell if cell is None or isinstance(cell, str) else str(cell).removesuffix(".0")
 
@@ -71,13 +72,17 @@ class Headers:
         self._places: list[int] | None = None
         self.count = 0
 
-    def is_header(self, cells: Sequence[Any]) -> bool:
+    def is_header(self, cells: Sequence[object]) -> bool:
         """Whether a row is mostly the names of columns, and has no date. A new name may be a number, as a year is."""
         numbers = 0
         for cell in cells:
             if cell and (not isinstance(cell, str) or (cell[0].isdigit() and cell not in self._columns)):
                 numbers += 1
-                if 2 * numbers >= len(cells) or not isinstance(cell, str | float) or _DATE.match(str(cell)):
+                if (
+                    2 * numbers >= len(cells)
+                    or not isinstance(cell, str | float)
+                    or _DATE_OR_CLOCK.match(str(cell))
+                ):
                     return False
         written = [loose(cell_text(cell) or "") for cell in cells]
         names = set(written) - {""}

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from normdsl.logs.stamps import NUMERIC_DATE
+
 # A cell is taken for rows if this share of its lines are as wide as rows, since a few rows may be short.
 _SHARE_OF_ROWS = 0.75
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}")
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class RowForm:
         if opens_alone and closes_alone and closes_at >= place:
             return True
         # Rows of a log with dates have dates, and a list of codes has none.
-        if not _DATE.search(text) and any(map(_DATE.match, row)):
+        if not re.search(NUMERIC_DATE, text) and any(re.match(NUMERIC_DATE, cell) for cell in row):
             return False
         inner = [
             width in self.widths

@@ -1,4 +1,8 @@
-"""JSON records: one a line, an array of them, or an object that wraps such an array."""
+"""JSON records: one a line, an array of them, or an object that wraps such an array.
+
+The whole file is parsed into Python values. Each path of keys that leads to a value is a column, which is made only
+when it is read. Each cell keeps its own type.
+"""
 
 from __future__ import annotations
 
@@ -166,7 +170,7 @@ def _inner(records: Sequence[_Record], key: str) -> list[_Record]:
     return [value if type(value) is dict else {} for value in map(dict.get, records, repeat(key))]
 
 
-def _cells(records: Sequence[_Record], paths: Sequence[_Path]) -> list[Any]:
+def _cells(records: Sequence[_Record], paths: Sequence[_Path]) -> list[object]:
     """Each record's value at the first of these paths that has one."""
     keys, *others = paths
     values = list(map(dict.get, reduce(_inner, keys[:-1], records), repeat(keys[-1])))

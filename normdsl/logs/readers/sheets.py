@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,8 @@ from normdsl.logs.readers.headers import GAPS, Headers, later_header_notes, loos
 from normdsl.logs.stamps import Stamps
 
 SAMPLE_ROWS = 200
+
+Row = TypeVar("Row")
 
 # A column's place, and the type that it is wanted as.
 Want = tuple[int, Type]
@@ -61,7 +63,11 @@ def narrowed(texts: pl.Expr, store: Store) -> pl.Expr:
 
 
 class Sheet:
-    """Columns go by their places, since their names may repeat or be blank."""
+    """The base of every format's reader, which supplies `read`, and `locate` if its rows have line numbers.
+
+    Callers `load` the columns that they want in one pass, and then take their `cells`. Columns go by their places,
+    since their names may repeat or be blank.
+    """
 
     # Whether every cell is text, so that reading a column again as another type gains nothing.
     is_text = False
@@ -290,15 +296,15 @@ class FrameSheet(Sheet):
         return self._locate(row) if self._locate else super().locate(row)
 
 
-class RowsSheet(Sheet):
+class RowsSheet(Sheet, Generic[Row]):
     """Rows of Python objects. A column is made only when it is read, by `column(place, rows)`."""
 
     def __init__(
         self,
         name: str,
         columns: Sequence[str],
-        rows: Sequence[Any],
-        column: Callable[[int, Sequence[Any]], pl.Series],
+        rows: Sequence[Row],
+        column: Callable[[int, Sequence[Row]], pl.Series],
         form: TableFormat,
         locate: Callable[[int], str],
     ) -> None:

@@ -1,4 +1,8 @@
-"""Excel and OpenDocument workbooks. Each cell keeps its own type, and a merged cell fills its rows."""
+"""Excel and OpenDocument workbooks.
+
+Calamine reads a sheet's rows as Python values, and each cell keeps its own type. The workbook's XML supplies what
+calamine does not tell, such as which dates are shown with a time of day. A merged cell fills its rows.
+"""
 
 from __future__ import annotations
 
@@ -32,6 +36,9 @@ from normdsl.logs.readers.workbook_xml import Cell, WorkbookXml
 _FAILURES = (CalamineError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, OSError, OverflowError)
 _NUMBERS = {float, date, datetime}
 _DAY_ZERO, _LAST_ORIGIN = date(1899, 12, 31), 1904
+
+# A cell is a text, a number, a bool, a date, a time, a duration, a formula's error or None.
+_Row = list[Any]
 
 
 class _Candidate(NamedTuple):
@@ -94,7 +101,7 @@ def _titles(titles: list[str], file: File, form: TableFormat) -> list[str]:
     return wanted
 
 
-def _rows(sheet: CalamineSheet, count: int | None = None) -> list[list[Any]]:
+def _rows(sheet: CalamineSheet, count: int | None = None) -> list[_Row]:
     """The cells from A1 on."""
     return sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True, empty_as_none=True)
 
@@ -119,14 +126,14 @@ def _chosen(found: list[_Candidate], file: File) -> _Candidate:
     return max(found, key=lambda candidate: (candidate.fits, candidate.height))
 
 
-def _restore_midnights(rows: list[list[Any]], cells: Iterable[Cell]) -> None:
+def _restore_midnights(rows: list[_Row], cells: Iterable[Cell]) -> None:
     """Calamine gives a date for any whole number of days, even if the cell shows 00:00."""
     for row, place in cells:
         if row < len(rows) and place < len(rows[row]) and type(day := rows[row][place]) is date:
             rows[row][place] = datetime.combine(day, time.min)
 
 
-def _fill(rows: list[list[Any]], merged: Iterable[tuple[Cell, Cell]]) -> None:
+def _fill(rows: list[_Row], merged: Iterable[tuple[Cell, Cell]]) -> None:
     """A cell that spans columns too stays in the first of them, or a note across a row would be its every value."""
     for (first, place), (last, _) in merged:
         if first < len(rows) and place < len(rows[first]):
@@ -136,9 +143,7 @@ def _fill(rows: list[list[Any]], merged: Iterable[tuple[Cell, Cell]]) -> None:
                     row[place] = rows[first][place]
 
 
-def _arranged(
-    rows: list[list[Any]], start: int, headers: Headers, locate: Callable[[int], str]
-) -> list[list[Any]]:
+def _arranged(rows: list[_Row], start: int, headers: Headers, locate: Callable[[int], str]) -> list[_Row]:
     """The cells from column `start` on, under the names of the header above them. A later header is an empty row."""
     if start:
         rows = [cells[start:] for cells in rows]
@@ -155,7 +160,7 @@ def _arranged(
     return rows
 
 
-def _column(place: int, rows: Sequence[list[Any]]) -> pl.Series:
+def _column(place: int, rows: Sequence[_Row]) -> pl.Series:
     cells = _plain(list(map(itemgetter(place), rows)))
     if time.min in cells and any(isinstance(cell, date) and cell.year > _LAST_ORIGIN for cell in cells):
         # Among dates, the number 0 is a placeholder and no time of day.
@@ -163,7 +168,7 @@ def _column(place: int, rows: Sequence[list[Any]]) -> pl.Series:
     return typed.from_values(cells)
 
 
-def _plain(cells: Sequence[Any]) -> Sequence[Any]:
+def _plain(cells: Sequence[object]) -> Sequence[object]:
     """A formula's error is its text, as in a CSV file, but `#N/A` is an empty cell."""
     if CellError not in set(map(type, cells)):
         return cells

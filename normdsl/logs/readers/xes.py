@@ -1,4 +1,9 @@
-"""XES event logs as a table: a row for each event, with its trace's attributes in the columns `case:KEY`."""
+"""XES event logs as a table: a row for each event, with its trace's attributes in the columns `case:KEY`.
+
+The XML first becomes a flat table of its elements, in document order, from which the columns are drawn. A file of
+plain tags is cut up by Polars (`scanned_elements`). Any other is parsed by lxml (`parsed_elements`), which is slower
+and names the line of a fault.
+"""
 
 from __future__ import annotations
 

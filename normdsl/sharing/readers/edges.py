@@ -40,6 +40,7 @@ class Edges:
 
 def read_edges(config: SharingConfig, known: pl.Series | None, notes: list[Diagnostic]) -> Edges:
     """An edge list. If the agents are `known` from data, it may name no others."""
+    assert config.edges is not None
     expected = [name for ends in _ENDS for name in ends]
     table = read_table(config.edges, encoding=config.encoding, decimal=config.decimal, expect=expected)
     ends = next((pair for pair in _ENDS if all(map(table.find, pair))), None)
