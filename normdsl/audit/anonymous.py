@@ -102,13 +102,15 @@ class AnonymousReasons(Reasons):
                 return self._is_a_date(operand, depth)
             case core.Arithmetic("+" | "-", left, right):
                 return self._is_a_date(left, depth) != self._is_a_date(right, depth)
+            case core.Apply(_, arguments):
+                return any(self._is_a_date(argument, depth) for argument in arguments)
         return isinstance(term, core.DayNumber)
 
 
 def _reads_size(node: Node) -> bool:
     if isinstance(node, core.Compare):
         return node.operator == "<"
-    return isinstance(node, core.Arithmetic) or (
+    return isinstance(node, core.Arithmetic | core.Hour | core.Weekday) or (
         isinstance(node, core.Aggregate) and node.function != "latest"
     )
 

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Bits, Indices
-from normdsl.evaluate.calendar import day_number
 from normdsl.language import core
+from normdsl.language.arrays import day_number
 from normdsl.language.core import DAY, SECOND, Node, Window
 from normdsl.language.model import Clock, Norm
 from normdsl.logs.histories import Histories

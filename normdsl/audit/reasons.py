@@ -10,7 +10,7 @@ from normdsl.evaluate.batch import bits, let_binding
 from normdsl.evaluate.batch.bits import Floats
 from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
 from normdsl.language import build, core, dates, printer
-from normdsl.language.core import Node, Type, Window
+from normdsl.language.core import MAX_WHOLE, Node, Type, Window
 from normdsl.language.lowering.terms import type_of
 from normdsl.language.model import Clock, Vocabulary
 
@@ -68,7 +68,7 @@ class Reasons:
             return "true" if value else "false"
         if kind in (Type.TIME, Type.DURATION) and (days := self._by_day(term, kind, step)):
             return days
-        if kind is Type.TIME and abs(value) <= 2**53:
+        if kind is Type.TIME and abs(value) <= MAX_WHOLE:
             is_local = any(getattr(node, "local", False) for node in core.walk(term))
             return (
                 printer.show_time(int(value), self.histories.clock)
@@ -179,7 +179,7 @@ class Reasons:
             return [
                 f"`{self.show(term)}` {'has not been recorded yet' if term.carried else 'is missing'}{at}"
             ]
-        if isinstance(term, core.Arithmetic | core.Abs | core.DayNumber | core.Tally):
+        if isinstance(term, core.Calculation | core.Tally):
             for part in (part for part in term.children if math.isnan(self._at(part, step))):
                 return (self._facts if core.is_formula(part) else self._term_facts)(
                     part, step, origin, budget

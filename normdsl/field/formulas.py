@@ -10,23 +10,10 @@ import numpy as np
 
 from normdsl.field.config import AXES
 from normdsl.field.grid import Array, Grid
+from normdsl.language.arrays import elementwise
+from normdsl.language.operators import FUNCTIONS, OPERATORS
 from normdsl.language.syntax import ast
 from normdsl.runner.config.base import Formula, Invalid
-
-_OPERATIONS: Mapping[str, Callable[..., Any]] = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
-    "exp": np.exp,
-    "log": np.log,
-    "sqrt": np.sqrt,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tanh": np.tanh,
-    "abs": np.abs,
-}
 
 
 def _compute(tree: ast.Expr, names: Mapping[str, Array | float]) -> Any:
@@ -38,9 +25,13 @@ def _compute(tree: ast.Expr, names: Mapping[str, Array | float]) -> Any:
         case ast.Operation(operator="-", operands=(operand,)):
             return -_compute(operand, names)
         case ast.Operation():
-            return _OPERATIONS[tree.operator](*(_compute(operand, names) for operand in tree.operands))
+            return elementwise(OPERATORS[tree.operator])(
+                *(_compute(operand, names) for operand in tree.operands)
+            )
         case ast.Call():
-            return _OPERATIONS[tree.name.text](_compute(tree.arguments[0], names))
+            return elementwise(FUNCTIONS[tree.name.text])(
+                *(_compute(argument, names) for argument in tree.arguments)
+            )
     raise TypeError(f"not arithmetic: {tree}")
 
 

@@ -6,14 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from normdsl.language.core import (
-    DAY,
     FALSE,
     TRUE,
     And,
-    Arithmetic,
+    Apply,
     Const,
-    DayNumber,
-    Days,
     Neighbour,
     Node,
     Not,
@@ -77,14 +74,8 @@ def neighbour(window: Window, formula: Node) -> Node:
     return Neighbour(replace(window, strict=True), formula)
 
 
-def hour(local: Node) -> Node:
-    return Arithmetic("mod", Arithmetic("div", local, whole(DAY // 24)), whole(24))
-
-
-def weekday(local: Node) -> Node:
-    """Monday is 1. Day 0, the first of January 1970, was a Thursday."""
-    from_monday = Arithmetic("mod", Arithmetic("+", DayNumber(local, Days()), whole(3)), whole(7))
-    return Arithmetic("+", from_monday, whole(1))
+def absolute(term: Node) -> Node:
+    return Apply("abs", (term,))
 
 
 FIRST = negate(neighbour(Window(forward=False), TRUE))

@@ -6,6 +6,9 @@ compare by identity. Build them with positional arguments, or with the functions
 Every node is read at one step of one agent's history. A formula is true, false or unknown, by Kleene's
 rules; a term has a value or is unknown. Times and durations are whole numbers: microseconds, where the
 log has timestamps.
+
+`Node` is the closed union of the node classes. A `match` that must handle them all ends in `assert_never`, so
+once a new class is added to the union, mypy lists the places that need a case for it.
 """
 
 from __future__ import annotations
@@ -15,13 +18,18 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
-from typing import Any, ClassVar, Literal, dataclass_transform
+from typing import Any, ClassVar, Literal, assert_never, cast, dataclass_transform
 from weakref import WeakValueDictionary
 
 RELATIVE_TOLERANCE = 1e-9
 ABSOLUTE_TOLERANCE = 1e-12
 SECOND = 1_000_000
-DAY = 86_400 * SECOND
+HOUR = 3_600 * SECOND
+DAY = 24 * HOUR
+# Day 0, the first of January 1970, was a Thursday.
+EPOCH_WEEKDAY = 4
+# A float holds every whole number up to this size, and only some beyond it.
+MAX_WHOLE = 2**53
 
 
 class Type(enum.StrEnum):
@@ -38,7 +46,7 @@ class Type(enum.StrEnum):
 class Days:
     """A way to number local dates: all of them, or working days (Monday to Friday, less the holidays).
 
-    Holidays are counted in days from 1970-01-01. `evaluate.calendar.day_number` does the numbering.
+    Holidays are counted in days from 1970-01-01. `arrays.day_number` does the numbering.
     """
 
     working: bool = False
@@ -78,7 +86,9 @@ class _Interned(type):
             return node
 
 
-class Node(metaclass=_Interned):
+class NodeBase(metaclass=_Interned):
+    """What all nodes share. A subclass's annotations are its fields, in order."""
+
     @property
     def fields(self) -> tuple[Any, ...]:
         return tuple(getattr(self, name) for name in vars(type(self))["__match_args__"])
@@ -86,7 +96,7 @@ class Node(metaclass=_Interned):
     @cached_property
     def children(self) -> tuple[Node, ...]:
         flat = (item for value in self.fields for item in (value if isinstance(value, tuple) else (value,)))
-        return tuple(item for item in flat if isinstance(item, Node))
+        return cast("tuple[Node, ...]", tuple(item for item in flat if isinstance(item, NodeBase)))
 
     @cached_property
     def free(self) -> frozenset[Var]:
@@ -102,7 +112,7 @@ class Node(metaclass=_Interned):
         return 1 + max((child.depth for child in self.children), default=0)
 
     @cached_property
-    def _kinds(self) -> frozenset[type[Node]]:
+    def _kinds(self) -> frozenset[type[NodeBase]]:
         return frozenset({type(self)}).union(*(child._kinds for child in self.children))
 
     def contains(self, kinds: Iterable[type[Node]]) -> bool:
@@ -115,18 +125,18 @@ class Node(metaclass=_Interned):
         def changed(value: object) -> object:
             if isinstance(value, tuple):
                 return tuple(map(changed, value))
-            return change(value) if isinstance(value, Node) else value
+            return change(cast("Node", value)) if isinstance(value, NodeBase) else value
 
-        return type(self)(*map(changed, self.fields))
+        return cast("Node", type(self)(*map(changed, self.fields)))
 
-    def __reduce__(self) -> tuple[type[Node], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[type[NodeBase], tuple[Any, ...]]:
         return type(self), self.fields
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self.fields))})"
 
 
-class Const(Node):
+class Const(NodeBase):
     """A bool, a number, a time, a duration, or a text that is already folded.
 
     Only a constant has the type DATE. It is a quoted date with no time of day, held as its local midnight.
@@ -136,19 +146,19 @@ class Const(Node):
     type: Type
 
 
-class Action(Node):
+class Action(NodeBase):
     """The step has this action."""
 
     name: str
 
 
-class Role(Node):
+class Role(NodeBase):
     """The step's role is one of these, which include the roles below them. Unknown if it is missing."""
 
     names: tuple[str, ...]
 
 
-class State(Node):
+class State(NodeBase):
     """A state's value: a formula if it is a bool, and else a term.
 
     A `carried` one has its latest value so far. `local` gives a time as it was written, not as an instant.
@@ -160,42 +170,42 @@ class State(Node):
     local: bool
 
 
-class Now(Node):
+class Now(NodeBase):
     """The step's time. `local` gives it as it was written, not as an instant."""
 
     local: bool
 
 
-class AgentId(Node):
+class AgentId(NodeBase):
     """Who this history belongs to. It is only ever compared with another agent's, for equality."""
 
 
-class Var(Node):
+class Var(NodeBase):
     """The value that the nearest enclosing `Let` of this variable holds. A formula if it is a bool."""
 
     name: str
     type: Type
 
 
-class Not(Node):
+class Not(NodeBase):
     operand: Node
 
 
-class And(Node):
+class And(NodeBase):
     operands: tuple[Node, ...]
 
 
-class Or(Node):
+class Or(NodeBase):
     operands: tuple[Node, ...]
 
 
-class Known(Node):
+class Known(NodeBase):
     """Whether a term has a value, or a formula is true or false. Never unknown itself."""
 
     operand: Node
 
 
-class Compare(Node):
+class Compare(NodeBase):
     """`=` or `<` of two terms. Unless it is `exact`, values within the tolerances are equal and not less.
 
     Two whole numbers always compare exactly. A bare date is compared by day, through `dates.by_day`.
@@ -207,45 +217,63 @@ class Compare(Node):
     exact: bool
 
 
-class Like(Node):
+class Like(NodeBase):
     """A text matches one of these folded patterns, whole: `*` is any run of characters and `?` any one."""
 
     operand: Node
     patterns: tuple[str, ...]
 
 
-class Prime(Node):
+class Prime(NodeBase):
     """A number is whole and prime."""
 
     operand: Node
 
 
-class Arithmetic(Node):
-    """`div` rounds down, and `mod` has the divisor's sign, as in Python. What is not finite is unknown."""
+class Arithmetic(NodeBase):
+    """One of `operators.OPERATORS`. What is not finite is unknown.
 
-    operator: Literal["+", "-", "*", "/", "div", "mod", "^"]
+    `div` rounds down, and `mod` has the divisor's sign, as in Python.
+    """
+
+    operator: str
     left: Node
     right: Node
 
 
-class Abs(Node):
+class Apply(NodeBase):
+    """One of `operators.FUNCTIONS`, applied to numbers. What is not finite is unknown."""
+
+    function: str
+    arguments: tuple[Node, ...]
+
+
+class Hour(NodeBase):
+    """The hour of a local time, from 0 to 23."""
+
     operand: Node
 
 
-class DayNumber(Node):
+class Weekday(NodeBase):
+    """The day of the week of a local time, from 1, Monday, to 7."""
+
+    operand: Node
+
+
+class DayNumber(NodeBase):
     """The number of a local time's date."""
 
     operand: Node
     days: Days
 
 
-class Tally(Node):
+class Tally(NodeBase):
     """How many of these formulas are true. Unknown if any is. Of one formula, it is that bool as a term."""
 
     operands: tuple[Node, ...]
 
 
-class Neighbour(Node):
+class Neighbour(NodeBase):
     """`previous` or `next`: the operand at the adjacent step, if that exists and is in the strict window.
 
     False if it does not, or unknown if there is no such step yet and the window is still open.
@@ -255,7 +283,7 @@ class Neighbour(Node):
     operand: Node
 
 
-class Reach(Node):
+class Reach(NodeBase):
     """`since` or `until`: `goal` at a step in the window, and `through` at each step on the way there.
 
     The way starts at this step (at the adjacent one, if the window is strict) and stops short of the goal.
@@ -267,13 +295,13 @@ class Reach(Node):
     goal: Node
 
 
-class Prior(Node):
+class Prior(NodeBase):
     """A term at the previous step. Unknown at the first."""
 
     operand: Node
 
 
-class Aggregate(Node):
+class Aggregate(NodeBase):
     """A term over the steps in a backward window, this one included, at which `where` is not false.
 
     Unknown if `where` or the term is unknown at a step that it uses; `latest` uses only the last one.
@@ -286,7 +314,7 @@ class Aggregate(Node):
     where: Node
 
 
-class Let(Node):
+class Let(NodeBase):
     """The formula or term `body`, with `variable` held at what `value` is at this step, known or not."""
 
     variable: Var
@@ -294,7 +322,7 @@ class Let(Node):
     body: Node
 
 
-class Agents(Node):
+class Agents(NodeBase):
     """A formula over all agents that ever have one of these roles, each read at this step's time.
 
     Inside `body` the history is that agent's; whatever it needs of other agents is held by a `Let` outside.
@@ -308,7 +336,7 @@ class Agents(Node):
     body: Node
 
 
-class LogWide(Node):
+class LogWide(NodeBase):
     """What names no agent, read in the log's own history: an empty step at each time that has any step.
 
     So in `later[0, 1] exists b: Chief (Signs(b))` the next step may be anyone's.
@@ -316,6 +344,16 @@ class LogWide(Node):
 
     body: Node
 
+
+# The terms that are worked out from their children's values at the same step, and are unknown if one of those is.
+Calculation = Arithmetic | Apply | Hour | Weekday | DayNumber
+
+Leaf = Const | Action | Role | State | Now | AgentId | Var
+# The nodes that read their children at the same step, and those that read them at other steps or in other histories.
+SameStep = Not | And | Or | Known | Compare | Like | Prime | Calculation | Tally | Let
+OtherSteps = Neighbour | Reach | Prior | Aggregate | Agents | LogWide
+
+Node = Leaf | SameStep | OtherSteps
 
 TRUE = Const(True, Type.BOOL)
 FALSE = Const(False, Type.BOOL)
@@ -337,10 +375,20 @@ def walk(*roots: Node) -> Iterator[Node]:
 
 
 def is_formula(node: Node) -> bool:
-    if isinstance(node, (Const, State, Var)):
-        return node.type is Type.BOOL
-    if isinstance(node, (Let, LogWide)):
-        return is_formula(node.body)
-    if isinstance(node, Agents):
-        return node.function == "exists"
-    return not isinstance(node, (Now, AgentId, Arithmetic, Abs, DayNumber, Tally, Prior, Aggregate))
+    """Whether a node is true, false or unknown, as opposed to a term, which has a value."""
+    match node:
+        case Const() | State() | Var():
+            return node.type is Type.BOOL
+        case Not() | And() | Or() | Compare() | Action() | Reach() | Neighbour():
+            return True
+        case Role() | Known() | Like() | Prime():
+            return True
+        case Let() | LogWide():
+            return is_formula(node.body)
+        case Agents():
+            return node.function == "exists"
+        case Now() | Arithmetic() | Tally() | Aggregate() | Prior() | AgentId():
+            return False
+        case Apply() | Hour() | Weekday() | DayNumber():
+            return False
+    assert_never(node)

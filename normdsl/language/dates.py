@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from datetime import date
 from functools import cache, lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from normdsl.language import build, core
 from normdsl.language.core import DAY, Arithmetic, Compare, Const, Node, Type
@@ -72,8 +72,10 @@ def _is_quoted(node: Node, kind: Type) -> bool:
 
 def _quotes(term: Node, kind: Type) -> bool:
     """Whether a term is worked out from a constant of this type."""
-    parts = term.children if isinstance(term, Arithmetic | core.Abs) else ()
-    return _is_quoted(term, kind) or any(_quotes(part, kind) for part in parts)
+    match term:
+        case Arithmetic() | core.Apply("abs"):
+            return any(_quotes(part, kind) for part in term.children)
+    return _is_quoted(term, kind)
 
 
 class _Rewriter:
@@ -103,9 +105,11 @@ class _Rewriter:
                     for side, sign in zip((left, right), signs, strict=True)
                 )
                 return Arithmetic(operator, *sides)
-            case core.Abs(operand) if reading.edge:
+            case core.Apply("abs", (operand,)) if reading.edge:
                 least, greatest = self._range(operand, reading.local, lets)
-                return core.Abs(least) if least is greatest else _magnitude(least, greatest, reading.edge)
+                return (
+                    build.absolute(least) if least is greatest else _magnitude(least, greatest, reading.edge)
+                )
             case core.Prior() | core.LogWide() | core.Aggregate("min" | "max" | "latest"):
                 return node.map(lambda child: self.read(child, reading, lets))
         # Anything else, such as a sum or `hour`, takes a date as its first instant.
@@ -175,6 +179,8 @@ def _slopes(node: Arithmetic) -> tuple[int, int] | None:
 
 def _magnitude(least: Node, greatest: Node, edge: int) -> Node:
     """An edge of `abs` over a range: the middle's distance from 0, less or plus half the width, and not below 0."""
-    operator: Literal["+", "-"] = "+" if edge > 0 else "-"
-    twice = Arithmetic(operator, core.Abs(Arithmetic("+", least, greatest)), Arithmetic("-", greatest, least))
-    return Arithmetic("/", Arithmetic("+", twice, core.Abs(twice)), build.whole(4))
+    operator = "+" if edge > 0 else "-"
+    twice = Arithmetic(
+        operator, build.absolute(Arithmetic("+", least, greatest)), Arithmetic("-", greatest, least)
+    )
+    return Arithmetic("/", Arithmetic("+", twice, build.absolute(twice)), build.whole(4))

@@ -9,8 +9,6 @@ from typing import NamedTuple
 from normdsl.language import build, core
 from normdsl.language.core import Node, Type
 
-_ELSEWHERE = (core.Neighbour, core.Reach, core.Prior, core.Aggregate, core.Agents, core.LogWide)
-
 
 class Condition(NamedTuple):
     """`formula` reads nothing but variables.
@@ -45,7 +43,7 @@ def split_condition(condition: Node) -> Condition:
             case core.Var():
                 place = max(place for place, let in enumerate(lets) if let.variable is node)
                 return split(lets[place].value, lets[:place])
-        if not isinstance(node, _ELSEWHERE) and (node.free or _reads_carried(node)):
+        if not isinstance(node, core.OtherSteps) and (node.free or _reads_carried(node)):
             return node.map(lambda child: split(child, lets))
         for let in reversed(lets):
             node = core.Let(let.variable, let.value, node) if let.variable in node.free else node

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from datetime import datetime, timedelta, timezone
+from typing import assert_never
 
 from normdsl.language import build, core
 from normdsl.language.core import Node, Type
 from normdsl.language.model import Clock, Vocabulary
+from normdsl.language.operators import OPERATORS, Precedence
 from normdsl.language.syntax.transformer import MICROSECONDS
 
 MAX_SHOWN = 2_000
@@ -16,17 +18,6 @@ RESERVED = frozenset(
     """not and or since until in like mod where forall exists let count sum min max mean latest previous next
     once historically eventually always earlier later true false first last""".split()  # noqa: SIM905
 )
-
-_OR, _AND, _SINCE, _PREFIX, _COMPARISON, _SUM, _PRODUCT, _POWER, _ATOM = range(9)
-_ARITHMETIC = {
-    "+": _SUM,
-    "-": _SUM,
-    "*": _PRODUCT,
-    "/": _PRODUCT,
-    "mod": _PRODUCT,
-    "div": _PRODUCT,
-    "^": _POWER,
-}
 
 
 def show(node: Node, vocabulary: Vocabulary, clock: Clock | None, agent: str = "a") -> str:
@@ -88,27 +79,33 @@ class _Printer:
         self._written = 0
         self._outer: dict[Node, str] = {}
 
-    def text(self, node: Node, tightest: int = _OR) -> str:
+    def text(self, node: Node, tightest: int = Precedence.OR) -> str:
         # Shared parts are written out each time, which could take for ever.
         self._written += 1
         if self._written > MAX_SHOWN:
             return "..."
-        level, text = self._negation(node.operand) if isinstance(node, core.Not) else self._plain(node)
+        level, text = self._written_form(node)
         return text if level >= tightest else f"({text})"
 
     def _negation(self, node: Node) -> tuple[int, str]:
         if core.Not(node) in (build.FIRST, build.LAST):
-            return _ATOM, "first" if core.Not(node) is build.FIRST else "last"
+            return Precedence.ATOM, "first" if core.Not(node) is build.FIRST else "last"
         match node:
             case core.Compare():
                 return self._comparison(node, negated=True)
             case core.Reach(window, core.TRUE, core.Not(formula)) if not window.strict:
                 keyword = "always" if window.forward else "historically"
-                return _PREFIX, f"{keyword}{self._window(window)} {self.text(formula, _PREFIX)}"
-        return _PREFIX, f"not {self.text(node, _PREFIX)}"
+                return (
+                    Precedence.PREFIX,
+                    f"{keyword}{self._window(window)} {self.text(formula, Precedence.PREFIX)}",
+                )
+        return Precedence.PREFIX, f"not {self.text(node, Precedence.PREFIX)}"
 
-    def _plain(self, node: Node) -> tuple[int, str]:
+    def _written_form(self, node: Node) -> tuple[int, str]:
+        """A node's text without outer brackets, after the precedence of its outermost operator."""
         match node:
+            case core.Not(operand):
+                return self._negation(operand)
             case core.And(operands) | core.Or(operands):
                 return self._connective(operands, isinstance(node, core.And))
             case core.Compare():
@@ -119,70 +116,78 @@ class _Printer:
                     if len(patterns) == 1
                     else f"{{{', '.join(map(show_text, patterns))}}}"
                 )
-                return _COMPARISON, f"{self.text(operand, _SUM)} like {choices}"
+                return Precedence.COMPARISON, f"{self.text(operand, Precedence.SUM)} like {choices}"
             case core.Neighbour(window, operand):
                 keyword = "next" if window.forward else "previous"
-                return _PREFIX, f"{keyword}{self._window(window)} {self.text(operand, _PREFIX)}"
+                return (
+                    Precedence.PREFIX,
+                    f"{keyword}{self._window(window)} {self.text(operand, Precedence.PREFIX)}",
+                )
             case core.Reach(window, core.TRUE, goal):
                 keyword = (("once", "earlier"), ("eventually", "later"))[window.forward][window.strict]
-                return _PREFIX, f"{keyword}{self._window(window)} {self.text(goal, _PREFIX)}"
+                return (
+                    Precedence.PREFIX,
+                    f"{keyword}{self._window(window)} {self.text(goal, Precedence.PREFIX)}",
+                )
             case core.Reach(window, through, goal):
                 keyword = "until" if window.forward else "since"
+                way = self.text(through, Precedence.PREFIX)
                 return (
-                    _SINCE,
-                    f"{self.text(through, _PREFIX)} {keyword}{self._window(window)} {self.text(goal, _PREFIX)}",
+                    Precedence.SINCE,
+                    f"{way} {keyword}{self._window(window)} {self.text(goal, Precedence.PREFIX)}",
                 )
             case core.Let():
-                return _ATOM, self._let(node)
-            case core.LogWide(core.Not(formula)):
-                return self._negation(formula)
+                return Precedence.ATOM, self._let(node)
             case core.LogWide(body):
-                return self._plain(body)
-            case core.Arithmetic(symbol, left, right) if calendar_call(node) is None:
-                level = _ARITHMETIC[symbol]
-                sides = (_ATOM, level) if symbol == "^" else (level, level + 1)
-                return level, f"{self.text(left, sides[0])} {symbol} {self.text(right, sides[1])}"
-        return _ATOM, self._atom(node)
-
-    def _atom(self, node: Node) -> str:
-        if call := calendar_call(node):
-            return f"{call[0]}({self.text(call[1])})"
-        match node:
+                return self._written_form(body)
+            case core.Arithmetic(symbol, left, right):
+                operator = OPERATORS[symbol]
+                level = operator.precedence
+                on_left, on_right = (level + 1, level) if operator.groups_right else (level, level + 1)
+                return level, f"{self.text(left, on_left)} {symbol} {self.text(right, on_right)}"
             case core.Const():
-                return self._constant(node)
+                text = self._constant(node)
             case core.Action(name):
-                return self._actions([name], "")
+                text = self._actions([name], "")
             case core.Role(names):
-                return f"Role({self.agent}, {' or '.join(map(show_name, top_roles(names, self.vocabulary)))})"
+                text = f"Role({self.agent}, {' or '.join(map(show_name, top_roles(names, self.vocabulary)))})"
             case core.State(name):
-                return f"{self.agent}.{name}"
+                text = f"{self.agent}.{name}"
             case core.Now():
-                return "t"
+                text = "t"
             case core.AgentId():
-                return self.agent
+                text = self.agent
             case core.Var(name):
-                return self._outer.get(node, name.removesuffix(".local"))
-            case core.Known(operand) | core.Prime(operand) | core.Abs(operand) | core.Prior(operand):
-                return f"{type(node).__name__.lower()}({self.text(operand)})"
+                text = self._outer.get(node, name.removesuffix(".local"))
+            case core.Known() | core.Prime() | core.Prior() | core.Hour() | core.Weekday() | core.DayNumber():
+                text = f"{function_name(node)}({self.text(node.operand)})"
+            case core.Apply(function, arguments):
+                text = f"{function}({', '.join(map(self.text, arguments))})"
             case core.Tally(operands):
-                return self._tally(operands)
+                text = self._tally(operands)
             case core.Aggregate():
-                return self._aggregate(node)
-            case core.Agents(function, roles, body):
-                outer, self._depth = self.agent, self._depth + 1
-                self.agent = "b" + "b" * (outer == "b") + (str(self._depth) if self._depth > 1 else "")
-                text = f"{function} {self.agent}: {show_name(top_roles(roles, self.vocabulary)[0])} ({self.text(body)})"
-                self.agent, self._depth = outer, self._depth - 1
-                return text
-        raise AssertionError(node)
+                text = self._aggregate(node)
+            case core.Agents():
+                text = self._agents(node)
+            case _:
+                assert_never(node)
+        return Precedence.ATOM, text
+
+    def _agents(self, node: core.Agents) -> str:
+        outer, self._depth = self.agent, self._depth + 1
+        self.agent = ("bb" if outer == "b" else "b") + (str(self._depth) if self._depth > 1 else "")
+        role = show_name(top_roles(node.roles, self.vocabulary)[0])
+        text = f"{node.function} {self.agent}: {role} ({self.text(node.body)})"
+        self.agent, self._depth = outer, self._depth - 1
+        return text
 
     def _let(self, node: core.Let) -> str:
         name, held = node.variable.name.removesuffix(".local"), self.text(node.value)
         if name.startswith("@"):
-            self._outer[node.variable] = self.text(node.value, _ATOM)
+            self._outer[node.variable] = self.text(node.value, Precedence.ATOM)
         # An outer agent's value, and a time's local form, were never written as a `let`.
         if name.startswith("@") or (isinstance(node.body, core.Let) and node.body.variable.name == name):
-            return self.text(node.body, _ATOM)
+            return self.text(node.body, Precedence.ATOM)
         term = held if isinstance(node.value, core.State | core.Now) else f"({held})"
         return f"let {name} = {term} ({self.text(node.body)})"
 
@@ -200,8 +205,8 @@ class _Printer:
 
     def _connective(self, operands: tuple[Node, ...], both: bool) -> tuple[int, str]:
         if names := self._one_verb(operands):
-            return _ATOM, self._actions(names, ", " if both else " or ")
-        level = _AND if both else _OR
+            return Precedence.ATOM, self._actions(names, ", " if both else " or ")
+        level = Precedence.AND if both else Precedence.OR
         return level, (" and " if both else " or ").join(
             self.text(operand, level + 1) for operand in operands
         )
@@ -220,13 +225,20 @@ class _Printer:
 
     def _comparison(self, node: core.Compare, negated: bool) -> tuple[int, str]:
         if recalled_bool(node):
-            return (_PREFIX, f"not {self.text(node.left)}") if negated else (_ATOM, self.text(node.left))
+            return (
+                (Precedence.PREFIX, f"not {self.text(node.left)}")
+                if negated
+                else (Precedence.ATOM, self.text(node.left))
+            )
         left, symbol, right = oriented(node, negated)
-        return _COMPARISON, f"{self.text(left, _SUM)} {symbol} {self.text(right, _SUM)}"
+        return (
+            Precedence.COMPARISON,
+            f"{self.text(left, Precedence.SUM)} {symbol} {self.text(right, Precedence.SUM)}",
+        )
 
     def _tally(self, operands: tuple[Node, ...]) -> str:
         if len(operands) == 1:
-            return self.text(operands[0], _ATOM)
+            return self.text(operands[0], Precedence.ATOM)
         if (names := self._one_verb(operands)) is None:
             return f"count x: {{{', '.join(map(self.text, operands))}}} (x)"
         sorts = (sort for sort, members in self.vocabulary.sorts.items() if list(members) == names)
@@ -282,17 +294,10 @@ def has_default_filter(node: core.Aggregate) -> bool:
     )
 
 
-def calendar_call(node: Node) -> tuple[str, Node] | None:
-    """The clock function and its argument, if that is what a node was lowered from."""
-    match node:
-        case core.Arithmetic("mod", core.Arithmetic("div", time, core.Const(3_600_000_000)), core.Const(24)):
-            return "hour", time
-        case core.Arithmetic(
-            "+",
-            core.Arithmetic("mod", core.Arithmetic("+", core.DayNumber(time), core.Const(3)), core.Const(7)),
-            core.Const(1),
-        ):
-            return "weekday", time
-        case core.DayNumber(time, days):
-            return "workday" if days.working else "day", time
-    return None
+def function_name(
+    node: core.Known | core.Prime | core.Prior | core.Hour | core.Weekday | core.DayNumber,
+) -> str:
+    """The function that a node is written as a call of."""
+    if isinstance(node, core.DayNumber):
+        return "workday" if node.days.working else "day"
+    return type(node).__name__.lower()

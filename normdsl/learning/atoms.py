@@ -177,7 +177,7 @@ def _calendar() -> Iterator[Family]:
     def before(term: Node, number: int) -> Node:
         return core.Compare("<", term, build.whole(number), True)
 
-    hour, weekday = build.hour(core.Now(True)), build.weekday(core.Now(True))
+    hour, weekday = core.Hour(core.Now(True)), core.Weekday(core.Now(True))
     days = [core.Compare("=", weekday, build.whole(day), True) for day in range(1, 8)]
     yield Family([before(weekday, 6), build.negate(before(weekday, 6)), *days])
     shifts = [(6, 22), (7, 19), (8, 18), (9, 17)]

@@ -8,13 +8,11 @@ import numpy as np
 
 from normdsl.evaluate.batch import bits
 from normdsl.language import core
-from normdsl.language.core import DAY, Node
+from normdsl.language.core import DAY, HOUR, Node
 from normdsl.language.model import Clock
-from normdsl.language.printer import calendar_call
 from normdsl.learning.rules import Rule
 from normdsl.learning.steps import Steps
 
-_HOUR = DAY // 24
 _NEARLY_ALL = 0.9
 
 
@@ -29,8 +27,8 @@ def by_date(steps: Steps) -> frozenset[Node]:
     actions = [core.Action(name) for name in histories.actions]
     of_day = steps.evaluator.result(core.Now(True)) % DAY
     # A local midnight that is written in UTC moves by an hour in summer.
-    apart = (of_day - np.quantile(of_day, 0.5, method="lower") + _HOUR) % DAY
-    if np.isin(apart, [0, _HOUR, 2 * _HOUR]).mean() >= _NEARLY_ALL and _days_apart(steps):
+    apart = (of_day - np.quantile(of_day, 0.5, method="lower") + HOUR) % DAY
+    if np.isin(apart, [0, HOUR, 2 * HOUR]).mean() >= _NEARLY_ALL and _days_apart(steps):
         return frozenset(actions)
     bare = steps.evaluator.nowhere if histories.bare is None else bits.pack(histories.bare)
     # In a log of steps, midnight may be one of the shifts.
@@ -48,7 +46,7 @@ def by_date(steps: Steps) -> frozenset[Node]:
 def _days_apart(steps: Steps) -> bool:
     """Steps at 8, 9 and 10 o'clock are not one time of day that has moved."""
     gaps = steps.gaps()
-    return bool(np.isin(gaps, [_HOUR, 2 * _HOUR]).sum() <= (1 - _NEARLY_ALL) * len(gaps))
+    return bool(np.isin(gaps, [HOUR, 2 * HOUR]).sum() <= (1 - _NEARLY_ALL) * len(gaps))
 
 
 def tellable(rules: Iterable[Rule], dated: Collection[Node]) -> list[Rule]:
@@ -64,4 +62,4 @@ def tellable(rules: Iterable[Rule], dated: Collection[Node]) -> list[Rule]:
 def _reads_the_clock(node: Node) -> bool:
     if isinstance(node, core.Reach | core.Neighbour | core.Aggregate) and node.window.days is None:
         return bool(node.window.low % DAY or (node.window.high or 0) % DAY)
-    return (call := calendar_call(node)) is not None and call[0] == "hour"
+    return isinstance(node, core.Hour)

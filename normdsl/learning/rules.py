@@ -88,7 +88,7 @@ class Rule:
     @cached_property
     def subjects(self) -> frozenset[Node]:
         """The actions, roles, states and patterns of time in those."""
-        kinds = core.Action | core.Role | core.State | core.Arithmetic | core.Prime
+        kinds = core.Action | core.Role | core.State | core.Arithmetic | core.Hour | core.Weekday | core.Prime
         return frozenset(node for node in core.walk(*self.grounds) if isinstance(node, kinds))
 
     def tally(self, steps: Steps) -> tuple[int, int]:

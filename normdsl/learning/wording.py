@@ -10,7 +10,7 @@ from normdsl.diagnostics import counted
 from normdsl.language import build, core
 from normdsl.language.core import Node
 from normdsl.language.model import Clock, Vocabulary, fold
-from normdsl.language.printer import calendar_call, show, show_elapsed, show_name
+from normdsl.language.printer import function_name, show, show_elapsed, show_name
 from normdsl.learning.rules import Rule, RuleKind, conjuncts, disjuncts
 from normdsl.learning.steps import Steps
 
@@ -89,11 +89,11 @@ class Wording:
                 return f"there was {no}{_topic(goal)} in the last {self._length(high)}"
             case core.Compare("=", core.Arithmetic("mod", core.Now(), core.Const(period)), core.Const(0)):
                 return f"t is a multiple of {period}"
-            case core.Compare("=", term, core.Const(int(day))) if _topic(term) == "weekday":
+            case core.Compare("=", core.Weekday(), core.Const(int(day))):
                 return f"it is {_DAYS[day - 1]}"
             case core.And((core.Not(core.Compare("<", term, start)), core.Compare("<", _, stop))):
                 return f"the {_topic(term)} is from {self._shown(start)} up to {self._shown(stop)}"
-            case core.Compare("<", term, core.Const(6)) if _topic(term) == "weekday":
+            case core.Compare("<", core.Weekday(), core.Const(6)):
                 return "it is the weekend" if negated else "it is a weekday"
         return re.sub(r"\ba\.|(?<=hour)\(t\)", "", self._shown(part))
 
@@ -137,8 +137,8 @@ def _topic(node: Node) -> str:
             return "prime"
         case core.Const():
             return ""
-    if call := calendar_call(node):
-        return call[0]
+        case core.Hour() | core.Weekday() | core.DayNumber():
+            return function_name(node)
     if isinstance(node, core.Arithmetic) and isinstance(node.right, core.Const):
         return f"every {node.right.value}"
     return " ".join(dict.fromkeys(filter(None, map(_topic, node.children))))

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from lsprotocol.types import CompletionItemKind as Icon
 
 from normdsl.language.loader import bundled_norms
-from normdsl.language.lowering.scope import CONSTANTS, FUNCTIONS, STATE_TYPES
+from normdsl.language.lowering.scope import CONSTANTS, STATE_TYPES
 from normdsl.language.model import Norm, Verdict
+from normdsl.language.operators import function_names
 from normdsl.language.printer import show_name, show_text
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.parser import next_words
@@ -18,7 +19,7 @@ from normdsl.linter.finding import RULES
 from normdsl.lsp.context import Context, context_at, token_at
 from normdsl.lsp.document import Document
 from normdsl.lsp.keys import Key, keys_at, keys_under, results_of
-from normdsl.lsp.meanings import BUILT_IN
+from normdsl.lsp.meanings import BUILT_IN, function_meaning
 from normdsl.lsp.outline import Kind, Outline, Symbol
 from normdsl.stages import KINDS
 
@@ -115,7 +116,11 @@ def _in_formula(outline: Outline, context: Context) -> list[Suggestion]:
         verb = outline.find(call.callee or "", "action")
         objects = _objects(outline, verb) if verb else outline.of("role")
         return [*_declared(objects if call.commas == 1 else []), *variables]
-    built_in = [Suggestion(name, Icon.Function, BUILT_IN.get(name, "")) for name in (*FUNCTIONS, *CONSTANTS)]
+    built_in = [
+        Suggestion(name, Icon.Function, function_meaning(name) or "")
+        for name in (*function_names(), *CONSTANTS)
+        if not outline.find(name, "action", "definition")
+    ]
     takes_labels = outline.find(call.callee or "", "definition")
     labels = outline.of("member", "role") if takes_labels else []
     return [*variables, *_declared([*outline.of("action", "definition"), *labels]), *built_in]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from normdsl.diagnostics import InputError
+from normdsl.language.operators import FUNCTIONS
 from normdsl.language.syntax import ast
 from normdsl.lsp.context import context_at
 from normdsl.lsp.document import Document
@@ -40,6 +41,15 @@ BUILT_IN = {
     "prior": "`prior(TERM)`: TERM at the previous step; unknown at the first.",
     "weekday": "`weekday(t)`: from 1, Monday, to 7.",
 }
+
+
+def function_meaning(name: str) -> str | None:
+    """What a word means where it is called, unless the file declares it."""
+    if name not in FUNCTIONS:
+        return BUILT_IN.get(name)
+    function = FUNCTIONS[name]
+    parameters = list(function.parameters)
+    return f"`{name}({', '.join(parameters)})`: {function.filled(function.english, parameters)}."
 
 
 def symbol_at(document: Document, word: re.Match[str]) -> Symbol | None:
@@ -111,7 +121,10 @@ def hover_text(document: Document, word: re.Match[str]) -> str | None:
     """In Markdown, in which nothing that a user wrote is markup."""
     symbol = symbol_at(document, word)
     if symbol is None:
-        if not re.match(r"[ \t]*[=:{]", document.text[word.end() : word.end() + 80]):
+        following = document.text[word.end() : word.end() + 80]
+        if re.match(r"[ \t]*\(", following):
+            return function_meaning(word[0])
+        if not re.match(r"[ \t]*[=:{]", following):
             return BUILT_IN.get(word[0])
         key = keys_at(context_at(document.text, word.start())).get(word[0])
         return " ".join(key.meaning.split()) if key else None

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from normdsl.diagnostics import InputError, error, listed, suggest
+from normdsl.language.core import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE
 from normdsl.language.syntax import ast
 from normdsl.runner.config.values import dotted_name, operands_of, worked_out
 
@@ -38,8 +39,9 @@ def check_form(tree: ast.Expr) -> None:
         case ast.Operation():
             for operand in tree.operands:
                 check_form(operand)
-        case ast.Call(name=ast.Name(text="abs"), arguments=(inner,), keywords=()):
-            check_form(inner)
+        case ast.Call() if tree.function:
+            for argument in tree.arguments:
+                check_form(argument)
         case ast.Call(name=name) if name.text not in STATISTICS:
             advice = suggest(name.text, STATISTICS, f"choose from {listed(STATISTICS)}")
             raise error(f"there is no statistic `{name.text}`", name.span, advice)
@@ -61,7 +63,11 @@ def compare(expect: ast.Expect, repeats: Sequence[Metrics]) -> Comparison:
     if left is None or right is None:
         return Comparison(left, right, False)
     whole = isinstance(left, int) and isinstance(right, int)
-    equal = left == right if whole else math.isclose(left, right, rel_tol=1e-9, abs_tol=1e-12)
+    equal = (
+        left == right
+        if whole
+        else math.isclose(left, right, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
+    )
     if expect.operator == "!=" or equal:
         return Comparison(left, right, not equal if expect.operator == "!=" else "=" in expect.operator)
     return Comparison(left, right, ("<" if left < right else ">") in expect.operator)
@@ -76,6 +82,6 @@ def _side(tree: ast.Expr, repeats: Sequence[Metrics]) -> float | None:
 
     try:
         worked = worked_out(tree, statistic)
-    except InputError:  # a division by zero
+    except InputError:  # no finite result, as from a division by zero
         return None
     return worked.value if isinstance(worked, ast.Number) else None

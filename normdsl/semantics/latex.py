@@ -12,6 +12,7 @@ from typing import Literal
 
 from normdsl.language import core
 from normdsl.language.model import Clock, Norm, Vocabulary
+from normdsl.language.operators import OPERATORS
 from normdsl.language.printer import RESERVED, show, show_duration
 
 # Each word of the language that has a sign: as a character, and in LaTeX with amssymb.
@@ -41,15 +42,11 @@ _BETWEEN = {
     "until": ("U", r"\mathbin{\mathsf{U}}"),
     "since": ("S", r"\mathbin{\mathsf{S}}"),
     "like": ("like", r"\mathrel{\mathrm{like}}"),
-    "mod": ("mod", r"\bmod"),
-    "div": ("div", r"\mathbin{\mathrm{div}}"),
     "<=": ("≤", r"\leq"),
     ">=": ("≥", r"\geq"),
     "!=": ("≠", r"\neq"),
-    "*": ("⋅", r"\cdot"),
-    "-": ("−", "-"),
-    "^": ("↑", r"\uparrow"),
-    **{symbol: (symbol, symbol) for symbol in "=<>+/"},
+    **{symbol: (symbol, symbol) for symbol in "=<>"},
+    **{symbol: (operator.sign, operator.latex) for symbol, operator in OPERATORS.items()},
 }
 
 _TOKEN = re.compile(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import assert_never
 
 from normdsl.language import build, core, printer
 from normdsl.language.core import Node, Type, Window
@@ -16,6 +17,7 @@ from normdsl.semantics.phrases import HERE, Phrase, being, lead, named, quoted, 
 from normdsl.semantics.term_phrases import Term, say_term
 
 _RELATIVE = (core.Neighbour, core.Reach, core.Aggregate, core.Prior, core.Let)
+_WORKED_OUT = core.Arithmetic | core.Hour | core.Weekday
 # A patient does not "do" a test, so that verb is left out.
 _VERB = re.compile(r"(?!Does$|Has$|Was$)[A-Za-z][a-z]*[a-hj-rtv-z]s")
 _ORDER = {"<": "less than ", "<=": "at most ", ">": "more than ", ">=": "at least ", "=": "", "!=": ""}
@@ -97,7 +99,12 @@ class Speaker:
                 held, speaker = self.held[node]
                 phrase = speaker.say(held, negated)
                 return phrase if speaker.here == self.here else lead(f"at {speaker.from_afar},", phrase)
-        return self._is(node, "false" if negated else "true")
+            case (
+                core.State() | core.Now() | core.AgentId() | core.Tally() | core.Prior() | core.Aggregate()
+                | core.Arithmetic() | core.Apply() | core.Hour() | core.Weekday() | core.DayNumber()
+            ):  # fmt: skip
+                return self._is(node, "false" if negated else "true")
+        assert_never(node)
 
     def _is(self, node: Node, what: str, negated: bool = False) -> Phrase:
         term = self.term(node)
@@ -167,8 +174,7 @@ class Speaker:
             case core.Arithmetic("mod", whole, core.Const(2)), "=" | "!=", core.Const(0 | 1 as rest):
                 return self._is(whole, "odd" if rest else "even", negated)
             case core.Arithmetic("mod", whole, core.Const() as divisor), "=" | "!=", core.Const(0):
-                if printer.calendar_call(left) is None:
-                    return self._is(whole, f"a multiple of {self.term(divisor).text}", negated)
+                return self._is(whole, f"a multiple of {self.term(divisor).text}", negated)
             case core.Tally(cases), _, core.Const(int(amount)) if symbol != "!=" and _action_names(cases):
                 names = _action_names(cases)
                 among = f"of {series([*map(named, names)], 'and')}"
@@ -176,7 +182,9 @@ class Speaker:
                 return unjoinable(
                     self._done(names, f"{_COUNT_ORDER[symbol]}{amount} {among}", plural=amount != 1)
                 )
-            case core.Arithmetic(), "<" | ">=", _ if not isinstance(right, core.Const | core.Arithmetic):
+            case _, "<" | ">=", _ if isinstance(left, _WORKED_OUT) and not isinstance(
+                right, core.Const | _WORKED_OUT
+            ):
                 left, symbol, right = right, ">" if symbol == "<" else "<=", left
         subject, other = self.term(left), self.term(right)
         relation = (_TIME_ORDER if type_of(left) is Type.TIME else _ORDER)[symbol]

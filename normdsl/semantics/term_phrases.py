@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, assert_never
 
 from normdsl.language import build, core, printer
 from normdsl.language.core import Node, Type
 from normdsl.language.model import Clock
+from normdsl.language.operators import FUNCTIONS, OPERATORS
 from normdsl.semantics import phrases
 from normdsl.semantics.phrases import quoted
 
 if TYPE_CHECKING:
     from normdsl.semantics.speaker import Speaker
 
-_ARITHMETIC = {"+": "plus", "-": "minus", "*": "times", "/": "divided by", "mod": "modulo"}
-_ARITHMETIC |= {"^": "to the power of", "div": "divided, and rounded down, by"}
 _AGGREGATES = {"sum": "total", "min": "lowest", "max": "highest", "mean": "mean", "latest": "latest"}
 _CALENDAR = {
     "hour": "the hour of the day",
@@ -40,9 +39,6 @@ class Term:
 def say_term(speaker: Speaker, node: Node) -> Term:
     if next(speaker.said) > printer.MAX_SHOWN:
         return Term("…")
-    if call := printer.calendar_call(node):
-        of = "" if isinstance(call[1], core.Now) else f" of {speaker.term(call[1]).operand}"
-        return Term(_CALENDAR[call[0]] + of, not of)
     match node:
         case core.Const(str(text)):
             return Term(quoted(text))
@@ -69,10 +65,15 @@ def say_term(speaker: Speaker, node: Node) -> Term:
             return speaker.holding(node).term(node.body)
         case core.Arithmetic(symbol, left, right):
             return Term(
-                f"{speaker.term(left).operand} {_ARITHMETIC[symbol]} {speaker.term(right).operand}", False
+                f"{speaker.term(left).operand} {OPERATORS[symbol].english} {speaker.term(right).operand}",
+                False,
             )
-        case core.Abs(operand):
-            return Term(f"the absolute value of {speaker.term(operand).operand}", False)
+        case core.Apply(name, arguments):
+            function, words = FUNCTIONS[name], [speaker.term(argument).operand for argument in arguments]
+            return Term(function.filled(function.english, words), False)
+        case core.Hour(time) | core.Weekday(time) | core.DayNumber(time):
+            of = "" if isinstance(time, core.Now) else f" of {speaker.term(time).operand}"
+            return Term(_CALENDAR[printer.function_name(node)] + of, not of)
         case core.Prior(operand):
             inner, naming = speaker.at_another_step(operand)
             return Term(f"{_fetched(inner, operand)} at the {speaker.adjacent(False)}{naming}", False)
@@ -88,7 +89,12 @@ def say_term(speaker: Speaker, node: Node) -> Term:
             return Term(f"the number of agents in the role {person} {whom}", False)
         case core.LogWide(body) if not core.is_formula(body):
             return Term(f"{speaker.term(body).operand} over the steps of all agents together", False)
-    return Term(f"whether {_clause(speaker, node)}", False)
+        case (
+            core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known() | core.Compare()
+            | core.Like() | core.Prime() | core.Neighbour() | core.Reach() | core.Agents() | core.LogWide()
+        ):  # fmt: skip
+            return Term(f"whether {_clause(speaker, node)}", False)
+    assert_never(node)
 
 
 def _fetched(speaker: Speaker, node: Node) -> str:

@@ -137,7 +137,8 @@ class Unbounded(Encoder[str]):
 
     def name_extremes(self) -> None:
         """A history ends, so it has a first step and a last, and so does each action that it has."""
-        for formula, order in product((core.TRUE, *map(core.Action, self.signature.actions)), ("<=", ">=")):
+        formulas: list[Node] = [core.TRUE, *map(core.Action, self.signature.actions)]
+        for formula, order in product(formulas, ("<=", ">=")):
             extreme = self.script.fresh("Int")
             claim = both(f"({order} {extreme} j)", self.step(extreme), self.true(formula, extreme))
             self.script.require(self.everywhere(implies(self.true(formula, "j"), claim)))

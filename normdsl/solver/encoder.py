@@ -4,16 +4,28 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, assert_never
 
 from normdsl.language import core, dates
 from normdsl.language.core import Node, Window
+from normdsl.language.operators import FUNCTIONS, OPERATORS
 from normdsl.solver import numbers, smt
-from normdsl.solver.footprint import number_in, small_power
+from normdsl.solver.footprint import is_encodable, number_in, small_power
 from normdsl.solver.signature import Signature
 from normdsl.solver.smt import NO, YES, Sort, Value
 
 Place = TypeVar("Place", int, str)
+_Operation = (
+    core.Not
+    | core.And
+    | core.Or
+    | core.Known
+    | core.Compare
+    | core.Like
+    | core.Prime
+    | core.Calculation
+    | core.Tally
+)
 Held = Mapping[core.Var, Value]
 
 
@@ -117,7 +129,7 @@ class Encoder(ABC, Generic[Place]):
                 return self.anything("Bool" if core.is_formula(node) else "Real", at, held)
         return self._operation(node, [self.read(child, at, held) for child in node.children], at, held)
 
-    def _operation(self, node: Node, parts: list[Value], at: Place, held: Held) -> Value:
+    def _operation(self, node: _Operation, parts: list[Value], at: Place, held: Held) -> Value:
         known = smt.both(*(part.known for part in parts))
         match node:
             case core.Not():
@@ -138,19 +150,25 @@ class Encoder(ABC, Generic[Place]):
             case core.Prime():
                 whole = YES if parts[0].sort == "Int" else f"(is_int {parts[0].text})"
                 return Value(smt.both(whole, self.is_prime(_floor(parts[0]))), "Bool", known)
-            case core.Arithmetic("^", _, exponent) if power := small_power(exponent):
-                return Value(smt.call("*", "1", *[parts[0].text] * power), parts[0].sort, known)
-            case core.Arithmetic("^", _, _):
+            case core.Arithmetic() | core.Apply() if not is_encodable(node):
                 return self.anything("Real", at, held)
-            case core.Arithmetic(operator, _, right_side):
-                return numbers.arithmetic(operator, parts[0], parts[1], number_in(right_side))
-            case core.Abs():
-                return Value(f"(abs {parts[0].text})", parts[0].sort, known)
+            case core.Arithmetic("^", _, exponent):
+                return Value(
+                    smt.call("*", "1", *[parts[0].text] * small_power(exponent)), parts[0].sort, known
+                )
+            case core.Arithmetic(symbol, _, right_side):
+                return numbers.arithmetic(OPERATORS[symbol], parts[0], parts[1], number_in(right_side))
+            case core.Apply(function):
+                return numbers.apply(FUNCTIONS[function], parts)
+            case core.Hour():
+                return Value(numbers.hour(_floor(parts[0])), "Int", known)
+            case core.Weekday():
+                return Value(numbers.weekday(_floor(parts[0])), "Int", known)
             case core.DayNumber(_, days):
                 return Value(numbers.day_number(_floor(parts[0]), days), "Int", known)
             case core.Tally():
                 return Value(smt.total(smt.choose(part.text, "1", "0") for part in parts), "Int", known)
-        raise NotImplementedError(type(node).__name__)
+        assert_never(node)
 
 
 def _floor(number: Value) -> str:

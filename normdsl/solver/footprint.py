@@ -10,6 +10,7 @@ from functools import lru_cache
 from normdsl.language import build, core, dates
 from normdsl.language.core import Node
 from normdsl.language.model import Norm
+from normdsl.language.operators import FUNCTIONS, OPERATORS
 from normdsl.language.printer import has_default_filter
 
 _CACHED = 1 << 16
@@ -30,7 +31,8 @@ class Shape:
       `tied_ahead` are the same where steps may share a time.
     - `steps`: about how many other steps it takes to make it true or false. This only guides searches.
     - `partial`: it can be unknown although every state is present.
-    - `opaque`: it has parts that the solver cannot see into: other agents' histories, or a general power.
+    - `opaque`: it has parts that the solver cannot see into: other agents' histories, a general power, or a
+      function that has no SMT term.
     """
 
     actions: frozenset[str] = frozenset()
@@ -101,9 +103,9 @@ def shape(node: Node) -> Shape:
             return replace(inner, optional=frozenset(state.name for state in inner.states))
         case core.Like(_, patterns):
             return replace(inner, patterns=inner.patterns | set(patterns))
-        case core.Arithmetic("/" | "div" | "mod", _, divisor) if not number_in(divisor):
+        case core.Arithmetic(symbol, _, divisor) if OPERATORS[symbol].divides and not number_in(divisor):
             return replace(inner, partial=True)
-        case core.Arithmetic("^", _, exponent) if not small_power(exponent):
+        case core.Arithmetic() | core.Apply() if not is_encodable(node):
             return replace(inner, partial=True, opaque=True)
         case core.Compare():
             return replace(inner, steps=inner.steps + _counted(node, inner))
@@ -129,6 +131,13 @@ def _looking(inner: Shape, window: core.Window, *, adjacent: bool) -> Shape:
     if window.forward:
         return replace(inner, ahead=inner.ahead + whole, tied_ahead=inner.tied_ahead + tied)
     return replace(inner, back=inner.back + whole, tied_back=inner.tied_back + tied)
+
+
+def is_encodable(node: core.Arithmetic | core.Apply) -> bool:
+    """Whether the solver can say exactly what an operation gives. If not, it assumes nothing about the result."""
+    if isinstance(node, core.Apply):
+        return FUNCTIONS[node.function].smt is not None
+    return small_power(node.right) > 0 if node.operator == "^" else OPERATORS[node.operator].smt is not None
 
 
 def small_power(exponent: Node) -> int:

@@ -12,12 +12,10 @@ import polars as pl
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
 from normdsl.language import dates
-from normdsl.language.core import Node, Type
+from normdsl.language.core import MAX_WHOLE, Node, Type
 from normdsl.language.model import Clock, Vocabulary, fold
 from normdsl.language.printer import show_date
 from normdsl.logs.histories import Histories, Labels
-
-_LARGEST = 2**53
 
 Reading = bool | int | float | str
 Row = dict[str, Reading | None]
@@ -44,7 +42,7 @@ class Trace:
     @property
     def fits_a_log(self) -> bool:
         numbers = (value for step in self.steps for value in (step.time, *step.states.values()))
-        return all(isinstance(value, str) or abs(value) <= _LARGEST for value in numbers)
+        return all(isinstance(value, str) or abs(value) <= MAX_WHOLE for value in numbers)
 
 
 @dataclass(frozen=True)

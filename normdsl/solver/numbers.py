@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
 from math import isqrt
 
-from normdsl.language.core import DAY, Days
+from normdsl.language.core import DAY, EPOCH_WEEKDAY, HOUR, Days
+from normdsl.language.operators import Function, Operator
 from normdsl.solver import smt
 from normdsl.solver.smt import Value
 
 _SMALL_PRIMES = (2, 3, 5, 7)
 _FIRST_MISSED_COMPOSITE = 121
 _LARGEST_FACTOR = 10**6
-_MONDAY = -135_138  # 1600-01-03, from which `evaluate.calendar` counts working days
+_MONDAY = -135_138  # 1600-01-03, from which `arrays.day_number` counts working days
 
 
 def exact(number: float) -> Fraction:
@@ -28,11 +30,12 @@ def alike(left: Value, right: Value) -> tuple[Value, Value]:
     return (left, right) if left.sort == right.sort else (left.real(), right.real())
 
 
-def arithmetic(operator: str, left: Value, right: Value, divisor: float | None) -> Value:
-    """Any operation but a power. `divisor` is the right side's value, if that is a constant."""
+def arithmetic(entry: Operator, left: Value, right: Value, divisor: float | None) -> Value:
+    """An operator that SMT-LIB has. `divisor` is the right side's value, if that is a constant."""
+    operator = entry.smt
     left, right = (left.real(), right.real()) if operator == "/" else alike(left, right)
     a, b, known = left.text, right.text, smt.both(left.known, right.known)
-    if operator in "+-*":
+    if not entry.divides:
         return Value(f"({operator} {a} {b})", left.sort, known)
     if not divisor:
         known = smt.both(known, f"(distinct {b} 0)")
@@ -50,6 +53,15 @@ def arithmetic(operator: str, left: Value, right: Value, divisor: float | None) 
     return Value(smt.choose(positive, f"({operator} {a} {b})", negative), "Int", known)
 
 
+def apply(function: Function, arguments: Sequence[Value]) -> Value:
+    """A function that has an SMT term."""
+    assert function.smt is not None
+    if not function.keeps_type or any(argument.sort == "Real" for argument in arguments):
+        arguments = [argument.real() for argument in arguments]
+    text = function.filled(function.smt, [argument.text for argument in arguments])
+    return Value(text, arguments[0].sort, smt.both(*(argument.known for argument in arguments)))
+
+
 def prime(number: str, oracle: str) -> str:
     """Exact for small numbers. A larger one with no small factor is prime if the function `oracle` says so."""
     sieve = (f"(or (= {number} {p}) (> (mod {number} {p}) 0))" for p in _SMALL_PRIMES)
@@ -63,6 +75,14 @@ def smallest_factor(number: int) -> int | None:
         return None
     factors = range(2, min(isqrt(number), _LARGEST_FACTOR) + 1)
     return next((factor for factor in factors if number % factor == 0), number)
+
+
+def hour(time: str) -> str:
+    return f"(mod (div {time} {HOUR}) 24)"
+
+
+def weekday(time: str) -> str:
+    return f"(+ (mod (+ {day_number(time, Days())} {EPOCH_WEEKDAY - 1}) 7) 1)"
 
 
 def day_number(time: str, days: Days) -> str:

@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import combinations, pairwise
 
 from normdsl.language import dates
-from normdsl.language.core import DAY, Node, Type
+from normdsl.language.core import DAY, MAX_WHOLE, Node, Type
 from normdsl.language.model import matcher
 from normdsl.solver import smt
 from normdsl.solver.footprint import joint, shape
@@ -174,7 +174,7 @@ class Signature:
     def _reading(self, name: str, state: Value) -> Reading:
         value = self.script.value(state.text)
         if isinstance(value, Fraction):
-            return int(value) if value.denominator == 1 or abs(value) > 2**53 else float(value)
+            return int(value) if value.denominator == 1 or abs(value) > MAX_WHOLE else float(value)
         if self.states[name].type is not Type.TEXT:
             return value
         if 0 <= value < len(self.words):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from normdsl.language.core import DAY, Type
+from normdsl.language.core import DAY, MAX_WHOLE, Type
 from normdsl.solver import smt
 from normdsl.solver.history import Domain, Trace, TraceStep
 from normdsl.solver.session import HEAVY_EFFORT, NoAnswer
@@ -19,7 +19,7 @@ _FEW_SLOTS = 12
 def plausible_times(signature: Signature, slots: Sequence[Slot]) -> list[str]:
     """Wishes for times that a log would have, the more modest first."""
     whole = signature.setting.whole
-    end = f"(<= {slots[-1].time} {2**53 if whole else 4 * MORNING})"
+    end = f"(<= {slots[-1].time} {MAX_WHOLE if whole else 4 * MORNING})"
     return [smt.both(_from(slots, 0), end), _from(slots, 1 if whole else MORNING)]
 
 

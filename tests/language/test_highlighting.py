@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from pygments.token import Token
 
-from normdsl.language.lowering.scope import CONSTANTS, FUNCTIONS
+from normdsl.language.lowering.scope import CONSTANTS
+from normdsl.language.operators import FUNCTIONS, RESERVED_FUNCTIONS
 from normdsl.language.syntax.highlight import NormLexer
 from normdsl.language.syntax.parser import lark_parser
 from normdsl.language.syntax.scan import TOKEN
@@ -67,11 +68,22 @@ both = pytest.mark.parametrize("coloured", [by_pygments, by_textmate])
 
 @both
 def test_the_keywords_are_those_of_the_grammar(coloured):
-    language = {word for word in SPELLINGS if word.isalpha()} | {*FUNCTIONS, *CONSTANTS}
+    language = {word for word in SPELLINGS if word.isalpha()} | {*RESERVED_FUNCTIONS, *CONSTANTS}
     candidates = set(
         re.findall(r"[A-Za-z]+", (ROOT / "normdsl/language/syntax/highlight.py").read_text() + str(RULES))
     )
-    assert {word for word in language | candidates if coloured(f"{word} (")} == language
+    found = {word for word in {*language, *FUNCTIONS, *candidates} if coloured(f"{word} (")}
+    assert language <= found <= language | set(FUNCTIONS)
+
+
+def test_every_function_of_numbers_is_coloured_as_one():
+    """TextMate's grammar is a fixed file, so it has a rule for the calls that it does not list."""
+    for name in FUNCTIONS:
+        assert next(NormLexer().get_tokens(f"{name}(x)")) == (Token.Name.Builtin, name)
+    for name in [*FUNCTIONS, "newcomer"]:
+        rule = next(rule for rule in RULES if re.match(rule["match"], f"{name}(x)"))
+        assert ".function." in rule["name"]
+    assert next(NormLexer().get_tokens("log { }")) == (Token.Keyword, "log")
 
 
 @both

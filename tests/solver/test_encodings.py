@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
-from normdsl.evaluate.calendar import day_number
 from normdsl.language import build, core, dates
+from normdsl.language.arrays import day_number
 from normdsl.language.model import Clock
 from normdsl.solver import numbers, smt
 from normdsl.solver.axiomatic import SymbolicHistory, Unbounded, proof_script, same_step

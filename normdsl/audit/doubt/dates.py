@@ -22,13 +22,13 @@ from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Flags, Indices
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
-from normdsl.language.core import DAY
+from normdsl.language.core import DAY, HOUR
 from normdsl.language.model import Norm
 from normdsl.logs.layout import changes
 
 MOST_ARRANGEMENTS = 100
 
-_LAST, _HOUR = DAY - 1, DAY // 24
+_LAST = DAY - 1
 
 
 class _Sensitivity:
@@ -51,14 +51,21 @@ class _Sensitivity:
         readers = [
             node
             for node in norm.nodes
-            if not isinstance(node, core.DayNumber)
+            if not isinstance(node, core.DayNumber | core.Weekday)
             and any(isinstance(one, core.Now) for one in node.children)
         ]
         self.clock = bool(readers)
-        self.hours = (self.clock and self.parts_of_days) or any(
-            isinstance(node, core.Arithmetic) and node.operator in ("div", "mod") for node in norm.nodes
-        )
+        self.hours = (self.clock and self.parts_of_days) or any(_is_irregular(node) for node in norm.nodes)
         self.actions = [node for node in norm.nodes if isinstance(node, core.Action)]
+
+
+def _is_irregular(node: core.Node) -> bool:
+    """Whether a node may round, turn or wrap around, so that the ends of a day do not show all that it can be."""
+    if isinstance(node, core.Arithmetic):
+        return node.operator in ("div", "mod")
+    if isinstance(node, core.Apply):
+        return node.function != "abs"
+    return isinstance(node, core.Hour | core.Weekday)
 
 
 def arrangements(
@@ -96,7 +103,7 @@ class _Days:
         if mixed and not sees.whole_days:
             yield from self._beside_exact_rows(sees, doing)
         if sees.clock or mixed:
-            stride = _HOUR if sees.clock and sees.hours else 6 * _HOUR
+            stride = HOUR if sees.clock and sees.hours else 6 * HOUR
             yield from map(self._at, range(stride, DAY, stride))
 
     def _at(self, clock: int | Indices) -> Arrangement:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from normdsl.evaluate.batch import bits, let_binding, numbers, quantifiers
 from normdsl.evaluate.batch.bits import Bits, Floats
 from normdsl.evaluate.batch.lexicon import Lexicon
-from normdsl.evaluate.batch.numbers import Values
 from normdsl.evaluate.batch.timeline import Timeline, latest_before
 from normdsl.evaluate.batch.truth import Truth
-from normdsl.evaluate.calendar import day_number
-from normdsl.language import core, dates
+from normdsl.language import arrays, core, dates
+from normdsl.language.arrays import Values, day_number
 from normdsl.language.core import SECOND, Node, Window
 from normdsl.language.model import fold
 from normdsl.logs.histories import Histories
@@ -106,7 +105,9 @@ class Evaluator:
                 dated = dates.by_day(node, self.bare_states)
                 result = None if dated is node else self.result(dated)
             if result is None:
-                result = self._formula(node) if core.is_formula(node) else self._term(node)
+                result = self._work_out(node)
+                if not isinstance(result, Truth) and core.is_formula(node):
+                    result = Truth.of_floats(result)
             self._results[node] = result
             if isinstance(node, _CHEAP):
                 self._cheap.append(node)
@@ -121,7 +122,9 @@ class Evaluator:
         for node in self._cheap:
             del self._results[node]
         self._cheap.clear()
-        for node in [node for node in self._terms if isinstance(node, core.Arithmetic)]:
+        for node in [
+            node for node in self._terms if isinstance(node, core.Arithmetic | core.Hour | core.Weekday)
+        ]:
             self._terms.remove(node)
             del self._results[node]
 
@@ -165,7 +168,8 @@ class Evaluator:
             flags = axis <= day_number(self._local(np.asarray(start - 1), histories.offset), days) + high
         return bits.pack(flags) if flags.any() else None
 
-    def _formula(self, node: Node) -> Truth:
+    def _work_out(self, node: Node) -> Truth | Values:
+        """A formula may come back as an array of 1, 0 and NaN."""
         match node:
             case core.Not(operand):
                 return ~self.truth(operand)
@@ -180,30 +184,26 @@ class Evaluator:
                 )
             case core.Compare(operator, left, right, exact):
                 sides = self.result(left), self.result(right)
-                return self._test(numbers.compare(operator, *sides, exact), *sides)
+                return self._test(arrays.compare(operator, *sides, exact), *sides)
             case core.Reach():
                 return self._reach(node)
             case core.Neighbour():
                 return self._neighbour(node)
             case core.Role(names):
                 return self._role(names)
-            case core.Const(value):
+            case core.Const(value, core.Type.BOOL):
                 return Truth(self.everywhere, self.everywhere if value else self.nowhere)
             case core.Known(operand) if core.is_formula(operand):
                 return Truth(self.everywhere, self.everywhere ^ self.truth(operand).unknown)
             case core.Known(operand):
                 return self._test(~np.isnan(self.result(operand)))
             case core.Prime(operand):
-                return self._test(numbers.prime(self.result(operand)), self.result(operand))
+                return self._test(arrays.prime(self.result(operand)), self.result(operand))
             case core.Like(operand, patterns):
                 codes = self.result(operand)
                 return self._test(
                     self.lexicon.matching(patterns)[np.nan_to_num(codes).astype(np.int64)], codes
                 )
-        return Truth.of_floats(self._term(node))
-
-    def _term(self, node: Node) -> Values:
-        match node:
             case core.Const(value):
                 return np.asarray(self.lexicon.code(value) if isinstance(value, str) else value)
             case core.Now(local):
@@ -214,14 +214,8 @@ class Evaluator:
                 return self._state(node)
             case core.AgentId():
                 return np.repeat(np.arange(len(self.histories.starts) - 1), np.diff(self.histories.starts))
-            case core.Arithmetic(operator, left, right):
-                return numbers.arithmetic(operator, self.result(left), self.result(right))
-            case core.Abs(operand):
-                return np.asarray(np.abs(self.result(operand)))
-            case core.DayNumber(operand, days):
-                times = self.values(operand)
-                known = np.abs(times) <= 2**53
-                return np.where(known, day_number(np.where(known, times, 0), days), np.nan)
+            case core.Arithmetic() | core.Apply() | core.Hour() | core.Weekday() | core.DayNumber():
+                return arrays.calculate(node, [self.result(child) for child in node.children])
             case core.Tally(operands):
                 return self._tally(operands)
             case core.Prior(operand):
@@ -232,7 +226,9 @@ class Evaluator:
                 return self._aggregate(node)
             case core.Let() | core.Agents() | core.LogWide():
                 return self._step_by_step(node)
-        raise AssertionError(node)
+            case core.Var():
+                raise AssertionError(f"{node} is read outside its `let`")
+        assert_never(node)
 
     def _step_by_step(self, node: core.Let | core.Agents | core.LogWide) -> Floats:
         needed, complete = self._only or (self.everywhere, self)

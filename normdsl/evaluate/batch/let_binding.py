@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from normdsl.evaluate.batch.bits import Floats, Indices
-from normdsl.evaluate.batch.numbers import Values
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import core
+from normdsl.language.arrays import Values
 from normdsl.language.core import Node
 from normdsl.logs.histories import Histories
 

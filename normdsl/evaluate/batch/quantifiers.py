@@ -11,21 +11,18 @@ import numpy as np
 
 from normdsl.evaluate.batch import bits, let_binding
 from normdsl.evaluate.batch.bits import Floats, Indices
-from normdsl.evaluate.batch.numbers import Values
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import build, core
 from normdsl.language.analysis.needs import need_of
+from normdsl.language.arrays import Values
 from normdsl.language.core import Node
 from normdsl.logs.histories import Histories
 
 if TYPE_CHECKING:
     from normdsl.evaluate.batch.evaluator import Evaluator
 
-
-class _Logged(Node):
-    """The step is in the log, and is not an empty one put in to read an agent at another's time."""
-
-
+# The step is in the log, and is not an empty one put in to read an agent at another's time.
+_LOGGED = core.State("@logged", core.Type.BOOL, False, False)
 _ASKED_AT = core.Var("@time", core.Type.TIME)
 
 
@@ -127,7 +124,7 @@ def _at_all_moments(log: Evaluator, agent: int, moments: Histories) -> Evaluator
         values[~logged] = np.nan
 
     def lookup(node: Node) -> Truth | Values | None:
-        if isinstance(node, _Logged):
+        if node is _LOGGED:
             return Truth.of_floats(logged.astype(np.float64))
         return np.asarray(agent) if isinstance(node, core.AgentId) else None
 
@@ -142,7 +139,7 @@ def _hiding_empty_steps(body: Node) -> Node:
     """
     temporal = [node for node in core.walk(body) if isinstance(node, let_binding.TEMPORAL)]
     directions = {not isinstance(node, core.Prior) and node.window.forward for node in temporal}
-    seen: Node = _Logged()
+    seen: Node = _LOGGED
     if len(directions) > 1 or any(isinstance(node, core.Aggregate) for node in temporal):
         seen = build.any_of([seen, core.Compare("=", core.Now(False), _ASKED_AT, True)])
 

@@ -17,9 +17,8 @@ import numpy as np
 
 from normdsl.diagnostics import closest, error, listed, suggest
 from normdsl.language import dates
-from normdsl.language.core import Type
+from normdsl.language.core import MAX_WHOLE, Type
 from normdsl.language.model import Clock, NormSet, StateDecl, Vocabulary, fold
-from normdsl.language.syntax.transformer import MAX_WHOLE
 from normdsl.logs.missing import NO_TEXT, NO_VALUE
 
 _EPOCH = datetime(1970, 1, 1)

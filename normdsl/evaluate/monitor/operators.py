@@ -7,25 +7,18 @@ import operator
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, assert_never
 
-from normdsl.evaluate.batch.numbers import is_prime
-from normdsl.evaluate.calendar import day_number
 from normdsl.language import core
+from normdsl.language.arrays import day_number, is_prime
 from normdsl.language.model import matcher
+from normdsl.language.operators import FUNCTIONS, OPERATORS, finite
 
-_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "div": operator.floordiv,
-    "mod": operator.mod,
-    "^": math.pow,
-}
+# The nodes that are unknown if a child is.
+Strict = core.Not | core.Compare | core.Like | core.Prime | core.Calculation | core.Tally
 
 
-def operation(node: core.Node) -> Callable[..., Any]:
+def operation(node: Strict) -> Callable[..., Any]:
     """The function that gives a node's value from its children's, where all of those are known."""
     match node:
         case core.Not():
@@ -39,14 +32,19 @@ def operation(node: core.Node) -> Callable[..., Any]:
         case core.Prime():
             return _is_prime
         case core.Arithmetic(symbol):
-            return partial(_finite, _ARITHMETIC[symbol])
-        case core.Abs():
-            return abs
+            return partial(finite, OPERATORS[symbol].scalar)
+        case core.Apply(name):
+            function = FUNCTIONS[name]
+            return function.scalar if function.total else partial(finite, function.scalar)
+        case core.Hour():
+            return lambda local_time: local_time // core.HOUR % 24
+        case core.Weekday():
+            return lambda local_time: (int(local_time // core.DAY) + core.EPOCH_WEEKDAY - 1) % 7 + 1
         case core.DayNumber(_, days):
             return partial(day_of, days=days)
         case core.Tally():
             return _tally
-    raise TypeError(f"not an operator on values: {node!r}")
+    assert_never(node)
 
 
 def day_of(local_time: float, days: core.Days) -> int:
@@ -76,14 +74,6 @@ def _matches(shapes: re.Pattern[str], text: str) -> bool:
 
 def _tally(*truths: bool) -> int:
     return sum(truths)
-
-
-def _finite(function: Callable[[float, float], float], left: float, right: float) -> float | None:
-    try:
-        result = function(left, right)
-        return result if math.isfinite(result) else None
-    except (ArithmeticError, ValueError):
-        return None
 
 
 @lru_cache(maxsize=256)

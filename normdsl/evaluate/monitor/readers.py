@@ -12,7 +12,7 @@ from normdsl.evaluate.monitor.pending import Value, both, either, when_settled
 from normdsl.language import core
 
 
-def plain(node: core.Node, reader: Callable[[core.Node], Reader], waits: bool) -> Reader:
+def plain(node: core.Leaf | core.SameStep, reader: Callable[[core.Node], Reader], waits: bool) -> Reader:
     """A node's reader, given a way to get its children's. If it `waits`, their values may be pending."""
     match node:
         case core.Const(value):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import Literal
+from typing import Literal, cast
 
 from normdsl.diagnostics import Span, error
 from normdsl.language import core
@@ -16,9 +16,15 @@ from normdsl.language.core import Node, Type
 from normdsl.language.lowering.terms import type_of
 
 
-class _Outer(Node):
+class _Outer(core.NodeBase):
+    """A mark that never outlives lowering, and so is left out of `Node`."""
+
     level: int
     operand: Node
+
+
+def _marked(level: int, operand: Node) -> Node:
+    return cast("Node", _Outer(level, operand))
 
 
 class AgentLevels:
@@ -39,7 +45,7 @@ class AgentLevels:
     def read(self, level: int, node: Node) -> Node:
         """A node that reads the agent of a level, as seen from the current one."""
         self._named[-1].add(level)
-        return node if level == self.level else _Outer(level, node)
+        return node if level == self.level else _marked(level, node)
 
     def follow(self, temporal: Node, span: Span) -> Node:
         """The time operator under way, set to follow the one agent that is free inside it."""
@@ -50,7 +56,7 @@ class AgentLevels:
                 return (
                     temporal
                     if level == self.level
-                    else _Outer(level, _rewrite(temporal, lambda part: part.operand))
+                    else _marked(level, _rewrite(temporal, lambda part: part.operand))
                 )
         advice = "hold what you need of one of them first: `let v = a.x (...)`"
         raise error("a time operator follows one agent, but two are named inside this one", span, advice)

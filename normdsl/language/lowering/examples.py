@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, Span, enough, error, listed, suggest
-from normdsl.language.core import Type
+from normdsl.language.core import MAX_WHOLE, Type
 from normdsl.language.dates import is_bare_date
 from normdsl.language.lowering.names import Names
 from normdsl.language.lowering.scope import Scope, redeclared
 from normdsl.language.lowering.terms import NOUNS, Terms
 from normdsl.language.model import Clock, Norm, NormSet, Verdict, fold
 from normdsl.language.syntax import ast
-from normdsl.language.syntax.transformer import MAX_WHOLE
 
 # Where an example names no date, its durations count from this Monday.
 ORIGIN = datetime(2024, 1, 1)

@@ -20,14 +20,14 @@ from normdsl.language.lowering.names import (
     TooLarge,
     wrong_arguments,
 )
-from normdsl.language.lowering.scope import FUNCTIONS, Scope
+from normdsl.language.lowering.scope import Scope
 from normdsl.language.lowering.terms import NOUNS, Terms, Typed
 from normdsl.language.model import Clock, fold
+from normdsl.language.operators import COMPARISONS, FUNCTIONS, OPERATORS, function_names
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.transformer import MAX_NESTING
 
 _CONSTANTS = {"true": TRUE, "false": FALSE, "first": build.FIRST, "last": build.LAST}
-_COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 _AGGREGATES = ("count", "sum", "min", "max", "mean", "latest")
 _DAY_UNITS = {"day": False, "days": False, "workday": True, "workdays": True}
 _ONE_UNIT = "give both bounds one unit, as in `[1 day, 3 days]`, `[1 workday, 3 workdays]` or `[12h, 3d]`"
@@ -143,7 +143,7 @@ class Lowering:
         symbol, operands, span = expr.operator, expr.operands, expr.span
         if symbol in _AGGREGATES:
             return self._aggregate(expr, env)
-        if symbol in _COMPARISONS:
+        if symbol in COMPARISONS:
             return _formula(
                 self._comparison(symbol, Closure(operands[0], env), Closure(operands[1], env), span)
             )
@@ -154,7 +154,7 @@ class Lowering:
             )
         if symbol == "like":
             return _formula(self._like(operands[0], operands[1], env))
-        if symbol in ("+", "-", "*", "/", "mod", "^"):
+        if symbol in OPERATORS:
             terms = [self.value(operand, env) for operand in operands]
             left = terms[0] if len(terms) == 2 else Typed(build.whole(0), Type.WHOLE)
             return self.terms.arithmetic(symbol, left, terms[-1], span)
@@ -288,11 +288,15 @@ class Lowering:
 
     def _function(self, call: ast.Call, env: Env) -> Typed:
         function, span = call.name.text, call.span
-        if function not in FUNCTIONS:
+        if function not in function_names():
             raise self.names.unknown_call(call.name)
-        if len(call.arguments) != 1:
-            raise wrong_arguments(function, ["x"], len(call.arguments), span)
-        term = self.value(call.arguments[0], env)
+        parameters = list(FUNCTIONS[function].parameters) if function in FUNCTIONS else ["x"]
+        if len(call.arguments) != len(parameters):
+            raise wrong_arguments(function, parameters, len(call.arguments), span)
+        arguments = [self.value(argument, env) for argument in call.arguments]
+        if function in FUNCTIONS:
+            return self.terms.apply(FUNCTIONS[function], arguments, span)
+        (term,) = arguments
         match function:
             case "known":
                 return _formula(core.Known(term.node))
@@ -300,8 +304,6 @@ class Lowering:
                 return self._recall(term, core.Prior, span)
             case "prime":
                 return _formula(core.Prime(self.terms.plain(term, span).node))
-            case "abs":
-                return (term if term.type is Type.DURATION else self.terms.plain(term, span)).map(core.Abs)
         return self.terms.calendar(function, term, self.scope.holidays, span)
 
     def _recall(self, term: Typed, make: Callable[[Node], Node], span: Span) -> Typed:

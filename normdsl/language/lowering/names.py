@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, counted, error, listed, suggest
-from normdsl.language.lowering.scope import CONSTANTS, FUNCTIONS, Scope
+from normdsl.language.lowering.scope import CONSTANTS, Scope
 from normdsl.language.lowering.terms import Typed
 from normdsl.language.model import StateDecl, fold
+from normdsl.language.operators import function_names
 from normdsl.language.syntax import ast
 
 MAX_SIZE = 100_000
@@ -189,7 +190,7 @@ class Names:
         return error(f"unknown name `{name.text}`", name.span, advice)
 
     def unknown_call(self, name: ast.Name) -> InputError:
-        known = [*self.scope.verbs, *self.scope.definitions, *FUNCTIONS]
+        known = [*self.scope.verbs, *self.scope.definitions, *function_names()]
         advice = suggest(name.text, known, f"declare it with `action {name.text}(...)` or `def`")
         return error(f"there is no action, definition or function `{name.text}`", name.span, advice)
 
@@ -206,7 +207,7 @@ class Names:
                     case ast.Call(name=name) if name.text not in (
                         *scope.verbs,
                         *scope.definitions,
-                        *FUNCTIONS,
+                        *function_names(),
                     ):
                         raise self.unknown_call(name)
             except InputError as problem:

@@ -41,11 +41,28 @@ def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormS
         vocabulary=compiler.vocabulary,
         known=compiler.norms,
         spaces=compiler.spaces,
-        log_blocks=tuple(node for node in declarations if isinstance(node, ast.Block)),
+        log_blocks=tuple(
+            _with_holidays(node, compiler.scope.holidays)
+            for node in declarations
+            if isinstance(node, ast.Block)
+        ),
         files=tuple(files),
         used=frozenset(compiler.scope.used),
     ).with_norms(norm for name in defined + gathered for norm in compiler.named(name))
     return replace(norms, examples=compile_examples(own, compiler.scope, norms))
+
+
+def _with_holidays(block: ast.Block, holidays: tuple[int, ...]) -> ast.Block:
+    """The block with the holidays bound to each `where` in it, which is read later, when there is a table."""
+
+    def bound(entry: ast.Setting | ast.Block) -> ast.Setting | ast.Block:
+        if isinstance(entry, ast.Block):
+            return _with_holidays(entry, holidays)
+        if entry.key.text != "where":
+            return entry
+        return replace(entry, value=ast.WithHolidays(entry.value.span, entry.value, holidays))
+
+    return replace(block, entries=tuple(map(bound, block.entries))) if holidays else block
 
 
 def _position(problem: Diagnostic, order: dict[Any, int]) -> tuple[int, int]:

@@ -9,11 +9,11 @@ from graphlib import CycleError, TopologicalSorter
 from normdsl.diagnostics import Diagnostic, InputError, Span, enough, error, listed, suggest
 from normdsl.language.core import Type
 from normdsl.language.model import ActionDecl, StateDecl, Vocabulary, fold
+from normdsl.language.operators import RESERVED_FUNCTIONS
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.transformer import MAX_NESTING
 
 STATE_TYPES = {"number": Type.NUMBER, "bool": Type.BOOL, "text": Type.TEXT, "time": Type.TIME}
-FUNCTIONS = ("Role", "known", "prior", "prime", "abs", "hour", "weekday", "day", "workday")
 CONSTANTS = ("true", "false", "first", "last")
 
 Label = ast.Name | ast.Text
@@ -167,7 +167,7 @@ def _folded(label: Label) -> str:
 
 
 def _check_free(name: ast.Name) -> None:
-    if name.text in FUNCTIONS + CONSTANTS:
+    if name.text in RESERVED_FUNCTIONS + CONSTANTS:
         raise error(f"`{name.text}` is part of the language", name.span, "choose another name")
 
 

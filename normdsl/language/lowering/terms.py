@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import assert_never
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, error
 from normdsl.language import build, core
 from normdsl.language.core import Const, Node, Type
 from normdsl.language.dates import is_bare_date
 from normdsl.language.model import Clock
+from normdsl.language.operators import FUNCTIONS, OPERATORS, Function, Operator
 
 NOUNS = {
     Type.BOOL: "true or false",
@@ -24,22 +24,6 @@ NOUNS = {
     Type.DURATION: "a duration",
 }
 PLAIN = (Type.WHOLE, Type.NUMBER)
-
-_FOLDS: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-
-# What arithmetic on times and durations gives on either kind of log.
-TIMED = {
-    (Type.TIME, "-", Type.TIME): Type.DURATION,
-    (Type.TIME, "+", Type.DURATION): Type.TIME,
-    (Type.TIME, "-", Type.DURATION): Type.TIME,
-    (Type.DURATION, "+", Type.TIME): Type.TIME,
-    (Type.DURATION, "+", Type.DURATION): Type.DURATION,
-    (Type.DURATION, "-", Type.DURATION): Type.DURATION,
-    (Type.DURATION, "mod", Type.DURATION): Type.DURATION,
-    (Type.DURATION, "/", Type.DURATION): Type.NUMBER,
-    **{(Type.DURATION, symbol, plain): Type.DURATION for symbol in "*/" for plain in PLAIN},
-    **{(plain, "*", Type.DURATION): Type.DURATION for plain in PLAIN},
-}
 
 
 @dataclass(frozen=True)
@@ -98,20 +82,35 @@ class Terms:
             isinstance(side.node, Const) for side in (left, right) if side.type is Type.TEXT
         ):
             left, right = self._on_one_clock(left, right, span)
-        kind = TIMED.get((left.type, symbol, right.type))
+        operator = OPERATORS[symbol]
+        kind = operator.timed.get((left.type, right.type))
         if kind is None:
             left, right = self.plain(left, span), self.plain(right, span)
-            kind = Type.WHOLE if left.type is right.type is Type.WHOLE and symbol not in "/^" else Type.NUMBER
-        if kind is Type.TIME:
-            local = _apply(symbol, left.local or left.node, right.local or right.node, kind)
-            return Typed(
-                _apply(symbol, left.node, right.node, kind), kind, local, left.as_written or right.as_written
+            kind = (
+                Type.WHOLE if left.type is right.type is Type.WHOLE and operator.keeps_whole else Type.NUMBER
             )
-        node = _apply(symbol, left.node, right.node, kind)
+        if kind is Type.TIME:
+            local = _folded(operator, left.local or left.node, right.local or right.node, kind)
+            return Typed(
+                _folded(operator, left.node, right.node, kind),
+                kind,
+                local,
+                left.as_written or right.as_written,
+            )
+        node = _folded(operator, left.node, right.node, kind)
         inexact = symbol == "/" or Type.NUMBER in (left.type, right.type)
         if kind is Type.DURATION and inexact and self.clock is Clock.TIMESTAMPS:
             node = _to_microsecond(node)
         return Typed(node, kind)
+
+    def apply(self, function: Function, arguments: Sequence[Typed], span: Span) -> Typed:
+        if function.keeps_type and all(argument.type is Type.DURATION for argument in arguments):
+            kind = Type.DURATION
+        else:
+            arguments = [self.plain(argument, span) for argument in arguments]
+            whole = function.keeps_type and all(argument.type is Type.WHOLE for argument in arguments)
+            kind = Type.WHOLE if whole else Type.NUMBER
+        return Typed(core.Apply(function.name, tuple(argument.node for argument in arguments)), kind)
 
     def compare(self, symbol: str, left: Typed, right: Typed, span: Span) -> Node:
         left, right = self._alike(left, right, span)
@@ -168,15 +167,13 @@ class Terms:
         if time.local is None:
             raise error(f"`{function}` takes a time, not {NOUNS[time.type]}", span)
         self.need(Clock.TIMESTAMPS, span)
-        day: Node = core.DayNumber(time.local, core.Days())
         match function:
             case "hour":
-                return Typed(build.hour(time.local), Type.WHOLE)
+                return Typed(core.Hour(time.local), Type.WHOLE)
             case "weekday":
-                return Typed(build.weekday(time.local), Type.WHOLE)
-            case "workday":
-                day = core.DayNumber(time.local, core.Days(True, holidays))
-        return Typed(day, Type.WHOLE)
+                return Typed(core.Weekday(time.local), Type.WHOLE)
+        days = core.Days(True, holidays) if function == "workday" else core.Days()
+        return Typed(core.DayNumber(time.local, days), Type.WHOLE)
 
 
 def type_of(term: Node) -> Type:
@@ -188,21 +185,31 @@ def type_of(term: Node) -> Type:
             return Type.TIME
         case core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))):
             return Type.BOOL
-        case (
-            core.Prior(operand) | core.Abs(operand) | core.Aggregate(operand=operand) | core.Let(body=operand)
-        ):
+        case core.Prior(operand) | core.Aggregate(operand=operand) | core.Let(body=operand):
             return type_of(operand)
-        case core.Arithmetic(operator, left, right):
-            return TIMED.get((type_of(left), operator, type_of(right)), Type.NUMBER)
-    return Type.BOOL if core.is_formula(term) else Type.NUMBER
+        case core.Arithmetic(symbol, left, right):
+            return OPERATORS[symbol].timed.get((type_of(left), type_of(right)), Type.NUMBER)
+        case core.Apply(function, arguments):
+            return type_of(arguments[0]) if FUNCTIONS[function].keeps_type else Type.NUMBER
+        case core.Hour() | core.Weekday() | core.DayNumber() | core.Tally() | core.AgentId():
+            return Type.NUMBER
+        case core.Agents() | core.LogWide():
+            return Type.BOOL if core.is_formula(term) else Type.NUMBER
+        case core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known():
+            return Type.BOOL
+        case core.Compare() | core.Like() | core.Prime() | core.Neighbour() | core.Reach():
+            return Type.BOOL
+    assert_never(term)
 
 
-def _apply(symbol: Any, left: Node, right: Node, kind: Type) -> Node:
-    if isinstance(left, Const) and isinstance(right, Const) and symbol in _FOLDS:
-        value = _FOLDS[symbol](left.value, right.value)
-        if abs(value) < 2**53 and Type.DATE not in (left.type, right.type):
+def _folded(operator: Operator, left: Node, right: Node, kind: Type) -> Node:
+    """The operation's node, or a constant if it is a sum, difference or product of constants."""
+    if isinstance(left, Const) and isinstance(right, Const) and operator.keeps_whole and not operator.divides:
+        assert not isinstance(left.value, str) and not isinstance(right.value, str)
+        value = operator.scalar(left.value, right.value)
+        if abs(value) < core.MAX_WHOLE and Type.DATE not in (left.type, right.type):
             return Const(float(value) if kind is Type.NUMBER else value, kind)
-    return core.Arithmetic(symbol, left, right)
+    return core.Arithmetic(operator.spelling, left, right)
 
 
 def _to_microsecond(duration: Node) -> Node:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from normdsl.diagnostics import Source, Span
+from normdsl.language.operators import FUNCTIONS, Function
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,13 @@ class Call(Expr):
     name: Name
     arguments: tuple[Expr, ...]
     keywords: tuple[Setting, ...] = ()
+
+    @property
+    def function(self) -> Function | None:
+        """The function of numbers that has this name and takes these arguments. A declaration may hide it."""
+        function = FUNCTIONS.get(self.name.text)
+        fits = function is not None and len(self.arguments) == len(function.parameters) and not self.keywords
+        return function if fits else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +114,14 @@ class Binder(Expr):
     variable: Name
     domain: Expr
     body: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class WithHolidays(Expr):
+    """A `where` formula, with the holidays in scope, in days from 1970-01-01. Lowering makes it, not the parser."""
+
+    formula: Expr
+    holidays: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)

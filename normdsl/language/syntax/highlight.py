@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from pygments.lexer import RegexLexer, bygroups, words
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Text, Whitespace
 
+from normdsl.language.operators import function_names
 from normdsl.language.syntax import scan
 
 _KEYWORDS = """
@@ -17,7 +18,7 @@ _OPERATORS = """
     always and earlier eventually exists forall historically in later let like mod next not once or previous since
     until
 """
-_FUNCTIONS = "Role abs count day hour known latest max mean min prime prior sum weekday workday"
+_AGGREGATES = "count latest max mean min sum"
 
 
 class NormLexer(RegexLexer):  # type: ignore[misc]
@@ -36,10 +37,14 @@ class NormLexer(RegexLexer):  # type: ignore[misc]
             (rf"(\.)({scan.NAME})", bygroups(Punctuation, Name.Attribute)),
             (rf"(?!holidays\b){scan.NAME}(?=[ \t]*[=:])", Name),
             (rf"(def|norm|space)([ \t]+)({scan.NAME})", bygroups(Keyword, Whitespace, Name.Function)),
+            # These come before the keywords, because `log` is both.
+            (
+                words((*function_names(), *_AGGREGATES.split()), suffix=r"\b(?=\s*[(\[]|[ \t]+\w+:)"),
+                Name.Builtin,
+            ),
             (words((*scan.DECLARATIONS, *_KEYWORDS.split()), suffix=r"\b"), Keyword),
             (words(_OPERATORS.split(), suffix=r"\b"), Operator.Word),
             (words(("true", "false", "first", "last"), suffix=r"\b"), Keyword.Constant),
-            (words(_FUNCTIONS.split(), suffix=r"\b(?=\s*[(\[]|[ \t]+\w+:)"), Name.Builtin),
             (scan.NAME, Name),
             (r"<->|->|[<>!]=|[-+*/^%<>=∀∃¬∧∨⇒⟹→⇔⟺↔≤≥≠]", Operator),
             (r"[][(){},:.]", Punctuation),

@@ -10,10 +10,10 @@ from typing import Any
 from lark import Token, Tree
 
 from normdsl.diagnostics import Source, Span, error
+from normdsl.language.core import MAX_WHOLE
 from normdsl.language.syntax import ast
 
 MAX_NESTING = 100
-MAX_WHOLE = 2**53
 
 MICROSECONDS = {
     "w": 604_800_000_000,

@@ -8,7 +8,7 @@ from itertools import combinations
 from normdsl.language import core
 from normdsl.language.model import Norm, NormSet
 from normdsl.linter.finding import Finding, about, named
-from normdsl.solver.footprint import breach, shape
+from normdsl.solver.footprint import breach, is_encodable, shape
 from normdsl.solver.space import comparable
 
 
@@ -22,9 +22,7 @@ def find(norms: NormSet) -> Iterator[Finding]:
                 [norm], "unproved", claim, "it was checked only for never applying, and for being a copy"
             )
         elif shape(breach(norm)).opaque:
-            across = breach(norm).contains([core.Agents, core.LogWide])
-            part = "reads other agents" if across else "has a power that cannot be multiplied out"
-            claim = f"`{norm.name}` {part}: whether it is in a conflict was not checked"
+            claim = f"`{norm.name}` {_opaque_part(breach(norm))}: whether it is in a conflict was not checked"
             yield about(
                 [norm],
                 "unproved",
@@ -42,6 +40,15 @@ def find(norms: NormSet) -> Iterator[Finding]:
             verb = "was" if len(theirs) == 1 else "were"
             claim = f"{named(theirs, 3)} {verb} not compared with {named(ours, 3)}: they {why}"
             yield about([*theirs, *ours], "unproved", claim)
+
+
+def _opaque_part(formula: core.Node) -> str:
+    if formula.contains([core.Agents, core.LogWide]):
+        return "reads other agents"
+    for node in core.walk(formula):
+        if isinstance(node, core.Apply) and not is_encodable(node):
+            return f"uses `{node.function}`, which the solver cannot reason about"
+    return "has a power that cannot be multiplied out"
 
 
 def _apart(group: list[Norm], other: list[Norm]) -> list[Norm]:

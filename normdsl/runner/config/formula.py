@@ -8,13 +8,12 @@ from typing import Any
 
 from pydantic_core import PydanticCustomError, core_schema
 
-from normdsl.diagnostics import Source, Span, listed, suggest
+from normdsl.diagnostics import Source, Span, counted, listed, suggest
+from normdsl.language.operators import FUNCTIONS, OPERATORS
 from normdsl.language.syntax import ast
 from normdsl.runner.config.invalid import Invalid
 
 VARIABLES = ("x", "y", "z", "t")
-FUNCTIONS = ("exp", "log", "sqrt", "sin", "cos", "tanh", "abs")
-OPERATORS = ("+", "-", "*", "/", "^")
 
 
 @dataclass(frozen=True)
@@ -22,8 +21,8 @@ class Formula:
     """A field of this type takes a formula, a number, or a formula's text (which suits a default).
 
     The tree holds only: `ast.Number`; `ast.Name` of a variable or `pi`; `ast.Operation` of OPERATORS with two
-    operands, or `-` with one; and `ast.Call` of FUNCTIONS with one argument. Results of earlier stages are
-    already written in as numbers.
+    operands, or `-` with one; and `ast.Call` of FUNCTIONS with the arguments that it takes. Results of earlier
+    stages are already written in as numbers.
     """
 
     text: str
@@ -74,8 +73,11 @@ def _variables(tree: ast.Expr) -> Iterator[str]:
             if name not in FUNCTIONS:
                 advice = suggest(name, FUNCTIONS, f"the functions are {listed(FUNCTIONS)}")
                 raise Invalid(f"there is no function `{name}`", help=advice, span=tree.name.span)
-            if len(tree.arguments) != 1 or tree.keywords:
-                raise Invalid(f"`{name}` takes one argument", span=tree.span)
-            yield from _variables(tree.arguments[0])
+            count = len(FUNCTIONS[name].parameters)
+            if len(tree.arguments) != count or tree.keywords:
+                wanted = "one argument" if count == 1 else counted(count, "argument")
+                raise Invalid(f"`{name}` takes {wanted}", span=tree.span)
+            for argument in tree.arguments:
+                yield from _variables(argument)
         case _:
             raise Invalid("this cannot be part of a formula", span=tree.span)

@@ -11,20 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from normdsl.diagnostics import Diagnostic, InputError, error
+from normdsl.language.operators import OPERATORS, finite
 from normdsl.language.syntax import ast
 from normdsl.runner.config.base import Mixture, Quoted
 from normdsl.runner.config.selection import BareName
 from normdsl.runner.config.settings import items_of, without_repeats
 
-_ARITHMETIC: dict[str, Callable[..., float]] = {
-    "+": operator.add,
-    "-": lambda left, right=None: -left if right is None else left - right,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "^": math.pow,
-    "abs": abs,
-    **{name: getattr(math, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh")},
-}
 _CONSTANTS = {"true": True, "false": False, "pi": math.pi}
 
 
@@ -54,22 +46,29 @@ def worked_out(tree: ast.Expr, number: Callable[[ast.Expr], float | None]) -> as
     if not isinstance(tree, ast.Operation | ast.Call):
         return tree
     inner = tuple(worked_out(operand, number) for operand in operands_of(tree))
-    name = tree.operator if isinstance(tree, ast.Operation) else tree.name.text
-    numbers = [_constant(operand) for operand in inner]
-    well_formed = isinstance(tree, ast.Operation) or (len(inner) == 1 and not tree.keywords)
-    if name not in _ARITHMETIC or None in numbers or not well_formed:
+    numbers = [constant for operand in inner if (constant := _constant(operand)) is not None]
+    scalar = _scalar(tree)
+    if scalar is None or len(numbers) < len(inner):
         return (
             replace(tree, operands=inner)
             if isinstance(tree, ast.Operation)
             else replace(tree, arguments=inner)
         )
-    try:
-        value = _ARITHMETIC[name](*numbers)
-        if math.isfinite(value):
-            return ast.Number(tree.span, value)
-    except (ArithmeticError, ValueError):
-        pass
-    raise error("this arithmetic has no finite result", tree.span)
+    if (value := finite(scalar, *numbers)) is None:
+        raise error("this arithmetic has no finite result", tree.span)
+    return ast.Number(tree.span, value)
+
+
+def _scalar(tree: ast.Operation | ast.Call) -> Callable[..., float] | None:
+    """The function that gives an operation's value, if it is arithmetic."""
+    match tree:
+        case ast.Operation(operator="-", operands=(_,)):
+            return operator.neg
+        case ast.Operation(operator=symbol) if symbol in OPERATORS:
+            return OPERATORS[symbol].scalar
+        case ast.Call() if function := tree.function:
+            return function.scalar
+    return None
 
 
 def _constant(tree: ast.Expr) -> float | None:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from lark import Token, Tree
 
+from normdsl.language.operators import OPERATORS, Precedence
 from normdsl.language.syntax.formatter.boxes import CLOSERS, INDENT, Box, Break, Part, Word, first_word
 
 Node = Tree[Token] | Token
@@ -14,7 +15,14 @@ Node = Tree[Token] | Token
 _TIGHT_BEFORE = (",", ":", ".", "..", "%", "^", *CLOSERS)
 _TIGHT_AFTER = (".", "..", "^", "(", "[", "{")
 _TIGHT_RULES = ("window", "parameters")
-_LEVELS = (("<->", "⇔", "⟺", "↔"), ("->", "⇒", "⟹", "→"), ("+", "-"), ("*", "/", "mod"))
+_LEVELS = (
+    ("<->", "⇔", "⟺", "↔"),
+    ("->", "⇒", "⟹", "→"),
+    *(
+        tuple(symbol for symbol, operator in OPERATORS.items() if operator.precedence is level)
+        for level in (Precedence.SUM, Precedence.PRODUCT)
+    ),
+)
 _CHAINS = ("conjunction", "disjunction", "temporal", "infix", "not_in")
 _COLLECTIONS = ("set", "list_", "map")
 _SMALL = ("name", "key", "text", "number", "duration", "reference", "dotted")
