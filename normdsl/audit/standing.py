@@ -20,7 +20,7 @@ from normdsl.evaluate.batch.evaluator import Horizon
 from normdsl.evaluate.batch.judge import Judgement, judge
 from normdsl.language import core
 from normdsl.language.model import Clock, Norm, Verdict
-from normdsl.logs.cells import Codes
+from normdsl.logs.cells.coded import Codes
 from normdsl.logs.doubts import Cause
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, counted, error
 from normdsl.language.model import Clock
 from normdsl.logs import ids, layout
-from normdsl.logs.cells import Codes, Mask
+from normdsl.logs.cells.coded import Codes, Mask
+from normdsl.logs.cells.times import Times
 from normdsl.logs.columns import Column
 from normdsl.logs.parts import TablePart, part_of
 from normdsl.logs.settings import LogSettings
-from normdsl.logs.times import Times
 
 # Tables that share no more than one id in so many were not meant to be joined as they stand.
 IDS_FOR_EACH_SHARED = 20

@@ -14,14 +14,15 @@ from numpy.typing import NDArray
 from normdsl.diagnostics import Diagnostic, InputError, counted, error
 from normdsl.language.core import DAY, Type
 from normdsl.language.model import Clock
-from normdsl.logs import cells, stamps, strays, times, typed, zones
-from normdsl.logs.cells import CellError, Coded, Floats, Mask
+from normdsl.logs.cells import parsing, stamps, times, typed, zones
+from normdsl.logs.cells.coded import CellError, Coded, Floats, Mask, refuse
+from normdsl.logs.cells.placeholders import are_placeholder_days
+from normdsl.logs.cells.stamps import Stamps
+from normdsl.logs.cells.times import NO_TIME, Times
+from normdsl.logs.cells.typed import Field
 from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.opening import reading
 from normdsl.logs.readers.sheets import Cells, Sheet, is_exact
-from normdsl.logs.stamps import Stamps
-from normdsl.logs.times import NO_TIME, Times
-from normdsl.logs.typed import Field
 
 _SHOWN_CHARACTERS = 60
 _LEAST_DATES = 3
@@ -56,7 +57,7 @@ class Column:
         """A cell as it was written, for a message."""
         text = self._text(row)
         cut = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:_SHOWN_CHARACTERS])
-        return f"`{cut}{'...' * (len(text) > _SHOWN_CHARACTERS)}`" if text.strip() else EMPTY
+        return f"`{cut}{'...' if len(text) > _SHOWN_CHARACTERS else ''}`" if text.strip() else EMPTY
 
     def error(self, row: int, problem: str, help: str | None = None) -> InputError:
         """An error about one cell. The problem goes on from its value, as in "is not a number"."""
@@ -110,7 +111,7 @@ class Column:
 
     def labels(self) -> Labels:
         """The texts, of which those that differ only in letter case and surrounding spaces are one."""
-        return cells.labels(self.coded())
+        return parsing.labels(self.coded())
 
     def blank(self, kind: Type = Type.TEXT) -> Mask:
         first, *others = (
@@ -124,7 +125,9 @@ class Column:
         column = self._cells(Type.TIME)
         if not isinstance(column, Coded):
             return bool(self.blank(Type.TIME).all())
-        return column.values.len() <= 100 and cells.tidy(column.values, self.sheet.form.missing).count() == 0
+        return (
+            column.values.len() <= 100 and parsing.tidy(column.values, self.sheet.form.missing).count() == 0
+        )
 
     def numbers(self) -> Floats:
         """The numbers, with NaN where missing."""
@@ -134,18 +137,18 @@ class Column:
     def _numbers(self, layer: Cells) -> Floats:
         form = self.sheet.form
         if not isinstance(layer, pl.Series):
-            values = cells.numbers(self._coded(layer), form.decimal, self.sheet.semicolons, form.missing)
+            values = parsing.numbers(self._coded(layer), form.decimal, self.sheet.semicolons, form.missing)
         elif layer.dtype == pl.Float32:
             # Widened as a number, 0.3 would become 0.30000001.
             values = layer.cast(pl.String).cast(pl.Float64).to_numpy()
         elif layer.dtype.is_float() or layer.dtype == pl.Boolean or is_exact(layer):
             values = layer.cast(pl.Float64).to_numpy()
         else:
-            values = cells.numbers(Coded.of(layer), "point", False, form.missing)
+            values = parsing.numbers(Coded.of(layer), "point", False, form.missing)
         if form.missing:
-            codes = cells.tidy(pl.Series(form.missing)).str.replace(",", ".").cast(pl.Float64, strict=False)
+            codes = parsing.tidy(pl.Series(form.missing)).str.replace(",", ".").cast(pl.Float64, strict=False)
             values = np.where(np.isin(values, codes.to_numpy()), np.nan, values)
-        cells.refuse(np.isinf(values), "is not a finite number")
+        refuse(np.isinf(values), "is not a finite number")
         return values
 
     def bools(self) -> Floats:
@@ -153,7 +156,7 @@ class Column:
         if (column := self._typed_bools()) is not None:
             return column.cast(pl.Float64).to_numpy()
         with self._reading():
-            return cells.bools(self.coded(), self.sheet.form.missing)
+            return parsing.bools(self.coded(), self.sheet.form.missing)
 
     def flags(self) -> Mask:
         """Where a bool is true."""
@@ -269,14 +272,14 @@ class Column:
         read = (self._parsed(layer, field) for field, layer in layers.items())
         local = np.maximum.reduce([self._local_times(layer) for layer in read])
         days = np.unique(local[local != NO_TIME] // DAY)
-        real = zones.as_datetimes(days[~strays.are_placeholder_days(days)] * DAY)
+        real = zones.as_datetimes(days[~are_placeholder_days(days)] * DAY)
         # Swapped dates are spread over the months.
         share = _SHARE_ABOVE_12 if real.dt.month().n_unique() > 2 else 0
         if (real.dt.day() > 12).sum() <= share * real.len():
             dates = zones.as_datetimes(
                 local if self.rows is None else np.append(local, NO_TIME)[self.rows]
             ).dt
-            cells.refuse(
+            refuse(
                 ((dates.day() != dates.month()) & (dates.day() <= 12)).fill_null(False).to_numpy(),
                 "is a date cell among dates that are text, so a spreadsheet may have swapped its day and month",
                 "use the original export, or import it again with this column as text",
@@ -297,11 +300,11 @@ class Column:
         hours = " " + clock.texts().str.replace(r"^1899-12-3\d[ T]", "")
         # A spreadsheet keeps 24:00 as its day 1.
         hours = hours.str.replace(r"^ (1900-01-01|1904-01-02)( 00:00:00)?$", " 24:00")
-        hours = hours.set(cells.tidy(hours, self.sheet.form.missing).is_null(), "")
+        hours = hours.set(parsing.tidy(hours, self.sheet.form.missing).is_null(), "")
         column = self._cells(Type.TIME)
         parts = typed.fields(column) if isinstance(column, pl.Series) else {}
         days = self.texts().str.replace(r"[ T]00:00(:00[.0]*)?([+-]\d\d:\d\d|Z)?$", "")
-        texts = days.set(cells.tidy(days, self.sheet.form.missing).is_null(), None) + hours
+        texts = days.set(parsing.tidy(days, self.sheet.form.missing).is_null(), None) + hours
         if Field.TEXT not in parts:
             return texts
         written = parts[Field.TEXT].is_not_null()
@@ -312,7 +315,7 @@ class Column:
         for layer in () if self.sheet.is_text else self._layers(Type.NUMBER).values():
             if isinstance(layer, pl.Series) and layer.dtype.is_float():
                 advice = "format the column as times, or write them as `08:30`"
-                cells.refuse(layer.to_numpy() % 1 > 0, "is a number, not a time of day", advice)
+                refuse(layer.to_numpy() % 1 > 0, "is a number, not a time of day", advice)
 
     def dates(self) -> NDArray[np.datetime64]:
         """The dates as they were written, with NaT where missing."""
@@ -325,18 +328,18 @@ class Column:
     def kind(self) -> Type:
         """The type that the values fit: BOOL, NUMBER, TIME (for dates) or else TEXT."""
         column, missing = self.coded(), self.sheet.form.missing
-        written = cells.tidy(column.values, missing).drop_nulls()
+        written = parsing.tidy(column.values, missing).drop_nulls()
         if written.len() == 0:
             return Type.TEXT
         if written.str.contains(stamps.DATE).all():
             return Type.TIME
         distinct = Coded(np.arange(column.values.len()), column.values)
         with suppress(CellError):
-            cells.bools(distinct, missing)
+            parsing.bools(distinct, missing)
             return Type.BOOL
         for mark in ("point", "comma"):
             with suppress(CellError):
-                cells.numbers(distinct, mark, False, missing)
+                parsing.numbers(distinct, mark, False, missing)
                 return Type.NUMBER
         if self.sheet.is_mixed(self.place):
             with suppress(InputError):

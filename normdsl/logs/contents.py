@@ -15,8 +15,10 @@ from numpy.typing import NDArray
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, error, listed, suggest
 from normdsl.language.core import Type
 from normdsl.language.model import StateDecl, Vocabulary, fold
-from normdsl.logs import cells, ids, times
-from normdsl.logs.cells import Codes, Floats, Mask
+from normdsl.logs import ids
+from normdsl.logs.cells import parsing, times
+from normdsl.logs.cells.coded import Codes, Floats, Mask, look_up
+from normdsl.logs.cells.times import Times
 from normdsl.logs.columns import Column
 from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.layout import Layout
@@ -24,7 +26,6 @@ from normdsl.logs.missing import NO_TEXT, PERHAPS_NO_TEXT
 from normdsl.logs.parts import part_of
 from normdsl.logs.readers.headers import loose
 from normdsl.logs.rows import Rows, joined
-from normdsl.logs.times import Times
 
 Columns = Sequence[Column | None]
 
@@ -71,7 +72,7 @@ def _one_spelling(states: Sequence[Labels], named: Collection[str]) -> list[Labe
         respelt.append(
             Labels(state.codes, [numbers.get(word, word) for word in state.names]) if numbers else state
         )
-    return cells.merge_labels(respelt)
+    return parsing.merge_labels(respelt)
 
 
 def _on_any_clock(written: Times) -> Times:
@@ -130,7 +131,7 @@ class Contents:
         flags = self._wide_columns(vocabulary, read)
         bits = np.empty((len(table), self._layout.starts[-1]), np.uint8)
         for plane, of_codes in enumerate(table):
-            of_rows = cells.look_up(of_codes, labels.codes) if labels else np.zeros(len(self._rows), np.uint8)
+            of_rows = look_up(of_codes, labels.codes) if labels else np.zeros(len(self._rows), np.uint8)
             for bit, action in enumerate(actions[8 * plane : 8 * plane + 8]):
                 for rows, column in flags.get(action, ()):
                     of_rows[rows] |= column.flags().view(np.uint8) * np.uint8(1 << bit)
@@ -278,7 +279,7 @@ class Contents:
         for columns in groups:
             for start, column in zip(accumulate(map(len, self._parts), initial=0), columns, strict=False):
                 if column and column.sheet.form.missing is None:
-                    codes = cells.spelt_as(column.coded().values, PERHAPS_NO_TEXT.difference(named))
+                    codes = parsing.spelt_as(column.coded().values, PERHAPS_NO_TEXT.difference(named))
                     if codes.any():
                         found.append(start + np.flatnonzero(column.coded().spread(codes, False)))
         return np.unique(np.concatenate(found))

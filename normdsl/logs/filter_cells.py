@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from normdsl.language.core import Type
-from normdsl.logs import cells, stamps
-from normdsl.logs.cells import Mask
+from normdsl.logs.cells import parsing, stamps
+from normdsl.logs.cells.coded import Mask
 from normdsl.logs.columns import Column
 from normdsl.logs.histories import Labels
 from normdsl.logs.missing import NO_TEXT
@@ -15,7 +15,7 @@ from normdsl.logs.missing import NO_TEXT
 
 def are_missing(texts: pl.Series, column: Column, spellings: frozenset[str]) -> Mask:
     """Which texts are blank, or are among these spellings of a missing value or those that the table lists."""
-    return cells.spelt_as(texts, ["", *spellings, *(column.sheet.form.missing or ())])
+    return parsing.spelt_as(texts, ["", *spellings, *(column.sheet.form.missing or ())])
 
 
 def known(column: Column) -> Mask:
@@ -23,7 +23,7 @@ def known(column: Column) -> Mask:
     text, kind, missing = column.coded(), column.kind(), column.sheet.form.missing
     if kind is Type.TEXT:
         return ~text.spread(are_missing(text.values, column, NO_TEXT), True)
-    written = cells.tidy(text.values, missing)
+    written = parsing.tidy(text.values, missing)
     known = written.is_not_null().to_numpy()
     if kind is Type.TIME and missing:
         known = known & ~column.are_placeholders(

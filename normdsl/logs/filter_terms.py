@@ -25,7 +25,7 @@ from normdsl.language.lowering.terms import PLAIN, Terms, Typed
 from normdsl.language.model import Clock
 from normdsl.language.operators import CLOCK_FUNCTIONS, OPERATORS, Function
 from normdsl.language.syntax import ast
-from normdsl.logs import times
+from normdsl.logs.cells import times
 from normdsl.logs.columns import Column
 from normdsl.logs.tables import Table
 

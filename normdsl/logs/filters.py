@@ -18,8 +18,8 @@ from normdsl.diagnostics import Diagnostic, error, suggest
 from normdsl.language.core import Type
 from normdsl.language.model import fold, matcher
 from normdsl.language.syntax import ast
-from normdsl.logs import cells, stamps, times
-from normdsl.logs.cells import Coded
+from normdsl.logs.cells import parsing, stamps, times
+from normdsl.logs.cells.coded import Coded
 from normdsl.logs.columns import Column
 from normdsl.logs.filter_cells import are_missing, known, known_labels
 from normdsl.logs.filter_terms import HELP, RowTerms, column_name, column_of, out_of_place
@@ -145,7 +145,7 @@ class Filter:
             return self._equals_text(columns[0], left, right, other)
         kinds = {column.kind() for column in columns} if len(columns) == 2 else set()
         if Type.TEXT in kinds:
-            both = cells.merge_labels([known_labels(column) for column in columns])
+            both = parsing.merge_labels([known_labels(column) for column in columns])
             first, second = (pl.Series(labels.codes).replace(-1, None) for labels in both)
             return first == second
         if _is_formula(left) or _is_formula(right) or kinds == {Type.BOOL}:

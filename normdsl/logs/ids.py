@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Advice, Mention
-from normdsl.logs.cells import EXACT_BELOW, Coded, Mask
+from normdsl.logs.cells.coded import EXACT_BELOW, Coded, Mask
 from normdsl.logs.missing import NO_TEXT, NO_VALUE
 
 ACCEPT = Advice(Mention("ids", "exact"), " or `log { ids = exact }` accepts the ids as they are")

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from normdsl.language.core import SECOND
 from normdsl.language.model import Clock
-from normdsl.logs.cells import Coded, Codes, Item, Mask, look_up
+from normdsl.logs.cells.coded import Coded, Codes, Item, Mask, look_up
+from normdsl.logs.cells.times import Times
 from normdsl.logs.histories import Indices
-from normdsl.logs.times import Times
 
 
 @dataclass(frozen=True)

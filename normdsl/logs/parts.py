@@ -12,7 +12,10 @@ import polars as pl
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, Severity, counted, error, listed
 from normdsl.language.core import Type
 from normdsl.language.model import Clock, fold
-from normdsl.logs import cells, ids, stamps, times
+from normdsl.logs import ids
+from normdsl.logs.cells import parsing, stamps, times
+from normdsl.logs.cells.coded import Mask
+from normdsl.logs.cells.times import Times
 from normdsl.logs.columns import Column
 from normdsl.logs.filters import Filter, columns_in
 from normdsl.logs.histories import Labels
@@ -20,7 +23,6 @@ from normdsl.logs.readers.sheets import FrameSheet
 from normdsl.logs.settings import LogSettings
 from normdsl.logs.sources import Sources
 from normdsl.logs.tables import Table
-from normdsl.logs.times import Times
 
 USUAL_NAMES = {
     "agent": ("case:concept:name", "agent", "case", "case id"),
@@ -49,7 +51,7 @@ def sample_of(table: Table) -> Table:
 
 def date_columns(table: Table) -> list[str]:
     """The columns whose first cells are mostly dates."""
-    texts = [(column.name, cells.tidy(column.coded().values)) for column in sample_of(table)]
+    texts = [(column.name, parsing.tidy(column.coded().values)) for column in sample_of(table)]
     return [name for name, text in texts if 2 * text.str.contains(stamps.DATE).sum() > text.count()]
 
 
@@ -144,7 +146,7 @@ class TablePart:
     def _note(self, message: str, help: str | None = None, severity: Severity = "note") -> None:
         self.notes.append(Diagnostic(message, self.table.name, help, severity))
 
-    def _keep(self, keep: cells.Mask, reason: str, detail: str = "", help: str | None = None) -> None:
+    def _keep(self, keep: Mask, reason: str, detail: str = "", help: str | None = None) -> None:
         if not keep.all():
             message = f"{reason} leaves out {len(keep) - keep.sum():,} of {counted(len(keep), 'row')}{detail}"
             self._note(message, help, "note" if keep.any() else "warning")
@@ -202,7 +204,7 @@ class TablePart:
         other = Table.of(sheet).filled([])
         pairs = [(self.table.column(a.text, a.span), other.column(b.text, b.span)) for a, b in lookup.on]
         codes = [
-            cells.merge_labels([cells.labels(ids.keys(side.coded())) for side in pair]) for pair in pairs
+            parsing.merge_labels([parsing.labels(ids.keys(side.coded())) for side in pair]) for pair in pairs
         ]
         ours, theirs = (
             pl.DataFrame({str(place): pair[side].codes for place, pair in enumerate(codes)})
@@ -217,7 +219,7 @@ class TablePart:
             raise pairs[0][1].error(repeats["last"][0], problem, "a lookup needs one row for each key")
         if unmatched := found["first"].null_count():
             self._note(
-                f"{counted(unmatched, 'row')} match{'es' * (unmatched == 1)} no row of {other.name}",
+                f"{counted(unmatched, 'row')} {'matches' if unmatched == 1 else 'match'} no row of {other.name}",
                 severity="warning",
             )
         self.table = self.table.beside(other.take(found["first"].cast(pl.Int64).fill_null(-1).to_numpy()))

@@ -18,7 +18,8 @@ from normdsl.diagnostics import Advice, Mention, error, listed
 from normdsl.language.core import Type
 from normdsl.language.model import fold
 from normdsl.language.printer import RESERVED
-from normdsl.logs import cells, ids
+from normdsl.logs import ids
+from normdsl.logs.cells import parsing
 from normdsl.logs.columns import Column
 from normdsl.logs.layout import Layout
 from normdsl.logs.options import OptionTexts
@@ -133,7 +134,7 @@ def _identifier(text: str, taken: Collection[str]) -> str:
 
 def _holds_ids(column: Column, name: str) -> bool:
     """Whether a column of numbers names things: by its name, by zeros in front, or by their one great length."""
-    digits = ids.canonical(cells.tidy(column.coded().values).drop_nulls())
+    digits = ids.canonical(parsing.tidy(column.coded().values).drop_nulls())
     if not digits.str.contains("^[0-9]+$").all():
         return False
     lengths = digits.str.len_bytes().to_numpy()

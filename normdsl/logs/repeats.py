@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from normdsl.logs.cells import Codes, Mask
+from normdsl.logs.cells.coded import Codes, Mask
 from normdsl.logs.histories import Indices
 from normdsl.logs.layout import Layout, changes, stable_order
 

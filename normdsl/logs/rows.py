@@ -14,9 +14,12 @@ from numpy.typing import NDArray
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, counted, error
 from normdsl.language.core import DAY, SECOND
 from normdsl.language.model import Clock, fold
-from normdsl.logs import cells, ids, layout, strays, times
+from normdsl.logs import ids, layout, strays
 from normdsl.logs.agents import AgentColumn
-from normdsl.logs.cells import Coded, Codes, Item, Mask
+from normdsl.logs.cells import parsing, times
+from normdsl.logs.cells.coded import Coded, Codes, Item, Mask
+from normdsl.logs.cells.placeholders import are_placeholder_days
+from normdsl.logs.cells.times import Times
 from normdsl.logs.columns import Column
 from normdsl.logs.doubts import Reading, Suspects
 from normdsl.logs.histories import Indices, Labels
@@ -24,7 +27,6 @@ from normdsl.logs.layout import Layout
 from normdsl.logs.parts import TablePart, part_of
 from normdsl.logs.settings import LogSettings
 from normdsl.logs.strays import Stretch
-from normdsl.logs.times import Times
 
 # Seconds since 1970 have been above this since 1973, and a count of steps hardly is.
 _LIKE_AN_EPOCH = 100_000_000
@@ -105,7 +107,7 @@ class Rows:
         far: Mask = (values < self.usual[0]) | (values > self.usual[1])
         if self._as_of is not None:
             # A placeholder says that a time is unknown, and not that it is late.
-            unknown = self._written_time.clock is Clock.TIMESTAMPS and strays.are_placeholder_days(
+            unknown = self._written_time.clock is Clock.TIMESTAMPS and are_placeholder_days(
                 values[far] // DAY
             )
             far[far] = (values[far] <= self._as_of[0]) | unknown
@@ -183,7 +185,7 @@ class Rows:
     def labels(self, columns: Sequence[Column | None], otherwise: Sequence[str | None] = ()) -> Labels:
         """The texts of a column from each table."""
         fixed = otherwise or [None] * len(columns)
-        merged = cells.merge_labels(list(map(TablePart.labels, self.parts, columns, fixed)))
+        merged = parsing.merge_labels(list(map(TablePart.labels, self.parts, columns, fixed)))
         return Labels(joined([part.codes for part in merged]), merged[0].names)
 
     def values(self, columns: Sequence[Column | None], missing: Collection[str]) -> Labels:
@@ -192,7 +194,7 @@ class Rows:
         for part, column in zip(self.parts, columns, strict=True):
             labels = part.labels(column)
             if column is not None:
-                gaps = cells.spelt_as(column.coded().values, {*missing, *(column.sheet.form.missing or ())})
+                gaps = parsing.spelt_as(column.coded().values, {*missing, *(column.sheet.form.missing or ())})
                 names = (
                     np.where(gaps, "", np.array(labels.names, object)).tolist()
                     if gaps.any()
@@ -200,7 +202,7 @@ class Rows:
                 )
                 labels = Labels(labels.codes, names)
             written.append(labels)
-        merged = cells.merge_labels(written)
+        merged = parsing.merge_labels(written)
         return Labels(joined([part.codes for part in merged]), merged[0].names)
 
     def agents(self, per: str | None) -> AgentColumn:
@@ -246,7 +248,7 @@ class Rows:
         if self._stretch.end is None and self.time.clock is Clock.TIMESTAMPS:
             # Only a census of all the log's files can tell whether they are strays.
             assert self._written_time is not None
-            later[later] = ~strays.are_placeholder_days(self._written_time.values[later] // DAY)
+            later[later] = ~are_placeholder_days(self._written_time.values[later] // DAY)
         elif self.strays is not None:
             begun = np.isin(agents.codes, agents.codes[~later])
             later &= ~(self.strays & begun)

@@ -11,11 +11,11 @@ from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, Span, e
 from normdsl.language.model import fold
 from normdsl.language.printer import show_text
 from normdsl.language.syntax import ast
+from normdsl.logs.cells.times import EPOCHS, ORDERS
+from normdsl.logs.cells.typed import fixed_offset, is_zone
 from normdsl.logs.doubts import Cause
 from normdsl.logs.options import LOG_OPTIONS, FormatOption, OptionTexts, TableOption
 from normdsl.logs.readers.sheets import TableFormat
-from normdsl.logs.times import EPOCHS, ORDERS
-from normdsl.logs.typed import fixed_offset, is_zone
 from normdsl.options import Option
 
 _TABLE_ENTRIES = {

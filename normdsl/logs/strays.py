@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from normdsl.language.core import DAY
 from normdsl.language.model import Clock
-from normdsl.logs.cells import EXACT_BELOW, Mask
+from normdsl.logs.cells.placeholders import FAR, are_placeholder_days
 from normdsl.logs.histories import Indices
 
 _YEAR = 365 * DAY
 # A gap this long is enough in a log that is large beside the rows beyond it; a smaller log needs the longer one.
-SHORTEST_GAP, SHORTEST_GAP_IN_A_SMALL_LOG = 2 * _YEAR, 9 * _YEAR
+SHORTEST_GAP, SHORTEST_GAP_IN_A_SMALL_LOG = 2 * _YEAR, FAR
 # How many times a gap must exceed the widest among the usual rows, so that a sparse log has no strays; and the
 # widest among the last few of them, so that a log which thins out has none.
 OVER_OTHER_GAPS, OVER_GAPS_IN_THE_TAIL = 10, 3
@@ -30,11 +30,6 @@ OVER_A_STRETCH_OF_NUMBERS = 100
 ROWS_FOR_EACH_STRAY, ROWS_FOR_EACH_FAR_STRAY, FEW_TIMES = 50, 20, 3
 
 _SIGNIFICANT_BITS = 16
-# Systems write their day 0 for "unknown", and a far New Year for "not yet". A zone may move either by a day.
-_ROUND_YEARS = (1960, 1970, 1980, 2000, 2099, 2100, 2199, 2200)
-_LAST_EARLY_YEAR, _FIRST_LATE_YEAR = 1904, 2254
-# A history holds a time that is out of its range, such as 9999-12-31, on one of these days.
-_ENDS_OF_TIME = (-EXACT_BELOW // DAY, EXACT_BELOW // DAY)
 
 
 @dataclass(frozen=True)
@@ -94,29 +89,6 @@ def usual_stretch(census: pl.DataFrame, clock: Clock) -> Stretch:
     if stretch.usual is None and len(real) < len(census):
         return replace(stretch, usual=(real["first"][0], real["last"][-1]))
     return stretch
-
-
-def are_placeholder_days(days: Indices) -> Mask:
-    """Which of these days since 1970 are well-known placeholders: the turns of certain years."""
-    soon = (days + 2).view("datetime64[D]")
-    new_year = soon.astype("datetime64[Y]")
-    year = new_year.view(np.int64) + 1970
-    known = (year <= _LAST_EARLY_YEAR) | (year >= _FIRST_LATE_YEAR) | np.isin(year, _ROUND_YEARS)
-    marked: Mask = known & ((soon - new_year).view(np.int64) <= 2) | np.isin(days, _ENDS_OF_TIME)
-    return marked
-
-
-def far_placeholders(times: Indices) -> Mask:
-    """Which timestamps lie over nine years before or after every one that is on no placeholder's day.
-
-    This needs no census, and only serves to keep such times out of a count. It does not decide what is a stray.
-    """
-    known = are_placeholder_days(times // DAY)
-    if known.all():
-        return ~known
-    real, far = times[~known], SHORTEST_GAP_IN_A_SMALL_LOG
-    beyond: Mask = (times < real.min() - far) | (times > real.max() + far)
-    return beyond
 
 
 def _without_isolated_placeholders(census: pl.DataFrame) -> pl.DataFrame:

@@ -11,7 +11,7 @@ import numpy as np
 from normdsl.diagnostics import Diagnostic, Span, error, listed, suggest
 from normdsl.language.core import Type
 from normdsl.language.model import fold
-from normdsl.logs.cells import Mask
+from normdsl.logs.cells.coded import Mask
 from normdsl.logs.columns import EMPTY, Column
 from normdsl.logs.histories import Indices
 from normdsl.logs.readers.formats import TableSource, open_sheet

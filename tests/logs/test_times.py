@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from normdsl.diagnostics import InputError
-from normdsl.logs import times
+from normdsl.logs.cells import times
 from normdsl.logs.readers import delimited
 from normdsl.logs.readers.formats import open_sheet
 from normdsl.logs.readers.sheets import TableFormat

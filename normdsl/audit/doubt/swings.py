@@ -20,7 +20,7 @@ from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Bits, Indices
 from normdsl.evaluate.batch.judge import VERDICTS, Judgement, judge
 from normdsl.language.model import Norm, Verdict
-from normdsl.logs.cells import Codes
+from normdsl.logs.cells.coded import Codes
 from normdsl.logs.histories import Histories
 from normdsl.logs.layout import changes
 

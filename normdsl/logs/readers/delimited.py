@@ -23,14 +23,14 @@ import polars as pl
 
 from normdsl.diagnostics import counted, error
 from normdsl.language.core import Type
-from normdsl.logs.cells import Coded
+from normdsl.logs.cells.coded import Coded
+from normdsl.logs.cells.stamps import Stamps
 from normdsl.logs.histories import Indices
 from normdsl.logs.opening import POLARS_FAILURES, File, reading
 from normdsl.logs.readers.headers import Headers, find_header, header_notes, later_header_notes
 from normdsl.logs.readers.quotes import RowForm
 from normdsl.logs.readers.sheets import SAMPLE_ROWS, Cells, Sheet, Store, TableFormat, Want, at_rows, narrowed
 from normdsl.logs.readers.survey import survey
-from normdsl.logs.stamps import Stamps
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 1 << 18

@@ -10,7 +10,7 @@ from functools import cached_property
 import polars as pl
 
 from normdsl.diagnostics import error
-from normdsl.logs import typed
+from normdsl.logs.cells import typed
 from normdsl.logs.histories import Indices
 from normdsl.logs.opening import File, reading
 from normdsl.logs.readers.sheets import SAMPLE_ROWS, Sheet, TableFormat, at_rows

@@ -14,7 +14,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import polars as pl
 
-from normdsl.logs import typed
+from normdsl.logs.cells import typed
 from normdsl.logs.histories import Indices
 from normdsl.logs.opening import POLARS_FAILURES, reading
 from normdsl.logs.readers.frames import any_zone

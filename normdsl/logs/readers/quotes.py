@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from normdsl.logs.stamps import NUMERIC_DATE
+from normdsl.logs.cells.stamps import NUMERIC_DATE
 
 # A cell is taken for rows if this share of its lines are as wide as rows, since a few rows may be short.
 _SHARE_OF_ROWS = 0.75

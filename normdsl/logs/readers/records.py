@@ -19,7 +19,7 @@ import polars as pl
 from pydantic_core import from_json
 
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, error, listed, suggest
-from normdsl.logs import typed
+from normdsl.logs.cells import typed
 from normdsl.logs.opening import File
 from normdsl.logs.readers.headers import loose
 from normdsl.logs.readers.sheets import SAMPLE_ROWS, RowsSheet, Sheet, TableFormat

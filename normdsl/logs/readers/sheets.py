@@ -13,12 +13,12 @@ import polars as pl
 
 from normdsl.diagnostics import Diagnostic, InputError, error
 from normdsl.language.core import Type
-from normdsl.logs import stamps, typed
-from normdsl.logs.cells import EXACT_BELOW, Coded, Mask, categorical
+from normdsl.logs.cells import stamps, typed
+from normdsl.logs.cells.coded import EXACT_BELOW, Coded, Mask, categorical
+from normdsl.logs.cells.stamps import Stamps
 from normdsl.logs.histories import Indices
 from normdsl.logs.opening import reading
 from normdsl.logs.readers.headers import GAPS, Headers, later_header_notes, loose
-from normdsl.logs.stamps import Stamps
 
 SAMPLE_ROWS = 200
 

@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from normdsl.logs.cells import Mask
+from normdsl.logs.cells.coded import Mask
 
 _BLOCK_BYTES = 1 << 18
 

@@ -20,7 +20,7 @@ from lxml import etree
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, CellErrorType
 
 from normdsl.diagnostics import Advice, Diagnostic, Mention, error, listed, suggest
-from normdsl.logs import typed
+from normdsl.logs.cells import typed
 from normdsl.logs.opening import File, first_line
 from normdsl.logs.readers.headers import (
     Headers,

@@ -16,7 +16,7 @@ import polars as pl
 from lxml import etree
 
 from normdsl.diagnostics import Diagnostic, counted, error
-from normdsl.logs.cells import Coded, categorical, look_up
+from normdsl.logs.cells.coded import Coded, categorical, look_up
 from normdsl.logs.histories import Indices
 from normdsl.logs.opening import POLARS_FAILURES, File
 from normdsl.logs.readers.sheets import Sheet, TableFormat

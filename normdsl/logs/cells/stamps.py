@@ -20,11 +20,12 @@ from numpy.typing import NDArray
 
 from normdsl.diagnostics import Advice, Mention
 from normdsl.language.core import DAY, SECOND
-from normdsl.logs.cells import CellError, Coded, Mask, look_up, refuse, tidy
+from normdsl.logs.cells.coded import CellError, Coded, Mask, look_up, refuse
+from normdsl.logs.cells.parsing import tidy
+from normdsl.logs.cells.typed import is_zone
+from normdsl.logs.cells.zones import NO_OFFSET, NO_TIME, as_datetimes, instants, microseconds, skipped
 from normdsl.logs.histories import Indices
 from normdsl.logs.opening import POLARS_FAILURES, first_line
-from normdsl.logs.typed import is_zone
-from normdsl.logs.zones import NO_OFFSET, NO_TIME, as_datetimes, instants, microseconds, skipped
 
 # A cell's flags. One that reads 24:00 stands as 00:00 until it is known which of its numbers is the day.
 BARE, DAY_FIRST, MONTH_FIRST, UNDOTTED, END_OF_DAY, TWICE, UNREAD = (np.uint8(1 << bit) for bit in range(7))
@@ -257,8 +258,10 @@ def _found_layouts(text: str) -> list[_Layout]:
     elif len(third) == 4 and month != "%m":
         orders = [([month, "%d", "%Y"] if first.isalpha() else ["%d", month, "%Y"], np.uint8(0))]
     elif len(third) == 4:
-        orders += [(["%d", "%m", "%Y"], DAY_FIRST | undotted)] * (int(second) <= 12)
-        orders += [(["%m", "%d", "%Y"], MONTH_FIRST | undotted)] * (int(first) <= 12)
+        if int(second) <= 12:
+            orders.append((["%d", "%m", "%Y"], DAY_FIRST | undotted))
+        if int(first) <= 12:
+            orders.append((["%m", "%d", "%Y"], MONTH_FIRST | undotted))
     return [
         _Layout(
             _filled(r"\d+|[A-Za-z]+", match["date"], order) + time,

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from normdsl.diagnostics import Advice, Mention, Span, error
 from normdsl.language.core import DAY, SECOND
 from normdsl.language.model import Clock
-from normdsl.logs import stamps, strays, zones
-from normdsl.logs.cells import CellError, Floats, Mask, refuse
-from normdsl.logs.stamps import Stamps
+from normdsl.logs.cells import stamps, zones
+from normdsl.logs.cells.coded import CellError, Floats, Mask, refuse
+from normdsl.logs.cells.placeholders import far_placeholders
+from normdsl.logs.cells.stamps import Stamps
 
 NO_TIME = zones.NO_TIME
 NO_OFFSET = zones.NO_OFFSET
@@ -165,7 +166,7 @@ def are_mostly_midnights(times: Times) -> bool:
         local = part.local()[~part.missing()]
         at_midnight = local % DAY == 0
         if not at_midnight.all() and (
-            not at_midnight.any() or at_midnight[~strays.far_placeholders(local)].mean() < least
+            not at_midnight.any() or at_midnight[~far_placeholders(local)].mean() < least
         ):
             return False
     return len(local) > 0

@@ -7,8 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.language.core import DAY, SECOND
-from normdsl.logs.cells import Mask
-from normdsl.logs.typed import fixed_offset
+from normdsl.logs.cells.coded import Mask
+from normdsl.logs.cells.typed import fixed_offset
 
 NO_TIME = np.iinfo(np.int64).min
 NO_OFFSET = np.iinfo(np.int32).min

@@ -1,0 +1,1 @@
+"""A column's cells as texts, numbers, bools and times, whatever format they came in."""

@@ -1,0 +1,108 @@
+"""Dictionary-encoded texts, and the error that names a cell.
+
+A column of texts is kept as its distinct values and a small whole number for each row. Work is done on the values,
+and then spread over the rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from normdsl.logs.cells.typed import as_text
+
+Codes = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Item = TypeVar("Item", bound=np.generic)
+
+# A float holds every whole number below this.
+EXACT_BELOW = 2**53
+
+
+class CellError(Exception):
+    """A cell that cannot be read. Its column puts the place and the value in front of `problem`."""
+
+    def __init__(self, row: int, problem: str, help: str | None = None) -> None:
+        self.row, self.problem, self.help = row, problem, help
+
+
+def refuse(bad: Mask, problem: str, help: str | None = None) -> None:
+    if bad.any():
+        raise CellError(int(bad.argmax()), problem, help)
+
+
+def code_type(count: int) -> np.dtype[np.signedinteger[Any]]:
+    """The smallest type that holds -1 and the places of `count` names."""
+    return np.min_scalar_type(-count - 1)
+
+
+def look_up(table: NDArray[Item], codes: Codes) -> NDArray[Item]:
+    """`table[codes]`, a block at a time: NumPy widens its indices to 64 bits, which then stay in the cache."""
+    result = np.empty(len(codes), table.dtype)
+    for start in range(0, len(codes), 1 << 16):
+        block = slice(start, start + (1 << 16))
+        table.take(codes[block], out=result[block], mode="wrap")
+    return result
+
+
+def categorical() -> pl.Categorical:
+    """A categorical type whose codes count from 0, whatever other columns hold."""
+    return pl.Categorical(pl.Categories.random())
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Exact texts, each row's as a place in `values`, or -1 for an empty cell. Every value occurs."""
+
+    codes: Codes
+    values: pl.Series
+
+    @staticmethod
+    def of(cells: pl.Series) -> Coded:
+        """Of any cells. Categorical ones must be a whole column of the type that `categorical` gives."""
+        if cells.dtype.is_numeric() and cells.len() > 1000:
+            distinct = cells.unique()
+            places = cells.replace_strict(distinct, pl.int_range(distinct.len(), eager=True))
+            texts = Coded.of(as_text(distinct))
+            return Coded(look_up(texts.codes, places.to_numpy()), texts.values)
+        if not isinstance(cells.dtype, pl.Categorical):
+            cells = as_text(cells).cast(categorical())
+        assert isinstance(cells.dtype, pl.Categorical)
+        places = cells.to_physical()
+        count = places.to_frame().select(pl.first().max() + 1).item() or 0
+        values = pl.int_range(count, dtype=pl.UInt32, eager=True).cat.to(cells.dtype).cast(pl.String)
+        codes, start = np.empty(cells.len(), code_type(count)), 0
+        for chunk in places.get_chunks():
+            known = chunk.cast(pl.Int32).fill_null(-1) if chunk.has_nulls() else chunk
+            codes[start : start + chunk.len()] = known.to_numpy()
+            start += chunk.len()
+        return Coded(codes, values)
+
+    def spread(self, per_value: NDArray[Any] | pl.Series, empty: float) -> NDArray[Any]:
+        """Each row's entry of an array that has one for each distinct value."""
+        entries = per_value.to_numpy() if isinstance(per_value, pl.Series) else per_value
+        return look_up(np.append(entries, np.array(empty, entries.dtype)), self.codes)
+
+    def refuse(self, bad: pl.Series | Mask, problem: str, help: str | None = None) -> None:
+        if bad.any():
+            refuse(self.spread(bad, False), problem, help)
+
+    def take(self, rows: NDArray[np.int64]) -> Coded:
+        """Some of the rows. Row -1 is empty."""
+        codes = np.append(self.codes, np.int8(-1))[rows]
+        occurs = np.zeros(self.values.len() + 1, bool)
+        occurs[codes] = True
+        places = (np.cumsum(occurs[:-1]) - 1).astype(codes.dtype)
+        return Coded(Coded(codes, self.values).spread(places, -1), self.values.filter(occurs[:-1]))
+
+    def blank(self) -> Mask:
+        spaces = self.values.str.strip_chars() == ""
+        return self.spread(spaces, True) if spaces.any() else self.codes < 0
+
+    def texts(self) -> pl.Series:
+        return self.values.extend_constant(None, 1).gather(self.codes.astype(np.int64))
