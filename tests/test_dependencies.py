@@ -49,6 +49,17 @@ def test_the_declared_libraries_are_those_that_are_imported():
     assert {BROUGHT_BY.get(name, name) for name in imported} == declared
 
 
+def test_a_check_loads_neither_pydantic_nor_pyarrow(tmp_path):
+    (log := tmp_path / "log.csv").write_text("agent,t,action\na,1,Go\n")
+    code = (
+        "import sys, normdsl;"
+        "normdsl.check(normdsl.parse('action Go norm n { forall a (Go(a)) }'), sys.argv[1]).summary;"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", code, log], capture_output=True, text=True, check=True)
+    assert "polars" in loaded.stdout.split() and {"pydantic", "pyarrow"}.isdisjoint(loaded.stdout.split())
+
+
 def test_pandas_columns_are_read_alike_without_pyarrow():
     command = [sys.executable, "-P", pandas_columns.__file__, "blocked"]
     read = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

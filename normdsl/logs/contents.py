@@ -230,8 +230,9 @@ class Contents:
             raise error(f"{self._rows.name} has no column `{state.column}`", state.span, advice)
         return columns
 
-    def states(self, states: Sequence[StateDecl], named: Collection[str]) -> States:
-        columns = {}
+    def _columns_of(self, states: Sequence[StateDecl]) -> dict[str, Columns]:
+        """Each state's column in each table. All the states that lack one are reported together."""
+        columns: dict[str, Columns] = {}
         problems: list[Diagnostic] = []
         for state in states:
             try:
@@ -240,6 +241,11 @@ class Contents:
                 problems += problem.diagnostics
         if problems:
             raise InputError(*problems)
+        return columns
+
+    def states(self, states: Sequence[StateDecl], named: Collection[str]) -> States:
+        """Each state's value at each step. The rows of one step must not differ in it."""
+        columns = self._columns_of(states)
         names = [state.name for state in states if state.type is Type.TEXT]
         labels = _one_spelling([self._rows.values(columns[name], self._missing) for name in names], named)
         texts = dict(zip(names, labels, strict=True))

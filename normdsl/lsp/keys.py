@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import enum
 from dataclasses import dataclass
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, get_args
 
 from pydantic import BaseModel
 
 from normdsl.logs.settings import BLOCKS, KEYS
 from normdsl.lsp.context import Context
-from normdsl.runner.config.annotations import alternatives, is_list, is_model
+from normdsl.runner.config.annotations import alternatives, is_list, is_model, words_of
 from normdsl.runner.scenario import ScenarioKeys
 from normdsl.stages import KINDS
 
@@ -25,15 +24,7 @@ class Key:
     @property
     def choices(self) -> list[str]:
         """The words that it takes."""
-        words: list[object] = []
-        for kind in self.types:
-            if kind is bool:
-                words += ["true", "false"]
-            elif get_origin(kind) is Literal:
-                words += get_args(kind)
-            elif isinstance(kind, type) and issubclass(kind, enum.Enum):
-                words += [choice.value for choice in kind]
-        return [word for word in words if isinstance(word, str)]
+        return words_of(self.types)
 
     @property
     def inner(self) -> dict[str, Key]:

@@ -9,7 +9,8 @@ from __future__ import annotations
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime, time
 from operator import itemgetter
@@ -42,6 +43,8 @@ _Row = list[Any]
 
 
 class _Candidate(NamedTuple):
+    """A sheet, with the texts of its `top` rows. It `fits` if its header has an expected name."""
+
     fits: bool
     height: int
     sheet: CalamineSheet
@@ -52,24 +55,19 @@ class _Candidate(NamedTuple):
 def read_workbook(file: File, form: TableFormat, expected: Collection[str]) -> Sheet:
     """The sheet that is named, or else the longest of those that have an expected column."""
     data = file.read_bytes()
-    try:
+    with _reading(file):
         book, xml = CalamineWorkbook.from_filelike(io.BytesIO(data)), WorkbookXml(data)
         titles = _titles(book.sheet_names, file, form)
         sheets = (
             book.get_sheet_by_name(title, load_merged_cells=xml.may_have_merges(title)) for title in titles
         )
         found = [candidate for sheet in sheets if (candidate := _candidate(sheet, expected))]
-        _, _, sheet, top, header = _chosen(found, file)
+        chosen = _chosen(found, file)
+        sheet, top, header = chosen.sheet, chosen.top, chosen.header
         rows = _rows(sheet)
         _restore_midnights(rows, xml.midnights(sheet.name))
         merged = sheet.merged_cell_ranges if xml.may_have_merges(sheet.name) else None
         merged = merged or list(xml.ods_merges(sheet.name))
-    except BaseException as problem:
-        # Each Rust library has a class of its own for a panic, and exports none.
-        known = isinstance(problem, _FAILURES)
-        if not (known or type(problem).__name__ == "PanicException"):
-            raise
-        raise error(f"the workbook cannot be read: {first_line(problem)}", str(file)) from None
 
     if form.date_format == "excel" and xml.counts_from_1904:
         form = replace(form, date_format="excel-1904")
@@ -91,6 +89,18 @@ def read_workbook(file: File, form: TableFormat, expected: Collection[str]) -> S
         advice = Advice("choose another with ", Mention("sheet"))
         result.notes.append(Diagnostic(f"read only the sheet `{sheet.name}`", str(file), advice, "note"))
     return result
+
+
+@contextmanager
+def _reading(file: File) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as problem:
+        # Each Rust library has a class of its own for a panic, and exports none.
+        known = isinstance(problem, _FAILURES)
+        if not (known or type(problem).__name__ == "PanicException"):
+            raise
+        raise error(f"the workbook cannot be read: {first_line(problem)}", str(file)) from None
 
 
 def _titles(titles: list[str], file: File, form: TableFormat) -> list[str]:

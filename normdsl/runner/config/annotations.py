@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import enum
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
@@ -27,6 +28,19 @@ def is_model(annotation: Any) -> bool:
 
 def is_list(annotation: Any) -> bool:
     return get_origin(annotation) in (tuple, list, frozenset, set)
+
+
+def words_of(kinds: Iterable[Any]) -> list[str]:
+    """The words that a value of one of these types may be."""
+    words: list[object] = []
+    for kind in kinds:
+        if kind is bool:
+            words += ["true", "false"]
+        elif get_origin(kind) is Literal:
+            words += get_args(kind)
+        elif isinstance(kind, type) and issubclass(kind, enum.Enum):
+            words += [choice.value for choice in kind]
+    return [word for word in words if isinstance(word, str)]
 
 
 def keys_of(model: type[BaseModel]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from normdsl.diagnostics import Diagnostic, InputError, closest, listed, suggest
 from normdsl.language.syntax import ast
-from normdsl.runner.config.annotations import is_model, keys_of, types_at
+from normdsl.runner.config.annotations import is_model, keys_of, types_at, words_of
 from normdsl.runner.config.base import Config, ConfigContext, Invalid
 from normdsl.runner.config.settings import Key, items_of
 from normdsl.runner.config.values import ValueReader
@@ -122,7 +122,7 @@ def _explained(
         else:
             wanted.setdefault(place, []).append(detail)
     for place, details in wanted.items():
-        yield _bad_value(place, details)
+        yield _bad_value(model, place, details)
 
 
 def _unknown_key(model: type[Config], place: KeyPlace) -> Diagnostic:
@@ -139,11 +139,11 @@ def _about(model: type[Config], place: KeyPlace, name: str) -> str | None:
     return None
 
 
-def _bad_value(place: KeyPlace, details: list[ErrorDetails]) -> Diagnostic:
+def _bad_value(model: type[Config], place: KeyPlace, details: list[ErrorDetails]) -> Diagnostic:
     options = " or ".join(dict.fromkeys(map(_wanted, details)))
     problem = Diagnostic(f"{place.subject} must be {options}", place.value.span)
     if isinstance(place.value, ast.Name | ast.Text):
-        return replace(problem, help=suggest(place.value.text, options.split("`")[1::2]))
+        return replace(problem, help=suggest(place.value.text, words_of(types_at(model, place.path))))
     return problem
 
 

@@ -10,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import normdsl
-from normdsl.logs.readers.xes import parsed_elements, scanned_elements
+from normdsl.logs.readers.xes_elements import parsed_elements, scanned_elements
 from normdsl.logs.tables import read_table
 from support.logs import histories, instant, refusal, said, steps
 
