@@ -62,10 +62,14 @@ def arithmetic(symbol: str, left: Values, right: Values) -> Values:
 
 
 def _apply(function: Function, arguments: Sequence[Values]) -> Values:
-    floats = [argument.astype(np.float64, copy=False) for argument in arguments]
+    # What is finite at every float cannot outgrow its arguments' type, so integers may stay narrow.
+    if not (function.keeps_type and function.total):
+        arguments = [argument.astype(np.float64, copy=False) for argument in arguments]
     with np.errstate(all="ignore"):
-        result = np.asarray(elementwise(function)(*floats), dtype=np.float64)
-    return _unknown_unless_finite(result, floats)
+        result = np.asarray(elementwise(function)(*arguments))
+    if function.total and function.ufunc and len(arguments) == 1:
+        return result
+    return _unknown_unless_finite(result, arguments)
 
 
 def _unknown_unless_finite(result: Values, operands: Sequence[Values]) -> Values:

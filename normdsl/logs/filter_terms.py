@@ -8,7 +8,6 @@ a length of time since 1970, as in `time mod 1d`.
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -31,6 +30,7 @@ from normdsl.logs.tables import Table
 
 HELP = 'a row filter compares columns, as in `where (itemid = 50912 and column("org:group") like "A*")`'
 _NUMBERS_HELP = "write a duration with a unit, as in `2h`; to read numbers as dates, give a `date_format`"
+_BLOCK = 1 << 15
 
 
 def out_of_place(node: ast.Expr) -> InputError:
@@ -53,7 +53,7 @@ def column_of(table: Table, node: ast.Expr) -> Column | None:
 
 
 class RowTerms:
-    """One test of numbers or times, at each row of a table. It keeps every array that it works out."""
+    """One test of numbers or times, at each row of a table."""
 
     def __init__(self, table: Table, length: int, time: Column | None, holidays: tuple[int, ...]) -> None:
         """`time` is the table's own column of times, which may be written as numbers."""
@@ -61,7 +61,7 @@ class RowTerms:
         self._rules = Terms()
         self._rules.clock = Clock.TIMESTAMPS
         self._timestamps: dict[str, times.Times] = {}
-        self._arrays: dict[Node, Values] = {}
+        self._columns: dict[Node, Values] = {}
 
     def compare(self, symbol: str, left: ast.Expr, right: ast.Expr) -> pl.Series:
         timed = self._timed([left, right])
@@ -70,18 +70,16 @@ class RowTerms:
             raise error("this compares a time or a duration with a number", left.span, _NUMBERS_HELP)
         if Type.TIME in (a.type, b.type):
             a, b = replace(a, type=Type.TIME), replace(b, type=Type.TIME)
-        bare = frozenset(name for name, read in self._timestamps.items() if read.bare is not None)
-        return self._truth(dates.by_day(self._rules.compare(symbol, a, b, left.span), bare))
+        return self._evaluate(self._rules.compare(symbol, a, b, left.span))
 
     def prime(self, node: ast.Expr) -> pl.Series:
         term = self._lower(node, self._timed([node]))
         if term.type not in PLAIN:
             raise error("`prime` takes a number, not a time or a duration", node.span)
-        values = self._values(term.node)
-        return self._series(arrays.prime(values), values)
+        return self._evaluate(core.Prime(term.node))
 
     def known(self, node: ast.Expr) -> pl.Series:
-        return self._series(~np.isnan(self._values(self._lower(node, self._timed([node])).node)))
+        return self._evaluate(core.Known(self._lower(node, self._timed([node])).node))
 
     def _timed(self, sides: Sequence[ast.Expr], wanted: Type | None = None) -> Collection[str]:
         """The columns to read as times: those of dates, and one or two more if the sides need them to have one type.
@@ -142,7 +140,7 @@ class RowTerms:
 
     def _numbers(self, name: str, values: Values) -> Typed:
         state = core.State(name, Type.NUMBER, False, False)
-        self._arrays[state] = values
+        self._columns[state] = values
         return Typed(state, Type.NUMBER)
 
     def _times(self, name: str, read: times.Times) -> Typed:
@@ -150,7 +148,7 @@ class RowTerms:
             return self._numbers(name, read.floats())
         self._timestamps[name] = read
         if read.bare is not None:
-            self._arrays[core.Tally((dates.bare_flag(name),))] = read.bare
+            self._columns[dates.bare_flag(name)] = read.bare
         return Typed(
             core.State(name, Type.TIME, False, False), Type.TIME, core.State(name, Type.TIME, False, True)
         )
@@ -191,40 +189,57 @@ class RowTerms:
             raise error(f"`{function.name}` takes a number, not a time or a duration", span, advice)
         return self._rules.apply(function, arguments, span)
 
-    def _truth(self, formula: Node) -> pl.Series:
-        """A comparison, or what `by_day` made of one."""
-        match formula:
-            case core.Compare(symbol, left, right, exact):
-                sides = self._values(left), self._values(right)
-                return self._series(arrays.compare(symbol, *sides, exact), *sides)
-            case core.Not(operand):
-                return ~self._truth(operand)
-            case core.And(operands):
-                return reduce(operator.and_, map(self._truth, operands))
-            case core.Or(operands):
-                return reduce(operator.or_, map(self._truth, operands))
-        raise AssertionError(formula)
+    def _evaluate(self, formula: Node) -> pl.Series:
+        """A formula's truth at each row. It is worked out a block at a time, so that its arrays stay in the cache."""
+        bare = frozenset(name for name, read in self._timestamps.items() if read.bare is not None)
+        formula = dates.by_day(formula, bare)
+        for state in core.walk(formula):
+            if isinstance(state, core.State) and state not in self._columns:
+                read = self._timestamps[state.name]
+                self._columns[state] = (replace(read, values=read.local()) if state.local else read).floats()
+        truths = np.empty(self._length, np.float32)
+        for start in range(0, self._length, _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            truths[rows] = _values(formula, {state: cells[rows] for state, cells in self._columns.items()})
+        return pl.Series(truths, nan_to_null=True) == 1
 
-    def _series(self, holds: Values, *terms: Values) -> pl.Series:
-        """A test of some terms, which is null where one of them is unknown."""
-        truth = pl.Series(np.broadcast_to(holds, self._length))
-        for unknown in map(np.isnan, terms):
-            if unknown.any():
-                truth = truth.set(pl.Series(np.broadcast_to(unknown, self._length)), None)
-        return truth
 
-    def _values(self, term: Node) -> Values:
-        if term not in self._arrays:
-            if isinstance(term, core.State):
-                read = self._timestamps[term.name]
-                values = (replace(read, values=read.local()) if term.local else read).floats()
-            elif isinstance(term, Const):
-                values = np.asarray(term.value, dtype=np.float64)
-            else:
-                assert isinstance(term, core.Calculation)
-                values = arrays.calculate(term, [self._values(child) for child in term.children])
-            self._arrays[term] = values
-        return self._arrays[term]
+def _values(node: Node, known: dict[Node, Values]) -> Values:
+    """A term's values, or a formula's as 1, 0 and NaN. `known` has the states', and gathers all the others."""
+    if node not in known:
+        known[node] = _work_out(node, [_values(child, known) for child in node.children])
+    return known[node]
+
+
+def _work_out(node: Node, parts: Sequence[Values]) -> Values:
+    match node:
+        case Const(value):
+            return np.asarray(value, dtype=np.float64)
+        case core.Compare(symbol, _, _, exact):
+            return _where_known(arrays.compare(symbol, parts[0], parts[1], exact), parts)
+        case core.Prime():
+            return _where_known(arrays.prime(parts[0]), parts)
+        case core.Known():
+            return _where_known(~np.isnan(parts[0]), ())
+        case core.Not():
+            return np.asarray(1 - parts[0])
+        case core.And() | core.Or():
+            decisive = float(isinstance(node, core.Or))
+            decided = reduce(np.logical_or, (part == decisive for part in parts))
+            return np.where(decided, np.float32(decisive), reduce(np.maximum, parts))
+        case core.Tally((_,)):
+            return parts[0]
+    assert isinstance(node, core.Calculation), node
+    return arrays.calculate(node, parts)
+
+
+def _where_known(holds: Values, terms: Sequence[Values]) -> Values:
+    """A test of some terms, which is unknown where one of them is."""
+    truths = np.asarray(holds, dtype=np.float32)
+    for unknown in map(np.isnan, terms):
+        if unknown.any():
+            truths = np.where(unknown, np.float32(np.nan), truths)
+    return truths
 
 
 def _mixes(a: Typed, b: Typed) -> bool:

@@ -141,3 +141,9 @@ def test_terms_that_make_no_sense(saved, formula, words):
 def test_workdays_leave_out_the_files_holidays(saved, holidays, days):
     before = f"log {{ where (workday(stop) - workday(time) = {days}) }} {holidays}"
     assert histories(saved(DAYS), before=before).agents.to_list() == ["a"]
+
+
+def test_a_long_table_is_filtered_to_its_end():
+    rows = pl.DataFrame({"agent": range(100_000), "action": "Give"}).with_columns(size=pl.col("agent"))
+    kept = histories(rows, before="log { where (size mod 33333 = 0) }").agents
+    assert kept.to_list() == ["0", "33333", "66666", "99999"]
