@@ -13,7 +13,7 @@ from normdsl.language.model import Clock, Norm
 from normdsl.linter.finding import Finding, Witness, about
 from normdsl.solver.conflict import Conflicts, find_conflicts
 from normdsl.solver.exploration import has_finite_states
-from normdsl.solver.footprint import breach, shape
+from normdsl.solver.footprint import breach, footprint
 from normdsl.solver.history import Trace
 from normdsl.solver.implication import Implication, by_one
 from normdsl.solver.polarity import rivals
@@ -40,7 +40,7 @@ class Study(Space):
             return None
         setting, per = self.prover.setting, norms[0].per
         witness = Witness(row | ({per: row["agent"]} if per else {}) for row in setting.rows(history))
-        read = {state.name for norm in norms for state in shape(breach(norm)).states}
+        read = {state.name for norm in norms for state in footprint(breach(norm)).states}
         role = ["role"] if any(breach(norm).contains([core.Role]) for norm in norms) else []
         witness.columns = role + [
             state.column for name, state in setting.vocabulary.states.items() if name in read
@@ -121,9 +121,9 @@ class Study(Space):
         searches = []
         for norm in norms:
             # A norm about states alone, or about what is past, is not meant to be in the agent's power.
-            duty = shape(norm.requirement)
+            duty = footprint(norm.requirement)
             if duty.actions and not duty.looks_back:
-                at_once = shape(breach(norm)).looks_ahead
+                at_once = footprint(breach(norm)).looks_ahead
                 searches.append(([norm], find_conflicts(self.prover, [norm], 1, first_step_only=at_once)))
         left = _MOST_CONFLICTS
         for group in rivals(norms):
@@ -141,7 +141,7 @@ def left_open(norms: Sequence[Norm], answer: Answer, question: str, absent: str)
     if answer.outcome is ProofStatus.UNSETTLED:
         return [unsettled(norms, question)]
     # An opaque norm has one note of its own, in place of one for each question.
-    if answer.outcome is not ProofStatus.CHECKED or any(shape(breach(norm)).opaque for norm in norms):
+    if answer.outcome is not ProofStatus.CHECKED or any(footprint(breach(norm)).opaque for norm in norms):
         return []
     reason = f"no history of up to {counted(answer.steps, 'step')} {absent}"
     if answer.steps:
@@ -155,7 +155,7 @@ def checked_so_far(
 ) -> Finding:
     """Only a note, unless more work was sure to decide the question: then it was cut short."""
     violations = [breach(norm) for norm in norms]
-    bounded = all(math.isfinite(sum(shape(one).reach(whole=True))) for one in violations)
+    bounded = all(math.isfinite(sum(footprint(one).reach(whole=True))) for one in violations)
     if clock_of(norms) is Clock.WHOLE and bounded and has_finite_states(violations):
         return about(norms, "unsettled", claim, _PATIENCE, witness)
     return about(norms, "unproved", claim, help, witness)

@@ -13,7 +13,7 @@ from functools import lru_cache, reduce
 
 from normdsl.language import core
 from normdsl.language.core import Node, Window
-from normdsl.solver.footprint import is_count, number_in, shape
+from normdsl.solver.footprint import footprint, is_count, number_in
 from normdsl.solver.session import NoAnswer
 
 # A forward operator that was read so long ago and is still open, and whether it has to come out true.
@@ -72,7 +72,7 @@ def _wait(node: core.Neighbour | core.Reach, age: int) -> Rest:
 
 def _is_fact(node: Node) -> bool:
     """Whether a formula is about one step's time, role and states alone."""
-    return not shape(node).windows and not shape(node).actions
+    return not footprint(node).windows and not footprint(node).actions
 
 
 class Automaton:
@@ -82,7 +82,7 @@ class Automaton:
     """
 
     def __init__(self, formula: Node) -> None:
-        outline = shape(formula)
+        outline = footprint(formula)
         if outline.partial or outline.optional or any(window.days for window in outline.windows):
             raise NoAnswer
         self.formula = formula
@@ -164,7 +164,7 @@ def _count_and_bound(node: core.Compare) -> tuple[core.Aggregate, float]:
         if not (isinstance(count, core.Aggregate) and is_count(count)) or bound is None:
             continue
         # One that looks ahead is unknown for a while.
-        if not shape(count).looks_ahead and not count.window.strict:
+        if not footprint(count).looks_ahead and not count.window.strict:
             return count, bound
     raise NoAnswer
 

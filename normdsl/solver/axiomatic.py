@@ -17,7 +17,7 @@ from normdsl.language import core
 from normdsl.language.core import Node, Window
 from normdsl.solver import smt
 from normdsl.solver.encoder import Encoder, Held
-from normdsl.solver.footprint import is_count, shape
+from normdsl.solver.footprint import footprint, is_count
 from normdsl.solver.session import Script, Session
 from normdsl.solver.signature import Signature, Slot
 from normdsl.solver.smt import YES, Sort, Value, both, call, implies, negate
@@ -162,7 +162,7 @@ class Unbounded(Encoder[str]):
 
     def _define(self, node: Node, formal: Held) -> Value:
         text, sort, known = self.meaning(node, "i", formal)
-        if self._trunk and hasattr(node, "window") and not shape(node).looks_ahead:
+        if self._trunk and hasattr(node, "window") and not footprint(node).looks_ahead:
             shared, past = self._trunk.read(node, "i", formal), f"(< i {self._trunk.timeline.length})"
             text, known = smt.choose(past, shared.text, text), smt.choose(past, shared.known, known)
         parameters = _parameters(formal)

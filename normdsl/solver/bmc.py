@@ -8,7 +8,7 @@ from normdsl.language import core
 from normdsl.language.core import Node, Window
 from normdsl.solver import smt
 from normdsl.solver.encoder import Encoder, Held
-from normdsl.solver.footprint import is_count, shape
+from normdsl.solver.footprint import footprint, is_count
 from normdsl.solver.signature import Signature, Slot
 from normdsl.solver.smt import NO, YES, Sort, Value
 
@@ -62,7 +62,7 @@ class Segment(Encoder[int]):
         return smt.either(*(smt.both(self.slots[at].present, self.true(formula, at)) for at in places))
 
     def read(self, node: Node, at: int, held: Held) -> Value:
-        if self._trunk and at < len(self._trunk.slots) and not shape(node).looks_ahead:
+        if self._trunk and at < len(self._trunk.slots) and not footprint(node).looks_ahead:
             return self._trunk.read(node, at, held)
         key = node, at, frozenset((variable, held[variable]) for variable in node.free)
         if key not in self._read:
@@ -199,7 +199,7 @@ class Segment(Encoder[int]):
 
     def _unseen(self, node: Node, sort: Sort, held: Held) -> Value:
         """What a node comes to where unseen steps decide it: anything, but known if it always is."""
-        outline = shape(node)
+        outline = footprint(node)
         missing = any(state.name in self.signature.shape.optional for state in outline.states)
         doubtful = outline.partial or missing or any(held[variable].known != YES for variable in node.free)
         doubtful |= self.end is not None and outline.looks_ahead

@@ -18,7 +18,7 @@ from normdsl.language.model import Norm
 from normdsl.solver.cegis.synthesiser import Lessons, Situations, none_by_axioms, none_by_stretch
 from normdsl.solver.cegis.verifier import Continuation, Escapes, doomed
 from normdsl.solver.exploration import Exploration
-from normdsl.solver.footprint import breach, joint, shape
+from normdsl.solver.footprint import breach, footprint, joint
 from normdsl.solver.history import Trace
 from normdsl.solver.polarity import best_choices, likely_sets, wants_steps
 from normdsl.solver.prover import ProofStatus, Prover, depths
@@ -146,8 +146,8 @@ class _Search:
         result, proof = self.result, (self.prover, self.violations, self.lessons)
         if none_by_stretch(*proof, 0):
             return ProofStatus.NEVER
-        needed = sum(sorted(shape(violation).steps for violation in self.violations)[-_HARDEST:])
-        spanned = sum(joint(map(shape, self.violations)).reach(self.prover.setting.whole))
+        needed = sum(sorted(footprint(violation).steps for violation in self.violations)[-_HARDEST:])
+        spanned = sum(joint(map(footprint, self.violations)).reach(self.prover.setting.whole))
         limit = max(needed + 1 if needed else 0, spanned if math.isfinite(spanned) else 0)
         lessons_tried = 0
         for depth in depths(int(limit)):
@@ -212,7 +212,7 @@ class _Search:
             core = escapes.core(chosen)
             norms = tuple(self.norms[place] for place in core)
             proved = doomed(self.prover, norms, situation)
-            if proved or further >= 2 * sum(shape(self.violations[place]).steps for place in core) + len(
+            if proved or further >= 2 * sum(footprint(self.violations[place]).steps for place in core) + len(
                 situation.steps
             ):
                 break

@@ -22,7 +22,7 @@ def breach(norm: Norm) -> Node:
 
 
 @dataclass(frozen=True)
-class Shape:
+class Footprint:
     """What a formula reads.
 
     - `states`: with each time state comes the flag that says whether it is a bare date.
@@ -65,12 +65,12 @@ class Shape:
         return (self.back, self.ahead) if whole else (self.tied_back, self.tied_ahead)
 
 
-def joint(shapes: Iterable[Shape]) -> Shape:
+def joint(shapes: Iterable[Footprint]) -> Footprint:
     """The shape of several formulas read at one step."""
     parts = list(shapes)
     if len(parts) < 2:
-        return parts[0] if parts else Shape()
-    return Shape(
+        return parts[0] if parts else Footprint()
+    return Footprint(
         actions=frozenset().union(*(part.actions for part in parts)),
         states=frozenset().union(*(part.states for part in parts)),
         optional=frozenset().union(*(part.optional for part in parts)),
@@ -88,17 +88,17 @@ def joint(shapes: Iterable[Shape]) -> Shape:
 
 
 @lru_cache(maxsize=_CACHED)
-def shape(node: Node) -> Shape:
-    inner = joint(map(shape, node.children))
+def footprint(node: Node) -> Footprint:
+    inner = joint(map(footprint, node.children))
     match node:
         case core.Action(name):
-            return Shape(actions=frozenset({name}))
+            return Footprint(actions=frozenset({name}))
         case core.State(name, core.Type.TIME):
-            return Shape(states=frozenset({node, dates.bare_flag(name)}))
+            return Footprint(states=frozenset({node, dates.bare_flag(name)}))
         case core.State():
-            return Shape(states=frozenset({node}))
+            return Footprint(states=frozenset({node}))
         case core.Const():
-            return Shape(constants=frozenset({node}))
+            return Footprint(constants=frozenset({node}))
         case core.Known():
             return replace(inner, optional=frozenset(state.name for state in inner.states))
         case core.Like(_, patterns):
@@ -117,14 +117,14 @@ def shape(node: Node) -> Shape:
             return _looking(inner, window, adjacent=isinstance(node, core.Neighbour))
         case core.Aggregate(function, window, operand, _):
             # The `known` that stands in for a `where` left out is no test of the author's.
-            inner = shape(operand) if has_default_filter(node) else inner
+            inner = footprint(operand) if has_default_filter(node) else inner
             return _looking(
                 replace(inner, partial=inner.partial or function != "sum"), window, adjacent=False
             )
     return inner
 
 
-def _looking(inner: Shape, window: core.Window, *, adjacent: bool) -> Shape:
+def _looking(inner: Footprint, window: core.Window, *, adjacent: bool) -> Footprint:
     whole = 1 if adjacent else math.inf if window.high is None or window.days else window.high
     tied = 1 if adjacent else math.inf
     inner = replace(inner, windows=inner.windows | {window}, steps=inner.steps + 1)
@@ -154,7 +154,7 @@ def is_count(node: Node) -> bool:
     return isinstance(node, core.Aggregate) and node.function == "sum" and node.operand is build.whole(1)
 
 
-def _counted(comparison: core.Compare, inner: Shape) -> int:
+def _counted(comparison: core.Compare, inner: Footprint) -> int:
     """The steps that it takes for a count to pass the number that it is compared with."""
     if not inner.windows or not any(map(is_count, core.walk(comparison))):
         return 0

@@ -13,7 +13,7 @@ from itertools import chain, combinations, islice
 from normdsl.language.model import Norm, Vocabulary
 from normdsl.solver import smt
 from normdsl.solver.bmc import Segment, optional_slots
-from normdsl.solver.footprint import shape
+from normdsl.solver.footprint import footprint
 from normdsl.solver.history import Trace
 from normdsl.solver.polarity import connected
 from normdsl.solver.prover import Answer, ProofStatus
@@ -42,7 +42,7 @@ def related(space: Space, places: Sequence[int]) -> dict[int, list[int]]:
 
     A norm that mentions neither is about time or roles, which all share.
     """
-    ties = [shape(space.violations[place]).symbols for place in places]
+    ties = [footprint(space.violations[place]).symbols for place in places]
     general = [place for place, symbols in zip(places, ties, strict=True) if not symbols]
     groups = [sorted({*general, *(places[member] for member in group)}) for group in connected(ties)]
     found = {place: [other for other in group if other != place] for group in groups for place in group}
@@ -88,7 +88,9 @@ def see_lone_breaches(space: Space, candidates: Mapping[int, Sequence[int]], eff
     wanted = {one for one, offered in candidates.items() if not _counterexample(space, one, offered)}
     places = sorted({place for one in wanted for place in (one, *candidates[one])} - space.opaque)
     violations = [space.violations[place] for place in places]
-    if len(wanted) < _FEWEST_FOR_ONE_SOLVER or not any(shape(violation).windows for violation in violations):
+    if len(wanted) < _FEWEST_FOR_ONE_SOLVER or not any(
+        footprint(violation).windows for violation in violations
+    ):
         return
     spent = space.prover.session.work + effort
     # Breaking one norm of a workflow alone means keeping the whole chain that it sets off.

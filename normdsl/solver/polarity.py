@@ -10,7 +10,7 @@ from itertools import combinations
 from normdsl.language import core
 from normdsl.language.core import Node
 from normdsl.language.model import Norm
-from normdsl.solver.footprint import breach, is_count, shape
+from normdsl.solver.footprint import breach, footprint, is_count
 
 
 @dataclass
@@ -58,7 +58,7 @@ def _directions(node: Node) -> Iterable[tuple[Node, bool]]:
         case core.Let(_, value, body):
             return [(value, True), (value, False), (body, True)]
     counts = (isinstance(node, core.Tally) or is_count(node)) and not node.free
-    never_unknown = not shape(node).partial and not shape(node).states
+    never_unknown = not footprint(node).partial and not footprint(node).states
     if isinstance(node, core.And | core.Or | core.Neighbour | core.Reach) or (counts and never_unknown):
         return [(child, True) for child in node.children]
     return [(child, same) for child in node.children for same in (True, False)]
@@ -77,7 +77,7 @@ def _pulls(norms: Sequence[Norm]) -> list[set[tuple[str, bool]]]:
 def best_choices(norms: Sequence[Norm]) -> dict[str, bool]:
     """The actions that it never hurts to do, as True, and those that it never helps to do, as False."""
     pulls = set().union(*_pulls(norms))
-    actions = {name for norm in norms for name in shape(breach(norm)).actions}
+    actions = {name for norm in norms for name in footprint(breach(norm)).actions}
     return {name: (name, True) in pulls for name in actions if not {(name, True), (name, False)} <= pulls}
 
 
@@ -94,7 +94,7 @@ def rivals(norms: Sequence[Norm]) -> Iterator[list[Norm]]:
     if more_steps:
         minding = [_minds_steps(breach(norm)) for norm in norms]
         for norm, own, minds in zip(norms, ties, minding, strict=True):
-            own |= shape(breach(norm)).states
+            own |= footprint(breach(norm)).states
             if minds or (any(minding) and wants_steps([norm])):
                 own.add(Ellipsis)
     for group in connected(ties):

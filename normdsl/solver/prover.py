@@ -12,7 +12,7 @@ from normdsl.solver import smt
 from normdsl.solver.axiomatic import ATTEMPTS, SymbolicHistory, Unbounded, proof_script
 from normdsl.solver.bmc import Segment, open_end, optional_slots
 from normdsl.solver.exploration import Exploration
-from normdsl.solver.footprint import is_count, joint, shape
+from normdsl.solver.footprint import footprint, is_count, joint
 from normdsl.solver.history import Domain, Trace, TraceStep
 from normdsl.solver.session import HEAVY_EFFORT, LIGHT_EFFORT, NoAnswer, OutOfTime, Script, Session
 from normdsl.solver.signature import Signature
@@ -82,7 +82,7 @@ class _Question:
         self.setting, self.session = prover.setting, prover.session
         self.target, self.avoided, self.usual = target, avoided, usual
         self.formulas = [target, *avoided]
-        self.shape = joint(map(shape, self.formulas))
+        self.shape = joint(map(footprint, self.formulas))
 
     def answer(self, tidy: bool) -> Answer:
         limit, checked = self._limit(), 0
@@ -117,7 +117,7 @@ class _Question:
         """How many steps to look at on each side: all that the windows span, if that is bounded."""
         if not self.shape.windows:
             return 0
-        own, others = shape(self.target), joint(map(shape, self.avoided))
+        own, others = footprint(self.target), joint(map(footprint, self.avoided))
         if len(self.avoided) > FEW:
             return max(_SHALLOW, 2 * own.steps, _CROWD_SIZE // len(self.avoided))
         spanned = max(own.reach(self.setting.whole)) + 2 * max(others.reach(self.setting.whole))
@@ -168,7 +168,7 @@ class _Question:
     def _refuted_by_axioms(self) -> bool:
         if not self.shape.windows:
             return False
-        most = min(shape(self.target).steps, _MOST_LISTED)
+        most = min(footprint(self.target).steps, _MOST_LISTED)
         listed = {node: most for node in walk(self.target) if is_count(node)}
         attempts: list[tuple[int, bool, dict[Node, int]]] = [
             (weight, thorough, {}) for weight, thorough in ATTEMPTS

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import cycle, islice, product
 
 from normdsl.language.core import DAY, Node, Type
-from normdsl.solver.footprint import Shape, joint, number_in, shape
+from normdsl.solver.footprint import Footprint, footprint, joint, number_in
 from normdsl.solver.history import Domain, Reading, Trace, TraceStep
 from normdsl.solver.tidy import MINUTE, MORNING
 
@@ -19,10 +19,10 @@ _MOST_STEPS_IN_RUNS = 20_000
 def sample_histories(setting: Domain, formulas: Sequence[Node], count: int) -> list[Trace]:
     """Each is aimed at one formula. It has all the actions that this does not mention, or none, or some."""
     draws = random.Random(0)
-    whole_space = joint(map(shape, formulas))
+    whole_space = joint(map(footprint, formulas))
     declared = (state for state in whole_space.states if state.name in setting.vocabulary.states)
     actions, states = sorted(whole_space.actions), sorted(declared, key=lambda state: state.name)
-    aims = [_Aim(shape(formula), setting.whole, draws) for formula in formulas]
+    aims = [_Aim(footprint(formula), setting.whole, draws) for formula in formulas]
     everywhere = _Aim(whole_space, setting.whole, draws)
     roles = setting.roles if setting.vocabulary.roles else [None]
 
@@ -51,7 +51,7 @@ def sample_histories(setting: Domain, formulas: Sequence[Node], count: int) -> l
 
 
 class _Aim:
-    def __init__(self, outline: Shape, whole: bool, draws: random.Random) -> None:
+    def __init__(self, outline: Footprint, whole: bool, draws: random.Random) -> None:
         self.whole, self.draws, self.steps = whole, draws, outline.steps
         self.actions, self.states = sorted(outline.actions), outline.states
         self.numbers = sorted({number_in(node) or 0 for node in outline.constants} | {1})

@@ -11,7 +11,7 @@ from normdsl.language import dates
 from normdsl.language.core import DAY, MAX_WHOLE, Node, Type
 from normdsl.language.model import matcher
 from normdsl.solver import smt
-from normdsl.solver.footprint import joint, shape
+from normdsl.solver.footprint import footprint, joint
 from normdsl.solver.history import Domain, Reading, Trace, TraceStep
 from normdsl.solver.numbers import exact
 from normdsl.solver.patterns import covers, is_wild, overlap, spell
@@ -37,7 +37,7 @@ class Signature:
     def __init__(self, script: Script, setting: Domain, formulas: Iterable[Node]) -> None:
         self.script = script
         self.setting = setting
-        self.shape = joint(map(shape, formulas))
+        self.shape = joint(map(footprint, formulas))
         self.actions = sorted(self.shape.actions)
         self.states = {state.name: state for state in sorted(self.shape.states, key=lambda state: state.name)}
         times = [name for name, state in self.states.items() if state.type is Type.TIME]

@@ -12,7 +12,7 @@ from normdsl.language.core import Node, Now, Type
 from normdsl.language.model import Clock, Norm, Vocabulary
 from normdsl.solver import smt
 from normdsl.solver.bmc import Segment
-from normdsl.solver.footprint import breach, shape
+from normdsl.solver.footprint import breach, footprint
 from normdsl.solver.history import Domain, Trace, TraceStep
 from normdsl.solver.polarity import leaning
 from normdsl.solver.prover import Answer, Prover
@@ -35,7 +35,9 @@ class Space:
         self.norms = norms
         self.excluded = excluded
         self.violations = [breach(norm) for norm in norms]
-        self.opaque = {place for place, violation in enumerate(self.violations) if shape(violation).opaque}
+        self.opaque = {
+            place for place, violation in enumerate(self.violations) if footprint(violation).opaque
+        }
         # Other agents would be read in the wrong histories if all of them made one log.
         self._clear = [place for place in range(len(norms)) if place not in self.opaque]
         self.broken = [0] * len(norms)
@@ -60,7 +62,7 @@ class Space:
         with suppress(NoAnswer):
             if signature.script.check():
                 signature.script.prefer(
-                    [], (smt.negate(step.true(one, 0)) for one in violations if shape(one).states)
+                    [], (smt.negate(step.true(one, 0)) for one in violations if footprint(one).states)
                 )
                 return signature.moment(step.slots[0])
         return None
@@ -89,8 +91,8 @@ def clock_of(norms: Sequence[Norm]) -> Clock:
     for both.
     """
     parts = [part for norm in norms for part in norm.formulas]
-    instant = any(window.high == 0 for part in parts for window in shape(part).windows)
-    dated = any(state.type is Type.TIME for part in parts for state in shape(part).states)
+    instant = any(window.high == 0 for part in parts for window in footprint(part).windows)
+    dated = any(state.type is Type.TIME for part in parts for state in footprint(part).states)
     default = (
         Clock.TIMESTAMPS if instant or dated or any(part.contains([Now]) for part in parts) else Clock.WHOLE
     )

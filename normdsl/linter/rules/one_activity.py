@@ -15,14 +15,14 @@ from normdsl.linter.finding import Finding
 from normdsl.linter.rules import conflict
 from normdsl.linter.study import Study, unsettled
 from normdsl.solver.conflict import find_conflicts
-from normdsl.solver.footprint import breach, shape
+from normdsl.solver.footprint import breach, footprint
 from normdsl.solver.polarity import leaning
 from normdsl.solver.prover import ProofStatus
 
 
 def find(study: Study) -> Iterator[Finding]:
     for pair in combinations(filter(_fixes_an_event, study.at(*study.sensible)), 2):
-        first, second = (shape(norm.condition).actions for norm in pair)
+        first, second = (footprint(norm.condition).actions for norm in pair)
         if first != second and first.isdisjoint(second):
             continue
         search = find_conflicts(study.prover, [*pair, _one_at_a_time(pair)], 1)
@@ -36,7 +36,7 @@ def find(study: Study) -> Iterator[Finding]:
 
 def _fixes_an_event(norm: Norm) -> bool:
     """`Init`, `End` and `Chain Response`."""
-    duty = shape(norm.requirement)
+    duty = footprint(norm.requirement)
     return (
         norm.span.source.name.lower().endswith(".decl")
         and not duty.looks_back
@@ -46,6 +46,6 @@ def _fixes_an_event(norm: Norm) -> bool:
 
 
 def _one_at_a_time(norms: tuple[Norm, Norm]) -> Norm:
-    actions = map(core.Action, sorted({name for norm in norms for name in shape(breach(norm)).actions}))
+    actions = map(core.Action, sorted({name for norm in norms for name in footprint(breach(norm)).actions}))
     together = build.any_of(map(build.all_of, combinations(actions, 2)))
     return Norm("", core.TRUE, build.negate(together), norms[0].span)

@@ -8,7 +8,7 @@ from itertools import combinations
 from normdsl.language import core
 from normdsl.language.model import Norm, NormSet
 from normdsl.linter.finding import Finding, about, named
-from normdsl.solver.footprint import breach, is_encodable, shape
+from normdsl.solver.footprint import breach, footprint, is_encodable
 from normdsl.solver.space import comparable
 
 
@@ -21,7 +21,7 @@ def find(norms: NormSet) -> Iterator[Finding]:
             yield about(
                 [norm], "unproved", claim, "it was checked only for never applying, and for being a copy"
             )
-        elif shape(breach(norm)).opaque:
+        elif footprint(breach(norm)).opaque:
             claim = f"`{norm.name}` {_opaque_part(breach(norm))}: whether it is in a conflict was not checked"
             yield about(
                 [norm],
@@ -54,6 +54,6 @@ def _opaque_part(formula: core.Node) -> str:
 def _apart(group: list[Norm], other: list[Norm]) -> list[Norm]:
     """The norms of one group that are not in another, but share an action or a state with it."""
     names = {norm.name for norm in other}
-    symbols = frozenset().union(*(shape(part).symbols for norm in other for part in norm.formulas))
-    sharing = (norm for norm in group if any(symbols & shape(part).symbols for part in norm.formulas))
+    symbols = frozenset().union(*(footprint(part).symbols for norm in other for part in norm.formulas))
+    sharing = (norm for norm in group if any(symbols & footprint(part).symbols for part in norm.formulas))
     return [norm for norm in sharing if norm.name not in names]

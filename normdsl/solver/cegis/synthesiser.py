@@ -13,7 +13,7 @@ from normdsl.solver import smt
 from normdsl.solver.axiomatic import SymbolicHistory, Unbounded, proof_script, same_step
 from normdsl.solver.bmc import Segment, open_end, optional_slots
 from normdsl.solver.cegis.verifier import Continuation
-from normdsl.solver.footprint import shape
+from normdsl.solver.footprint import footprint
 from normdsl.solver.history import Trace
 from normdsl.solver.prover import Prover
 from normdsl.solver.session import HEAVY_EFFORT, LIGHT_EFFORT, Script
@@ -85,7 +85,7 @@ class Situations:
 
     def _broken(self, going_on: Segment, place: int) -> str:
         violation = self.violations[place]
-        pending = min(len(self.past), shape(violation).reach(going_on.whole)[1])
+        pending = min(len(self.past), footprint(violation).reach(going_on.whole)[1])
         return going_on.somewhere(violation, range(len(self.past) - int(pending), len(going_on.slots)))
 
     def find(self, most: int, *, tidy: bool, effort: int) -> tuple[Trace, list[int]] | None:
@@ -101,7 +101,7 @@ class Situations:
 
 def none_by_stretch(prover: Prover, violations: Sequence[Node], lessons: Lessons, depth: int) -> bool:
     """Whether the last steps of a history prove that one of the plans always serves."""
-    if any(shape(violation).reach(prover.setting.whole)[1] > depth for violation in violations):
+    if any(footprint(violation).reach(prover.setting.whole)[1] > depth for violation in violations):
         return False
     situations = Situations(prover, violations, depth, open=True)
     situations.teach(lessons)

@@ -11,7 +11,7 @@ from normdsl.language.model import Norm
 from normdsl.solver import smt
 from normdsl.solver.axiomatic import ATTEMPTS, SymbolicHistory, Unbounded, proof_script, same_step
 from normdsl.solver.bmc import Segment, open_end, optional_slots
-from normdsl.solver.footprint import breach, joint, shape
+from normdsl.solver.footprint import breach, footprint, joint
 from normdsl.solver.history import Reading, Trace
 from normdsl.solver.polarity import best_choices, wants_steps
 from normdsl.solver.prover import Prover
@@ -143,7 +143,7 @@ class Escapes:
 def doomed(prover: Prover, norms: Sequence[Norm], situation: Trace) -> bool:
     """Whether it is proved that every way to go on, however long, violates one of the norms."""
     violations = [breach(norm) for norm in norms]
-    outline = joint(map(shape, violations))
+    outline = joint(map(footprint, violations))
     # Another norm may have let a state be missing. Assuming it present would prove anything.
     missing = (
         state for state in outline.states if any(state.name not in step.states for step in situation.steps)
