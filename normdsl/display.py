@@ -16,5 +16,7 @@ def rendered(renderer: Literal["as_html", "as_latex"], shown: object) -> str | N
 
 
 class Displayed:
+    """A base class that gives a result the method through which Jupyter asks for its HTML."""
+
     def _repr_html_(self) -> str | None:
         return rendered("as_html", self)

@@ -1,4 +1,8 @@
-"""Writing a user's file whole or not at all."""
+"""Writing a user's file whole or not at all.
+
+This is the usual atomic replacement: write a draft beside the target, flush it to disk, and rename it over the
+target. A reader sees the old contents or the new, and a failure leaves the old ones.
+"""
 
 from __future__ import annotations
 

@@ -11,7 +11,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def njit(*, cache: bool = False, **options: Any) -> Callable[[F], F]:
-    """Where there is no folder that Numba can keep machine code in, each process compiles its own."""
+    """Compile a function with Numba, keeping its type for mypy. The options are those of `numba.njit`.
+
+    `cache` keeps the machine code on disk. Where there is no folder that Numba can write to, as in a read-only
+    install, each process compiles its own.
+    """
 
     def compiled(function: F) -> F:
         try:

@@ -30,10 +30,10 @@ MOST_RUNS = 20
 
 
 def as_html(result: object) -> str:
+    """A norm or a result as a piece of HTML that carries its own style."""
     page = Page("")
-    page.add(
-        "", next(_VIEWS[kind.__name__] for kind in type(result).__mro__ if kind.__name__ in _VIEWS)(result)
-    )
+    view = next(_VIEWS[kind.__name__] for kind in type(result).__mro__ if kind.__name__ in _VIEWS)
+    page.add("", view(result))
     # The reports' rules are nested in one class, so that they leave the rest of the notebook alone.
     style = re.sub(r"(:root|\bbody) \{", "& {", fill("page.css"))
     return str(fill("notebook.html", style=Markup(style), body=page.sections[0][1]))

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
-from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -26,8 +25,8 @@ _FEW_NOTES, _MOST_WARNINGS, _MOST_NOTES = 3, 6, 500
 _TONES: Mapping[str, Tone] = {"error": "bad", "warning": "warning", "note": "plain"}
 
 
-def shown(value: Any, spec: str = "") -> str:
-    """A value for a table's cell."""
+def shown(value: object, spec: str = "") -> str:
+    """A value as the text of a table's cell. Without a format `spec`, small numbers get four significant digits."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "–"
     if isinstance(value, bool):
@@ -85,7 +84,8 @@ def _templates() -> Environment:
     return environment
 
 
-def fill(template: str, **values: Any) -> Markup:
+def fill(template: str, **values: object) -> Markup:
+    """Render a template, which is named as in a `Fragment`."""
     return Markup(_templates().get_template(template).render(values))
 
 
@@ -109,7 +109,7 @@ class Page:
         return Markup("\n").join(self._block(block, prefix) for block in blocks)
 
     def _block(self, block: Block, prefix: str) -> Markup:
-        extra: dict[str, Any] = {}
+        extra: dict[str, object] = {}
         match block:
             case Fragment():
                 for name, drawing in block.drawings.items():

@@ -1,4 +1,9 @@
-"""From a scenario's syntax to a checked `Scenario`, with all that is wrong found before anything runs."""
+"""From a scenario's syntax to a checked `Scenario`, with all that is wrong found before anything runs.
+
+Each stage's settings stay a syntax tree, which overrides and sweeps edit. The tree of every cell of the sweep
+is validated here, and again for each run, when its seed and the results of earlier stages are known. Problems
+are gathered, and raised together in the order of their places.
+"""
 
 from __future__ import annotations
 
@@ -63,12 +68,43 @@ class _Compiler:
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
+        """Add an `InputError` of the block to `problems`, and carry on after the block."""
         try:
             yield
         except InputError as problem:
             self.problems += problem.diagnostics
 
     def compile(self, overrides: Sequence[str]) -> Scenario:
+        self.read_entries(overrides)
+        keys = self.own_keys()
+        cells = self.cells(keys.repeat)
+        scope = ConfigContext(self.norms, run_seed(keys.seed, 1))
+        for stage, cell in itertools.product(self.stages.values(), cells):
+            self.check_stage(stage, cell, scope)
+        expects = [entry for entry in self.scenario.entries if isinstance(entry, ast.Expect)]
+        for expect in expects:
+            self.check_expect(expect)
+        if not self.stages and not self.problems:
+            advice = f"the kinds of stage are {listed(self.kinds)}"
+            self.problems.append(Diagnostic("the scenario has no stage", self.scenario.span, advice))
+        if self.problems:
+            raise InputError(*sorted(dict.fromkeys(self.problems), key=_order))
+        title = self.scenario.title.text if self.scenario.title else Path(self.scenario.span.source.name).stem
+        return Scenario(
+            title=title,
+            keys=keys,
+            norms=self.norms,
+            stages=list(self.stages.values()),
+            cells=cells,
+            expects=expects,
+            overrides=tuple(overrides),
+            inputs=sorted(scope.inputs),
+            folder=self.reader.folder,
+            kinds=self.kinds,
+        )
+
+    def read_entries(self, overrides: Sequence[str]) -> None:
+        """The stages, then the sweeps, which name stages, and then the overrides, which may change both."""
         entries = self.scenario.entries
         for block in (entry for entry in entries if isinstance(entry, ast.Block)):
             with self.gathering():
@@ -79,40 +115,24 @@ class _Compiler:
         for override in overrides:
             with self.gathering():
                 self.apply(override)
-        keys = ScenarioKeys()
+
+    def own_keys(self) -> ScenarioKeys:
+        """If they are wrong, the defaults stand in, so that the rest can still be checked."""
+        keys = None
         with self.gathering():
-            keys = (
-                validate(ScenarioKeys, self.own, ValueReader(Path(), {}), ConfigContext(self.norms)) or keys
-            )
-        cells = self.cells(keys.repeat)
-        scope = ConfigContext(self.norms, run_seed(keys.seed, 1))
-        for stage, cell in itertools.product(self.stages.values(), cells):
-            self.check_stage(stage, cell, scope)
-        expects = [entry for entry in entries if isinstance(entry, ast.Expect)]
-        for side in (side for expect in expects for side in (expect.left, expect.right)):
+            keys = validate(ScenarioKeys, self.own, ValueReader(Path(), {}), ConfigContext(self.norms))
+        return keys or ScenarioKeys()
+
+    def stages_before(self, stage: Stage) -> list[str]:
+        names = list(self.stages)
+        return names[: names.index(stage.name)]
+
+    def check_expect(self, expect: ast.Expect) -> None:
+        for side in (expect.left, expect.right):
             with self.gathering():
                 check_form(side)
                 for metric in references(side):
                     self.check_result(metric, self.stages, metrics_only=True)
-        if not self.stages and not self.problems:
-            advice = f"the kinds of stage are {listed(self.kinds)}"
-            self.problems.append(Diagnostic("the scenario has no stage", self.scenario.span, advice))
-        if self.problems:
-            raise InputError(*sorted(dict.fromkeys(self.problems), key=_order))
-        title = self.scenario.title.text if self.scenario.title else Path(self.scenario.span.source.name).stem
-        stages, inputs = list(self.stages.values()), sorted(scope.inputs)
-        return Scenario(
-            title,
-            keys,
-            self.norms,
-            stages,
-            cells,
-            expects,
-            tuple(overrides),
-            inputs,
-            self.reader.folder,
-            self.kinds,
-        )
 
     def add_stage(self, block: ast.Block) -> None:
         kind, name = block.kind.text, block.name or block.kind
@@ -166,7 +186,7 @@ class _Compiler:
             return
         stage = self.stage(path[0])
         allowed = types_at(stage.kind.config_class(), [part.text for part in path[1:]])
-        value = override_value(source, allowed, list(itertools.takewhile(stage.name.__ne__, self.stages)))
+        value = override_value(source, allowed, self.stages_before(stage))
         self.stages[stage.name] = replace(stage, settings=edited(stage.settings, path[1:], value))
         # A value that is set is no longer swept, and one inside a swept value is set in every cell.
         name = ".".join(part.text for part in path)
@@ -191,7 +211,7 @@ class _Compiler:
 
     def check_stage(self, stage: Stage, cell: SweepCell, scope: ConfigContext) -> None:
         config = None
-        earlier = list(itertools.takewhile(stage.name.__ne__, self.stages))
+        earlier = self.stages_before(stage)
         with self.gathering():
             settings = cell.settings(stage)
             for reference in references(settings):

@@ -1,6 +1,7 @@
 """Run folders of the first release, whose manifest has no `code` and whose runs have no checksum.
 
-Their runs cannot be told to match this code's, so a finished folder is opened as it stands, and none is added to.
+There is no telling whether today's code would give the same runs. So a finished folder is opened as it stands,
+and no run is ever added to one.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 import json
 import re
 from contextlib import suppress
-from typing import Any
+from typing import cast
 
 import polars as pl
 
@@ -21,17 +22,17 @@ from normdsl.runner.compiler import compile_scenario
 from normdsl.runner.folder import DAMAGE, RESULTS, RunFolder
 from normdsl.runner.inputs import Input
 from normdsl.runner.manifest import manifest_of, study_of
-from normdsl.runner.result import RunResult, Sitting
+from normdsl.runner.result import Invocation, ResultsJson, RunResult
 from normdsl.runner.scenario import Scenario
 
 _BUNDLED_SCENARIO = re.compile(r"\bnormdsl[\\/]scenarios[\\/](\w+)\.scenario$")
 
 
-class _OldResult(RunResult):
-    def as_json(self) -> dict[str, Any]:
+class _FirstReleaseResult(RunResult):
+    def as_json(self) -> ResultsJson:
         """The saved file, since the defaults of keys that came later were not in effect."""
         with suppress(*DAMAGE):
-            return dict(json.loads((self._resolved / RESULTS).read_bytes()))
+            return cast(ResultsJson, dict(json.loads((self._resolved / RESULTS).read_bytes())))
         return super().as_json()
 
 
@@ -54,7 +55,7 @@ def opened(scenario: Scenario, folder: RunFolder) -> RunResult | None:
         "with `--out`, or replace them with `--force`"
     )
     remark = Diagnostic(message, str(folder.path), advice, "warning", "earlier-release")
-    return _OldResult(scenario, folder, Sitting(reused=len(plan), remarks=[remark]))
+    return _FirstReleaseResult(scenario, folder, Invocation(reused=len(plan), remarks=[remark]))
 
 
 def _as_it_was(scenario: Scenario, saved: list[Source]) -> Scenario:

@@ -1,11 +1,17 @@
 """The files of a run folder. Whoever changes them holds the folder's lock.
 
-A run is finished once `runs/N/run.json` exists, and intact if its files match the checksum beside them. That also
-covers the run's number and the folder's fingerprint, so a run that was copied in from elsewhere is not intact.
+    manifest.json             what the results were made from, and which outputs are normdsl's own
+    runs/N/                   one run: its record `run.json`, its tables and files, and a checksum
+    tables/, results.json     all the runs together
+    report.html, figures/     the report
 
-Results that replace others are built in a successor, a run folder of its own inside this one. When it is whole, one
-rename marks it as the heir. From then on the replacement only goes forward, and if the process is killed, the next
-command on the folder completes it.
+A run is finished once `runs/N/run.json` exists, and intact if its files match the checksum beside them. That
+also covers the run's number and the folder's fingerprint, so a run that was copied in from elsewhere is not
+intact.
+
+Results that replace others are built in a staging folder, a run folder of its own inside this one. When it is
+whole, one atomic rename commits it. From then on the replacement only rolls forward, as a redo log does: if the
+process is killed, the next command on the folder completes it.
 """
 
 from __future__ import annotations
@@ -34,7 +40,8 @@ SUBFOLDERS = ("runs", "tables", "figures")
 DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 _CHECKSUM = "checksum.txt"
-_HEIR = ".normdsl-successor"
+# The name of a committed staging folder, and the start of the names of those that are still being filled.
+_COMMITTED = ".normdsl-successor"
 
 
 @with_config(ConfigDict(extra="allow"))
@@ -59,12 +66,12 @@ _MANIFEST = TypeAdapter(Manifest)
 
 
 def is_scaffolding(entry: Path) -> bool:
-    """Whether this is a lock, a draft or a successor, and so neither a result nor a user's file."""
-    return entry.name.startswith((LOCK, UNFINISHED, _HEIR))
+    """Whether this is a lock, a draft or a staging folder, and so neither a result nor a user's file."""
+    return entry.name.startswith((LOCK, UNFINISHED, _COMMITTED))
 
 
 class RunFolder:
-    """`manifest` is None where there is none, or it cannot be read."""
+    """A run folder, which need not exist yet. `manifest` is None where there is none, or it cannot be read."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -81,7 +88,7 @@ class RunFolder:
         return self.manifest["written"] if self.manifest else []
 
     def belongs_to(self, fingerprint: str) -> bool:
-        """By the manifest or, if that is lost, by the runs' checksums."""
+        """Whether the results here have this fingerprint, by the manifest or else by the runs' checksums."""
         if self.manifest:
             return self.fingerprint == fingerprint
         return any(self._matches_checksum(number, fingerprint) for number in self.finished())
@@ -133,15 +140,15 @@ class RunFolder:
             if (self.path / name).resolve().is_relative_to(self.path.resolve()):
                 (self.path / name).unlink(missing_ok=True)
 
-    def expect(self, names: Collection[str]) -> None:
-        """Note the names of outputs before they are written."""
+    def declare_outputs(self, names: Collection[str]) -> None:
+        """List outputs in the manifest before they are written, so that a kill leaves none unaccounted for."""
         assert self.manifest
         if new := [name for name in names if name not in self._written]:
             self._record(self.manifest | {"written": [*self._written, *new]})
 
     def output(self, name: str) -> AbstractContextManager[Path]:
         """The draft of one of the outputs, as `replacing` gives it."""
-        self.expect([name])
+        self.declare_outputs([name])
         (self.path / name).parent.mkdir(exist_ok=True)
         return replacing(self.path / name)
 
@@ -153,6 +160,7 @@ class RunFolder:
         return {int(name) for name in names if name.isdecimal() and name == str(int(name))}
 
     def finished(self) -> set[int]:
+        """The numbers of the runs that have a record, whether or not they are intact."""
         return self._numbers(f"runs/*/{RECORD}")
 
     def has_files_of(self, number: int) -> bool:
@@ -181,6 +189,7 @@ class RunFolder:
         return {name: decode(entry, folder) for name, entry in entries.items()}
 
     def save(self, number: int, files: Mapping[str, bytes]) -> None:
+        """Store a run's files with their checksum. The run counts as finished only once all are in place."""
         (self.path / "runs").mkdir(exist_ok=True)
         with TemporaryDirectory(prefix=UNFINISHED, dir=self.path / "runs") as scratch:
             draft = Path(scratch, "run")
@@ -204,47 +213,49 @@ class RunFolder:
         for file in sorted(source.iterdir(), key=lambda file: file.name == RECORD):
             shutil.move(file, target / file.name)
 
-    def successor(self, fingerprint: str) -> RunFolder:
+    def staging(self, fingerprint: str) -> RunFolder:
         """Where results of this fingerprint wait until they are whole."""
-        return RunFolder(self.path / f"{_HEIR}-{fingerprint[:12]}")
+        return RunFolder(self.path / f"{_COMMITTED}-{fingerprint[:12]}")
 
-    def replace_with(self, successor: RunFolder) -> None:
+    def replace_with(self, staging: RunFolder) -> None:
+        """Commit a staging folder, and put its results in place of those here."""
         # What can be seen to stand in the way is refused while the old results are still whole.
         for folder in SUBFOLDERS:
-            if (successor.path / folder).exists():
+            if (staging.path / folder).exists():
                 (self.path / folder).mkdir(exist_ok=True)
-        for name in (MANIFEST, *successor._written):
+        for name in (MANIFEST, *staging._written):
             check_writable(self.path / name)
-        for number in self.finished() | successor.finished():
+        for number in self.finished() | staging.finished():
             self._check_writable(number)
         try:
-            successor.path.rename(self.path / _HEIR)
+            staging.path.rename(self.path / _COMMITTED)
             self.complete_replacement()
         except KeyboardInterrupt:
             self.complete_replacement()
             raise
 
     def is_half_replaced(self) -> bool:
-        return (self.path / _HEIR).is_dir()
+        """Whether a staging folder was committed, but is not yet all moved into place."""
+        return (self.path / _COMMITTED).is_dir()
 
     def complete_replacement(self) -> None:
-        """Move the heir's files into place. Each step takes its source away, so none is done twice."""
+        """Move the committed files into place. Each step takes its source away, so none is done twice."""
         if not self.is_half_replaced():
             return
-        heir = RunFolder(self.path / _HEIR)
-        if heir.manifest:
-            self._clear(keep=heir._written)
-            self._record(heir.manifest)
-            (heir.path / MANIFEST).unlink()
-        for number in heir.finished():
-            self._move_in(heir._run(number), number)
+        committed = RunFolder(self.path / _COMMITTED)
+        if committed.manifest:
+            self._clear(keep=committed._written)
+            self._record(committed.manifest)
+            (committed.path / MANIFEST).unlink()
+        for number in committed.finished():
+            self._move_in(committed._run(number), number)
         for name in self._written:
-            if (heir.path / name).exists():
+            if (committed.path / name).exists():
                 with self.output(name) as draft:
-                    shutil.copyfile(heir.path / name, draft)
-                (heir.path / name).unlink()
-        for outdone in self.path.glob(f"{_HEIR}*"):
-            shutil.rmtree(outdone)
+                    shutil.copyfile(committed.path / name, draft)
+                (committed.path / name).unlink()
+        for leftover in self.path.glob(f"{_COMMITTED}*"):
+            shutil.rmtree(leftover)
 
 
 def _checksum(folder: Path, names: Collection[str], number: int, fingerprint: str | None) -> bytes:

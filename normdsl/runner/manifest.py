@@ -7,7 +7,6 @@ import platform
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib import metadata
-from typing import Any
 
 from normdsl.runner.folder import Manifest
 from normdsl.runner.inputs import Input, code_hash, sha256
@@ -19,7 +18,11 @@ _LIBRARIES = ("normdsl", "numpy", "scipy", "polars", "numba", "scikit-learn")
 
 
 def manifest_of(scenario: Scenario, inputs: Sequence[Input]) -> Manifest:
-    """Runs of one `fingerprint` may be mixed. It leaves out where the files are, so they may move."""
+    """The manifest of a sweep that is about to start.
+
+    Its `fingerprint` is a hash of the sources, inputs, overrides, seed and code. Runs may share a folder only
+    if they share a fingerprint. Paths are left out of it, so that the files may move.
+    """
     versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
     manifest: Manifest = {
         "format": FORMAT,
@@ -42,7 +45,7 @@ def manifest_of(scenario: Scenario, inputs: Sequence[Input]) -> Manifest:
     return manifest
 
 
-def study_of(manifest: Manifest) -> list[Any]:
+def study_of(manifest: Manifest) -> list[object]:
     """All that decides the results, apart from the code."""
     hashes = [entry.get("sha256") for entry in (*manifest["sources"], *manifest["inputs"])]
     return [manifest["format"], hashes, manifest["set"], manifest["seed"]]

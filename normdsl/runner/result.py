@@ -1,4 +1,4 @@
-"""What a scenario came to, gathered from its run folder."""
+"""The results of a scenario, read from its run folder, and the combined tables and `results.json` made from them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import polars as pl
 
@@ -23,9 +23,43 @@ from normdsl.runner.expect import compare
 from normdsl.runner.folder import REPORT, RESULTS, RUNS_TABLE, RunFolder
 from normdsl.runner.records import diagnostic_json
 from normdsl.runner.scenario import PlannedRun, Scenario
-from normdsl.runner.stage_runs import Cell, Run, StageRuns
+from normdsl.runner.stage_runs import Cell, Parameter, Run, StageRuns
 
 STATUS_NAMES = {0: "passed", 1: "expect failed", 3: "runs failed"}
+
+
+class ExpectJson(TypedDict):
+    """One `expect` in one cell, in `results.json`."""
+
+    expect: str
+    parameters: Mapping[str, Parameter]
+    left: float | None
+    right: float | None
+    passed: bool | None
+
+
+class RunJson(TypedDict):
+    """One run in `results.json`. Only a failed run has `errors` and `traceback`."""
+
+    run: int
+    repeat: int
+    seed: int
+    parameters: Mapping[str, Parameter]
+    status: str
+    metrics: dict[str, float | None]
+    settings: dict[str, Mapping[str, object]]
+    notes: list[Mapping[str, object]]
+    errors: NotRequired[list[Mapping[str, object]]]
+    traceback: NotRequired[str | None]
+
+
+class ResultsJson(TypedDict):
+    """The whole of `results.json`."""
+
+    title: str
+    status: str
+    expect: list[ExpectJson]
+    runs: list[RunJson]
 
 
 @dataclass(frozen=True)
@@ -34,7 +68,7 @@ class ExpectResult:
 
     text: str
     label: str
-    parameters: Mapping[str, Any]
+    parameters: Mapping[str, Parameter]
     left: float | None
     right: float | None
     right_is_literal: bool
@@ -42,6 +76,7 @@ class ExpectResult:
 
     @property
     def word(self) -> str:
+        """The outcome in words."""
         return {True: "passed", False: "failed", None: "not settled"}[self.passed]
 
     @property
@@ -62,8 +97,12 @@ def _rounded(value: float | None, digits: int) -> str:
 
 
 @dataclass
-class Sitting:
-    """What one command knows of a sweep, beyond what the folder holds. The mappings are by run number."""
+class Invocation:
+    """What one call of `normdsl.run` knows of a sweep, beyond what the folder holds.
+
+    `failures` and `details` are by run number. `details` has, by stage, the `detail` of each note, which may
+    quote the data and so is never saved.
+    """
 
     reused: int = 0
     failures: dict[int, Failure] = field(default_factory=dict)
@@ -73,14 +112,23 @@ class Sitting:
 
 
 class RunResult(Displayed):
-    """A scenario's results. `failures` are by run number, and `reused` runs were already in the folder."""
+    """The results of a scenario, as `normdsl.run` returns them.
 
-    def __init__(self, scenario: Scenario, folder: RunFolder, sitting: Sitting) -> None:
+    Start with `metrics`, `table(name)`, `expectations` and `report`. Tables are read from the run folder when
+    they are asked for, so the folder must still hold these results then.
+    """
+
+    def __init__(self, scenario: Scenario, folder: RunFolder, invocation: Invocation) -> None:
         self.scenario = scenario
-        self.sitting = sitting
-        self.failures = dict(sorted(sitting.failures.items()))
-        self.reused = sitting.reused
+        """The scenario as it was run, after any overrides."""
+        self.invocation = invocation
+        """What this call found out that the folder does not keep."""
+        self.failures = dict(sorted(invocation.failures.items()))
+        """Why each failed run gave nothing, by run number. The next call on the folder tries them again."""
+        self.reused = invocation.reused
+        """How many runs were already in the folder, and so were not done again."""
         self.plan = scenario.plan()
+        """Every run in order, finished or not, with its number, cell, repeat and seed."""
         self._folder = folder
         self._resolved = folder.path.resolve()
         with self._reading():
@@ -96,23 +144,23 @@ class RunResult(Displayed):
                 advice = "run the scenario again, into a folder of its own"
                 raise error(f"`{self.folder}` no longer holds these results", help=advice) from None
 
-    def _load(self, run: PlannedRun) -> dict[str, Run[Any]]:
+    def _load(self, run: PlannedRun) -> dict[str, Run[StageConfig]]:
         saved, loaded = self._folder.load(run.number), {}
-        results: dict[str, Any] = {}
+        results: dict[str, object] = {}
         for stage in self.scenario.stages:
             config, own = self.scenario.config(stage, run, results), saved[stage.name]
-            details = self.sitting.details.get(run.number, {}).get(stage.name, ())
+            details = self.invocation.details.get(run.number, {}).get(stage.name, ())
             loaded[stage.name] = Run(
-                run.number,
-                run.repeat,
-                run.seed,
-                config,
-                own.metrics,
-                own.values,
-                [replace(note, detail=detail) for note, detail in zip_longest(own.notes, details)],
-                own.tables,
-                own.files,
-                _settings(config, own.settings, self._resolved),
+                number=run.number,
+                repeat=run.repeat,
+                seed=run.seed,
+                config=config,
+                metrics=own.metrics,
+                values=own.values,
+                notes=[replace(note, detail=detail) for note, detail in zip_longest(own.notes, details)],
+                tables=own.tables,
+                files=own.files,
+                settings=_settings(config, own.settings, self._resolved),
             )
             results |= own.offered(stage.name)
         return loaded
@@ -122,16 +170,20 @@ class RunResult(Displayed):
 
     @property
     def folder(self) -> Path:
+        """The run folder, which holds the report, `results.json`, the tables and each run's own files."""
         return self._folder.path
 
     @property
     def report(self) -> Path:
+        """The path of the HTML report."""
         return self.folder / REPORT
 
     @property
     def status(self) -> int:
-        """The command's exit status."""
-        return 3 if self.failures else 0 if all(outcome.passed for outcome in self.expectations) else 1
+        """The exit status of `normdsl run`: 3 if a run failed, or else 1 if an `expect` failed, or else 0."""
+        if self.failures:
+            return 3
+        return 0 if all(outcome.passed for outcome in self.expectations) else 1
 
     @cached_property
     def _finished_by_cell(self) -> list[list[int]]:
@@ -142,10 +194,12 @@ class RunResult(Displayed):
         return numbers
 
     @cached_property
-    def stages(self) -> dict[str, StageRuns[Any]]:
-        """Empty if no run finished."""
-        stages: dict[str, StageRuns[Any]] = {}
-        for stage in self.scenario.stages if self._runs else ():
+    def stages(self) -> dict[str, StageRuns[StageConfig]]:
+        """Each stage's finished runs, grouped by the cells of the sweep, by its name. Empty if no run finished."""
+        stages: dict[str, StageRuns[StageConfig]] = {}
+        if not self._runs:
+            return stages
+        for stage in self.scenario.stages:
             cells = [
                 Cell(cell.parameters, cell.label, [self._runs[number][stage.name] for number in numbers])
                 for cell, numbers in zip(self.scenario.cells, self._finished_by_cell, strict=True)
@@ -160,6 +214,7 @@ class RunResult(Displayed):
 
     @cached_property
     def expectations(self) -> list[ExpectResult]:
+        """The outcome of each `expect` in each cell of the sweep, in the scenario's order."""
         outcomes = []
         for expect in self.scenario.expects:
             text = " ".join(expect.span.text.split()).removeprefix("expect").strip()
@@ -174,9 +229,9 @@ class RunResult(Displayed):
 
     @property
     def notes(self) -> list[Diagnostic]:
-        """Those about the folder, and those of all runs, each once."""
+        """The warnings and notes about the folder, and then those of all the runs, each once."""
         of_runs = (note for stage in self.stages.values() for note in stage.notes)
-        return list(dict.fromkeys([*self.sitting.remarks, *of_runs]))
+        return list(dict.fromkeys([*self.invocation.remarks, *of_runs]))
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
@@ -201,7 +256,10 @@ class RunResult(Displayed):
         return pl.from_dicts(rows, infer_schema_length=None, strict=False)
 
     def table(self, name: str) -> pl.DataFrame:
-        """A table of all runs, such as `induction.beliefs`."""
+        """The table `STAGE.TABLE` of all finished runs, one below another, told apart by the column `run`.
+
+        Raises `InputError` if there is no such table, or if the folder now holds other results.
+        """
         if name not in self._tables:
             advice = suggest(name, self._tables, f"the tables are {listed(self._tables)}")
             raise error(f"there is no table `{name}`", help=advice)
@@ -221,11 +279,16 @@ class RunResult(Displayed):
         parts = [pl.scan_parquet(path, glob=False) for path in self._tables[name]]
         return pl.concat(parts, how="diagonal_relaxed")
 
-    def as_json(self) -> dict[str, Any]:
-        """The contents of `results.json`."""
-        expects = [
-            {"expect": outcome.text, "parameters": outcome.parameters}
-            | {"left": _finite(outcome.left), "right": _finite(outcome.right), "passed": outcome.passed}
+    def as_json(self) -> ResultsJson:
+        """The contents of `results.json`: each `expect`, and each run's settings, metrics, notes and errors."""
+        expects: list[ExpectJson] = [
+            {
+                "expect": outcome.text,
+                "parameters": outcome.parameters,
+                "left": _finite(outcome.left),
+                "right": _finite(outcome.right),
+                "passed": outcome.passed,
+            }
             for outcome in self.expectations
         ]
         runs = [self._run_json(run) for run in self.plan]
@@ -236,9 +299,9 @@ class RunResult(Displayed):
             "runs": runs,
         }
 
-    def _run_json(self, run: PlannedRun) -> dict[str, Any]:
+    def _run_json(self, run: PlannedRun) -> RunJson:
         stages, failure = self._runs.get(run.number, {}), self.failures.get(run.number)
-        entry = {
+        entry: RunJson = {
             "run": run.number,
             "repeat": run.repeat,
             "seed": run.seed,
@@ -249,16 +312,15 @@ class RunResult(Displayed):
             "notes": [diagnostic_json(note) for stage in stages.values() for note in stage.notes],
         }
         if failure:
-            entry |= {
-                "errors": list(map(diagnostic_json, failure.diagnostics)),
-                "traceback": failure.traceback,
-            }
+            entry["errors"] = [diagnostic_json(problem) for problem in failure.diagnostics]
+            entry["traceback"] = failure.traceback
         return entry
 
     def write(self) -> None:
+        """Write the combined tables and `results.json`. `normdsl.run` does this while it holds the folder's lock."""
         tables = {f"tables/{name}.parquet": self._scan(name) for name in self._tables}
         tables[RUNS_TABLE] = self.metrics.lazy()
-        self._folder.expect([*tables, RESULTS])
+        self._folder.declare_outputs([*tables, RESULTS])
         for name, table in tables.items():
             with self._folder.output(name) as draft:
                 table.sink_parquet(draft)
@@ -266,7 +328,7 @@ class RunResult(Displayed):
             draft.write_text(json.dumps(self.as_json(), indent=2) + "\n", encoding="utf-8")
 
 
-def _settings(config: StageConfig, in_effect: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+def _settings(config: StageConfig, in_effect: Mapping[str, object], folder: Path) -> dict[str, object]:
     given = json.loads(config.model_dump_json(by_alias=True, warnings=False, fallback=str))
     # An earlier stage's file is named from the run folder, which may move.
     own_files = {
@@ -274,7 +336,7 @@ def _settings(config: StageConfig, in_effect: Mapping[str, Any], folder: Path) -
         for key, value in config
         if isinstance(value, Path) and value.is_relative_to(folder / "runs")
     }
-    settings: dict[str, Any] = _without_nulls(given | own_files | dict(in_effect))
+    settings: dict[str, object] = _without_nulls(given | own_files | dict(in_effect))
     return settings
 
 

@@ -32,6 +32,8 @@ class ScenarioKeys(Config):
 
 @dataclass(frozen=True)
 class Stage:
+    """A block of a scenario. Its `settings` are still syntax, since sweeps edit them."""
+
     name: str
     kind: StageKind[Any]
     settings: ast.Expr
@@ -52,9 +54,9 @@ class SweepCell:
         return settings
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, bool | int | float | str]:
         """Numbers, switches and names as they are, and any other value as it was written."""
-        parameters = {}
+        parameters: dict[str, bool | int | float | str] = {}
         for key, tree in self.choices:
             value = ValueReader(Path()).value(tree)
             if not isinstance(value, int | float):
@@ -73,6 +75,8 @@ class SweepCell:
 
 @dataclass(frozen=True)
 class PlannedRun:
+    """One run. `number` and `repeat` count from 1, and `cell` is an index into the scenario's cells."""
+
     number: int
     cell: int
     repeat: int
@@ -95,6 +99,7 @@ class Scenario:
     kinds: StageKinds
 
     def plan(self) -> list[PlannedRun]:
+        """Every run, cell by cell. The same repeat has the same seed in every cell (common random numbers)."""
         count = self.keys.repeat
         seeds = [run_seed(self.keys.seed, repeat) for repeat in range(1, count + 1)]
         return [
@@ -104,7 +109,7 @@ class Scenario:
         ]
 
     def config(
-        self, stage: Stage, run: PlannedRun, results: Mapping[str, Any], read: set[Path] | None = None
+        self, stage: Stage, run: PlannedRun, results: Mapping[str, object], read: set[Path] | None = None
     ) -> StageConfig:
         """A stage's config for one run, given the results of the stages before it.
 

@@ -20,7 +20,7 @@ C = TypeVar("C", bound="StageConfig")
 
 
 class StageKind(ABC, Generic[C]):
-    """A kind of stage, such as `field`. `normdsl.stages` lists them all.
+    """A kind of stage. `normdsl.stages` lists them all.
 
     Each method imports what it needs when it is called, so that a scenario loads only the engines that it uses,
     and a mistake in its keys is reported before any engine is loaded.
@@ -71,16 +71,16 @@ class StageResult:
     """Everything is saved, so that a report of a resumed run sees the same as that of a fresh one."""
 
     metrics: Mapping[str, float | None] = field(default_factory=dict)
-    """By dotted name, such as `belief.N1`. None or NaN is "no value", which fails an `expect`."""
+    """By dotted name, such as `rate.NORM` for a norm. None or NaN is "no value", which fails an `expect`."""
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     """Tidy, and without a `run` column, which is added."""
-    values: Mapping[str, Any] = field(default_factory=dict)
+    values: Mapping[str, object] = field(default_factory=dict)
     """For later stages and for the report: a `Mixture`, or what JSON holds. Tuples come back as lists."""
     notes: Sequence[Diagnostic] = ()
     """Warnings and notes, shown in the terminal and at the top of the stage's part of the report, and saved in
     `results.json`. A note's `detail` is only printed."""
     files: Mapping[str, pl.DataFrame | str] = field(default_factory=dict)
     """By file name: a frame as `history.csv` or `.parquet`, or text. `STAGE.history` is then its path."""
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    """The value in effect of each key whose default the stage works out, such as `{"rule": "guidance"}`. It is a
-    `Config`, or what JSON holds. `results.json` and the report show it in place of the config's own value."""
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """The value in effect of each key whose default the stage works out. It is a `Config`, or what JSON holds.
+    `results.json` and the report show it in place of the config's own value."""

@@ -15,6 +15,9 @@ from normdsl.runner.config.base import StageConfig
 
 C = TypeVar("C", bound=StageConfig)
 
+Parameter = bool | int | float | str
+"""The value of a swept key, as tables and `results.json` show it."""
+
 _CELLS_NAMED = 3
 
 
@@ -31,7 +34,7 @@ class Run(Generic[C]):
     notes: Sequence[Diagnostic]
     tables: Mapping[str, Path]
     files: Mapping[str, Path]
-    settings: Mapping[str, Any]
+    settings: Mapping[str, object]
     """Each key that has a value in effect, defaults and drawn samples included, as JSON holds it."""
 
     def table(self, name: str) -> pl.DataFrame:
@@ -40,11 +43,11 @@ class Run(Generic[C]):
 
 @dataclass(frozen=True)
 class Cell(Generic[C]):
-    """The repeats of one combination of swept values, such as `{"induction.learner": "joint"}`."""
+    """The repeats of one combination of swept values. `parameters` has them by `STAGE.KEY`."""
 
-    parameters: Mapping[str, Any]
+    parameters: Mapping[str, Parameter]
     label: str
-    """Such as `learner = joint`; empty where nothing is swept."""
+    """The swept values as `KEY = VALUE, ...`; empty where nothing is swept."""
     runs: Sequence[Run[C]]
 
     @property
@@ -66,7 +69,7 @@ class StageRuns(Generic[C]):
     name: str
     norms: NormSet
     cells: Sequence[Cell[C]]
-    earlier: Mapping[str, StageRuns[Any]] = field(default_factory=dict)
+    earlier: Mapping[str, StageRuns[StageConfig]] = field(default_factory=dict)
     """The stages before this one, by name."""
 
     @property
@@ -92,14 +95,15 @@ class StageRuns(Generic[C]):
     def _where(self, labels: list[str]) -> str:
         if len(labels) == len(self.cells):
             return ""
-        more = f"; and in {counted(len(labels) - _CELLS_NAMED, 'more cell')}" * (len(labels) > _CELLS_NAMED)
+        unnamed = len(labels) - _CELLS_NAMED
+        more = f"; and in {counted(unnamed, 'more cell')}" if unnamed > 0 else ""
         return f" (where {'; '.join(labels[:_CELLS_NAMED])}{more})"
 
     def table(self, name: str) -> pl.DataFrame:
         return _stacked(self.runs, name)
 
 
-def _stacked(runs: Sequence[Run[Any]], name: str) -> pl.DataFrame:
+def _stacked(runs: Sequence[Run[C]], name: str) -> pl.DataFrame:
     """The table of each run that has it, told apart by the `run` column."""
     tables = [run.table(name) for run in runs if name in run.tables]
     return pl.concat(tables, how="diagonal_relaxed") if tables else pl.DataFrame()

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from normdsl.diagnostics import Diagnostic
 from normdsl.files import writing
 from normdsl.runner import first_release
-from normdsl.runner.claim import claimed
 from normdsl.runner.folder import RunFolder
 from normdsl.runner.inputs import Input
+from normdsl.runner.locking import locked_folder
 from normdsl.runner.manifest import manifest_of
 from normdsl.runner.result import STATUS_NAMES, RunResult
 from normdsl.runner.scenario import Scenario
@@ -26,21 +25,27 @@ def run_study(
     write_report: Callable[[RunResult, RunFolder], None],
     *,
     force: bool,
-    **options: Any,
+    jobs: int | None,
+    cluster: str | None,
+    progress: Callable[[int, int], None],
 ) -> RunResult:
-    """Bring `out`, or a default folder after `name`, up to date. The options are those of `run_sweep`."""
+    """Bring the folder `out`, or else `results/NAME`, up to date with the scenario.
+
+    Runs that are already there are reused. With `force`, all are done again in a staging folder, and the old
+    results stay until every new run has finished. `jobs`, `cluster` and `progress` are those of `run_sweep`.
+    """
     if out is not None and not force and (old := first_release.opened(scenario, RunFolder(out))):
         return old
     inputs = [Input.of(path) for path in scenario.inputs]
     manifest = manifest_of(scenario, inputs)
-    with writing(f"to `{out or 'results'}`"), claimed(out, name, manifest, force=force) as home:
-        successor = home.successor(manifest["fingerprint"])
-        folder = successor if force or (successor.manifest and not home.is_occupied()) else home
-        # The successor is private, since the files that it will replace may be.
+    with writing(f"to `{out or 'results'}`"), locked_folder(out, name, manifest, force=force) as home:
+        staging = home.staging(manifest["fingerprint"])
+        folder = staging if force or (staging.manifest and not home.is_occupied()) else home
+        # The staging folder is private, since the files that it will replace may be.
         folder.path.mkdir(0o700, exist_ok=True)
         try:
             folder.begin(manifest)
-            result = run_sweep(scenario, inputs, folder, **options)
+            result = run_sweep(scenario, inputs, folder, jobs=jobs, cluster=cluster, progress=progress)
             write_report(result, folder)
             folder.end(STATUS_NAMES[result.status])
         except BaseException:
@@ -53,7 +58,7 @@ def run_study(
         if result.failures and home.is_occupied():
             message = f"what `{home.path}` held is kept, since not every new run finished"
             advice = "the same command tries the failed runs again, and replaces it once they finish"
-            result.sitting.remarks.append(Diagnostic(message, None, advice, "warning", "not-replaced"))
+            result.invocation.remarks.append(Diagnostic(message, None, advice, "warning", "not-replaced"))
             return result
-        home.replace_with(successor)
-        return RunResult(scenario, home, result.sitting)
+        home.replace_with(staging)
+        return RunResult(scenario, home, result.invocation)

@@ -10,7 +10,7 @@ from normdsl.diagnostics import Diagnostic, InputError, listed
 from normdsl.runner.execute import Failure, execute
 from normdsl.runner.folder import RunFolder
 from normdsl.runner.inputs import Input, code_hash, on_same_inputs
-from normdsl.runner.result import RunResult, Sitting
+from normdsl.runner.result import Invocation, RunResult
 from normdsl.runner.scenario import Scenario
 from normdsl.runner.workers import Lost, map_tasks
 
@@ -27,24 +27,24 @@ def run_sweep(
     """Do the runs that are missing, failed or damaged, and write the folder's tables and `results.json`."""
     plan = scenario.plan()
     waiting = [run for run in plan if not folder.is_intact(run.number)]
-    sitting = Sitting(reused=len(plan) - len(waiting))
+    invocation = Invocation(reused=len(plan) - len(waiting))
     if damaged := [run.number for run in waiting if folder.has_files_of(run.number)]:
         message = f"runs that were damaged, and so were done again: {listed(damaged)}"
-        sitting.remarks.append(Diagnostic(message, str(folder.path), severity="note", code="damaged-run"))
-    progress(sitting.reused, len(plan))
+        invocation.remarks.append(Diagnostic(message, str(folder.path), severity="note", code="damaged-run"))
+    progress(invocation.reused, len(plan))
     one_run = partial(execute, scenario, jobs=jobs if len(waiting) == 1 and cluster is None else 1)
     work = partial(on_same_inputs, inputs, code_hash(), one_run)
     with closing(map_tasks(work, waiting, jobs=jobs, cluster=cluster)) as outcomes:
-        for done, (run, outcome) in enumerate(outcomes, sitting.reused + 1):
+        for done, (run, outcome) in enumerate(outcomes, invocation.reused + 1):
             if isinstance(outcome, Lost):
-                sitting.failures[run.number] = Failure((Diagnostic(outcome.reason),))
+                invocation.failures[run.number] = Failure((Diagnostic(outcome.reason),))
             elif isinstance(outcome, Failure):
-                sitting.failures[run.number] = outcome
+                invocation.failures[run.number] = outcome
             else:
                 folder.save(run.number, outcome.files)
-                sitting.details[run.number] = outcome.details
+                invocation.details[run.number] = outcome.details
             progress(done, len(plan))
-    result = RunResult(scenario, folder, sitting)
+    result = RunResult(scenario, folder, invocation)
     failures = result.failures.values()
     if len(failures) == len(plan) and all(failure.refused for failure in failures):
         raise InputError(*dict.fromkeys(found for failure in failures for found in failure.printed))

@@ -14,9 +14,12 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from normdsl.diagnostics import error
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -55,9 +58,7 @@ def map_tasks(
 def _on_cores(
     function: Callable[[T], R], tasks: Sequence[T], jobs: int | None
 ) -> Iterator[tuple[T, R | Lost]]:
-    # joblib's own pool, without `Parallel` around it, which drops finished results when a worker dies.
     from joblib import cpu_count
-    from joblib.externals.loky import ProcessPoolExecutor
 
     workers = min(jobs or cpu_count(), len(tasks))
     if workers == 1:
@@ -65,35 +66,43 @@ def _on_cores(
         return
     threads = {name: os.environ.get(name, str(max(1, cpu_count() // workers))) for name in _THREAD_LIMITS}
 
-    def until_broken(queue: deque[T], width: int) -> Generator[tuple[T, R], None, list[T]]:
-        """Work through the queue. If a worker dies, give the tasks that were under way."""
-        pool = ProcessPoolExecutor(width, env=threads, initializer=_end_with_parent, initargs=(os.getpid(),))
-        running: dict[Future[R], T] = {}
-        broken: list[T] = []
-        try:
-            while running or (queue and not broken):
-                try:
-                    while queue and not broken and len(running) < width:
-                        future = pool.submit(_Call(function, queue[0]))
-                        running[future] = queue.popleft()
-                except BrokenExecutor:
-                    broken.append(queue.popleft())
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    task = running.pop(future)
-                    if isinstance(future.exception(), BrokenExecutor):
-                        broken.append(task)
-                    else:
-                        yield task, future.result()
-        finally:
-            pool.shutdown(kill_workers=True)
-        return broken
-
     queue = deque(tasks)
     while queue:
         # One death breaks the whole pool, so each suspect is tried alone to find the one at fault.
-        for suspect in (yield from until_broken(queue, workers)):
-            if (yield from until_broken(deque([suspect]), 1)):
+        for suspect in (yield from _until_broken(function, queue, workers, threads)):
+            if (yield from _until_broken(function, deque([suspect]), 1, threads)):
                 yield suspect, Lost()
+
+
+def _until_broken(
+    function: Callable[[T], R], queue: deque[T], workers: int, environment: dict[str, str]
+) -> Generator[tuple[T, R], None, list[T]]:
+    """Work through the queue in one pool. If a worker dies, return the tasks that were under way."""
+    # joblib's own pool, without `Parallel` around it, which drops finished results when a worker dies.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(
+        workers, env=environment, initializer=_end_with_parent, initargs=(os.getpid(),)
+    )
+    running: dict[Future[R], T] = {}
+    broken: list[T] = []
+    try:
+        while running or (queue and not broken):
+            try:
+                while queue and not broken and len(running) < workers:
+                    future = pool.submit(_Call(function, queue[0]))
+                    running[future] = queue.popleft()
+            except BrokenExecutor:
+                broken.append(queue.popleft())
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                task = running.pop(future)
+                if isinstance(future.exception(), BrokenExecutor):
+                    broken.append(task)
+                else:
+                    yield task, future.result()
+    finally:
+        pool.shutdown(kill_workers=True)
+    return broken
 
 
 def _end_with_parent(parent: int) -> None:
@@ -138,7 +147,7 @@ def _on_cluster(function: Callable[[T], R], tasks: Sequence[T], address: str) ->
 
 
 @contextmanager
-def _connected(address: str) -> Iterator[Any]:
+def _connected(address: str) -> Iterator[Client]:
     """A Dask client of a cluster that has workers, with this version of normdsl on each."""
     try:
         from distributed import Client

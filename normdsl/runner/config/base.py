@@ -3,15 +3,16 @@
 A setting reaches pydantic as a plain value: names and strings as `str`, `true` and `false` as `bool`,
 durations as `timedelta`, lists as lists, maps and inner blocks as dicts (a list of dicts where the field is a
 tuple or list; a block's name is its key `name`), and `mixture(...)` as a `Mixture`. Arithmetic is done first,
-and so are references to an earlier stage's results, so any key may be given as `0.1 * cohort.net_effect`.
+and so are references to an earlier stage's results, so any key may be given as `0.1 * STAGE.METRIC`.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sized
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import (
     BaseModel,
@@ -48,7 +49,7 @@ class StageConfig(Config):
     """A stage's keys, and the names of its results with a line on each.
 
     Names are checked before anything runs. In one, the part `NORM` stands for any of `metric_norms`, and `*`
-    for any text: `belief.NORM`, `mixture.period*`. Parts must be identifiers for a scenario to name them.
+    for any text: `rate.NORM`, `cases.period*`. Parts must be identifiers for a scenario to name them.
     """
 
     METRICS: ClassVar[dict[str, str]] = {}
@@ -64,7 +65,7 @@ class StageConfig(Config):
 
 @dataclass(frozen=True)
 class ConfigContext:
-    """The context of validation: `Config.model_validate(values, context=Scope(norms, seed))`."""
+    """The context of validation: `Config.model_validate(values, context=ConfigContext(norms, seed))`."""
 
     norms: NormSet
     seed: int = 0
@@ -89,10 +90,10 @@ class Mixture(Config):
 
     @model_validator(mode="before")
     @classmethod
-    def _spread_one_sd(cls, values: Any) -> Any:
+    def _spread_one_sd(cls, values: object) -> object:
         if isinstance(values, dict) and isinstance(values.get("sds"), int | float):
             means = values.get("means")
-            return {**values, "sds": [values["sds"]] * (len(means) if hasattr(means, "__len__") else 1)}  # type: ignore[arg-type]
+            return {**values, "sds": [values["sds"]] * (len(means) if isinstance(means, Sized) else 1)}
         return values
 
     @model_validator(mode="after")

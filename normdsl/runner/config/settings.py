@@ -108,7 +108,7 @@ def override_value(source: Source, allowed: Sequence[Any], stages: Collection[st
     if not takes_text or isinstance(value, ast.Name):
         return value
     if isinstance(value, ast.Dotted):
-        # With a stage called `cohort`, `cohort.csv` is still the file of that name.
+        # With a stage called `visits`, `visits.csv` is still the file of that name.
         return value if value.parts[0].text in stages and not Path(source.text).exists() else as_typed
     only_text = all(_is_text(option) or option is type(None) for option in allowed)
     return as_typed if only_text or Path in allowed or _is_date(source.text) else value

@@ -5,11 +5,12 @@ from __future__ import annotations
 import statistics
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from normdsl.report.terminal import print_line, print_table
 
 if TYPE_CHECKING:
+    from normdsl.runner.config.base import StageConfig
     from normdsl.runner.stage_runs import Cell, StageRuns
 
 MOST_ROWS = 40
@@ -21,7 +22,7 @@ _WIDTH = 72
 _BLANK = "-"
 
 
-def print_metrics(stage: StageRuns[Any]) -> None:
+def print_metrics(stage: StageRuns[StageConfig]) -> None:
     """The metrics that every run has, in the order in which the stage lists them."""
     patterns = dict(pattern.partition(".")[::2] for pattern in stage.runs[0].config.METRICS)
     order = {family: place for place, family in enumerate(patterns)}
@@ -43,7 +44,7 @@ def print_metrics(stage: StageRuns[Any]) -> None:
             _print_by_subject(cell, dotted, subject)
 
 
-def _print_by_subject(cell: Cell[Any], names: Sequence[str], subject: str) -> None:
+def _print_by_subject(cell: Cell[StageConfig], names: Sequence[str], subject: str) -> None:
     """Metrics such as `rate.NORM`, with a row for each norm. Later columns are left out if they say nothing."""
     columns: dict[str, dict[str, float | str]] = {}
     for name in names:
@@ -51,17 +52,17 @@ def _print_by_subject(cell: Cell[Any], names: Sequence[str], subject: str) -> No
         columns.setdefault(family, {})[member] = _median(cell, name)
     members = dict.fromkeys(member for column in columns.values() for member in column)
 
-    def tells(place: int, family: str) -> bool:
-        # The ends of a range say something just where they differ from the figure itself.
+    def is_informative(place: int, family: str) -> bool:
+        # The columns `X_min` and `X_max` are shown only if one of them differs from the column `X`.
         if (figure := family.removesuffix("_min").removesuffix("_max")) != family and figure in columns:
             return any(
                 columns.get(figure + end, columns[figure]) != columns[figure] for end in ("_min", "_max")
             )
         return place < 3 or not set(columns[family].values()) <= {0, _BLANK}
 
-    telling = [family for place, family in enumerate(columns) if tells(place, family)]
-    ends = accumulate(max(len(family), 6) + 2 for family in telling)
-    shown = [family for family, end in zip(telling, ends, strict=True) if end <= _WIDTH]
+    informative = [family for place, family in enumerate(columns) if is_informative(place, family)]
+    ends = accumulate(max(len(family), 6) + 2 for family in informative)
+    shown = [family for family, end in zip(informative, ends, strict=True) if end <= _WIDTH]
     rows = [(member, *(columns[family].get(member, _BLANK) for family in shown)) for member in members]
     _print([cell.label or subject, *shown], rows, f"{subject}s")
 
@@ -73,7 +74,7 @@ def _print(header: Sequence[str], rows: Sequence[Sequence[object]], plural: str)
         print_line(f"... and {len(rows) - MOST_ROWS:,} more {plural} in the report")
 
 
-def _median(cell: Cell[Any], name: str) -> float | str:
+def _median(cell: Cell[StageConfig], name: str) -> float | str:
     """Blank unless every run has a value, as leaving out the others would flatter the result."""
     values = [value for value in cell.metric(name) if value is not None]
     if len(values) < len(cell.runs):

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -14,6 +13,7 @@ from normdsl.diagnostics import Diagnostic, counted
 from normdsl.language.model import Norm
 from normdsl.report.blocks import Block, Callout, Code, Folded, Fragment, Table, Text
 from normdsl.report.html import Page, note_blocks, shown
+from normdsl.runner.config.base import StageConfig
 from normdsl.runner.expect import STATISTICS
 from normdsl.runner.folder import REPORT, Manifest, RunFolder
 from normdsl.runner.result import RunResult
@@ -39,13 +39,17 @@ def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
         kind = kinds[name]
         heading = kind.name.capitalize() + ("" if name == kind.name else f": {name}")
         with _figure_style() if kind.uses_matplotlib else nullcontext():
-            page.add(heading, [*note_blocks(runs.notes), *kind.report(runs), *_details(runs)], f"{name}.")
+            page.add(
+                heading,
+                [*note_blocks(runs.notes), *kind.report(runs), *_all_metrics(runs), _settings(runs)],
+                f"{name}.",
+            )
     if scenario.norms.known and any(kind.lists_norms for kind in kinds.values()):
         page.add("The norms", _norms(list(scenario.norms.known.values())))
     page.add("How this was made", _provenance(manifest))
     files = {f"figures/{name}": content for name, content in page.figures.items()}
     files[REPORT] = page.html().encode(errors="replace")
-    folder.expect(files)
+    folder.declare_outputs(files)
     for name, content in files.items():
         with folder.output(name) as draft:
             draft.write_bytes(content)
@@ -89,13 +93,13 @@ def _place(problem: Diagnostic) -> str:
     return ", ".join(filter(None, [str(problem.place or ""), problem.column and f"column {problem.column}"]))
 
 
-def _details(stage: StageRuns[Any]) -> Iterator[Block]:
+def _all_metrics(stage: StageRuns[StageConfig]) -> Iterator[Block]:
     repeated = any(len(cell.runs) > 1 for cell in stage.cells)
     rows = []
     for cell in stage.cells:
         for name in dict.fromkeys(name for run in cell.runs for name in run.metrics):
             values = [float(value) for value in cell.metric(name) if value is not None]
-            row: dict[str, Any] = {"cell": cell.label} if cell.label else {}
+            row: dict[str, str | float | None] = {"cell": cell.label} if cell.label else {}
             row["metric"] = f"{stage.name}.{name}"
             if repeated:
                 row["runs with a value"] = len(values)
@@ -107,10 +111,9 @@ def _details(stage: StageRuns[Any]) -> Iterator[Block]:
             rows.append(row)
     if rows:
         yield Folded("All metrics", [Table(pl.from_dicts(rows, infer_schema_length=None), most=2000)])
-    yield _settings(stage)
 
 
-def _settings(stage: StageRuns[Any]) -> Folded:
+def _settings(stage: StageRuns[StageConfig]) -> Folded:
     """A key whose value differs between cells has each of its values."""
     values: dict[str, dict[str, None]] = {}
     for run in (cell.runs[0] for cell in stage.cells):
@@ -120,15 +123,15 @@ def _settings(stage: StageRuns[Any]) -> Folded:
             if value not in ([], {}):
                 values.setdefault(key, {})[shown(value)] = None
     rows = [
-        (key, " | ".join(islice(texts, MOST_VALUES)) + " | ..." * (len(texts) > MOST_VALUES))
+        (key, " | ".join(islice(texts, MOST_VALUES)) + (" | ..." if len(texts) > MOST_VALUES else ""))
         for key, texts in values.items()
     ]
-    title = "Settings" + " of the first repeat" * (len(stage.runs) > len(stage.cells))
+    title = "Settings of the first repeat" if len(stage.runs) > len(stage.cells) else "Settings"
     return Folded(title, [Table(pl.DataFrame(rows, ["key", "value"], orient="row"))])
 
 
 def _norms(norms: list[Norm]) -> Iterator[Block]:
-    first = f"The first {MOST_NORMS} of " * (len(norms) > MOST_NORMS)
+    first = f"The first {MOST_NORMS} of " if len(norms) > MOST_NORMS else ""
     wordings = [Fragment("named.html", {"norm": norm}) for norm in norms[:MOST_NORMS]]
     yield Folded(f"{first}{counted(len(norms), 'norm')} in plain English", wordings)
 

@@ -18,19 +18,19 @@ from normdsl.runner.manifest import study_of
 _RESULTS = Path("results")
 
 
-class _Taken(InputError):
+class _Unavailable(InputError):
     """The folder is not to be had, though another might be."""
 
 
 @contextmanager
-def claimed(out: Path | None, name: str, manifest: Manifest, *, force: bool) -> Iterator[RunFolder]:
+def locked_folder(out: Path | None, name: str, manifest: Manifest, *, force: bool) -> Iterator[RunFolder]:
     """The folder `out`, locked. Without one, the first of `results/NAME`, `NAME-2`, ... that is free."""
     with ExitStack() as held:
         if out is not None:
             yield held.enter_context(_locked(out, manifest, force))
             return
         for path in _default_paths(name, manifest["fingerprint"]):
-            with suppress(_Taken):
+            with suppress(_Unavailable):
                 folder = held.enter_context(_locked(path, manifest, force=False))
                 break
         yield folder
@@ -98,5 +98,5 @@ def _check_free(folder: RunFolder, manifest: Manifest, force: bool) -> None:
     raise _refusal(f"`{path}` holds {holds}", advice)
 
 
-def _refusal(message: str, advice: str) -> _Taken:
-    return _Taken(*error(message, help=advice).diagnostics)
+def _refusal(message: str, advice: str) -> _Unavailable:
+    return _Unavailable(*error(message, help=advice).diagnostics)
