@@ -26,10 +26,14 @@ class Analysis:
 
 
 def analyse(cohort: Cohort, config: CohortConfig, seed: int) -> Analysis:
+    """Sort the cases into periods, and find the propensities, the facts' shifts and effects, and the mixtures.
+
+    The tables hold aggregates only. The seed decides the mixtures' starts and the forests' samples.
+    """
     notes: list[Diagnostic] = []
     every_period = periods.assign(cohort, config, notes)
     cohort, period = cohort.of_cases(every_period > 0), every_period[every_period > 0]
-    cohort = _with_telling_facts(cohort, config.published, notes)
+    cohort = _without_redundant_facts(cohort, config.published, notes)
     scores = propensity.propensities(cohort, config.published)
     treated = np.maximum.reduceat(matrix(cohort.controls), cohort.starts)
     ranked = propensity.rankings(scores, treated, period, list(cohort.controls))
@@ -45,8 +49,8 @@ def analyse(cohort: Cohort, config: CohortConfig, seed: int) -> Analysis:
     return replace(result, notes=list(dict.fromkeys(notes)))
 
 
-def _with_telling_facts(cohort: Cohort, published: bool, notes: list[Diagnostic]) -> Cohort:
-    """Without facts that say nothing, which would only dilute the adjusted p-values."""
+def _without_redundant_facts(cohort: Cohort, published: bool, notes: list[Diagnostic]) -> Cohort:
+    """Drop constant facts, and unless `published` duplicates too: they would only dilute the adjusted p-values."""
     facts = {name: values for name, values in cohort.facts.items() if not is_constant(values)}
     if constant := [name for name in cohort.facts if name not in facts]:
         notes.append(warning(f"left out as constant: {listed(constant)}"))

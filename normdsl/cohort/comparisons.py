@@ -1,4 +1,9 @@
-"""Whether the facts differ between two periods: Mann-Whitney, Cliff's delta and Benjamini-Hochberg."""
+"""Whether the facts differ between two periods.
+
+Each case counts once, by the median of its values. The periods are compared by a two-sided Mann-Whitney U test,
+with Cliff's delta, 2 U / (n1 n2) - 1, as the size of the shift. The Benjamini-Hochberg procedure controls the
+false discovery rate within each pair of periods, for the static and the dynamic facts apart.
+"""
 
 from __future__ import annotations
 

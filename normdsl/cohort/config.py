@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import date
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
@@ -156,7 +156,7 @@ class CohortConfig(StageConfig):
 
     @model_validator(mode="before")
     @classmethod
-    def _date_named_events(cls, values: Any) -> Any:
+    def _date_named_events(cls, values: dict[str, object]) -> dict[str, object]:
         events, starts = (values.get(key) for key in ("events", "period_starts"))
         if not isinstance(events, dict) or not isinstance(starts, list | tuple):
             return values

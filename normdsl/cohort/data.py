@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -49,14 +49,21 @@ class Cohort:
         return np.minimum.reduceat(self.admitted, self.starts)
 
     def of_cases(self, keep: NDArray[np.bool_]) -> Cohort:
+        """The cases that `keep` marks, numbered afresh from 0."""
         rows = keep[self.case]
-        groups = ("controls", "static_facts", "dynamic_facts", "outcomes", "process")
-        return replace(
-            self,
+
+        def kept(columns: Columns) -> Columns:
+            return {name: values[rows] for name, values in columns.items()}
+
+        return Cohort(
             case=(np.cumsum(keep) - 1)[self.case[rows]],
             admitted=self.admitted[rows],
             duration=None if self.duration is None else self.duration[rows],
-            **{g: {name: values[rows] for name, values in getattr(self, g).items()} for g in groups},
+            controls=kept(self.controls),
+            static_facts=kept(self.static_facts),
+            dynamic_facts=kept(self.dynamic_facts),
+            outcomes=kept(self.outcomes),
+            process=kept(self.process),
         )
 
 

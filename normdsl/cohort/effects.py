@@ -1,4 +1,11 @@
-"""Each fact's effect on each control across two periods, and what the effects add up to."""
+"""Each fact's effect on each control across two periods, and what the effects add up to.
+
+The model is partially linear: control = effect x fact + g(period, other facts) + noise, with g unknown. Double
+machine learning estimates it in two stages. `residuals` takes out of both the fact and the control whatever the
+rest predicts, and `inference` regresses the one residual on the other. Under `published`, g depends on the
+period alone. A fact with no variation of its own is left out, with a warning. P-values are adjusted by
+Benjamini-Hochberg within each control.
+"""
 
 from __future__ import annotations
 
@@ -48,6 +55,7 @@ def effects(
 
 
 def causes(cohort: Cohort, published: bool) -> Columns:
+    """The columns whose effects are estimated. `published` includes the outcomes, and reads a gap as 0."""
     days = (cohort.admitted - cohort.admitted.min()) / np.timedelta64(1, "D")
     if not published:
         return {**cohort.facts, **cohort.process, "days_since_first_admission": days}

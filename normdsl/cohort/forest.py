@@ -1,7 +1,12 @@
 """Random forests on binned features, grown for many leave-one-feature-out models at once.
 
-Two forests that differ in one left-out feature agree until a node's best split uses that feature. So one
-tree serves all the models, and a model branches off only at such a node.
+Each tree is a regression tree on a bootstrap sample, and every split considers every feature (bagged trees).
+Splits are found from histograms, as in histogram-based gradient boosting: each feature is cut into at most
+`BINS` quantile bins, and a node needs only the count and the target's sum in each.
+
+A model is the forest that may not use one of the features. Two such forests agree until a node's best split
+uses the feature that one leaves out. So one tree serves all the models, and a model branches off only at such a
+node.
 """
 
 from __future__ import annotations
@@ -137,6 +142,43 @@ def _partition(rows: Rows, column: NDArray[np.uint8], cut: int) -> int:
 
 
 @njit(cache=True)
+def _models_by_feature(left_out: Ints, width: int) -> Ints:
+    """For each feature, the model that leaves it out, or `NONE`."""
+    model_without = np.full(width, NONE)
+    for model, feature in enumerate(left_out):
+        if feature != NONE:
+            model_without[feature] = model
+    return model_without
+
+
+@njit(cache=True)
+def _add_leaf(
+    predictions: Floats, tests: Rows, start: int, end: int, served: Floats, node: int, value: np.floating
+) -> None:
+    """Add a leaf's value to its held-out rows' predictions, in the models that it serves."""
+    for row in tests[start:end]:
+        for model in range(served.shape[1]):
+            predictions[row, model] += served[node, model] * value
+
+
+@njit(cache=True)
+def _leave_behind(served: Floats, node: int, model: int) -> None:
+    """Keep a node for one model, and hand its other models to the next slot of the stack."""
+    for other in range(served.shape[1]):
+        served[node + 1, other] = served[node, other] * (other != model)
+        served[node, other] = other == model
+
+
+@njit(cache=True)
+def _total_up_to(histogram: Ints, feature: int, cut: int, width: int) -> int:
+    """The packed total of a feature's bins, up to and including the cut."""
+    total = 0
+    for place in range(feature, (cut + 1) * width, width):
+        total += histogram[place]
+    return total
+
+
+@njit(cache=True)
 def _forest(
     columns: NDArray[np.uint8],
     cells: NDArray[np.uint16],
@@ -146,15 +188,13 @@ def _forest(
     left_out: Ints,
     depth: int,
 ) -> tuple[Floats, Floats]:
+    """Grow each tree depth first. No tree is stored: the held-out rows are split along with the training rows."""
     width, models, slots = len(columns), len(left_out), 2 * depth + 3
     predictions, decrease = np.zeros((len(target), models)), np.zeros(width)
     rows, tests = np.empty(len(target), np.uint32), held_out.astype(np.uint32)
     packed, below = np.empty(len(target), np.int64), np.empty(width, np.int64)
     gains, cuts = np.empty(width, np.float32), np.zeros(width, np.uint32)
-    model_without = np.full(width, NONE)
-    for model, feature in enumerate(left_out):
-        if feature != NONE:
-            model_without[feature] = model
+    model_without = _models_by_feature(left_out, width)
     # The stack of open nodes. `served` marks the models that a node belongs to.
     histograms, served = np.empty((slots, BINS * width), np.int64), np.empty((slots, models))
     nodes = [(0, 0, 0, 0, 0, 0)] * slots  # level, packed total, and the spans in `rows` and `tests`
@@ -178,29 +218,24 @@ def _forest(
                         gains[best] = 0
                         best = int(gains.argmax())
             if level == depth or gains[best] <= (1e-4 * mean) ** 2:  # no more than rounding noise
-                for row in tests[test_start:test_end]:
-                    for other in range(models):
-                        predictions[row, other] += served[top, other] * (mean / scale)
+                _add_leaf(predictions, tests, test_start, test_end, served, top, mean / scale)
                 top -= 1
                 continue
             parent = histograms[top]
             if branches:  # the node stays on the stack for the one model that may not split here
-                for other in range(models):
-                    served[top + 1, other] = served[top, other] * (other != model)
-                    served[top, other] = other == model
+                _leave_behind(served, top, model)
                 top += 1
 
-            cut, left_total = cuts[best], 0
+            cut = cuts[best]
             decrease[best] += gains[best] * _count(total) / scale**2
-            for place in range(best, (cut + 1) * width, width):
-                left_total += parent[place]
+            left_total = _total_up_to(parent, best, cut, width)
             test_middle = test_start + _partition(tests[test_start:test_end], columns[best], cut)
             middle = start + _partition(rows[start:end], columns[best], cut) if level + 1 < depth else start
             small = (level + 1, left_total, start, middle, test_start, test_middle)
             large = (level + 1, total - left_total, middle, end, test_middle, test_end)
             if middle - start > end - middle:
                 small, large = large, small
-            if level + 1 < depth:
+            if level + 1 < depth:  # only the smaller child is counted; the larger one is the difference
                 smaller, larger = histograms[top + 1], histograms[top]
                 _fill(smaller, cells, packed, rows[small[2] : small[3]])
                 for place in range(len(parent)):

@@ -1,4 +1,11 @@
-"""The second stage of double machine learning: effects, tests and intervals from residuals."""
+"""The second stage of double machine learning: effects, tests and intervals from residuals.
+
+An effect is the slope of a control's residual on the fact's, with a sandwich standard error. A patient's rows
+are not independent, so `by_patient` sums over each patient first (clustering). It uses the score test, which
+keeps its level better than Wald's when a few patients weigh heavily, and inverts it for the interval, as in
+Fieller's method. That interval need not be symmetric, and may be unbounded. Each result has an entry for each
+control.
+"""
 
 from __future__ import annotations
 

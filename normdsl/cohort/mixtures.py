@@ -1,4 +1,10 @@
-"""A period's patterns of treatment: a Gaussian mixture over its cases' propensities, chosen by BIC."""
+"""A period's patterns of treatment: a Gaussian mixture over its cases' propensities, chosen by BIC.
+
+A case is a point with a coordinate for each control. The points are standardised, scikit-learn's EM fits
+mixtures with full covariances for each number of components and each random start, and the fit with the lowest
+Bayesian information criterion (BIC) is mapped back to the units of propensity. `published` has one fixed start,
+and keeps only the diagonal of each covariance.
+"""
 
 from __future__ import annotations
 
@@ -32,6 +38,7 @@ class MixtureFit:
 
 
 def fit(scores: Floats, controls: Sequence[str], period: int, config: CohortConfig, seed: int) -> MixtureFit:
+    """The mixture of one period, whose `scores` have a row for each case and a column for each control."""
     if config.published:
         scaler = StandardScaler().fit(scores)
         best, cases, selection = _select(scaler.transform(scores), [_PUBLISHED_SEED], 0, config)

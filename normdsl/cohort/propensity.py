@@ -1,4 +1,10 @@
-"""How strongly each case was given each control, and how the controls rank in each period."""
+"""How strongly each case was given each control, and how the controls rank in each period.
+
+A propensity here is the paper's score of how much of a stay a treatment covered. It is not the propensity score
+of causal inference. It is the logistic function of 10 (share - 1/2), where the share is a weighted mean over
+the case's rows. `published` divides the weighted count of rows by the stay's duration instead. With weekly rows
+and durations in days, its scores are far too low.
+"""
 
 from __future__ import annotations
 

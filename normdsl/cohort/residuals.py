@@ -1,4 +1,10 @@
-"""The first stage of double machine learning: what the other facts leave unexplained."""
+"""The first stage of double machine learning: what the other facts leave unexplained.
+
+For each fact, forests predict both that fact and every control from the period and the other facts, and the
+predictions are subtracted (partialling out). The forests are cross-fitted: patients are dealt into folds, and a
+row is predicted only by trees that saw none of its patient's rows. Otherwise overfitting would shrink the
+residuals and bias the effect.
+"""
 
 from __future__ import annotations
 

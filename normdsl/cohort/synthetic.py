@@ -77,7 +77,7 @@ def synthetic_cohort(
     )
 
 
-def _lasting(rng: np.random.Generator, case: Ints, share: float) -> Floats:
+def _patient_noise(rng: np.random.Generator, case: Ints, share: float) -> Floats:
     """Standard normal noise, of which `share` of the variance stays with the patient."""
     own: Floats = rng.standard_normal(case[-1] + 1)[case]
     return share**0.5 * own + (1 - share) ** 0.5 * rng.standard_normal(len(case))  # type: ignore[no-any-return]
@@ -89,17 +89,19 @@ def _facts(rng: np.random.Generator, case: Ints, period: Ints, severity: Floats)
     for name, (_, medians, missing) in paper_table.FACTS.items():
         median = np.array(medians)[period][case]
         if name == "Age":
-            values = np.clip(np.rint(median + 4 * severity[case] + 12 * _lasting(rng, case, 1)), 18, 99)
+            values = np.clip(np.rint(median + 4 * severity[case] + 12 * _patient_noise(rng, case, 1)), 18, 99)
         elif name == "CT severity":
-            values = np.clip(np.rint(median - 0.5 + severity[case] + 1.5 * _lasting(rng, case, 0.8)), 0, 5)
+            values = np.clip(
+                np.rint(median - 0.5 + severity[case] + 1.5 * _patient_noise(rng, case, 0.8)), 0, 5
+            )
         elif name == "Decreased consciousness":
-            values = (severity[case] + _lasting(rng, case, 0.5) > 2.4).astype(float)
+            values = (severity[case] + _patient_noise(rng, case, 0.5) > 2.4).astype(float)
         else:
             spread, loading, low, high, decimals = _MEASURED[name]
-            score = loading * severity[case] + (1 - loading**2) ** 0.5 * _lasting(rng, case, 0.6)
+            score = loading * severity[case] + (1 - loading**2) ** 0.5 * _patient_noise(rng, case, 0.6)
             score *= np.sqrt(6 / rng.chisquare(6, len(period)))[case]
             values = np.clip(median * np.exp(spread * score), low, high).round(decimals)
-        gaps = ndtr(_lasting(rng, case, 0.3)) < np.array(missing)[period][case] / 100
+        gaps = ndtr(_patient_noise(rng, case, 0.3)) < np.array(missing)[period][case] / 100
         facts[name] = np.where(gaps, np.nan, values)
     return facts
 
@@ -121,7 +123,7 @@ def _controls(
             chance += effect * np.nan_to_num(facts[fact] - np.nanmedian(facts[fact]))
         weekly = "_dinam_" in column or bool(drivers.keys() - {"Age"})
         # Both draws are uniform over patients, so the chance of the control is exactly `chance`.
-        draw = ndtr(_lasting(rng, case, 0.7 if weekly else 1))
+        draw = ndtr(_patient_noise(rng, case, 0.7 if weekly else 1))
         styled = (rng.random(len(period)) < 0.85)[case] & (index % 4 < _STYLES)
         draw = np.where(styled, ((style + index % 4) % _STYLES + draw) / _STYLES, draw)
         twin = name in _TWINS and not drivers and "Domperidone_stat_control" in given

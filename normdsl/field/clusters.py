@@ -1,4 +1,9 @@
-"""Clusters: the peaks of a density that stand out, in any number of dimensions."""
+"""Clusters: the peaks of a density that stand out, in any number of dimensions.
+
+A peak's topographic prominence is how far one must descend from it before one can climb to a higher peak. All
+prominences are found in one pass over the cells from the highest down, with a union-find structure whose roots
+are the summits. This is the 0-dimensional persistence of the density's superlevel sets.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -129,7 +129,7 @@ class PhaseKeys(Config):
         return self.active_rule == "guidance"
 
     @property
-    def yardstick(self) -> Mixture | None:
+    def measured_against(self) -> Mixture | None:
         """What `distance` and `paper_distance` are measured to."""
         return self.target or self.observed
 
@@ -212,14 +212,14 @@ class FieldConfig(PhaseKeys, StageConfig):
 
     @field_validator("domain", mode="before")
     @classmethod
-    def _one_interval(cls, value: Any) -> Any:
+    def _one_interval(cls, value: object) -> object:
         if not isinstance(value, list | tuple):
             raise Invalid("a domain is `[low, high]`, or a list of two or three of them")
         return value if any(isinstance(item, list | tuple) for item in value) else [value]
 
     @field_validator("cells", "boundary", mode="before")
     @classmethod
-    def _one_for_all(cls, value: Any) -> Any:
+    def _one_for_all(cls, value: object) -> object:
         return value if value is None or isinstance(value, list | tuple) else [value]
 
     @model_validator(mode="after")

@@ -1,4 +1,17 @@
-"""Eq. 1 on a grid, as the gradient flow P_t = div(d grad P - P grad phi) with phi = c s W*P - V."""
+"""Eq. 1 on a grid, as the gradient flow P_t = div(d grad P - P grad phi) with phi = c s W*P - V.
+
+This is an aggregation-diffusion (McKean-Vlasov) equation. P is the density of opinions, d the diffusion, c the
+migration and V the potential. W is the kernel's own potential and s its sign; see `kernel`. Finite volumes turn
+it into one ordinary differential equation for each cell, P' = f(t, P), which `stepper` integrates (the method
+of lines). Densities are flat arrays, phi is held divided by d, and f keeps the total mass to rounding.
+
+Guidance to a target T is not in the paper. It adds d log T - c s W*T to phi, which makes T a steady state, and
+kappa times the integral of the gap between the distribution functions of P and T, which moves mass between T's
+modes.
+
+The Jacobian of f is dense, because of the convolution, and is never formed. `Equation.apply` multiplies by it,
+and `Equation.precondition` solves with its banded, local part. Both use what the last `linearise` left behind.
+"""
 
 from __future__ import annotations
 
@@ -119,6 +132,7 @@ class Equation:
             fluxes.solve_lines(lines.factors, lines.stride, values)
 
     def rate(self, t: float, density: Array) -> Array:
+        """f(t, density). It also moves the point at which the equation is linearised."""
         total = np.zeros_like(density)
         self.linearise(t, density, 1.0, total)
         return total

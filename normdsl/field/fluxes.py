@@ -1,11 +1,15 @@
-"""The compiled inner loops: fourth-order fluxes along one axis, and their Jacobian.
+"""The compiled inner loops: fourth-order finite-volume fluxes along one axis, and their Jacobian.
 
-Scharfetter-Gummel fluxes keep steady states exactly and are robust at any front, but are of first order where
-|z|, the cell Peclet number, is large. Central fluxes are of fourth order at any z, if the density is smooth.
+z is the rise of phi / d across a face, so |z| is the cell Peclet number. The Scharfetter-Gummel (exponentially
+fitted) flux there is B(-z) P[left] - B(z) P[right], where B(z) = z / expm1(z). A correction made from the
+neighbouring fluxes raises it to fourth order, and vanishes wherever they all do. So these fluxes keep steady
+states exactly and are robust at any front, but are of first order where |z| is large. Central fluxes are of
+fourth order at any z, if the density is smooth.
 
-Fields are flat arrays. Each function walks the grid's lines along one axis, whose cells lie `stride` apart,
-so the same code serves one, two and three dimensions. A line of n cells has the n + 1 faces 0 to n.
-z is the rise of phi / d across a face, and fluxes are in units of d / h.
+Fields are flat arrays. Each function walks the grid's lines along one axis, whose cells lie `stride` apart, so
+the same code serves one, two and three dimensions. A line of n cells has the n + 1 faces 0 to n, and fluxes are
+in units of d / h. What leaves one cell enters the next, and the two end faces carry nothing, or on a periodic
+axis the same flux, so mass is conserved.
 """
 
 import numpy as np
@@ -19,6 +23,7 @@ compiled = njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"
 
 @compiled
 def line_start(line: int, cells: int, stride: int) -> int:
+    """The flat index of a line's first cell."""
     return line // stride * stride * cells + line % stride
 
 

@@ -2,6 +2,11 @@
 
 Eq. 3 is g = -W', where W is a box of half-width |mu| blurred by a Gaussian of width sigma. W's Fourier
 transform is the paper's Q. In two and three dimensions W is the radial function with the same Q(|w|).
+
+The convolution is spectral: transform the density, multiply by the closed form of Q, and transform back. The
+boundary decides the transform. A periodic axis takes a plain FFT, a mirror a cosine transform, and walls an FFT
+padded with zeros as far as the kernel reaches. On a short line between walls, the same weights are summed
+directly.
 """
 
 from __future__ import annotations

@@ -1,4 +1,11 @@
-"""What agents take the norm to be: the paper's SINP (appendix B), and its distance D to a target."""
+"""What agents take the norm to be: the paper's SINP (appendix B), and its distance D to a target.
+
+An agent sees the density within 5 max(sigma, |mu|) of its own opinion, and makes a kernel density estimate of
+it at Silverman's bandwidth. Each peak of that estimate becomes one Gaussian, with a weight in proportion to the
+peak's height and a standard deviation of half its full width at half height. Many agents are handled at once,
+as the rows of one array that is smoothed by one FFT. Every perception has at least one component, and its
+weights sum to 1. One dimension only.
+"""
 
 from __future__ import annotations
 
@@ -56,13 +63,18 @@ class Observer:
             windows, first, start, stop = self._windows(density, cells[batch], reach, width)
             if not initial:
                 windows, margin = self._estimate(windows)
-                first, start, stop = first - margin, 0 * start, np.full_like(stop, windows.shape[1])
+                first, start, stop = (
+                    first - margin,
+                    np.zeros_like(start),
+                    np.full_like(stop, windows.shape[1]),
+                )
             rows, positions, weights, widths = _fit_peaks(windows, start, stop).T
             owners = rows.astype(np.intp)
             means = self.axis.low + (first[owners] + positions + 0.5) * spacing
             sds = np.maximum(widths * spacing / 2, math.sqrt(_LEAST_VARIANCE))
             parts.append((batch[owners], weights / np.bincount(owners, weights)[owners], means, sds))
-        return Perceptions(cells, *map(np.concatenate, zip(*parts, strict=True)))
+        owners, weights, means, sds = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return Perceptions(cells, owners, weights, means, sds)
 
     def distance(self, density: Array, target: Mixture, sigma: float, mu: float, initial: bool) -> float:
         """The paper's D: the density-weighted mean of each perception's distance to the target."""
@@ -79,7 +91,12 @@ class Observer:
         columns = np.arange(width)
         if self.axis.boundary == "periodic":
             first = cells - width // 2
-            return density.take(first[:, None] + columns, mode="wrap"), first, 0 * first, 0 * first + width
+            return (
+                density.take(first[:, None] + columns, mode="wrap"),
+                first,
+                np.zeros_like(first),
+                np.full_like(first, width),
+            )
         first = np.clip(cells - reach, 0, len(density) - width)
         start, stop = np.maximum(cells - reach - first, 0), np.minimum(cells + reach + 1 - first, width)
         windows = np.lib.stride_tricks.sliding_window_view(density, width)[first]

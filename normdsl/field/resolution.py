@@ -1,7 +1,9 @@
 """Whether a grid can hold a problem, and what to do when it cannot.
 
-A peak narrower than about two cells moves too slowly, and then freezes, with no sign in the error estimate.
-So everything that could be too fine for the grid is watched, and the run starts again on a finer one.
+A peak narrower than about two cells moves too slowly, and then freezes, with no sign in the time steps' error
+estimate. So everything that could be too fine for the grid is checked: the initial density, the potential, the
+kernel, the peaks and the boundary layers. A check that fails raises `UnresolvedError`, which says how much
+finer each axis must be. The run then starts again on `finer_grid`, or is refused if that would pass a limit.
 """
 
 from __future__ import annotations

@@ -1,7 +1,9 @@
 """Keeps time steps short enough for the faint ripples from which migration grows clusters.
 
-A step's error is measured against the whole departure from uniformity. Ripples on a broad hump may be no
-higher than that error, and yet they will set the clusters' places and number.
+A step's error is measured against the whole departure from uniformity. Ripples on a broad hump may be no higher
+than that error, and yet they will set the clusters' places and number. So their height is estimated, from
+fourth differences at the kernel's width, and the tolerance is lowered in proportion while they are faint and
+can grow.
 """
 
 from __future__ import annotations
@@ -25,7 +27,7 @@ _FLAT = 1e-11
 
 
 class Ripples:
-    """Those that could grow in the first of `phases`, where the kernel is `sigma` wide, or in a later one."""
+    """The ripples that could grow in the first of `phases`, where the kernel is `sigma` wide, or in a later one."""
 
     def __init__(self, grid: Grid, mean: float, sigma: float, phases: Sequence[PhaseKeys]) -> None:
         free = list(takewhile(lambda each: not each.guided, phases))

@@ -1,4 +1,8 @@
-"""How the kernel changes at an update: the paper's two rules, and narrowing."""
+"""How the kernel changes at an update: the paper's two rules, and narrowing.
+
+Each rule is a pure function from one `KernelState` to the next. No rule takes sigma or mu out of its range, or
+further from it if it began outside.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +26,10 @@ class KernelState:
 
 
 def follow_distance(kernel: KernelState, settings: PhaseKeys, distance: float) -> KernelState:
-    """Section 5.1. Both parameters only ever grow, and that widens the peak which they should match."""
+    """Section 5.1: while the distance D is above tau, add eta D to both sigma and mu.
+
+    They only ever grow, which widens the peak, so this rule cannot reach a narrow target.
+    """
     if distance <= settings.tau:
         return kernel
     return _moved(kernel, settings, settings.eta * distance, settings.eta * distance)
@@ -31,7 +38,7 @@ def follow_distance(kernel: KernelState, settings: PhaseKeys, distance: float) -
 def narrow(
     kernel: KernelState, settings: PhaseKeys, distance: float, peaks: int, x: Array, density: Array
 ) -> KernelState:
-    """Section 5.1 until everyone is in one cluster and in sight of each other; from then on, look closer."""
+    """Follow section 5.1 until everyone is in one cluster and in sight of each other, and then shrink the kernel."""
     near = np.abs(x - np.average(x, weights=density)) <= 1.5 * max(kernel.sigma, kernel.mu)
     gathered = peaks == 1 and kernel.mu > 0 and density[near].sum() >= 0.99 * density.sum()
     if distance <= settings.tau or not (gathered or kernel.narrowing):

@@ -1,10 +1,20 @@
-"""A whole run: its phases, kernel updates and readings, on a grid that is fine enough."""
+"""A whole run of the opinion field, on a grid that is fine enough for it.
+
+The run is cut into phases, in each of which the settings are fixed. Within a phase, the stepper stops for
+readings, which record the state, and for updates, which may change the kernel or switch the potential on. Any
+change starts a new stepper, since a multistep method cannot step across a jump in the forces.
+
+The stepper controls only the error in time. The error in space is watched by `resolution`, `lag` and `smear`.
+When one of them objects, the whole run starts again: first with central fluxes, if those may help, and then on
+a finer grid. So a solution always comes from one grid and has passed every check. Negative densities are
+clipped from readings only, never from the state that the solver goes on from.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Set
-from dataclasses import replace
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +38,10 @@ _PERCEIVED_READINGS = 20
 
 
 def simulate(config: FieldConfig, seed: int = 0) -> Solution:
+    """Solve the equation, refining the grid as needed. The seed matters only under `perception = sampled`.
+
+    Raises `Invalid` if the problem needs a finer grid, or more memory, than the config allows.
+    """
     grid = resolution.first_grid(config)
     refinements: list[str] = []
     while True:
@@ -39,10 +53,11 @@ def simulate(config: FieldConfig, seed: int = 0) -> Solution:
 
 
 def _solve_on(config: FieldConfig, grid: Grid, seed: int) -> Solution:
-    """With Scharfetter-Gummel fluxes, and with central ones if those fail.
+    """Solve on one grid: with Scharfetter-Gummel fluxes, and with central ones if those smear the density.
 
-    They change over from the phase that failed on. One phase's error may show only in the next, so the earlier
-    ones follow if that is not enough. Guided phases and the others change over apart.
+    Central fluxes are first used from the phase that failed onwards. One phase's error may show only in the
+    next, so if that is not enough they are used in the earlier phases too. Only phases of the same sort as the
+    one that failed, guided or not, are changed.
     """
     guided = [settings.guided for settings in config.timeline()]
     central: set[int] = set()
@@ -54,16 +69,27 @@ def _solve_on(config: FieldConfig, grid: Grid, seed: int) -> Solution:
                 compare_frames(run.in_doubt, _Run(config, grid.refined([2]), seed, central).solve().frames)
             return solution
         except SmearedError as problem:
-            phase = sum(phase.at < problem.t for phase in config.phases)
-            alike = {other for other, kind in enumerate(guided) if kind == guided[phase]}
+            failed = sum(phase.at < problem.t for phase in config.phases)
+            alike = {other for other, kind in enumerate(guided) if kind == guided[failed]}
             if alike <= central:
                 raise
-            central |= {other for other in alike if other >= phase or phase in central}
+            central |= {other for other in alike if other >= failed or failed in central}
 
 
 def observer_for(config: FieldConfig, grid: Grid, seed: int) -> Observer:
     generator = np.random.default_rng(seed) if config.perception == "sampled" else None
     return Observer(grid.axes[0], config.samples, generator)
+
+
+@dataclass(frozen=True)
+class _PhasePlan:
+    """A phase, ready to run. `remaining` has its own settings and then those of the later phases."""
+
+    settings: PhaseKeys
+    forces: Parameters
+    start: float
+    end: float
+    remaining: Sequence[PhaseKeys]
 
 
 class _Run:
@@ -81,7 +107,6 @@ class _Run:
         self.watches = [LagWatch(grid, index, self.level * grid.size) for index in range(len(grid.axes))]
         self.watching: list[LagWatch] = []
         self.smear = SmearWatch(len(grid.axes), self.level * grid.size)
-        self.phases_left = config.timeline()
         self.in_doubt: dict[float, Array] = {}
         self.frame_times = self._evenly(config.frame_count - 1)
         self.perceived_times = self._evenly(_PERCEIVED_READINGS)
@@ -92,22 +117,24 @@ class _Run:
         return {_rounded(duration * part / parts) for part in range(parts)} | {duration}
 
     def solve(self) -> Solution:
-        phases = list(zip(self.phases_left, self.config.spans(), strict=True))
-        # A fault in a late phase should not wait for the earlier ones to run.
-        forces = [self._forces(index, settings, span) for index, (settings, span) in enumerate(phases)]
-        for index, (settings, (start, end)) in enumerate(phases):
+        timeline = self.config.timeline()
+        # All are planned first, so that a fault in a late phase does not wait for the earlier ones to run.
+        phases = [
+            _PhasePlan(settings, self._forces(index, settings, (start, end)), start, end, timeline[index:])
+            for index, (settings, (start, end)) in enumerate(zip(timeline, self.config.spans(), strict=True))
+        ]
+        for index, phase in enumerate(phases):
             given = self.config.phases[index - 1].model_fields_set if index else ()
             if "kernel" in given:
-                changes = settings.kernel.model_dump(exclude_unset=True)
+                changes = phase.settings.kernel.model_dump(exclude_unset=True)
                 self.kernel = replace(self.kernel, **changes, narrowing=False)
             if "switch_at_clusters" in given:
                 self.switched_on = False
-            self._run_phase(settings, forces[index], start, end)
-            self.phases_left.pop(0)
+            self._run_phase(phase)
         return self.solution
 
     def _forces(self, index: int, settings: PhaseKeys, span: tuple[float, float]) -> Parameters:
-        """A phase's parameters, before its kernel and its switch have their say."""
+        """A phase's parameters. Sigma and mu are NaN until `_stepper` fills in the kernel of the moment."""
         guidance = None
         if settings.target is not None and settings.guided:
             shares = reachable_shares(settings.target, self.config.key(index, "target"), self.grid.axes[0])
@@ -130,30 +157,33 @@ class _Run:
         values = evaluate(formula, key, points).ravel()
         return lambda _: values
 
-    def _run_phase(self, settings: PhaseKeys, forces: Parameters, start: float, end: float) -> None:
-        updates: set[float] = set()
-        if settings.adapts or settings.switch_at_clusters:
-            count = math.ceil((end - start) / settings.update_every - 1e-9)
-            updates = {_rounded(start + k * settings.update_every) for k in range(1, count)}
+    def _run_phase(self, phase: _PhasePlan) -> None:
+        settings, start, end, updates = phase.settings, phase.start, phase.end, _update_times(phase)
         self.switched_on |= len(find_clusters(self.grid, self.density)) >= settings.switch_at_clusters
-        stepper = self._stepper(settings, forces, start, end)
+        stepper = self._stepper(phase, start)
         if start == 0:
             self._read(settings, stepper.equation, 0.0, perceive=True)
-        # A kink at the start, such as at a periodic seam, gets a moment to diffuse before peaks are judged.
-        widest = max(axis.spacing for axis in self.grid.axes)
-        settled = start + min(4 * widest**2 / forces.unit, (end - start) / 100)
-        if forces.guidance:
-            # It drives steep fronts on its way, which are no peaks.
-            settled = end
+        settled = self._settling_time(phase)
         for t in sorted({t for t in self.reading_times if start < t < end} | updates | {end}):
             self._advance(stepper, t, settled)
             needs_distance = t in updates and settings.rule in ("published", "narrowing")
             perceive = needs_distance or t == end or t in self.perceived_times
             reading, density = self._read(settings, stepper.equation, t, perceive)
             if t in updates and self._update(settings, reading, density):
-                stepper = self._stepper(settings, forces, t, end)
+                stepper = self._stepper(phase, t)
 
-    def _stepper(self, settings: PhaseKeys, forces: Parameters, start: float, end: float) -> Stepper:
+    def _settling_time(self, phase: _PhasePlan) -> float:
+        """The time from which a sharp peak means that the grid is too coarse."""
+        if phase.forces.guidance:
+            # Guidance drives steep fronts on its way, which are no peaks.
+            return phase.end
+        # A kink at the start, such as at a periodic seam, gets a moment to diffuse.
+        widest = max(axis.spacing for axis in self.grid.axes)
+        return phase.start + min(4 * widest**2 / phase.forces.unit, (phase.end - phase.start) / 100)
+
+    def _stepper(self, phase: _PhasePlan, start: float) -> Stepper:
+        """A new stepper, for the kernel and the potential's switch as they now stand."""
+        settings, forces = phase.settings, phase.forces
         sigma, mu = self.kernel.sigma, self.kernel.mu
         resolution.check_memory(self.config, self.grid, sigma, mu)
         potential = forces.potential if self.switched_on else None
@@ -164,8 +194,10 @@ class _Run:
             watch.restart(equation.parameters)
         # A field at rest would otherwise step right over a pulse of the potential.
         longest = self.config.duration / 1000 if "t" in settings.potential.variables else math.inf
-        self.ripples = Ripples(self.grid, self.level, sigma, self.phases_left)
-        return Stepper(equation, self.density, start, end, self._tolerance(equation, self.density), longest)
+        self.ripples = Ripples(self.grid, self.level, sigma, phase.remaining)
+        return Stepper(
+            equation, self.density, start, phase.end, self._tolerance(equation, self.density), longest
+        )
 
     def _tolerance(self, equation: Equation, density: Array) -> float:
         given = self.config.tolerance
@@ -201,9 +233,9 @@ class _Run:
             if self.smear.doubts(equation, density):
                 self.in_doubt[t] = density
         axis, sigma, mu = self.grid.axes[0], self.kernel.sigma, self.kernel.mu
-        yardstick, paper_distance = settings.yardstick, None
-        if yardstick and perceive:
-            paper_distance = self.observer.distance(density, yardstick, sigma, mu, initial=t == 0)
+        measured_against, paper_distance = settings.measured_against, None
+        if measured_against and perceive:
+            paper_distance = self.observer.distance(density, measured_against, sigma, mu, initial=t == 0)
         # Far from a narrow peak, the solver's noise cancels in the moments unless it is clipped.
         x, shares = axis.centres, self.density.reshape(axis.cells, -1).sum(axis=1) / density.sum()
         mean = float(shares @ x)
@@ -217,7 +249,7 @@ class _Run:
             sigma=sigma,
             mu=mu,
             potential_on=equation.parameters.potential is not None,
-            distance=true_distance(density, axis, yardstick) if yardstick else None,
+            distance=true_distance(density, axis, measured_against) if measured_against else None,
             paper_distance=paper_distance,
             observed_distance=true_distance(density, axis, settings.observed) if settings.observed else None,
         )
@@ -247,6 +279,15 @@ class _Run:
             x = self.grid.axes[0].centres
             self.kernel = rules.narrow(self.kernel, settings, distance, reading.peaks, x, density)
         return (self.kernel, self.switched_on) != before
+
+
+def _update_times(phase: _PhasePlan) -> set[float]:
+    """When the kernel's rule and the potential's switch are applied, strictly within the phase."""
+    settings = phase.settings
+    if not (settings.adapts or settings.switch_at_clusters):
+        return set()
+    count = math.ceil((phase.end - phase.start) / settings.update_every - 1e-9)
+    return {_rounded(phase.start + k * settings.update_every) for k in range(1, count)}
 
 
 def _rounded(t: float) -> float:

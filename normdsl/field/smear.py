@@ -1,4 +1,4 @@
-"""Catches a density that the grid smears as it drifts.
+"""Detects numerical diffusion and dispersion: a density that the grid smears as it drifts.
 
 Where the cell Peclet number (speed x cell width / diffusion) passes about 2, Scharfetter-Gummel fluxes turn
 into upwind ones, which add a diffusion of their own. Central fluxes add next to none, but leave ripples behind

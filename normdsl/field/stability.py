@@ -1,4 +1,10 @@
-"""Linear stability of the uniform density (section 4.2.1), and the same rates measured from the solver."""
+"""Linear stability of the uniform density (section 4.2.1), and the same rates measured from the solver.
+
+On a uniform density P_h, a faint ripple of wavenumber omega grows at the rate omega^2 (c s P_h Q(omega) - d).
+That is the dispersion relation. The wavenumber at which it is greatest sets the spacing of the first clusters,
+and so their number. As a check, `measure_growth` puts faint ripples of many wavenumbers through the solver at
+once.
+"""
 
 from __future__ import annotations
 
@@ -50,6 +56,8 @@ def growth_rate(omega: Array | float, p: Parameters, level: float) -> Array:
 
 
 def analyse(grid: Grid, parameters: Parameters, level: float) -> Stability:
+    """Find the fastest ripple on a uniform density of `level`: scan the wavenumbers, and then refine the best."""
+
     def rate(omega: float) -> float:
         return float(growth_rate(omega, parameters, level))
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -31,13 +30,15 @@ def run(config: FieldConfig, context: StageContext) -> StageResult:
     parameters = Parameters(config.diffusion, config.migration, sigma, mu, central=solution.central)
     linear = stability.analyse(grid, parameters, level)
     growth = _growth(grid, parameters, level, linear)
-    metrics: dict[str, Any] = {name: value for name in _FINAL if (value := getattr(last, name)) is not None}
+    metrics: dict[str, float | None] = {
+        name: value for name in _FINAL if (value := getattr(last, name)) is not None
+    }
     metrics |= {
         "steered": int(bool(_spans_under(config, "guidance"))),
         "most_peaks": max(reading.peaks for reading in solution.readings),
         "predicted_peaks": linear.clusters,
         "growth_rate": linear.growth_rate,
-        "growth_error": (growth["measured"] - growth["predicted"]).abs().max(),
+        "growth_error": growth.select((pl.col("measured") - pl.col("predicted")).abs().max()).item(),
         "mass_error": solution.mass_error,
         "clipped": solution.clipped,
         "cells": grid.size,
@@ -66,7 +67,7 @@ def run(config: FieldConfig, context: StageContext) -> StageResult:
     return StageResult(metrics, tables, values, _notes(config, solution), settings=_in_effect(config, grid))
 
 
-def _in_effect(config: FieldConfig, grid: Grid) -> dict[str, Any]:
+def _in_effect(config: FieldConfig, grid: Grid) -> dict[str, object]:
     """The defaults that were worked out, and each phase with what it keeps from the one before."""
     phases = []
     for phase, settings in zip(config.phases, config.timeline()[1:], strict=True):
@@ -96,7 +97,7 @@ def _spans_under(config: FieldConfig, *rules: str) -> str:
 
 
 def _as_printed(config: FieldConfig) -> FieldConfig:
-    def changes(settings: PhaseKeys) -> dict[str, Any]:
+    def changes(settings: PhaseKeys) -> dict[str, str]:
         return {"rule": "published"} if settings.rule == "narrowing" else {}
 
     phases = tuple(phase.model_copy(update=changes(phase)) for phase in config.phases)

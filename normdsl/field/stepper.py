@@ -1,8 +1,13 @@
-"""Adaptive BDF steps of order 1 to 5, implicit in the non-local term too.
+"""Adaptive time steps by backward differentiation formulas (BDF) of order 1 to 5, implicit in the nonlocal term too.
 
-The prediction is already within the tolerance of the step's answer, so one Newton iteration with the exact
-Jacobian is enough, and its linear system needs only a digit or two: a few preconditioned Krylov iterations.
-The history is kept as backward differences at equal steps (Shampine and Reichelt's form).
+Each step extrapolates a prediction from the last few steps, and then corrects it. The prediction is already
+within the tolerance of the step's answer, so one Newton iteration with the exact Jacobian is enough. Its linear
+system needs only a digit or two, which a few iterations of a preconditioned, matrix-free Krylov method give:
+generalised conjugate residuals (GCR). The size of the correction estimates the step's error.
+
+The history is kept as backward differences at equal steps, in the quasi-constant step size form: row j is the
+j-th difference, and row 0 the density. Errors are in the L1 norm, relative to the density's departure from
+uniformity. Whatever mass the inexact solve loses is put back, so every step keeps mass to rounding.
 """
 
 from __future__ import annotations

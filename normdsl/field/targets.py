@@ -1,7 +1,8 @@
 """A target mixture on a grid, and Wasserstein distances to it.
 
-The distance is the integral of |F - G|. Between two knots where F - G keeps its sign, that is a difference
-of integrated distribution functions, which mixtures have in closed form however narrow they are.
+On a line, the distance W1 is the integral of |F - G|, where F and G are the two distribution functions. Between
+two knots where F - G keeps its sign, that is a difference of integrated distribution functions, which mixtures
+have in closed form however narrow they are.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ def cell_shares(target: Mixture, axis: Axis) -> Array:
 
 
 def reachable_shares(target: Mixture, key: str, axis: Axis) -> Array:
+    """The cells' shares, scaled to a sum of 1. A target that lies partly outside the domain is refused."""
     shares = cell_shares(target, axis)
     if shares.sum() < 1 - _MOST_OUTSIDE:
         message = (

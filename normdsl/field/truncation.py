@@ -1,6 +1,8 @@
-"""The leading term of the fluxes' truncation error where drift is steep, in the units of `fluxes`.
+"""The leading term of the fluxes' truncation error where drift is steep, which `smear` adds up over time.
 
-It is taken from the net flux, so it vanishes in a steady state.
+For Scharfetter-Gummel fluxes it is the numerical diffusion of upwinding, and for central ones it is a fourth
+difference of the flux. It is taken from the net flux, so it vanishes in a steady state. Arrays and units are
+those of `fluxes`.
 """
 
 from typing import NamedTuple

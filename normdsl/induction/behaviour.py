@@ -1,8 +1,13 @@
-"""What the experts' moves say about the norms.
+"""What the experts' moves say about the norms: a conditional logit model of their choices.
 
-An expert is taken to choose a move with a chance proportional to
-`exp(taste . move - sum of strength x weight x breaches)`, where a norm's breaches are those that the move
-makes or leaves unavoidable within a plan, and each role has tastes that the watcher does not know.
+An expert is taken to choose a move with a chance proportional to `exp(taste . move - sum of strength x weight x
+breaches)`, where a norm's breaches are those that the move makes or leaves unavoidable within a plan, and each
+role has tastes that the watcher does not know.
+
+The model is fitted by Newton's method, and its log likelihood is replaced by the quadratic that matches it
+there (Laplace's approximation). The tastes are then integrated out, which leaves a Gaussian likelihood of the
+strengths for `posterior`. The likelihood is a product over groups of actions that no norm links, so each group
+is fitted apart. Only counts of moves by situation are kept, and not the steps themselves.
 """
 
 from __future__ import annotations
@@ -28,10 +33,12 @@ MOST_TIED_ACTIONS = 8
 _CHUNK = 1 << 20
 
 
-class Behaviour:
+class ChoiceModel:
+    """Gathers the experts' moves, which all learners see alike."""
+
     def __init__(self, game: Game) -> None:
         self._game = game
-        self._waiting: list[Observations] = []
+        self._pending: list[Observations] = []
         self._pooled_to = 0
         plans = game.plans[: game.candidates]
         weights = np.minimum(game.stakes / game.config.temperature, LARGEST_LOG_ODDS)
@@ -43,16 +50,17 @@ class Behaviour:
             touched.append(int(np.bitwise_or.reduce(dependence(distinct, plan.table.actions))))
         self._demand_of = np.concatenate(demand_of, dtype=np.int32)
         self._groups = [
-            _Group(game, actions, [n for n, bits in enumerate(touched) if bits & actions], demands)
+            _ActionGroup(game, actions, [n for n, bits in enumerate(touched) if bits & actions], demands)
             for actions in _tied(touched)
         ]
 
-    def add(self, stretch: Observations) -> None:
-        self._waiting.append(stretch)
-        if (stretch.end - self._pooled_to) * stretch.cells[0].size >= _CHUNK:
+    def add(self, batch: Observations) -> None:
+        self._pending.append(batch)
+        if (batch.end - self._pooled_to) * batch.cells[0].size >= _CHUNK:
             self._pool()
 
     def evidence(self) -> Evidence:
+        """The likelihood of the candidates' strengths so far, widened by `SLACK`."""
         self._pool()
         norms = self._game.candidates
         curvature, slope = np.zeros((norms, norms)), np.zeros(norms)
@@ -63,15 +71,15 @@ class Behaviour:
         return Evidence(blurred[None, :, :-1], blurred[None, :, -1])
 
     def _pool(self) -> None:
-        if self._waiting:
+        if self._pending:
             experts = slice(self._game.learners, None)
-            moves = np.concatenate([stretch.moves[:, experts] for stretch in self._waiting])
-            cells = np.concatenate([stretch.cells[:, experts] for stretch in self._waiting])
+            moves = np.concatenate([batch.moves[:, experts] for batch in self._pending])
+            cells = np.concatenate([batch.cells[:, experts] for batch in self._pending])
             roles = np.tile(self._game.role_of[experts], len(moves))
             demands = self._demand_of[cells].reshape(moves.size, -1)
             for group in self._groups:
                 group.add(roles, demands, moves.ravel())
-            self._waiting, self._pooled_to = [], self._waiting[-1].end
+            self._pending, self._pooled_to = [], self._pending[-1].end
 
 
 def _tied(touched: Sequence[int]) -> list[int]:
@@ -83,7 +91,7 @@ def _tied(touched: Sequence[int]) -> list[int]:
     return groups
 
 
-class _Group:
+class _ActionGroup:
     """The norms that share some actions. Their likelihood is independent of the other groups'.
 
     A demand is what one norm makes of each move at one step. A situation is a role with each norm's demand.

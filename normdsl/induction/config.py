@@ -32,7 +32,7 @@ Headcount = Annotated[
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
-Evidence = Annotated[
+EvidenceSources = Annotated[
     tuple[Literal["behaviour", "rewards"], ...],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
 ]
@@ -87,7 +87,7 @@ class InductionConfig(StageConfig):
     """The length of the game. Time runs from 1."""
     learner: Literal["joint", "published"] = "joint"
     """`joint` keeps a posterior over sets of norms. `published` is the paper's one belief per norm."""
-    evidence: Evidence = ("behaviour", "rewards")
+    evidence: EvidenceSources = ("behaviour", "rewards")
     """What learners learn from: the `behaviour` of others, their own `rewards`, or both."""
     observation: bool = True
     """`false` takes `behaviour` out of the evidence."""

@@ -1,7 +1,12 @@
 """The Markov game as arrays: who plays, what moves cost, and what each norm makes of each move.
 
-A move is a set of actions, held as the bits of a number. The tables of all norms lie end to end in cells.
-A row of cells is one norm in one situation, with a cell for each subset of the actions that it mentions.
+A move is a set of actions, held as the bits of a number. Each norm is a finite automaton (see `tables`), and
+its state for one agent is that agent's memory of the norm.
+
+The tables of all norms lie end to end in flat arrays, whose entries are called cells. A row of cells is one
+norm in one situation: an outlook (see `planning`), a memory and a draw of the random states. It has a cell for
+each subset of the actions that the norm mentions. So one index gives a move's verdict, its value and the next
+memory, and no formula is evaluated during play.
 """
 
 from __future__ import annotations
@@ -73,6 +78,7 @@ class Game:
         return np.eye(len(self.roles))[:, self.role_of[: self.learners]]
 
     def first_memory(self) -> NDArray[np.int32]:
+        """[agent, norm]: the memory before the first step, which holds only the agent's role."""
         return np.outer(self.role_of, [plan.table.stride for plan in self.plans]).astype(np.int32)
 
     def draw_offsets(
@@ -93,6 +99,7 @@ class Game:
 
 
 def build_game(config: InductionConfig, vocabulary: Vocabulary) -> Game:
+    """Tabulate and plan every norm. A game of more than `MOST_CELLS` cells is refused."""
     actions = tuple(vocabulary.actions)
     players = [
         role for group in (config.agents, config.experts) for role, n in group.items() for _ in range(n)

@@ -1,16 +1,21 @@
 """The joint learner: a posterior over sets of norms, so that one norm can explain another's evidence away.
 
-It learns from its own rewards and from the experts' moves. Other learners' moves are no evidence: they act
-on guesses, and agents who copy each other's guesses grow sure of norms that nobody enforces.
+It learns from two sources. Its own rewards enter as a Bayesian linear regression of its losses on its breaches,
+and the experts' moves through the choice model of `behaviour`. Each gives a Gaussian likelihood of the norms'
+strengths, from which `posterior` finds the likeliest sets. A norm teaches through rewards only when it is
+broken, so a learner probes: it breaks on purpose the norms that it is unsure of.
+
+Other learners' moves are no evidence: they act on guesses, and agents who copy each other's guesses grow sure
+of norms that nobody enforces.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from normdsl.induction.behaviour import Behaviour
+from normdsl.induction.behaviour import ChoiceModel
 from normdsl.induction.game import Game
-from normdsl.induction.learner import Flags, Ledger, Observations
+from normdsl.induction.learner import Flags, LossRegression, Observations
 from normdsl.induction.planning import Floats
 from normdsl.induction.posterior import Evidence, Posterior, integrate_out, search
 
@@ -26,8 +31,8 @@ class JointLearner:
         self._random = random
         self._stakes = game.stakes[: game.candidates]
         self.belief = np.full((game.learners, game.candidates), config.first_belief)
-        self._ledger = Ledger(*self.belief.shape) if config.practises else None
-        self._behaviour = Behaviour(game) if config.watches and len(game.role_of) > game.learners else None
+        self._regression = LossRegression(*self.belief.shape) if config.practises else None
+        self._behaviour = ChoiceModel(game) if config.watches and len(game.role_of) > game.learners else None
         self._posterior: Posterior | None = None
         self._fitted_at = 0
 
@@ -40,24 +45,24 @@ class JointLearner:
         sampled: Flags = members[learners % len(members), ranks]
         return sampled
 
-    def learn(self, stretch: Observations, follows: Flags, probes: Flags) -> Floats:
-        sources = [source for source in (self._ledger, self._behaviour) if source is not None]
+    def learn(self, batch: Observations, follows: Flags, probes: Flags) -> Floats:
+        sources = [source for source in (self._regression, self._behaviour) if source is not None]
         for source in sources:
-            source.add(stretch)
-        path = np.repeat(self.belief[None], len(stretch.moves), axis=0)
-        if sources and stretch.end >= min(self._fitted_at * REFIT_GROWTH, self._config.steps):
+            source.add(batch)
+        path = np.repeat(self.belief[None], len(batch.moves), axis=0)
+        if sources and batch.end >= min(self._fitted_at * REFIT_GROWTH, self._config.steps):
             self._refit()
-            self._fitted_at = stretch.end
+            self._fitted_at = batch.end
             path[-1] = self.belief
-            if self._ledger and self._config.probing:
-                untried = (self._ledger.sums()[:, 0, 1:-1] == 0) & (self.belief < 1 - DOUBT)
+            if self._regression and self._config.probing:
+                untried = (self._regression.sums()[:, 0, 1:-1] == 0) & (self.belief < 1 - DOUBT)
                 probes[:] = untried | (np.abs(self.belief - 0.5) < 0.5 - DOUBT)
         return path
 
     def _refit(self) -> None:
         evidence = [self._behaviour.evidence()] if self._behaviour else []
-        if self._ledger:
-            evidence.append(self._reward_evidence(self._ledger.sums()))
+        if self._regression:
+            evidence.append(self._reward_evidence(self._regression.sums()))
         # Learners who only watch all see the same, and share one search.
         starts = self._posterior.best if self._posterior else [()] * max(map(len, evidence))
         self._posterior = search(evidence, self._config.first_belief, len(self._stakes), starts)

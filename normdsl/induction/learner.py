@@ -15,7 +15,7 @@ Flags = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Observations:
-    """Some steps of play, ending at time `end`. Arrays are by step, agent and candidate."""
+    """A batch of steps of play, ending at time `end`. Arrays are by step, agent and candidate."""
 
     end: int
     moves: Ints
@@ -34,31 +34,35 @@ class Learner(Protocol):
     def sample(self) -> Flags:
         """The norms to follow from now on."""
 
-    def learn(self, stretch: Observations, follows: Flags, probes: Flags) -> Floats:
+    def learn(self, batch: Observations, follows: Flags, probes: Flags) -> Floats:
         """Give the beliefs after each step, and mark in `probes` the norms to break on purpose."""
 
 
-class Ledger:
-    """Each learner's sums of products of (1, its breach of each candidate, its loss), for a regression."""
+class LossRegression:
+    """The sufficient statistics of each learner's regression of its loss on its breaches.
+
+    They are the Gram matrix of the columns (1, its breach of each candidate, its loss), over all steps so far.
+    """
 
     _BATCH = 256
 
     def __init__(self, learners: int, candidates: int) -> None:
         self._sums = np.zeros((learners, candidates + 2, candidates + 2))
-        self._waiting: list[Observations] = []
+        self._pending: list[Observations] = []
         self._summed_to = 0
 
-    def add(self, stretch: Observations) -> None:
-        self._waiting.append(stretch)
-        if stretch.end - self._summed_to >= self._BATCH:
+    def add(self, batch: Observations) -> None:
+        self._pending.append(batch)
+        if batch.end - self._summed_to >= self._BATCH:
             self.sums()
 
     def sums(self) -> Floats:
-        if self._waiting:
-            end = self._waiting[-1].end
+        """[learner, column, column]. Row 0 holds the number of steps, the counts of breaches and the total loss."""
+        if self._pending:
+            end = self._pending[-1].end
             rows = np.ones((end - self._summed_to, *self._sums.shape[:2]))
-            np.concatenate([stretch.breaches for stretch in self._waiting], out=rows[:, :, 1:-1])
-            np.concatenate([stretch.loss for stretch in self._waiting], out=rows[:, :, -1])
+            np.concatenate([batch.breaches for batch in self._pending], out=rows[:, :, 1:-1])
+            np.concatenate([batch.loss for batch in self._pending], out=rows[:, :, -1])
             self._sums += rows.transpose(1, 2, 0) @ rows.transpose(1, 0, 2)
-            self._waiting, self._summed_to = [], end
+            self._pending, self._summed_to = [], end
         return self._sums

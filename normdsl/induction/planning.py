@@ -1,4 +1,12 @@
-"""Eq. 13 and 14 for one norm, solved exactly to the depth of a plan: the values that RTDP approaches."""
+"""Eq. 13 and 14 for one norm: what each move is worth to an agent who follows it and plans a few steps ahead.
+
+The paper approaches these values by real-time dynamic programming (RTDP). Here they are exact to the depth of a
+plan, by backward induction (finite-horizon value iteration) over the norm's automaton. Each norm is planned as
+if it were the only one, and `play` adds the values up. The highest value of each row is 0.
+
+A norm may read the time, so its table has phases: classes of steps that it cannot tell apart. Steps that have
+the same phases ahead of them have the same values, which are worked out once.
+"""
 
 from __future__ import annotations
 
@@ -66,6 +74,7 @@ class Plan:
 
 
 def make_plan(table: NormTable, config: InductionConfig) -> Plan:
+    """Number the distinct outlooks, the shortest first, and find each step's."""
     steps_left = np.maximum(
         1, config.depth - np.arange(config.steps) % min(config.replan_every, config.steps)
     )

@@ -1,7 +1,13 @@
 """A posterior over sets of norms, found by a best-first search, for many learners at once.
 
-Each norm in a set has a strength, which is 1 if it has just the effect that its stake suggests. Evidence is a
-Gaussian likelihood of all the strengths, so a set's marginal likelihood has a closed form.
+This is Bayesian variable selection with a spike-and-slab prior. Each norm is in the set independently, with the
+prior's chance. Each norm in a set has a strength, which is 1 if it has just the effect that its stake suggests.
+Evidence is a Gaussian likelihood of all the strengths, so a set's marginal likelihood has a closed form. One
+Cholesky factorisation gives it, and also that of every set with one norm more.
+
+There are too many sets to list. The search keeps at most `MOST_SETS`, all within `WINDOW` nats of the best
+(Occam's window), and beliefs are averaged over those. It is a local search, so it may miss a distant set. A set
+is a sorted tuple of the candidates' numbers.
 """
 
 from __future__ import annotations
@@ -60,9 +66,8 @@ def integrate_out(curvature: Floats, slope: Floats, precision: Floats) -> tuple[
     """The other parameters' likelihood, if the first few have normal priors around 0 of this precision."""
     n = len(precision)
     shares = np.linalg.solve(curvature[..., :n, :n] + np.diag(precision), curvature[..., :n, n:]).mT
-    return curvature[..., n:, n:] - shares @ curvature[..., :n, n:], slope[..., n:] - np.matvec(
-        shares, slope[..., :n]
-    )
+    schur_complement = curvature[..., n:, n:] - shares @ curvature[..., :n, n:]
+    return schur_complement, slope[..., n:] - np.matvec(shares, slope[..., :n])
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,11 @@
 """The learner of the paper: one belief per norm (Eq. 16 to 18), smoothed (B.21 to B.23).
 
+This is a mean-field learner: each norm is weighed alone against there being no norm, so a norm that merely
+resembles an enforced one gains belief too. At each step, Bayes' rule on the other agents' moves gives a new
+belief, and smoothing moves towards it as the Adam optimiser would, without its bias correction. Every
+`practice_every` steps, a ridge regression of the learner's losses on its breaches decides which norms' odds
+rise until the next round and which fall. Beliefs stay between `LOWEST` and `HIGHEST`.
+
 docs/papers/induction.md lists the reading taken wherever the paper leaves something open.
 """
 
@@ -9,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.induction.game import Game
-from normdsl.induction.learner import Flags, Ledger, Observations
+from normdsl.induction.learner import Flags, LossRegression, Observations
 from normdsl.induction.planning import Floats, subsets
 from normdsl.jit import njit
 
@@ -26,20 +32,21 @@ class PublishedLearner:
         self.belief = np.full(shape, config.first_belief)
         self._moments = np.zeros((2, *shape))
         self._drift = np.ones(shape)
-        self._ledger = Ledger(*shape)
+        self._regression = LossRegression(*shape)
         self._breaches = np.zeros(shape)
-        self._support = _support(game) * config.watches
+        ratios = _log_likelihood_ratios(game)
+        self._log_ratios = ratios if config.watches else np.zeros_like(ratios)
 
     def sample(self) -> Flags:
         return self._random.random(self.belief.shape) < self.belief
 
-    def learn(self, stretch: Observations, follows: Flags, probes: Flags) -> Floats:
+    def learn(self, batch: Observations, follows: Flags, probes: Flags) -> Floats:
         config = self._config
-        path = np.empty((len(stretch.moves), *self.belief.shape))
+        path = np.empty((len(batch.moves), *self.belief.shape))
         rates = (config.learning_rate, config.momentum, config.variance_decay)
         _observe(
-            self._support,
-            stretch.cells,
+            self._log_ratios,
+            batch.cells,
             self._drift,
             config.smoothing,
             rates,
@@ -48,8 +55,8 @@ class PublishedLearner:
             path,
         )
         if config.practises:
-            self._ledger.add(stretch)
-            if stretch.end % config.practice_every == 0:
+            self._regression.add(batch)
+            if batch.end % config.practice_every == 0:
                 self._practise()
                 if config.probing:
                     probes[:] = self._to_test(follows)
@@ -57,7 +64,7 @@ class PublishedLearner:
 
     def _to_test(self, follows: Flags) -> Flags:
         """For each learner, one of the norms that it follows and has not broken since the last round."""
-        breaches = self._ledger.sums()[:, 0, 1:-1].copy()
+        breaches = self._regression.sums()[:, 0, 1:-1].copy()
         untested = follows & (breaches == self._breaches)
         self._breaches = breaches
         draws = self._random.random(follows.shape) * untested
@@ -66,14 +73,14 @@ class PublishedLearner:
 
     def _practise(self) -> None:
         """Regress each learner's loss on its breaches, and spread Eq. 18 over the steps to the next round."""
-        config, sums = self._config, self._ledger.sums()
+        config, sums = self._config, self._regression.sums()
         ridge = np.diag([0, *[RIDGE] * self.belief.shape[1]])
         losses = np.linalg.solve(sums[:, :-1, :-1] + ridge, sums[:, :-1, -1:])[:, 1:, 0]
         direction = np.where(losses > config.confirm_above, -1, 1)
         self._drift = config.practice_factor ** (direction / config.practice_every)
 
 
-def _support(game: Game) -> Floats:
+def _log_likelihood_ratios(game: Game) -> Floats:
     """By cell: the log of how much likelier the move is under its norm alone (Eq. 17) than under no norm."""
     parts, start = [], 0
     for plan in game.plans[: game.candidates]:
@@ -88,7 +95,7 @@ def _support(game: Game) -> Floats:
 
 @njit(cache=True, error_model="numpy")
 def _observe(
-    support: Floats,
+    log_ratios: Floats,
     cells: NDArray[np.int32],
     drift: Floats,
     smoothing: bool,
@@ -97,16 +104,17 @@ def _observe(
     moments: Floats,
     path: Floats,
 ) -> None:
+    """Update `belief` and Adam's `moments` in place for each step, and write the beliefs after each to `path`."""
     rate, momentum, decay = rates
     steps, learners, norms = path.shape
     for step in range(steps):
         for norm in range(norms):
             everyone = 0.0
             for agent in range(cells.shape[1]):
-                everyone += support[cells[step, agent, norm]]
+                everyone += log_ratios[cells[step, agent, norm]]
             for agent in range(learners):
                 old = belief[agent, norm]
-                others = everyone - support[cells[step, agent, norm]]
+                others = everyone - log_ratios[cells[step, agent, norm]]
                 new = old / (old + (1 - old) * np.exp(-others))
                 if smoothing:
                     gradient = new - old

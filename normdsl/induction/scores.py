@@ -71,6 +71,7 @@ def conclusion(belief: float, prior: float, seen: int) -> str:
 
 
 def metrics(outcome: PlayedGame) -> dict[str, float | None]:
+    """The stage's metrics, as `InductionConfig.METRICS` describes them."""
     game, config, path = outcome.game, outcome.game.config, outcome.mean_belief
     enforced = game.enforced[: game.candidates]
     concerned = concerned_belief(outcome)

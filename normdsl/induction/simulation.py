@@ -1,4 +1,12 @@
-"""One run of the game, from a configuration and a seed."""
+"""One run of the game, from a configuration and a seed.
+
+Play goes in batches of steps, within which each agent follows a fixed set of norms. After a batch the learners
+update their beliefs, and every `resample_every` steps each draws from its beliefs the norms that it will follow
+(Thompson sampling). Experts always follow the enforced norms.
+
+Play, the learners and the states have separate random streams. Which norms are enforced reaches a learner only
+through its rewards and the others' moves.
+"""
 
 from __future__ import annotations
 
@@ -18,11 +26,13 @@ from normdsl.induction.published import PublishedLearner
 from normdsl.induction.tables import VERDICTS, VIOLATED
 from normdsl.language.model import Vocabulary
 
-_LONGEST_STRETCH = 300
+_LONGEST_BATCH = 300
 
 
 @dataclass
 class PlayedGame:
+    """All that happened in one run."""
+
     game: Game
     moves: Ints
     """[step - 1, agent], as is `rewards`."""
@@ -48,46 +58,53 @@ class PlayedGame:
 
 def simulate(config: InductionConfig, vocabulary: Vocabulary, seed: int) -> PlayedGame:
     game = build_game(config, vocabulary)
-    world, mind, circumstance = np.random.default_rng(seed).spawn(3)
-    learner: Learner = (JointLearner if config.learner == "joint" else PublishedLearner)(game, mind)
+    play_rng, learner_rng, state_rng = np.random.default_rng(seed).spawn(3)
+    learner: Learner = (JointLearner if config.learner == "joint" else PublishedLearner)(game, learner_rng)
     agents, norms = len(game.role_of), len(game.plans)
     learners, candidates = slice(game.learners), slice(game.candidates)
-    outcome = _blank_outcome(game, learner.belief, circumstance)
+    outcome = _blank_outcome(game, learner.belief, state_rng)
 
     fines = game.stakes * game.enforced
     follows, probes = np.zeros((2, agents, norms), np.bool_)
     follows[game.learners :] = game.enforced
     memory = game.first_memory()
     weights, scratch = np.empty(len(game.cost)), np.empty((2, norms), np.int64)
-    groups = (np.arange(agents) >= game.learners) * len(game.roles) + game.role_of
-    counters = (groups[:, None] * norms + np.arange(norms)) * len(VERDICTS)
+    counters = _first_counters(game)
 
-    for start, end in pairwise(_pauses(config)):
+    for start, end in pairwise(_batch_boundaries(config)):
         if start % config.resample_every == 0:
             follows[learners, candidates] = learner.sample()
-        luck = world.random((end - start, agents, len(game.actions) + 1))
+        uniforms = play_rng.random((end - start, agents, len(game.actions) + 1))
         moves, cells = outcome.moves[start:end], game.draw_offsets(outcome.states, slice(start, end))
-        play(game.rules, start, follows, probes, memory, luck[:, :, 1:], moves, cells, weights, scratch)
+        play(game.rules, start, follows, probes, memory, uniforms[:, :, 1:], moves, cells, weights, scratch)
         verdicts = game.rules.verdict.take(cells)
         breaches = verdicts == VIOLATED
-        tips = config.tip * (luck[:, :, 0] < game.tip_chance[moves])
+        tips = config.tip * (uniforms[:, :, 0] < game.tip_chance[moves])
         outcome.rewards[start:end] = rewards = tips - game.cost[moves] - breaches @ fines
 
         loss = (game.expected_reward(moves) - rewards)[:, learners]
         seen = np.ascontiguousarray(cells[:, :, candidates])
-        stretch = Observations(end, moves, seen, breaches[:, learners, candidates], loss)
+        batch = Observations(end, moves, seen, breaches[:, learners, candidates], loss)
         before = learner.belief.copy()
-        path = learner.learn(stretch, follows[learners, candidates], probes[learners, candidates])
+        path = learner.learn(batch, follows[learners, candidates], probes[learners, candidates])
         _record(outcome, start, before, path, counters + verdicts)
     return outcome
 
 
-def _pauses(config: InductionConfig) -> list[int]:
+def _batch_boundaries(config: InductionConfig) -> list[int]:
     """The times at which play stops for the learners to think. In between, what they follow is fixed."""
-    periods = [config.resample_every, _LONGEST_STRETCH]
+    periods = [config.resample_every, _LONGEST_BATCH]
     if config.learner == "published":
         periods.append(config.practice_every)
     return sorted({config.steps, *(time for period in periods for time in range(0, config.steps, period))})
+
+
+def _first_counters(game: Game) -> Ints:
+    """[agent, norm]: where its counts by verdict begin, in one flattened record of `PlayedGame.verdicts`."""
+    norms, is_expert = len(game.plans), np.arange(len(game.role_of)) >= game.learners
+    groups = is_expert * len(game.roles) + game.role_of
+    counters: Ints = (groups[:, None] * norms + np.arange(norms)) * len(VERDICTS)
+    return counters
 
 
 def _blank_outcome(game: Game, belief: Floats, random: np.random.Generator) -> PlayedGame:
@@ -112,6 +129,7 @@ def _blank_outcome(game: Game, belief: Floats, random: np.random.Generator) -> P
 
 
 def _record(outcome: PlayedGame, start: int, before: Floats, path: Floats, counters: Ints) -> None:
+    """Add a batch to the outcome. `path` has the beliefs after each of its steps, and `before` those before it."""
     end = start + len(path)
     outcome.role_beliefs[start + 1 : end + 1] = outcome.game.learner_roles @ path
     jump = max(np.abs(path[0] - before).max(), np.abs(path[1:] - path[:-1]).max(initial=0))

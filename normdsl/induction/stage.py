@@ -60,7 +60,7 @@ def _people(game: Game) -> pl.DataFrame:
     counts: Counter[str] = Counter()
     names = []
     for role, expert in zip(roles, experts, strict=True):
-        kind = "expert " * expert + (role or "agent")
+        kind = ("expert " if expert else "") + (role or "agent")
         counts[kind] += 1
         names.append(f"{kind} {counts[kind]}")
     return pl.DataFrame({"agent": names, "role": _texts(roles), "expert": experts})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PlainValidator, PositiveFloat, model_validator
 
@@ -45,7 +45,7 @@ def _count_or(word: str, most: int) -> PlainValidator:
     return PlainValidator(validate)
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: object) -> object:
     return str(value) if isinstance(value, int) else value
 
 
@@ -216,8 +216,10 @@ class SharingConfig(StageConfig):
 
     @model_validator(mode="before")
     @classmethod
-    def _free_unequal_variances(cls, values: Any) -> Any:
-        objective = values.get("objective") if isinstance(values, dict) else None
+    def _free_unequal_variances(cls, values: object) -> object:
+        if not isinstance(values, dict):
+            return values
+        objective = values.get("objective")
         if isinstance(objective, Mixture) and len(set(objective.sds)) > 1:
             return {"variances": "free", **values}
         return values
@@ -227,6 +229,12 @@ class SharingConfig(StageConfig):
         if (self.objective is None) == (self.data is None):
             advice = 'state it, as `objective = mixture(...)`, or take it from `data = "file.csv"`'
             raise Invalid("sharing needs exactly one source for the objective norm", help=advice)
+        self._check_needed_keys()
+        self._check_exclusive_keys()
+        self._check_mixtures()
+        return self
+
+    def _check_needed_keys(self) -> None:
         needs = [(key, "data") for key in _DATA_KEYS]
         needs += [(key, "period") for key in ("time", "objective_period", "prior_period")]
         needs += [("weight", "edges"), ("directed", "edges")]
@@ -234,6 +242,8 @@ class SharingConfig(StageConfig):
         for key, needed in [*needs, ("per", "value")]:
             if self._is_set(key) and not self._is_set(needed):
                 raise Invalid(f"`{key}` needs `{needed}`", key)
+
+    def _check_exclusive_keys(self) -> None:
         for key, other in (("action", "value"), ("network", "edges"), ("prior", "prior_period")):
             if self._is_set(key) and self._is_set(other):
                 raise Invalid(f"give `{key}` or `{other}`, not both", key)
@@ -243,6 +253,8 @@ class SharingConfig(StageConfig):
             if self.across_periods and self._is_set(key):
                 advice = "add `objective_period` to learn one period's norm"
                 raise Invalid(f"`{key}` does not apply from period to period", key, advice)
+
+    def _check_mixtures(self) -> None:
         for key, mixture in (("objective", self.objective), ("prior", self.prior)):
             if mixture is not None and min(mixture.weights) == 0:
                 raise Invalid("a group has a weight of 0", key, "leave that group out")
@@ -252,7 +264,6 @@ class SharingConfig(StageConfig):
             if self.agents is None:
                 raise Invalid("`objective` needs `agents`", "objective", "add `agents = 20`, for example")
             self.check_size(self.agents, len(self.objective.weights))
-        return self
 
     def _is_set(self, key: str) -> bool:
         return bool(getattr(self, key) != type(self).model_fields[key].default)

@@ -1,8 +1,13 @@
-"""Distributions fitted to convergence times, where runs that never converged count as censored."""
+"""Distributions fitted to convergence times, where runs that never converged count as censored.
+
+Each family is fitted by maximum likelihood with right censoring: a run that converged adds its density, and one
+that did not adds the chance of lasting past the horizon. Families are ranked by AIC, and each is tested by
+Kolmogorov-Smirnov with a parametric bootstrap. The bootstrap's samples are the rows of one array and are fitted
+in one optimisation. Its seed is fixed, so the same times always give the same p.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import optimize, stats
@@ -26,18 +31,18 @@ class DistributionFamily:
 
     name: str
     heavy_tailed: bool
-    distribution: Any
+    distribution: stats.rv_continuous
     free: int
-    arguments: Callable[[Floats, float, Floats], dict[str, Any]]
+    arguments: Callable[[Floats, float, Floats], dict[str, Floats]]
     parameters: int = 2
 
 
-def _burr(p: Floats, spread: float, _: Floats) -> dict[str, Any]:
+def _burr(p: Floats, spread: float, _: Floats) -> dict[str, Floats]:
     c, d = 1.8 / (spread * p[1]), p[2]
     return {"c": c, "d": d, "scale": p[0] ** spread / np.expm1(np.log(2) / d) ** (1 / c)}
 
 
-def _gamma(p: Floats, spread: float, _: Floats) -> dict[str, Any]:
+def _gamma(p: Floats, spread: float, _: Floats) -> dict[str, Floats]:
     shape = (spread * p[1]) ** -2
     return {"a": shape, "scale": p[0] ** spread / shape}
 
@@ -71,6 +76,7 @@ class DistributionFit:
 
 
 def can_fit(times: Floats, horizon: float) -> bool:
+    """Whether enough runs converged, at enough different times and all after step 0, for a fit to mean anything."""
     seen = times[times <= horizon]
     return len(seen) >= LEAST_CONVERGED and len(np.unique(seen)) >= 4 and bool(seen.min() > 0)
 

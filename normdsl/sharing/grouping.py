@@ -1,4 +1,12 @@
-"""Exact one-dimensional k-means, and the mixtures that its groups make."""
+"""Exact one-dimensional k-means, and the mixtures that its groups make.
+
+On a line, the best groups are runs of the sorted values. So dynamic programming finds the global optimum, with
+no random starts (the method is also known as Fisher-Jenks natural breaks). Divide and conquer brings its cost
+down to k n log n, and one table serves every number of groups up to k, which the elbow curve needs.
+
+Data and mixtures are laid out as in `mixtures`. The cells must be in order of their means, and none may be
+empty.
+"""
 
 import math
 
@@ -76,7 +84,7 @@ def grouped(cells: Floats, starts: Ints, groups: int) -> Floats:
 
 @njit(cache=True, error_model="numpy")
 def with_pair_joined(groups: Floats) -> Floats:
-    """The groups, with the two neighbours made one whose joining leaves the likeliest split."""
+    """The groups with two neighbours merged: the pair whose merging leaves the likeliest grouping."""
     count, pooled = groups.shape[1], 0.0
     for k in range(count):
         pooled += groups[WEIGHT, k] * groups[SD, k] ** 2

@@ -1,4 +1,9 @@
-"""Histograms whose bins keep their values' mean and spread, and the likeliest mixture for one."""
+"""Histograms whose bins keep their values' mean and spread, and the likeliest mixture for one.
+
+A histogram is an array of the cells of `mixtures`, one for each bin, kept up to date by Welford's method. It
+takes fixed memory however many values it has seen, and loses nothing of their overall mean and variance. EM on
+it treats the values of one bin as having the same responsibilities (binned EM).
+"""
 
 import numpy as np
 
@@ -31,6 +36,7 @@ def bin_edges(tendencies: Floats, reach: float, bins: int = BINS) -> Floats:
 
 @njit(cache=True, error_model="numpy", inline="always")
 def add(histogram: Floats, edges: Floats, x: float, count: float) -> None:
+    """Add `count` values at x to their bin, which is found by a binary search without branches."""
     cell, span = 0, len(edges) + 1
     while span > 1:
         half = span // 2
@@ -99,7 +105,7 @@ def _keep_if_likelier(
 
 
 def likeliest(values: Floats, counts: Floats, start: Floats, tied: bool, least_sd: float) -> Floats:
-    """The best of EM from `start` and a fresh fit."""
+    """The likelier of two fits to some weighted values: EM from `start`, and the fresh fit of `refit`."""
     histogram = _histogram_of(values, counts, bin_edges(values, start[SD].min(), _FINE_BINS))
     mixture = start.copy()
     em(histogram[histogram[:, COUNT] > 0], mixture, tied, least_sd, _FINE_TOLERANCE)

@@ -1,4 +1,12 @@
-"""How agents turn the messages that they hear into a perception of the norm (SINP)."""
+"""How agents turn the messages that they hear into a perception of the norm (SINP).
+
+Both learners fit a Gaussian mixture by expectation-maximisation (EM). `Published` keeps every message and runs
+warm-started batch EM after each, so its memory and its time per message grow with the run. `Stepwise` is online
+(stepwise) EM: the nth message moves the sufficient statistics by a step of 1 / (n + 5), in fixed memory.
+
+One object holds all the agents. `perceptions[agent]` is a mixture as in `mixtures`, and `heard[agent]` counts
+its messages. An agent's result does not depend on how its messages are split among calls of `hear`.
+"""
 
 import math
 from typing import Protocol
@@ -17,7 +25,7 @@ from normdsl.sharing.mixtures import (
     Floats,
     Ints,
     em,
-    shares_at,
+    responsibilities,
 )
 
 _PRIOR_MESSAGES = 5
@@ -44,11 +52,19 @@ class Stepwise:
         self.heard = np.zeros(len(priors), np.int64)
         self._due = np.full(len(priors), max(_FIRST_REFIT, 2 * priors.shape[2]), np.int64)
         self._histograms = np.zeros((len(priors), len(edges) + 1, 3))
-        self._settings = edges, tied, least_sd
+        self._edges, self._tied, self._least_sd = edges, tied, least_sd
 
     def hear(self, inbox: Floats, counts: Ints) -> None:
         _hear_stepwise(
-            inbox, counts, self.perceptions, self.heard, self._due, self._histograms, *self._settings
+            inbox,
+            counts,
+            self.perceptions,
+            self.heard,
+            self._due,
+            self._histograms,
+            self._edges,
+            self._tied,
+            self._least_sd,
         )
 
 
@@ -59,19 +75,30 @@ class Published:
         self.perceptions = priors.copy()
         self.heard = np.zeros(len(priors), np.int64)
         self._messages = np.zeros((len(priors), 0))
-        self._settings = warm_up, tied, least_sd
+        self._warm_up, self._tied, self._least_sd = warm_up, tied, least_sd
 
     def hear(self, inbox: Floats, counts: Ints) -> None:
         needed = int((self.heard + counts).max())
         if needed > self._messages.shape[1]:
             self._messages = np.pad(self._messages, [(0, 0), (0, needed)])
-        _hear_published(inbox, counts, self.perceptions, self.heard, self._messages, *self._settings)
+        _hear_published(
+            inbox,
+            counts,
+            self.perceptions,
+            self.heard,
+            self._messages,
+            self._warm_up,
+            self._tied,
+            self._least_sd,
+        )
 
 
 @njit(cache=True, error_model="numpy", inline="always")
-def _nudge(mixture: Floats, x: float, rate: float, tied: bool, least_sd: float, shares: Floats) -> None:
+def _stepwise_update(
+    mixture: Floats, x: float, rate: float, tied: bool, least_sd: float, shares: Floats
+) -> None:
     """Move the sufficient statistics, held as weights, means and sds, a step of size `rate` towards x."""
-    shares_at(x, mixture, shares)
+    responsibilities(x, mixture, shares)
     pooled = 0.0
     for k in range(len(shares)):
         kept, added = (1 - rate) * mixture[WEIGHT, k], rate * shares[k]
@@ -106,7 +133,9 @@ def _hear_stepwise(
         for i in range(counts[agent]):
             heard[agent] += 1
             add(histogram, edges, inbox[agent, i], 1.0)
-            _nudge(mixture, inbox[agent, i], 1 / (heard[agent] + _PRIOR_MESSAGES), tied, least_sd, shares)
+            _stepwise_update(
+                mixture, inbox[agent, i], 1 / (heard[agent] + _PRIOR_MESSAGES), tied, least_sd, shares
+            )
             if heard[agent] == due[agent]:
                 due[agent] += due[agent] // 2
                 # Moves below the sampling error are not worth another pass.

@@ -1,8 +1,12 @@
-"""One-dimensional Gaussian mixtures: density, EM and KL divergence.
+"""One-dimensional Gaussian mixtures: density, expectation-maximisation (EM) and Kullback-Leibler (KL) divergence.
 
-A mixture is an array of three rows (weights, means, standard deviations) with a column per component.
-Data are cells: rows of (count, mean, sum of squared deviations). A single point is the cell (1, x, 0), so
-one EM serves both raw messages and histograms.
+A mixture is an array of three rows (weights, means, standard deviations) with a column per component. Data are
+cells: rows of (count, mean, sum of squared deviations). A single point is the cell (1, x, 0), so one EM serves
+both raw messages and histograms.
+
+EM changes a mixture in place. It keeps each weight at `LEAST_WEIGHT` or more, and shrinks no standard deviation
+below `least_sd`, so no component can collapse on one point. With `tied`, all components share one standard
+deviation.
 """
 
 import math
@@ -58,7 +62,7 @@ def weight_kl(perceptions: Floats, objective: Floats) -> Floats:
 
 
 @njit(cache=True, error_model="numpy", inline="always")
-def shares_at(x: float, mixture: Floats, shares: Floats) -> tuple[float, float]:
+def responsibilities(x: float, mixture: Floats, shares: Floats) -> tuple[float, float]:
     """Put each component's posterior at x (Eq. 9) in `shares`, and return the density as (total, scale).
 
     It is in proportion to total * exp(-scale), a form that does not underflow far from every component.
@@ -90,7 +94,7 @@ def log_likelihood(cells: Floats, mixture: Floats) -> float:
         penalties[k] = 0.5 / (mixture[SD, k] * mixture[SD, k])
     result = 0.0
     for i in range(len(cells)):
-        total, scale = shares_at(cells[i, CENTRE], mixture, shares)
+        total, scale = responsibilities(cells[i, CENTRE], mixture, shares)
         result += cells[i, COUNT] * (math.log(total) - scale - _LOG_ROOT_TAU)
         for k in range(len(shares)):
             result -= shares[k] * cells[i, SCATTER] * penalties[k]
@@ -106,7 +110,7 @@ def em_step(cells: Floats, mixture: Floats, tied: bool, least_sd: float) -> floa
     moments = np.zeros((3, groups))
     count = 0.0
     for i in range(len(cells)):
-        shares_at(cells[i, CENTRE], mixture, shares)
+        responsibilities(cells[i, CENTRE], mixture, shares)
         count += cells[i, COUNT]
         for k in range(groups):
             share = shares[k]
@@ -161,8 +165,8 @@ def density_kl(perceptions: Floats, objective: Floats) -> Floats:
             for node in range(-nodes, nodes + 1):
                 z = _KL_REACH * node / nodes
                 x = mixture[MEAN, k] + z * mixture[SD, k]
-                p, p_scale = shares_at(x, mixture, own)
-                q, q_scale = shares_at(x, objective, other)
+                p, p_scale = responsibilities(x, mixture, own)
+                q, q_scale = responsibilities(x, objective, other)
                 height = math.exp(-0.5 * z * z)
                 integral += height * (math.log(p / q) + q_scale - p_scale)
                 mass += height

@@ -1,4 +1,10 @@
-"""Who can hear whom, and the messages that pass at each step."""
+"""Who can hear whom, and the messages that pass at each step.
+
+A network is an adjacency list in compressed sparse row (CSR) form, with a row for each listener. It has no
+loops and no repeated links. It is complete, Watts-Strogatz (small world), Barabási-Albert (scale free) or the
+user's own. Messages spread by random gossip, and never depend on what anyone perceives, so many steps' messages
+can be drawn before any is heard.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +13,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from normdsl.jit import njit
 from normdsl.sharing.mixtures import Floats, Ints
@@ -113,6 +120,20 @@ def _weighted_link(rng: np.random.Generator, cumulative: Floats, start: int, sto
     return start + int(np.searchsorted(cumulative[start + 1 : stop], place, side="right"))
 
 
+@njit(cache=True, inline="always")
+def _choose_receivers(
+    rng: np.random.Generator, receivers: int, order: Ints, sending: NDArray[np.bool_]
+) -> None:
+    """Put a random choice of agents first in `order` (a partial Fisher-Yates shuffle), and mark the rest as sending."""
+    agents = len(order)
+    for agent in range(agents):
+        order[agent], sending[agent] = agent, True
+    for i in range(receivers):
+        j = i + _below(rng, agents - i)
+        order[i], order[j] = order[j], order[i]
+        sending[order[i]] = False
+
+
 @njit(cache=True)
 def exchange(
     rng: np.random.Generator,
@@ -141,12 +162,7 @@ def exchange(
     order = np.empty(agents, np.int64)
     sending = np.empty(agents, np.bool_)
     for _ in range(steps):
-        for agent in range(agents):
-            order[agent], sending[agent] = agent, True
-        for i in range(receivers):
-            j = i + _below(rng, agents - i)
-            order[i], order[j] = order[j], order[i]
-            sending[order[i]] = False
+        _choose_receivers(rng, receivers, order, sending)
         left = capacity
         for i in range(receivers):
             agent = order[i]

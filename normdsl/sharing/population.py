@@ -1,4 +1,9 @@
-"""The agents' tendencies (MedT), their first perceptions, and the best that they can hope to learn."""
+"""The agents' tendencies (MedT), their first perceptions, and the best that they can hope to learn.
+
+Agents hear each other, and not the objective norm. So even with endless messages a perception stays some way
+from the norm, and that KL divergence is called the floor. It is found without simulation: Gauss-Hermite
+quadrature stands in for each speaker's messages, and a mixture is fitted to the weighted nodes.
+"""
 
 import numpy as np
 from scipy.special import ndtri

@@ -1,4 +1,9 @@
-"""The scale that tied values lie on, as those of a questionnaire or of a rounded measurement do."""
+"""The scale that tied values lie on, as those of a questionnaire or of a rounded measurement do.
+
+Rounded values heap on a few points, and each heap would look like a group with no spread. This finds the grid
+that they heap on, so that the choice of the number of groups can put back the variance that rounding hid: step²
+/ 12 for each value, as in Sheppard's correction. The grid is found by rules of thumb, which `scale_of` states.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -25,8 +30,12 @@ class Scale:
         return float(self.counts.sum() * self.step**2 / 12)
 
     @property
-    def camps(self) -> int:
-        """Two or three points are a group each, unless three rise to the middle as steeply as 1, 2, 1."""
+    def evident_groups(self) -> int:
+        """How many groups the points alone suggest, where the elbow finds just one.
+
+        Two points are two groups. Three are three, unless their counts rise to the middle as steeply as 1, 2,
+        1.
+        """
         if len(self.counts) == 3:
             left, middle, right = self.counts
             return 1 if middle**2 >= 4 * left * right else 3

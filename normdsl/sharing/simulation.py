@@ -1,4 +1,10 @@
-"""One community shares its tendencies, and its perceptions are measured against the objective norm."""
+"""One community shares its tendencies, and its perceptions are measured against the objective norm.
+
+The loop alternates between measuring every agent's KL divergence from the norm, and some steps of passing
+messages. A run converges at the first measurement at which all agents are below the threshold, and is censored
+if there is none. All the work is done in units in which the norm has a mean of 0 and a least standard deviation
+of 1. The results are in the data's own units.
+"""
 
 from dataclasses import dataclass
 
@@ -85,6 +91,45 @@ def _rescaled(mixtures: Floats, origin: float, unit: float) -> Floats:
     return result
 
 
+def _priors(community: Community, origin: float, unit: float, individual_sd: float) -> Floats:
+    """Each agent's first perception, in the objective's units."""
+    if community.prior is None:
+        tendencies, groups = (community.tendencies - origin) / unit, community.objective.shape[1]
+        return population.own_priors(tendencies, groups, max(individual_sd, _LEAST_REACH))
+    priors = np.tile(_rescaled(community.prior, origin, unit), (len(community.tendencies), 1, 1))
+    priors[:, SD] = np.maximum(priors[:, SD], _LEAST_SD)
+    return priors
+
+
+def _share(
+    config: SharingConfig,
+    network: Network,
+    tendencies: Floats,
+    individual_sd: float,
+    learner: MixtureLearner,
+    steps: int,
+    rng: np.random.Generator,
+) -> None:
+    """Pass some steps' messages to the learner, in blocks that keep the inbox small."""
+    agents, messages = len(tendencies), config.messages
+    capacity = agents * messages if config.capacity == "unlimited" else config.capacity
+    block = max(1, _INBOX_SIZE // (agents * messages))
+    for done in range(0, steps, block):
+        inbox, counts = exchange(
+            rng,
+            tendencies,
+            individual_sd,
+            network.starts,
+            network.neighbours,
+            min(block, steps - done),
+            messages,
+            capacity,
+            config.hear_self,
+            network.weights,
+        )
+        learner.hear(inbox, counts)
+
+
 def _learner(
     config: SharingConfig, priors: Floats, tendencies: Floats, individual_sd: float
 ) -> MixtureLearner:
@@ -97,27 +142,21 @@ def _learner(
 
 
 def simulate(config: SharingConfig, community: Community, rng: np.random.Generator) -> SharingRun:
-    agents, groups, network = len(community.tendencies), community.objective.shape[1], community.network
+    """Run the community for `config.steps`, or with `stop_early` until it converges."""
+    agents, network = len(community.tendencies), community.network
     # Working in the objective's own units makes the results follow any shift or scaling of the data.
     origin, unit = float(mean_of(community.objective)), float(community.objective[SD].min())
     objective = _rescaled(community.objective, origin, unit)
     tendencies = (community.tendencies - origin) / unit
     individual_sd = 0.5 if config.individual_sd is None else config.individual_sd / unit
-    if community.prior is None:
-        priors = population.own_priors(tendencies, groups, max(individual_sd, _LEAST_REACH))
-    else:
-        priors = np.tile(_rescaled(community.prior, origin, unit), (agents, 1, 1))
-        priors[:, SD] = np.maximum(priors[:, SD], _LEAST_SD)
+    priors = _priors(community, origin, unit, individual_sd)
     if not max(np.abs(priors).max(), np.abs(tendencies).max(), individual_sd) < _WIDEST:
         raise Invalid(
             f"the norm's least sd, {unit:.3g}, is too small beside the other values to compute with"
         )
     learner = _learner(config, priors, tendencies, individual_sd)
-    capacity = agents * config.messages if config.capacity == "unlimited" else config.capacity
-    speakers = tendencies, individual_sd, network.starts, network.neighbours
 
     interval = config.interval(agents)
-    block = max(1, _INBOX_SIZE // (agents * config.messages))
     traced = interval * -(-config.steps // (interval * (MOST_TRACE_ROWS - 2)))
     converged_at = np.full(agents, -1, np.int64)
     convergence_step, trace, step = None, [], 0
@@ -133,14 +172,9 @@ def simulate(config: SharingConfig, community: Community, rng: np.random.Generat
             trace.append(_summary(step, kl, by_weights, below.mean(), mean))
         if finished:
             break
-        measured = min(step + interval, config.steps)
-        while step < measured:
-            steps = min(block, measured - step)
-            inbox, counts = exchange(
-                rng, *speakers, steps, config.messages, capacity, config.hear_self, network.weights
-            )
-            learner.hear(inbox, counts)
-            step += steps
+        steps = min(interval, config.steps - step)
+        _share(config, network, tendencies, individual_sd, learner, steps, rng)
+        step += steps
 
     tied, least_sd = config.variances == "tied", max(individual_sd, _LEAST_SD)
     floor = population.floor(objective, tendencies, individual_sd, network, config.hear_self, tied, least_sd)

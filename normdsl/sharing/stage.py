@@ -16,11 +16,11 @@ from normdsl.sharing.mixtures import MEAN, SD, WEIGHT, Floats
 from normdsl.sharing.readers.data import read_tendencies
 from normdsl.sharing.readers.edges import Edges, read_edges
 from normdsl.sharing.simulation import Community, SharingRun, as_array, as_mixture, simulate
-from normdsl.sharing.tendencies import are_equals, choose_groups, norm_of, overall
+from normdsl.sharing.tendencies import choose_groups, groups_lack_spread, norm_of, overall
 
 
 @dataclass(frozen=True)
-class _Lesson:
+class _LearningTask:
     """A norm to learn. `members` holds the `agent` and `tendency` that it came from, if it came from data."""
 
     objective: Floats
@@ -36,44 +36,31 @@ def run(config: SharingConfig, context: StageContext) -> StageResult:
     known = None
     prior = as_array(config.prior) if config.prior else None
     if config.objective is not None:
-        lessons = [_Lesson(as_array(config.objective), prior)]
+        tasks = [_LearningTask(as_array(config.objective), prior)]
     else:
         tables["tendencies"] = tendencies = read_tendencies(config, notes)
         curve = elbow_curve(overall(tendencies)["tendency"].to_numpy())
         tables["elbow"] = pl.DataFrame({"groups": range(1, len(curve) + 1), "wcss": curve})
-        lessons, known = _lessons(config, tendencies, prior), tendencies["agent"]
+        tasks, known = _tasks(config, tendencies, prior), tendencies["agent"]
     edges = read_edges(config, known, notes) if config.edges else None
 
     summaries, traces, spreads, isolated = [], [], [], 0
-    for lesson in lessons:
-        names, community = _community(config, lesson, edges, rng)
-        outcome = simulate(_with_spread(config, lesson), community, rng)
+    for task in tasks:
+        names, community = _community(config, task, edges, rng)
+        outcome = simulate(_with_spread(config, task), community, rng)
         isolated = max(isolated, community.network.isolated)
-        summaries.append(_summary(config, lesson, community, outcome))
+        summaries.append(_summary(config, task, community, outcome))
         spreads.append(outcome.individual_sd)
         trace = pl.DataFrame(outcome.trace)
-        traces.append(
-            trace.select(pl.lit(lesson.period).alias("period"), pl.all()) if lesson.period else trace
-        )
+        traces.append(trace.select(pl.lit(task.period).alias("period"), pl.all()) if task.period else trace)
     periods = pl.DataFrame(summaries)
     tables |= {"trace": pl.concat(traces), **_agent_tables(names, community, outcome)}
     if config.across_periods:
         tables["periods"] = periods
     if not config.identify:
-        tables |= _renamed(tables, config)
+        tables |= _pseudonymised(tables, config)
 
-    metrics = {
-        "converged_share": float(periods["converged_share"].to_numpy().mean()),
-        "converged": float(periods["converged"].all()),
-        "convergence_step": float(periods["convergence_step"].to_numpy().max()),
-        "kl": float(outcome.kl.mean()),
-        "max_kl": float(outcome.kl.max()),
-        "weight_kl": float(outcome.weight_kl.mean()),
-        "floor": float(periods["floor"].to_numpy().max()),
-        "perceived_mean": outcome.perceived_mean,
-        "agents": len(names),
-        "groups": community.objective.shape[1],
-    }
+    metrics = _metrics(periods, community, outcome)
     median_agent = np.argsort(outcome.kl, kind="stable")[len(names) // 2]
     values = {
         "objective": as_mixture(community.objective),
@@ -87,14 +74,30 @@ def run(config: SharingConfig, context: StageContext) -> StageResult:
     return StageResult(metrics, tables, values, notes, settings=settings)
 
 
-def _renamed(tables: Mapping[str, pl.DataFrame], config: SharingConfig) -> dict[str, pl.DataFrame]:
+def _metrics(periods: pl.DataFrame, community: Community, outcome: SharingRun) -> dict[str, float]:
+    """`periods` has a row for each task. The community and the outcome are those of the last."""
+    return {
+        "converged_share": float(periods["converged_share"].to_numpy().mean()),
+        "converged": float(periods["converged"].all()),
+        "convergence_step": float(periods["convergence_step"].to_numpy().max()),
+        "kl": float(outcome.kl.mean()),
+        "max_kl": float(outcome.kl.max()),
+        "weight_kl": float(outcome.weight_kl.mean()),
+        "floor": float(periods["floor"].to_numpy().max()),
+        "perceived_mean": outcome.perceived_mean,
+        "agents": len(community.tendencies),
+        "groups": community.objective.shape[1],
+    }
+
+
+def _pseudonymised(tables: Mapping[str, pl.DataFrame], config: SharingConfig) -> dict[str, pl.DataFrame]:
     """The tables that name the agents of a user's files, with "agent 1" and so on in their place.
 
     Agents are numbered, and rows ordered, by tendency, since the order of the ids would give them away.
     """
     if config.data is not None:
         everyone = overall(tables["tendencies"])
-        named = ["tendencies"] + ["agents", "mixtures"] * (config.agents is None)
+        named = ["tendencies", "agents", "mixtures"] if config.agents is None else ["tendencies"]
     elif config.edges is not None:
         everyone, named = tables["agents"], ["agents", "mixtures"]
     else:
@@ -103,13 +106,13 @@ def _renamed(tables: Mapping[str, pl.DataFrame], config: SharingConfig) -> dict[
     number = pl.col("agent").replace_strict(ranked, pl.int_range(1, len(ranked) + 1, eager=True))
     renamed = {}
     for name in named:
-        period = [pl.col("period").rle_id()] * (name == "tendencies")
+        period = [pl.col("period").rle_id()] if name == "tendencies" else []
         ordered = tables[name].with_columns(number).sort(*period, "agent", maintain_order=True)
         renamed[name] = ordered.with_columns(agent=pl.format("agent {}", "agent"))
     return renamed
 
 
-def _lessons(config: SharingConfig, tendencies: pl.DataFrame, stated: Floats | None) -> list[_Lesson]:
+def _tasks(config: SharingConfig, tendencies: pl.DataFrame, stated: Floats | None) -> list[_LearningTask]:
     members = {str(name): part for (name,), part in tendencies.group_by("period", maintain_order=True)}
     pairs: list[tuple[str | None, str | None]] = [(config.prior_period, config.objective_period)]
     if config.across_periods:
@@ -137,25 +140,25 @@ def _lessons(config: SharingConfig, tendencies: pl.DataFrame, stated: Floats | N
         return norm_of(config, samples[period], groups, "the data" if period is None else f"period {period}")
 
     return [
-        _Lesson(norm(after), stated if before is None else norm(before), used[after], after)
+        _LearningTask(norm(after), stated if before is None else norm(before), used[after], after)
         for before, after in pairs
     ]
 
 
-def _with_spread(config: SharingConfig, lesson: _Lesson) -> SharingConfig:
+def _with_spread(config: SharingConfig, task: _LearningTask) -> SharingConfig:
     """Where the data's groups have no spread of their own, their messages have all of the norm's."""
-    if config.individual_sd is not None or config.agents is not None or lesson.members is None:
+    if config.individual_sd is not None or config.agents is not None or task.members is None:
         return config
-    if not are_equals(lesson.members["tendency"].to_numpy(), lesson.objective.shape[1]):
+    if not groups_lack_spread(task.members["tendency"].to_numpy(), task.objective.shape[1]):
         return config
-    return config.model_copy(update={"individual_sd": float(lesson.objective[SD].min())})
+    return config.model_copy(update={"individual_sd": float(task.objective[SD].min())})
 
 
 def _community(
-    config: SharingConfig, lesson: _Lesson, edges: Edges | None, rng: np.random.Generator
+    config: SharingConfig, task: _LearningTask, edges: Edges | None, rng: np.random.Generator
 ) -> tuple[pl.Series, Community]:
     """The agents' names, and their community."""
-    observed = lesson.members if config.agents is None else None
+    observed = task.members if config.agents is None else None
     if observed is not None:
         names = observed["agent"]
     elif edges is not None:
@@ -165,29 +168,29 @@ def _community(
             raise Invalid(f"`edges` names {len(names):,} agents, not {config.agents:,}", "agents", advice)
     else:
         names = pl.int_range(1, (config.agents or 0) + 1, eager=True).cast(pl.String)
-    config.check_size(len(names), lesson.objective.shape[1])
+    config.check_size(len(names), task.objective.shape[1])
 
     if observed is not None:
         tendencies = observed["tendency"].to_numpy()
     else:
-        tendencies = population.place(lesson.objective, len(names), config.placement == "random", rng)
+        tendencies = population.place(task.objective, len(names), config.placement == "random", rng)
         if edges is not None:
             tendencies = rng.permutation(tendencies)
     if edges is not None:
         links = edges.network(names)
     else:
         links = network.generate(config.network, len(names), config.degree, config.rewiring, rng)
-    return names, Community(lesson.objective, tendencies, links, lesson.prior)
+    return names, Community(task.objective, tendencies, links, task.prior)
 
 
 def _summary(
-    config: SharingConfig, lesson: _Lesson, community: Community, outcome: SharingRun
+    config: SharingConfig, task: _LearningTask, community: Community, outcome: SharingRun
 ) -> dict[str, object]:
     censored = outcome.convergence_step is None
     return {
-        "period": lesson.period,
+        "period": task.period,
         "agents": len(community.tendencies),
-        "observed_mean": float(lesson.objective[WEIGHT] @ lesson.objective[MEAN]),
+        "observed_mean": float(task.objective[WEIGHT] @ task.objective[MEAN]),
         "perceived_mean": outcome.perceived_mean,
         "converged_share": outcome.converged_share,
         "converged": not censored,

@@ -1,4 +1,9 @@
-"""Tendencies from rows of data, and the norm that they make."""
+"""Tendencies from rows of data, and the norm that they make.
+
+A tendency is the Shannon diversity of an agent's actions, or a ratio of two sums. The norm is a Gaussian
+mixture of the tendencies: the elbow method chooses the number of groups, exact k-means finds them, and EM
+refines them. Tied values need care at each of those steps, since a group of equal values has no spread to fit.
+"""
 
 import numpy as np
 import polars as pl
@@ -12,8 +17,8 @@ from normdsl.sharing.mixtures import MEAN, SD, Floats, by_mean
 from normdsl.sharing.rounding import scale_of, tally
 
 _KEYS = ("period", "agent")
-# Groups of equals are given an sd of this share of the least gap between them, so that none overlap.
-_SD_OF_EQUALS = 0.1
+# Groups without spread are given an sd of this share of the least gap between them, so that none overlap.
+_NOMINAL_SD = 0.1
 # With a smaller share of strays than this, a listener hears too few to learn the spread that they make.
 _RARE_STRAYS = 0.1
 _SEVERAL = 3
@@ -53,18 +58,18 @@ def choose_groups(config: SharingConfig, values: Floats, samples: list[Floats]) 
     # Without the scatter that rounding hides, a group for every point of the scale would fit perfectly.
     groups = elbow(elbow_curve(values, most) + scale.hidden_scatter, len(values))
     if groups == 1:
-        return min(scale.camps, most)
-    return min(3, most) if _are_three_camps(values) else groups
+        return min(scale.evident_groups, most)
+    return min(3, most) if _are_three_distinct_groups(values) else groups
 
 
-def _are_three_camps(values: Floats) -> bool:
+def _are_three_distinct_groups(values: Floats) -> bool:
     """Whether there are three values, each of several agents, and no two are nearly tied."""
     distinct, counts = tally(values)
     gaps = np.diff(distinct)
-    return bool(len(distinct) == 3 and counts.min() >= _SEVERAL and gaps.min() > _SD_OF_EQUALS * gaps.max())
+    return bool(len(distinct) == 3 and counts.min() >= _SEVERAL and gaps.min() > _NOMINAL_SD * gaps.max())
 
 
-def are_equals(values: Floats, groups: int) -> bool:
+def groups_lack_spread(values: Floats, groups: int) -> bool:
     """Whether the members of each group have one tendency, but for rare strays that stay near it."""
     counts = np.sort(tally(values)[1])
     if len(counts) == groups:
@@ -72,11 +77,11 @@ def are_equals(values: Floats, groups: int) -> bool:
     if groups == 1 or counts[:-groups].sum() > _RARE_STRAYS * len(values):
         return False
     mixture = k_means_mixture(values, groups)
-    return bool(mixture[SD, 0] < _sd_of_equals(mixture))
+    return bool(mixture[SD, 0] < _nominal_sd(mixture))
 
 
-def _sd_of_equals(mixture: Floats) -> float:
-    return float(_SD_OF_EQUALS * np.diff(mixture[MEAN]).min())
+def _nominal_sd(mixture: Floats) -> float:
+    return float(_NOMINAL_SD * np.diff(mixture[MEAN]).min())
 
 
 def norm_of(config: SharingConfig, values: Floats, groups: int, where: str) -> Floats:
@@ -93,10 +98,10 @@ def norm_of(config: SharingConfig, values: Floats, groups: int, where: str) -> F
     mixture = k_means_mixture(values, groups)
     if config.group_sd is not None:
         mixture[SD] = config.group_sd
-    elif are_equals(values, groups):
+    elif groups_lack_spread(values, groups):
         # The spread that is heard from such agents is that of their messages, and the little that strays add.
         heard = config.individual_sd if config.agents is None else None
-        mixture[SD] = np.hypot(mixture[SD], heard or _sd_of_equals(mixture))
+        mixture[SD] = np.hypot(mixture[SD], heard or _nominal_sd(mixture))
     elif config.fit == "em":
         # K-means cuts overlapping groups apart, which leaves dips in the density that no listener will find.
         mixture = by_mean(likeliest(values, np.ones(len(values)), mixture, True, mixture[SD, 0] / 1000))

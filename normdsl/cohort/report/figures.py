@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from scipy.special import ndtr
 
+from normdsl.cohort.data import Floats
 from normdsl.report import style
 
 _MOST_NAMES = 60  # along one side of a figure; the tables hold the rest
@@ -42,15 +44,15 @@ def timeline(admissions: pl.DataFrame, periods: pl.DataFrame, events: Mapping[st
     return figure
 
 
-def _grid(table: pl.DataFrame, rows: str, columns: str, values: str) -> tuple[list[str], list[str], Any]:
+def _grid(table: pl.DataFrame, rows: str, columns: str, values: str) -> tuple[list[str], list[str], Floats]:
     wide = table.pivot(columns, index=rows, values=values).head(_MOST_NAMES)
     shown = wide.columns[1 : _MOST_NAMES + 1]
     return wide[rows].to_list(), shown, wide.drop(rows)[:, :_MOST_NAMES].to_numpy()
 
 
 def _heat_map(
-    rows: list[str], columns: list[str], values: Any, top: float, **options: Any
-) -> tuple[Figure, Any]:
+    rows: list[str], columns: list[str], values: Floats, top: float, **options: Any
+) -> tuple[Figure, Axes]:
     figure, axes = style.subplots(height=top + 0.21 * len(rows))
     axes.imshow(values, aspect="auto", **options)
     axes.set_yticks(range(len(rows)), rows, size=9)
@@ -79,13 +81,13 @@ def propensity(ranked: pl.DataFrame, control: str) -> Figure:
     return figure
 
 
-def _panels(count: int, height: float, **options: Any) -> tuple[Figure, Any]:
+def _panels(count: int, height: float, **options: Any) -> tuple[Figure, list[Axes]]:
     columns = min(count, 4 if count == 4 else _PANELS)
     rows = -(-count // columns)
     figure, axes = style.subplots(rows, columns, height=0.4 + height * rows, squeeze=False, **options)
     for spare in axes.flat[count:]:
         spare.remove()
-    return figure, axes.flat[:count]
+    return figure, list(axes.flat[:count])
 
 
 def projections(along: pl.DataFrame, control: str) -> Figure:
@@ -100,11 +102,12 @@ def projections(along: pl.DataFrame, control: str) -> Figure:
         total = np.zeros(len(edges) - 1)
         for number, weight, mean, sd in part.select("component", "weight", "mean", "sd").rows():
             density = weight * np.diff(ndtr((edges - mean) / max(sd, 1e-9))) / np.diff(edges)
-            look = {"color": style.colour(number - 1), "linewidth": 0}
-            axes.fill_between((edges[1:] + edges[:-1]) / 2, total, total + density, alpha=0.85, **look)
+            centres, colour = (edges[1:] + edges[:-1]) / 2, style.colour(number - 1)
+            axes.fill_between(centres, total, total + density, alpha=0.85, color=colour, linewidth=0)
             total += density
         shares = ", ".join(f"{100 * weight:.0f}" for weight in part["weight"][:6])
-        axes.set_title(f"P{part['period'][0]}: {shares}{', …' * (len(part) > 6)}%", size=9)
+        more = ", …" if len(part) > 6 else ""
+        axes.set_title(f"P{part['period'][0]}: {shares}{more}%", size=9)
         axes.set(ylim=(0, None), xlim=(edges[0], edges[-1]))
     figure.supxlabel(f"propensity for {control}", size=10)
     figure.supylabel("density", size=10)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.colors import PowerNorm, to_rgba_array
@@ -28,7 +27,8 @@ def _frames(run: FieldRun) -> tuple[Array, Array]:
 
 
 def _x_axis(run: FieldRun) -> Axis:
-    return Axis(*run.config.domain[0], run.values["shape"][0], run.config.boundary[0])
+    low, high = run.config.domain[0]
+    return Axis(low, high, run.values["shape"][0], run.config.boundary[0])
 
 
 def _scale(values: Array) -> PowerNorm:
@@ -37,7 +37,7 @@ def _scale(values: Array) -> PowerNorm:
     return PowerNorm(0.4 if high > 10 * values.mean() else 1, low, max(high, low * (1 + 1e-9)))
 
 
-def _mark_phases(run: FieldRun, draw_line: Any, colour: str = GREY) -> None:
+def _mark_phases(run: FieldRun, draw_line: Callable[..., object], colour: str = GREY) -> None:
     for phase in run.config.phases:
         draw_line(phase.at, color=colour, linestyle=":", linewidth=1.2)
 

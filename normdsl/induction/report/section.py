@@ -62,7 +62,7 @@ def _median_step(cell: Cell[InductionConfig], metric: str) -> str:
 def _headline(cell: Cell[InductionConfig]) -> dict[str, str | float | None]:
     exact = sum(value == 1 for value in cell.metric("exact"))
     several = len(cell.runs) > 1
-    median = " (median)" * several
+    median = " (median)" if several else ""
     return {
         "found the exact set": f"{exact} of {len(cell.runs)} runs" if several else "yes" if exact else "no",
         f"settled{median}": _median_step(cell, "settled"),
@@ -73,8 +73,11 @@ def _headline(cell: Cell[InductionConfig]) -> dict[str, str | float | None]:
 def _setting(cell: Cell[InductionConfig]) -> str:
     config = cell.config
     experts = sum(config.experts.values())
-    watched = "everyone's moves" if config.learner == "published" else "the experts' moves" * bool(experts)
-    sources = [text for text in ("their own rewards" * config.practises, watched * config.watches) if text]
+    sources = ["their own rewards"] if config.practises else []
+    if config.watches and config.learner == "published":
+        sources.append("everyone's moves")
+    elif config.watches and experts:
+        sources.append("the experts' moves")
     return (
         f"A simulation of {config.steps:,} steps at temperature {config.temperature:g}. "
         f"Learners: {sum(config.agents.values())}; experts: {experts or 'none'}; "

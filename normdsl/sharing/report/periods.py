@@ -83,7 +83,9 @@ def _trends(cell: SharingCell, tendencies: pl.DataFrame) -> Figure:
             look = {"color": COLOURS[tint], "ls": "--" if dashes else "-", "label": f" {agent}"}
             axes.plot(own["x"], own["tendency"], lw=1.1, marker=".", **look)
         else:
-            axes.plot(own["x"], own["tendency"], color=BLUE, alpha=0.2, lw=0.7, marker="." * (len(own) == 1))
+            axes.plot(
+                own["x"], own["tendency"], color=BLUE, alpha=0.2, lw=0.7, marker="." if len(own) == 1 else ""
+            )
     axes.plot(means["tendency"], color=INK, lw=2.4, label=" mean")
     axes.set(ylabel="tendency", title="Each agent's tendency")
     _period_axis(axes, means["period"])

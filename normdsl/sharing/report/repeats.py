@@ -141,8 +141,8 @@ def _boxes(cells: Sequence[SharingCell]) -> Figure:
             axes.annotate(f"{count} censored", (cell.config.steps, row), color=ORANGE, **place)
     axes.invert_yaxis()
     axes.set(xlabel="step", title="When every agent had converged", xlim=(0, None))
-    some = any(map(censored, cells))
-    return Figure("steps", figure, "Censored runs are drawn at the last step; they lie beyond it." * some)
+    caption = "Censored runs are drawn at the last step; they lie beyond it."
+    return Figure("steps", figure, caption if any(map(censored, cells)) else "")
 
 
 def _histograms(fitted: Sequence[tuple[SharingCell, Sequence[DistributionFit]]]) -> Figure:
