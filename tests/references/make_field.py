@@ -165,7 +165,7 @@ def linear_growth(file):
     for row in file["rows"]:
         sigma, mu, omega = row["sigma"], row["mu"], row["mode"] * np.pi / 20
         q = kernel_transform(omega, sigma, mu)
-        rate = omega**2 * (c * np.sign(mu) * level * q - d)
+        rate = omega**2 * (c * (-1 if mu < 0 else 1) * level * q - d)
         rows.append(
             {"sigma": sigma, "mu": mu, "mode": row["mode"], "omega": omega, "Q": q, "growth_rate": rate}
         )
