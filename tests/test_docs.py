@@ -13,7 +13,7 @@ import pytest
 import typer
 
 import normdsl
-from normdsl.cli.main import app
+from normdsl.cli.main import COMMANDS, application
 from normdsl.runner.compiler import scenario_problems
 from normdsl.stages import KINDS
 from support.command import normdsl_command
@@ -86,7 +86,7 @@ def test_every_command_flag_and_call_is_in_the_manual():
     commands, calls = ((ROOT / "docs" / page).read_text("utf-8") for page in ("commands.md", "python.md"))
     shared = commands.partition("share [these flags]")[2]
     missing = [name for name in normdsl.__all__ if not re.search(rf"`(normdsl\.)?{name}\b", calls)]
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(application(COMMANDS)).commands.items():
         [row] = [line for line in commands.splitlines() if re.match(rf"\| \[`{name}\b", line)]
         flags = [
             option.opts[0] for option in command.params if option.opts[0][0] == "-" and not option.hidden

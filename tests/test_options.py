@@ -11,7 +11,7 @@ import typer
 import normdsl
 from normdsl.audit.config import CheckConfig
 from normdsl.audit.options import CheckKeywords
-from normdsl.cli.main import app
+from normdsl.cli.main import COMMANDS, application
 from normdsl.diagnostics import Advice, Diagnostic, Mention
 from normdsl.learning.config import LearnConfig
 from normdsl.learning.options import LearnKeywords
@@ -39,7 +39,9 @@ def table_rows(page, heading):
     ],
 )
 def test_an_option_is_a_flag_a_keyword_and_a_key(keywords, call, command, config):
-    flags = {flag.opts[0]: flag for flag in typer.main.get_command(app).commands[command].params}
+    flags = {
+        flag.opts[0]: flag for flag in typer.main.get_command(application(COMMANDS)).commands[command].params
+    }
     for name, option in declared(keywords).items():
         assert flags[option.flag].help.startswith(option.meaning)
         assert inspect.signature(call).parameters[name].default == option.default

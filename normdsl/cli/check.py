@@ -8,12 +8,10 @@ import typer
 
 from normdsl.audit.options import CheckKeywords
 from normdsl.cli import options
-from normdsl.cli.flags import with_flags
 from normdsl.diagnostics import error
 from normdsl.logs.options import LogKeywords
 
 
-@with_flags
 def check(
     source: options.NormsArgument,
     log: options.LogArgument,

@@ -7,13 +7,11 @@ import typer
 
 from normdsl.audit.options import HorizonKeywords
 from normdsl.cli import options
-from normdsl.cli.flags import with_flags
 from normdsl.logs.options import LogKeywords
 
 _ABOUT_COUNTS = ("never-applied", "missing-values", "before-extract", "tied-rows", "unclosed-duty")
 
 
-@with_flags
 def explain(
     source: options.NormsArgument,
     log: options.LogArgument,

@@ -1,11 +1,9 @@
 """`normdsl init`."""
 
 from normdsl.cli import options
-from normdsl.cli.flags import with_flags
 from normdsl.logs.options import LogKeywords
 
 
-@with_flags
 def init(log: options.LogArgument, *, log_options: LogKeywords) -> None:
     """Print a starter .norm file with a log's columns and vocabulary."""
     from normdsl.logs.log import Log

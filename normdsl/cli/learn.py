@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from normdsl.cli import options
-from normdsl.cli.flags import with_flags
 from normdsl.diagnostics import error
 from normdsl.learning.options import LearnKeywords
 from normdsl.logs.options import LogKeywords
@@ -18,7 +17,6 @@ def _search(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="The search")
 
 
-@with_flags
 def learn(
     log: options.LogArgument,
     out: Annotated[

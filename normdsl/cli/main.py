@@ -4,12 +4,14 @@ import atexit
 import gc
 import sys
 import traceback
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from normdsl.cli import check, convert, examples, explain, fmt, init, learn, lint, lsp, run
+from normdsl.cli.flags import with_flags
 from normdsl.cli.streams import standard_streams
 from normdsl.diagnostics import InputError
 from normdsl.files import disk_is_full, writing
@@ -24,23 +26,33 @@ class _Commands(TyperGroup):
             raise RuntimeError("a library's file or pipe ended early") from fault
 
 
-app = typer.Typer(
-    cls=_Commands,
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(run.run)
-app.command()(check.check)
-app.command()(explain.explain)
-app.command()(lint.lint)
-app.command()(examples.test)
-app.command()(learn.learn)
-app.command()(init.init)
-app.command()(convert.convert)
-app.command()(fmt.fmt)
-app.command()(lsp.lsp)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run.run,
+    "check": check.check,
+    "explain": explain.explain,
+    "lint": lint.lint,
+    "test": examples.test,
+    "learn": learn.learn,
+    "init": init.init,
+    "convert": convert.convert,
+    "fmt": fmt.fmt,
+    "lsp": lsp.lsp,
+}
+
+
+def application(words: Collection[str]) -> typer.Typer:
+    """The parser of a command line. Building flags takes time, so a command that it does not name is only listed."""
+    app = typer.Typer(
+        cls=_Commands,
+        callback=_overview,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, command in COMMANDS.items():
+        app.command(name, help=command.__doc__)(with_flags(command) if name in words else lambda: None)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -51,7 +63,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _overview(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -87,7 +98,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _call(arguments: list[str] | None) -> None:
     try:
-        app(arguments, prog_name="normdsl")
+        application(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="normdsl")
     except Exception as fault:
         if not disk_is_full(fault):
             raise
