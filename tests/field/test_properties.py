@@ -46,15 +46,22 @@ def solve(keys, x="x"):
 
 @settings(max_examples=40)
 @given(problems())
-def test_mass_positivity_energy_and_symmetry(keys):
+def test_mass_positivity_and_energy(keys):
     solution = solve(keys)
     assert solution.mass_error < 1e-10
     assert solution.clipped <= 1e-5
     assert solution.final.min() >= 0
     energy = np.array([reading.energy for reading in solution.readings])
     assert np.diff(energy).max() <= 1e-7 * np.abs(energy).max()
-    mirrored = solve(keys, "(-x)").final[::-1]
-    assert np.abs(mirrored - solution.final).sum() < 1e-6 * solution.final.sum()
+
+
+@settings(max_examples=40)
+@given(problems())
+def test_a_mirrored_problem_has_the_mirrored_answer(keys):
+    # Rounding can give the two runs different time steps, and then they differ by about the tolerance.
+    keys |= {"tolerance": 1e-8}
+    final, mirrored = solve(keys).final, solve(keys, "(-x)").final[::-1]
+    assert np.abs(mirrored - final).sum() < 1e-6 * final.sum()
 
 
 @pytest.mark.parametrize("central", [False, True])
