@@ -2,12 +2,33 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
+FRESH_TIMES = 10
+# For `pytest --hypothesis-profile=fresh`, outside CI: other examples on each run, and more of them.
+settings.register_profile(
+    "fresh",
+    settings.get_profile("seeded"),
+    derandomize=False,
+    max_examples=FRESH_TIMES * settings.get_profile("seeded").max_examples,
+    print_blob=True,
+)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test's own `max_examples` would override a profile's, so the fresh profile multiplies each test's."""
+    if config.getoption("--hypothesis-profile") != "fresh":
+        return
+    for test in {item.function for item in items if is_hypothesis_test(item.function)}:
+        own = test._hypothesis_internal_use_settings
+        if own is not settings.default:
+            test._hypothesis_internal_use_settings = settings(
+                own, max_examples=FRESH_TIMES * own.max_examples
+            )
 
 
 @pytest.fixture(scope="session")

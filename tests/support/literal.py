@@ -1,6 +1,7 @@
 """The language's definition, written out as slowly and literally as can be.
 
-It reads the trees of `support.strategies`, and shares no code with the compiler or the evaluators.
+It reads the trees of `support.case`, and shares no code with the compiler or the evaluators. The one exception is an
+operator or a function that is not defined here: for that it takes the single-value function in the product's table.
 True, False and None are the three truth values, and None is also a term that has no value.
 """
 
@@ -13,7 +14,8 @@ from fnmatch import fnmatchcase
 from functools import cache
 from zoneinfo import ZoneInfo
 
-from support.strategies import AGGREGATES, BACKWARD, FORWARD, HOLIDAY, ROLES, ZONE, Row
+from normdsl.language.operators import FUNCTIONS, OPERATORS
+from support.case import AGGREGATES, BACKWARD, FORWARD, HOLIDAY, ROLES, ZONE, Row
 
 _ARITHMETIC = {
     "+": operator.add,
@@ -21,13 +23,22 @@ _ARITHMETIC = {
     "*": operator.mul,
     "/": operator.truediv,
     "mod": operator.mod,
+    "^": lambda base, exponent: float(base) ** exponent,
+    "abs": abs,
+    "exp": math.exp,
+    "log": math.log,
+    "sqrt": math.sqrt,
+    "sin": math.sin,
+    "cos": math.cos,
+    "tanh": math.tanh,
 }
 _ORDERS = {"<": [-1], "<=": [-1, 0], "=": [0], "!=": [-1, 1], ">": [1], ">=": [0, 1]}
 _FUNCTIONS = {
     "not": operator.not_,
-    "abs": abs,
     "hour": lambda time: time.hour,
     "weekday": lambda time: time.isoweekday(),
+    "day": lambda time: _day(time.date(), "days"),
+    "workday": lambda time: _day(time.date(), "workdays"),
     "prime": lambda n: n > 1 and all(n % k for k in range(2, n)),
 }
 
@@ -109,12 +120,36 @@ def verdicts(case, closed=False):
     return found
 
 
+def values(term, case):
+    """A term's value at each step."""
+    log = Literal(case)
+    return [
+        log.value(term, {"a": (history, i), "here": "a"})
+        for history in log.histories.values()
+        for i in range(len(history))
+    ]
+
+
 @cache
 def _day(day, unit):
     if unit == "days":
         return day.toordinal()
     dates = (date(2024, 1, 1) + timedelta(days=k) for k in range((day - date(2024, 1, 1)).days + 1))
     return sum(other.weekday() < 5 and other != HOLIDAY for other in dates)
+
+
+def _calculated(name, operands):
+    """None unless every operand is known and the result is a finite real number, a time or a duration."""
+    if None in operands:
+        return None
+    function = _ARITHMETIC.get(name) or (OPERATORS | FUNCTIONS)[name].scalar
+    try:
+        result = function(*operands)
+    except (ArithmeticError, ValueError):
+        return None
+    if isinstance(result, complex) or (isinstance(result, float) and not math.isfinite(result)):
+        return None
+    return result
 
 
 def _position(time, unit):
@@ -164,6 +199,7 @@ class Literal:
     def __init__(self, case, closed=False):
         self.case, self.closed = case, closed
         rows = [row for row in case.rows if case.as_of is None or row.time <= case.as_of]
+        rows = [replace(row, agent=case.owner(row)) for row in rows]
         self.end = rows[-1].time if case.as_of is None else case.as_of
         self.histories = {row.agent: [r for r in rows if r.agent == row.agent] for row in rows}
         self.whole_log = [Row("", time) for time in dict.fromkeys(row.time for row in rows)]
@@ -218,6 +254,8 @@ class Literal:
             case ("like", term, pattern):
                 subject = self.value(term, at)
                 return None if subject is None else fnmatchcase(subject.lower(), pattern)
+            case ("call", name, *arguments):
+                return _calculated(name, [self.value(argument, at) for argument in arguments])
             case ("let", name, term, body):
                 return self.value(body, _holding(at, name, lambda place: self.value(term, place)))
             case ("forall" | "exists" | "count of", name, domain, body):
@@ -239,9 +277,7 @@ class Literal:
                 return left == right
             case _, value:
                 return _FUNCTIONS[kind](value)
-            case "/" | "mod", _, 0:
-                return None
-        return _order(*values) in _ORDERS[kind] if kind in _ORDERS else _ARITHMETIC[kind](*values)
+        return _order(*values) in _ORDERS[kind] if kind in _ORDERS else _calculated(kind, values)
 
     @staticmethod
     def _row(at, agent):

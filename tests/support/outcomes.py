@@ -30,7 +30,7 @@ def monitored(case, before_step=lambda monitor, row: None, **options):
     settled = []
     for row in logged(case):
         before_step(monitor, row)
-        settled += monitor.step(row.agent, row.time, row.actions, row.role, states=row.states)
+        settled += monitor.step(**row.as_step())
     if case.as_of is not None:
         settled += monitor.advance(case.as_of)
     return counted(settled + monitor.close())

@@ -1,322 +1,22 @@
-"""Random well-typed norms and random logs.
+"""Hypothesis strategies for cases: a random well-typed norm with a random log.
 
-A formula or term is a tuple: an operator as the language spells it, and then its parts. `text` prints it.
-A window is None or `(low, high, unit)`, where the unit is "" (whole numbers), "h", "days" or "workdays".
-Hypothesis supplies the random numbers, so it shrinks what they build.
+Hypothesis supplies the random numbers, so it shrinks what they build, unless they come from a seed.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
+from functools import partial
+from itertools import groupby
 
-import polars as pl
 from hypothesis import strategies as st
 
-import normdsl
+from normdsl.language.operators import COMPARISONS
+from support import literal
+from support.case import BACKWARD, FORWARD, Case, Row, Rule
+from support.formulas import ALL_FEATURES, Writer, calculation
 
-HOLIDAY = datetime(2024, 4, 1).date()
-VOCABULARY = f"""
-sort Act = {{A, B, C}}
-action Does(Act)
-role Doctor = {{Chief, Assistant}}
-role Nurse
-state x: number
-state y: number carried
-state ok: bool
-state unit: text
-holidays = {{"{HOLIDAY}"}}
-"""
-# The zone of the random timestamps, in which a dated case's bare dates are read.
-ZONE = "Europe/Amsterdam"
-_DATED = f'state due: time  state by: time carried  log {{ timezone = "{ZONE}" }}\n'
-ROLES = {"Doctor": {"Chief", "Assistant"}, "Chief": {"Chief"}, "Nurse": {"Nurse"}}
-BACKWARD = ("previous", "once", "historically", "earlier", "since")
-FORWARD = ("next", "eventually", "always", "later", "until")
-AGGREGATES = ("sum", "min", "max", "mean", "latest")
-ALL_FEATURES = frozenset({"future", "states", "aggregates", "let", "agents", "clauses", "every", "days"})
 _ORIGIN = datetime(2024, 3, 28, 20, tzinfo=UTC)
-
-
-def text(tree):
-    operator, *parts = tree
-    match tree:
-        case ("const", value):
-            return f'"{value}"' if isinstance(value, str) else f"({value})"
-        case ("hours", count):
-            return f"{count}h"
-        case ("now",):
-            return "t"
-        case ("date", day):
-            return f'"{day}"'
-        case ("var", name) | ("named", name, _):
-            return name
-        case ("true" | "false" | "first" | "last" | "t",):
-            return operator
-        case ("Does" | "Role", agent, name):
-            return f"{operator}({agent}, {name})"
-        case ("state", agent, name):
-            return f"{agent}.{name}"
-        case ("same", left, right):
-            return f"({left} = {right})"
-        case ("like", term, pattern):
-            return f'({text(term)} like "{pattern}")'
-        case ("let", name, value, body):
-            return f"(let {name} = ({text(value)}) ({text(body)}))"
-        case ("forall" | "exists" | "count of", name, domain, body):
-            return f"({operator.split()[0]} {name}: {domain} ({text(body)}))"
-        case ("since" | "until", window, left, right):
-            return f"({text(left)} {operator}{_window(window)} {text(right)})"
-        case (_, window, term, where) if operator in AGGREGATES:
-            return f"{operator}{_window(window)} ({text(term)}{f' where {text(where)}' if where else ''})"
-        case (_, window, formula) if operator in (*BACKWARD, *FORWARD, "count"):
-            return f"({operator}{_window(window)} ({text(formula)}))"
-        case (_, operand):
-            return f"({operator}({text(operand)}))"
-    return f"({text(parts[0])} {operator} {text(parts[1])})"
-
-
-def _window(window):
-    if window is None:
-        return ""
-    low, high, unit = window
-    if unit == "h":
-        return f"[{low}h, {'*' if high is None else f'{high}h'}]"
-    return f"[{low}, {'*' if high is None else high} {unit}]"
-
-
-@dataclass(frozen=True)
-class Rule:
-    """`every` is None or `(length, start, stop)`, with the length in whole numbers or in hours."""
-
-    condition: tuple
-    requirement: tuple
-    unless: tuple | None = None
-    otherwise: tuple | None = None
-    every: tuple | None = None
-    unit: str = ""
-
-    def source(self, name="N"):
-        lines = [f"forall a, t ({text(self.condition)} -> {text(self.requirement)})"]
-        lines += [f"{key} {text(part)}" for key in ("unless", "otherwise") if (part := getattr(self, key))]
-        if self.every:
-            length, start, stop = self.every
-            lines.append(f"every {length}{self.unit} from ({text(start)}) until ({text(stop)})")
-        return f"norm {name} {{\n  " + "\n  ".join(lines) + "\n}\n"
-
-    def __repr__(self):
-        return self.source()
-
-
-@dataclass(frozen=True)
-class Row:
-    agent: str
-    time: int | datetime
-    actions: frozenset = frozenset()
-    role: str | None = None
-    states: dict = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Case:
-    """A norm, a log's rows in time order, and the options of `check`."""
-
-    rule: Rule
-    rows: tuple
-    open: bool = False
-    as_of: int | datetime | None = None
-    start: int | datetime | None = None
-    dated: bool = False
-
-    def norms(self):
-        return normdsl.parse(VOCABULARY + _DATED * self.dated + self.rule.source())
-
-    def frame(self):
-        """The log in wide form."""
-        times = [row.time if isinstance(row.time, int) else row.time.isoformat() for row in self.rows]
-        types = {"x": pl.Float64, "y": pl.Float64, "ok": pl.Boolean, "unit": pl.String}
-        return pl.DataFrame(
-            [
-                pl.Series("agent", [row.agent for row in self.rows]),
-                pl.Series("time", times),
-                pl.Series("role", [row.role for row in self.rows], pl.String),
-                *(pl.Series(name, [int(name in row.actions) for row in self.rows]) for name in "ABC"),
-                *(
-                    pl.Series(name, [row.states.get(name) for row in self.rows], types[name])
-                    for name in types
-                ),
-                *(
-                    pl.Series(name, [str(row.states.get(name) or "") for row in self.rows])
-                    for name in ("due", "by") * self.dated
-                ),
-            ]
-        )
-
-
-@dataclass(frozen=True)
-class _Writer:
-    """Writes formulas about `agent`. The `outer` agents may be named too, until a time operator comes."""
-
-    random: object
-    features: frozenset
-    unit: str
-    widest: int
-    agent: str = "a"
-    outer: tuple = ()
-    held: tuple = ()
-    members: tuple = ()
-
-    def pick(self, *choices):
-        return choices[self.random.randrange(len(choices))]
-
-    def among(self, **by_feature):
-        return self.pick(
-            *(k for name, kinds in by_feature.items() if name in {"any", *self.features} for k in kinds)
-        )
-
-    def window(self):
-        if self.pick(False, False, False, True):
-            return None
-        unit = self.pick("h", "h", "days", "workdays") if self.unit and "days" in self.features else self.unit
-        widest = self.widest if unit == self.unit else 3
-        low = self.pick(0, 0, 0, 1, self.random.randint(0, widest))
-        return (
-            low,
-            self.pick(low + self.random.randint(0, widest), low + 1, low, low + 2, low + 500, None),
-            unit,
-        )
-
-    def atom(self):
-        who = self.pick(self.agent, self.agent, *self.outer)
-        kinds = (
-            ["Does"] * 6
-            + ["Role", "edge", "clock"]
-            + ["same"] * 3 * bool(self.outer)
-            + ["held"] * 8 * bool(self.held)
-        )
-        match self.among(any=kinds, states=["ok", "unit", "number", "number"]):
-            case "Does":
-                return "Does", who, self.pick("A", "B", "C", *self.members, *self.members)
-            case "Role":
-                return "Role", who, self.pick(*ROLES)
-            case "edge":
-                return (self.among(any=["true", "false", "first"], future=["last"]),)
-            case "clock" if self.unit:
-                return self.pick(
-                    ("<", ("hour", ("t",)), ("const", 12)), ("<", ("weekday", ("t",)), ("const", 6))
-                )
-            case "clock":
-                return self.pick(("=", ("mod", ("t",), ("const", 2)), ("const", 0)), ("prime", ("t",)))
-            case "same":
-                return "same", self.agent, self.pick(*self.outer)
-            case "held":
-                name, kind = self.pick(*self.held)
-                if kind == "time":
-                    return "<=", ("abs", ("-", ("t",), ("var", name))), ("hours" if self.unit else "const", 2)
-                return (
-                    ("var", name)
-                    if kind == "ok"
-                    else (self.pick("=", "!="), ("state", who, kind), ("var", name))
-                )
-            case "ok":
-                return "state", who, "ok"
-            case "unit":
-                return self.pick(
-                    ("=", ("state", who, "unit"), ("const", "icu")), ("like", ("state", who, "unit"), "?r*")
-                )
-        return self.pick("<", ">=", "="), ("state", who, self.pick("x", "y")), ("const", 1)
-
-    def formula(self, depth):
-        if depth <= 0:
-            return self.atom()
-        inner, deeper = replace(self, outer=()), depth - 1
-        kind = self.among(
-            any=["atom", "not", "and", "or", "->", "<->", "members", "compare", *BACKWARD],
-            future=FORWARD * 2,
-            states=["known", "recall"],
-            aggregates=["compare"] * 3,
-            let=["let"] * 4,
-            agents=["agents"] * 4 * (len(self.agent) < 3),
-        )
-        match kind:
-            case "atom":
-                return self.atom()
-            case "not" | "known":
-                return kind, self.formula(deeper)
-            case "and" | "or" | "->" | "<->":
-                return kind, self.formula(deeper), self.formula(self.pick(0, deeper))
-            case "since" | "until":
-                return (
-                    kind,
-                    self.window(),
-                    inner.formula(self.pick(0, deeper)),
-                    inner.formula(self.pick(0, deeper)),
-                )
-            case "recall":
-                return self.pick(
-                    ("prior", inner.formula(deeper)),
-                    ("latest", self.window(), inner.atom(), inner.formula(deeper)),
-                )
-            case "compare":
-                return (
-                    self.pick("<", "<=", "=", "!=", ">", ">="),
-                    self.term(deeper),
-                    self.pick(("const", 1), self.term(0)),
-                )
-            case "let":
-                name, kind = f"v{len(self.held)}", self.among(any=["time", "ok"], states=["x", "unit"])
-                value = {"time": ("t",), "ok": self.formula(self.pick(0, deeper))}.get(
-                    kind, ("state", self.agent, kind)
-                )
-                return (
-                    "let",
-                    name,
-                    value,
-                    replace(self, held=(*self.held, (name, kind))).formula(
-                        depth - self.pick(0, 1) if len(self.held) < 1 else deeper
-                    ),
-                )
-            case "members" | "agents":
-                quantifier = self.pick("exists", "forall", "count of")
-                if kind == "members":
-                    name, domain = f"m{len(self.members)}", "Act"
-                    body = replace(self, members=(*self.members, name)).formula(deeper)
-                else:
-                    name, domain = self.agent + "b", self.pick(*ROLES)
-                    # An outer agent's history cannot read a value that is held inside the quantifier.
-                    body = replace(self, agent=name, outer=(*self.outer, self.agent)).formula(deeper)
-                quantified = quantifier, name, domain, body
-                return (">=", quantified, ("const", 2)) if quantifier == "count of" else quantified
-        return kind, self.window(), inner.formula(deeper)
-
-    def term(self, depth):
-        inner = replace(self, outer=())
-        if depth < 0 or self.pick(True, False, False, depth == 0):
-            number = ("const", self.pick(0, 1, 2, 0.3, -1))
-            return (
-                self.pick(number, ("state", self.agent, self.pick("x", "y")))
-                if "states" in self.features
-                else number
-            )
-        kind = self.among(
-            any=["+", "-", "*", "/", "abs", "prior"], aggregates=[*AGGREGATES, "count", "count"] * 2
-        )
-        if kind == "count":
-            return kind, self.window(), inner.formula(depth)
-        if kind in AGGREGATES:
-            return kind, self.window(), inner.term(depth - 1), self.pick(None, inner.formula(depth))
-        if kind in ("abs", "prior"):
-            return kind, inner.term(depth - 1)
-        return kind, self.term(depth - 1), self.term(-1)
-
-    def rule(self, depth):
-        rule = Rule(self.pick(("true",), self.formula(self.pick(0, 1))), self.formula(depth), unit=self.unit)
-        if "clauses" in self.features and self.pick(False, False, True):
-            rule = replace(
-                rule, unless=self.pick(None, self.formula(1)), otherwise=self.pick(None, self.formula(1))
-            )
-        if "every" in self.features and self.pick(False, False, False, False, True):
-            spell = self.formula(self.pick(0, 0, 1)), self.formula(self.pick(0, 0, 1))
-            rule = replace(rule, every=(self.pick(2, 1, 3, 7), *spell))
-        return rule
+_TEAMS = ("red", "green", "blue")
 
 
 def _time(count, stamped):
@@ -350,10 +50,23 @@ def _rows(random, stamped, steps, agents):
     return sorted(rows, key=lambda row: row[0])
 
 
+def _in_teams(random, rows):
+    """Each row joins any team, but a team has one step at a whole-number time."""
+    for time, tied in groupby(rows, lambda row: row.time):
+        free = list(_TEAMS)
+        for row in tied:
+            team = random.choice(free)
+            if isinstance(time, int):
+                free.remove(team)
+            yield replace(row, team=team)
+
+
 def random_case(random, features=ALL_FEATURES, *, stamped=None, steps=(1, 8), agents=3, depth=3, widest=5):
     stamped = random.choice([False, True]) if stamped is None else stamped
-    rule = _Writer(random, frozenset(features), "h" if stamped else "", widest).rule(random.randint(1, depth))
+    rule = Writer(random, frozenset(features), "h" if stamped else "", widest).rule(random.randint(1, depth))
     counts, rows = zip(*_rows(random, stamped, steps, agents), strict=True)
+    if rule.per_team:
+        rows = tuple(_in_teams(random, rows))
     as_of = random.choice([None, None, counts[-1] + random.randint(0, 9), random.choice(counts)])
     start = random.choice([None, None, None, counts[0] - random.randint(0, 2)])
     ends = (None if count is None else _time(count, stamped) for count in (as_of, start))
@@ -366,15 +79,58 @@ def cases(features=ALL_FEATURES, **sizes):
     return st.randoms(use_true_random=from_seed).map(lambda random: random_case(random, features, **sizes))
 
 
+def varied_cases():
+    """Like `cases()`, but from a seed. Hypothesis's own draws lean to small formulas, and miss the rarer parts."""
+    return st.randoms(use_true_random=True).map(random_case)
+
+
 def long_cases():
     """Histories of several 64-step words, with windows on both sides of 16 steps."""
     return cases(ALL_FEATURES - {"agents"}, steps=(70, 200), agents=2, depth=2, widest=40)
 
 
+def random_calculation_case(name, random):
+    """One operator or function, compared with the value that it has by definition at one of the steps.
+
+    So a small error changes a verdict. Among all else that `random_case` draws, even a large one seldom does.
+    """
+    numbers = (None, 0.0, 1.0, -1.0, 2.0, -3.0, 7.0, 0.3, -1.5, 2.75, 800.0)
+    states = [{"x": random.choice(numbers), "y": random.choice(numbers)} for _ in range(24)]
+    rows = tuple(Row("p", time, states=own) for time, own in enumerate(states))
+    # Arrays of whole numbers and constants have paths of their own.
+    operands = random.choice(
+        [
+            [("state", "a", "x"), ("state", "a", "y")],
+            [("state", "a", "y"), ("const", random.choice(numbers[1:]))],
+            [("t",), ("const", random.choice([2, 3, -2]))],
+        ]
+    )
+    term = calculation(name, lambda place: operands[place % 2])
+    values = literal.values(term, Case(Rule(("true",), ("true",)), rows))
+    value = random.choice([value for value in values if value is not None and abs(value) < 1e9] or [1])
+    return Case(Rule(("true",), (random.choice(COMPARISONS), term, ("const", value))), rows)
+
+
+def calculation_cases(name):
+    return st.randoms(use_true_random=True).map(partial(random_calculation_case, name))
+
+
+def random_timestamp_case(random):
+    """A clock function, or a duration that is scaled and so rounded, as the whole of a norm."""
+    case = random_case(random, {"future"}, stamped=True, steps=(8, 16))
+    writer = Writer(random, ALL_FEATURES, "h", 5)
+    formula = writer.pick(writer.calendar(), writer.calendar(), writer.scaled_duration())
+    return replace(case, rule=Rule(("true",), formula, unit="h"), as_of=None)
+
+
+def timestamp_cases():
+    return st.randoms(use_true_random=True).map(random_timestamp_case)
+
+
 def random_walking_case(random):
     """A time operator that reads a held value or another agent, which `random_case` seldom makes matter."""
     case = random_case(random, {"future"}, steps=(8, 16))
-    writer = _Writer(random, frozenset({"future", "states", "days"}), case.rule.unit, 6, held=(("v", "x"),))
+    writer = Writer(random, frozenset({"future", "states", "days"}), case.rule.unit, 6, held=(("v", "x"),))
     agent = writer.pick("a", "a", "b")
     writer = replace(writer, agent=agent)
     body = writer.pick("=", "<"), ("state", agent, "x"), ("var", "v")
@@ -395,7 +151,7 @@ def walking_cases():
 def random_duty_case(random):
     """A periodic duty whose condition reads a carried state, beside what is read at the opening step."""
     case = random_case(random, {"future"}, steps=(4, 12))
-    writer = _Writer(random, ALL_FEATURES, case.rule.unit, 5)
+    writer = Writer(random, ALL_FEATURES, case.rule.unit, 5)
     carried = "state", "a", "y"
     other = writer.formula(writer.pick(0, 1, 2))
     condition = writer.pick(("<", carried, writer.term(1)), ("=", carried, ("const", 1)), ("known", carried))
@@ -415,8 +171,8 @@ def duty_cases():
 def random_dated_case(random):
     """Comparisons of times, of which some are bare dates, across a change to summer time."""
     case = random_case(random, {"future"}, stamped=True, steps=(3, 8))
-    writer = _Writer(random, frozenset({"future", "days"}), "h", 30)
-    pick, orders = writer.pick, ("<", "<=", "=", "!=", ">", ">=")
+    writer = Writer(random, frozenset({"future", "days"}), "h", 30)
+    pick = writer.pick
 
     def some_time(share_bare):
         time = _time(pick(3, 27, 51, 74, 75, random.randint(0, 100)), True)
@@ -436,9 +192,9 @@ def random_dated_case(random):
     def comparison(agent, held=(), outer=()):
         left, right = time(agent, 2, held), pick(time(agent, 1, held), *outer)
         gap = "-", left, right
-        gap = pick(gap, ("abs", gap), ("*", gap, ("const", -2)))
+        gap = pick(gap, ("call", "abs", gap), ("*", gap, ("const", -2)))
         sides = pick((left, right), (gap, ("hours", pick(0, 24, 48))), (left, ("date", some_time(1))))
-        return pick(*orders), *pick(sides, sides[::-1])
+        return pick(*COMPARISONS), *pick(sides, sides[::-1])
 
     held = pick("once", "later", "previous"), writer.window(), comparison("a", [("var", "v")])
     other = comparison("b", outer=[("state", "a", "by")])
@@ -460,7 +216,7 @@ def dated_cases():
 def random_crowd_case(random):
     """A quantifier over agents who come and go, whose body mostly needs an action near the time."""
     stamped = random.choice([False, True])
-    writer = _Writer(random, frozenset({"future", "states", "days"}), "h" if stamped else "", 3, agent="b")
+    writer = Writer(random, frozenset({"future", "states", "days"}), "h" if stamped else "", 3, agent="b")
     pick = writer.pick
     body = pick(("Does", "b", "A"), ("or", ("Does", "b", "A"), ("Does", "b", "B")), writer.atom())
     for _ in range(pick(0, 1, 1, 1, 2)):

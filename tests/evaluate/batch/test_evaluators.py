@@ -7,17 +7,10 @@ from hypothesis import strategies as st
 
 import normdsl
 from support import literal
+from support.case import BACKWARD, FORWARD, VOCABULARY, text
+from support.formulas import ALL_FEATURES
 from support.outcomes import checked, monitored
-from support.strategies import (
-    ALL_FEATURES,
-    VOCABULARY,
-    cases,
-    dated_cases,
-    duty_cases,
-    long_cases,
-    text,
-    walking_cases,
-)
+from support.strategies import cases, dated_cases, duty_cases, long_cases, walking_cases
 
 
 @settings(max_examples=100)
@@ -55,7 +48,7 @@ def formulas_in(tree):
     yield tree
     if tree[0] in ("not", "and", "or", "->", "<->"):
         yield from (inner for part in tree[1:] for inner in formulas_in(part))
-    elif tree[0] in (*literal.BACKWARD, *literal.FORWARD):
+    elif tree[0] in (*BACKWARD, *FORWARD):
         yield from (inner for part in tree[2:] for inner in formulas_in(part))
 
 
@@ -72,7 +65,7 @@ def test_naming_a_subformula_changes_nothing(case, data):
 @settings(max_examples=25)
 @given(cases(), st.randoms())
 def test_reordering_rows_but_not_ties_changes_nothing(case, random):
-    moments = list(dict.fromkeys((row.agent, row.time) for row in case.rows))
+    moments = list(dict.fromkeys((case.owner(row), row.time) for row in case.rows))
     random.shuffle(moments)
-    shuffled = sorted(case.rows, key=lambda row: moments.index((row.agent, row.time)))
+    shuffled = sorted(case.rows, key=lambda row: moments.index((case.owner(row), row.time)))
     assert checked(replace(case, rows=tuple(shuffled))) == checked(case)

@@ -55,7 +55,7 @@ FORKS = [copy.copy, copy.deepcopy, lambda monitor: pickle.loads(pickle.dumps(mon
 @given(cases() | crowd_cases() | duty_cases() | walking_cases(), st.sampled_from(FORKS), st.data())
 def test_a_fork_at_any_step_goes_on_as_the_original_would(case, fork, data):
     def feed(monitor, rows):
-        return [monitor.step(row.agent, row.time, row.actions, row.role, states=row.states) for row in rows]
+        return [monitor.step(**row.as_step()) for row in rows]
 
     place = data.draw(st.integers(0, len(case.rows)))
     with patch.object(quantifiers, "FEW_AGENTS", data.draw(st.sampled_from([0, 32]))):
@@ -74,12 +74,15 @@ def test_a_fork_at_any_step_goes_on_as_the_original_would(case, fork, data):
 def test_would_violate_foretells_a_step_and_leaves_no_trace(case):
     asked, plain = (normdsl.Monitor(case.norms(), open=case.open, start=case.start) for _ in range(2))
     for row in case.rows:
-        step = row.agent, row.time, row.actions, row.role
-        asked.would_violate("stranger", case.rows[-1].time, set("ABC") - row.actions, "Chief")
-        foretold = asked.would_violate(*step, states=row.states)
-        settled = asked.step(*step, states=row.states)
-        assert counted(settled) == counted(plain.step(*step, states=row.states))
-        assert set(foretold) == {v.norm for v in settled if (v.agent, v.verdict) == (row.agent, "violated")}
+        asked.would_violate(
+            "stranger", case.rows[-1].time, set("ABC") - row.actions, "Chief", per={"team": "grey"}
+        )
+        foretold = asked.would_violate(**row.as_step())
+        settled = asked.step(**row.as_step())
+        assert counted(settled) == counted(plain.step(**row.as_step()))
+        assert set(foretold) == {
+            v.norm for v in settled if (v.agent, v.verdict) == (case.owner(row), "violated")
+        }
     assert counted(asked.close()) == counted(plain.close())
 
 
