@@ -1,0 +1,69 @@
+"""The range of a rate against every order of its tied rows, each judged as the true one."""
+
+from itertools import permutations, product
+
+import pytest
+
+from support.checking import checked, summary
+
+A, B, C = (f"Does(a, {action})" for action in "ABC")
+# Enough agents without ties that those with some are judged apart from the rest of the log.
+UNTIED = [f"z{n},2024-03-01 12:00,,0,{n}" for n in range(400)]
+
+
+def log(runs):
+    """An agent for each run of tied rows. `x` is 1 at an A, 2 at a B and missing otherwise."""
+    values = {"A": 1, "B": 2}
+    rows = [
+        f"{run},2024-01-01 {time},{action},{values.get(action, '')},{number}"
+        for run in runs
+        for number, (time, action) in enumerate([("08:00", ""), *(("09:00", one) for one in run)])
+    ]
+    return "\n".join(["agent,time,action,x,row", *UNTIED[:200], *rows, *UNTIED[200:]])
+
+
+def ranges(rule, rows, clauses, **options):
+    table = checked(rule, rows, clauses, 'state y: number from "x" carried', **options).by("agent")
+    return {run: ends for run, *ends in table["group", "rate_min", "rate_max"].rows() if run[0] != "z"}
+
+
+@pytest.mark.parametrize(
+    ("rule", "clauses", "options"),
+    [
+        (f"{A} -> next ({B} and next {C})", "", {}),
+        (f"{A} -> earlier {B} and later {C}", "", {}),
+        (f"{A} -> earlier (a.x = 2) and later (not known(a.x))", "", {"read": {"incomplete": "skip"}}),
+        (f"{A} -> previous {B} and not last", "", {}),
+        (f"{C} -> a.y = 1", "", {}),
+        (f"{C} -> prior(a.x) = 1", "", {}),
+        (f"{A} -> next (a.x = 2)", "", {}),
+        (f"{A} -> later {B}", f"otherwise earlier {B}", {}),
+        (f"{A} -> later ({B} or {C})", "", {}),
+        (f"{A} -> earlier {B}", "", {"start": "2024-01-01"}),
+    ],
+)
+def test_three_tied_rows_span_the_rates_of_their_six_orders(rule, clauses, options):
+    rows = log(map("".join, permutations("ABC")))
+    as_written = ranges(
+        rule, rows, clauses, **{**options, "read": {"ties": "file", **options.get("read", {})}}
+    )
+    ends = [end for own in as_written.values() for end in own if end is not None]
+    assert ranges(rule, rows, clauses, **options) == {run: [min(ends), max(ends)] for run in as_written}
+
+
+@pytest.mark.parametrize("spare", [0, 7])
+def test_a_long_run_is_tried_with_all_of_one_action_before_all_of_another(spare):
+    """With seven spare actions between them, A and B lie in different bytes of a step's actions."""
+    runs = ["".join(run) for run in product("AB", repeat=5) if len(set(run)) == 2]
+    others = [f"A{n}" for n in range(spare)]
+    rows = "\n".join([log(runs), *(f"z,2024-02-0{n + 1} 09:00,{one},,0" for n, one in enumerate(others))])
+    table = checked(f"{A} -> later {B}", rows, declarations="".join(f"action {one}\n" for one in others)).by(
+        "agent"
+    )
+    assert table["group", "rate_min", "rate_max"].rows() == [(run, 0, 1) for run in runs]
+
+
+def test_a_tie_that_can_only_lose_an_occasion_changes_one_verdict():
+    rows = log(["AB"])
+    row = summary(f"{A} and later {B} -> false", rows)
+    assert (row.violated, row.tie_dependent) == (1, 1)
