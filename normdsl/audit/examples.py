@@ -16,8 +16,17 @@ from normdsl.display import Displayed
 from normdsl.evaluate.batch.bits import Flags
 from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
 from normdsl.evaluate.batch.judge import VERDICTS, judge
-from normdsl.language.lowering.examples import Example, Expectation, Moment
-from normdsl.language.model import Clock, Norm, NormSet, Verdict, Vocabulary, fold
+from normdsl.language.model import (
+    Clock,
+    Example,
+    Expectation,
+    Moment,
+    Norm,
+    NormSet,
+    Verdict,
+    Vocabulary,
+    fold,
+)
 from normdsl.language.printer import show_duration, show_text, show_time
 from normdsl.logs.histories import Histories, Labels
 

@@ -34,14 +34,14 @@ KEPT_VERDICTS = 400_000_000
 
 
 def spans_agents(norm: Norm) -> bool:
-    return not norm.kinds.isdisjoint((core.Agents, core.LogWide))
+    return not norm.kinds.isdisjoint(core.ACROSS_HISTORIES)
 
 
 def _bears_on(cause: Cause, norm: Norm) -> bool:
     if cause is Cause.MERGES:
         # A merged step tells all but how many times it has an action, and so how many occasions it is.
         triggers = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
-        is_one_step = norm.kinds.isdisjoint(let_binding.TEMPORAL.__args__)
+        is_one_step = norm.kinds.isdisjoint(core.TEMPORAL)
         return (any(isinstance(trigger, core.Action) for trigger in triggers) and not is_one_step) or any(
             (isinstance(node, core.Aggregate) and node.function in ("sum", "mean"))
             or (isinstance(node, core.Reach) and node.window.strict and not node.window.low)

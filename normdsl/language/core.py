@@ -31,6 +31,8 @@ EPOCH_WEEKDAY = 4
 # A float holds every whole number up to this size, and only some beyond it.
 MAX_WHOLE = 2**53
 
+AggregateFunction = Literal["sum", "min", "max", "mean", "latest"]
+
 
 class Type(enum.StrEnum):
     BOOL = "bool"
@@ -70,7 +72,7 @@ class Window:
 
 @dataclass_transform(frozen_default=True, eq_default=False)
 class _Interned(type):
-    _nodes: ClassVar[WeakValueDictionary[tuple[object, ...], Any]] = WeakValueDictionary()
+    _nodes: ClassVar[WeakValueDictionary[tuple[object, ...], object]] = WeakValueDictionary()
     _lock: ClassVar[Lock] = Lock()
 
     def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
@@ -129,7 +131,7 @@ class NodeBase(metaclass=_Interned):
 
         return cast("Node", type(self)(*map(changed, self.fields)))
 
-    def __reduce__(self) -> tuple[type[NodeBase], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[type[NodeBase], tuple[object, ...]]:
         return type(self), self.fields
 
     def __repr__(self) -> str:
@@ -308,7 +310,7 @@ class Aggregate(NodeBase):
     With no steps, `sum` is 0 and the others are unknown. `count (F)` is the sum of 1 where F.
     """
 
-    function: Literal["sum", "min", "max", "mean", "latest"]
+    function: AggregateFunction
     window: Window
     operand: Node
     where: Node
@@ -351,9 +353,14 @@ Calculation = Arithmetic | Apply | Hour | Weekday | DayNumber
 Leaf = Const | Action | Role | State | Now | AgentId | Var
 # The nodes that read their children at the same step, and those that read them at other steps or in other histories.
 SameStep = Not | And | Or | Known | Compare | Like | Prime | Calculation | Tally | Let
-OtherSteps = Neighbour | Reach | Prior | Aggregate | Agents | LogWide
+Temporal = Neighbour | Reach | Prior | Aggregate
+OtherSteps = Temporal | Agents | LogWide
 
 Node = Leaf | SameStep | OtherSteps
+
+# The time operators and the nodes that read other histories, in the form that `contains` takes.
+TEMPORAL = (Neighbour, Reach, Prior, Aggregate)
+ACROSS_HISTORIES = (Agents, LogWide)
 
 TRUE = Const(True, Type.BOOL)
 FALSE = Const(False, Type.BOOL)

@@ -9,15 +9,12 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from normdsl.diagnostics import Source, Span, error, listed, suggest
 from normdsl.display import Displayed, rendered
 from normdsl.language import core
 from normdsl.language.syntax import ast
-
-if TYPE_CHECKING:
-    from normdsl.language.lowering.examples import Example
 
 
 def fold(text: str) -> str:
@@ -158,6 +155,52 @@ class Norm(Displayed):
 
     def _repr_latex_(self) -> str | None:
         return rendered("as_latex", self)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A time and its offset in seconds, as a log holds them. It is `bare` if it was a date alone."""
+
+    time: int
+    offset: int
+    span: Span
+    bare: bool = False
+
+
+@dataclass(frozen=True)
+class ExampleStep:
+    """One `at` line of an example, with the role that its agent has there."""
+
+    at: Moment
+    role: str | None
+    actions: frozenset[str]
+    states: Mapping[str, float | str | Moment]
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """All of a norm's verdicts, for one agent or for everyone. A verdict with no times may come at any."""
+
+    norm: Norm
+    agent: str | None
+    verdicts: Mapping[Verdict, tuple[Moment, ...]]
+    span: Span
+
+
+@dataclass(frozen=True)
+class Example:
+    """A checked `example` block: a small log, by agent, and the verdicts that it should get.
+
+    `origin` is the time that its durations count from, and `end` is where its log ends.
+    """
+
+    title: str
+    span: Span
+    clock: Clock
+    histories: Mapping[str, tuple[ExampleStep, ...]]
+    origin: int
+    end: Moment
+    expectations: tuple[Expectation, ...]
 
 
 @dataclass(frozen=True)

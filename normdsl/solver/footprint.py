@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from normdsl.language import build, core, dates
+from normdsl.language.analysis.horizon import Horizon, in_steps, widest
 from normdsl.language.core import Node
 from normdsl.language.model import Norm
 from normdsl.language.operators import FUNCTIONS, OPERATORS
 from normdsl.language.printer import has_default_filter
 
 _CACHED = 1 << 16
+_ONE_STEP = Horizon()
 
 
 def breach(norm: Norm) -> Node:
@@ -27,8 +29,8 @@ class Footprint:
 
     - `states`: with each time state comes the flag that says whether it is a bare date.
     - `optional`: the states that it asks to be `known`, and so expects to be missing at times.
-    - `back`, `ahead`: at most how many steps away it looks, on whole-number times. `tied_back` and
-      `tied_ahead` are the same where steps may share a time.
+    - `horizon`: at most how many steps away it looks, on whole-number times. `tied_horizon` is the same where
+      steps may share a time.
     - `steps`: about how many other steps it takes to make it true or false. This only guides searches.
     - `partial`: it can be unknown although every state is present.
     - `opaque`: it has parts that the solver cannot see into: other agents' histories, a general power, or a
@@ -41,33 +43,32 @@ class Footprint:
     constants: frozenset[core.Const] = frozenset()
     patterns: frozenset[str] = frozenset()
     windows: frozenset[core.Window] = frozenset()
-    back: float = 0
-    ahead: float = 0
-    tied_back: float = 0
-    tied_ahead: float = 0
+    horizon: Horizon = _ONE_STEP
+    tied_horizon: Horizon = _ONE_STEP
     steps: int = 0
     partial: bool = False
     opaque: bool = False
 
     @property
     def looks_ahead(self) -> bool:
-        return self.tied_ahead > 0
+        return self.tied_horizon.future > 0
 
     @property
     def looks_back(self) -> bool:
-        return self.tied_back > 0
+        return self.tied_horizon.past > 0
 
     @property
     def symbols(self) -> frozenset[str | core.State]:
         return self.actions | self.states
 
-    def reach(self, whole: bool) -> tuple[float, float]:
-        return (self.back, self.ahead) if whole else (self.tied_back, self.tied_ahead)
+    def reach(self, whole: bool) -> Horizon:
+        """The horizon in steps, on `whole`-number times or on timestamps."""
+        return self.horizon if whole else self.tied_horizon
 
 
-def joint(shapes: Iterable[Footprint]) -> Footprint:
-    """The shape of several formulas read at one step."""
-    parts = list(shapes)
+def joint(footprints: Iterable[Footprint]) -> Footprint:
+    """The footprint of several formulas read at one step."""
+    parts = list(footprints)
     if len(parts) < 2:
         return parts[0] if parts else Footprint()
     return Footprint(
@@ -77,10 +78,8 @@ def joint(shapes: Iterable[Footprint]) -> Footprint:
         constants=frozenset().union(*(part.constants for part in parts)),
         patterns=frozenset().union(*(part.patterns for part in parts)),
         windows=frozenset().union(*(part.windows for part in parts)),
-        back=max(part.back for part in parts),
-        ahead=max(part.ahead for part in parts),
-        tied_back=max(part.tied_back for part in parts),
-        tied_ahead=max(part.tied_ahead for part in parts),
+        horizon=widest(part.horizon for part in parts),
+        tied_horizon=widest(part.tied_horizon for part in parts),
         steps=sum(part.steps for part in parts),
         partial=any(part.partial for part in parts),
         opaque=any(part.opaque for part in parts),
@@ -89,6 +88,7 @@ def joint(shapes: Iterable[Footprint]) -> Footprint:
 
 @lru_cache(maxsize=_CACHED)
 def footprint(node: Node) -> Footprint:
+    """What a formula or a term reads. Answers are remembered, so asking again is cheap."""
     inner = joint(map(footprint, node.children))
     match node:
         case core.Action(name):
@@ -112,25 +112,25 @@ def footprint(node: Node) -> Footprint:
         case core.Agents() | core.LogWide():
             return replace(inner, partial=True, opaque=True)
         case core.Prior():
-            return _looking(replace(inner, partial=True), core.Window(forward=False), adjacent=True)
+            return _temporal(node, replace(inner, partial=True), core.Window(forward=False))
         case core.Neighbour(window, _) | core.Reach(window, _, _):
-            return _looking(inner, window, adjacent=isinstance(node, core.Neighbour))
+            return _temporal(node, inner, window)
         case core.Aggregate(function, window, operand, _):
             # The `known` that stands in for a `where` left out is no test of the author's.
             inner = footprint(operand) if has_default_filter(node) else inner
-            return _looking(
-                replace(inner, partial=inner.partial or function != "sum"), window, adjacent=False
-            )
+            return _temporal(node, replace(inner, partial=inner.partial or function != "sum"), window)
     return inner
 
 
-def _looking(inner: Footprint, window: core.Window, *, adjacent: bool) -> Footprint:
-    whole = 1 if adjacent else math.inf if window.high is None or window.days else window.high
-    tied = 1 if adjacent else math.inf
-    inner = replace(inner, windows=inner.windows | {window}, steps=inner.steps + 1)
-    if window.forward:
-        return replace(inner, ahead=inner.ahead + whole, tied_ahead=inner.tied_ahead + tied)
-    return replace(inner, back=inner.back + whole, tied_back=inner.tied_back + tied)
+def _temporal(node: core.Temporal, inner: Footprint, window: core.Window) -> Footprint:
+    """The footprint of a time operator, from that of its operands."""
+    return replace(
+        inner,
+        windows=inner.windows | {window},
+        horizon=in_steps(node, ties=False),
+        tied_horizon=in_steps(node, ties=True),
+        steps=inner.steps + 1,
+    )
 
 
 def is_encodable(node: core.Arithmetic | core.Apply) -> bool:

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from normdsl.audit.doubt.arrangements import Arrangement, Excerpt
-from normdsl.evaluate.batch import bits, let_binding
+from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Bits, Flags, Indices
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import build, core
@@ -23,7 +23,7 @@ from normdsl.logs.layout import stable_order
 
 
 def reads_order(norm: Norm) -> bool:
-    if norm.every or not norm.kinds.isdisjoint(let_binding.TEMPORAL.__args__):
+    if norm.every or not norm.kinds.isdisjoint(core.TEMPORAL):
         return True
     return any(isinstance(node, core.State) and node.carried for node in norm.nodes)
 
@@ -66,7 +66,7 @@ def _of_one_step(formula: Node) -> Node:
         return (build.all_of if isinstance(formula, core.And) else build.any_of)(
             map(_of_one_step, formula.operands)
         )
-    return core.TRUE if formula.free or formula.contains(let_binding.TEMPORAL.__args__) else formula
+    return core.TRUE if formula.free or formula.contains(core.TEMPORAL) else formula
 
 
 def _tied(histories: Histories) -> Flags:

@@ -9,13 +9,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from normdsl.evaluate.batch.bits import Floats, Indices
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import core
+from normdsl.language.analysis.horizon import Look, looks
 from normdsl.language.arrays import Values
 from normdsl.language.core import Node
 from normdsl.logs.histories import Histories
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 STEPS_AT_ONCE = 500_000
 
 COSTLY = (core.Let, core.Agents, core.LogWide, core.Aggregate)
-TEMPORAL = core.Reach | core.Neighbour | core.Prior | core.Aggregate
 
 
 def is_worth_skipping(node: Node) -> bool:
@@ -108,30 +108,46 @@ def _copies(
     return evaluator.derive(only_times(evaluator.histories, copied, starts), lookup)
 
 
-def _seen_from(evaluator: Evaluator, body: Node, steps: Indices) -> tuple[Indices, Indices]:
-    """For each step, the range of steps at which the parts of `body` that read a variable are needed."""
-    needed = {body: (steps, steps + 1)}
-    first, stop = needed[body]
+class _Stretches(NamedTuple):
+    """For each of some steps, the range of steps from `first` up to `stop`."""
+
+    first: Indices
+    stop: Indices
+
+    def hull(self, other: _Stretches) -> _Stretches:
+        return _Stretches(np.minimum(self.first, other.first), np.maximum(self.stop, other.stop))
+
+
+def _seen_from(evaluator: Evaluator, body: Node, steps: Indices) -> _Stretches:
+    """The horizon of `body` around each step, counting only the parts that read a variable.
+
+    The other parts are evaluated once, on the whole log, and their values are copied.
+    """
+    seen = _Stretches(steps, steps + 1)
+    needed = {body: seen}
+    # Parents come first, so all that is needed of a node is known when its turn comes.
     for node in reversed(list(core.walk(body))):
-        if node not in needed or not node.free or isinstance(node, core.Agents | core.LogWide):
+        if node not in needed or not node.free or isinstance(node, core.ACROSS_HISTORIES):
             continue
-        low, high = needed.pop(node)
-        if isinstance(node, TEMPORAL):
-            low, high = _widened(evaluator, node, low, high)
-            first, stop = np.minimum(first, low), np.maximum(stop, high)
+        own = needed.pop(node)
+        widened = {look.operand: _widened(evaluator, look, own) for look in looks(node) if look.operand.free}
+        for stretches in widened.values():
+            seen = seen.hull(stretches)
         for child in node.children:
-            known_low, known_high = needed.get(child, (low, high))
-            needed[child] = np.minimum(low, known_low), np.maximum(high, known_high)
-    return first, stop
+            if child.free:
+                stretches = widened.get(child, own)
+                needed[child] = needed[child].hull(stretches) if child in needed else stretches
+    return seen
 
 
-def _widened(evaluator: Evaluator, node: TEMPORAL, first: Indices, stop: Indices) -> tuple[Indices, Indices]:
-    window = core.Window(False) if isinstance(node, core.Prior) else node.window
-    firsts, stops = evaluator.timeline(window.days).bounds(core.Window(window.forward, 0, window.high))
-    if isinstance(node, core.Prior | core.Neighbour):
+def _widened(evaluator: Evaluator, look: Look, stretches: _Stretches) -> _Stretches:
+    """The steps of some stretches, with those that a look from any of them may read."""
+    (first, stop), window = stretches, look.window
+    if look.adjacent:
         # The adjacent step is needed even outside the window, since its absence would leave the window open.
         firsts, stops = evaluator.timeline().bounds(core.Window(window.forward))
         if window.forward:
-            return first, np.minimum(stop + 1, stops[stop - 1])
-        return np.maximum(first - 1, firsts[first]), stop
-    return (first, stops[stop - 1]) if window.forward else (firsts[first], stop)
+            return _Stretches(first, np.minimum(stop + 1, stops[stop - 1]))
+        return _Stretches(np.maximum(first - 1, firsts[first]), stop)
+    firsts, stops = evaluator.timeline(window.days).bounds(core.Window(window.forward, 0, window.high))
+    return _Stretches(first, stops[stop - 1]) if window.forward else _Stretches(firsts[first], stop)

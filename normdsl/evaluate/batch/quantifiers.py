@@ -13,6 +13,7 @@ from normdsl.evaluate.batch import bits, let_binding
 from normdsl.evaluate.batch.bits import Floats, Indices
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import build, core
+from normdsl.language.analysis.horizon import looks
 from normdsl.language.analysis.needs import need_of
 from normdsl.language.arrays import Values
 from normdsl.language.core import Node
@@ -137,10 +138,9 @@ def _hiding_empty_steps(body: Node) -> Node:
     Time operators that all look one way meet that step only as their own, so they can pass over every empty
     step and all readings can share the work. Otherwise each reading has to be told which step is its own.
     """
-    temporal = [node for node in core.walk(body) if isinstance(node, let_binding.TEMPORAL)]
-    directions = {not isinstance(node, core.Prior) and node.window.forward for node in temporal}
+    directions = {look.window.forward for node in core.walk(body) for look in looks(node)}
     seen: Node = _LOGGED
-    if len(directions) > 1 or any(isinstance(node, core.Aggregate) for node in temporal):
+    if len(directions) > 1 or body.contains([core.Aggregate]):
         seen = build.any_of([seen, core.Compare("=", core.Now(False), _ASKED_AT, True)])
 
     @cache

@@ -1,18 +1,21 @@
-"""How far back a reading may walk, and so which steps a history has to keep."""
+"""Which past steps the monitor has to keep: the past horizon of the operators that scan.
+
+Most time operators keep a summary of the past, and need no earlier step. One that reads a `let` variable, or is
+read for another agent, may have to walk over the steps of its window instead (`Program.scans`). Only such looks
+count here. An adjacent step may be any length of time away, so moves to one are counted apart from windows.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from normdsl.evaluate.monitor.history import History
-from normdsl.evaluate.monitor.program import Program, Site, Timed
+from normdsl.evaluate.monitor.program import Program, Site
 from normdsl.language import core
+from normdsl.language.analysis.horizon import Look, measure
 from normdsl.language.analysis.needs import width
-
-_ACROSS = (core.Agents, core.LogWide)
 
 
 class Lookback(NamedTuple):
@@ -33,31 +36,30 @@ class Lookback(NamedTuple):
 
 
 def lookback(formulas: Iterable[core.Node], program: Program) -> Lookback | None:
-    """None if no reading ever leaves its own step."""
-    walks = False
+    """How far back a reading of these formulas may walk. None if no reading ever leaves its own step."""
 
-    @cache
-    def reach(node: core.Node, place: Site) -> Lookback:
-        nonlocal walks
-        scans = isinstance(node, Timed) and program.scans(node, place)
-        walks |= scans or isinstance(node, _ACROSS)
-        if isinstance(node, _ACROSS):
-            place = Site.FORKED if isinstance(node, core.Agents) else Site.KEPT
-        span, hops = _furthest(reach(child, place) for child in node.children)
-        if (
-            not scans
-            or not isinstance(node, Timed)
-            or (not isinstance(node, core.Prior) and node.window.forward)
-        ):
-            return Lookback(span, hops)
-        if isinstance(node, core.Prior | core.Neighbour) and not node.contains(_ACROSS):
-            return Lookback(span, hops + 1)
-        return Lookback(math.inf if isinstance(node, core.Prior) else span + width(node.window), hops)
+    def across(node: core.Agents | core.LogWide) -> Lookback:
+        site = Site.FORKED if isinstance(node, core.Agents) else Site.KEPT
+        return read_at[site](node.body) or Lookback(0, 0)
 
-    furthest = _furthest(reach(formula, Site.LATEST) for formula in formulas)
-    return furthest if walks else None
+    read_at: dict[Site, Callable[[core.Node], Lookback | None]] = {
+        site: measure(_furthest, partial(_further, program, site), across) for site in Site
+    }
+    return _furthest([read_at[Site.LATEST](formula) for formula in formulas])
 
 
-def _furthest(lookbacks: Iterable[Lookback]) -> Lookback:
-    spans, hops = zip(Lookback(0, 0), *lookbacks, strict=True)
-    return Lookback(max(spans), max(hops))
+def _further(program: Program, site: Site, look: Look, inner: Lookback | None) -> Lookback | None:
+    if not program.scans(look.node, site):
+        return inner
+    span, hops = inner or Lookback(0, 0)
+    if look.window.forward:
+        return Lookback(span, hops)
+    # An adjacent step at which other histories are read needs their steps too, so it counts as its whole window.
+    if look.adjacent and not look.node.contains(core.ACROSS_HISTORIES):
+        return Lookback(span, hops + 1)
+    return Lookback(span + width(look.window), hops)
+
+
+def _furthest(lookbacks: list[Lookback | None]) -> Lookback | None:
+    walks = [one for one in lookbacks if one is not None]
+    return Lookback(max(one.span for one in walks), max(one.hops for one in walks)) if walks else None

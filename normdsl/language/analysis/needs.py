@@ -1,6 +1,8 @@
 """What an agent must do near a time, for a formula about it not to be false there.
 
-A quantifier over agents uses this to pass over everyone who has not.
+A quantifier over agents uses this to pass over everyone who has not. It is a necessary condition, found by
+weakening the formula: of a conjunction only the part with the shortest horizon is kept, and of `since`, `until` or
+a count only that the goal occurs in the window. So its horizon may be much shorter than the formula's own.
 """
 
 from __future__ import annotations
@@ -10,6 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from normdsl.language import build, core
+from normdsl.language.analysis.horizon import measure, widest
 from normdsl.language.core import Compare, Const, Node, Window
 
 
@@ -22,8 +25,16 @@ class Need(NamedTuple):
 
     formula: Node
     actions: frozenset[str] | None
-    back: float = 0
-    ahead: float = 0
+    back: float
+    ahead: float
+
+
+_in_time = measure(widest, lambda look, inner: inner.extended(look.window, width(look.window)))
+
+
+def _need(formula: Node, actions: frozenset[str] | None) -> Need:
+    horizon = _in_time(formula)
+    return Need(formula, actions, horizon.past, horizon.future)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -31,7 +42,7 @@ def need_of(node: Node) -> Need | None:
     """None if the formula may hold of an agent that does nothing."""
     match node:
         case core.Action(name):
-            return Need(node, frozenset({name}))
+            return _need(node, frozenset({name}))
         case core.Let(body=body):
             return need_of(body)
         case core.Not(core.And(operands) | core.Or(operands) as inner):
@@ -43,10 +54,8 @@ def need_of(node: Node) -> Need | None:
             return min(
                 filter(None, map(need_of, operands)), key=lambda need: need.back + need.ahead, default=None
             )
-        case core.Or(operands) if all(needs := list(map(need_of, operands))):
-            formulas, actions, backs, aheads = zip(*filter(None, needs), strict=True)
-            either = None if None in actions else frozenset().union(*actions)
-            return Need(build.any_of(formulas), either, max(backs), max(aheads))
+        case core.Or(operands):
+            return _either(operands)
         case core.Reach(window, _, goal) | core.Neighbour(window, goal):
             return _within(window, goal)
         case Compare("<", Const(int(fewer)), core.Aggregate("sum", window, Const(1), where)) if fewer >= 0:
@@ -58,12 +67,20 @@ def need_of(node: Node) -> Need | None:
     return None
 
 
+def _either(operands: tuple[Node, ...]) -> Need | None:
+    needs = [need for operand in operands if (need := need_of(operand))]
+    if len(needs) < len(operands):
+        return None
+    known = [need.actions for need in needs if need.actions is not None]
+    actions = frozenset().union(*known) if len(known) == len(needs) else None
+    return _need(build.any_of(need.formula for need in needs), actions)
+
+
 def _within(window: Window, goal: Node) -> Need | None:
     if (inner := need_of(goal)) is None:
         return None
     actions = None if inner.formula.contains([core.Reach]) else inner.actions
-    back, ahead = (0, width(window)) if window.forward else (width(window), 0)
-    return Need(build.sometime(window, inner.formula), actions, inner.back + back, inner.ahead + ahead)
+    return _need(build.sometime(window, inner.formula), actions)
 
 
 def width(window: Window) -> float:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, Span, enough, error, listed, suggest
@@ -13,7 +12,17 @@ from normdsl.language.dates import is_bare_date
 from normdsl.language.lowering.names import Names
 from normdsl.language.lowering.scope import Scope, redeclared
 from normdsl.language.lowering.terms import NOUNS, Terms
-from normdsl.language.model import Clock, Norm, NormSet, Verdict, fold
+from normdsl.language.model import (
+    Clock,
+    Example,
+    ExampleStep,
+    Expectation,
+    Moment,
+    Norm,
+    NormSet,
+    Verdict,
+    fold,
+)
 from normdsl.language.syntax import ast
 
 # Where an example names no date, its durations count from this Monday.
@@ -22,47 +31,6 @@ ONLY_AGENT = "a"
 
 _NO_VERDICT = "none"
 _TIMES = 'a time is a whole number, a duration such as `90min`, or a date such as "2024-03-01 14:30"'
-
-
-@dataclass(frozen=True)
-class Moment:
-    """A time and its offset in seconds, as a log holds them. It is `bare` if it was a date alone."""
-
-    time: int
-    offset: int
-    span: Span
-    bare: bool = False
-
-
-@dataclass(frozen=True)
-class ExampleStep:
-    at: Moment
-    role: str | None
-    actions: frozenset[str]
-    states: Mapping[str, float | str | Moment]
-
-
-@dataclass(frozen=True)
-class Expectation:
-    """All of a norm's verdicts, for one agent or for everyone. A verdict with no times may come at any."""
-
-    norm: Norm
-    agent: str | None
-    verdicts: Mapping[Verdict, tuple[Moment, ...]]
-    span: Span
-
-
-@dataclass(frozen=True)
-class Example:
-    """`origin` is the time that its durations count from, and `end` is where its log ends."""
-
-    title: str
-    span: Span
-    clock: Clock
-    histories: Mapping[str, tuple[ExampleStep, ...]]
-    origin: int
-    end: Moment
-    expectations: tuple[Expectation, ...]
 
 
 def compile_examples(declarations: Iterable[ast.Node], scope: Scope, norms: NormSet) -> tuple[Example, ...]:
@@ -103,7 +71,7 @@ class _Reader:
             times = (node.time for node in ast.walk(self.block) if isinstance(node, ast.ExampleStep))
             self.origin = next((_date(time) for time in times if isinstance(time, ast.Text)), ORIGIN)
             histories = {agent: tuple(self._steps(entries)) for agent, entries in agents.items()}
-            owners = [*((agent, own) for agent, own in agents.items() if own is not self.block.entries)]
+            owners = [(agent, own) for agent, own in agents.items() if own is not self.block.entries]
             expectations = tuple(self._expectations([*owners, (None, self.block.entries)]))
             if self.problems:
                 return None

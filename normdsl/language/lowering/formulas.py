@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any
+from typing import cast
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, enough, error
 from normdsl.language import build, core
@@ -314,13 +314,14 @@ class Lowering:
         return term.map(lambda node: self.agents.follow(make(node), span))
 
     def _aggregate(self, expr: ast.Operation, env: Env) -> Typed:
-        function: Any = expr.operator
         subject, *filters = expr.operands
         window = self._window(expr.window, env, forward=False)
-        if function == "count":
+        if expr.operator == "count":
             counted = build.all_of([self.formula(operand, env) for operand in expr.operands])
             total = core.Aggregate("sum", window, build.whole(1), counted)
             return Typed(self.agents.follow(total, expr.span), Type.WHOLE)
+        # The grammar has no other aggregator.
+        function = cast("core.AggregateFunction", expr.operator)
         term = self.value(subject, env)
         if function != "latest" and (
             term.type in (Type.BOOL, Type.TEXT) or (function, term.type) == ("sum", Type.TIME)
