@@ -1,18 +1,21 @@
-"""A norm as a transition table, enumerated from the monitor's states.
+"""A norm as a transition table, by breadth-first search of the states of the monitor's `Machine`.
+
+A *memory* is a role and a state of the machine. Only those that the game is long enough to reach are numbered.
+A *draw* is a value for each random state that the norm reads, and an agent's *situation* is its memory and its draw.
+A *move* is a subset of the actions that the norm mentions, as bits.
 
 Whatever depends on the time alone, such as `t mod 31 = 0`, is worked out for all steps at once and fed to the
-monitor as an input. Steps that agree on those inputs have the same phase, so time adds nothing to the states.
-
-An agent's situation is what it remembers, together with the values just drawn for the states that the norm reads.
+machine as an input. Steps that agree on those inputs have the same *phase*, so time adds nothing to the memories.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import product
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,7 +23,9 @@ from numpy.typing import NDArray
 
 from normdsl.diagnostics import InputError, error
 from normdsl.evaluate.batch.evaluator import Evaluator
-from normdsl.evaluate.monitor.machine import Machine, State
+from normdsl.evaluate.monitor.history import StateKey
+from normdsl.evaluate.monitor.machine import Machine, Obstacle, State, find_obstacle
+from normdsl.evaluate.monitor.pending import Scalar
 from normdsl.evaluate.monitor.verdicts import judge
 from normdsl.induction.config import NO_ROLE
 from normdsl.language import core
@@ -30,6 +35,9 @@ from normdsl.logs.histories import Histories
 VERDICTS = (None, *Verdict)
 VIOLATED = VERDICTS.index(Verdict.VIOLATED)
 MOST_TRANSITIONS = 1 << 18
+
+_Values: TypeAlias = dict[StateKey, Scalar]
+_Cell = TypeVar("_Cell", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,7 @@ class NormTable:
 
     @property
     def width(self) -> int:
+        """The number of moves."""
         return 1 << len(self.actions)
 
     @property
@@ -71,6 +80,14 @@ class NormTable:
     def stride(self) -> int:
         """The cells from one memory to the next."""
         return self.width * len(self.draw_chances)
+
+
+class _Memory(NamedTuple):
+    """A role and a state of the machine, with the first step that can begin in them."""
+
+    role: str
+    state: State
+    earliest: int
 
 
 # The repeats of a scenario play the same norms.
@@ -92,17 +109,38 @@ def tabulate(
     moves = [
         {name for i, name in enumerate(mentioned) if bits >> i & 1} for bits in range(1 << len(mentioned))
     ]
+    verdicts, following = _explore(norm, Machine(formulas), roles, steps, inputs, states, moves)
+
+    def by_phase(cells: NDArray[_Cell]) -> NDArray[_Cell]:
+        by_memory = cells.reshape(-1, len(inputs), _count_draws(states) * len(moves))
+        return by_memory.swapaxes(0, 1).reshape(len(inputs), -1, len(moves))
+
+    places = tuple(map(actions.index, mentioned))
+    return NormTable(norm, places, states, phase, by_phase(verdicts), by_phase(following))
+
+
+def _explore(
+    norm: Norm,
+    machine: Machine,
+    roles: Sequence[str],
+    steps: int,
+    inputs: Sequence[_Values],
+    states: Sequence[RandomState],
+    moves: Sequence[set[str]],
+) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
+    """Each transition's verdict and following memory, in order of memory, phase, draw and move.
+
+    A memory that only the game's last step leads to is never used, so it gets no number and 0 stands for it.
+    """
     choices = [
         [(state.name, fold(value) if isinstance(value, str) else value) for value in state.values]
         for state in states
     ]
-    draws = math.prod(map(len, choices))
-
-    machine = Machine(formulas)
-    memories: list[tuple[str, State, int]] = [(role, machine.start, 1) for role in roles]
-    number = {(role, state): place for place, (role, state, _) in enumerate(memories)}
+    draws = _count_draws(states)
+    memories = [_Memory(role, machine.start, 1) for role in roles]
+    number = {(memory.role, memory.state): place for place, memory in enumerate(memories)}
     verdicts, following = [], []
-    for role, state, earliest in memories:
+    for role, state, earliest in memories:  # The list is the search's queue, and grows as it is read.
         if len(memories) * len(inputs) * draws * len(moves) > MOST_TRANSITIONS:
             raise _too_large(norm, len(memories), len(inputs), draws, len(moves))
         for clock, draw in product(inputs, product(*choices)):
@@ -111,18 +149,14 @@ def tabulate(
                 truths, after = machine.step(state, move, None if role == NO_ROLE else role, states=given)
                 if (role, after) not in number and earliest < steps:
                     number[role, after] = len(memories)
-                    memories.append((role, after, earliest + 1))
+                    memories.append(_Memory(role, after, earliest + 1))
                 verdicts.append(VERDICTS.index(judge(*truths)))
                 following.append(number.get((role, after), 0))
-    shape = (len(memories), len(inputs), draws * len(moves))
-    return NormTable(
-        norm,
-        tuple(map(actions.index, mentioned)),
-        states,
-        phase,
-        np.array(verdicts, np.int8).reshape(shape).swapaxes(0, 1).reshape(len(inputs), -1, len(moves)),
-        np.array(following).reshape(shape).swapaxes(0, 1).reshape(len(inputs), -1, len(moves)),
-    )
+    return np.array(verdicts, np.int8), np.array(following, np.int64)
+
+
+def _count_draws(states: Sequence[RandomState]) -> int:
+    return math.prod(len(state.values) for state in states)
 
 
 def _refusal(norm: Norm, reason: str, advice: str) -> InputError:
@@ -162,13 +196,10 @@ def _check_playable(norm: Norm) -> None:
         raise _refusal(
             norm, "it needs timestamps", "time in the game is 1, 2, 3, so windows are whole numbers"
         )
-    try:
-        Machine(norm.formulas)
-    except InputError as problem:
-        reason = problem.diagnostics[0].message
-        if "`let`" in reason:
+    if obstacle := find_obstacle(norm.formulas):
+        if obstacle is Obstacle.LET:
             scope = "compare with the past outside the operator, with `prior`, `min`, `max` or `latest`"
-        raise _refusal(norm, reason, scope) from None
+        raise _refusal(norm, f"its formula {obstacle.value}", scope)
 
 
 def _without_time(formulas: Sequence[core.Node]) -> tuple[list[core.Node], dict[str, core.Node]]:
@@ -188,9 +219,7 @@ def _without_time(formulas: Sequence[core.Node]) -> tuple[list[core.Node], dict[
     return [replaced(formula) for formula in formulas], parts
 
 
-def _phases(
-    parts: Mapping[str, core.Node], steps: int
-) -> tuple[NDArray[np.int64], list[dict[str, Hashable]]]:
+def _phases(parts: Mapping[str, core.Node], steps: int) -> tuple[NDArray[np.int64], list[_Values]]:
     """Each step's phase, and for each phase the values of the parts."""
     times, no_actions = np.arange(1, steps + 1), np.zeros((0, steps), np.uint8)
     evaluator = Evaluator(
@@ -200,7 +229,7 @@ def _phases(
     for node in parts.values():
         codes = np.unique(evaluator.values(node), return_inverse=True)[1]
         _, examples, phase = np.unique(phase * steps + codes, return_index=True, return_inverse=True)
-    inputs: list[dict[str, Hashable]] = [{} for _ in examples[: MOST_TRANSITIONS + 1]]
+    inputs: list[_Values] = [{} for _ in examples[: MOST_TRANSITIONS + 1]]
     for name, node in parts.items():
         kind = bool if core.is_formula(node) else float
         for given, value in zip(inputs, evaluator.values(node)[examples].tolist(), strict=False):

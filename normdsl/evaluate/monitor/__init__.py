@@ -1,4 +1,46 @@
-"""Norms judged step by step, as a history unfolds."""
+"""Online monitoring: norms judged step by step, as a log unfolds.
+
+The formulas are those of metric temporal logic over timed steps, past and future, with aggregates, `let` (freeze)
+variables and quantifiers over agents. Truth has Kleene's three values. A value that depends on later steps is not
+"unknown" but *pending*: a promise that those steps, or the clock, will settle. So no verdict is ever taken back, and
+once the log is closed the verdicts are those of `evaluate.batch`.
+
+Each formula is compiled once to a *reader*, a closure from a step to a value. When a step arrives,
+
+1. `Monitor` checks the input and moves the clock, which settles the deadlines that have passed;
+2. a `Watch` adds the step to its agent's `History`, and runs each time operator's update, operands first;
+3. the watch reads each norm's parts, and reports a verdict now, or when the pending parts allow one;
+4. the `Agenda` calls whatever was waiting for a value that has just settled.
+
+The modules, each of which imports only those below it:
+
+    monitor      the public class: the clock, and the checks on a step
+    snapshot     copying and pickling
+    watch        the norms that share a `per`: judging a step, and freeing memory
+    inputs       the caller's times, agents, names and states, made canonical
+    machine      past-time formulas as a state machine, for the induction game
+    periods      periodic duties
+    verdicts     from a norm's four parts to its verdict
+    lookback     how many steps a history has to keep
+    population   all the histories, and the readers that cross between them
+    quantifiers  `exists` and `count` over agents
+    program      the compiler from formulas to readers
+    scans        time operators that have to walk their window
+    future       `until`, `eventually` and `next`, incrementally
+    past         `since`, `once`, `previous` and aggregates, incrementally
+    readers      the nodes that read one step
+    history      steps, histories and scopes
+    queues       sliding-window aggregation
+    pending      values, promises, Kleene's connectives and the agenda
+    operators    arithmetic and comparisons on known values
+
+Three rules hold throughout:
+
+- What a time operator remembers is immutable, so a step shares it with the step before.
+- Any other change that outlives a step is logged with the agenda, or skipped during a trial, so that
+  `Monitor.would_violate` can undo it.
+- What changes holds no closure, so that it can be pickled. A listener is a bound method, a `partial` or a small class.
+"""
 
 from normdsl.evaluate.monitor.monitor import Monitor
 from normdsl.evaluate.monitor.verdicts import Settled

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Mapping, Sequence, Set
+from datetime import datetime
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from normdsl.evaluate.monitor.pending import Agenda, Listener, Pending, Value
+from normdsl.evaluate.monitor.pending import Agenda, Listener, Pending, Scalar, Value
 from normdsl.language.core import Var
 
-if TYPE_CHECKING:
-    from normdsl.evaluate.monitor.program import Program
+# A state's name. A time state also has its local time, under `(name, "local")`.
+StateKey: TypeAlias = str | tuple[str, str]
+# What the time operators remember. Each has its own slots, and alone knows the type of what is in them.
+Memory: TypeAlias = list[Any]
 
 
 class Step:
-    """One step. `offset` turns `time` into the time as written, which is `given` as the user gave it.
+    """One step of one history. `time + offset` is its local time, and `given` is its time as verdicts give it.
 
-    `memory` is what the time operators remember after this step, and `values` what they gave at it.
-    Each entry of `memory` is immutable, so a step that is tried and dropped leaves no trace.
+    `follow` sets the rest. `index` counts from the history's first step. `memory` is what the time operators remember
+    after this step, and `values` has what they gave at it, by slot. Each entry of `memory` is immutable, so a step that
+    is tried and dropped leaves no trace.
     """
 
     __slots__ = ("actions", "given", "index", "memory", "offset", "role", "states", "time", "values")
     index: int
-    memory: list[Any]
+    memory: Memory
     values: dict[int, Value]
 
     def __init__(
@@ -32,8 +36,8 @@ class Step:
         offset: int,
         actions: Set[str],
         role: str | None,
-        states: Mapping[Any, Value],
-        given: object = None,
+        states: Mapping[StateKey, Scalar],
+        given: int | datetime | None = None,
     ) -> None:
         self.time = time
         self.offset = offset
@@ -42,8 +46,8 @@ class Step:
         self.states = states
         self.given = given
 
-    def follow(self, index: int, memory: list[Any], updates: Sequence[Reader], scope: Environment) -> Step:
-        """Take a place in a history, after the step that left `memory`."""
+    def follow(self, index: int, memory: Memory, updates: Sequence[Update], scope: Scope) -> Step:
+        """Take a place in a history, after the step that left `memory`, and run the time operators' updates."""
         self.index = index
         self.memory = memory.copy()
         self.values = {}
@@ -52,23 +56,34 @@ class Step:
         return self
 
     def copy(self) -> Step:
+        """The same step, for another history."""
         return Step(self.time, self.offset, self.actions, self.role, self.states, self.given)
 
 
-class Environment(NamedTuple):
+class Scope(NamedTuple):
     """The history in which a formula is read, and what its `let` variables hold."""
 
-    track: Any
+    history: History | Fork
     variables: Mapping[Var, Value]
 
 
-Reader: TypeAlias = Callable[[Step, Environment], Value]
+# A compiled formula or term: it gives the value at a step.
+Reader: TypeAlias = Callable[[Step, Scope], Value]
+# A time operator's work at each new step: it writes its own slots of the step's `memory` and `values`.
+Update: TypeAlias = Callable[[Step, Scope], None]
 
 
 class History:
     """The latest steps of one agent, and all that waits on its next ones.
 
-    `agent` is the agent's key. `memberships` has, for a quantifier, whether the agent will yet take up its role.
+    Attributes:
+        agent: The agent's key. It is None in the log's own history, and pending for an agent who may yet arrive.
+        first_role: The role that the agent has when it is read before its first step.
+        steps: The steps that are kept. `dropped` earlier ones are forgotten.
+        room: How many steps there may be before it is worth looking for some to forget.
+        waiters: For each forward scan that has reached the latest step, the call that resumes it.
+        memberships: For a quantifier, whether the agent will yet take up its role.
+        spells: For a periodic duty, its `periods.Spell` in this history.
     """
 
     __slots__ = (
@@ -91,12 +106,13 @@ class History:
         self.steps: list[Step] = []
         self.dropped = 0
         self.room = 1
-        self.scope = Environment(self, {})
+        self.scope = Scope(self, {})
         self.waiters: dict[Pending, Listener] = {}
         self.memberships: dict[object, Pending] = {}
         self.spells: dict[object, Any] = {}
 
     def at(self, index: int) -> Step | None:
+        """The step with this index, or None if it is forgotten or has not come."""
         place = index - self.dropped
         return self.steps[place] if 0 <= place < len(self.steps) else None
 
@@ -118,13 +134,20 @@ class History:
         self.room = 2 * len(self.steps)
 
 
-class Fork:
-    """A history with one empty step put in, for a reading of an agent that has no step at that time.
+class PastProgram(Protocol):
+    """What a fork needs of a `Program`. It keeps the program itself, since the updates alone could not be pickled."""
 
-    The steps after the empty one are read afresh, since what the time operators remember differs there.
+    memory: Memory
+    past_updates: list[Update]
+
+
+class Fork:
+    """A history with one `empty` step put in, for a reading of an agent that has no step at that time.
+
+    The steps after the empty one are updated afresh, since what the time operators remember differs there.
     """
 
-    def __init__(self, history: History, time: int, offset: int, program: Program) -> None:
+    def __init__(self, history: History, time: int, offset: int, program: PastProgram) -> None:
         self.agenda = history.agenda
         self.agent = history.agent
         self.waiters = history.waiters

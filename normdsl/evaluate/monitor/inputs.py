@@ -1,7 +1,12 @@
-"""What a caller gives the monitor, checked and put in the form in which it is read."""
+"""What a caller gives the monitor, checked and put in canonical form.
+
+Times, agents, names and states are read as they are from a log's cells, so that the monitor and `check` agree.
+Python's own types take a short path. NumPy, pandas and tensor values are recognised without importing pandas or torch.
+"""
 
 from __future__ import annotations
 
+import enum
 import math
 import re
 import warnings
@@ -10,12 +15,14 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, SupportsInt, TypeGuard
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from normdsl.diagnostics import closest, error, listed, suggest
+from normdsl.evaluate.monitor.history import StateKey
+from normdsl.evaluate.monitor.pending import Scalar
 from normdsl.language import dates
 from normdsl.language.core import MAX_WHOLE, Type
 from normdsl.language.model import Clock, NormSet, StateDecl, Vocabulary, fold
@@ -39,15 +46,67 @@ _NEVER_MISSING = frozenset({str, int, bool, datetime, date})
 _PLAIN = _NEVER_MISSING | {float}
 _SHORT_FLOATS = (np.float16, np.float32)
 
-# The kinds of time, which one monitor cannot mix.
-WHOLE, PLAIN, ZONED = "a whole number", "a timestamp with no offset", "a timestamp with an offset"
+
+class TimeKind(enum.StrEnum):
+    """The kinds of time, which one monitor cannot mix, as messages name them."""
+
+    WHOLE = "a whole number"
+    PLAIN = "a timestamp with no offset"
+    ZONED = "a timestamp with an offset"
 
 
-def read_time(value: Any, zone: tzinfo | None) -> tuple[int, int, str, int | datetime]:
-    """A time as a count, its offset, its kind, and the form in which verdicts give it back."""
-    if not isinstance(value, (date, str)) and _is_whole(value):
+# Looking a member up in its class is slow, and each step needs one.
+WHOLE, PLAIN, ZONED = TimeKind.WHOLE, TimeKind.PLAIN, TimeKind.ZONED
+
+
+class Moment:
+    """A time that has been read.
+
+    `time` is the whole number itself, or a timestamp's microseconds since 1970, in UTC if it has an offset.
+    `time + offset` is the local time. `given` is the form in which verdicts and messages give it back.
+    """
+
+    __slots__ = ("given", "kind", "offset", "time")
+
+    def __init__(self, time: int, offset: int, kind: TimeKind, given: int | datetime) -> None:
+        self.time = time
+        self.offset = offset
+        self.kind = kind
+        self.given = given
+
+    def at_offset(self, offset: int) -> Moment:
+        """The same local time with another offset."""
+        local = self.time + self.offset
+        given = (_EPOCH + local * _MICROSECOND).replace(tzinfo=timezone(offset * _MICROSECOND))
+        return Moment(local - offset, offset, self.kind, given)
+
+
+def read_time(value: object, zone: tzinfo | None) -> Moment:
+    """A whole number or a timestamp. `zone` gives the local clock, and the offset of a timestamp that has none."""
+    if type(value) is datetime:
+        given = value
+    elif not isinstance(value, (date, str)) and _is_whole(value):
         whole = int(value)
-        return whole, 0, WHOLE, whole
+        return Moment(whole, 0, WHOLE, whole)
+    else:
+        given = _as_datetime(value)
+    if zone is None:
+        on_clock = given
+    elif given.tzinfo is None:
+        on_clock = given = given.replace(tzinfo=zone)
+        if _was_skipped(given) and not is_bare(value):
+            message = f"the time {value} never came in {zone}, where the clocks went forward"
+            raise error(message, help="check `timezone`, or give times with their offsets")
+    else:
+        on_clock = given.astimezone(zone)
+    shift = on_clock.utcoffset()
+    if shift is None:
+        return Moment((on_clock - _EPOCH) // _MICROSECOND, 0, PLAIN, given)
+    local, offset = (on_clock.replace(tzinfo=None) - _EPOCH) // _MICROSECOND, shift // _MICROSECOND
+    return Moment(local - offset, offset, ZONED, given)
+
+
+def _as_datetime(value: object) -> datetime:
     moment = value.astype("datetime64[us]").item() if isinstance(value, np.datetime64) else value
     if isinstance(moment, str) and not moment.strip().isdigit():
         try:
@@ -58,33 +117,13 @@ def read_time(value: Any, zone: tzinfo | None) -> tuple[int, int, str, int | dat
     if not isinstance(moment, date) or moment != moment:
         advice = 'give a whole number, a datetime, or a text such as "2024-03-01T14:30:00+01:00"'
         raise error(f"`{value!r}` is not a time", help=advice)
-    if not isinstance(moment, datetime):
-        moment = datetime(moment.year, moment.month, moment.day)
-    if zone is None:
-        on_clock = moment
-    elif moment.tzinfo is None:
-        on_clock = moment = moment.replace(tzinfo=zone)
-        if _was_skipped(moment) and not is_bare(value):
-            message = f"the time {value} never came in {zone}, where the clocks went forward"
-            raise error(message, help="check `timezone`, or give times with their offsets")
-    else:
-        on_clock = moment.astimezone(zone)
-    shift = on_clock.utcoffset()
-    offset = 0 if shift is None else shift // _MICROSECOND
-    local = ((on_clock if shift is None else on_clock.replace(tzinfo=None)) - _EPOCH) // _MICROSECOND
-    return local - offset, offset, PLAIN if shift is None else ZONED, moment
+    return moment if isinstance(moment, datetime) else datetime(moment.year, moment.month, moment.day)
 
 
 def _was_skipped(moment: datetime) -> bool:
     # In a gap, the offset from before the change is the lesser. In an hour that repeats, it is the greater.
     before, after = (moment.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
     return before < after
-
-
-def at_offset(time: int, offset: int, wanted: int) -> tuple[int, int, datetime]:
-    """The same local time with another offset: its count, that offset, and the form in which verdicts give it."""
-    local = _EPOCH + (time + offset) * _MICROSECOND
-    return time + offset - wanted, wanted, local.replace(tzinfo=timezone(wanted * _MICROSECOND))
 
 
 def log_settings(norms: NormSet, zone: str | tzinfo | None) -> tuple[tzinfo | None, frozenset[str]]:
@@ -102,7 +141,7 @@ def log_settings(norms: NormSet, zone: str | tzinfo | None) -> tuple[tzinfo | No
     return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name), missing
 
 
-def clock_of(kind: str) -> Clock:
+def clock_of(kind: TimeKind) -> Clock:
     return Clock.WHOLE if kind == WHOLE else Clock.TIMESTAMPS
 
 
@@ -114,14 +153,14 @@ def time_like(given: object, time: int) -> int | datetime:
     return moment if given.utcoffset() is None else moment.replace(tzinfo=UTC).astimezone(given.tzinfo)
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     if type(value) in _NEVER_MISSING:
         return False
     # Only missing values differ from themselves, and pandas's NA will not even say that.
     return value is None or str(value != value) != "False"
 
 
-def _unwrapped(value: Any) -> Any:
+def _unwrapped(value: object) -> object:
     """The scalar in an array or a tensor of one value, in its own precision."""
     if isinstance(value, np.generic) or not hasattr(value, "__array__"):
         return value
@@ -134,13 +173,13 @@ def _unwrapped(value: Any) -> Any:
     return array.reshape(())[()]
 
 
-def _is_whole(value: Any) -> bool:
+def _is_whole(value: object) -> TypeGuard[SupportsInt]:
     if not isinstance(value, Real | Decimal) or isinstance(value, bool):
         return False
     return math.isfinite(value) and value == math.floor(value)
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     """A value as it reads in a log's cell, where a whole number has no point."""
     return value if type(value) is str else str(int(value) if _is_whole(value) else value)
 
@@ -152,7 +191,7 @@ def _as_float(value: Any) -> float:
     return float(str(value) if isinstance(value, _SHORT_FLOATS) else value)
 
 
-def agent_key(agent: Any) -> Hashable:
+def agent_key(agent: object) -> Hashable:
     """What all the spellings of one agent share. A text or a number is its text, and any other object is itself."""
     if type(agent) is int:
         return str(agent)
@@ -166,6 +205,7 @@ def agent_key(agent: Any) -> Hashable:
 
 
 def roster(agents: Mapping[Any, str | None], roles: DeclaredNames) -> dict[Hashable, str | None]:
+    """The role of each of a monitor's `agents`, by its key."""
     found: dict[Hashable, str | None] = {}
     for agent, given in agents.items():
         role = roles.find(given)
@@ -184,7 +224,10 @@ class DeclaredNames:
         self._spellings: dict[str, str | None] = {}
 
     def find(self, name: object, depth: int = 4) -> str | None:
-        """The declared spelling. Any other name is folded, and a missing one is None. The caller is `depth` up."""
+        """The declared spelling. Any other name is folded, and a missing one is None.
+
+        A name that is close to a declared one gives a warning, whose stack level is `depth`.
+        """
         if not isinstance(name, str):
             if is_missing(name):
                 return None
@@ -200,8 +243,9 @@ class DeclaredNames:
             self._spellings[name] = self._folded.get(fold(name), fold(name) or None)
         return self._spellings[name]
 
-    def find_all(self, names: Any) -> frozenset[str]:
-        if type(names) in (set, frozenset) and names <= self.declared:
+    def find_all(self, names: object) -> frozenset[str]:
+        """The declared names among one name or several."""
+        if (type(names) is set or type(names) is frozenset) and names <= self.declared:
             return frozenset(names)
         if type(names) is str and names in self.declared:
             return frozenset((names,))
@@ -226,12 +270,13 @@ class DeclaredStates:
             for key in {fold(state.name), fold(state.column)}:
                 self._by_key.setdefault(key, []).append(state)
 
-    def read(self, given: Mapping[str, Any], kind: str) -> dict[Any, Any]:
+    def read(self, given: Mapping[str, object], kind: TimeKind) -> dict[StateKey, Scalar]:
+        """The states of a step whose time is of this kind. A missing value is left out or is None."""
         if not hasattr(given, "items"):
             raise error(
                 "`states` maps the names of states to their values", help='write `states={"lactate": 2.4}`'
             )
-        values: dict[Any, Any] = {}
+        values: dict[StateKey, Scalar] = {}
         for key, value in given.items():
             states = self._by_key.get(key) or self._by_key.get(fold(str(key)))
             if states is None:
@@ -246,13 +291,7 @@ class DeclaredStates:
                 elif isinstance(value, str) and fold(value) in self._no_value:
                     continue
                 elif state.type is Type.TIME:
-                    time, offset, own_kind, _ = read_time(value, self._zone)
-                    bare = is_bare(value)
-                    # A bare date is compared on the local clock, so it needs no offset.
-                    if own_kind != kind and not (bare and kind != WHOLE):
-                        raise error(f"the state `{state.name}` is {own_kind}, but the step's time is {kind}")
-                    values[state.name], values[state.name, "local"] = time, time + offset
-                    values[self._flags[state.name]] = bare
+                    self._put_time(values, state.name, value, kind)
                 elif not (self._no_number and _as_text(value) in self._no_value):
                     number = _bool_or_number(state, value)
                     values[state.name] = (
@@ -260,8 +299,18 @@ class DeclaredStates:
                     )
         return values
 
+    def _put_time(self, values: dict[StateKey, Scalar], name: str, value: object, kind: TimeKind) -> None:
+        """A time state has three entries: the instant, the local time, and whether it is a bare date."""
+        moment, bare = read_time(value, self._zone), is_bare(value)
+        # A bare date is compared on the local clock, so it needs no offset.
+        if moment.kind is not kind and not (bare and kind is not WHOLE):
+            raise error(f"the state `{name}` is {moment.kind}, but the step's time is {kind}")
+        values[name], values[name, "local"] = moment.time, moment.time + moment.offset
+        values[self._flags[name]] = bare
+
 
 def is_bare(time: object) -> bool:
+    """Whether a time is a date with no time of day."""
     if isinstance(time, date):
         return not isinstance(time, datetime)
     if isinstance(time, np.datetime64):
@@ -269,7 +318,7 @@ def is_bare(time: object) -> bool:
     return isinstance(time, str) and ":" not in time and dates.is_bare_date(time)
 
 
-def _bool_or_number(state: StateDecl, value: Any) -> bool | float:
+def _bool_or_number(state: StateDecl, value: object) -> bool | float:
     try:
         result = _BOOLS[fold(_as_text(value))] if state.type is Type.BOOL else _as_float(value)
     except (KeyError, OverflowError, TypeError, ValueError):

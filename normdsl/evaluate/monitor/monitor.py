@@ -1,18 +1,23 @@
-"""The monitor: verdicts for a live system, or for an agent in a loop."""
+"""`Monitor`, the package's public face: it checks each call's input, keeps the clock, and hands steps to the watches.
+
+Each call checks all of its input before it changes anything, which is why an `InputError` leaves no trace.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from copy import deepcopy
-from datetime import date, tzinfo
+from datetime import date, datetime, tzinfo
 from functools import cache
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias, TypedDict
 
 from normdsl.diagnostics import error, listed
 from normdsl.evaluate.monitor import inputs, snapshot
 from normdsl.evaluate.monitor.history import Step
+from normdsl.evaluate.monitor.inputs import WHOLE, Moment, TimeKind
 from normdsl.evaluate.monitor.pending import Agenda
+from normdsl.evaluate.monitor.program import Start
 from normdsl.evaluate.monitor.verdicts import Settled
 from normdsl.evaluate.monitor.watch import Watch
 from normdsl.language import core
@@ -20,8 +25,6 @@ from normdsl.language.model import NormSet, Verdict
 from normdsl.logs.missing import NO_TEXT
 
 Time: TypeAlias = int | date | str
-# A time's count, offset and kind, its form in verdicts, and whether it and all before it are bare dates in a zone.
-Moment: TypeAlias = tuple[int, int, str, object, bool]
 # Whose history a step joins under one `per`: the watch, the agent's key, and the agent as it was given.
 Owner: TypeAlias = tuple[Watch, Hashable, Hashable]
 
@@ -36,22 +39,62 @@ def _version() -> str:
     return version("normdsl")
 
 
+class _Options(TypedDict):
+    open: bool
+    start: Time | None
+    agents: Mapping[Hashable, str | None] | None
+    timezone: str | tzinfo | None
+
+
 class _Saved(NamedTuple):
+    """A monitor as it is copied or pickled. `added` has the attributes that a subclass or the caller set."""
+
     version: str
     norms: NormSet
-    options: Mapping[str, Any]
+    options: _Options
     memory: snapshot.Snapshot
-    added: Mapping[str, Any]
+    added: Mapping[str, object]
+
+
+def _check_norms(norms: object) -> None:
+    if not isinstance(norms, NormSet):
+        raise error("a monitor takes compiled norms", help="get them from `normdsl.load` or `normdsl.parse`")
+    if not norms.norms:
+        advice = f"choose among the imported ones with `norms.select`: {listed(norms.spaces or norms.known)}"
+        raise error("there are no norms to monitor", help=advice if norms.known else None)
+
+
+def _has_deadline_in_days(norms: NormSet) -> bool:
+    return any(
+        isinstance(node, core.Neighbour | core.Reach) and node.window.forward and node.window.days
+        for node in core.walk(*(formula for norm in norms for formula in norm.formulas))
+    )
 
 
 class Monitor:
-    """Judges steps as they happen. No verdict is taken back, and after `close` they are those of `check`.
+    """Judges steps against norms as they happen, for a live system or an agent in a loop.
 
-    `open` and `start` mean what they do for `check`. `agents` maps every agent that will take part to its
-    role, which lets a quantifier over agents settle without waiting for newcomers or changes of role.
-    `timezone` names the zone of the local clock, in place of the `log` block's.
+    Give it each step with `step`, tell it that time has passed with `advance`, and end the log with `close`. Each of
+    these returns the verdicts that it made final. None is ever taken back, and after `close` they are those that
+    `normdsl.check` gives for the same steps. `would_violate` asks about a step without taking it.
 
-    A call that raises `InputError` has changed nothing. A copy or a pickle keeps all that is pending.
+        monitor = normdsl.Monitor(normdsl.load("ward.norm"))
+        for settled in monitor.step("dr7", 1, {"Order"}, states={"dose": 6}):
+            print(settled.norm, settled.agent, settled.time, settled.verdict)
+
+    A call that raises `InputError` has changed nothing. A copy or a pickle keeps all that is pending, and goes on by
+    itself. A monitor serves one thread.
+
+    Args:
+        norms: The norms, from `normdsl.load` or `normdsl.parse`. They are kept as the attribute `norms`.
+        open: Whether histories may go on after `close`. If so, what waits without a deadline ends undecided.
+        start: The time at which the monitor joins. What came before is then unknown. By default, nothing came before.
+        agents: Every agent that will take part, with its role. A quantifier over agents can then settle without
+            waiting for newcomers or changes of role, and a step by anyone else is an error.
+        timezone: The zone of the local clock, as a name, an offset or a `ZoneInfo`, in place of the `log` block's.
+
+    Raises:
+        InputError: If there are no norms, or an option cannot be read.
     """
 
     CHANGING = ("_kind", "_latest", "_dates_only")
@@ -65,18 +108,10 @@ class Monitor:
         agents: Mapping[Any, str | None] | None = None,
         timezone: str | tzinfo | None = None,
     ) -> None:
-        if not isinstance(norms, NormSet):
-            raise error(
-                "a monitor takes compiled norms", help="get them from `normdsl.load` or `normdsl.parse`"
-            )
-        if not norms.norms:
-            advice = (
-                f"choose among the imported ones with `norms.select`: {listed(norms.spaces or norms.known)}"
-            )
-            raise error("there are no norms to monitor", help=advice if norms.known else None)
+        _check_norms(norms)
         added = set(vars(self))
         self.norms = norms
-        self._options = {
+        self._options: _Options = {
             "open": open,
             "start": start,
             "agents": None if agents is None else dict(agents.items()),
@@ -89,13 +124,11 @@ class Monitor:
         self._roster = None if agents is None else inputs.roster(agents, self._roles)
         self._agenda = Agenda(open=open)
         self._settled: list[Settled] = []
-        self._kind: str | None = None
-        self._latest: object = None
+        self._kind: TimeKind | None = None
+        self._latest: int | datetime | None = None
+        # Whether there is a zone, and every time so far was a bare date.
         self._dates_only = self._zone is not None
-        self._counts_days = any(
-            isinstance(node, core.Neighbour | core.Reach) and node.window.forward and node.window.days
-            for node in core.walk(*(formula for norm in norms for formula in norm.formulas))
-        )
+        self._counts_days = _has_deadline_in_days(norms)
         shortest = min((norm.every.length for norm in norms if norm.every), default=math.inf)
         self._longest_jump = shortest * MAX_PERIODS_AT_ONCE
         self._watches: dict[str | None, Watch] = {}
@@ -105,13 +138,13 @@ class Monitor:
                 [norm for norm in norms if norm.per == per],
                 self._agenda,
                 self._settled,
-                beginning and beginning[:2],
+                None if beginning is None else Start(beginning.time, beginning.offset),
                 self._roster if per is None else None,
             )
             for per in dict.fromkeys(norm.per for norm in norms)
         }
-        if beginning:
-            self._move(*beginning)
+        if beginning is not None:
+            self._move(beginning, start)
         # A copy makes these anew. Any others are a subclass's or the caller's, and are copied as usual.
         self._own = {*vars(self), "_own"} - added
 
@@ -144,15 +177,29 @@ class Monitor:
         actions: Iterable[str] | str = (),
         role: str | None = None,
         *,
-        states: Mapping[str, Any] | None = None,
+        states: Mapping[str, object] | None = None,
         per: Mapping[str, Hashable] | None = None,
     ) -> list[Settled]:
-        """Add a step, and give the verdicts that it settles, with those of all deadlines before its time.
+        """Move the clock to `time`, and add a step to an agent's history.
 
-        `per` gives the step's value in each column that a norm's `per` clause names.
+        Args:
+            agent: Who acts. As in a log, `7`, `7.0` and `"7"` are one agent. Any other hashable object is itself.
+            time: A whole number, a `datetime`, a `date` or ISO 8601 text, of the same kind as the earlier times. Times
+                never go back, across all agents. An agent has at most one step at a whole-number time.
+            actions: The name of the action that is taken, or the names of several, in any letter case.
+            role: The agent's role at this step. Without one it is unknown, unless the monitor's `agents` gives it.
+            states: The states' values, by name or by column. One that is absent, None or NaN is missing.
+            per: The step's value in each column that a norm's `per` clause names.
+
+        Returns:
+            The verdicts that became final, for any agent: first those of the deadlines before `time`, and then those
+            that the step settles. A verdict on this step that depends on later ones comes from a later call.
+
+        Raises:
+            InputError: If an argument cannot be read, the time goes back, or the monitor is closed.
         """
         moment, step, owners = self._read(agent, time, actions, role, states, per)
-        self._move(*moment)
+        self._move(moment, time)
         self._add(step, owners)
         return self._collect()
 
@@ -163,15 +210,24 @@ class Monitor:
         actions: Iterable[str] | str = (),
         role: str | None = None,
         *,
-        states: Mapping[str, Any] | None = None,
+        states: Mapping[str, object] | None = None,
         per: Mapping[str, Hashable] | None = None,
     ) -> list[str]:
-        """The norms, in file order, that `step` would report this agent to have violated. Nothing changes."""
+        """Ask what a step would violate, without taking it. The arguments and errors are those of `step`.
+
+        Returns:
+            The names of the norms, in file order, that `step` would report this agent to have violated. That includes
+            a norm whose earlier occasion the step would break, or whose deadline passes before `time`. It does not
+            include one whose verdict would still be pending.
+        """
         _, step, owners = self._read(agent, time, actions, role, states, per)
-        with self._agenda.trial():
+        self._agenda.begin_trial()
+        try:
             self._agenda.move(step.time, step.offset)
             self._add(step, owners)
             settled, violated = self._collect(), Verdict.VIOLATED
+        finally:
+            self._agenda.undo_trial()
         broken = {
             norm
             for watch, key, given in owners
@@ -181,12 +237,27 @@ class Monitor:
         return [norm.name for norm in self.norms if norm.name in broken] if broken else []
 
     def advance(self, time: Time) -> list[Settled]:
-        """Let time pass, and give the verdicts of the deadlines that the clock is now strictly past."""
-        self._move(*self._time(time))
+        """Move the clock without adding a step. The monitor has no clock of its own, so call this when nothing happens.
+
+        Args:
+            time: The time now, in any form that `step` takes. Steps may still come at this very time.
+
+        Returns:
+            The verdicts that became final because the clock is now strictly past their deadlines.
+
+        Raises:
+            InputError: If the time cannot be read or goes back, or the monitor is closed.
+        """
+        self._move(self._time(time), time)
         return self._collect()
 
     def close(self) -> list[Settled]:
-        """End the log at the clock's time, and give all the verdicts that were left."""
+        """End the log at the clock's time. The monitor takes no steps after this.
+
+        Returns:
+            All the verdicts that were left. One that depends on a deadline that has not come is undecided.
+            A second call returns an empty list.
+        """
         if not self._agenda.closed and self._kind is not None:
             self._agenda.close()
             for watch in self._watches.values():
@@ -199,34 +270,30 @@ class Monitor:
         self._settled.clear()
         return settled
 
-    def _move(self, time: int, offset: int, kind: str, given: object, dates_only: bool) -> None:
-        self._kind, self._latest, self._dates_only = kind, given, dates_only
-        if time != self._agenda.time or offset != self._agenda.offset:
-            self._agenda.move(time, offset)
+    def _move(self, moment: Moment, value: Time | None) -> None:
+        """Set the clock to a time that `_time` has read from `value`."""
+        self._kind, self._latest = moment.kind, moment.given
+        if self._dates_only:
+            self._dates_only = inputs.is_bare(value)
+        if moment.time != self._agenda.time or moment.offset != self._agenda.offset:
+            self._agenda.move(moment.time, moment.offset)
 
     def _add(self, step: Step, owners: list[Owner]) -> None:
         for watch, key, agent in owners:
             watch.step(key, agent, step if len(owners) == 1 else step.copy())
 
     def _time(self, value: Time) -> Moment:
+        """Read a time, and check that the clock can move to it."""
         agenda = self._agenda
         if agenda.closed:
             raise error("this monitor is closed", help="make a new one for another log")
-        time, offset, kind, given = (
-            (value, 0, inputs.WHOLE, value) if type(value) is int else inputs.read_time(value, self._zone)
-        )
-        dates_only = self._dates_only and inputs.is_bare(value)
-        if dates_only and self._kind is not None and offset != agenda.offset:
+        moment = Moment(value, 0, WHOLE, value) if type(value) is int else inputs.read_time(value, self._zone)
+        if self._dates_only and self._kind and moment.offset != agenda.offset and inputs.is_bare(value):
             # As in a log of dates alone, a day has 24 hours even if the clocks change.
-            time, offset, given = inputs.at_offset(time, offset, agenda.offset)
-        if kind != self._kind:
-            if self._kind is not None:
-                raise error(f"the time {given} is {kind}, but each earlier one was {self._kind}")
-            for norm in self.norms:
-                if norm.clock not in (None, inputs.clock_of(kind)):
-                    raise error(
-                        f"`{norm.name}` needs {norm.clock}, but the time {given} is {kind}", norm.clock_span
-                    )
+            moment = moment.at_offset(agenda.offset)
+        if moment.kind is not self._kind:
+            self._check_first_of_kind(moment)
+        time, offset, given = moment.time, moment.offset, moment.given
         if time < agenda.time:
             raise error(f"the time {given} is before {self._latest}", help="a monitor's times never go back")
         if self._counts_days and (time + offset) // core.DAY < (agenda.time + agenda.offset) // core.DAY:
@@ -236,7 +303,16 @@ class Monitor:
             raise error(
                 f"more than {MAX_PERIODS_AT_ONCE:,} periods of a duty lie between {self._latest} and {given}"
             )
-        return time, offset, kind, given, dates_only
+        return moment
+
+    def _check_first_of_kind(self, moment: Moment) -> None:
+        """Only the very first time may bring a new kind, and that must be one that the norms can use."""
+        statement = f"the time {moment.given} is {moment.kind}"
+        if self._kind is not None:
+            raise error(f"{statement}, but each earlier one was {self._kind}")
+        for norm in self.norms:
+            if norm.clock not in (None, inputs.clock_of(moment.kind)):
+                raise error(f"`{norm.name}` needs {norm.clock}, but {statement}", norm.clock_span)
 
     def _read(
         self,
@@ -244,11 +320,11 @@ class Monitor:
         time: Time,
         actions: Iterable[str] | str,
         role: str | None,
-        states: Mapping[str, Any] | None,
+        states: Mapping[str, object] | None,
         per: Mapping[str, Hashable] | None,
     ) -> tuple[Moment, Step, list[Owner]]:
         """A step, checked, with its time and the history that it joins under each `per`."""
-        moment = count, offset, kind, given, _ = self._time(time)
+        moment = self._time(time)
         owners = []
         for column, watch in self._watches.items():
             if column is not None and column not in (per or {}):
@@ -257,18 +333,20 @@ class Monitor:
             owner, histories = agent if column is None else (per or {})[column], watch.population.histories
             key = owner if type(owner) is str and owner in histories else inputs.agent_key(owner)
             history = histories.get(key)
-            if kind is inputs.WHOLE and history and history.steps and history.steps[-1].time == count:
+            if moment.kind is WHOLE and history and history.steps and history.steps[-1].time == moment.time:
                 advice = "give all the actions of a whole-number time in one step"
-                raise error(f"`{owner}` already has a step at {given}", help=advice)
+                raise error(f"`{owner}` already has a step at {moment.given}", help=advice)
             owners.append((watch, key, owner))
         if role is not None and (type(role) is not str or role not in self._roles.declared):
             role = self._roles.find(role)
         if self._roster is not None:
             role = self._rostered(agent, role)
-        values = {} if states is None else self._states.read(states, kind)
-        return moment, Step(count, offset, self._actions.find_all(actions), role, values, given), owners
+        values = {} if states is None else self._states.read(states, moment.kind)
+        step = Step(moment.time, moment.offset, self._actions.find_all(actions), role, values, moment.given)
+        return moment, step, owners
 
     def _rostered(self, agent: Hashable, role: str | None) -> str | None:
+        """The role that `agents` gives an agent, which the step's own role must not contradict."""
         roster = self._roster or {}
         if (key := inputs.agent_key(agent)) not in roster:
             raise error(

@@ -7,7 +7,7 @@ import operator
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any, assert_never
+from typing import assert_never
 
 from normdsl.language import core
 from normdsl.language.arrays import day_number, is_prime
@@ -18,7 +18,7 @@ from normdsl.language.operators import FUNCTIONS, OPERATORS, finite
 Strict = core.Not | core.Compare | core.Like | core.Prime | core.Calculation | core.Tally
 
 
-def operation(node: Strict) -> Callable[..., Any]:
+def operation(node: Strict) -> Callable[..., bool | float | None]:
     """The function that gives a node's value from its children's, where all of those are known."""
     match node:
         case core.Not():
@@ -48,6 +48,7 @@ def operation(node: Strict) -> Callable[..., Any]:
 
 
 def day_of(local_time: float, days: core.Days) -> int:
+    """The number of a local time's date, counting all days or only working days."""
     date = int(local_time // core.DAY)
     return _working_day(date, days) if days.working else date
 

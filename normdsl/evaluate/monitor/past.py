@@ -1,4 +1,13 @@
-"""Backward operators, each kept up to date from step to step in constant time."""
+"""The backward operators, each kept up to date from step to step in amortised constant time.
+
+`previous` and `prior` are a `Latch`. `since` (and so `once` and `historically`) and the aggregates are sliding-window
+aggregations, over the queues of `queues`. For `since` the items are `Stretch`es: joining two is associative, so the
+total of the steps in the window is the operator's value, and it works as well with unknown and pending truths.
+
+A window `[low, high]` has two queues, keyed by position: the steps `inside` it, and the steps still too `near`, less
+than `low` ago. Steps pass from the second to the first, and are dropped when they are more than `high` ago. A step
+that cannot change the total is never queued. An endless window drops nothing, so its `inside` is just the total.
+"""
 
 from __future__ import annotations
 
@@ -6,37 +15,56 @@ import math
 import operator
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Final, Generic, Protocol, TypeAlias
 
-from normdsl.evaluate.monitor.history import Environment, Reader, Step
-from normdsl.evaluate.monitor.pending import Value, both, either, when_settled
-from normdsl.evaluate.monitor.queues import KEY, TOTAL, Join, Queue, drop_before, entries, oldest, pop, push
+from normdsl.evaluate.monitor.history import Memory, Reader, Scope, Step, Update
+from normdsl.evaluate.monitor.pending import NOTHING, Scalar, Value, both, either, when_settled
+from normdsl.evaluate.monitor.queues import (
+    KEY,
+    TOTAL,
+    Item,
+    Join,
+    Queue,
+    drop_before,
+    entries,
+    oldest,
+    pop,
+    push,
+)
 from normdsl.language.core import Window
 
 # Where a step lies, as a window measures it: its time, or its day number.
 Position: TypeAlias = Callable[[Step], int]
 
-# A run of steps, for `since` and `until`: whether the way leads through it, and whether it reaches a goal.
+# What `since` or `until` needs to know of a run of steps. The *way* is whether `through` holds at all of them. The
+# *hit* is whether `goal` holds at one, and `through` at all those between it and the step that is being read.
 Stretch: TypeAlias = tuple[Value, Value]
+WAY: Final = 0
+HIT: Final = 1
 
-# What a step adds to an aggregate that passes over it.
-NOTHING: Any = ...
+# The steps that a window remembers, oldest first: each one's age and item.
+Aged: TypeAlias = tuple[tuple[float, Item], ...]
+
+_COMBINERS: dict[str, Callable[..., Scalar]] = {"sum": operator.add, "min": min, "max": max}
 
 
 def join_back(older: Stretch, newer: Stretch) -> Stretch:
-    return both(older[0], newer[0]), either(newer[1], both(newer[0], older[1]))
+    """Two adjacent runs as one, seen from a later step."""
+    (older_way, older_hit), (newer_way, newer_hit) = older, newer
+    return both(older_way, newer_way), either(newer_hit, both(newer_way, older_hit))
 
 
-def contribution(where: Value, value: Value) -> Value:
+def contribution(where: Scalar, value: Scalar) -> Scalar:
+    """What a step adds to an aggregate, given the aggregate's condition and term there."""
     return value if where is True else None if where is None else NOTHING
 
 
-def aggregate_join(function: str) -> Join:
-    combiners: dict[str, Join] = {"sum": operator.add, "min": min, "max": max}
-    return partial(_join, combiners.get(function))
+def aggregate_join(function: str) -> Join[Value]:
+    """The join of two settled contributions to a `sum`, `min`, `max` or `latest`."""
+    return partial(_join, _COMBINERS.get(function))
 
 
-def _join(combine: Join | None, older: Value, newer: Value) -> Value:
+def _join(combine: Callable[..., Scalar] | None, older: Value, newer: Value) -> Value:
     if newer is NOTHING:
         return older
     if older is NOTHING or combine is None:
@@ -45,76 +73,93 @@ def _join(combine: Join | None, older: Value, newer: Value) -> Value:
 
 
 def aggregate_result(function: str, total: Value) -> Value:
+    """An aggregate's value, from the settled total of its contributions."""
     if total is NOTHING:
         return 0 if function == "sum" else None
     return None if type(total) is float and not math.isfinite(total) else total
+
+
+class Cell(Protocol):
+    """A backward operator. `update` puts its value at each step into `step.values[slot]`."""
+
+    slot: int
+    update: Update
+
+    def freeze(self, memory: Memory, now: int) -> Hashable:
+        """What it remembers, with ages in place of times, so that it can be compared. See `machine`."""
+
+    def thaw(self, frozen: Any, memory: Memory, now: int) -> None:
+        """Put what this cell's `freeze` gave into a memory that no step has changed."""
 
 
 class Latch:
     """A value from an earlier step: the previous one's, or if `carried` the latest that was known."""
 
     def __init__(self, slot: int, operand: Reader, *, carried: bool = False) -> None:
-        def hand_on(step: Step, scope: Environment) -> None:
+        def hand_on(step: Step, scope: Scope) -> None:
             memory = step.memory
             step.values[slot] = memory[slot]
             memory[slot] = operand(step, scope)
 
-        def carry(step: Step, scope: Environment) -> None:
+        def carry(step: Step, scope: Scope) -> None:
             value = operand(step, scope)
             if value is not None:
                 step.memory[slot] = value
             step.values[slot] = step.memory[slot]
 
         self.slot = slot
-        self.update = carry if carried else hand_on
+        self.update: Update = carry if carried else hand_on
 
-    def freeze(self, memory: list[Any], now: int) -> Hashable:
-        value: Hashable = memory[self.slot]
+    def freeze(self, memory: Memory, now: int) -> Value:
+        value: Value = memory[self.slot]
         return value
 
-    def thaw(self, frozen: Any, memory: list[Any], now: int) -> None:
+    def thaw(self, frozen: Value, memory: Memory, now: int) -> None:
         memory[self.slot] = frozen
 
 
-class Sliding:
-    """A backward window, as two queues: at `slot` the steps in it, and next the steps still too near."""
+class Sliding(Generic[Item]):
+    """A backward window. Its `inside` queue is at `slot` of the memory, and its `near` queue at the next."""
 
-    update: Reader
+    update: Update
 
-    def __init__(self, slot: int, window: Window, join: Join) -> None:
+    def __init__(self, slot: int, window: Window, join: Join[Item]) -> None:
         self.slot = slot
         self.low = window.low
         self.high = math.inf if window.high is None else window.high
-        self.join = join
+        self.join: Join[Item] = join
 
-    def enter(self, inside: Queue, key: float, item: Any) -> Queue:
+    def enter(self, inside: Queue[Item] | None, key: float, item: Item) -> Queue[Item] | None:
+        """The `inside` queue with one more step."""
         if inside is not None and self.high == math.inf:
             return push(None, key, self.join(inside[TOTAL], item))
         return push(inside, key, item, self.join)
 
-    def slide(self, memory: list[Any], now: int) -> None:
-        inside, near = memory[self.slot], memory[self.slot + 1]
+    def slide(self, memory: Memory, now: int) -> None:
+        """Move the window to this position."""
+        inside: Queue[Item] | None = memory[self.slot]
+        near: Queue[Item] | None = memory[self.slot + 1]
         while near is not None and now - near[KEY] >= self.low:
             inside = self.enter(inside, near[KEY], oldest(near))
             near = pop(near, self.join)
         memory[self.slot], memory[self.slot + 1] = drop_before(inside, now - self.high, self.join), near
 
-    def freeze(self, memory: list[Any], now: int) -> Any:
-        """Each remembered step's age and item, oldest first. In an endless window, all have one age."""
+    def freeze(self, memory: Memory, now: int) -> Aged[Item]:
+        """Each remembered step's age and item, oldest first. Inside an endless window, age does not matter."""
         self.slide(memory, now)
         inside, near = (
             [(now - key, item) for key, item in entries(queue)] for queue in memory[self.slot : self.slot + 2]
         )
         return (*((self.low if self.high == math.inf else age, item) for age, item in inside), *near)
 
-    def thaw(self, frozen: Any, memory: list[Any], now: int) -> None:
+    def thaw(self, frozen: Aged[Item], memory: Memory, now: int) -> None:
         for age, item in frozen:
-            slot = self.slot + (age < self.low)
+            slot = self.slot + 1 if age < self.low else self.slot
             memory[slot] = push(memory[slot], now - age, item, self.join)
 
 
-class Since(Sliding):
-    """A backward Reach. `through` is None where it is always true."""
+class Since(Sliding[Stretch]):
+    """`through since goal`. `through` is None where it is always true, and `position` where it is the time."""
 
     def __init__(
         self, slot: int, window: Window, position: Position | None, through: Reader | None, goal: Reader
@@ -122,16 +167,16 @@ class Since(Sliding):
         super().__init__(slot, window, join_back)
         low, high, strict = self.low, self.high, window.strict
 
-        def update(step: Step, scope: Environment) -> None:
+        def update(step: Step, scope: Scope) -> None:
             memory = step.memory
             now = step.time if position is None else position(step)
-            inside = memory[slot]
-            if low or (inside is not None and now - inside[0] > high):
+            inside: Queue[Stretch] | None = memory[slot]
+            if low or (inside is not None and now - inside[KEY] > high):
                 self.slide(memory, now)
                 inside = memory[slot]
-            value = False if inside is None else inside[1][1]
+            value = False if inside is None else inside[TOTAL][HIT]
             if low and memory[slot + 1] is not None:
-                value = both(memory[slot + 1][TOTAL][0], value)
+                value = both(memory[slot + 1][TOTAL][WAY], value)
             way = True if through is None else through(step, scope)
             hit = goal(step, scope)
             if way is not True or hit is not False:
@@ -142,9 +187,9 @@ class Since(Sliding):
 
         self.update = update
 
-    def _add(self, memory: list[Any], now: int, way: Value, hit: Value) -> None:
+    def _add(self, memory: Memory, now: int, way: Value, hit: Value) -> None:
         slot = self.slot
-        if way is False:
+        if way is False:  # No older goal can be reached again.
             memory[slot] = memory[slot + 1] = None
             if hit is False:
                 return
@@ -154,30 +199,34 @@ class Since(Sliding):
         else:
             memory[slot] = self.enter(memory[slot], now, (way, hit))
 
-    def enter(self, inside: Queue, key: float, item: Stretch) -> Queue:
-        if item[1] is True or inside is None:  # a true goal outlasts every older one
-            return None if item[1] is False else push(None, key, (True, item[1]))
+    def enter(self, inside: Queue[Stretch] | None, key: float, item: Stretch) -> Queue[Stretch] | None:
+        _, hit = item
+        if hit is True or inside is None:  # A true goal outlasts every older one.
+            return None if hit is False else push(None, key, (True, hit))
         if self.high == math.inf:
-            return push(None, key, (True, join_back(inside[TOTAL], item)[1]))
+            return push(None, key, (True, join_back(inside[TOTAL], item)[HIT]))
         return push(inside, key, item, join_back)
 
-    def freeze(self, memory: list[Any], now: int) -> Any:
-        """Goals whose time in the window their neighbours cover are left out, which keeps the states few."""
+    def freeze(self, memory: Memory, now: int) -> Aged[Stretch]:
+        """A goal is left out if one of its neighbours will be in the window whenever it is. That keeps states few."""
         steps = super().freeze(memory, now)
         if any(item != (True, True) for _, item in steps):
             return steps
         if self.high == math.inf:
             return steps[:1]
-        kept: list[Any] = []
-        for step in steps:
-            if len(kept) > 1 and kept[-2][0] - step[0] <= self.high - self.low + 1:
+        kept: list[float] = []
+        for age, _ in steps:
+            if len(kept) > 1 and kept[-2] - age <= self.high - self.low + 1:
                 kept.pop()
-            kept.append(step)
-        return tuple(kept)
+            kept.append(age)
+        return tuple([(age, (True, True)) for age in kept])
 
 
-class Totals(Sliding):
-    """A `sum`, `min`, `max` or `latest` over a backward window. `item` reads a step's `contribution`."""
+class Totals(Sliding[Value]):
+    """A `sum`, `min`, `max` or `latest` over a backward window.
+
+    `item` reads a step's `contribution`, which may be pending only if the aggregate `waits`.
+    """
 
     def __init__(
         self, slot: int, window: Window, position: Position | None, function: str, item: Reader, waits: bool
@@ -187,7 +236,7 @@ class Totals(Sliding):
         self.latest = function == "latest" and not waits
         low, high = self.low, self.high
 
-        def update(step: Step, scope: Environment) -> None:
+        def update(step: Step, scope: Scope) -> None:
             memory = step.memory
             now = step.time if position is None else position(step)
             value = item(step, scope)
@@ -196,14 +245,14 @@ class Totals(Sliding):
                     memory[slot + 1] = push(memory[slot + 1], now, value, self.join)
                 else:
                     memory[slot] = self.enter(memory[slot], now, value)
-            inside = memory[slot]
-            if low or (inside is not None and now - inside[0] > high):
+            inside: Queue[Value] | None = memory[slot]
+            if low or (inside is not None and now - inside[KEY] > high):
                 self.slide(memory, now)
                 inside = memory[slot]
-            total = NOTHING if inside is None else inside[1]
+            total = NOTHING if inside is None else inside[TOTAL]
             step.values[slot] = when_settled(result, total) if waits else result(total)
 
         self.update = update
 
-    def enter(self, inside: Queue, key: float, item: Value) -> Queue:
+    def enter(self, inside: Queue[Value] | None, key: float, item: Value) -> Queue[Value] | None:
         return super().enter(None if self.latest else inside, key, item)

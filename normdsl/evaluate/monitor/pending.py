@@ -1,28 +1,50 @@
-"""Values that later steps will settle, and the agenda that settles them."""
+"""Values, promises of values that later steps will settle, and the agenda that settles them.
+
+A `Pending` is a promise: it is settled once, and then calls its listeners. `both` and `either` are Kleene's `and` and
+`or`, extended to promises, and `when_settled` extends any other function. Together they build a dataflow graph for the
+part of a formula that the log has not decided yet. A value that is already decided builds nothing.
+
+Listeners are never called directly. They are queued on the `Agenda`, so a chain of promises of any length settles
+without recursion. The agenda also has the clock, a heap of deadlines, and an undo log for trials.
+"""
 
 from __future__ import annotations
 
+import enum
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from heapq import heappop, heappush
-from typing import Any, TypeAlias
+from typing import Final, TypeAlias, TypeVar, final
 
 from normdsl.evaluate.monitor.operators import day_of
 from normdsl.language.core import Days
 
-# True, False, a number or a text; None for unknown; or a Pending that will become one of those.
-Value: TypeAlias = Any
-Listener: TypeAlias = Callable[[Value], object]
+
+class Nothing(enum.Enum):
+    """What a step adds to an aggregate that passes over it. That differs from None, which makes the total unknown."""
+
+    NOTHING = enum.auto()
+
+
+NOTHING: Final = Nothing.NOTHING
+
+# A settled value. None is unknown, which is final: no later step changes it.
+Scalar: TypeAlias = bool | int | float | str | Nothing | None
+Value: TypeAlias = "Scalar | Pending"
+Listener: TypeAlias = Callable[[Scalar], object]
+
+_Key = TypeVar("_Key")
+_Item = TypeVar("_Item")
 
 
 class Agenda:
-    """The clock, the deadlines that wait for it, and the work that is ready to run.
+    """The clock, the deadlines that wait for it, and the listeners that are `ready` to be called.
 
-    Whatever outlives a step is changed through `put`, `remove` or `on_undo`, so that a `trial` can be undone.
-    It holds no closure, so that it can be pickled.
+    `time + offset` is the local time. `undo` is None, except during a trial. Whatever outlives a step is changed
+    through `put`, `remove` or `on_undo`, so that a trial can be undone. If the log is `open`, it may go on after it
+    is closed.
     """
 
     CHANGING = ("time", "offset", "closed", "_deadlines", "_order")
@@ -31,68 +53,76 @@ class Agenda:
         self.time: float = -math.inf
         self.offset = 0
         self.closed = False
-        self.ready: deque[tuple[Listener, Value]] = deque()
-        self.undo: list[tuple[Any, ...]] | None = None
+        self.ready: deque[tuple[Listener, Scalar]] = deque()
+        self.undo: list[tuple[Callable[..., object], tuple[object, ...]]] | None = None
         self._open = open
+        # A heap for times, and one for each way to number days. `_order` breaks ties: first come, first called.
         self._deadlines: dict[Days | None, list[tuple[float, int, Listener]]] = {}
         self._order = 0
 
-    def on_undo(self, *call: Any) -> None:
-        if self.undo is not None:
-            self.undo.append(call)
+    def begin_trial(self) -> None:
+        """Log each change from here on, until `undo_trial`."""
+        self.undo = [(setattr, (self, "time", self.time)), (setattr, (self, "offset", self.offset))]
 
-    def put(self, mapping: dict[Any, Any], key: object, value: object) -> None:
-        if key in mapping:
-            self.on_undo(mapping.__setitem__, key, mapping[key])
-        else:
-            self.on_undo(mapping.pop, key)
+    def undo_trial(self) -> None:
+        undo, self.undo = self.undo, None
+        self.ready.clear()
+        for function, arguments in reversed(undo or ()):
+            function(*arguments)
+
+    def on_undo(self, function: Callable[..., object], *arguments: object) -> None:
+        """In a trial, log the call that reverses a change."""
+        if self.undo is not None:
+            self.undo.append((function, arguments))
+
+    def put(self, mapping: dict[_Key, _Item], key: _Key, value: _Item) -> None:
+        if self.undo is not None:
+            if key in mapping:
+                self.on_undo(mapping.__setitem__, key, mapping[key])
+            else:
+                self.on_undo(mapping.pop, key)
         mapping[key] = value
 
-    def remove(self, mapping: dict[Any, Any], key: object) -> None:
+    def remove(self, mapping: dict[_Key, _Item], key: _Key) -> None:
         if key in mapping:
             self.on_undo(mapping.__setitem__, key, mapping.pop(key))
-
-    @contextmanager
-    def trial(self) -> Iterator[None]:
-        undo = self.undo = [(setattr, self, "time", self.time), (setattr, self, "offset", self.offset)]
-        try:
-            yield
-        finally:
-            self.undo = None
-            self.ready.clear()
-            for function, *arguments in reversed(undo):
-                function(*arguments)
 
     def after(self, deadline: float, days: Days | None, listener: Listener) -> None:
         """Call `listener` with `beyond` once the clock is strictly past a time or a day, or the log ends.
 
         An endless deadline would stay for ever, so its owner keeps it and looks at it when the log ends.
         """
-        if self.closed or deadline < self._reading(days):
+        if self.closed or deadline < self._now(days):
             self.ready.append((listener, self.beyond(deadline, days)))
         elif self.undo is None and deadline != math.inf:  # in a trial, the clock does not move again
             self._order += 1
             heappush(self._deadlines.setdefault(days, []), (deadline, self._order, listener))
 
     def beyond(self, deadline: float, days: Days | None) -> bool | None:
-        """Whether a step that is not logged falls in a finished window: False, or unknown if it is open."""
+        """The truth of "a step after the logged ones is in the window that ends at this deadline".
+
+        It is false once the window is over, and unknown if the log ends before that. For an endless window, it is
+        unknown only if the log is open.
+        """
         if deadline == math.inf:
             return None if self._open else False
-        now = self._reading(days)
+        now = self._now(days)
         return None if now < deadline or (days is not None and now == deadline) else False
 
     def move(self, time: int, offset: int) -> None:
+        """Set the clock, and call the listeners of the deadlines that it is now strictly past."""
         self.time, self.offset = time, offset
         for days, deadlines in self._deadlines.items():
-            now = self._reading(days)
+            now = self._now(days)
             while deadlines and deadlines[0][0] < now:
-                entry = heappop(deadlines)
+                _, _, listener = entry = heappop(deadlines)
                 self.on_undo(heappush, deadlines, entry)
-                self.ready.append((entry[2], False))
+                self.ready.append((listener, False))
         if self.ready:
             self.run()
 
     def close(self) -> None:
+        """End the log, and call the listeners of all the deadlines that are left."""
         self.closed = True
         for days, deadlines in self._deadlines.items():
             self.ready.extend((call, self.beyond(deadline, days)) for deadline, _, call in sorted(deadlines))
@@ -100,17 +130,22 @@ class Agenda:
         self.run()
 
     def run(self) -> None:
+        """Call the listeners that are ready, and those that they make ready, until none is left."""
         ready = self.ready
         while ready:
             listener, value = ready.popleft()
             listener(value)
 
-    def _reading(self, days: Days | None) -> float:
+    def _now(self, days: Days | None) -> float:
         return self.time if days is None else day_of(self.time + self.offset, days)
 
 
+@final
 class Pending:
-    """A value that is not settled yet. Once `promised`, it has its value or follows another Pending."""
+    """A promise of a value.
+
+    Once `promised`, it has its value or follows another Pending. Once it has its `value`, `listeners` is None.
+    """
 
     __slots__ = ("agenda", "listeners", "promised", "value")
 
@@ -118,30 +153,34 @@ class Pending:
         self.agenda = agenda
         self.listeners: list[Listener] | None = []
         self.promised = False
-        self.value: Value = None
+        self.value: Scalar = None
 
     def then(self, listener: Listener) -> None:
+        """Have the agenda call `listener` with the value, once there is one."""
         if self.listeners is None:
             self.agenda.ready.append((listener, self.value))
         else:
             self.listeners.append(listener)
-            self.agenda.on_undo(self.listeners.pop)
+            if self.agenda.undo is not None:
+                self.agenda.on_undo(self.listeners.pop)
 
     def settle(self, value: Value) -> None:
-        """Only the first call counts."""
+        """Take this value, or follow it if it is pending. Only the first call counts."""
         if self.promised:
             return
         self.promised = True
-        self.agenda.on_undo(setattr, self, "promised", False)
+        if self.agenda.undo is not None:
+            self.agenda.on_undo(setattr, self, "promised", False)
         value = current(value)
         if type(value) is Pending:
             value.then(self._take)
         else:
             self._take(value)
 
-    def _take(self, value: Value) -> None:
+    def _take(self, value: Scalar) -> None:
         listeners, self.listeners, self.value = self.listeners, None, value
-        self.agenda.on_undo(setattr, self, "listeners", listeners)
+        if self.agenda.undo is not None:
+            self.agenda.on_undo(setattr, self, "listeners", listeners)
         for listener in listeners or ():
             self.agenda.ready.append((listener, value))
 
@@ -152,18 +191,26 @@ def current(value: Value) -> Value:
 
 
 class _Gate:
-    """An `and` or an `or` that waits. It is no closure, which would give the garbage collector more to visit."""
+    """An `or` (if `decisive` is true) or an `and` that waits. Each side is pending or unknown, and one is pending.
+
+    It is a class because a closure could not be pickled, and would give the garbage collector more to visit.
+    """
 
     __slots__ = ("decisive", "left", "result", "right")
 
     def __init__(self, decisive: bool, left: Value, right: Value) -> None:
         self.decisive, self.left, self.right = decisive, left, right
-        self.result = Pending((right if left is None else left).agenda)
-        for side in (left, right):
-            if side is not None:
-                side.then(self)
+        if type(left) is Pending:
+            left.then(self)
+            self.result = Pending(left.agenda)
+            if type(right) is Pending:
+                right.then(self)
+        else:
+            assert type(right) is Pending
+            right.then(self)
+            self.result = Pending(right.agenda)
 
-    def __call__(self, value: Value) -> None:
+    def __call__(self, value: Scalar) -> None:
         left, right = current(self.left), current(self.right)
         if value is self.decisive:
             self.result.settle(value)
@@ -172,12 +219,14 @@ class _Gate:
 
 
 def both(left: Value, right: Value) -> Value:
+    """Kleene's `and`. It settles as soon as either side is false."""
     if left is False or right is True or left is right:
         return left
     return right if right is False or left is True else _connect(False, left, right)
 
 
 def either(left: Value, right: Value) -> Value:
+    """Kleene's `or`. It settles as soon as either side is true."""
     if left is True or right is False or left is right:
         return left
     return right if right is True or left is False else _connect(True, left, right)
@@ -190,7 +239,7 @@ def _connect(decisive: bool, left: Value, right: Value) -> Value:
 
 
 def when_settled(function: Callable[..., Value], *values: Value) -> Value:
-    """`function` of the values, at once if none is pending."""
+    """`function` of the settled values: its result now if none is pending, and else a promise of it."""
     values = tuple(map(current, values))
     for value in values:
         if type(value) is Pending:
@@ -201,6 +250,6 @@ def when_settled(function: Callable[..., Value], *values: Value) -> Value:
 
 
 def _settle_with(
-    result: Pending, function: Callable[..., Value], values: tuple[Value, ...], _: Value
+    result: Pending, function: Callable[..., Value], values: tuple[Value, ...], _: Scalar
 ) -> None:
     result.settle(when_settled(function, *values))

@@ -1,15 +1,24 @@
-"""Periodic duties, whose periods pass whether or not a step falls in them."""
+"""Periodic duties, whose periods pass whether or not a step falls in them.
+
+A *spell* runs from a step at which the duty's start holds to one at which its stop does. It is cut into periods of one
+length, and each gets a verdict. A period's requirement, `unless` and `otherwise` each hold if they do at any of its
+steps, so each is a promise that the steps add to and the period's end settles.
+
+A step's start or stop may be pending, and until it settles nobody knows which period the later steps are in. So each
+step is read when it arrives, joins a backlog, and leaves that in order. The agenda ends a period that no step ends.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from normdsl.evaluate.monitor.history import Environment, History, Step
+from normdsl.evaluate.monitor.history import History, Scope, Step
 from normdsl.evaluate.monitor.pending import Pending, Value, both, current, either
 from normdsl.evaluate.monitor.program import Program
-from normdsl.evaluate.monitor.queues import oldest, pop, push
+from normdsl.evaluate.monitor.queues import Queue, oldest, pop, push
 from normdsl.evaluate.monitor.verdicts import when_judged
 from normdsl.language import build
 from normdsl.language.core import Node, Var
@@ -22,7 +31,7 @@ class Period(NamedTuple):
 
     `agent` is as that step spelt it. `held` has the parts of the condition: the carried states as of the spell's
     latest step, and the others as of its first.
-    `rests` are what its steps to come add to its requirement, unless and otherwise.
+    `rests` are promises of what its steps to come add to its requirement, `unless` and `otherwise`.
     """
 
     begin: int
@@ -33,11 +42,41 @@ class Period(NamedTuple):
     rests: tuple[Pending, ...]
 
 
-class Duty:
-    """One norm's spells. A history holds its running period, and the steps whose start or stop is pending.
+class _Entry(NamedTuple):
+    """What a duty read at one step. `held` has the parts of the condition, and `parts` the norm's other three.
 
-    `formulas` are the norm's six. `report` takes the opening step's agent and time as
-    they were given, the period's start and the verdict.
+    A step that starts a spell stops it too only if it is its history's last, which is what `stops_at_once` says.
+    """
+
+    step: Step
+    agent: Hashable
+    held: Mapping[Var, Value]
+    parts: Sequence[Value]
+    start: Value
+    stop: Value
+    stops_at_once: Value
+
+
+class Spell(NamedTuple):
+    """A duty's state in one history: its running period, and the steps that a pending start or stop holds up."""
+
+    period: Period | None
+    backlog: Queue[_Entry] | None
+
+
+_NO_SPELL = Spell(None, None)
+
+
+def has_spell(history: History) -> bool:
+    """Whether any duty is running in a history, or may turn out to be."""
+    return any(spell != _NO_SPELL for spell in history.spells.values())
+
+
+class Duty:
+    """One periodic norm, whose state in each history is a `Spell`.
+
+    `formulas` are the condition, requirement, `unless`, `otherwise`, start and stop. `report` takes the agent and the
+    time of the spell's opening step, as they were given, then the period's start and its verdict.
     """
 
     def __init__(
@@ -45,7 +84,7 @@ class Duty:
         length: int,
         formulas: Sequence[Node],
         program: Program,
-        report: Callable[[Hashable, object, int, Verdict], None],
+        report: Callable[[Hashable, int | datetime | None, int, Verdict], None],
     ) -> None:
         self._length = length
         formula, standing, opening = split_condition(formulas[0])
@@ -57,61 +96,71 @@ class Duty:
         self._report = report
 
     def step(self, history: History, agent: Hashable, step: Step) -> None:
-        period, backlog = history.spells.get(self, (None, None))
-        if period is None and backlog is None and self._start(step, history.scope) is False:
+        """Take in a history's new step."""
+        spell: Spell = history.spells.get(self, _NO_SPELL)
+        scope = history.scope
+        if spell.period is None and spell.backlog is None and self._start(step, scope) is False:
             return
-        held = {variable: read(step, history.scope) for variable, read in self._parts.items()}
-        truths = [read(step, history.scope) for read in (*self._consequences, self._start, self._stop)]
-        *_, start, stop = truths
-        may_do_both = start is not False and (stop is True or type(stop) is Pending)
-        truths.append(both(stop, self._is_last(step, history.scope)) if may_do_both else False)
-        history.agenda.put(
-            history.spells, self, (period, push(backlog, step.time, (step, agent, held, truths)))
-        )
-        if backlog is None:
-            self._catch_up(history)
+        backlog = push(spell.backlog, step.time, self._read(agent, step, scope))
+        if spell.backlog is None:
+            self._catch_up(history, spell.period, backlog)
+        else:
+            history.agenda.put(history.spells, self, Spell(spell.period, backlog))
 
     def close(self, history: History) -> None:
-        period, _ = history.spells.get(self, (None, None))
-        if period is not None:
-            beyond = False if self._is_over(period, history.agenda.time) else None
-            self._end(history, period, beyond, beyond)
+        """End the running period with the log. What its remaining time would have brought is unknown."""
+        spell: Spell = history.spells.get(self, _NO_SPELL)
+        if spell.period is not None:
+            beyond = False if self._is_over(spell.period, history.agenda.time) else None
+            self._end(history, spell.period, beyond, beyond)
 
-    def _catch_up(self, history: History, _: object = None) -> None:
-        period, backlog = history.spells[self]
+    def _read(self, agent: Hashable, step: Step, scope: Scope) -> _Entry:
+        held = {variable: read(step, scope) for variable, read in self._parts.items()}
+        parts = [read(step, scope) for read in self._consequences]
+        start, stop = self._start(step, scope), self._stop(step, scope)
+        may_do_both = start is not False and (stop is True or type(stop) is Pending)
+        stops_at_once = both(stop, self._is_last(step, scope)) if may_do_both else False
+        return _Entry(step, agent, held, parts, start, stop, stops_at_once)
+
+    def _catch_up(self, history: History, period: Period | None, backlog: Queue[_Entry] | None) -> None:
+        """Put steps into their periods, up to the first whose start or stop is pending, and store the spell."""
         while backlog is not None:
-            step, agent, held, (*parts, start, stop, closes_history) = oldest(backlog)
-            period = period and self._roll(history, period, step.time)
-            running = period is not None or current(start)
-            closes = running is True and current(closes_history if period is None else stop)
-            awaited = closes if running is True else running
+            entry = oldest(backlog)
+            if period is not None:
+                period = self._roll(history, period, entry.step.time)
+            running = period is not None or current(entry.start)
+            stops = running is True and current(entry.stops_at_once if period is None else entry.stop)
+            awaited = stops if running is True else running
             if type(awaited) is Pending:
-                awaited.then(partial(self._catch_up, history))
+                awaited.then(partial(self._resume, history))
                 break
             backlog = pop(backlog)
-            if period is not None:
-                standing = {variable: held[variable] for variable in self._standing}
-                period = self._add(history, period, {**period.held, **standing}, parts, step)
-            elif running is True:
-                period = self._add(
-                    history, self._begin(history, step.time, step, agent, held), held, parts, step
-                )
-            if period is not None and closes is True:
-                self._end(history, period, False, not self._is_over(period, step.time))
-                period = None
+            if running is True:
+                period = self._add(history, period, entry)
+                if stops is True:  # A period that is cut short is excused.
+                    self._end(history, period, False, not self._is_over(period, entry.step.time))
+                    period = None
         if backlog is None and period is not None:
             period = self._roll(history, period, history.agenda.time)
-        history.agenda.put(history.spells, self, (period, backlog))
+        history.agenda.put(history.spells, self, Spell(period, backlog))
+
+    def _resume(self, history: History, _: object) -> None:
+        spell: Spell = history.spells[self]
+        self._catch_up(history, spell.period, spell.backlog)
 
     def _tick(self, history: History, _: object) -> None:
-        if history.spells[self][1] is None:
-            self._catch_up(history)
+        """Bring the periods up to the clock, unless a backlog holds them back."""
+        spell: Spell = history.spells[self]
+        if spell.backlog is None:
+            self._catch_up(history, spell.period, None)
 
     def _is_over(self, period: Period, time: float) -> bool:
         """A whole-number time is all of its unit, so there a period is over at its last time."""
-        return time + isinstance(period.opening.given, int) >= period.begin + self._length
+        end = period.begin + self._length
+        return time >= (end - 1 if isinstance(period.opening.given, int) else end)
 
     def _roll(self, history: History, period: Period, time: float) -> Period:
+        """End each period that is over by this time, and give the one that is running."""
         while (begin := period.begin + self._length) <= time:
             self._end(history, period, False, False)
             period = self._begin(history, begin, period.opening, period.agent, period.held)
@@ -123,7 +172,7 @@ class Duty:
         self, history: History, begin: int, opening: Step, agent: Hashable, held: Mapping[Var, Value]
     ) -> Period:
         agenda = history.agenda
-        rests = tuple(Pending(agenda) for _ in range(3))
+        rests = Pending(agenda), Pending(agenda), Pending(agenda)
         period = Period(begin, opening, agent, held, Pending(agenda), rests)
         if not self._standing:
             self._read_condition(history, period)
@@ -137,13 +186,19 @@ class Duty:
 
     def _read_condition(self, history: History, period: Period) -> None:
         if not period.condition.promised:
-            period.condition.settle(self._condition(period.opening, Environment(history, period.held)))
+            period.condition.settle(self._condition(period.opening, Scope(history, period.held)))
 
-    def _add(
-        self, history: History, period: Period, held: Mapping[Var, Value], parts: Sequence[Value], step: Step
-    ) -> Period:
+    def _add(self, history: History, period: Period | None, entry: _Entry) -> Period:
+        """The period with one more step. If there is none, the step opens a spell."""
+        step, held = entry.step, entry.held
+        if period is None:
+            period = self._begin(history, step.time, step, entry.agent, held)
+        elif self._standing:
+            held = {**period.held, **{variable: held[variable] for variable in self._standing}}
+        else:
+            held = period.held
         rests = list(period.rests)
-        for place, part in enumerate(parts):
+        for place, part in enumerate(entry.parts):
             if part is not False:
                 rests[place] = Pending(history.agenda)
                 period.rests[place].settle(either(part, rests[place]))
@@ -153,6 +208,7 @@ class Duty:
         return period
 
     def _end(self, history: History, period: Period, beyond: bool | None, unless: bool | None) -> None:
+        """Settle a period's rests: that of its `unless` with `unless`, and the other two with `beyond`."""
         self._read_condition(history, period)
         for rest, value in zip(period.rests, (beyond, unless, beyond), strict=True):
             rest.settle(value)

@@ -1,28 +1,36 @@
-"""All the histories, and the formulas that read across them."""
+"""All the histories of one `Watch`, and the readers of the nodes that cross between them.
+
+A quantifier over agents is answered by a `quantifiers.Question`. All who ask the same one at the same time, with the
+same `let` values, share its answer. A formula that names no agent is read in the log's own history, which has an empty
+step at each time that has any step.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 
-from normdsl.evaluate.monitor.history import Environment, History, Reader, Step
+from normdsl.evaluate.monitor.history import History, Reader, Scope, Step
 from normdsl.evaluate.monitor.pending import Agenda, Pending, Value
-from normdsl.evaluate.monitor.program import Program, Site
+from normdsl.evaluate.monitor.program import Program, Site, Start
 from normdsl.evaluate.monitor.quantifiers import Quantifier, Question
 from normdsl.language import core
 
 
 class Population:
-    """The agents' histories, by their keys, and the log's own.
+    """The agents' `histories`, by their keys, and the `log`'s own, with a `Program` for each kind.
 
-    A quantifier ranges over all who ever have its role. With a `roster` those are known. Without one, an
-    answer also waits for whoever could still change it, by arriving or by taking up the role.
+    A quantifier ranges over all who ever have its role. With a `roster` those are known, and the population `is_fixed`.
+    Without one, an answer also waits for whoever could still change it, by arriving or by taking up the role.
+
+    `present` has the steps at the latest time that has any, and `watchers` the questions that look for a witness among
+    them. These and the log's history are only kept up if some formula `reads_across` histories.
     """
 
     CHANGING = ("histories", "log", "present", "watchers", "_answers")
 
     def __init__(
-        self, agenda: Agenda, start: tuple[int, int] | None, roster: Mapping[Hashable, str | None] | None
+        self, agenda: Agenda, start: Start | None, roster: Mapping[Hashable, str | None] | None
     ) -> None:
         self.agenda = agenda
         self.program = Program(self._reader, start)
@@ -33,18 +41,20 @@ class Population:
         self.quantifiers: dict[core.Agents, Quantifier] = {}
         self.reads_across = False
         self._nests = False
-        # What belongs to the clock's present time: its steps, its answers, and who wants its next steps.
         self.present: list[tuple[History, Step]] = []
         self._answers: dict[object, Pending] = {}
         self.watchers: dict[Question, None] = {}
 
     def questions(self) -> Iterator[Question]:
-        """Those that may still count an agent, at a time that has passed."""
+        """The questions whose time has passed, and which may still count an agent."""
         for quantifier in self.quantifiers.values():
             yield from (*quantifier.listening, *quantifier.waiting)
 
     def earliest_question(self, time: float) -> float:
-        """The earliest time, up to this one, at which everyone may have to be read for one agent's sake."""
+        """The earliest time, up to this one, at which any history may still be read.
+
+        That is earlier only if quantifiers nest: counting an agent for an old question asks a new one at its time.
+        """
         return min([time, *(question.time for question in self.questions())]) if self._nests else time
 
     def catch_up(self, history: History) -> bool:
@@ -69,6 +79,7 @@ class Population:
         )
 
     def keep_only(self, histories: dict[Hashable, History]) -> None:
+        """Forget all agents but these."""
         self.histories = histories
         for one in self.quantifiers.values():
             one.acted = {history: time for history, time in one.acted.items() if history.agent in histories}
@@ -88,6 +99,7 @@ class Population:
             question.watch(history, step)
 
     def close(self) -> None:
+        """The log has ended, so nobody else arrives or takes up a role."""
         for question in self.questions():
             if question.stranger is not None:
                 question.stranger.wake()
@@ -108,11 +120,11 @@ class Population:
         assert isinstance(node, core.LogWide)
         return partial(self._read_log, self.log_program.reader(node.body, Site.KEPT))
 
-    def _read_log(self, body: Reader, step: Step, scope: Environment) -> Value:
+    def _read_log(self, body: Reader, step: Step, scope: Scope) -> Value:
         log = self.log
-        return body(log.steps[log.index_of(step.time) - log.dropped], Environment(log, scope.variables))
+        return body(log.steps[log.index_of(step.time) - log.dropped], Scope(log, scope.variables))
 
-    def _ask(self, quantifier: Quantifier, step: Step, scope: Environment) -> Value:
+    def _ask(self, quantifier: Quantifier, step: Step, scope: Scope) -> Value:
         key = (quantifier, step.time, *(scope.variables[variable] for variable in quantifier.variables))
         if key not in self._answers:
             self.agenda.put(self._answers, key, Question(quantifier, step, scope.variables).answer)

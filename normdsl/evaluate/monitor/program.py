@@ -1,4 +1,14 @@
-"""Core formulas turned into readers: functions of a step, with the updates that each step must run first."""
+"""The compiler from core formulas to readers, and to the updates that each step must run before it is read.
+
+Nodes are interned and each is compiled once, so norms share their common subformulas and what those remember. A time
+operator is compiled in one of two ways:
+
+- *Incrementally* (`past`, `future`), where it can be. It gets slots in the memory that each step hands to the next,
+  and an update. Its operands are compiled first, so their updates run before its own.
+- As a *scan* (`scans`), where readings cannot share a memory: see `Program.scans`.
+
+A node that cannot be pending has the same reader at every `Site`, since all that it needs is stored in the step.
+"""
 
 from __future__ import annotations
 
@@ -7,21 +17,28 @@ import math
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import NamedTuple
 
 from normdsl.evaluate.monitor import readers
 from normdsl.evaluate.monitor.future import Until
-from normdsl.evaluate.monitor.history import Environment, Reader, Step
+from normdsl.evaluate.monitor.history import Memory, Reader, Scope, Step, Update
 from normdsl.evaluate.monitor.operators import day_of
-from normdsl.evaluate.monitor.past import NOTHING, Latch, Position, Since, Sliding, Totals, contribution
-from normdsl.evaluate.monitor.pending import current, when_settled
+from normdsl.evaluate.monitor.past import Cell, Latch, Position, Since, Totals, contribution
+from normdsl.evaluate.monitor.pending import NOTHING, Value, current, when_settled
 from normdsl.evaluate.monitor.queues import push
-from normdsl.evaluate.monitor.scans import ForwardScan, Scan
+from normdsl.evaluate.monitor.scans import ForwardScan, Scan, prior
 from normdsl.language import core
 from normdsl.language.analysis.needs import width
 from normdsl.language.build import whole
 
 Timed = core.Neighbour | core.Reach | core.Prior | core.Aggregate
+
+
+class Start(NamedTuple):
+    """The time before which steps may be missing, and its offset to the local time."""
+
+    time: int
+    offset: int
 
 
 class Site(enum.Enum):
@@ -37,16 +54,14 @@ class Program:
 
     `updates` run at each step, in order; `past_updates` are those among them that need no later step and
     no other history. `memory` is what they remember before the first step. `elsewhere` gives the readers
-    of nodes that read other histories. `start` is the time and offset before which steps may be missing.
+    of nodes that read other histories. `start` is None if the log has every step from the beginning.
     """
 
-    def __init__(
-        self, elsewhere: Callable[[core.Node, Site], Reader], start: tuple[int, int] | None = None
-    ) -> None:
-        self.updates: list[Reader] = []
-        self.past_updates: list[Reader] = []
-        self.memory: list[Any] = []
-        self.cells: dict[core.Node, Latch | Sliding] = {}
+    def __init__(self, elsewhere: Callable[[core.Node, Site], Reader], start: Start | None = None) -> None:
+        self.updates: list[Update] = []
+        self.past_updates: list[Update] = []
+        self.memory: Memory = []
+        self.cells: dict[core.Node, Cell] = {}
         self.untils: list[Until] = []
         self.forward_scans: list[ForwardScan] = []
         # For each slot of the memory, how long after a step what it left there can matter.
@@ -67,50 +82,52 @@ class Program:
             )
         return self._waits[node]
 
-    def scans(self, node: core.Node, place: Site) -> bool:
+    def scans(self, node: core.Node, site: Site) -> bool:
         """Whether a time operator walks its window at each reading."""
-        return bool(node.free) or (place is Site.FORKED and self.waits(node))
+        return bool(node.free) or (site is Site.FORKED and self.waits(node))
 
-    def reader(self, node: core.Node, place: Site = Site.LATEST) -> Reader:
+    def reader(self, node: core.Node, site: Site = Site.LATEST) -> Reader:
+        """The reader of a node, which is compiled if it is new. Compile every node before the first step."""
         if not self.waits(node):
-            place = Site.LATEST
-        if (node, place) not in self._readers:
-            self._readers[node, place] = self._build(node, place)
-        return self._readers[node, place]
+            site = Site.LATEST
+        if (node, site) not in self._readers:
+            self._readers[node, site] = self._build(node, site)
+        return self._readers[node, site]
 
-    def is_blank(self, memory: list[Any], age: float) -> bool:
-        """Whether what a step left, so long ago, will serve the next step no differently from no history at all."""
+    def is_blank(self, memory: Memory, age: float) -> bool:
+        """Whether a memory that is `age` old is as good as the initial one, so that its history can be dropped."""
         for slot, lifetime in enumerate(self._lifetimes):
             if age <= lifetime and current(memory[slot]) is not self.memory[slot]:
                 return False
         return True
 
-    def _build(self, node: core.Node, place: Site) -> Reader:
-        if place is Site.KEPT and not node.free:
+    def _build(self, node: core.Node, site: Site) -> Reader:
+        if site is Site.KEPT and not node.free:
             return self._kept(node)
         match node:
             case core.Neighbour(window) | core.Reach(window) if _is_empty(window):
                 return self.reader(core.FALSE)
             case core.Aggregate("mean", window, operand, where):
                 total, count = (core.Aggregate("sum", window, term, where) for term in (operand, whole(1)))
-                return self.reader(core.Arithmetic("/", total, count), place)
+                return self.reader(core.Arithmetic("/", total, count), site)
             case core.Neighbour() | core.Reach() | core.Prior() | core.Aggregate():
-                return self._scan(node, place) if self.scans(node, place) else self._incremental(node)
+                return self._scan(node, site) if self.scans(node, site) else self._incremental(node)
             case core.State(name, kind, True, local):
                 slot = self._slots(None)
                 return self._add(
                     node, Latch(slot, self.reader(core.State(name, kind, False, local)), carried=True)
                 )
             case core.Agents() | core.LogWide():
-                return self._elsewhere(node, place)
-        return readers.plain(node, partial(self.reader, place=place), self.waits(node))
+                return self._elsewhere(node, site)
+        return readers.plain(node, partial(self.reader, site=site), self.waits(node))
 
     def _slots(self, *initial: object, lifetime: float = math.inf) -> int:
+        """Add slots with these initial values to the memory, and give the first one's index."""
         self._lifetimes += [lifetime] * len(initial)
         self.memory.extend(initial)
         return len(self.memory) - len(initial)
 
-    def _add(self, node: core.Node, cell: Latch | Sliding) -> Reader:
+    def _add(self, node: core.Node, cell: Cell) -> Reader:
         self.cells[node] = cell
         self.updates.append(cell.update)
         if not self.waits(node):
@@ -121,14 +138,19 @@ class Program:
     def _kept(self, node: core.Node) -> Reader:
         """A formula read at every step as it arrives, because a scan may come back for it."""
         read, slot = self.reader(node), self._slots(None)
-        self.updates.append(lambda step, scope: step.values.__setitem__(slot, read(step, scope)))
+
+        def update(step: Step, scope: Scope) -> None:
+            step.values[slot] = read(step, scope)
+
+        self.updates.append(update)
         return lambda step, scope: step.values[slot]
 
     def _position(self, days: core.Days | None) -> Position:
+        """A step's time, or its day number. That is kept from going back when the offset changes."""
         if days is not None and days not in self._positions:
             slot = self._slots(-math.inf, lifetime=2 * core.DAY)  # Offsets move a date by less.
 
-            def update(step: Step, scope: Environment) -> None:
+            def update(step: Step, scope: Scope) -> None:
                 step.memory[slot] = max(step.memory[slot], day_of(step.time + step.offset, days))
 
             self.updates.append(update)
@@ -137,14 +159,16 @@ class Program:
         return self._positions[days]
 
     def _unlogged(self, window: core.Window) -> int | None:
+        """The latest position at which a step may be missing, if there is one."""
         if self._start is None or _is_empty(window):
             return None
-        return day_of(sum(self._start) - 1, window.days) if window.days else self._start[0] - 1
+        time = self._start.time - 1
+        return day_of(time + self._start.offset, window.days) if window.days else time
 
-    def _contribution(self, node: core.Aggregate, place: Site) -> Reader:
-        operand, where = self.reader(node.operand, place), self.reader(node.where, place)
+    def _contribution(self, node: core.Aggregate, site: Site) -> Reader:
+        operand, where = self.reader(node.operand, site), self.reader(node.where, site)
 
-        def read(step: Step, scope: Environment) -> object:
+        def read(step: Step, scope: Scope) -> Value:
             truth = where(step, scope)
             if truth is False:
                 return NOTHING
@@ -157,38 +181,46 @@ class Program:
     def _incremental(self, node: Timed) -> Reader:
         if isinstance(node, core.Prior):
             return self._add(node, Latch(self._slots(None), self.reader(node.operand)))
-        window, unlogged = node.window, self._unlogged(node.window)
-        position = self._position(window.days) if window.days else None
         if isinstance(node, core.Aggregate):
-            slot = self._slots(
-                None if unlogged is None else push(None, unlogged, None), None, lifetime=width(window)
-            )
-            item = self._contribution(node, Site.LATEST)
-            return self._add(node, Totals(slot, window, position, node.function, item, self.waits(node)))
-        through, goal = _way_and_goal(node)
-        if window.forward:
-            parts = self._position(window.days), self.reader(through), self.reader(goal)
-            until = Until(self._slots(None), window, *parts)
-            self.untils.append(until)
-            self.updates.append(until.update)
-            return until.read
-        if isinstance(node, core.Neighbour) and not window.low and window.high is None:
-            return self._add(node, Latch(self._slots(False if unlogged is None else None), self.reader(goal)))
-        slot = self._slots(
-            None if unlogged is None else push(None, unlogged, (True, None)), None, lifetime=width(window)
-        )
-        way = None if through is core.TRUE else self.reader(through)
-        return self._add(node, Since(slot, window, position, way, self.reader(goal)))
+            return self._add(node, self._totals(node))
+        return self._until(node) if node.window.forward else self._add(node, self._since(node))
 
-    def _scan(self, node: Timed, place: Site) -> Reader:
-        place = Site.FORKED if place is Site.FORKED else Site.KEPT
+    def _window_slots(self, window: core.Window, unknown: object) -> int:
+        """The two queues of a backward window. One `unknown` item stands for the steps that may be missing."""
+        unlogged = self._unlogged(window)
+        inside = None if unlogged is None else push(None, unlogged, unknown)
+        return self._slots(inside, None, lifetime=width(window))
+
+    def _totals(self, node: core.Aggregate) -> Totals:
+        position = self._position(node.window.days) if node.window.days else None
+        slot, item = self._window_slots(node.window, None), self._contribution(node, Site.LATEST)
+        return Totals(slot, node.window, position, node.function, item, self.waits(node))
+
+    def _since(self, node: core.Neighbour | core.Reach) -> Cell:
+        window, (through, goal) = node.window, _way_and_goal(node)
+        position = self._position(window.days) if window.days else None
+        if isinstance(node, core.Neighbour) and not window.low and window.high is None:
+            return Latch(self._slots(False if self._unlogged(window) is None else None), self.reader(goal))
+        slot = self._window_slots(window, (True, None))
+        way = None if through is core.TRUE else self.reader(through)
+        return Since(slot, window, position, way, self.reader(goal))
+
+    def _until(self, node: core.Neighbour | core.Reach) -> Reader:
+        position = self._position(node.window.days)
+        through, goal = map(self.reader, _way_and_goal(node))
+        until = Until(self._slots(None), node.window, position, through, goal)
+        self.untils.append(until)
+        self.updates.append(until.update)
+        return until.read
+
+    def _scan(self, node: Timed, site: Site) -> Reader:
+        site = Site.FORKED if site is Site.FORKED else Site.KEPT
         if isinstance(node, core.Prior):
-            operand = self.reader(node.operand, place)
-            return lambda step, scope: operand(scope.track.at(step.index - 1), scope) if step.index else None
+            return partial(prior, self.reader(node.operand, site))
         scan = Scan(node.window, self._position(node.window.days), self._unlogged(node.window))
         if isinstance(node, core.Aggregate):
-            return partial(scan.aggregate, node.function, self._contribution(node, place))
-        through, goal = (self.reader(part, place) for part in _way_and_goal(node))
+            return partial(scan.aggregate, node.function, self._contribution(node, site))
+        through, goal = (self.reader(part, site) for part in _way_and_goal(node))
         if not node.window.forward:
             return partial(scan.since, through, goal)
         self.forward_scans.append(ForwardScan(scan, through, goal))
@@ -200,5 +232,5 @@ def _is_empty(window: core.Window) -> bool:
 
 
 def _way_and_goal(node: core.Neighbour | core.Reach) -> tuple[core.Node, core.Node]:
-    """A neighbour is a goal with no way past the first step."""
+    """A node's `through` and `goal`. `previous` and `next` are the case in which `through` is false."""
     return (core.FALSE, node.operand) if isinstance(node, core.Neighbour) else (node.through, node.goal)

@@ -1,56 +1,79 @@
-"""An immutable queue that knows the total of its items under any associative `join`.
+"""Two-stack sliding-window aggregation: an immutable queue that knows the total of its items.
 
-It is two stacks: the front one holds, at each item, the total from there to its own end. Adding and
-dropping take constant time on average, and nothing is ever subtracted, so sums do not drift.
-An empty queue is None; any other starts with its oldest item's key, and then its total.
+The total is under any associative `join(older, newer)`, which need not commute or have an inverse. Nothing is ever
+subtracted, so sums do not drift. Each item has a key, such as its time, and keys never decrease.
+
+New items go on the back stack. Old ones leave by the front stack, each of whose links holds the total from its item to
+the stack's newest. When the front runs out, the back is reversed into it, so each item is moved once and the calls
+take amortised constant time.
+
+An empty queue is None. In any other the front stack is not empty, `queue[KEY]` is the oldest item's key, and
+`queue[TOTAL]` is the total. The other fields are private to this module.
+
+Queues and links are plain tuples, since several are made at each step and named tuples take far longer to make.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Final, TypeAlias, TypeVar
 
-Queue: TypeAlias = Any
-Join: TypeAlias = Callable[[Any, Any], Any]
+Item = TypeVar("Item")
+Join: TypeAlias = Callable[[Item, Item], Item]
 
-KEY, TOTAL = 0, 1
+# key, item, the total of this and the newer links, the next newer link
+_Front: TypeAlias = tuple[float, Item, Item, "_Front[Item] | None"]
+# key, item, the next older link
+_Back: TypeAlias = tuple[float, Item, "_Back[Item] | None"]
+# the oldest key, the total, the front stack, the back stack, and the back stack's total unless it is empty
+Queue: TypeAlias = tuple[float, Item, _Front[Item], _Back[Item] | None, Item]
+
+KEY: Final = 0
+TOTAL: Final = 1
+_FRONT: Final = 2
+_ITEM: Final = 1
+_SUBTOTAL: Final = 2
 
 
-def no_total(older: object, newer: object) -> None:
+def newest(older: Item, newer: Item) -> Item:
     """The join of a queue whose total nobody reads."""
+    return newer
 
 
-def push(queue: Queue, key: float, item: object, join: Join = no_total) -> Queue:
+def push(queue: Queue[Item] | None, key: float, item: Item, join: Join[Item] = newest) -> Queue[Item]:
+    """The queue with a newest item added."""
     if queue is None:
-        return key, item, (key, item, item, None), None, None
-    first, total, front, back, back_total = queue
+        return key, item, (key, item, item, None), None, item
+    oldest_key, total, front, back, back_total = queue
     back_total = item if back is None else join(back_total, item)
-    return first, join(total, item), front, (key, item, back), back_total
+    return oldest_key, join(total, item), front, (key, item, back), back_total
 
 
-def oldest(queue: Queue) -> Any:
-    return queue[2][2]
+def oldest(queue: Queue[Item]) -> Item:
+    return queue[_FRONT][_ITEM]
 
 
-def pop(queue: Queue, join: Join = no_total) -> Queue:
-    _, _, front, back, back_total = queue
-    front = front[3]
+def pop(queue: Queue[Item], join: Join[Item] = newest) -> Queue[Item] | None:
+    """The queue without its oldest item."""
+    _, _, (_, _, _, front), back, back_total = queue
     if front is None:
         while back is not None:
             key, item, back = back
-            front = key, item if front is None else join(item, front[1]), item, front
+            front = key, item, item if front is None else join(item, front[_SUBTOTAL]), front
         if front is None:
             return None
-    return front[0], front[1] if back is None else join(front[1], back_total), front, back, back_total
+    total = front[_SUBTOTAL] if back is None else join(front[_SUBTOTAL], back_total)
+    return front[KEY], total, front, back, back_total
 
 
-def drop_before(queue: Queue, key: float, join: Join) -> Queue:
+def drop_before(queue: Queue[Item] | None, key: float, join: Join[Item]) -> Queue[Item] | None:
+    """The queue without the items whose keys are less than this one."""
     while queue is not None and queue[KEY] < key:
         queue = pop(queue, join)
     return queue
 
 
-def entries(queue: Queue) -> Iterator[tuple[float, Any]]:
+def entries(queue: Queue[Item] | None) -> Iterator[tuple[float, Item]]:
     """Each key and item, oldest first."""
     while queue is not None:
         yield queue[KEY], oldest(queue)

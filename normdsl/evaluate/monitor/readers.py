@@ -1,13 +1,17 @@
-"""Readers for the nodes that look at one step alone."""
+"""Readers for the nodes that look at one step alone, by closure compilation.
+
+Each node becomes a closure that calls its children's. The node is inspected once, when it is compiled, and common
+shapes, such as an `or` of actions or a comparison with a constant, get a closure of their own to save calls.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import cast
 
-from normdsl.evaluate.monitor.history import Environment, Reader, Step
-from normdsl.evaluate.monitor.operators import operation
+from normdsl.evaluate.monitor.history import Reader, Scope, Step
+from normdsl.evaluate.monitor.operators import Strict, operation
 from normdsl.evaluate.monitor.pending import Value, both, either, when_settled
 from normdsl.language import core
 
@@ -38,13 +42,14 @@ def plain(node: core.Leaf | core.SameStep, reader: Callable[[core.Node], Reader]
         ) if period:
             return lambda step, scope: step.time % period == phase
         case core.AgentId():
-            return lambda step, scope: scope.track.agent
+            # A key is any hashable object. It is only ever compared for equality, so it can pass for a value.
+            return cast("Reader", lambda step, scope: scope.history.agent)
         case core.Var():
             return lambda step, scope: scope.variables[node]
-        case core.Let(variable, value, body):
-            held, read = reader(value), reader(body)
+        case core.Let(variable, term, body):
+            held, read = reader(term), reader(body)
             return lambda step, scope: read(
-                step, Environment(scope.track, {**scope.variables, variable: held(step, scope)})
+                step, Scope(scope.history, {**scope.variables, variable: held(step, scope)})
             )
         case core.And(operands) | core.Or(operands):
             return _connected([reader(operand) for operand in operands], decisive=isinstance(node, core.Or))
@@ -53,7 +58,12 @@ def plain(node: core.Leaf | core.SameStep, reader: Callable[[core.Node], Reader]
             if waits:
                 return lambda step, scope: when_settled(_is_known, read(step, scope))
             return lambda step, scope: read(step, scope) is not None
-    function, parts = operation(node), [reader(child) for child in node.children]
+    return _strict(node, [reader(child) for child in node.children], waits)
+
+
+def _strict(node: Strict, parts: Sequence[Reader], waits: bool) -> Reader:
+    """The reader of a node that is unknown if a child is. `parts` are the children's readers."""
+    function = operation(node)
     if waits or len(parts) > 2:
         return _applied(function, parts, waits)
     first, last = parts[0], parts[-1]
@@ -65,7 +75,7 @@ def plain(node: core.Leaf | core.SameStep, reader: Callable[[core.Node], Reader]
             None if (value := first(step, scope)) is None else function(value, constant)
         )
 
-    def apply(step: Step, scope: Environment) -> Value:
+    def apply(step: Step, scope: Scope) -> Value:
         left, right = first(step, scope), last(step, scope)
         return None if left is None or right is None else function(left, right)
 
@@ -73,6 +83,7 @@ def plain(node: core.Leaf | core.SameStep, reader: Callable[[core.Node], Reader]
 
 
 def _distinct_actions(nodes: Sequence[core.Node]) -> frozenset[str] | None:
+    """The actions' names, if the nodes are all actions and no two are the same."""
     names = frozenset(node.name for node in nodes if isinstance(node, core.Action))
     return names if len(names) == len(nodes) else None
 
@@ -81,11 +92,11 @@ def _is_known(value: Value) -> bool:
     return value is not None
 
 
-def _if_known(function: Callable[..., Any], *values: Value) -> Value:
+def _if_known(function: Callable[..., Value], *values: Value) -> Value:
     return None if None in values else function(*values)
 
 
-def _applied(function: Callable[..., Any], parts: Sequence[Reader], waits: bool) -> Reader:
+def _applied(function: Callable[..., Value], parts: Sequence[Reader], waits: bool) -> Reader:
     if_known = partial(_if_known, function)
     if waits:
         return lambda step, scope: when_settled(if_known, *[part(step, scope) for part in parts])
@@ -93,6 +104,7 @@ def _applied(function: Callable[..., Any], parts: Sequence[Reader], waits: bool)
 
 
 def _connected(parts: Sequence[Reader], decisive: bool) -> Reader:
+    """An `or` (if `decisive` is true) or an `and`, as a balanced tree that stops at a decisive part."""
     connect, neutral = either if decisive else both, not decisive
 
     first, second = (
@@ -100,7 +112,7 @@ def _connected(parts: Sequence[Reader], decisive: bool) -> Reader:
         for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])
     )
 
-    def read(step: Step, scope: Environment) -> Value:
+    def read(step: Step, scope: Scope) -> Value:
         left = first(step, scope)
         if left is decisive:
             return left

@@ -1,7 +1,12 @@
-"""Time operators that walk their window at each reading.
+"""Time operators that walk their window at each reading, straight from their definitions.
 
-Inside a `let`, each reading has values of its own, and inside a quantifier over agents a history of its
-own, so no memory can be shared between readings.
+The operators of `past` and `future` share one memory among all their readings. That fails where an operator reads a
+`let` variable, since each reading has values of its own. It also fails where a value that may be pending is read
+inside a quantifier over agents, since each reading may have a `Fork` of its own. A scan costs time in proportion to the
+steps in its window, and `lookback` sees that the history keeps them.
+
+A walk carries a `way` and a `hit`, as a `past.Stretch` does, and stops once they decide the value. A forward walk that
+comes to the latest step leaves a promise, and waits in the history's `waiters` to go on from there.
 """
 
 from __future__ import annotations
@@ -11,15 +16,33 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from normdsl.evaluate.monitor.history import Environment, Reader, Step
-from normdsl.evaluate.monitor.past import NOTHING, Position, aggregate_join, aggregate_result
-from normdsl.evaluate.monitor.pending import Listener, Pending, Value, both, current, either, when_settled
+from normdsl.evaluate.monitor.history import Reader, Scope, Step
+from normdsl.evaluate.monitor.past import Position, aggregate_join, aggregate_result
+from normdsl.evaluate.monitor.pending import (
+    NOTHING,
+    Listener,
+    Pending,
+    Value,
+    both,
+    current,
+    either,
+    when_settled,
+)
 from normdsl.language.core import Window
+
+
+def prior(operand: Reader, step: Step, scope: Scope) -> Value:
+    """A term at the previous step, and unknown at the first."""
+    if not step.index:
+        return None
+    previous = scope.history.at(step.index - 1)
+    assert previous is not None
+    return operand(previous, scope)
 
 
 @dataclass(frozen=True)
 class Scan:
-    """A window to walk. `unlogged` is the latest position before the log's start, if it has one."""
+    """A window to walk. `unlogged` is the latest position before the log's start, if steps may be missing there."""
 
     window: Window
     position: Position
@@ -29,18 +52,19 @@ class Scan:
     def high(self) -> float:
         return math.inf if self.window.high is None else self.window.high
 
-    def _back(self, step: Step, scope: Environment) -> Iterator[tuple[Step, bool]]:
+    def _back(self, step: Step, scope: Scope) -> Iterator[tuple[Step, bool]]:
         """Each step back to the window's far end, and whether it is in the window."""
         now, high, low = self.position(step), self.high, self.window.low
-        index = step.index - self.window.strict
-        while (other := scope.track.at(index)) is not None and (age := now - self.position(other)) <= high:
+        index = step.index - 1 if self.window.strict else step.index
+        while (other := scope.history.at(index)) is not None and (age := now - self.position(other)) <= high:
             yield other, age >= low
             index -= 1
 
     def _is_open(self, step: Step) -> bool:
+        """Whether the window reaches back before the log's start."""
         return self.unlogged is not None and self.position(step) - self.unlogged <= self.high
 
-    def since(self, through: Reader, goal: Reader, step: Step, scope: Environment) -> Value:
+    def since(self, through: Reader, goal: Reader, step: Step, scope: Scope) -> Value:
         way: Value = True
         hit: Value = False
         for other, inside in self._back(step, scope):
@@ -50,8 +74,9 @@ class Scan:
                 return hit
         return either(hit, both(way, None)) if self._is_open(step) else hit
 
-    def aggregate(self, function: str, item: Reader, step: Step, scope: Environment) -> Value:
-        join, total = aggregate_join(function), NOTHING
+    def aggregate(self, function: str, item: Reader, step: Step, scope: Scope) -> Value:
+        join = aggregate_join(function)
+        total: Value = NOTHING
         for other, inside in self._back(step, scope):
             if inside:
                 total = when_settled(join, item(other, scope), total)
@@ -72,16 +97,20 @@ class ForwardScan:
     through: Reader
     goal: Reader
 
-    def read(self, step: Step, scope: Environment) -> Value:
-        return self._walk(scope, self.scan.position(step), step.index + self.scan.window.strict, None)
+    def read(self, step: Step, scope: Scope) -> Value:
+        first = step.index + 1 if self.scan.window.strict else step.index
+        return self._walk(scope, self.scan.position(step), first, None)
 
-    def _walk(self, scope: Environment, origin: int, index: int, rest: Pending | None) -> Value:
-        """The value from a step on. A `rest` that the steps so far leave as it was goes on waiting."""
-        track, position, window = scope.track, self.scan.position, self.scan.window
+    def _walk(self, scope: Scope, origin: int, index: int, rest: Pending | None) -> Value:
+        """The value of the reading made at `origin`, from the step `index` on.
+
+        If the new steps change nothing, that is the `rest` that was waiting for them, so no chain of promises grows.
+        """
+        history, position, window = scope.history, self.scan.position, self.scan.window
         opens, ends = origin + window.low, origin + self.scan.high
         way: Value = True
         hit: Value = False
-        while (other := track.at(index)) is not None:
+        while (other := history.at(index)) is not None:
             if position(other) > ends:
                 return hit
             if position(other) >= opens:
@@ -93,13 +122,14 @@ class ForwardScan:
                 return hit
             index += 1
         if rest is None or way is not True or hit is not False:
-            rest = Pending(track.agenda)
-            track.agenda.after(ends, window.days, partial(_expire, track.waiters, rest))
-        track.agenda.put(track.waiters, rest, partial(self._resume, scope, origin, index, rest))
+            rest = Pending(history.agenda)
+            history.agenda.after(ends, window.days, partial(_expire, history.waiters, rest))
+        resume: Listener = partial(self._resume, scope, origin, index, rest)
+        history.agenda.put(history.waiters, rest, resume)
         return either(hit, both(way, rest))
 
-    def _resume(self, scope: Environment, origin: int, index: int, rest: Pending, _: object) -> None:
-        agenda, waiters = rest.agenda, scope.track.waiters
+    def _resume(self, scope: Scope, origin: int, index: int, rest: Pending, _: object) -> None:
+        agenda, waiters = rest.agenda, scope.history.waiters
         if agenda.closed:
             _expire(waiters, rest, agenda.beyond(origin + self.scan.high, self.scan.window.days))
         elif not rest.promised and (value := self._walk(scope, origin, index, rest)) is not rest:

@@ -24,12 +24,18 @@ _OWN_PACKAGES = ("builtins", "collections", "functools", "normdsl")
 
 
 class Snapshot(NamedTuple):
+    """The bytes, and the caller's objects to which they refer by number."""
+
     data: bytes
     given: list[object]
 
 
 def take(fixtures: Sequence[object]) -> Snapshot:
-    """The bytes are a row of pickles. Each gives the attributes of some objects, which earlier ones left empty."""
+    """The state of these fixtures and of all that they lead to.
+
+    The bytes are a series of pickles, which keeps each one shallow. A pickle writes any promise, step or history that
+    it meets as an empty object, and the next one gives the attributes of those.
+    """
     stream = io.BytesIO()
     writer = _Writer(stream, fixtures)
     batch = [(one, {name: getattr(one, name) for name in getattr(one, "CHANGING", ())}) for one in fixtures]
@@ -52,15 +58,19 @@ def restore(snapshot: Snapshot, fixtures: Sequence[object]) -> None:
 
 
 def _innermost_first(root: object, written: set[int]) -> Iterator[object]:
-    """The tuples under some containers. Queues are chains of tuples, which in this order need no recursion."""
-    todo: list[tuple[Any, bool]] = [(root, False)]
+    """The tuples under some containers, each after those that it holds.
+
+    A queue is a long chain of tuples. In this order each link finds the next already pickled, so nothing recurses.
+    """
+    todo: list[tuple[object, bool]] = [(root, False)]
     while todo:
         value, is_finished = todo.pop()
         if is_finished:
             yield value
         elif isinstance(value, tuple | list | dict) and id(value) not in written:
             written.add(id(value))
-            todo += [(value, True)] * isinstance(value, tuple)
+            if isinstance(value, tuple):
+                todo.append((value, True))
             todo += ((part, False) for part in (value.values() if isinstance(value, dict) else value))
 
 

@@ -1,4 +1,8 @@
-"""From the truth of a norm's four parts to its verdict."""
+"""From the truth of a norm's four parts to its verdict.
+
+`judge` is the rule. `when_judged` applies it to parts that may be pending, by trying every truth value for each of
+those: the verdict is reported as soon as all the combinations agree on it.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,19 @@ from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
-from normdsl.evaluate.monitor.pending import Pending, Value, current
+from normdsl.evaluate.monitor.pending import Pending, Scalar, Value, current
 from normdsl.language.model import Verdict
 
 
 class Settled(NamedTuple):
-    """A final verdict, on the step or the period that `agent` had at `time`."""
+    """A final verdict.
+
+    Attributes:
+        norm: The norm's name.
+        agent: Whose step or period is judged, spelt as in that step. For a norm with `per`, the value in that column.
+        time: The time of the step, or the start of the period: an `int` or a `datetime`, as the monitor's times are.
+        verdict: A `Verdict`, which is equal to its name in lower case, such as "violated".
+    """
 
     norm: str
     agent: Hashable
@@ -20,9 +31,8 @@ class Settled(NamedTuple):
     verdict: Verdict
 
 
-def judge(
-    condition: bool | None, requirement: bool | None, unless: bool | None, otherwise: bool | None
-) -> Verdict | None:
+def judge(condition: Value, requirement: Value, unless: Value, otherwise: Value) -> Verdict | None:
+    """The verdict on one occasion, from four settled truths. None if the norm does not apply."""
     if condition is False:
         return None
     if condition and requirement:
@@ -35,14 +45,15 @@ def judge(
 
 
 @cache
-def _possible(*parts: Any) -> frozenset[Verdict | None]:
+def _possible(*parts: Scalar | type[Pending]) -> frozenset[Verdict | None]:
+    """The verdicts that can still come. The class `Pending` stands for any pending part, so that this can be cached."""
     choices = ((True, False, None) if part is Pending else (part,) for part in parts)
     return frozenset(judge(*truths) for truths in product(*choices))
 
 
 def when_judged(parts: tuple[Value, ...], report: Callable[[Verdict], object]) -> None:
     """Call `report` with the verdict, if there is one, as soon as no pending part can change it."""
-    waiting = [part for part in map(current, parts) if type(part) is Pending]
+    waiting = [part for part in parts if type(part) is Pending and part.listeners is not None]
     occasion = _Occasion(parts, report, Pending(waiting[0].agenda) if waiting else None)
     if not occasion():
         for part in waiting:
@@ -50,7 +61,7 @@ def when_judged(parts: tuple[Value, ...], report: Callable[[Verdict], object]) -
 
 
 class _Occasion:
-    """A verdict that is looked for each time a part settles. Once it is found, `judged` is settled."""
+    """A listener that looks for the verdict each time a part settles. `judged` keeps it from reporting twice."""
 
     __slots__ = ("judged", "parts", "report")
 
@@ -60,8 +71,9 @@ class _Occasion:
         self.parts, self.report, self.judged = parts, report, judged
 
     def __call__(self, _: object = None) -> bool:
+        """Whether this call found the verdict."""
         verdicts = _possible(
-            *(Pending if type(part) is Pending else part for part in map(current, self.parts))
+            *[Pending if type(part) is Pending else part for part in map(current, self.parts)]
         )
         if len(verdicts) > 1 or (self.judged is not None and self.judged.promised):
             return False

@@ -1,19 +1,25 @@
-"""The norms that share one way of grouping steps into histories, and their verdicts as they settle."""
+"""The norms that share one way of grouping steps into histories: by agent, or by one `per` column.
+
+A `Watch` adds each step to its history, judges it, and then forgets what can no longer be read. If no formula walks
+back over steps, a history keeps only its latest, whose memory holds all that the time operators need. Otherwise it
+keeps those within the `lookback`. An agent that could not be told from a newcomer is dropped altogether. Both searches
+are made only when the steps or the agents have doubled, so their amortised cost is constant.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
-from typing import Any
 
-from normdsl.evaluate.monitor.history import History, Step
+from normdsl.evaluate.monitor.history import History, Reader, Step
 from normdsl.evaluate.monitor.inputs import time_like
 from normdsl.evaluate.monitor.lookback import Lookback, lookback
 from normdsl.evaluate.monitor.pending import Agenda
-from normdsl.evaluate.monitor.periods import Duty
+from normdsl.evaluate.monitor.periods import Duty, has_spell
 from normdsl.evaluate.monitor.population import Population
-from normdsl.evaluate.monitor.program import Program
+from normdsl.evaluate.monitor.program import Program, Start
 from normdsl.evaluate.monitor.verdicts import Settled, when_judged
 from normdsl.language import build, core, dates
 from normdsl.language.model import Clock, Norm, Verdict
@@ -25,7 +31,7 @@ _SATISFIED, _VIOLATED = Verdict.SATISFIED, Verdict.VIOLATED
 
 
 def _by_day(norm: Norm) -> list[core.Node]:
-    """Any time state may be given as a bare date."""
+    """A norm's formulas, made to compare by day any time state that a step gives as a bare date."""
     states = (node for node in norm.nodes if isinstance(node, core.State) and node.type is core.Type.TIME)
     bare = frozenset(state.name for state in states if norm.clock is not Clock.WHOLE)
     return [dates.by_day(formula, bare) for formula in norm.formulas]
@@ -36,11 +42,7 @@ def _for_role(condition: core.Node, role: str | None) -> core.Node:
     parts = condition.operands if isinstance(condition, core.And) else (condition,)
     if role is None or not any(map(_tests_role, parts)):
         return condition
-    if all(
-        any(role in test.fields[0] for test in part.children or (part,))
-        for part in parts
-        if _tests_role(part)
-    ):
+    if all(role in _roles_tested(part) for part in parts if _tests_role(part)):
         return build.all_of(part for part in parts if not _tests_role(part))
     return core.FALSE
 
@@ -51,8 +53,24 @@ def _tests_role(node: core.Node) -> bool:
     )
 
 
+def _roles_tested(node: core.Node) -> set[str]:
+    return {role for test in core.walk(node) if isinstance(test, core.Role) for role in test.names}
+
+
+@dataclass(slots=True)
+class _Rule:
+    """A norm that is judged at each step. It `is_plain` if it has no `unless` and no `otherwise`."""
+
+    name: str
+    condition: Reader
+    requirement: Reader
+    unless: Reader
+    otherwise: Reader
+    is_plain: bool
+
+
 class Watch:
-    """Adds each verdict to `settled`."""
+    """Judges the steps of some norms' histories, and appends each verdict to `settled` when it is final."""
 
     CHANGING = ("_room",)
 
@@ -61,7 +79,7 @@ class Watch:
         norms: Sequence[Norm],
         agenda: Agenda,
         settled: list[Settled],
-        start: tuple[int, int] | None,
+        start: Start | None,
         roster: Mapping[Hashable, str | None] | None,
     ) -> None:
         self._agenda = agenda
@@ -84,7 +102,7 @@ class Watch:
         self._room = FEWEST_TO_FREE
 
     def fixtures(self) -> Iterator[object]:
-        """See `snapshot`."""
+        """The objects that compiling the norms made, in a fixed order. See `snapshot`."""
         yield from (self, self.population, *self.population.quantifiers.values(), *self._duties)
         for program in (self._program, self.population.log_program):
             yield from (program, *program.untils, *program.forward_scans)
@@ -108,7 +126,7 @@ class Watch:
             duty.step(history, agent, step)
         if agenda.ready:
             agenda.run()
-        if agenda.undo is not None:
+        if agenda.undo is not None:  # A trial forgets nothing, since it could not be undone.
             return
         if self._lookback is None:
             history.keep_only(step)
@@ -119,16 +137,16 @@ class Watch:
             self._forget(log, self._lookback)
 
     def has_spell(self) -> bool:
-        return any(map(_has_spell, self.population.histories.values()))
+        return any(map(has_spell, self.population.histories.values()))
 
     def close(self) -> None:
         """Settle what has no deadline. The agenda has closed, so nothing waits from here on."""
         population, agenda = self.population, self._agenda
         population.close()
-        tracks = [(history, self._program) for history in population.histories.values()]
-        for history, program in [*tracks, (population.log, population.log_program)]:
+        agents = [(history, self._program) for history in population.histories.values()]
+        for history, program in [*agents, (population.log, population.log_program)]:
             for until in program.untils if history.steps else ():
-                until.finish(history, math.inf, -1, agenda.beyond(math.inf, None))
+                until.close(history)
             history.wake()
         agenda.run()
         for history in population.histories.values():
@@ -136,13 +154,20 @@ class Watch:
                 duty.close(history)
         agenda.run()
 
-    def _rules_for(self, role: str | None, norms: Mapping[str, Sequence[core.Node]]) -> list[tuple[Any, ...]]:
-        """Each norm's name, the readers of its four parts, and whether it has only the first two."""
-        rules = []
-        for name, (condition, *others) in norms.items():
+    def _rules_for(self, role: str | None, norms: Mapping[str, Sequence[core.Node]]) -> list[_Rule]:
+        """The norms, given by name with their four formulas, that can apply to a step with this role."""
+        rules, reader = [], self._program.reader
+        for name, (condition, requirement, unless, otherwise) in norms.items():
             if (condition := _for_role(condition, role)) is not core.FALSE:
-                is_plain = others[1] is others[2] is core.FALSE
-                rules.append((name, *map(self._program.reader, (condition, *others)), is_plain))
+                rule = _Rule(
+                    name,
+                    reader(condition),
+                    reader(requirement),
+                    reader(unless),
+                    reader(otherwise),
+                    is_plain=unless is core.FALSE and otherwise is core.FALSE,
+                )
+                rules.append(rule)
         return rules
 
     def _add(self, history: History, step: Step, program: Program) -> None:
@@ -151,29 +176,34 @@ class Watch:
             history.wake()
         memory = steps[-1].memory if steps else program.memory
         steps.append(step)
-        self._agenda.on_undo(steps.pop)
+        if self._agenda.undo is not None:
+            self._agenda.on_undo(steps.pop)
         step.follow(history.dropped + len(steps) - 1, memory, program.updates, history.scope)
 
     def _judge(self, history: History, agent: Hashable, step: Step) -> None:
+        # This is the hottest loop. The two commonest verdicts skip `when_judged` and the constructor of `Settled`.
         scope, time, report, make = history.scope, step.given, self._settled.append, tuple.__new__
-        rules = self._rules[step.role if step.role in self._rules else ""]
-        for name, condition, requirement, unless, otherwise, is_plain in rules:
+        for rule in self._rules[step.role if step.role in self._rules else ""]:
+            condition = rule.condition
             applies = condition(step, scope)
             if applies is False:
                 continue
+            requirement = rule.requirement
             met = requirement(step, scope)
             if applies is True and met is True:
-                report(make(Settled, (name, agent, time, _SATISFIED)))
-            elif applies is True and met is False and is_plain:
-                report(make(Settled, (name, agent, time, _VIOLATED)))
+                report(make(Settled, (rule.name, agent, time, _SATISFIED)))
+            elif applies is True and met is False and rule.is_plain:
+                report(make(Settled, (rule.name, agent, time, _VIOLATED)))
             else:
-                parts = applies, met, unless(step, scope), otherwise(step, scope)
-                when_judged(parts, partial(self._report, name, agent, time))
+                parts = applies, met, rule.unless(step, scope), rule.otherwise(step, scope)
+                when_judged(parts, partial(self._report, rule.name, agent, time))
 
-    def _report(self, norm: str, agent: Hashable, time: object, verdict: Verdict) -> None:
+    def _report(self, norm: str, agent: Hashable, time: int | datetime | None, verdict: Verdict) -> None:
         self._settled.append(Settled(norm, agent, time, verdict))
 
-    def _report_period(self, norm: str, agent: Hashable, given: object, begin: int, verdict: Verdict) -> None:
+    def _report_period(
+        self, norm: str, agent: Hashable, given: int | datetime | None, begin: int, verdict: Verdict
+    ) -> None:
         self._report(norm, agent, time_like(given, begin), verdict)
 
     def _forget(self, history: History, lookback: Lookback) -> None:
@@ -186,7 +216,7 @@ class Watch:
         earliest = min([self._agenda.time, *(question.time for question in population.questions())]) - span
 
         def is_needed(history: History) -> bool:
-            if not history.steps or history.waiters or (history.spells and _has_spell(history)):
+            if not history.steps or history.waiters or (history.spells and has_spell(history)):
                 return True
             if population.quantifiers and population.remembers(history):
                 return True
@@ -196,7 +226,3 @@ class Watch:
         if not hops:  # A reading that hops to the previous step may go back any length of time.
             population.keep_only({key: one for key, one in population.histories.items() if is_needed(one)})
         self._room = max(FEWEST_TO_FREE, 2 * len(population.histories))
-
-
-def _has_spell(history: History) -> bool:
-    return any(map(any, history.spells.values()))
