@@ -24,7 +24,7 @@ class Extent:
     first: tuple[int, int]
     latest: int
     end: tuple[int, int]
-    horizon: Horizon
+    outside: Horizon
     since: int | None
     before: int | None
 
@@ -39,7 +39,7 @@ class Extent:
         if len(steps):
             step, latest = steps[log.time[steps].argmin()], int(log.time[steps].max())
             first = int(log.time[step]), 0 if log.offset is None else int(log.offset[step])
-        return Extent(log.clock, log.timed, first, latest, end, audit.horizon, audit.since, audit.before)
+        return Extent(log.clock, log.timed, first, latest, end, audit.outside, audit.since, audit.before)
 
     def __or__(self, other: Extent) -> Extent:
         return replace(self, first=min(self.first, other.first), latest=max(self.latest, other.latest))
@@ -58,8 +58,8 @@ class Extent:
         bounds = {"from": self.since, "before": self.before}
         if period := [f"{word} {when(time)}" for word, time in bounds.items() if time is not None]:
             sentences.append(f"Only occasions {' and '.join(period)} are counted.")
-        if self.horizon.start is not None:
-            sentences.append(f"What came before {when(self.horizon.start)} is taken as unknown.")
-        if self.horizon.open:
+        if self.outside.start is not None:
+            sentences.append(f"What came before {when(self.outside.start)} is taken as unknown.")
+        if self.outside.open:
             sentences.append("Histories may go on after the log ends.")
         return " ".join(sentences)

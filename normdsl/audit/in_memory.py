@@ -43,11 +43,11 @@ def prepare(norms: NormSet, log: Log, options: CheckKeywords) -> Audits:
     since, before, start = (None if time is None else log.instant(time) for time in written)
     if since is not None and before is not None and since >= before:
         raise error(f"the reporting period is empty: {written[0]} is not before {written[1]}")
-    horizon = Horizon(open=options.get("open", False), start=start)
+    outside = Horizon(open=options.get("open", False), start=start)
     return {
         per: Audit(
             histories[per],
-            horizon,
+            outside,
             since,
             before,
             log.doubts(own, per=per),

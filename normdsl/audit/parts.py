@@ -15,7 +15,7 @@ import numpy as np
 
 from normdsl.audit.censoring import Cutoff
 from normdsl.audit.doubt.ties import Ties
-from normdsl.evaluate.batch import bits, let_binding
+from normdsl.evaluate.batch import bits, ranges
 from normdsl.evaluate.batch.bits import Bits, Flags, Indices
 from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
 from normdsl.evaluate.batch.judge import Judgement, judge
@@ -61,7 +61,7 @@ class Audit:
     """
 
     histories: Histories
-    horizon: Horizon
+    outside: Horizon
     since: int | None = None
     before: int | None = None
     doubts: Mapping[Cause, Suspects | None] = field(default_factory=dict)
@@ -113,7 +113,7 @@ class Audit:
     def _tasks(self, norms: Sequence[Norm]) -> Iterator[tuple[Sequence[Norm], int, int]]:
         starts = self.histories.starts
         equal_parts = -(-len(self.histories) // -(-len(self.histories) // STEPS_AT_ONCE))
-        for whole, cuts in ((True, [0, len(starts) - 1]), (False, let_binding.cuts(starts, equal_parts))):
+        for whole, cuts in ((True, [0, len(starts) - 1]), (False, ranges.cuts(starts, equal_parts))):
             alike = [norm for norm in norms if spans_agents(norm) is whole]
             for place in range(0, len(alike), NORMS_AT_ONCE):
                 yield from (
@@ -158,8 +158,8 @@ class Part:
         self.audit = audit
         self.first = first
         self.histories = audit.histories.part(first, stop)
-        self.evaluator = Evaluator(self.histories, audit.horizon, audit.lexicon)
-        self._within = {audit.horizon: self.evaluator}
+        self.evaluator = Evaluator(self.histories, audit.outside, audit.lexicon)
+        self._within = {audit.outside: self.evaluator}
         self._closed: dict[Cutoff, Bits | None] = {}
         self._ties: dict[bool, Ties] = {}
         self._latest: tuple[Norm, Judgement] | None = None
@@ -167,15 +167,15 @@ class Part:
     def judge(self, norm: Norm) -> Judgement:
         if self._latest is None or self._latest[0] is not norm:
             kept, key = self.audit.kept, (norm.name, self.first, len(self.histories))
-            self._latest = norm, kept.get(key) or self.judge_within(norm, self.audit.horizon)
+            self._latest = norm, kept.get(key) or self.judge_within(norm, self.audit.outside)
             if norm.every is None and len(kept) * len(self.histories) < KEPT_VERDICTS:
                 kept[key] = self._latest[1]
         return self._latest[1]
 
-    def judge_within(self, norm: Norm, horizon: Horizon) -> Judgement:
-        if horizon not in self._within:
-            self._within[horizon] = Evaluator(self.histories, horizon, self.audit.lexicon)
-        judgement = judge(norm, self._within[horizon])
+    def judge_within(self, norm: Norm, outside: Horizon) -> Judgement:
+        if outside not in self._within:
+            self._within[outside] = Evaluator(self.histories, outside, self.audit.lexicon)
+        judgement = judge(norm, self._within[outside])
         if self.audit.since is None and self.audit.before is None:
             return judgement
         return judgement.among(bits.pack(self.audit.reports(judgement.time)))

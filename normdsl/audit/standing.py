@@ -73,7 +73,7 @@ def standing(norm: Norm, part: Part, groups: Codes | None = None) -> Standing:
     stands = Standing(judgement, verdicts[Verdict.SATISFIED], broken, verdicts[Verdict.UNDECIDED], Counter())
     if (untimed := _at_stray_times(norm, part)) is not None:
         stands.doubt(untimed, Cause.STRAYS)
-    cutoff = norm_cutoff(norm, part.histories, part.audit.horizon.open)
+    cutoff = norm_cutoff(norm, part.histories, part.audit.outside.open)
     if (closed := part.closed(cutoff, judgement)) is not None:
         recent = _occasions(judgement) & ~closed
         stands.put_off(recent if untimed is None else recent & ~untimed)
@@ -116,9 +116,9 @@ def _sort_undecided(norm: Norm, part: Part, stands: Standing) -> None:
 
     windows = (node.window for node in norm.nodes if isinstance(node, core.Reach | core.Neighbour))
     if norm.every or any(window.forward and window.high is None for window in windows):
-        stands.put_off(decided_with(part.audit.horizon.start))
+        stands.put_off(decided_with(part.audit.outside.start))
     if Cause.VALUES in part.audit.doubts:
-        if part.audit.horizon.start is not None:
+        if part.audit.outside.start is not None:
             stands.doubt(decided_with(None), Cause.EXTRACT)
         stands.doubt(stands.undecided, Cause.VALUES)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch import bits, ranges
 from normdsl.evaluate.batch.bits import Bits, Flags, Indices
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
@@ -40,16 +40,16 @@ class Excerpt:
         starts = log.histories.starts
         firsts, lengths = starts[:-1][chosen], np.diff(starts)[chosen]
         if 2 * lengths.sum() < log.size:
-            starts = np.append(0, lengths.cumsum())
-            self.steps = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+            starts = ranges.starts_of(lengths)
+            self.steps = ranges.joined(firsts, lengths)
             own = log.histories.take(self.steps, starts, log.histories.agents.filter(chosen))
-            self.evaluator = Evaluator(own, log.horizon, log.lexicon)
+            self.evaluator = Evaluator(own, log.outside, log.lexicon)
         self.histories = replace(self.evaluator.histories, columns={})
 
     @cached_property
     def owners(self) -> Indices:
         """The history of each step."""
-        return np.repeat(np.arange(len(self.histories.starts) - 1), np.diff(self.histories.starts))
+        return ranges.owners(self.histories.starts)
 
     def reordered(self, origin: Indices) -> Arrangement:
         """With tied steps in another order."""
@@ -69,7 +69,7 @@ class Excerpt:
         return Arrangement(self._evaluator(histories), origin, moved)
 
     def _evaluator(self, histories: Histories) -> Evaluator:
-        return Evaluator(histories, self.evaluator.horizon, self.evaluator.lexicon)
+        return Evaluator(histories, self.evaluator.outside, self.evaluator.lexicon)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,12 @@
-"""Sets of steps as bits, 64 to a word. The bits past the last step are always 0."""
+"""Sets of steps as bits, so that one machine operation handles 64 steps.
+
+Step `i` is bit `i % 64` of word `i // 64`. The bits past the last step are always 0, so a set is complemented by
+`^` with the `full` set, and `~` is safe only inside an `&`.
+"""
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +19,7 @@ Floats = NDArray[np.float64]
 _BITS_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
-def pack(flags: NDArray[Any]) -> Bits:
+def pack(flags: Flags | NDArray[np.uint8]) -> Bits:
     """The steps at which an array of bools or bytes is not 0."""
     packed = np.packbits(flags, bitorder="little")
     words = np.empty((len(flags) + 63) // 64, dtype=np.uint64)
@@ -24,11 +28,17 @@ def pack(flags: NDArray[Any]) -> Bits:
     return words
 
 
+def full(size: int) -> Bits:
+    """Every one of so many steps."""
+    return pack(np.ones(size, dtype=np.bool_))
+
+
 def unpack(bits: Bits, size: int) -> Flags:
     return np.unpackbits(bits.view(np.uint8), count=size, bitorder="little").view(np.bool_)
 
 
 def steps_of(bits: Bits) -> Indices:
+    """The steps in a set, in order."""
     return np.flatnonzero(unpack(bits, 64 * len(bits)))
 
 
@@ -45,13 +55,14 @@ def count(bits: Bits) -> int:
 
 
 def from_earlier(bits: Bits, distance: int) -> Bits:
-    """At each step, the bit from under 64 steps before it. The caller clears what moves past the last step."""
+    """At each step, the bit from `distance` (1 to 63) steps before it. The caller clears what moves past the end."""
     moved = bits << np.uint64(distance)
     moved[1:] |= bits[:-1] >> np.uint64(64 - distance)
     return moved
 
 
 def from_later(bits: Bits, distance: int) -> Bits:
+    """At each step, the bit from `distance` (1 to 63) steps after it."""
     moved = bits >> np.uint64(distance)
     moved[:-1] |= bits[1:] << np.uint64(64 - distance)
     return moved
@@ -72,7 +83,11 @@ def spread(sources: Bits, carriers: Bits, to_earlier: bool) -> Bits:
 
 
 class Segments:
-    """Finds the runs of steps, from `starts[k]` up to `starts[k + 1]`, that have a bit set."""
+    """Counts a set's steps in each segment, from `starts[k]` up to `starts[k + 1]`, without unpacking it.
+
+    A count is the difference of two ranks. The rank of a step, the number of set bits before it, is the running
+    population count up to its word, less the bits of that word from the step on.
+    """
 
     def __init__(self, starts: Indices) -> None:
         # The last start may lie just past the last word, so each is found from the step before it.
@@ -82,9 +97,14 @@ class Segments:
             last < 0, np.uint64(0), ~np.uint64(0) >> (63 - (last & 63)).astype(np.uint64)
         )
 
-    def hit(self, bits: Bits) -> Flags:
+    def counts(self, bits: Bits) -> NDArray[np.uint32]:
+        """How many steps of the set lie in each segment."""
         if not len(bits):
-            return np.zeros(len(self._words) - 1, dtype=np.bool_)
-        up_to = np.add.accumulate(np.bitwise_count(bits), dtype=np.uint32).take(self._words)
-        up_to -= np.bitwise_count(bits.take(self._words) & self._beyond)
-        return np.asarray(up_to[1:] != up_to[:-1])
+            return np.zeros(len(self._words) - 1, dtype=np.uint32)
+        ranks = np.add.accumulate(np.bitwise_count(bits), dtype=np.uint32).take(self._words)
+        ranks -= np.bitwise_count(bits.take(self._words) & self._beyond)
+        return ranks[1:] - ranks[:-1]
+
+    def hit(self, bits: Bits) -> Flags:
+        """Which segments have a step of the set."""
+        return self.counts(bits) > 0

@@ -1,31 +1,33 @@
-"""Core formulas at every step of a log at once."""
+"""The batch evaluator: each core formula at every step of a log at once.
+
+The log's histories lie end to end, and a node is worked out from its children's results with whole-array
+operations. A formula is a `Truth`, two bit sets for Kleene's three values. A term is an array with NaN for unknown.
+
+Time operators are monotone in their operands, so each is run twice on plain bits: with every unknown taken as
+false, which gives where it is true, and with every unknown taken as true, which gives where it is possible. A
+window that reaches outside the log (`open_at`) adds to the possible steps and never to the true ones.
+"""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from typing import Any, assert_never
+from functools import reduce
+from typing import Self, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.evaluate.batch import bits, let_binding, numbers, quantifiers
+from normdsl.evaluate.batch import bits, let_binding, numbers, quantifiers, ranges
 from normdsl.evaluate.batch.bits import Bits, Floats
 from normdsl.evaluate.batch.lexicon import Lexicon
-from normdsl.evaluate.batch.timeline import Timeline, latest_before
+from normdsl.evaluate.batch.memo import Memo
+from normdsl.evaluate.batch.timeline import latest_before
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import arrays, core, dates
 from normdsl.language.arrays import Values, day_number
 from normdsl.language.core import SECOND, Node, Window
 from normdsl.language.model import fold
 from normdsl.logs.histories import Histories
-
-# A term takes up to 32 times the memory of a formula, so only the latest few are remembered.
-TERMS_KEPT = 4
-
-_CHEAP = core.Not | core.And | core.Or
 
 
 @dataclass(frozen=True)
@@ -41,125 +43,37 @@ class Horizon:
     start: int | None = None
 
 
-# Gives a node's value from elsewhere, or None to have it worked out.
-Lookup = Callable[[Node], Truth | Values | None]
-
-
-class Evaluator:
-    """Works each node out once, as bits for a formula and as an array for a term."""
+class Evaluator(Memo):
+    """The meaning of each core node, at every step of a log. Ask it with `truth`, `result` or `values`."""
 
     def __init__(
-        self, histories: Histories, horizon: Horizon | None = None, lexicon: Lexicon | None = None
+        self, histories: Histories, outside: Horizon | None = None, lexicon: Lexicon | None = None
     ) -> None:
-        self.histories = histories
-        self.horizon = horizon or Horizon()
+        super().__init__(histories)
+        self.outside = outside or Horizon()
         self.lexicon = lexicon or Lexicon(histories.words)
-        self.size = len(histories)
-        self._whole_log: Evaluator | None = None
+        # Set by `only_at`: the steps that are needed, and the evaluator that is right at all of them.
         self._only: tuple[Bits, Evaluator] | None = None
-        self._lookup: Lookup | None = None
-        self._results: dict[Node, Any] = {}
-        self._cheap: list[Node] = []
-        self._terms: deque[Node] = deque()
-        self._timelines: dict[core.Days | None, Timeline] = {}
-
-    @property
-    def whole_log(self) -> Evaluator:
-        """The evaluator that this one is derived from, at whatever remove."""
-        return self._whole_log or self
-
-    @cached_property
-    def bare_states(self) -> frozenset[str]:
-        """The time states that are a bare date somewhere in the log."""
-        return frozenset(self.whole_log.histories.state_bare)
-
-    def derive(self, histories: Histories, lookup: Lookup) -> Evaluator:
-        """An evaluator over histories made from this log's."""
-        derived = Evaluator(histories, self.horizon, self.lexicon)
-        derived._whole_log, derived._lookup = self.whole_log, lookup
-        return derived
 
     def only_at(self, needed: Bits) -> Evaluator:
         """An evaluator that is right at the needed steps, and skips costly work at the others."""
         partial = self.derive(
-            self.histories, lambda node: None if let_binding.is_worth_skipping(node) else self.result(node)
+            self.histories, lambda node: None if let_binding.is_worth_skipping(node) else self.evaluate(node)
         )
         partial._only, partial.everywhere, partial.nowhere = (needed, self), self.everywhere, self.nowhere
         return partial
 
-    def truth(self, node: Node) -> Truth:
-        truth: Truth = self.result(node)
-        return truth
-
-    def values(self, node: Node) -> Floats:
-        """A term, or a formula as 1 and 0, at each step, with NaN for unknown."""
-        result = self.result(node)
-        if isinstance(result, Truth):
-            return result.as_floats(self.size)
-        return np.broadcast_to(result.astype(np.float64, copy=False), self.size)
-
-    def result(self, node: Node) -> Any:
-        if node not in self._results:
-            result = self._lookup(node) if self._lookup else None
-            if result is None and isinstance(node, core.Compare | core.Let):
-                dated = dates.by_day(node, self.bare_states)
-                result = None if dated is node else self.result(dated)
-            if result is None:
-                result = self._work_out(node)
-                if not isinstance(result, Truth) and core.is_formula(node):
-                    result = Truth.of_floats(result)
-            self._results[node] = result
-            if isinstance(node, _CHEAP):
-                self._cheap.append(node)
-            elif not isinstance(result, Truth) and result.ndim:
-                self._terms.append(node)
-                if len(self._terms) > TERMS_KEPT:
-                    del self._results[self._terms.popleft()]
-        return self._results[node]
-
-    def tidy(self) -> None:
-        """Forget what is quicker to work out again than to find fresh memory for."""
-        for node in self._cheap:
-            del self._results[node]
-        self._cheap.clear()
-        for node in [
-            node for node in self._terms if isinstance(node, core.Arithmetic | core.Hour | core.Weekday)
-        ]:
-            self._terms.remove(node)
-            del self._results[node]
-
-    @cached_property
-    def everywhere(self) -> Bits:
-        return bits.pack(np.ones(self.size, dtype=np.bool_))
-
-    @cached_property
-    def nowhere(self) -> Bits:
-        return np.zeros_like(self.everywhere)
-
-    def timeline(self, days: core.Days | None = None) -> Timeline:
-        if days not in self._timelines:
-            axis = self.histories.time
-            if days is not None:
-                # A date as written can fall when offsets differ. Each history is lifted above the one before.
-                axis = day_number(self.result(core.Now(True)), days)
-                lift = self.timeline().first_of * 2**20
-                axis = np.maximum.accumulate(axis + lift) - lift
-            self._timelines[days] = Timeline(
-                numbers.narrowed(axis, self.histories.starts), self.histories.starts
-            )
-        return self._timelines[days]
-
     def open_at(self, window: Window) -> Bits | None:
         """The steps whose window may hold steps that the log does not have. None if there are none."""
-        histories, horizon, days, high = self.histories, self.horizon, window.days, window.high
-        is_settled = horizon.closed if window.forward else horizon.start is None
+        histories, outside, days, high = self.histories, self.outside, window.days, window.high
+        is_settled = outside.closed if window.forward else outside.start is None
         if is_settled or (high is not None and window.low > high):
             return None
         if high is None:
-            return self.everywhere if horizon.open or not window.forward else None
+            return self.everywhere if outside.open or not window.forward else None
         if not histories.timed:
             return None
-        axis, start = self.timeline(days).axis, horizon.start or 0
+        axis, start = self.timeline(days).axis, outside.start or 0
         if days is None:
             flags = axis > histories.end - high if window.forward else axis < start + high
         elif window.forward:
@@ -168,8 +82,10 @@ class Evaluator:
             flags = axis <= day_number(self._local(np.asarray(start - 1), histories.offset), days) + high
         return bits.pack(flags) if flags.any() else None
 
+    def _over(self, histories: Histories) -> Self:
+        return type(self)(histories, self.outside, self.lexicon)
+
     def _work_out(self, node: Node) -> Truth | Values:
-        """A formula may come back as an array of 1, 0 and NaN."""
         match node:
             case core.Not(operand):
                 return ~self.truth(operand)
@@ -213,7 +129,7 @@ class Evaluator:
             case core.State():
                 return self._state(node)
             case core.AgentId():
-                return np.repeat(np.arange(len(self.histories.starts) - 1), np.diff(self.histories.starts))
+                return ranges.owners(self.histories.starts)
             case core.Arithmetic() | core.Apply() | core.Hour() | core.Weekday() | core.DayNumber():
                 return arrays.calculate(node, [self.result(child) for child in node.children])
             case core.Tally(operands):
@@ -231,6 +147,7 @@ class Evaluator:
         assert_never(node)
 
     def _step_by_step(self, node: core.Let | core.Agents | core.LogWide) -> Floats:
+        """A node that costs something at each step, so is read only where it is needed, and is NaN elsewhere."""
         needed, complete = self._only or (self.everywhere, self)
         steps, values = bits.steps_of(needed), np.full(self.size, np.nan)
         if not len(steps):
@@ -240,7 +157,7 @@ class Evaluator:
             variables = {variable: self.values(term)[steps] for variable, term in terms.items()}
             values[steps] = let_binding.read(complete, body, steps, variables)
         else:
-            values[steps] = quantifiers.read(self, node, steps)
+            values[steps] = quantifiers.read(self, node, steps, self.outside.start)
         return values
 
     def _test(self, holds: NDArray[np.bool_], *terms: Values) -> Truth:
@@ -261,6 +178,7 @@ class Evaluator:
         return times if offsets is None else times + offsets * np.int64(SECOND)
 
     def _state(self, state: core.State) -> Values:
+        """A state's recorded or carried values, or the flags that say which of its times are bare dates."""
         if state.carried:
             recorded = self.values(core.State(state.name, state.type, False, state.local))
             latest = latest_before(~np.isnan(recorded))[1:]

@@ -1,4 +1,7 @@
-"""From a norm's formulas to its verdicts."""
+"""From the truth of a norm's formulas to its verdicts, as one bit set for each verdict.
+
+An occasion whose condition is false has no verdict, and every other one has exactly one.
+"""
 
 from __future__ import annotations
 
@@ -49,23 +52,14 @@ class Judgement:
 
 
 def judge(norm: Norm, evaluator: Evaluator, ended: Flags | None = None) -> Judgement:
-    """In the histories that have `ended`, a periodic duty stops at the last step if not before."""
+    """A norm's verdicts. In the histories that have `ended`, a periodic duty stops at the last step if not before."""
     evaluator.tidy()
-    histories = evaluator.histories
-    consequences = (norm.requirement, norm.unless, norm.otherwise)
     if norm.every:
-        periods = Periods(norm.every, norm.condition, evaluator, norm.span, ended)
-        requirement, unless, otherwise = (periods.at_any_step(evaluator.truth(node)) for node in consequences)
-        unless |= Truth(periods.everywhere, periods.cut_short)
-        verdicts = _verdicts(periods.condition, requirement, unless, otherwise)
-        return Judgement(verdicts, periods.time, periods.starts, periods)
+        return _judge_periods(
+            norm, Periods(norm.every, norm.condition, evaluator, norm.span, ended), evaluator
+        )
     if not norm.kinds.isdisjoint(let_binding.COSTLY):
-        parts = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
-        cheap = build.all_of(part for part in parts if not let_binding.is_worth_skipping(part))
-        needed = evaluator.truth(cheap).possible
-        # At most steps, the whole result is worth having, since other norms may share it.
-        if 2 * bits.count(needed) <= evaluator.size:
-            evaluator = evaluator.only_at(needed)
+        evaluator = _where_it_may_apply(norm.condition, evaluator)
     condition, requirement = evaluator.truth(norm.condition), evaluator.truth(norm.requirement)
     if norm.unless is norm.otherwise is core.FALSE and condition.is_certain and requirement.is_certain:
         satisfied = condition.true & requirement.true
@@ -74,7 +68,26 @@ def judge(norm: Norm, evaluator: Evaluator, ended: Flags | None = None) -> Judge
         verdicts = _verdicts(
             condition, requirement, evaluator.truth(norm.unless), evaluator.truth(norm.otherwise)
         )
+    histories = evaluator.histories
     return Judgement(dict.fromkeys(VERDICTS, evaluator.nowhere) | verdicts, histories.time, histories.starts)
+
+
+def _judge_periods(norm: Norm, periods: Periods, evaluator: Evaluator) -> Judgement:
+    requirement, unless, otherwise = (
+        periods.at_any_step(evaluator.truth(node)) for node in (norm.requirement, norm.unless, norm.otherwise)
+    )
+    unless |= Truth(periods.everywhere, periods.cut_short)
+    verdicts = _verdicts(periods.condition, requirement, unless, otherwise)
+    return Judgement(verdicts, periods.time, periods.starts, periods)
+
+
+def _where_it_may_apply(condition: core.Node, evaluator: Evaluator) -> Evaluator:
+    """An evaluator that skips costly work wherever the cheap parts of a condition already make it false."""
+    parts = condition.operands if isinstance(condition, core.And) else (condition,)
+    cheap = build.all_of(part for part in parts if not let_binding.is_worth_skipping(part))
+    needed = evaluator.truth(cheap).possible
+    # If most steps are needed, the whole result is worth having, since other norms may share it.
+    return evaluator.only_at(needed) if 2 * bits.count(needed) <= evaluator.size else evaluator
 
 
 def _verdicts(condition: Truth, requirement: Truth, unless: Truth, otherwise: Truth) -> dict[Verdict, Bits]:

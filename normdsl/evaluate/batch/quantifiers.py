@@ -1,16 +1,22 @@
-"""Formulas that read other agents' histories, or the log's own."""
+"""Quantifiers over agents, and formulas that are read in the log's own history.
+
+Such a node depends only on a step's time and on the values held there, so each distinct *question* of a time and
+values is answered once. For each agent with the role, empty steps are put into its history at the times asked, and
+the body is read there. The body is first rewritten so that one question does not see the empty steps of another.
+An agent is asked only about the times near which it has a step, if the body needs one (`analysis.needs`).
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from normdsl.evaluate.batch import bits, let_binding
-from normdsl.evaluate.batch.bits import Floats, Indices
+from normdsl.evaluate.batch import bits, let_binding, ranges
+from normdsl.evaluate.batch.bits import Flags, Floats, Indices
+from normdsl.evaluate.batch.memo import Memo
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import build, core
 from normdsl.language.analysis.horizon import looks
@@ -19,16 +25,13 @@ from normdsl.language.arrays import Values
 from normdsl.language.core import Node
 from normdsl.logs.histories import Histories
 
-if TYPE_CHECKING:
-    from normdsl.evaluate.batch.evaluator import Evaluator
-
 # The step is in the log, and is not an empty one put in to read an agent at another's time.
 _LOGGED = core.State("@logged", core.Type.BOOL, False, False)
 _ASKED_AT = core.Var("@time", core.Type.TIME)
 
 
-def read(evaluator: Evaluator, node: core.Agents | core.LogWide, steps: Indices) -> Floats:
-    """The node at each of `steps`. It depends only on a step's time and the values held there."""
+def read(evaluator: Memo, node: core.Agents | core.LogWide, steps: Indices, start: int | None) -> Floats:
+    """The node at each of `steps`. `start` is the time before which the log was not extracted, if it was cut."""
     variables = list(node.free)
     columns = [
         evaluator.histories.time[steps],
@@ -41,11 +44,9 @@ def read(evaluator: Evaluator, node: core.Agents | core.LogWide, steps: Indices)
     log = evaluator.whole_log
     clock = _own_history(log.histories)
     if isinstance(node, core.LogWide):
-        answers = let_binding.read(
-            log.derive(clock, lambda _: None), node.body, np.searchsorted(clock.time, times), asked
-        )
+        answers = let_binding.read(log.derive(clock), node.body, np.searchsorted(clock.time, times), asked)
     else:
-        answers = _over_agents(log, clock, node, times, asked)
+        answers = _over_agents(log, clock, node, times, asked, start)
     result = np.empty(len(steps))
     result[order] = answers[is_new.cumsum() - 1]
     return result
@@ -58,59 +59,78 @@ def _own_history(log: Histories) -> Histories:
 
 
 def _over_agents(
-    log: Evaluator, clock: Histories, node: core.Agents, times: Indices, asked: Mapping[core.Var, Floats]
+    log: Memo,
+    clock: Histories,
+    node: core.Agents,
+    times: Indices,
+    asked: Mapping[core.Var, Floats],
+    start: int | None,
 ) -> Floats:
+    """The answer to each question, which is one of `times` with its values of the variables."""
     has_role = bits.Segments(log.histories.starts).hit(log.truth(core.Role(node.roles)).true)
     body = _hiding_empty_steps(node.body)
     if _ASKED_AT in body.free:
         asked = {**asked, _ASKED_AT: times.astype(np.float64)}
     total, unknown = np.zeros(len(times)), np.zeros(len(times), dtype=np.bool_)
-    by_time, reach = np.argsort(times, kind="stable"), _reach(node.body)
+    by_time, needed = np.argsort(times, kind="stable"), _needed_within(node.body)
     in_order = times[by_time]
     for agent in np.flatnonzero(has_role).tolist():
-        near = by_time if reach is None else by_time[_within_reach(log, agent, in_order, *reach)]
-        if not len(near):
-            continue
-        at = times[near]
-        moments = np.searchsorted(clock.time, at[np.append(True, at[1:] != at[:-1])])
-        history = _at_all_moments(log, agent, let_binding.only_times(clock, moments, np.array([0, 0])))
-        first, stop = (np.searchsorted(history.histories.time, at, side) for side in ("left", "right"))
-        question, heads = np.repeat(near, stop - first), np.cumsum(stop - first) - (stop - first)
-        values = {variable: column[question] for variable, column in asked.items()}
-        answers = let_binding.read(history, body, _ranges(first, stop), values)
-        holds = np.logical_or.reduceat(answers == 1, heads)
-        total[near] += holds
-        unknown[near] |= np.logical_or.reduceat(np.isnan(answers), heads) & ~holds
+        near = (
+            by_time
+            if needed is None
+            else by_time[_near_steps(log.histories, agent, in_order, *needed, start)]
+        )
+        if len(near):
+            values = {variable: column[near] for variable, column in asked.items()}
+            holds, unsure = _of_agent(log, clock, agent, body, times[near], values)
+            total[near] += holds
+            unknown[near] |= unsure
     if node.function == "exists":
         return np.where(total > 0, 1, np.where(unknown, np.nan, 0))
     return np.where(unknown, np.nan, total)
 
 
-def _reach(node: Node) -> tuple[int, int] | None:
+def _of_agent(
+    log: Memo, clock: Histories, agent: int, body: Node, times: Indices, asked: Mapping[core.Var, Floats]
+) -> tuple[Flags, Flags]:
+    """For questions in order of time, where the body holds of one agent, and where that is unknown.
+
+    An agent with several steps at a time is read at each, and has the body if any of them has.
+    """
+    moments = np.searchsorted(clock.time, times[np.append(True, times[1:] != times[:-1])])
+    history = _at_all_moments(log, agent, let_binding.only_times(clock, moments, np.array([0, 0])))
+    first = np.searchsorted(history.histories.time, times, "left")
+    tied = np.searchsorted(history.histories.time, times, "right") - first
+    values = {variable: np.repeat(column, tied) for variable, column in asked.items()}
+    answers = let_binding.read(history, body, ranges.joined(first, tied), values)
+    heads = tied.cumsum() - tied
+    holds = np.logical_or.reduceat(answers == 1, heads)
+    return holds, np.logical_or.reduceat(np.isnan(answers), heads) & ~holds
+
+
+def _needed_within(node: Node) -> tuple[int, int] | None:
     """How far back and ahead an agent must have a step, for a formula not to be false. None if it need have none."""
     need = need_of(node)
     return (int(need.back), int(need.ahead)) if need and need.back + need.ahead < 2**60 else None
 
 
-def _within_reach(log: Evaluator, agent: int, times: Indices, back: int, ahead: int) -> Indices:
-    """Which of the sorted times have a step of the agent within reach, or reach beyond what the log covers."""
-    histories, start = log.histories, log.horizon.start
-    own = histories.time[histories.starts[agent] : histories.starts[agent + 1]]
-    tail = times.searchsorted(histories.end - ahead)
+def _near_steps(
+    log: Histories, agent: int, times: Indices, back: int, ahead: int, start: int | None
+) -> Indices:
+    """Which of the sorted times have a step of the agent from `back` before to `ahead` after, or may have.
+
+    They may where that span reaches outside the log: before `head`, and from `tail` on.
+    """
+    own = log.time[log.starts[agent] : log.starts[agent + 1]]
+    tail = times.searchsorted(log.end - ahead)
     head = 0 if start is None else min(tail, times.searchsorted(start + back, "right"))
     first = np.r_[0, times.searchsorted(own - ahead).clip(head, tail), tail]
     stop = np.r_[head, times.searchsorted(own + back, "right").clip(head, tail), len(times)]
     first[1:] = np.maximum(first[1:], stop[:-1])
-    return _ranges(first, stop)
+    return ranges.joined(first, stop - first)
 
 
-def _ranges(first: Indices, stop: Indices) -> Indices:
-    """The numbers of some ranges, one after another."""
-    ends = np.cumsum(stop - first)
-    return np.arange(ends[-1]) + np.repeat(stop - ends, stop - first)
-
-
-def _at_all_moments(log: Evaluator, agent: int, moments: Histories) -> Evaluator:
+def _at_all_moments(log: Memo, agent: int, moments: Histories) -> Memo:
     """An agent's history, with an empty step at each of the moments at which it has none."""
     own = log.histories.part(agent, agent + 1)
     absent = ~np.isin(moments.time, own.time)

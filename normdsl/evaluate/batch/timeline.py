@@ -1,4 +1,15 @@
-"""Which steps lie in a window of which others."""
+"""The metric time operators on plain bit sets: which steps lie in a window of which others.
+
+`reach` is two-valued `since` and `until`. It takes one of three ways, so that its cost does not grow with the
+window's length.
+
+- A window from 0 with no end is one long addition, in which a goal is carried along the way (`bits.spread`).
+- If no window holds more than `NARROW` other steps, the goals are shifted by each distance in turn, and masked
+  with the pairs of steps that are that many places apart and near enough in time.
+- Otherwise one scan finds each step's nearest goal and the nearest break in the way.
+
+A window never crosses from one history into the next.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +19,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch import bits, ranges
 from normdsl.evaluate.batch.bits import Bits, Flags, Indices
 from normdsl.language.core import Window
 
-# Windows of up to this many steps are searched a word of steps at a time; wider ones by one scan, and
-# endless ones by one addition.
 NARROW = 16
 BOUNDS_KEPT = 8
 
@@ -27,7 +36,7 @@ class Timeline:
         self.size = len(axis)
         self._same_history: dict[tuple[int, int | None], Bits] = {}
         self._within: dict[tuple[int, int | None], Bits] = {}
-        self._wrapped: dict[np.dtype[Any], NDArray[Any]] = {}
+        self._wrapped: dict[np.dtype[np.generic], NDArray[np.unsignedinteger[Any]]] = {}
         self._bounds: dict[tuple[int, int | None, bool], tuple[Indices, Indices]] = {}
 
     @cached_property
@@ -52,17 +61,7 @@ class Timeline:
             return self._endless(window, through, goal)
         if not bits.is_empty(self._pairs(NARROW + 1, window.high)):
             return self._scan(window, through, goal)
-        found = goal.copy() if window.low == 0 and not window.strict else np.zeros_like(goal)
-        way = None if window.strict else through
-        for distance in range(1, NARROW + 1):
-            if bits.is_empty(self._pairs(distance, window.high)):
-                break
-            reached = self._across(window, distance, goal)
-            found |= reached if way is None else reached & way
-            if through is not None:
-                passed = (bits.from_later if window.forward else bits.from_earlier)(through, distance)
-                way = passed if way is None else way & passed
-        return found
+        return self._shifted(window, through, goal)
 
     def bounds(self, window: Window) -> tuple[Indices, Indices]:
         """For each step, its window's first step and the step after its last. They are equal if it is empty."""
@@ -81,6 +80,19 @@ class Timeline:
         first = self.first_of[steps] if window.high is None else self._first_within(window.high, steps)
         return first, np.maximum(first, self._stops(window, steps))
 
+    def _shifted(self, window: Window, through: Bits | None, goal: Bits) -> Bits:
+        found = goal.copy() if window.low == 0 and not window.strict else np.zeros_like(goal)
+        way = None if window.strict else through
+        for distance in range(1, NARROW + 1):
+            if bits.is_empty(self._pairs(distance, window.high)):
+                break
+            reached = self._across(window, distance, goal)
+            found |= reached if way is None else reached & way
+            if through is not None:
+                passed = (bits.from_later if window.forward else bits.from_earlier)(through, distance)
+                way = passed if way is None else way & passed
+        return found
+
     def _endless(self, window: Window, through: Bits | None, goal: Bits) -> Bits:
         joined = self._has_later if window.forward else self._pairs(1, None)
         found = bits.spread(goal, joined if through is None else joined & through, window.forward)
@@ -91,6 +103,7 @@ class Timeline:
         return bits.from_later(self._pairs(1, None), 1)
 
     def _across(self, window: Window, distance: int, operand: Bits) -> Bits:
+        """The steps whose window holds the step `distance` places away, where that step is in `operand`."""
         pairs = self._pairs(distance, window.high)
         if window.low:
             pairs = pairs & ~self._pairs(distance, window.low - 1)
@@ -156,6 +169,7 @@ class Timeline:
         return found
 
     def _stops(self, window: Window, steps: Indices | slice) -> Indices:
+        """For each step, the step after the last one of its backward window."""
         if window.low:
             return self._first_within(window.low - 1, steps)
         return (np.arange(self.size) if isinstance(steps, slice) else steps) + (not window.strict)
@@ -166,9 +180,9 @@ class Timeline:
         return np.asarray(np.maximum(np.searchsorted(self._order, earliest), self.first_of[steps]))
 
     @cached_property
-    def _order(self) -> NDArray[Any]:
+    def _order(self) -> NDArray[np.int64 | np.complex128]:
         """A key that rises through all the histories and has the axis's distances within each."""
-        history = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        history = ranges.owners(self.starts)
         stride = int(self.axis.max()) - int(self.axis.min()) + 1
         if stride * len(self.starts) < 2**62:
             return history * stride + self.axis

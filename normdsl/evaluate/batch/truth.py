@@ -1,4 +1,8 @@
-"""A formula's truth at every step, in Kleene's three values."""
+"""Bit-parallel Kleene logic: a formula's truth at every step, as true, false or unknown.
+
+The three values are kept in two bit sets, a lower and an upper bound (a dual-rail encoding). `true` is always a
+subset of `possible`. `and` and `or` act on each bound by itself, and `not` complements and swaps them.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from normdsl.evaluate.batch.bits import Bits, Floats, Indices, pack, unpack
+from normdsl.evaluate.batch.bits import Bits, Floats, Indices, full, pack, unpack
 
 
 class Truth:
@@ -25,13 +29,14 @@ class Truth:
     @staticmethod
     def of_floats(values: Floats) -> Truth:
         """From 1, 0, or NaN where unknown."""
-        return Truth(pack(np.ones(len(values), dtype=np.bool_)), pack(values == 1), pack(values != 0))
+        return Truth(full(len(values)), pack(values == 1), pack(values != 0))
 
     def as_floats(self, size: int) -> Floats:
         return np.where(unpack(self.unknown, size), np.nan, unpack(self.true, size))
 
     @property
     def is_certain(self) -> bool:
+        """Whether it is known to have no unknown step. It may have none even so."""
         return self.possible is self.true
 
     @property
@@ -43,6 +48,7 @@ class Truth:
         return self.possible ^ self.true
 
     def __iter__(self) -> Iterator[Bits]:
+        """Where it is true, and then where it is false."""
         return iter((self.true, self.false))
 
     def __invert__(self) -> Truth:
@@ -61,8 +67,9 @@ class Truth:
         )
 
     def take(self, steps: Indices) -> Truth:
+        """The truth at these steps, as the steps of a new log."""
+
         def taken(side: Bits) -> Bits:
             return pack(unpack(side, 64 * len(side)).take(steps))
 
-        everywhere = pack(np.ones(len(steps), dtype=np.bool_))
-        return Truth(everywhere, taken(self.true), None if self.is_certain else taken(self.possible))
+        return Truth(full(len(steps)), taken(self.true), None if self.is_certain else taken(self.possible))

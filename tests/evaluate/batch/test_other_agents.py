@@ -39,6 +39,6 @@ def test_skipping_far_times_changes_nothing(monkeypatch, options):
         VOCABULARY + "".join(f"norm n{k} {{ forall a ({f}) }}" for k, f in enumerate(formulas))
     )
     quick = normdsl.check(norms, log, **options).verdicts
-    monkeypatch.setattr(quantifiers, "_reach", lambda node: None)
+    monkeypatch.setattr(quantifiers, "_needed_within", lambda node: None)
     assert quick.equals(normdsl.check(norms, log, **options).verdicts)
     assert quick["verdict"].n_unique() == 3
