@@ -14,10 +14,12 @@ from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
 from normdsl.language.analysis.horizon import in_steps, looks
-from support.strategies import ALL_FEATURES, VOCABULARY, random_case
+from support.case import VOCABULARY
+from support.formulas import ALL_FEATURES
+from support.strategies import random_case
 
-# Quantifiers over agents read the whole log, and a periodic duty's occasions are not steps.
-FEATURES = ALL_FEATURES - {"agents", "every"}
+# Quantifiers over agents read the whole log, a periodic duty's occasions are not steps, and `per` regroups the rows.
+FEATURES = ALL_FEATURES - {"agents", "every", "per"}
 INF = math.inf
 
 
