@@ -36,13 +36,21 @@ def compiled(formula: str, width: int):
 
 
 def feed(monitor, times: range) -> None:
+    """Give a monitor one agent's random steps at these times."""
     chance = random.Random(times.start).random
     for t in times:
         actions = {name for name, share in (("A", 0.5), ("B", 0.99), ("Rare", 0.0001)) if chance() < share}
         monitor.step("x", t, actions, states={"x": chance()})
 
 
+def run_peer(peer: str, log: Path) -> dict:
+    """What `monitor_peers` prints: the peer's `seconds`, and how often each norm was `violated`."""
+    command = [os.environ["NORMDSL_MONITOR_PYTHON"], "-m", "benchmarks.monitor_peers", peer, log]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
 def beside_peers(folder: Path) -> None:
+    """The time per step under the norms of `std.vertigo`, whose violations each peer must count as we do."""
     norms, log = normdsl.load("std.vertigo"), make_log(STEPS, seed=1)
     log.write_csv(folder / "log.csv")
     steps = [(r["agent"], r["t"], {a for a in ACTIONS if r[a]}, r["role"]) for r in log.iter_rows(named=True)]
@@ -58,19 +66,13 @@ def beside_peers(folder: Path) -> None:
     monitor = normdsl.Monitor(norms)
     ours = Counter(v.norm for step in steps for v in monitor.step(*step) if v.verdict == "violated")
     for peer in ("reelay", "rtamt"):
-        command = [
-            os.environ["NORMDSL_MONITOR_PYTHON"],
-            "-m",
-            "benchmarks.monitor_peers",
-            peer,
-            folder / "log.csv",
-        ]
-        result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        result = run_peer(peer, folder / "log.csv")
         assert result["violated"] == [ours[norm.name] for norm in norms], peer
         show_ratio(f"{STEPS:,} steps, {peer}", seconds["step"], result["seconds"])
 
 
 def growth() -> None:
+    """For each shape of norm, the time per step as its window widens, and the memory as its history grows."""
     for label, formula in SHAPES.items():
         costs = []
         for width in (10, 10_000):

@@ -44,6 +44,7 @@ def test_a_norm_that_the_game_cannot_play_is_refused(tmp_path, norm, reason):
     problem = refusal(tmp_path, norm)
     assert problem.message.startswith("the game cannot play `X`") and reason in problem.message
     assert problem.place.text == "X"
+    assert ("outside the operator" in problem.help) == ("`let`" in reason)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ from normdsl.evaluate.monitor.pending import Pending
 # Chains of these are as long as a history, and pickle would follow one until its stack overflowed.
 _LINKS = (Pending, Step, History)
 _OWN_PACKAGES = ("builtins", "collections", "functools", "normdsl")
+# Most of a snapshot is of these types, which no fixture has.
+_PLAIN = frozenset({type(None), bool, int, float, str, tuple, list, dict})
 
 
 class Snapshot(NamedTuple):
@@ -82,6 +84,9 @@ class _Writer(pickle.Pickler):
         self._numbers = {id(fixture): number for number, fixture in enumerate(fixtures)}
 
     def persistent_id(self, value: object) -> int | None:
+        """The number of a fixture or of a caller's object. Anything else has none, and is pickled."""
+        if type(value) in _PLAIN:
+            return None
         kind = value if isinstance(value, type) else type(value)
         is_given = kind is object or kind.__module__.partition(".")[0] not in _OWN_PACKAGES
         if is_given and id(value) not in self._numbers:
