@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 import polars as pl
 
-from normdsl.audit.counts import KeptAndBroken, tallied
+from normdsl.audit.counts import tallied
 from normdsl.audit.parts import Audits, Part, each_part, each_reading
 from normdsl.audit.rates import wilson
 from normdsl.audit.standing import Standing, standing
@@ -37,7 +37,6 @@ _PERIOD_DAYS = {
     "1y": 365,
 }
 
-_TALLY = [field.name for field in fields(KeptAndBroken)]
 _FIGURES = ("rate", "low", "high", "rate_min", "rate_max", "rated", "too_recent", "recent_breaches")
 
 # The group of each of some occasions, from their steps and times.
@@ -104,13 +103,13 @@ def _counted(stands: Standing, histories: Histories, name: str, grouping: GroupO
         grouping(histories, judgement.steps(occasions), judgement.time[occasions]).alias(name)
     )
     verdicts = {verdict: (pl.col("code") == code).sum() for code, verdict in enumerate(_NAMES, 1)}
-    tally = dict(zip(_TALLY, tallied(pl.sum("kept"), pl.sum("broken"), pl.sum("either_way")), strict=True))
+    tally = tallied(pl.sum("kept"), pl.sum("broken"), pl.sum("either_way"))
     counts = rows.group_by(name).agg(pl.sum("too_recent", "recent_breaches"), **verdicts, **tally)
     counts = counts.with_columns(pl.exclude(name).cast(pl.Int64))
     if stands.swings is None:
         return counts
     moments = stands.swings.moments
-    bounds = pl.DataFrame(stands.swings.bounds.astype(np.int64), _TALLY[2:], orient="row")
+    bounds = pl.DataFrame(stands.swings.bounds).cast(pl.Int64)
     bounds = bounds.with_columns(grouping(histories, moments.steps, moments.time).alias(name))
     return pl.concat([counts, bounds.group_by(name).sum()], how="diagonal")
 

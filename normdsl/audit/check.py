@@ -20,6 +20,7 @@ def check(
     cluster: str | None = None,
     **options: Unpack[CheckKeywords],
 ) -> CheckResult:
+    """Judge a log. `jobs` and `cluster` say where the files of a folder are judged."""
     if files := log.partitions(norms):
         return check_partitions(norms, log, files, options, jobs, cluster)
     if cluster is not None:

@@ -32,7 +32,7 @@ class KeptAndBroken:
     broken_at_best: int = 0
 
     def __add__(self, other: KeptAndBroken) -> KeptAndBroken:
-        return KeptAndBroken(*(count + getattr(other, name) for name, count in vars(self).items()))
+        return KeptAndBroken(**{name: count + getattr(other, name) for name, count in vars(self).items()})
 
     @property
     def rate(self) -> float | None:
@@ -48,9 +48,16 @@ class KeptAndBroken:
         return [rate for rate in rates if rate is not None]
 
 
-def tallied(kept: T, broken: T, either_way: T) -> tuple[T, T, T, T, T, T]:
+def tallied(kept: T, broken: T, either_way: T) -> dict[str, T]:
     """The fields of a `KeptAndBroken`, from counts, arrays of counts or expressions."""
-    return kept, broken, kept, broken + either_way, kept + either_way, broken
+    return {
+        "kept": kept,
+        "broken": broken,
+        "kept_at_worst": kept,
+        "broken_at_worst": broken + either_way,
+        "kept_at_best": kept + either_way,
+        "broken_at_best": broken,
+    }
 
 
 def _share(kept: int, broken: int) -> float | None:
@@ -79,7 +86,7 @@ class Counts:
     doubtful: Counter[Cause] = field(default_factory=Counter)
 
     def __add__(self, other: Counts) -> Counts:
-        return Counts(*(count + getattr(other, name) for name, count in vars(self).items()))
+        return Counts(**{name: count + getattr(other, name) for name, count in vars(self).items()})
 
     @property
     def total(self) -> int:
@@ -87,6 +94,7 @@ class Counts:
 
 
 def count_verdicts(norm: Norm, part: Part) -> Counts:
+    """A norm's counts in one part of a log."""
     stands = standing(norm, part)
     verdicts, segments = stands.judgement.verdicts, part.segments(stands.judgement)
     found = {verdict: where for verdict, where in verdicts.items() if where is not part.evaluator.nowhere}
@@ -97,12 +105,13 @@ def count_verdicts(norm: Norm, part: Part) -> Counts:
         return int(np.count_nonzero(segments.hit(reduce(np.bitwise_or, occasions)))) if occasions else 0
 
     def size(occasions: Bits | None) -> int:
+        """Most sets are those of one verdict, which have been counted already."""
         counted = (counts[verdict] for verdict, where in found.items() if where is occasions)
         return 0 if occasions is None else next(counted, 0) or bits.count(occasions)
 
-    occasions = KeptAndBroken(*tallied(size(stands.kept), size(stands.broken), size(stands.either_way)))
+    occasions = KeptAndBroken(**tallied(size(stands.kept), size(stands.broken), size(stands.either_way)))
     if stands.swings is not None:
-        occasions += KeptAndBroken(0, 0, *stands.swings.bounds.sum(axis=0).tolist())
+        occasions += KeptAndBroken(**{name: int(bound.sum()) for name, bound in stands.swings.bounds.items()})
     return Counts(
         **{str(verdict): count for verdict, count in counts.items()},
         applicable_agents=agents(*Verdict),
@@ -117,15 +126,20 @@ def count_verdicts(norm: Norm, part: Part) -> Counts:
 
 def _of_agents(stands: Standing, part: Part) -> KeptAndBroken:
     """An agent keeps a norm if it has an occasion that enters the rate, and none is a breach."""
+    segments = part.segments(stands.judgement)
 
     def by_agent(occasions: Bits | None) -> Indices:
-        places = np.zeros(0, np.int64) if occasions is None else bits.steps_of(occasions)
-        return np.diff(np.searchsorted(places, stands.judgement.starts))
+        if occasions is None:
+            return np.zeros(len(stands.judgement.starts) - 1, np.int64)
+        return segments.counts(occasions).astype(np.int64)
 
-    counts = np.column_stack(tallied(*map(by_agent, (stands.kept, stands.broken, stands.either_way))))
+    counts = tallied(by_agent(stands.kept), by_agent(stands.broken), by_agent(stands.either_way))
     if stands.swings is not None:
         owners = np.searchsorted(part.histories.starts, stands.swings.moments.steps, "right") - 1
-        np.add.at(counts[:, 2:], owners, stands.swings.bounds)
-    any_of = counts > 0
-    any_of[:, 0::2] &= ~any_of[:, 1::2]
-    return KeptAndBroken(*any_of.sum(axis=0).tolist())
+        for name, bound in stands.swings.bounds.items():
+            counts[name] = counts[name] + np.bincount(owners, bound, len(counts[name])).astype(np.int64)
+    agents = {}
+    for case in ("", "_at_worst", "_at_best"):
+        kept, broken = counts[f"kept{case}"] > 0, counts[f"broken{case}"] > 0
+        agents[f"kept{case}"], agents[f"broken{case}"] = int((kept & ~broken).sum()), int(broken.sum())
+    return KeptAndBroken(**agents)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from normdsl.audit.explain import Explanation, explain_history
 from normdsl.audit.parts import Audit, Part
@@ -51,13 +51,19 @@ class UnmetExpectation:
 
 @dataclass(frozen=True)
 class ExampleResult:
+    """One example, and those of its expectations that do not hold. It passed if there are none."""
+
     example: Example
     failures: tuple[UnmetExpectation, ...]
 
 
 @dataclass(frozen=True, repr=False)
 class ExamplesResult(Displayed):
-    """`never_satisfied` and `never_violated` name the norms of which no example expects that verdict."""
+    """What `test` found when it ran the `example` blocks. Print it, or read `status` and `failures`.
+
+    `outcomes` has a result for each example, in the files' order. `never_satisfied` and `never_violated` name the
+    norms of which no example expects that verdict.
+    """
 
     outcomes: tuple[ExampleResult, ...]
     never_satisfied: tuple[str, ...]
@@ -65,6 +71,7 @@ class ExamplesResult(Displayed):
 
     @property
     def failures(self) -> list[UnmetExpectation]:
+        """Every expectation that does not hold, with what was found instead and the agents' timelines."""
         return [failure for outcome in self.outcomes for failure in outcome.failures]
 
     @property
@@ -74,6 +81,7 @@ class ExamplesResult(Displayed):
 
     @property
     def summary(self) -> str:
+        """One line, such as "3 of 4 examples passed"."""
         passed = sum(not outcome.failures for outcome in self.outcomes)
         return (
             f"{passed:,} of {len(self.outcomes):,} examples passed" if self.outcomes else "no examples found"
@@ -81,7 +89,7 @@ class ExamplesResult(Displayed):
 
     @property
     def gaps(self) -> dict[str, list[str]]:
-        """The norms that lack examples, under what they lack."""
+        """The names of the norms that lack examples, under a heading such as "No example violates"."""
         unsatisfied, unviolated = set(self.never_satisfied), set(self.never_violated)
         gaps = {
             "No example satisfies or violates": [name for name in self.never_satisfied if name in unviolated],
@@ -159,7 +167,9 @@ def _written(verdicts: Found, example: Example, most: int = 12) -> str:
         return show_text(show_time(time, example.clock, example.end.offset))
 
     def outcome(verdict: Verdict, times: list[int]) -> str:
-        places = [*map(when, times[:most]), *["..."] * (len(times) > most)]
+        places = [when(time) for time in times[:most]]
+        if len(times) > most:
+            places.append("...")
         return f"{verdict} at {', '.join(places)}" if times else str(verdict)
 
     return " and ".join(outcome(verdict, sorted(times)) for verdict, times in verdicts.items()) or "none"
@@ -200,6 +210,6 @@ def _bare(values: Iterable[object]) -> Flags:
     return np.array([isinstance(value, Moment) and value.bare for value in values])
 
 
-def _offsets(values: Iterable[object]) -> np.ndarray[Any, np.dtype[np.int32]] | None:
+def _offsets(values: Iterable[object]) -> NDArray[np.int32] | None:
     offsets = np.array([value.offset if isinstance(value, Moment) else 0 for value in values], np.int32)
     return offsets if offsets.any() else None

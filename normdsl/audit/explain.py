@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,11 +13,14 @@ from normdsl.audit.parts import Audit, Audits, Part, each_part, spans_agents
 from normdsl.audit.reasons import Reasons
 from normdsl.display import Displayed
 from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch.bits import Indices
 from normdsl.evaluate.batch.judge import VERDICTS, Judgement
+from normdsl.evaluate.batch.periods import Periods
 from normdsl.language import core
 from normdsl.language.model import Norm, NormSet, Verdict, Vocabulary
 from normdsl.language.periodic import split_condition
 from normdsl.logs import ids
+from normdsl.logs.histories import Histories
 
 T = TypeVar("T")
 
@@ -28,7 +31,11 @@ EXCERPT_AFTER = 6
 
 @dataclass(frozen=True)
 class ExplainedStep:
-    """A step, or the start of one of a duty's periods. `states` has those of the norm's states that it records."""
+    """One row of a timeline: a step, or the start of one of a periodic duty's periods.
+
+    `time` is written out as text. `states` has the values that the step records of the states that the norm reads.
+    Where the norm does not apply, `verdict` is None and `reason` is empty.
+    """
 
     time: str
     actions: tuple[str, ...]
@@ -39,7 +46,10 @@ class ExplainedStep:
 
 @dataclass(frozen=True)
 class Explanation(Displayed):
-    """`omitted` counts the rows left out before and after `steps`, in an excerpt."""
+    """One agent's timeline under one norm, with the reason for each verdict. Print it, or read its `steps`.
+
+    In an excerpt, `omitted` counts the rows that are left out before and after `steps`.
+    """
 
     norm: Norm
     agent: str
@@ -69,7 +79,7 @@ def explain_agent(norms: NormSet, agent: str, audits: Audits) -> Explanation | l
 def sample_violations(
     norms: NormSet, count: int, identify: bool, audits: Audits
 ) -> dict[str, list[Explanation]]:
-    def violators(norm: Norm, part: Part) -> np.ndarray:
+    def violators(norm: Norm, part: Part) -> Indices:
         judgement = part.judge(norm)
         return part.first + np.flatnonzero(part.segments(judgement).hit(judgement.verdicts[Verdict.VIOLATED]))
 
@@ -90,6 +100,15 @@ def spread(items: list[T], count: int) -> list[T]:
     return [items[int(place)] for place in np.linspace(0, len(items) - 1, min(count, len(items)))]
 
 
+class _Row(NamedTuple):
+    """A step, or the start of a period, by its index. A step of a periodic duty has no verdict of its own."""
+
+    time: int
+    is_period: bool
+    number: int
+    verdict: Verdict | None
+
+
 def explain_history(
     norm: Norm, vocabulary: Vocabulary, audit: Audit, history: int, excerpt: bool, identify: bool = True
 ) -> Explanation:
@@ -100,44 +119,48 @@ def explain_history(
         else Part(audit, history, history + 1)
     )
     judgement, own = part.judge(norm), history - part.first
-    codes = judgement.codes()
-    # A row is a step or a period, as its index; a step of a periodic duty has no verdict of its own.
-    rows = [(step, None if norm.every else step) for step in range(*part.histories.starts[own : own + 2])]
-    if norm.every:
-        periods = [(None, period) for period in range(*judgement.starts[own : own + 2])]
-        rows = sorted([*periods, *rows], key=lambda row: _time(row, part, judgement))  # type: ignore[list-item]
+    rows = _rows(part.histories, judgement, own)
     first, stop = 0, len(rows)
     if excerpt:
-        violated = VERDICTS.index(Verdict.VIOLATED) + 1
-        centre = next(
-            place
-            for place, (_, occasion) in enumerate(rows)
-            if occasion is not None and codes[occasion] == violated
-        )
+        centre = next(place for place, row in enumerate(rows) if row.verdict is Verdict.VIOLATED)
         first, stop = max(0, centre - EXCERPT_BEFORE), min(stop, centre + EXCERPT_AFTER + 1)
     reasons = Reasons(part.evaluator, vocabulary, norm.agent)
     if not identify:
         reasons = AnonymousReasons(part.evaluator, vocabulary, norm, int(part.histories.starts[own]))
-    states = {node.name: node.type for node in norm.nodes if isinstance(node, core.State)}
-    steps = []
-    for step, occasion in rows[first:stop]:
-        verdict = VERDICTS[codes[occasion] - 1] if occasion is not None and codes[occasion] else None
-        if step is None:
-            steps.append(_period(norm, verdict, reasons, judgement, occasion or 0))
-        else:
-            recorded = (core.State(name, kind, False, False) for name, kind in states.items())
-            values = {
-                state.name: value for state in recorded if (value := reasons.value(state, step)) is not None
-            }
-            reason = _reason(norm, verdict, reasons, step) if verdict else ""
-            steps.append(ExplainedStep(reasons.time(step), reasons.actions(step), values, verdict, reason))
+    types = {node.name: node.type for node in norm.nodes if isinstance(node, core.State)}
+    recorded = [core.State(name, kind, False, False) for name, kind in types.items()]
+    steps = [
+        _period(norm, row.verdict, reasons, judgement, row.number)
+        if row.is_period
+        else _step(norm, row.verdict, reasons, recorded, row.number)
+        for row in rows[first:stop]
+    ]
     agent = str(part.histories.agents[own]) if identify else ""
     return Explanation(norm, agent, steps, (first, len(rows) - stop))
 
 
-def _time(row: tuple[int | None, int | None], part: Part, judgement: Judgement) -> int:
-    step, period = row
-    return int(judgement.time[period] if step is None else part.histories.time[step])
+def _rows(histories: Histories, judgement: Judgement, history: int) -> list[_Row]:
+    """A history's rows in order of time. A period comes before a step at its start."""
+    first, stop = judgement.starts[history : history + 2].tolist()
+    times, codes = judgement.time[first:stop].tolist(), judgement.codes()[first:stop].tolist()
+    is_periodic, verdicts = judgement.periods is not None, (None, *VERDICTS)
+    occasions = [
+        _Row(time, is_periodic, number, verdicts[code])
+        for number, time, code in zip(range(first, stop), times, codes, strict=True)
+    ]
+    if not is_periodic:
+        return occasions
+    steps = range(histories.starts[history], histories.starts[history + 1])
+    plain = [_Row(int(histories.time[step]), False, step, None) for step in steps]
+    return sorted([*occasions, *plain], key=lambda row: row.time)
+
+
+def _step(
+    norm: Norm, verdict: Verdict | None, reasons: Reasons, states: list[core.State], step: int
+) -> ExplainedStep:
+    values = {state.name: value for state in states if (value := reasons.value(state, step)) is not None}
+    reason = _reason(norm, verdict, reasons, step) if verdict else ""
+    return ExplainedStep(reasons.time(step), reasons.actions(step), values, verdict, reason)
 
 
 def _reason(norm: Norm, verdict: Verdict, reasons: Reasons, step: int) -> str:
@@ -174,15 +197,21 @@ def _period(
     elif verdict is Verdict.UNDECIDED and bits.has(periods.pending, period):
         reason = f"this period is not over at the log's end, and no step in it has {duty} yet"
     elif verdict is Verdict.UNDECIDED:
-        formulas = (norm.requirement, norm.unless, norm.otherwise)
-        unsure = [(f, step) for f in formulas for step in steps]
-        if bits.has(periods.condition.unknown, period):
-            _, standing, opening = split_condition(norm.condition)
-            unsure = [(part, int(periods.step[period])) for part in standing.values()]
-            unsure += [(part, int(periods.opening[period])) for part in opening.values()]
-        told = (reasons.why(*case) for case in unsure if reasons.holds(*case) is None)
-        reason = next(told, f"`{reasons.show(norm.condition)}` has no finite value to compare")
+        reason = _why_unknown(norm, reasons, periods, period)
     else:
         reason = f"no step in this period has {duty}" if verdict else ""
     start = reasons.time(int(periods.step[period]), int(periods.time[period]))
     return ExplainedStep(start, ("(a period starts)",), {}, verdict, reason)
+
+
+def _why_unknown(norm: Norm, reasons: Reasons, periods: Periods, period: int) -> str:
+    """The reason for the first unknown part of a period's condition, or else of what it asks for."""
+    if bits.has(periods.condition.unknown, period):
+        _, standing, opening = split_condition(norm.condition)
+        read = [(part, int(periods.step[period])) for part in standing.values()]
+        read += [(part, int(periods.opening[period])) for part in opening.values()]
+    else:
+        steps = periods.steps_in(period).tolist()
+        read = [(part, step) for part in (norm.requirement, norm.unless, norm.otherwise) for step in steps]
+    told = (reasons.why(part, step) for part, step in read if reasons.holds(part, step) is None)
+    return next(told, f"`{reasons.show(norm.condition)}` has no finite value to compare")

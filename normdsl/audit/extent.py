@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,18 +13,25 @@ from normdsl.language.model import Clock
 from normdsl.language.printer import show_time
 
 
+class Stamp(NamedTuple):
+    """A time, and the offset in seconds with which the log wrote it."""
+
+    time: int
+    offset: int
+
+
 @dataclass(frozen=True)
 class Extent:
-    """`first` and `end` are each a time and its offset. `latest` is the last step's, which `--as-of` may be after.
+    """The times of the `first` and the `latest` step, and the log's `end`, which `--as-of` may put later.
 
     Stray times count for none of them.
     """
 
     clock: Clock
     timed: bool
-    first: tuple[int, int]
+    first: Stamp
     latest: int
-    end: tuple[int, int]
+    end: Stamp
     outside: Horizon
     since: int | None
     before: int | None
@@ -34,26 +42,26 @@ class Extent:
         steps = np.append(log.starts[:-1], log.starts[1:] - 1)
         if (strays := log.strays()) is not None:
             steps = np.flatnonzero(~strays)
-        end = log.end, log.end_offset
+        end = Stamp(log.end, log.end_offset)
         first, latest = end, min(log.end, log.usual[0]) if log.usual else log.end
         if len(steps):
             step, latest = steps[log.time[steps].argmin()], int(log.time[steps].max())
-            first = int(log.time[step]), 0 if log.offset is None else int(log.offset[step])
+            first = Stamp(int(log.time[step]), 0 if log.offset is None else int(log.offset[step]))
         return Extent(log.clock, log.timed, first, latest, end, audit.outside, audit.since, audit.before)
 
     def __or__(self, other: Extent) -> Extent:
         return replace(self, first=min(self.first, other.first), latest=max(self.latest, other.latest))
 
     def __str__(self) -> str:
-        def when(time: int, offset: int = self.first[1]) -> str:
+        def when(time: int, offset: int = self.first.offset) -> str:
             return show_time(time, self.clock, offset).removesuffix(" 00:00:00")
 
-        def roughly(time: int, offset: int) -> str:
-            """The first and the last row's exact times are some patient's."""
-            return show_time(time, self.clock, offset).partition(" ")[0]
+        def roughly(stamp: Stamp) -> str:
+            """The date alone, since the exact time of the first or the last row could identify its agent."""
+            return show_time(stamp.time, self.clock, stamp.offset).partition(" ")[0]
 
-        end = roughly(*self.end) if self.end[0] == self.latest else when(*self.end)
-        extent = f"runs from {roughly(*self.first)} to {end}"
+        end = roughly(self.end) if self.end.time == self.latest else when(self.end.time, self.end.offset)
+        extent = f"runs from {roughly(self.first)} to {end}"
         sentences = [f"The log {extent if self.timed else 'has no times, so its rows are taken in order'}."]
         bounds = {"from": self.since, "before": self.before}
         if period := [f"{word} {when(time)}" for word, time in bounds.items() if time is not None]:

@@ -44,7 +44,8 @@ def _of_folder(note: Diagnostic, folder: str) -> Diagnostic:
 class _Outline:
     """What must be known of every file before any is judged."""
 
-    clock: tuple[Clock, bool]
+    clock: Clock
+    timed: bool
     zoned: bool
     lifecycle: str | None
     census: pl.DataFrame
@@ -56,7 +57,8 @@ class _Outline:
         one = next(iter(logs.values()))
         census = strays.joined(strays.census(log.time, log.offset, log.clock) for log in logs.values())
         return _Outline(
-            (one.clock, one.timed),
+            one.clock,
+            one.timed,
             one.zoned,
             one.lifecycle,
             census,
@@ -65,6 +67,8 @@ class _Outline:
 
 
 class _Folder:
+    """A `Visit` of each file that has rows. Making one reads every file's outline, and checks that they fit."""
+
     def __init__(
         self,
         norms: NormSet,
@@ -86,20 +90,12 @@ class _Folder:
         empty = [reason for _, reason in found if isinstance(reason, Diagnostic)]
         if not outlines:
             raise InputError(empty[0])
-        self.notes = [
-            replace(reason, message=f"left out this file: {reason.message}", severity="note")
-            for reason in empty
-            if reason.help  # it had rows, and the help says what became of them
-        ]
-        if others := log.other_files():
-            message = f"left out {counted(len(others), 'file')} whose ending is not a table's"
-            advice = "if they are CSV, let them end in `.csv`"
-            self.notes.append(Diagnostic(message, log.name, advice, "warning", detail=listed(others, 4)))
+        self.notes = _left_out(log, empty)
         settings = log.settings(norms)
         _check_agreement(outlines)
         _check_apart(outlines, ids_accepted=settings.text("ids") == "exact")
         self.files = [file for file, _ in outlines]
-        census, (clock, _) = strays.joined(outline.census for _, outline in outlines), outlines[0][1].clock
+        census, clock = strays.joined(outline.census for _, outline in outlines), outlines[0][1].clock
         keeps_strays = settings.text("stray") == "keep"
         self.stretch = strays.whole_stretch(census) if keeps_strays else strays.usual_stretch(census, clock)
 
@@ -111,8 +107,9 @@ class _Folder:
         options, stretch = self.options, self.stretch
 
         def on_file(task: tuple[int, Log]) -> T | Diagnostic:
+            _, file = task
             try:
-                audits = prepare(norms, task[1].unread(stretch), options)
+                audits = prepare(norms, file.unread(stretch), options)
             except InputError as problem:
                 if problem.diagnostics[0].code == "empty-log":
                     return problem.diagnostics[0]
@@ -132,11 +129,25 @@ class _Folder:
                 place += 1
 
 
+def _left_out(log: Log, empty: list[Diagnostic]) -> list[Diagnostic]:
+    """Notes on the files of a folder that are not checked. `empty` has the reason for each that gave no steps."""
+    notes = [
+        replace(reason, message=f"left out this file: {reason.message}", severity="note")
+        for reason in empty
+        if reason.help  # it had rows, and the help says what became of them
+    ]
+    if others := log.other_files():
+        message = f"left out {counted(len(others), 'file')} whose ending is not a table's"
+        advice = "if they are CSV, let them end in `.csv`"
+        notes.append(Diagnostic(message, log.name, advice, "warning", detail=listed(others, 4)))
+    return notes
+
+
 def _check_agreement(outlines: list[tuple[Log, _Outline]]) -> None:
     """All files must have been read in the same way."""
     first, example = outlines[0]
     for file, outline in outlines:
-        if outline.clock != example.clock:
+        if (outline.clock, outline.timed) != (example.clock, example.timed):
             raise error(f"this file's times are of another kind than those of {first.name}", file.name)
         if outline.zoned != example.zoned:
             advice = Advice("name the zone of those that have none, with ", Mention("timezone"))

@@ -1,7 +1,12 @@
-"""A pass of norms over a whole log, a part at a time, so that memory stays small and every core is used."""
+"""A pass of norms over a whole log, a part at a time, so that memory stays small and every core is used.
+
+A part is a run of whole histories with an evaluator of its own, which all the norms of one task share. Tasks run
+on threads, since NumPy releases the interpreter's lock. A norm that reads other agents gets the log as one part.
+"""
 
 from __future__ import annotations
 
+import math
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,11 +14,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from normdsl.audit.censoring import Cutoff
+from normdsl.audit.doubt.swings import Swings
 from normdsl.audit.doubt.ties import Ties
 from normdsl.evaluate.batch import bits, ranges
 from normdsl.evaluate.batch.bits import Bits, Flags, Indices
@@ -37,20 +43,39 @@ def spans_agents(norm: Norm) -> bool:
     return not norm.kinds.isdisjoint(core.ACROSS_HISTORIES)
 
 
+def _counts_repeats(norm: Norm) -> bool:
+    """Whether it can matter how many times a step has an action, which is all that merging its rows loses."""
+    triggers = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
+    if any(isinstance(one, core.Action) for one in triggers) and not norm.kinds.isdisjoint(core.TEMPORAL):
+        return True
+    return any(
+        (isinstance(node, core.Aggregate) and node.function in ("sum", "mean"))
+        or (isinstance(node, core.Reach) and node.window.strict and not node.window.low)
+        for node in norm.nodes
+    )
+
+
 def _bears_on(cause: Cause, norm: Norm) -> bool:
     if cause is Cause.MERGES:
-        # A merged step tells all but how many times it has an action, and so how many occasions it is.
-        triggers = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
-        is_one_step = norm.kinds.isdisjoint(core.TEMPORAL)
-        return (any(isinstance(trigger, core.Action) for trigger in triggers) and not is_one_step) or any(
-            (isinstance(node, core.Aggregate) and node.function in ("sum", "mean"))
-            or (isinstance(node, core.Reach) and node.window.strict and not node.window.low)
-            for node in norm.nodes
-        )
+        return _counts_repeats(norm)
     if cause is Cause.CODES:
         texts = (isinstance(node, core.State) and node.type is core.Type.TEXT for node in norm.nodes)
         return any(texts) or not norm.kinds.isdisjoint((core.Role, core.Agents))
     return True
+
+
+class _Task(NamedTuple):
+    """Some norms, on the histories from `first` up to `stop`."""
+
+    norms: Sequence[Norm]
+    first: int
+    stop: int
+
+
+# A norm's name, a part's first history, and the part's number of steps.
+_Key = tuple[str, int, int]
+# A norm's swings in a part, and how many verdicts each cause can change.
+FoundSwings = tuple[Swings | None, dict[Cause, int]]
 
 
 @dataclass(frozen=True)
@@ -72,12 +97,13 @@ class Audit:
         return Lexicon(self.histories.words)
 
     @cached_property
-    def kept(self) -> dict[tuple[str, int, int], Judgement]:
+    def kept(self) -> dict[_Key, Judgement]:
         """Judgements, as far as memory allows, since a report passes over the log several times."""
         return {}
 
     @cached_property
-    def remembered(self) -> dict[tuple[str, int, int], Any]:
+    def kept_swings(self) -> dict[_Key, FoundSwings]:
+        """Swings, which are all kept, since they are small and costly to find."""
         return {}
 
     def reports(self, times: Indices) -> Flags:
@@ -93,9 +119,9 @@ class Audit:
     def each(self, norms: Sequence[Norm], work: Callable[[Norm, Part], T]) -> dict[str, list[T]]:
         """`work` for each norm on each part of the log, in the log's order."""
 
-        def do(task: tuple[Sequence[Norm], int, int]) -> list[T]:
-            part = Part(self, task[1], task[2])
-            return [work(norm, part) for norm in task[0]]
+        def do(task: _Task) -> list[T]:
+            part = Part(self, task.first, task.stop)
+            return [work(norm, part) for norm in task.norms]
 
         # glibc hands freed memory back until it has seen a block this large freed, and the page faults that follow
         # would take as long as the work. The block is never touched, so it costs nothing.
@@ -103,22 +129,20 @@ class Audit:
         tasks = list(self._tasks(norms))
         results: dict[str, list[T]] = {norm.name: [] for norm in norms}
         with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
-            for task, done in zip(
-                tasks, pool.map(do, tasks) if len(tasks) > 1 else map(do, tasks), strict=True
-            ):
-                for norm, result in zip(task[0], done, strict=True):
+            finished = pool.map(do, tasks) if len(tasks) > 1 else map(do, tasks)
+            for task, done in zip(tasks, finished, strict=True):
+                for norm, result in zip(task.norms, done, strict=True):
                     results[norm.name].append(result)
         return results
 
-    def _tasks(self, norms: Sequence[Norm]) -> Iterator[tuple[Sequence[Norm], int, int]]:
-        starts = self.histories.starts
-        equal_parts = -(-len(self.histories) // -(-len(self.histories) // STEPS_AT_ONCE))
-        for whole, cuts in ((True, [0, len(starts) - 1]), (False, ranges.cuts(starts, equal_parts))):
+    def _tasks(self, norms: Sequence[Norm]) -> Iterator[_Task]:
+        starts, steps = self.histories.starts, len(self.histories)
+        equal_size = math.ceil(steps / math.ceil(steps / STEPS_AT_ONCE))
+        for whole, cuts in ((True, [0, len(starts) - 1]), (False, ranges.cuts(starts, equal_size))):
             alike = [norm for norm in norms if spans_agents(norm) is whole]
             for place in range(0, len(alike), NORMS_AT_ONCE):
-                yield from (
-                    (alike[place : place + NORMS_AT_ONCE], first, stop) for first, stop in pairwise(cuts)
-                )
+                some = alike[place : place + NORMS_AT_ONCE]
+                yield from (_Task(some, first, stop) for first, stop in pairwise(cuts))
 
 
 Audits = Mapping[str | None, Audit]
@@ -152,7 +176,7 @@ def each_reading(
 
 
 class Part:
-    """The histories from `first` up to `stop`."""
+    """The histories from `first` up to `stop`, with all that their norms share."""
 
     def __init__(self, audit: Audit, first: int, stop: int) -> None:
         self.audit = audit
@@ -165,14 +189,16 @@ class Part:
         self._latest: tuple[Norm, Judgement] | None = None
 
     def judge(self, norm: Norm) -> Judgement:
+        """A norm's verdicts in the reporting period."""
         if self._latest is None or self._latest[0] is not norm:
-            kept, key = self.audit.kept, (norm.name, self.first, len(self.histories))
+            kept, key = self.audit.kept, self._key(norm)
             self._latest = norm, kept.get(key) or self.judge_within(norm, self.audit.outside)
             if norm.every is None and len(kept) * len(self.histories) < KEPT_VERDICTS:
                 kept[key] = self._latest[1]
         return self._latest[1]
 
     def judge_within(self, norm: Norm, outside: Horizon) -> Judgement:
+        """The same, on other assumptions about what lies outside the log."""
         if outside not in self._within:
             self._within[outside] = Evaluator(self.histories, outside, self.audit.lexicon)
         judgement = judge(norm, self._within[outside])
@@ -180,13 +206,15 @@ class Part:
             return judgement
         return judgement.among(bits.pack(self.audit.reports(judgement.time)))
 
-    def remembered(self, norm: Norm, work: Callable[[], T]) -> T:
-        """A costly result for a norm on this part, which later passes get from memory."""
-        memory, key = self.audit.remembered, (norm.name, self.first, len(self.histories))
-        if key not in memory:
-            memory[key] = work()
-        result: T = memory[key]
-        return result
+    def swings(self, norm: Norm, search: Callable[[], FoundSwings]) -> FoundSwings:
+        """What `search` finds for a norm on this part, which later passes get from memory."""
+        kept, key = self.audit.kept_swings, self._key(norm)
+        if key not in kept:
+            kept[key] = search()
+        return kept[key]
+
+    def _key(self, norm: Norm) -> _Key:
+        return norm.name, self.first, len(self.histories)
 
     def closed(self, cutoff: Cutoff, judgement: Judgement) -> Bits | None:
         """The occasions whose windows have closed; None if all must have."""

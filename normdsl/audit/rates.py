@@ -1,9 +1,15 @@
-"""Compliance rates, and how far chance and doubt leave them open."""
+"""Compliance rates, and how far chance and doubt leave them open.
+
+Chance is shown by Wilson's score interval: the true rates from which the observed one lies within 1.96 standard
+errors. Unlike the usual normal (Wald) interval, it stays within 0 and 1 and does not shrink to a point at a rate of
+0 or 1, where compliance rates often are. It takes occasions to be independent, which those of one agent may not be.
+"""
 
 from __future__ import annotations
 
 import polars as pl
 
+# The 97.5th percentile of the normal distribution.
 _Z = 1.959964
 # A range of doubt is shown where it is over half a point wide.
 WIDE = 0.005

@@ -75,20 +75,22 @@ class _Survey:
         }
         raised = {cause for one in compliance.values() for cause in one.doubtful}
         return _Survey(
-            compliance,
-            {
+            compliance=compliance,
+            suspects={
                 cause: (suspects.count, suspects.locate() if cause in raised else None)
                 for audit in audits.values()
                 for cause, suspects in audit.doubts.items()
                 if suspects
             },
-            Counter({name: sum(parts) for name, parts in each_part(duties, audits, overrun).items()}),
-            sum((Seen.of(histories, norms.vocabulary) for histories in logs), Seen()),
-            [note for histories in logs for note in histories.notes],
-            len(main.agents),
-            len(main),
-            Extent.of(audits.get(None) or next(iter(audits.values()))),
-            [*["role"] * (main.roles is not None), *main.columns],
+            overruns=Counter(
+                {name: sum(parts) for name, parts in each_part(duties, audits, overrun).items()}
+            ),
+            seen=sum((Seen.of(histories, norms.vocabulary) for histories in logs), Seen()),
+            notes=[note for histories in logs for note in histories.notes],
+            agents=len(main.agents),
+            steps=len(main),
+            extent=Extent.of(audits.get(None) or next(iter(audits.values()))),
+            columns=list(main.columns) if main.roles is None else ["role", *main.columns],
         )
 
 
@@ -97,10 +99,17 @@ def _sum(parts: Sequence[Counts]) -> Counts:
 
 
 class CheckResult(Displayed):
-    """The counts for each norm. Everything else is worked out from the log when it is asked for.
+    """What `check` found in a log. Start with `summary`, and read the `notes`.
 
-    `misspelt` maps each norm whose counts should not be trusted to the name that the log seems to spell
-    differently. `columns` has those that `by` can group by, besides `"agent"`.
+    Each norm's counts are worked out at once. `verdicts`, `by`, `over_time`, `explain` and `samples` pass over the
+    log again when they are asked for.
+
+    - `norms`: the norms that were checked.
+    - `agents`, `steps`: the size of the log.
+    - `notes`: the warnings that the command prints after its table. Python does not print them for you.
+    - `compliance`: each norm's counts and range of doubt, by its name.
+    - `misspelt`: each norm whose counts should not be trusted, with the name that the log seems to spell differently.
+    - `columns`: the columns that `by` can group by, besides `"agent"`.
     """
 
     def __init__(self, norms: NormSet, visit: Visit, notes: Iterable[Diagnostic] = ()) -> None:
@@ -131,18 +140,18 @@ class CheckResult(Displayed):
 
     @property
     def status(self) -> int:
-        """1 for a violation or a missed target; else 3 if a norm's result cannot be trusted; else 0."""
+        """The exit status: 1 for a violation or a missed target, else 3 if a result cannot be trusted, else 0."""
         if any(one.fails for one in self.compliance.values()):
             return 1
         return 3 if self.misspelt or any(one.is_unsettled for one in self.compliance.values()) else 0
 
     @property
     def coverage(self) -> str:
-        """The times that the check covers and its terms, which a reader needs in order to trust its rates."""
+        """A few sentences on the times that the check covers, and on what it assumes outside them."""
         return str(self._extent)
 
     def rows(self) -> list[dict[str, Any]]:
-        """The summary, as plain values."""
+        """The rows of `summary`, as dictionaries of plain Python values."""
         rows = []
         for name, one in self.compliance.items():
             counts, rates, target = one.counts, one.of_occasions, one.norm.target
@@ -161,7 +170,17 @@ class CheckResult(Displayed):
 
     @cached_property
     def summary(self) -> pl.DataFrame:
-        """A row for each norm."""
+        """A row for each norm, with its `name` and these columns.
+
+        - `satisfied`, `violated`, `repaired`, `excused`, `undecided`: how many occasions have each verdict.
+        - `rate`: satisfied / (satisfied + violated + repaired), over the `rated` occasions, whose windows have closed.
+          It is null if there are none, or if the norm is `misspelt`.
+        - `too_recent`: the occasions whose windows are still open. `recent_breaches` of them are breached already.
+        - `rate_min`, `rate_max`: the range of the rate over the plausible readings of the log. `doubtful` counts the
+          verdicts in doubt, and `tie_dependent` those that depend on the order of rows with one time.
+        - `applicable_agents`, `violating_agents`: the agents with any verdict, and with a violation.
+        - `target`, `target_met`: the norm's target as a share, and whether it is met, or null if that is open.
+        """
         return pl.DataFrame(self.rows(), schema=_SUMMARY)
 
     @cached_property
@@ -170,12 +189,16 @@ class CheckResult(Displayed):
         return pl.concat(self.verdicts_by_file())
 
     def verdicts_by_file(self) -> Iterator[pl.DataFrame]:
-        """The same, a file at a time, for a log that is larger than memory."""
+        """The rows of `verdicts`, one file of a folder at a time, for a log that is larger than memory."""
         zone = "UTC" if any(survey.seen.offsets for survey in self._surveys) else None
         return iter(self._visit(partial(breakdown.verdict_table, self.norms, zone)))
 
     def by(self, column: str) -> pl.DataFrame:
-        """Counts, rates and 95% intervals by `"role"`, by `"agent"`, or by a column that `check` was given."""
+        """A row for each norm and `group`, by `"role"`, by `"agent"`, or by a column in `check`'s `by`.
+
+        It has the count of each verdict, the `rate`, its 95% Wilson interval from `low` to `high`, and its range of
+        doubt from `rate_min` to `rate_max`.
+        """
         if column not in ("role", "agent", *self.columns):
             raise error(f"the column `{column}` was not read", help=f"pass `by=[{column!r}]` to `check`")
         if column == "agent":
@@ -183,9 +206,9 @@ class CheckResult(Displayed):
         return self._grouped("group", breakdown.ByLabel(None if column == "role" else column), any_case=True)
 
     def over_time(self) -> pl.DataFrame:
-        """The same by period, of a length that suits the log."""
+        """The table of `by`, with a row for each norm and `period`. The periods' length suits the log's."""
         extent = self._extent
-        return self._grouped("period", breakdown.period_of(extent.clock, extent.latest - extent.first[0]))
+        return self._grouped("period", breakdown.period_of(extent.clock, extent.latest - extent.first.time))
 
     def _grouped(self, name: str, grouping: breakdown.GroupOf, any_case: bool = False) -> pl.DataFrame:
         readings = {norm: list(one.readings) for norm, one in self.compliance.items()}
@@ -196,7 +219,7 @@ class CheckResult(Displayed):
         )
 
     def explain(self, norm: str, agent: str) -> Explanation:
-        """One agent's steps, and the reason for each of a norm's verdicts."""
+        """One agent's steps, with the reason for each of a norm's verdicts. Both are given by name."""
         from normdsl.audit.explain import explain_agent
 
         others: list[str] = []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import polars as pl
 
@@ -31,9 +30,9 @@ def run(config: CheckConfig, context: StageContext) -> StageResult:
     log = read_log(config.log, norms=norms, **keywords_of(config, LogKeywords))
     options = keywords_of(config, CheckKeywords)
     result = check(norms, log, jobs=context.jobs, **options)
-    metrics: dict[str, Any] = {"agents": result.agents, "steps": result.steps}
+    metrics: dict[str, float | None] = {"agents": result.agents, "steps": result.steps}
     # A misspelt name must not let an `expect` pass.
-    metrics["violations"] = None if result.misspelt else result.summary["violated"].sum()
+    metrics["violations"] = None if result.misspelt else int(result.summary["violated"].sum())
     columns = [name.removesuffix(".NORM") for name in config.METRICS if name.endswith(".NORM")]
     for row in result.summary.iter_rows(named=True):
         trusted = row["name"] not in result.misspelt
@@ -88,7 +87,7 @@ def norms_table(result: CheckResult) -> pl.DataFrame:
     )
 
 
-def timeline_rows(sample: Explanation) -> Iterator[dict[str, Any]]:
+def timeline_rows(sample: Explanation) -> Iterator[dict[str, str | int | None]]:
     before, after = sample.omitted
     place = sample.norm.name, sample.agent
     for number, step in enumerate(sample.steps, before + 1):

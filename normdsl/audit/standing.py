@@ -1,4 +1,9 @@
-"""How each of a norm's occasions enters its rate: not yet, as it stands, or in doubt."""
+"""How each of a norm's occasions enters its rate: not yet, as it stands, or in doubt.
+
+Occasions are set aside in this order, so that none is counted twice: those at a stray time, those that are right
+censored, and those that are undecided for want of a value or of the past. Then `doubt` searches for other orders
+and times of the steps that would change a verdict.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +18,7 @@ from normdsl.audit.censoring import Cutoff, norm_cutoff
 from normdsl.audit.doubt import dates, strays, ties
 from normdsl.audit.doubt.arrangements import Arrangement, Excerpt
 from normdsl.audit.doubt.swings import Moments, Swings, SwingSearch
-from normdsl.audit.parts import Part, spans_agents
+from normdsl.audit.parts import FoundSwings, Part, spans_agents
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Bits, Flags
 from normdsl.evaluate.batch.evaluator import Horizon
@@ -80,7 +85,7 @@ def standing(norm: Norm, part: Part, groups: Codes | None = None) -> Standing:
     if stands.undecided is not nowhere and not bits.is_empty(stands.undecided):
         _sort_undecided(norm, part, stands)
     if groups is None:
-        stands.swings, changed = part.remembered(norm, lambda: _swings(norm, part, cutoff, None))
+        stands.swings, changed = part.swings(norm, lambda: _swings(norm, part, cutoff, None))
     else:
         stands.swings, changed = _swings(norm, part, cutoff, groups)
     stands.doubtful.update(changed)
@@ -123,16 +128,12 @@ def _sort_undecided(norm: Norm, part: Part, stands: Standing) -> None:
         stands.doubt(stands.undecided, Cause.VALUES)
 
 
-def _swings(
-    norm: Norm, part: Part, cutoff: Cutoff, groups: Codes | None
-) -> tuple[Swings | None, dict[Cause, int]]:
+def _swings(norm: Norm, part: Part, cutoff: Cutoff, groups: Codes | None) -> FoundSwings:
     """The swings of the occasions that a rate counts, and how many verdicts each cause can change."""
-    comparison = SwingSearch(
-        norm, part.histories, part.judge(norm), Cause.VALUES in part.audit.doubts, groups
-    )
+    search = SwingSearch(norm, part.histories, part.judge(norm), Cause.VALUES in part.audit.doubts, groups)
     found, changed = [], {}
     for cause, arrangements in _arrangements(norm, part):
-        if (own := comparison.swings(arrangements)) is None:
+        if (own := search.swings(arrangements)) is None:
             continue
         reported, rated = _counted(norm, part, cutoff, own.moments)
         # An order can decide a breach that is too recent for the rate, but sets the exit status.
@@ -140,7 +141,7 @@ def _swings(
             changed[cause] = count
         if rated.any():
             found.append(own.moments.take(rated))
-    return comparison.widest(found), changed
+    return search.widest(found), changed
 
 
 def _counted(norm: Norm, part: Part, cutoff: Cutoff, moments: Moments) -> tuple[Flags, Flags]:

@@ -17,6 +17,7 @@ from normdsl.language import core
 from normdsl.language.core import ABSOLUTE_TOLERANCE, DAY, HOUR, MAX_WHOLE, RELATIVE_TOLERANCE, Days
 from normdsl.language.operators import FUNCTIONS, OPERATORS, Function, Operator, finite
 
+# Floats, or integers of any width.
 Values = NDArray[Any]
 
 _SIEVE = 10_000_000

@@ -17,18 +17,30 @@ MAX_IMPORT_DEPTH = 50
 
 
 def load(*sources: str | Path) -> NormSet:
-    """The norms of files, or of bundled names such as `std.vertigo`. Several files share one scope."""
+    """Read and check the norms of some files, with all that they import.
+
+    A source is the path of a `.norm`, `.scenario` or Declare (`.decl`) file, or a bundled name such as
+    `"std.vertigo"`. Several sources share one scope, so one may use what another declares. The result holds the norms
+    that the sources define or list in a space; `select` reaches the imported ones.
+
+    Raises `InputError`, with the place of each mistake, if a file cannot be read or is not valid.
+    """
     loader = _Loader()
     return loader.compile([loader.read(*_locate(source)) for source in sources])
 
 
 def parse(text: str, name: str = "<text>", *, scenario: bool = False) -> NormSet:
-    """The norms of a text. Its imports are relative to `name`, or to the working folder."""
+    """Read and check the norms of a text, as `load` does those of a file.
+
+    `name` stands for the text in messages. Imports are found relative to it, if it is a path, and else to the working
+    folder. With `scenario`, the text is read as a `.scenario` file. Raises `InputError` if the text is not valid.
+    """
     loader = _Loader()
     return loader.compile([loader.add(Source(name, text), Path(name), scenario)])
 
 
 def bundled_norms() -> dict[str, Path]:
+    """The files of norms that come with the package, by their names, such as `std.vertigo`."""
     folder = Path(str(files("normdsl.stdlib_norms")))
     return {f"std.{path.stem}": path for path in sorted(folder.glob("*.norm"))}
 

@@ -35,6 +35,17 @@ class Clock(enum.StrEnum):
 
 
 class Verdict(enum.StrEnum):
+    """What a norm says of one occasion. Each member is equal to its name as a lower-case string.
+
+    An occasion is a step, or a period of a periodic duty, at which the norm's condition is not false.
+
+    - `SATISFIED`: the condition and the requirement both hold.
+    - `EXCUSED`: it is not satisfied, but the `unless` clause holds.
+    - `REPAIRED`: the requirement fails with no excuse, but the `otherwise` clause holds.
+    - `VIOLATED`: the requirement fails, with no excuse and no repair.
+    - `UNDECIDED`: the log cannot tell, because a value is missing or a window reaches outside it.
+    """
+
     SATISFIED = "satisfied"
     VIOLATED = "violated"
     REPAIRED = "repaired"
@@ -109,13 +120,18 @@ class Target:
 
 @dataclass(frozen=True)
 class Norm(Displayed):
-    """A checked norm. `unless` and `otherwise` are FALSE where they are not written.
+    """One checked norm: wherever `condition` holds, `requirement` must. Get one from a `NormSet`, by name.
 
-    `span` is the norm's name, `text` its source, and `agent` its variable. `clock` is the kind of time
-    that it needs, if any, because of what stands at `clock_span`.
-    `per` names the column that groups its histories, if not the log's agent.
-    `allow` holds the codes of the lint findings that it silences, and `allow_with` each code that it silences
-    only beside one other norm, with that norm's name. `vocabulary` lets it be shown on its own.
+    - `name`, `title`, `text`: its name, its quoted title if any, and its source. `span` is where the name stands.
+    - `condition`, `requirement`: the two sides of its outermost `->`, as core formulas about the variable `agent`.
+      Without a `->`, the condition is TRUE.
+    - `unless`, `otherwise`: the exception and the repair. Each is FALSE where it is not written.
+    - `every`, `target`, `reward`, `penalty`, `source`: its other clauses, or None.
+    - `per`: the column that groups its histories, if that is not the log's agent.
+    - `clock`: the kind of time that it needs, if any, because of what stands at `clock_span`.
+    - `allow`: the codes of the lint findings that it silences. `allow_with` has each code that it silences only
+      beside one other norm, with that norm's name.
+    - `vocabulary`: the declarations in scope, which let it be shown on its own.
     """
 
     name: str
@@ -141,6 +157,7 @@ class Norm(Displayed):
 
     @property
     def formulas(self) -> tuple[core.Node, ...]:
+        """Its condition, requirement, `unless` and `otherwise`, then the start and stop of a periodic duty."""
         spell = (self.every.start, self.every.stop) if self.every else ()
         return (self.condition, self.requirement, self.unless, self.otherwise, *spell)
 
@@ -151,6 +168,7 @@ class Norm(Displayed):
 
     @cached_property
     def kinds(self) -> frozenset[type[core.Node]]:
+        """The classes of its nodes."""
         return frozenset(map(type, self.nodes))
 
     def _repr_latex_(self) -> str | None:
@@ -205,12 +223,18 @@ class Example:
 
 @dataclass(frozen=True)
 class NormSet(Displayed):
-    """The norms that commands work on, with everything in scope around them.
+    """The norms that `load` or `parse` gives, with everything in scope around them.
 
-    `known` has every norm in scope, imported ones too. `files` has each parsed file after those that it
-    imports, so the named one is last; `log_blocks` are in that order too, and later keys override earlier ones.
-    `used` holds the span of the name of each declaration (or member of one) that something refers to.
-    `examples` are those of the named files alone.
+    Iterate over it for the norms that commands work on, index it by name for any norm in scope, and narrow it with
+    `select`. It never changes.
+
+    - `norms`: the norms that commands work on. `known` has every norm in scope by name, imported ones too.
+    - `spaces`: the norms of each named space.
+    - `vocabulary`: the sorts, roles, actions and states that are declared.
+    - `files`: each parsed file after those that it imports, so a named one is last.
+    - `log_blocks`: the `log` blocks, in that order too. Later keys override earlier ones.
+    - `used`: the span of the name of each declaration, or member of one, that something refers to.
+    - `examples`: the `example` blocks of the named files alone.
     """
 
     norms: tuple[Norm, ...]
@@ -224,6 +248,7 @@ class NormSet(Displayed):
 
     @property
     def sources(self) -> tuple[Source, ...]:
+        """The name and text of each of `files`."""
         return tuple(file.source for file in self.files)
 
     def __iter__(self) -> Iterator[Norm]:
@@ -233,17 +258,21 @@ class NormSet(Displayed):
         return len(self.norms)
 
     def __getitem__(self, name: str) -> Norm:
+        """The norm of this name, which may be an imported one. Raises `InputError` if there is none."""
         if name not in self.known:
             choices = f"the norms are {listed(self.known)}"
             raise error(f"there is no norm `{name}`", help=suggest(name, self.known, choices))
         return self.known[name]
 
     def with_norms(self, norms: Iterable[Norm]) -> NormSet:
-        """The same scope, working on other norms."""
+        """A set with the same scope that works on these norms, each once."""
         return replace(self, norms=tuple({norm.name: norm for norm in norms}.values()))
 
     def select(self, *names: str) -> NormSet:
-        """The same scope, working on the named spaces and norms."""
+        """A set with the same scope that works on the named spaces and norms, which may be imported ones.
+
+        Raises `InputError` for a name that is neither.
+        """
         choices = [*self.spaces, *self.known]
         for name in names:
             if name not in choices:

@@ -54,7 +54,9 @@ def split_condition(condition: Node) -> Condition:
         whole = core.Var("@condition", Type.BOOL)
         return Condition(whole, {}, {whole: condition})
     return Condition(
-        formula, *({held: node for node, held in parts.items()} for parts in (standing, opening))
+        formula,
+        standing={variable: node for node, variable in standing.items()},
+        opening={variable: node for node, variable in opening.items()},
     )
 
 

@@ -1,4 +1,4 @@
-"""Names that differ as a slip of the pen does."""
+"""Finding names so alike that one is probably a misspelling of the other."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def letters(name: str) -> str:
 
 
 def slip_for(name: str, others: Iterable[str]) -> str | None:
-    """One of the others that differs by a slip, and not as `Release A` does from `Release B`."""
+    """One of the others of which this name may be a misspelling. `Release A` is none of `Release B`."""
 
     def marks(text: str) -> list[str]:
         return re.findall(r"\d+|\b\w{1,2}\b", text)

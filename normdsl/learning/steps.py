@@ -23,7 +23,7 @@ MOST_ROLES = 12
 FEWEST_AGENTS_TO_HOLD_OUT = 5
 
 _ODD_STEPS, _OFTEN_CHANGED = 0.02, 0.05
-# So many words fit the processor's cache.
+# This many 64-bit words fit in the processor's cache.
 _WORDS_AT_ONCE = 60_000
 
 
@@ -59,6 +59,7 @@ class Steps:
         return self.evaluator.histories
 
     def among(self, steps: Bits) -> Steps:
+        """The same log, narrowed to those of its steps that are in this set too."""
         return replace(self, within=self.within & steps)
 
     def true(self, *formulas: Node) -> Bits:
@@ -91,7 +92,7 @@ class Steps:
         return [ever if window.high is None else ever & bits.pack(wait <= window.high) for window in windows]
 
     def held_out(self, share: float, seed: int) -> pl.Series:
-        """A share of each role's agents."""
+        """The agents to test on: a random `share` of each role's, or none if the log has too few agents."""
         histories = self.histories
         count = len(histories.agents)
         if count < FEWEST_AGENTS_TO_HOLD_OUT:
@@ -105,12 +106,13 @@ class Steps:
         return histories.agents.filter(chosen)
 
     def of_agents(self, agents: pl.Series) -> Bits:
+        """All the steps of these agents."""
         chosen = self.histories.agents.is_in(agents.implode()).to_numpy()
         return bits.pack(np.repeat(chosen, np.diff(self.histories.starts)))
 
 
 def overlaps(rows: Bits, masks: Bits) -> Indices:
-    """How many steps each row shares with each mask."""
+    """How many steps each row shares with each mask: a matrix product of bit sets, done in blocks."""
     counts = np.empty((len(rows), len(masks)), dtype=np.int64)
     # Narrow sums are quicker.
     total = np.uint16 if 64 * masks.shape[1] < 2**16 else np.uint32

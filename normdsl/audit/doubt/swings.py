@@ -10,14 +10,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.audit.doubt.arrangements import Arrangement, Excerpt
 from normdsl.evaluate.batch import bits
-from normdsl.evaluate.batch.bits import Bits, Indices
+from normdsl.evaluate.batch.bits import Bits, Flags, Indices
 from normdsl.evaluate.batch.judge import VERDICTS, Judgement, judge
 from normdsl.language.model import Norm, Verdict
 from normdsl.logs.cells.coded import Codes
@@ -34,9 +34,10 @@ class Moments(NamedTuple):
 
     @staticmethod
     def joined(parts: Iterable[Moments]) -> Moments:
-        return Moments(*map(np.concatenate, zip(*parts, strict=True)))
+        steps, time, counts = map(np.concatenate, zip(*parts, strict=True))
+        return Moments(steps, time, counts)
 
-    def take(self, chosen: NDArray[Any]) -> Moments:
+    def take(self, chosen: Flags | Indices) -> Moments:
         return Moments(self.steps[chosen], self.time[chosen], self.counts[chosen])
 
 
@@ -51,17 +52,23 @@ class Swings:
         return self.moments.counts[:, 0]
 
     @property
-    def bounds(self) -> NDArray[np.int32]:
-        """What each moment adds to the occasions kept and broken at worst, and to those at best."""
-        return self.moments.counts[:, 1:] * np.array([-1, 1, 1, -1], np.int32)
+    def bounds(self) -> dict[str, NDArray[np.int32]]:
+        """What each moment adds to these fields of a `KeptAndBroken`."""
+        _, fewer_kept, more_broken, more_kept, fewer_broken = self.moments.counts.T
+        return {
+            "kept_at_worst": -fewer_kept,
+            "broken_at_worst": more_broken,
+            "kept_at_best": more_kept,
+            "broken_at_best": -fewer_broken,
+        }
 
 
 @dataclass(frozen=True)
 class SwingSearch:
-    """Of a norm's `judgement` of a log as it stands with those of its arrangements.
+    """Compares a norm's `judgement` of a log as it stands with its judgements of the log's arrangements.
 
-    With `undecided_count`, an undecided verdict counts against and for. With a code for each step's group, the
-    groups of one moment are compared apart.
+    With `undecided_count`, an undecided verdict counts as broken at worst and as kept at best. With a code for
+    each step's group, the groups of one moment are compared apart.
     """
 
     norm: Norm
@@ -90,6 +97,7 @@ class SwingSearch:
         return self.widest(found)
 
     def widest(self, found: list[Moments]) -> Swings | None:
+        """For each moment, the most that any of these finds can move each count."""
         if len(found) < 2:
             return Swings(found[0]) if found else None
         return Swings(self._merged(Moments.joined(found), np.maximum))
@@ -107,7 +115,7 @@ def _extents(net: NDArray[np.int32], undecided_count: bool) -> NDArray[np.int32]
     """From the change in each verdict: how many changed, and how far each of the four bounds is widened."""
     change = dict(zip(VERDICTS, net.T, strict=True))
     kept, broken = change[Verdict.SATISFIED], change[Verdict.VIOLATED] + change[Verdict.REPAIRED]
-    either = change[Verdict.UNDECIDED] * undecided_count
+    either = change[Verdict.UNDECIDED] if undecided_count else 0
     changed = np.maximum(np.maximum(net, 0).sum(axis=1), np.maximum(-net, 0).sum(axis=1))
     extents = np.column_stack([changed, -kept, broken + either, kept + either, -broken])
     return np.asarray(np.maximum(extents, 0), np.int32)

@@ -1,1 +1,5 @@
-"""The results of a check as a page, in the terminal, and as a section of a scenario's report."""
+"""The results of a check, laid out for a reader.
+
+`terminal` prints a check, as text or JSON, or a timeline, and `examples` does so for examples. `page` is the
+HTML report, with its `charts`, and `section` puts it into a scenario's report.
+"""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,13 @@ _INSET = 28
 _TAILS = (0.025, 0.001)
 
 Floats = NDArray[np.float64]
+
+
+class _Dot(TypedDict):
+    x: float
+    y: float
+    title: str
+    flagged: bool
 
 
 @dataclass(frozen=True)
@@ -43,10 +50,10 @@ class _Axes:
     def band(self, values: Sequence[float], low: Sequence[float], high: Sequence[float]) -> str:
         return self.points([*values, *values[::-1]], [*low, *high[::-1]])
 
-    def dot(self, value: float, rate: float, title: str, flagged: bool = False) -> dict[str, Any]:
+    def dot(self, value: float, rate: float, title: str, flagged: bool = False) -> _Dot:
         return {"x": self.x(value), "y": self.y(rate), "title": title, "flagged": flagged}
 
-    def draw(self, label: str, axis: str = "", **parts: Any) -> Markup:
+    def draw(self, label: str, axis: str = "", **parts: object) -> Markup:
         steps = 5 if self.floor == 0.5 else 4
         rates = [(self.y(rate), f"{rate:.0%}") for rate in np.linspace(self.floor, 1, steps + 1).tolist()]
         frame = {"width": WIDTH, "height": BOTTOM + (38 if axis else 24), "left": LEFT, "right": RIGHT}
@@ -100,19 +107,22 @@ def control_limits(sizes: Floats, rate: float, tail: float) -> tuple[Floats, Flo
     return low, 1 - high
 
 
+def _round_sizes(least: float, most: float) -> list[float]:
+    """The round numbers to mark on a logarithmic axis, as finely as there is room for."""
+    decades = math.log10(most) - math.log10(least)
+    leading = (1,) if decades > 2.5 else (1, 2, 5) if decades > 0.8 else (1, 1.5, 2, 3, 5, 7)
+    sizes = (digit * 10**power for power in range(13) for digit in leading)
+    return [size for size in sizes if size % 1 == 0 and least <= size <= most]
+
+
 def funnel(groups: pl.DataFrame, rate: float) -> tuple[Markup, pl.DataFrame]:
-    """Each group's rate against its size, and the groups outside the wider limits."""
+    """A funnel plot of each group's rate against its size, and the groups outside the 99.8% limits."""
     sizes, rates = groups["rated"].cast(pl.Float64).to_numpy(), groups["rate"].to_numpy()
     low, high = control_limits(sizes, rate, _TAILS[-1])
     groups = groups.with_columns(flagged=pl.Series((rates < low - 1e-9) | (rates > high + 1e-9)))
     grid = np.geomspace(max(1, sizes.min() / 1.3), sizes.max() * 1.3, 50)
     logs = np.log10(grid).tolist()
     axes = _Axes(logs[0], logs[-1], _floor(rates))
-    # Round sizes, as finely as there is room for.
-    leading = (
-        (1,) if logs[-1] - logs[0] > 2.5 else (1, 2, 5) if logs[-1] - logs[0] > 0.8 else (1, 1.5, 2, 3, 5, 7)
-    )
-    marks = [size for power in range(13) for digit in leading if (size := digit * 10**power) % 1 == 0]
     # Groups of one size and rate would be drawn on top of each other.
     spots = groups.group_by("rated", "rate", "flagged", maintain_order=True).agg(pl.first("group"), pl.len())
     dots = [
@@ -127,7 +137,7 @@ def funnel(groups: pl.DataFrame, rate: float) -> tuple[Markup, pl.DataFrame]:
     drawing = axes.draw(
         "Funnel plot",
         "occasions judged",
-        ticks=[(axes.x(math.log10(size)), shown(int(size))) for size in marks if grid[0] <= size <= grid[-1]],
+        ticks=[(axes.x(math.log10(size)), shown(int(size))) for size in _round_sizes(grid[0], grid[-1])],
         bands=[
             axes.band(logs, *(limit.tolist() for limit in control_limits(grid, rate, tail)))
             for tail in _TAILS

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from normdsl.audit.examples import ExamplesResult, UnmetExpectation
 from normdsl.audit.report.terminal import print_timeline
 from normdsl.diagnostics import listed
@@ -29,7 +27,7 @@ def print_result(result: ExamplesResult) -> None:
     print_line(result.summary, bold=True)
 
 
-def as_json(result: ExamplesResult) -> dict[str, Any]:
+def as_json(result: ExamplesResult) -> dict[str, object]:
     examples = [
         {
             "title": outcome.example.title,
@@ -47,7 +45,7 @@ def as_json(result: ExamplesResult) -> dict[str, Any]:
     }
 
 
-def _failure(failure: UnmetExpectation) -> dict[str, Any]:
+def _failure(failure: UnmetExpectation) -> dict[str, object]:
     return {
         "norm": failure.expectation.norm.name,
         "line": failure.expectation.span.line,

@@ -32,9 +32,9 @@ def all_notes(result: CheckResult, groups: Mapping[str, pl.DataFrame]) -> list[D
     return [*result.notes, *(note for column, table in groups.items() for note in ungrouped(column, table))]
 
 
-def as_json(result: CheckResult, groups: Mapping[str, pl.DataFrame]) -> dict[str, Any]:
+def as_json(result: CheckResult, groups: Mapping[str, pl.DataFrame]) -> dict[str, object]:
     norms = [row | {"doubts": result.compliance[row["name"]].causes} for row in result.rows()]
-    document = {"agents": result.agents, "steps": result.steps, "norms": norms}
+    document: dict[str, object] = {"agents": result.agents, "steps": result.steps, "norms": norms}
     if groups:
         document["by"] = {column: table.to_dicts() for column, table in groups.items()}
     notes = [

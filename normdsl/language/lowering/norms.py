@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, enough, error, suggest
+from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, Source, enough, error, suggest
 from normdsl.language import core
 from normdsl.language.lowering.examples import compile_examples
 from normdsl.language.lowering.formulas import Lowering
@@ -65,7 +66,7 @@ def _with_holidays(block: ast.Block, holidays: tuple[int, ...]) -> ast.Block:
     return replace(block, entries=tuple(map(bound, block.entries))) if holidays else block
 
 
-def _position(problem: Diagnostic, order: dict[Any, int]) -> tuple[int, int]:
+def _position(problem: Diagnostic, order: dict[Source, int]) -> tuple[int, int]:
     span = problem.place
     return (0, 0) if span is None or isinstance(span, str) else (order[span.source], span.start)
 
@@ -140,18 +141,13 @@ class _Compiler:
                 raise redeclared("variable", rule.time, rule.agent.span)
             env = env.bind(rule.time, Time())
         try:
-            match lowering.names.resolve(rule.formula, env):
-                case Closure(ast.Operation(operator="->", operands=(left, right)), inner):
-                    condition, requirement = lowering.formula(left, inner), lowering.formula(right, inner)
-                case _:
-                    condition, requirement = core.TRUE, lowering.formula(rule.formula, env)
+            condition, requirement = _condition_and_requirement(rule.formula, lowering, env)
             clauses = _clauses(rule.clauses, lowering, env)
         except InputError as problem:
             lowering.problems += problem.diagnostics
         self._parts += lowering.names.size
         if lowering.problems:
             raise InputError(*lowering.problems)
-        clock: dict[str, Any] = {"clock": lowering.terms.clock, "clock_span": lowering.terms.clock_span}
         norm = Norm(
             name.text,
             condition,
@@ -161,7 +157,8 @@ class _Compiler:
             text=text,
             agent=rule.agent.text,
             vocabulary=self.vocabulary,
-            **clock,
+            clock=lowering.terms.clock,
+            clock_span=lowering.terms.clock_span,
             **clauses,
         )
         # Children come first, so that no depth is found by deep recursion.
@@ -176,16 +173,8 @@ class _Compiler:
         for place, variable in enumerate(variables):
             if twin := next((other for other in variables[:place] if other.text == variable.text), None):
                 raise redeclared("variable", variable, twin.span)
-        domains, size = [], 1
-        for _, domain in space.ranges:
-            domains.append(names.members(domain, Env()))
-            size *= len(domains[-1])
-            if len(self.norms) + size > MAX_SPACE:
-                more = " or more" if len(domains) < len(variables) else ""
-                message = (
-                    f"this space of {size:,} norms{more} goes past the limit of {MAX_SPACE:,} norms in all"
-                )
-                raise error(message, space.name.span, "narrow its ranges")
+        domains = self._domains(space, names)
+        size = math.prod(map(len, domains))
         parts_before = self._parts
         for count, choice in enumerate(itertools.product(*domains), start=1):
             words = [_word(member.expr) for member in choice]
@@ -200,6 +189,21 @@ class _Compiler:
             if parts_before + (self._parts - parts_before) / count * size > MAX_SPACE_PARTS:
                 message = f"this space would have more than {MAX_SPACE_PARTS:,} parts once it is written out"
                 raise error(message, space.name.span, "narrow its ranges")
+
+    def _domains(self, space: ast.GeneratedSpace, names: Names) -> list[Sequence[Closure]]:
+        """The members of each of a space's ranges. It stops as soon as their product is too large."""
+        domains: list[Sequence[Closure]] = []
+        size = 1
+        for _, domain in space.ranges:
+            domains.append(names.members(domain, Env()))
+            size *= len(domains[-1])
+            if len(self.norms) + size > MAX_SPACE:
+                more = " or more" if len(domains) < len(space.ranges) else ""
+                message = (
+                    f"this space of {size:,} norms{more} goes past the limit of {MAX_SPACE:,} norms in all"
+                )
+                raise error(message, space.name.span, "narrow its ranges")
+        return domains
 
     def _gather(self, spaces: dict[str, ast.ListedSpace]) -> None:
         for member in (member for space in spaces.values() for member in space.members):
@@ -220,6 +224,16 @@ class _Compiler:
             self.problems.append(Diagnostic(f"the space `{space.text}` contains itself", space.span))
         except InputError as problem:
             self.problems += problem.diagnostics
+
+
+def _condition_and_requirement(
+    formula: ast.Expr, lowering: Lowering, env: Env
+) -> tuple[core.Node, core.Node]:
+    """The two sides of a norm's outermost `->`. A norm without one applies at every step."""
+    match lowering.names.resolve(formula, env):
+        case Closure(ast.Operation(operator="->", operands=(left, right)), inner):
+            return lowering.formula(left, inner), lowering.formula(right, inner)
+    return core.TRUE, lowering.formula(formula, env)
 
 
 def _word(member: ast.Expr) -> str:

@@ -1,4 +1,8 @@
-"""From Lark's parse tree to the typed syntax tree: a method for each rule of the grammars."""
+"""From Lark's parse tree to the typed syntax tree: a method for each rule of the grammars.
+
+A method is given the rule's span and its children, already built. Only the grammar knows their types, so they
+are `Any` here. An optional part that is not written is None.
+"""
 
 from __future__ import annotations
 
