@@ -14,6 +14,7 @@ from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
 from normdsl.language.analysis.horizon import in_steps, looks
+from normdsl.language.model import Clock
 from support.case import VOCABULARY
 from support.formulas import ALL_FEATURES
 from support.strategies import random_case
@@ -27,25 +28,27 @@ def formula(text):
     return normdsl.parse(f"{VOCABULARY} norm N {{ forall a (true -> {text}) }}")["N"].requirement
 
 
-def evaluator(case, rows, end):
+def random_history(random):
+    """One history, and each part of a random norm that can be read alone and looks at other steps."""
+    case = random_case(random, FEATURES, steps=(14, 20), agents=1, widest=2)
     norms = case.norms()
-    log = normdsl.read_log(replace(case, rows=rows).frame(), as_of=end, ties="file", duplicates="keep")
-    return Evaluator(log.histories(norms))
-
-
-def temporal_parts(case):
-    """Each part that can be read alone and looks at other steps. Inner ones are more often bounded."""
-    return [
+    parts = [
         node
-        for node in case.norms()["N"].nodes
+        for node in norms["N"].nodes
         if node.contains(core.TEMPORAL)
         and not node.free
         and not any(isinstance(part, core.State) and part.carried for part in core.walk(node))
     ]
+    return normdsl.read_log(case.frame(), ties="file", duplicates="keep").histories(norms), parts
 
 
-def one_history(random):
-    return random_case(random, FEATURES, steps=(14, 20), agents=1, widest=2)
+def steps_between(log, first, stop):
+    return log.take(np.arange(first, stop), np.array([0, stop - first]), log.agents)
+
+
+def values(log, node):
+    """Rounded, since the order in which a sum is taken depends on where the log starts."""
+    return np.round(Evaluator(log).values(node), 9)
 
 
 @pytest.mark.parametrize(
@@ -74,38 +77,27 @@ def test_the_time_operators_are_the_nodes_that_have_looks():
     assert {type(node) for node in nodes if looks(node)} == set(core.TEMPORAL)
 
 
-@settings(max_examples=60)
+@settings(max_examples=120)
 @given(st.randoms(use_true_random=True))
 def test_steps_beyond_the_horizon_cannot_change_a_value(random):
-    case = one_history(random)
-    rows, end = case.rows, case.rows[-1].time
-    whole, here = evaluator(case, rows, end), random.randrange(len(rows))
-    for node in temporal_parts(case):
-        horizon = in_steps(node, ties=not isinstance(end, int))
-        first, stop = int(max(0, here - horizon.past)), int(min(len(rows), here + horizon.future + 1))
-        if stop - first < len(rows):
-            within = evaluator(case, rows[first:stop], end)
-            np.testing.assert_equal(
-                shown(within, node, here - first), shown(whole, node, here), err_msg=f"{node} at step {here}"
-            )
+    log, parts = random_history(random)
+    for node in parts:
+        past, future = in_steps(node, ties=log.clock is Clock.TIMESTAMPS)
+        for here, expected in enumerate(values(log, node)):
+            first, stop = int(max(0, here - past)), int(min(len(log), here + future + 1))
+            found = values(steps_between(log, first, stop), node)[here - first]
+            np.testing.assert_equal(found, expected, err_msg=f"{node} at step {here}")
 
 
-@settings(max_examples=50)
+@settings(max_examples=120)
 @given(st.randoms(use_true_random=True))
 def test_steps_after_the_end_cannot_change_a_value_before_the_cutoff(random):
-    case = one_history(random)
-    end = random.choice(case.rows[8:]).time
-    whole = evaluator(case, case.rows, case.rows[-1].time)
-    sooner = evaluator(case, [row for row in case.rows if row.time <= end], end)
-    log = sooner.histories
-    for node in temporal_parts(case):
-        closed = cutoff([node], log, open=True).closed(log.time, log.offset)
-        for step in range(len(log)) if closed is None else bits.steps_of(closed):
-            np.testing.assert_equal(
-                shown(sooner, node, step), shown(whole, node, step), err_msg=f"{node} at step {step}"
-            )
-
-
-def shown(evaluator, node, step):
-    """A value, rounded since a sum's order depends on where the log starts."""
-    return np.round(evaluator.values(node)[step], 9)
+    log, parts = random_history(random)
+    for last in np.flatnonzero(np.diff(log.time)).tolist():
+        offset = 0 if log.offset is None else int(log.offset[last])
+        sooner = replace(steps_between(log, 0, last + 1), end=int(log.time[last]), end_offset=offset)
+        for node in parts:
+            closed = cutoff([node], sooner, open=True).closed(sooner.time, sooner.offset)
+            steps = np.arange(last + 1) if closed is None else bits.steps_of(closed)
+            found, expected = values(sooner, node)[steps], values(log, node)[steps]
+            np.testing.assert_equal(found, expected, err_msg=f"{node} up to step {last}")

@@ -3,9 +3,9 @@
 A time operator reads its operands at other steps, and each such reading is a `Look`. Looks add up as operators
 nest, and the horizon is the furthest that any chain of them goes: `eventually[0, 3] (A and always[1, 4] B)` looks 7
 ahead. The promise is that no step beyond the horizon can change the formula's value. The horizon is an upper bound,
-so a step inside it need not matter. Two things lie outside the promise: a `carried` state, which stands for a
-column that is filled in beforehand, and which agents have a role and at which times anyone has a step, which
-quantifiers over agents read from the whole log.
+so a step inside it need not matter. Two things lie outside the promise. A `carried` state counts as part of its
+step, though its value may have been recorded at any earlier one. And quantifiers over agents take from the whole
+log which agents have a role, and at which times anyone has a step.
 
 `looks` is the one place that says how each node reads its operands, and `measure` is the one traversal. Their
 users differ in the unit in which they need the answer:
