@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 
-from normdsl.audit.reasons import Reasons
+from normdsl.audit.reasons import Reasons, is_local_time
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
 from normdsl.language.core import DAY, SECOND, Node, Type
@@ -52,12 +52,12 @@ class AnonymousReasons(Reasons):
         if math.isnan(value):
             return None
         if kind is Type.TIME:
-            is_local = any(getattr(node, "local", False) for node in sources)
-            return self._since_start(int(value) - self._start - self._offset * is_local)
+            offset = self._offset if any(map(is_local_time, sources)) else 0
+            return self._since_start(int(value) - self._start - offset)
         if self._is_a_date(term) or (kind is Type.DURATION and any(map(_is_quoted_time, sources))):
             return "not shown"
         if kind is Type.DURATION and abs(value) > _YEAR and self.histories.clock is Clock.TIMESTAMPS:
-            return self._since_start(int(value)).removeprefix("+")
+            return self._elapsed(int(value))
         shown = super().value(term, step)
         if kind is Type.TEXT and shown:
             text = fold(self.evaluator.lexicon.text(int(value)))
@@ -76,11 +76,13 @@ class AnonymousReasons(Reasons):
         return f"#{self._aliases.setdefault(shown, len(self._aliases) + 1)}"
 
     def _since_start(self, elapsed: int) -> str:
+        return f"+{self._elapsed(elapsed)}" if elapsed >= 0 else self._elapsed(elapsed)
+
+    def _elapsed(self, length: int) -> str:
         """Years are rounded, or a date of birth could be worked out."""
-        sign = "+" if elapsed >= 0 else "-"
-        if self.histories.clock is Clock.TIMESTAMPS and abs(elapsed) > _YEAR:
-            return f"{sign}{abs(elapsed) / _YEAR:.{0 if abs(elapsed) > 10 * _YEAR else 1}f} years"
-        return sign + show_elapsed(abs(elapsed), self.histories.clock)
+        if self.histories.clock is Clock.TIMESTAMPS and abs(length) > _YEAR:
+            return f"{length / _YEAR:.{0 if abs(length) > 10 * _YEAR else 1}f} years"
+        return show_elapsed(length, self.histories.clock)
 
     def _sources(self, term: Node) -> set[Node]:
         """The nodes that a term's value comes from, through any variables."""

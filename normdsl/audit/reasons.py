@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,31 @@ from normdsl.language import build, core, dates, printer
 from normdsl.language.core import MAX_WHOLE, Node, Type, Window
 from normdsl.language.lowering.terms import type_of
 from normdsl.language.model import Clock, Vocabulary
+from normdsl.semantics import time_words, words
 
 MOST_PARTS = 3
 MOST_FACTS = 60
+_MISSING = "a value that it needs is missing"
+
+
+class _Fact(NamedTuple):
+    """One clause of a reason. If it opens with a formula or a term, `subject` is that as it is shown."""
+
+    text: str
+    subject: str | None = None
+
+
+class _Outer(NamedTuple):
+    """The body of a `let` is evaluated on a copy of some steps, which starts at the step `first` of `reasons`."""
+
+    reasons: Reasons
+    variable: core.Var
+    first: int
 
 
 class Reasons:
+    """Follows a formula down to the parts that decide it at a step, and states their values there."""
+
     def __init__(self, evaluator: Evaluator, vocabulary: Vocabulary, agent: str) -> None:
         self.evaluator = evaluator
         self.histories = evaluator.histories
@@ -26,22 +46,24 @@ class Reasons:
         self.agent = agent
         self._values: dict[Node, Floats] = {}
         self._steps: dict[tuple[Node, bool | None], bits.Indices] = {}
-        # Under a `let`, only some steps are in view: those of these reasons, for this variable, from this step on.
-        self._outer: tuple[Reasons, core.Var, int] | None = None
+        self._shown: dict[Node, str] = {}
+        self._outer: _Outer | None = None
 
     def over(self, evaluator: Evaluator) -> Reasons:
         """Reasons of the same kind, for a copy of some steps."""
         return Reasons(evaluator, self.vocabulary, self.agent)
 
     def why(self, formula: Node, step: int) -> str:
-        return "; ".join(dict.fromkeys(self._facts(formula, step, step, MOST_FACTS)))
+        return "; ".join(dict.fromkeys(fact.text for fact in self._facts(formula, step, step, MOST_FACTS)))
 
     def holds(self, formula: Node, step: int) -> bool | None:
         value = self._at(formula, step)
         return None if math.isnan(value) else bool(value)
 
     def show(self, node: Node) -> str:
-        return printer.show(node, self.vocabulary, self.histories.clock, self.agent)
+        if node not in self._shown:
+            self._shown[node] = printer.show(node, self.vocabulary, self.histories.clock, self.agent)
+        return self._shown[node]
 
     def time(self, step: int, instant: int | None = None) -> str:
         """A step's time as it was written, or another instant on the same clock."""
@@ -69,7 +91,7 @@ class Reasons:
         if kind in (Type.TIME, Type.DURATION) and (days := self._by_day(term, kind, step)):
             return days
         if kind is Type.TIME and abs(value) <= MAX_WHOLE:
-            is_local = any(getattr(node, "local", False) for node in core.walk(term))
+            is_local = any(map(is_local_time, core.walk(term)))
             return (
                 printer.show_time(int(value), self.histories.clock)
                 if is_local
@@ -100,32 +122,29 @@ class Reasons:
             self._values[node] = self.evaluator.values(node)
         return float(self._values[node][step])
 
-    def _facts(self, node: Node, step: int, origin: int, budget: int) -> list[str]:
-        """What makes a formula come out as it does at `step`, told from the step `origin`."""
-        if self._outer and self._outer[1] not in node.free:
-            outer, _, first = self._outer
-            return outer._facts(node, step + first, origin + first, budget)
-        holds, at = self.holds(node, step), "" if step == origin else f" at {self.time(step)}"
+    def _facts(self, node: Node, step: int, origin: int, budget: int) -> list[_Fact]:
+        """What makes a formula come out as it does at `step`, told from the step `origin` in some `budget` of facts."""
+        if (outer := self._outer) and outer.variable not in node.free:
+            return outer.reasons._facts(node, step + outer.first, origin + outer.first, budget)
+        holds, at = self.holds(node, step), self._when(step, origin)
         match node:
             case core.Not(operand) if node not in (build.FIRST, build.LAST):
                 return self._facts(operand, step, origin, budget)
             case core.And(operands) | core.Or(operands) if budget > 1:
                 deciding = [operand for operand in operands if self.holds(operand, step) is holds]
-                if all(isinstance(operand, core.Action) for operand in deciding):
-                    return [
-                        self._done([printer.show_name(operand.fields[0]) for operand in deciding], holds, at)
-                    ]
+                names = [printer.show_name(part.name) for part in deciding if isinstance(part, core.Action)]
+                if len(names) == len(deciding):
+                    return [_Fact(words.done(names, negated=not holds) + at)]
                 told = deciding[:MOST_PARTS]
                 return [
                     fact for part in told for fact in self._facts(part, step, origin, budget // len(told))
                 ]
             case core.Action(name):
-                return [self._done([printer.show_name(name)], holds, at)]
+                return [_Fact(words.done([printer.show_name(name)], negated=not holds) + at)]
             case core.Role():
                 roles = self.histories.roles
-                return [
-                    f"the role is {'missing' if holds is None or not roles else roles.names[roles.codes[step]]}{at}"
-                ]
+                role = "missing" if holds is None or not roles else roles.names[roles.codes[step]]
+                return [_Fact(words.role_is(role) + at)]
             case core.State() | core.Var() | core.Compare() | core.Like() | core.Prime():
                 terms = [term for term in node.children if not isinstance(term, core.Const)] or [node]
                 return [
@@ -134,7 +153,7 @@ class Reasons:
                     for fact in self._term_facts(term, step, origin, budget // len(terms))
                 ]
             case core.Known(operand):
-                return [f"`{self.show(operand)}` is {self.value(operand, step) or 'missing'}{at}"]
+                return [self._about(operand, f"is {self.value(operand, step) or 'missing'}{at}")]
             case core.Reach() | core.Neighbour() if holds is None:
                 return self._unsettled(node, step, origin, budget)
             case core.Reach():
@@ -144,48 +163,47 @@ class Reasons:
             case core.Let() if not node.contains([core.Agents]) and not self._holds_dates(node):
                 return self._let(node, step, origin, budget)
         if holds is None:
-            return [f"`{self.show(node)}` is unknown{at}: {self._cause(node, step)}"]
-        return [f"`{self.show(node)}` {'holds' if holds else 'does not hold'}{at}"]
+            return [self._about(node, f"is unknown{at}: {self._cause(node, step)}")]
+        return [self._about(node, f"holds{at}" if holds else f"does not hold{at}")]
 
-    @staticmethod
-    def _done(names: list[str], holds: bool | None, at: str) -> str:
-        return f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} {'' if holds else 'not '}done{at}"
+    def _about(self, node: Node, predicate: str) -> _Fact:
+        subject = self.show(node)
+        return _Fact(f"`{subject}` {predicate}", subject)
+
+    def _when(self, step: int, origin: int) -> str:
+        return "" if step == origin else f" at {self.time(step)}"
 
     def _holds_dates(self, node: core.Let) -> bool:
         """Such a `let` is evaluated with further variables, which its parts as written do not name."""
         bare = self.evaluator.bare_states
         return dates.by_day(node, bare) is not dates.by_day(node, frozenset()) if bare else False
 
-    def _let(self, node: core.Let, step: int, origin: int, budget: int) -> list[str]:
+    def _let(self, node: core.Let, step: int, origin: int, budget: int) -> list[_Fact]:
+        """The facts of the body, and the variable's value unless one of them is about it."""
         copy, first = let_binding.around(self.evaluator, node, step, self._at(node.value, step))
         inner = self.over(copy)
-        inner._outer = self, node.variable, first
+        inner._outer = _Outer(self, node.variable, first)
         facts = inner._facts(node.body, step - first, origin - first, budget)
-        name, value = self.show(node.variable), self.value(node.value, step) or "missing"
-        return (
-            facts
-            if any(fact.startswith(f"`{name}` ") for fact in facts)
-            else [*facts, f"`{name}` is {value}"]
-        )
+        held = self._about(node.variable, f"is {self.value(node.value, step) or 'missing'}")
+        return facts if any(fact.subject == held.subject for fact in facts) else [*facts, held]
 
-    def _term_facts(self, term: Node, step: int, origin: int, budget: int) -> list[str]:
-        if self._outer and self._outer[1] not in term.free:
-            outer, _, first = self._outer
-            return outer._term_facts(term, step + first, origin + first, budget)
-        value, at = self.value(term, step), "" if step == origin else f" at {self.time(step)}"
+    def _term_facts(self, term: Node, step: int, origin: int, budget: int) -> list[_Fact]:
+        if (outer := self._outer) and outer.variable not in term.free:
+            return outer.reasons._term_facts(term, step + outer.first, origin + outer.first, budget)
+        value, at = self.value(term, step), self._when(step, origin)
         if value is not None:
-            return [f"`{self.show(term)}` is {value}{at}"]
+            return [self._about(term, f"is {value}{at}")]
         if isinstance(term, core.State):
             return [
-                f"`{self.show(term)}` {'has not been recorded yet' if term.carried else 'is missing'}{at}"
+                self._about(term, f"has not been recorded yet{at}" if term.carried else f"is missing{at}")
             ]
         if isinstance(term, core.Calculation | core.Tally):
-            for part in (part for part in term.children if math.isnan(self._at(part, step))):
-                return (self._facts if core.is_formula(part) else self._term_facts)(
-                    part, step, origin, budget
-                )
-            return [f"`{self.show(term)}` has no finite value{at}"]
-        return [f"`{self.show(term)}` is unknown{at}: {self._cause(term, step)}"]
+            for part in term.children:
+                if math.isnan(self._at(part, step)):
+                    facts = self._facts if core.is_formula(part) else self._term_facts
+                    return facts(part, step, origin, budget)
+            return [self._about(term, f"has no finite value{at}")]
+        return [self._about(term, f"is unknown{at}: {self._cause(term, step)}")]
 
     def _cause(self, node: Node, step: int) -> str:
         if isinstance(node, core.Aggregate) and self._is_open(node.window, step):
@@ -194,7 +212,7 @@ class Reasons:
             settled = Evaluator(self.histories, Horizon(closed=True), self.evaluator.lexicon)
             if not math.isnan(settled.values(node)[step]):
                 return "it depends on steps that the log does not have yet"
-        return "a value that it needs is missing"
+        return _MISSING
 
     def _is_open(self, window: Window, step: int) -> bool:
         unsettled = self.evaluator.open_at(window)
@@ -207,46 +225,48 @@ class Reasons:
             return "the history may still go on"
         return f"the deadline has not come when the log ends, at {self.time(step, self.histories.end)}"
 
-    def _unsettled(self, node: core.Reach | core.Neighbour, step: int, origin: int, budget: int) -> list[str]:
+    def _unsettled(
+        self, node: core.Reach | core.Neighbour, step: int, origin: int, budget: int
+    ) -> list[_Fact]:
         window = node.window
         first, stop = self._bounds(Window(window.forward, 0, window.high, window.strict), step)
         if isinstance(node, core.Neighbour) and first < stop:
             return self._facts(node.operand, step + (1 if window.forward else -1), origin, budget)
         if self._is_open(window, step):
-            return [self._beyond_the_log(window, step)]
+            return [_Fact(self._beyond_the_log(window, step))]
         for part, within in zip(
             node.children[::-1], (self._bounds(window, step), (first, stop)), strict=False
         ):
             if (found := self._nearest(part, None, *within, window.forward)) is not None:
                 return self._facts(part, found, origin, budget)
-        return ["a value that it needs is missing"]
+        return [_Fact(_MISSING)]
 
-    def _neighbour(self, node: core.Neighbour, step: int, origin: int, budget: int) -> list[str]:
+    def _neighbour(self, node: core.Neighbour, step: int, origin: int, budget: int) -> list[_Fact]:
         forward = node.window.forward
-        side, other = ("next", step + 1) if forward else ("previous", step - 1)
+        adjacent, other = time_words.direction(forward).adjacent, step + 1 if forward else step - 1
         if other not in range(*self._bounds(Window(forward), step)):
-            return [f"there is no {side} step"]
+            return [_Fact(f"there is no {adjacent} step")]
         if other not in range(*self._bounds(node.window, step)):
-            return [f"the {side} step is {self._away(other, step)}, not {self._range(node.window)}"]
+            extent = time_words.extent(node.window, self.histories.clock)
+            return [_Fact(f"the {adjacent} step is {self._away(other, step)}, not {extent}")]
         if node.operand is core.TRUE:
-            return [f"there is a {side} step"]
+            return [_Fact(f"there is a {adjacent} step")]
         return self._facts(node.operand, other, origin, budget)
 
-    def _reach(self, node: core.Reach, step: int, origin: int) -> str:
+    def _reach(self, node: core.Reach, step: int, origin: int) -> _Fact:
         window, goal = node.window, f"`{self.show(node.goal)}`"
         found = self._nearest(node.goal, True, *self._bounds(window, step), window.forward)
         side = self._bounds(Window(window.forward, strict=window.strict), step)
         if found is None:
-            told = (
-                f"no step {self._range(window)}{'' if step == origin else f' {self.time(step)}'} has {goal}"
-            )
+            extent = time_words.extent(window, self.histories.clock)
+            told = f"no step {extent}{'' if step == origin else f' {self.time(step)}'} has {goal}"
             nearest = self._nearest(node.goal, True, *side, window.forward)
-            return told if nearest is None else f"{told}; the nearest is {self._away(nearest, step)}"
+            return _Fact(told if nearest is None else f"{told}; the nearest is {self._away(nearest, step)}")
         if self.holds(node, step):
-            return f"{goal} holds {self._away(found, step)}"
+            return self._about(node.goal, f"holds {self._away(found, step)}")
         broken = self._nearest(node.through, False, *side, window.forward)
         where = self._away(step if broken is None else broken, step)
-        return f"`{self.show(node.through)}` fails {where}, short of {goal}"
+        return self._about(node.through, f"fails {where}, short of {goal}")
 
     def _bounds(self, window: Window, step: int) -> tuple[int, int]:
         first, stop = self.evaluator.timeline(window.days).bounds(window)
@@ -266,29 +286,13 @@ class Reasons:
     def _away(self, other: int, step: int) -> str:
         if other == step:
             return "at this step"
-        elapsed, side = (
-            abs(int(self.histories.time[other] - self.histories.time[step])),
-            "later" if other > step else "earlier",
-        )
+        elapsed = abs(int(self.histories.time[other] - self.histories.time[step]))
+        order = time_words.direction(other > step).order
         if elapsed == 0:
-            return f"at the same time, in {'a' if other > step else 'an'} {side} row"
-        return f"{printer.show_elapsed(elapsed, self.histories.clock)} {side}, at {self.time(other)}"
+            return f"at the same time, in {'a' if other > step else 'an'} {order} row"
+        return f"{printer.show_elapsed(elapsed, self.histories.clock)} {order}, at {self.time(other)}"
 
-    def _range(self, window: Window) -> str:
-        def length(bound: int) -> str:
-            if window.days is None:
-                return (
-                    printer.show_duration(bound) if self.histories.clock is Clock.TIMESTAMPS else str(bound)
-                )
-            return f"{bound} {'working' if window.days.working else 'calendar'} day{'s' * (bound != 1)}"
 
-        side = "after" if window.forward else "before"
-        if window.high is None and window.low:
-            return f"{length(window.low)} or more {side}"
-        if window.high is None:
-            return f"{side} it" if window.strict else "from then on" if window.forward else "up to then"
-        return (
-            f"from {length(window.low)} to {length(window.high)} {side}"
-            if window.low
-            else f"within {length(window.high)} {side}"
-        )
+def is_local_time(node: Node) -> bool:
+    """Whether a node gives a time as it was written, and not as an instant."""
+    return isinstance(node, core.Now | core.State) and node.local

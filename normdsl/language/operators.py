@@ -22,6 +22,8 @@ from normdsl.language.core import Type
 class Precedence(enum.IntEnum):
     """How tightly a form binds, from loosest to tightest, as in the grammar."""
 
+    IFF = enum.auto()
+    IMPLIES = enum.auto()
     OR = enum.auto()
     AND = enum.auto()
     SINCE = enum.auto()

@@ -1,11 +1,11 @@
-"""From findings to a file: written, compiled, pruned and counted, so that what is reported is of the file."""
+"""From findings to a file: named, pruned, counted and written, so that what is reported is of the file."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -22,21 +22,39 @@ from normdsl.learning.rules import Rule
 from normdsl.learning.settings import FEWEST_OCCASIONS, LearnOptions
 from normdsl.learning.steps import Steps
 from normdsl.learning.wording import Wording
-from normdsl.learning.writing import Entry, Writer
+from normdsl.learning.writing import FILE_NAME, Entry, Writer
 
 _SOLVER_SECONDS = 3.0
 _CLEARLY_LESS = 0.1
-_NAME = "found.norm"
 _TEXTS = dict.fromkeys(["name", "kind", "title", "formula"], pl.String)
-_SUPPORT: dict[str, Any] = {
+_SUPPORT: dict[str, pl.DataType | type[pl.DataType]] = {
     **dict.fromkeys(["lift", "z", "posterior"], pl.Float64),
     **dict.fromkeys(["rivals", "clashes"], pl.List(pl.String)),
 }
 _RATES = ("occasions", "satisfied", "too_recent", "rate", "low", "high")
 
 
+@dataclass(frozen=True)
+class Tables:
+    """The figures of the norms, of the habits, and of the norms in each period."""
+
+    summary: pl.DataFrame
+    habits: pl.DataFrame
+    periods: pl.DataFrame
+
+
+class _Support(NamedTuple):
+    """The evidence for a norm: a row of the columns in `_SUPPORT`."""
+
+    lift: float
+    z: float
+    posterior: float
+    rivals: list[str]
+    clashes: Sequence[str]
+
+
 class Draft:
-    """`norms` and `habits` are compiled from the text that is written for them.
+    """`norms` and `habits` have the formulas that the file will have.
 
     They are worded by the steps that were `searched`, and counted on the `steps` as `check` reads them.
     """
@@ -53,7 +71,7 @@ class Draft:
         self.steps, self._searched, self._settings = steps, searched, settings
         self.notes: list[Diagnostic] = []
         self._wording = Wording(reading.scope.vocabulary, searched)
-        self._writer = Writer(reading.scope.vocabulary, steps.histories.clock, reading.blocks)
+        self._writer = Writer(reading)
         rules = [*(finding.rule for finding in findings), *habits]
         entries = [
             Entry.of(rule, self._wording.name(rule), self._wording.title(rule), searched) for rule in rules
@@ -73,26 +91,22 @@ class Draft:
         kept = {norm.name: self._rules[norm.name] for norm in self.norms}
         self._clashes = overlap.may_clash(kept)
         for name in self._clashes:
-            allow = [f"conflict with {other}" for other in overlap.may_join(name, kept, self._clashes)]
-            self._entries[name] = replace(self._entries[name], allow=allow)
-
-    def _compiled(self, entries: Sequence[Entry]) -> NormSet:
-        return parse(self._writer.file(entries), _NAME)
+            others = list(overlap.may_join(name, kept, self._clashes))
+            self._entries[name] = replace(self._entries[name], may_clash=others)
 
     def _pruned(self, entries: Sequence[Entry]) -> list[Norm]:
         """Less those that others imply. The solver is asked only where their shapes leave that open."""
-        norms, implied = self._compiled(entries), set[str]()
-        for group in overlap.may_imply({norm.name: self._rules[norm.name] for norm in norms}):
+        norms = {entry.name: entry.norm(self.steps.histories.clock) for entry in entries}
+        vocabulary, implied = self._writer.vocabulary(entries), set[str]()
+        for group in overlap.may_imply({name: self._rules[name] for name in norms}):
             from normdsl.solver.implication import prune
 
             kept = [norms[name] for name in group if name not in implied]
-            implied.update(prune(kept, norms.vocabulary, seconds=_SOLVER_SECONDS))
-        return [norm for norm in norms if norm.name not in implied]
+            implied.update(prune(kept, vocabulary, seconds=_SOLVER_SECONDS))
+        return [norm for name, norm in norms.items() if name not in implied]
 
-    def tables(
-        self, held_out: Bits, periods: Mapping[str, Bits], written: pl.DataFrame
-    ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-        """Of the norms, of the habits, and of the norms in each period."""
+    def tables(self, held_out: Bits, periods: Mapping[str, Bits], written: pl.DataFrame) -> Tables:
+        """`written` is the table of the user's own norms, each with the learnt ones that match it."""
         rates = figures.rates([*self.norms, *self.habits], self.steps, [self.steps.within, held_out])
         whole, apart = (rates.filter(group=group).rename({"norm": "name"}) for group in (0, 1))
         apart = apart.select("name", held_out="rate", held_out_occasions="occasions", held_out_high="high")
@@ -100,32 +114,29 @@ class Draft:
             self.norms if len(periods) > 1 else [], self.steps, periods, self._settings
         )
         changes = figures.changes(by_period)
-
-        def table(norms: Sequence[Norm], *columns: str) -> pl.DataFrame:
-            names = [norm.name for norm in norms]
-            rows = [
-                (n, self._rules[n].kind, (e := self._entries[n]).title, self._writer.formula(e))
-                for n in names
-            ]
-            sources = [
-                [one for one, practice in written["name", "practice"].rows() if n in practice] for n in names
-            ]
-            described = pl.DataFrame(rows, _TEXTS, orient="row")
-            counted = described.join(whole.select("name", *columns), "name", maintain_order="left")
-            given = pl.Series([self._rules[name].norm is not None for name in names], dtype=pl.Boolean)
-            return counted.with_columns(given=given, written=pl.Series(sources, dtype=pl.List(pl.String)))
-
         support = pl.DataFrame([self._support(norm.name) for norm in self.norms], _SUPPORT, orient="row")
-        summary = (
-            table(self.norms, *_RATES, "elsewhere").join(apart, "name", maintain_order="left").hstack(support)
-        )
+        summary = self._table(self.norms, whole.select("name", *_RATES, "elsewhere"), written)
+        summary = summary.join(apart, "name", maintain_order="left").hstack(support)
         self.notes += self._warnings(summary)
         change = pl.Series([changes.get(norm.name) for norm in self.norms], dtype=pl.String)
-        return (
-            summary.drop("held_out_high").with_columns(change=change),
-            table(self.habits, *_RATES),
-            by_period,
+        return Tables(
+            summary=summary.drop("held_out_high").with_columns(change=change),
+            habits=self._table(self.habits, whole.select("name", *_RATES), written),
+            periods=by_period,
         )
+
+    def _table(self, norms: Sequence[Norm], rates: pl.DataFrame, written: pl.DataFrame) -> pl.DataFrame:
+        """A row for each norm: its texts, its rates, whether it was given, and the written norms that it matches."""
+        entries = [self._entries[norm.name] for norm in norms]
+        texts = [
+            (entry.name, self._rules[entry.name].kind, entry.title, self._writer.rule(entry).text)
+            for entry in entries
+        ]
+        practices = written["name", "practice"].rows()
+        sources = [[name for name, practice in practices if norm.name in practice] for norm in norms]
+        given = pl.Series([self._rules[norm.name].norm is not None for norm in norms], dtype=pl.Boolean)
+        table = pl.DataFrame(texts, _TEXTS, orient="row").join(rates, "name", maintain_order="left")
+        return table.with_columns(given=given, written=pl.Series(sources, dtype=pl.List(pl.String)))
 
     def _warnings(self, summary: pl.DataFrame) -> Iterator[Diagnostic]:
         weaker = summary.filter(
@@ -143,18 +154,12 @@ class Draft:
                 advice = "the rates are counted in the file's order, so sort such rows as they happened"
                 yield Diagnostic(message, help=advice, severity="warning")
 
-    def _support(self, name: str) -> tuple[Any, ...]:
+    def _support(self, name: str) -> _Support:
         effect, choice = self._findings[name].effect, self._findings[name].choice
         rivals = [f"{self._wording.title(rule)} ({share:.2f})" for rule, share in choice.rivals]
-        return (
-            effect.lift,
-            effect.z,
-            choice.posterior,
-            rivals,
-            self._clashes.get(name, []),
-        )
+        return _Support(effect.lift, effect.z, choice.posterior, rivals, self._clashes.get(name, []))
 
-    def finish(self, summary: pl.DataFrame, habits: pl.DataFrame, log_name: str) -> tuple[str, NormSet]:
+    def finish(self, tables: Tables, log_name: str) -> tuple[str, NormSet]:
         """The file's text, with the figures as comments, and its norms."""
         histories = self.steps.histories
         preface = [
@@ -163,10 +168,10 @@ class Draft:
         ]
         entries, usual = (
             [replace(self._entries[row["name"]], comments=list(_comments(row))) for row in table.to_dicts()]
-            for table in (summary, habits)
+            for table in (tables.summary, tables.habits)
         )
-        text = formatted(Source(_NAME, self._writer.file(entries, preface, usual)))
-        return text, parse(text, _NAME)
+        text = formatted(Source(FILE_NAME, self._writer.file(entries, preface, usual)))
+        return text, parse(text, FILE_NAME)
 
 
 def _comments(row: Mapping[str, Any]) -> Iterator[str]:

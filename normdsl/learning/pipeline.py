@@ -77,22 +77,20 @@ def learn(
             advice = Advice(advice, ", and ", Mention("ties", "file"), " trusts their order")
         notes.append(Diagnostic(message, help=advice, severity="note"))
 
-    held_out, periods = (
-        searched.held_out(settings.held_out, settings.seed),
-        figures.periods_of(histories, cuts),
-    )
+    held_out = searched.held_out(settings.held_out, settings.seed)
+    periods = figures.periods_of(histories, cuts)
     draft = Draft(found.findings, found.habits, steps, searched, reading, settings)
     written = pl.DataFrame(schema=protocol.COLUMNS)
     if against is not None:
         written = _compare(replace(against, log_blocks=reading.scope.log_blocks), log, draft, settings, notes)
-    summary, habit_table, by_period = draft.tables(steps.of_agents(held_out), periods, written)
-    text, norms = draft.finish(summary, habit_table, log.name)
+    tables = draft.tables(steps.of_agents(held_out), periods, written)
+    text, norms = draft.finish(tables, log.name)
     return LearnResult(
         text=text,
         norms=norms,
-        summary=summary,
-        habits=habit_table,
-        periods=by_period,
+        summary=tables.summary,
+        habits=tables.habits,
+        periods=tables.periods,
         written=written,
         agents=len(histories.agents),
         steps=len(histories),

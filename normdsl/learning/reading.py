@@ -9,34 +9,52 @@ from normdsl.diagnostics import Advice, Diagnostic, Mention, Source, Span, error
 from normdsl.language import build, core
 from normdsl.language.core import Type
 from normdsl.language.loader import parse
-from normdsl.language.model import Norm, NormSet, StateDecl, fold
+from normdsl.language.model import Norm, NormSet, StateDecl, Vocabulary, fold
+from normdsl.language.printer.declarations import Copied, LogBlock, Paragraph, Setting
 from normdsl.language.syntax import ast
 from normdsl.learning.atoms import is_identifier
 from normdsl.logs.histories import Histories
 from normdsl.logs.log import Log
 from normdsl.logs.options import OptionTexts
-from normdsl.logs.settings import combine, show_setting
+from normdsl.logs.settings import combine
 
 
 @dataclass(frozen=True)
 class LogSchema:
-    """`scope` has the vocabulary and the `log` blocks, whose text is `blocks`. `states` are those to learn from."""
+    """`scope` has the vocabulary and the `log` blocks. `states` are those to learn from.
+
+    `options` are those that the log is read with besides the blocks, which a learnt file must set too.
+    """
 
     scope: NormSet
-    blocks: str
+    options: OptionTexts
     histories: Histories
     states: tuple[StateDecl, ...]
     notes: tuple[Diagnostic, ...]
+
+    @property
+    def blocks(self) -> Paragraph:
+        """The `log` blocks as they were written, and one more for any options."""
+        copied = [Copied(block.span) for block in self.scope.log_blocks]
+        settings = [Setting(key, text) for key, text in self.options.items()]
+        return [*copied, LogBlock(settings)] if settings else copied
+
+    @property
+    def holidays(self) -> tuple[int, ...] | None:
+        """Those by which a `where` of the blocks counts working days, or None if none counts them."""
+        nodes = list(ast.walk(self.scope.log_blocks))
+        if not any(isinstance(node, ast.Call) and node.name.text == "workday" for node in nodes):
+            return None
+        return next((node.holidays for node in nodes if isinstance(node, ast.WithHolidays)), ())
 
 
 def read(log: Log, space: NormSet | None, guide: NormSet | None, ignore: Sequence[str]) -> LogSchema:
     """In a space's vocabulary, or else in the log's own. The `log` block of the space or the guide is heeded."""
     given = next((norms for norms in (space, guide) if norms is not None and norms.log_blocks), None)
-    if log.partitions(parse("") if given is None else given):
+    if log.partitions(NormSet((), Vocabulary()) if given is None else given):
         advice = "learn from one of its files; or name its tables in the `log` block of `--candidates` or `--against`"
         raise error("this is a folder, and `learn` reads one log", log.name, advice)
-    scope, text, notes = _scope(log, space, given)
-    scope = replace(scope, log_blocks=parse(text, "the log block").log_blocks)
+    scope, options, notes = _scope(log, space, given)
     states = _states(scope, space, ignore)
     everything = _reading(scope, states)
     histories = log.histories(
@@ -47,21 +65,24 @@ def read(log: Log, space: NormSet | None, guide: NormSet | None, ignore: Sequenc
         notes.insert(0, Diagnostic(message, severity="note"))
         states = [state for state in states if state not in identifiers]
     by_name = tuple(sorted(states, key=lambda state: state.name))
-    return LogSchema(scope, text, histories, by_name, (*histories.notes, *notes))
+    return LogSchema(scope, options, histories, by_name, (*histories.notes, *notes))
 
 
-def _scope(log: Log, space: NormSet | None, given: NormSet | None) -> tuple[NormSet, str, list[Diagnostic]]:
-    """The vocabulary, the text of the `log` blocks, and a note of any guesses. `given` has the user's blocks."""
+def _scope(
+    log: Log, space: NormSet | None, given: NormSet | None
+) -> tuple[NormSet, OptionTexts, list[Diagnostic]]:
+    """The scope, the options that its blocks lack, and a note of any guesses. `given` has the user's blocks."""
     blocks = () if given is None else given.log_blocks
     settings = combine(blocks, {})
     if space is not None:
-        return space, _blocks_text(blocks, log.keywords), []
+        return replace(space, log_blocks=blocks), log.keywords, []
     if given is not None and (settings.tables[0].name or settings.lookups or settings.states):
-        return given, _blocks_text(blocks, log.keywords), []
+        return given, log.keywords, []
     proposal = log.proposal(**{key: value.text for key, value in settings.values.items()})
+    # Messages about a column point at its declaration, and the learnt file copies the block, so both need a text.
     scope = parse(proposal.declarations, log.name)
     if given is not None:
-        return scope, _blocks_text(blocks, log.keywords), []
+        return replace(scope, log_blocks=blocks), log.keywords, []
     notes = []
     if proposal.guesses:
         advice = Advice(
@@ -70,15 +91,7 @@ def _scope(log: Log, space: NormSet | None, given: NormSet | None) -> tuple[Norm
         notes.append(Diagnostic(f"guessed {listed(proposal.guesses)}", log.name, advice, "note"))
     # The proposed block has every other option.
     as_of = {key: text for key, text in log.keywords.items() if key == "as_of"}
-    return scope, _blocks_text(scope.log_blocks, as_of), notes
-
-
-def _blocks_text(blocks: Sequence[ast.Block], options: OptionTexts) -> str:
-    """The blocks as they were written, and one more for any options."""
-    lines = [block.span.text for block in blocks]
-    if options:
-        lines += ["log {", *(f"  {show_setting(key, text)}" for key, text in options.items()), "}"]
-    return "\n".join(lines)
+    return scope, as_of, notes
 
 
 def _states(scope: NormSet, space: NormSet | None, ignore: Sequence[str]) -> list[StateDecl]:

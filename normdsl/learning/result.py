@@ -56,4 +56,6 @@ class LearnResult(Displayed):
     def status(self) -> int:
         """1 if a written norm is not followed; else 3 if one is in doubt or the log is too small; else 0."""
         statuses = set(self.written["status"])
-        return 1 if NOT_FOLLOWED in statuses else 3 * (self.too_small or IN_DOUBT in statuses)
+        if NOT_FOLLOWED in statuses:
+            return 1
+        return 3 if self.too_small or IN_DOUBT in statuses else 0

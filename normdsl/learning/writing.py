@@ -1,20 +1,26 @@
-"""The text of a `.norm` file of learnt norms."""
+"""What a `.norm` file of learnt norms declares, as records for the printer."""
 
 from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date, timedelta
+from dataclasses import dataclass, replace
 
+from normdsl.diagnostics import Source, Span, error
 from normdsl.language import core
 from normdsl.language.core import FALSE, TRUE, Node
-from normdsl.language.model import Clock, Vocabulary
-from normdsl.language.printer import show, show_name, show_text
+from normdsl.language.model import Clock, Norm, Vocabulary
+from normdsl.language.printer import declarations, forms
+from normdsl.language.printer.declarations import Comment, Declaration, Paragraph
+from normdsl.language.printer.forms import Form
+from normdsl.language.printer.formulas import form_of
+from normdsl.learning.reading import LogSchema
 from normdsl.learning.rules import Rule
 from normdsl.learning.steps import Steps
 
-_WIDTH = 100
+FILE_NAME = "found.norm"
+_COMMENT_WIDTH = 200
+_HABITS = "Habits. They always apply, so the log cannot show that they are norms."
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Entry:
     unless: Node = FALSE
     otherwise: Node = FALSE
     comments: Sequence[str] = ()
-    allow: Sequence[str] = ()
+    may_clash: Sequence[str] = ()
 
     @staticmethod
     def of(rule: Rule, name: str, title: str, steps: Steps) -> Entry:
@@ -40,86 +46,108 @@ class Entry:
     def formulas(self) -> tuple[Node, ...]:
         return self.condition, self.requirement, self.unless, self.otherwise
 
-
-@dataclass(frozen=True)
-class Writer:
-    """`reading` is the text of the `log` blocks."""
-
-    vocabulary: Vocabulary
-    clock: Clock
-    reading: str
-
-    def file(
-        self, entries: Sequence[Entry], preface: Sequence[str] = (), habits: Sequence[Entry] = ()
-    ) -> str:
-        """Habits are commented out, and only what the norms use is declared."""
-        declared = self.declarations([formula for entry in entries for formula in entry.formulas])
-        parts = [_commented(preface), self.reading, "\n".join(declared), *map(self.norm, entries)]
-        if habits:
-            lines = [f"  {self.formula(habit)}  ({', '.join(habit.comments)})" for habit in habits]
-            parts.append(
-                _commented(["Habits. They always apply, so the log cannot show that they are norms.", *lines])
-            )
-        return "\n\n".join(filter(None, parts)) + "\n"
-
-    def formula(self, entry: Entry) -> str:
-        condition = "" if entry.condition is TRUE else f"{self._shown(entry.condition)} -> "
-        variables = "a, t" if any(formula.contains([core.Now]) for formula in entry.formulas) else "a"
-        return f"forall {variables} ({condition}{self._shown(entry.requirement)})"
-
-    def norm(self, entry: Entry) -> str:
-        clauses = {"unless": entry.unless, "otherwise": entry.otherwise}
-        body = [
-            self.formula(entry),
-            *(f"{word} {self._shown(f)}" for word, f in clauses.items() if f is not FALSE),
-        ]
-        body += [f"allow {', '.join(entry.allow)}"] * bool(entry.allow)
-        head = f"norm {entry.name} {show_text(entry.title)} {{"
-        return "\n".join(
-            filter(None, [_commented(entry.comments), head, *(f"  {line}" for line in body), "}"])
+    def norm(self, clock: Clock) -> Norm:
+        """The norm that its text will compile to, for the solver and the evaluator. It has no place in a file yet."""
+        nowhere = Span(Source(FILE_NAME, ""), 0, 0)
+        return Norm(
+            self.name, self.condition, self.requirement, nowhere, self.unless, self.otherwise, clock=clock
         )
 
-    def declarations(self, formulas: Sequence[Node]) -> Iterator[str]:
-        nodes, vocabulary = list(core.walk(*formulas)), self.vocabulary
+
+class Writer:
+    """Writes the entries that were learnt from one log, so that `check` reads that log as `learn` did."""
+
+    def __init__(self, schema: LogSchema) -> None:
+        self._schema = schema
+        # The file declares no sort, so no formula may name one.
+        self._vocabulary = replace(schema.scope.vocabulary, sorts={})
+
+    def file(self, entries: Sequence[Entry], preface: Sequence[str], habits: Sequence[Entry]) -> str:
+        """Habits are commented out, and only what the norms use is declared."""
+        paragraphs: list[Paragraph] = [
+            _comments(preface),
+            self._schema.blocks,
+            [*_declarations(self.vocabulary(entries)), *self._holidays(entries)],
+        ]
+        for entry in entries:
+            paragraphs.append([*_comments(entry.comments), self._norm(entry)])
+        if habits:
+            lines = [f"  {self.rule(habit).text}  ({', '.join(habit.comments)})" for habit in habits]
+            paragraphs.append(_comments([_HABITS, *lines]))
+        return declarations.show_file(paragraphs)
+
+    def rule(self, entry: Entry) -> Form:
+        formula = self._form(entry.requirement)
+        if entry.condition is not TRUE:
+            formula = forms.implies(self._form(entry.condition), formula)
+        return forms.rule("a", formula, timed=any(part.contains([core.Now]) for part in entry.formulas))
+
+    def vocabulary(self, entries: Sequence[Entry]) -> Vocabulary:
+        """The part of the log's vocabulary that the entries use. Actions and states go by name."""
+        nodes, whole = _nodes(entries), self._vocabulary
         roles = {name for node in nodes if isinstance(node, core.Role) for name in node.names}
         roles |= {name for node in nodes if isinstance(node, core.Agents) for name in node.roles}
-        below = {role: set(vocabulary.roles[role]) - {role} for role in vocabulary.roles if role in roles}
-        for role, lower in below.items():
-            members = [
-                name for name in below if name in lower and not any(name in below[one] for one in lower)
-            ]
-            if members:
-                yield _group(f"role {show_name(role)} = {{", members, "}")
-            elif not any(role in others for others in below.values()):
-                yield f"role {show_name(role)}"
-        verbs: dict[str, list[str]] = {}
-        for name in sorted(node.name for node in nodes if isinstance(node, core.Action)):
-            verbs.setdefault(vocabulary.actions[name].verb, []).append(name)
-        for verb, names in verbs.items():
-            yield f"action {verb}" if names == [verb] else _group(f"action {verb}({{", names, "})")
-        for name in sorted({node.name for node in nodes if isinstance(node, core.State)}):
-            state = vocabulary.states[name]
-            source = "" if state.column == name else f" from {show_text(state.column)}"
-            yield f"state {name}: {state.type}{source}{' carried' * state.carried}"
-        calendars = (getattr(getattr(node, "window", node), "days", None) for node in nodes)
-        if holidays := sorted({day for days in calendars if days for day in days.holidays}):
-            yield _group("holidays = {", [str(date(1970, 1, 1) + timedelta(day)) for day in holidays], "}")
+        actions = sorted(node.name for node in nodes if isinstance(node, core.Action))
+        states = sorted(node.name for node in nodes if isinstance(node, core.State))
+        return Vocabulary(
+            roles={role: below for role, below in whole.roles.items() if role in roles},
+            actions={name: whole.actions[name] for name in actions},
+            states={name: whole.states[name] for name in states},
+        )
 
-    def _shown(self, formula: Node) -> str:
-        # No sort is declared, so none may be named.
-        plain = Vocabulary({}, self.vocabulary.roles, self.vocabulary.actions, self.vocabulary.states)
-        return show(formula, plain, self.clock)
+    def _norm(self, entry: Entry) -> declarations.Norm:
+        unless = None if entry.unless is FALSE else self._form(entry.unless)
+        otherwise = None if entry.otherwise is FALSE else self._form(entry.otherwise)
+        return declarations.Norm(
+            entry.name, entry.title, self.rule(entry), unless, otherwise, entry.may_clash
+        )
+
+    def _holidays(self, entries: Sequence[Entry]) -> list[declarations.Holidays]:
+        """Those of the norms that count working days, and of the `log` blocks. A file has one list for both."""
+        calendars = {days.holidays for days in map(_days, _nodes(entries)) if days and days.working}
+        if (of_blocks := self._schema.holidays) is not None:
+            calendars.add(of_blocks)
+        if len(calendars) > 1:
+            raise error(
+                "the candidates and the `log` block count working days with different holidays",
+                help="declare the same `holidays` in both files",
+            )
+        return [declarations.Holidays(holidays) for holidays in calendars if holidays]
+
+    def _form(self, formula: Node) -> Form:
+        return form_of(formula, self._vocabulary, self._schema.histories.clock)
 
 
-def _group(opening: str, names: Sequence[str], closing: str) -> str:
-    return f"{opening}{', '.join(map(show_name, names))}{closing}"
+def _nodes(entries: Sequence[Entry]) -> list[Node]:
+    return list(core.walk(*(formula for entry in entries for formula in entry.formulas)))
 
 
-def _commented(lines: Iterable[str]) -> str:
-    """A line break in a user's text cannot end the comment."""
-    wrapped = (
-        part
-        for line in lines
-        for part in textwrap.wrap(line, 2 * _WIDTH, subsequent_indent="  ", break_long_words=False)
-    )
-    return "\n".join(f"# {' '.join(line.splitlines())}" for line in wrapped)
+def _days(node: Node) -> core.Days | None:
+    if isinstance(node, core.Reach | core.Neighbour | core.Aggregate):
+        return node.window.days
+    return node.days if isinstance(node, core.DayNumber) else None
+
+
+def _declarations(vocabulary: Vocabulary) -> Iterator[Declaration]:
+    below = {role: set(lower) - {role} for role, lower in vocabulary.roles.items()}
+    for role, lower in below.items():
+        members = [name for name in below if name in lower and not any(name in below[one] for one in lower)]
+        # A role with none below it is declared by being a member of another.
+        if members or not any(role in others for others in below.values()):
+            yield declarations.Role(role, members)
+    verbs: dict[str, list[str]] = {}
+    for action in vocabulary.actions.values():
+        verbs.setdefault(action.verb, []).append(action.name)
+    for verb, names in verbs.items():
+        yield declarations.Action(verb, objects=[] if names == [verb] else names)
+    for state in vocabulary.states.values():
+        column = None if state.column == state.name else state.column
+        yield declarations.State(state.name, state.type, column, state.carried)
+
+
+def _comments(texts: Iterable[str]) -> list[Comment]:
+    return [
+        Comment(line)
+        for text in texts
+        for line in textwrap.wrap(text, _COMMENT_WIDTH, subsequent_indent="  ", break_long_words=False)
+    ]

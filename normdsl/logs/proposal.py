@@ -8,13 +8,22 @@ from dataclasses import dataclass
 
 from normdsl.diagnostics import Diagnostic
 from normdsl.language.core import Type
-from normdsl.language.printer import show_name, show_text
-from normdsl.logs.settings import show_setting
+from normdsl.language.printer import declarations, forms
+from normdsl.language.printer.declarations import (
+    BlankLine,
+    Comment,
+    Paragraph,
+    Setting,
+    TableBlock,
+    show_file,
+    show_setting,
+)
 
 MOST_NAMES = 500
 # A state that is recorded at a smaller share of the steps than this is "recorded now and then".
 DENSE = 0.9
-_WIDTH = 100
+_COMMENT_WIDTH = 96
+_GUESS = "a guess"
 
 
 @dataclass(frozen=True)
@@ -75,83 +84,91 @@ class Proposal:
     @property
     def guesses(self) -> list[str]:
         """The entries of the `log` block that are guesses, as they are written there."""
-        guesses = [show_setting(entry.key, entry.value) for entry in self.keys if entry.guessed]
+        guesses = [Setting(entry.key, entry.value) for entry in self.keys if entry.guessed]
         if self.blank_agents and self.blank_agents.person:
             guesses.append(_nearest(self.blank_agents.person))
-        return guesses
+        return [show_setting(guess) for guess in guesses]
 
     @property
     def declarations(self) -> str:
         """The text of the `log` block, the actions, the roles and the states."""
-        actions = [*_sort(self.actions), "action Does(Activity)"] if self.actions else []
-        roles = [f"role {show_name(role)}" for role in self.roles[:MOST_NAMES]]
-        paragraphs = [["log {", *_log_entries(self), "}"], actions + roles, list(map(_state, self.states))]
-        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+        return show_file(_paragraphs(self))
 
     @property
     def text(self) -> str:
         """The declarations, and a norm to start from."""
-        goal = f"eventually Does(a, {show_text(self.actions[0])})" if self.actions else "not last"
-        norm = f'norm example "Replace this with a norm of your own" {{\n  forall a (first -> {goal})\n}}\n'
-        return f"{self.declarations}\n{norm}"
+        return show_file([*_paragraphs(self), [_example(self.actions)]])
 
 
-def _log_entries(proposal: Proposal) -> Iterator[str]:
+def _paragraphs(proposal: Proposal) -> list[Paragraph]:
+    roles = [declarations.Role(role) for role in proposal.roles[:MOST_NAMES]]
+    return [
+        [declarations.LogBlock(list(_log_entries(proposal)))],
+        [*_actions(proposal.actions), *roles],
+        [_state(state) for state in proposal.states],
+    ]
+
+
+def _log_entries(proposal: Proposal) -> Iterator[Setting | TableBlock | Comment | BlankLine]:
     for entry in proposal.keys:
-        line = f"  {show_setting(entry.key, entry.value)}"
-        yield f"{line}  # a guess" if entry.guessed else line
+        yield Setting(entry.key, entry.value, _GUESS if entry.guessed else None)
     if blanks := proposal.blank_agents:
-        yield f"  # {blanks.rows:,} rows have no agent. Leaving them out may bias a result."
-        yield f"  {_nearest(blanks.person)}  # a guess" if blanks.person else "  # blank_agent = skip"
+        yield Comment(f"{blanks.rows:,} rows have no agent. Leaving them out may bias a result.")
+        if blanks.person:
+            yield _nearest(blanks.person)
+        else:
+            yield Comment(show_setting(Setting("blank_agent", forms.name("skip"))))
     for table in proposal.tables:
-        yield ""
+        yield BlankLine()
         yield from _table(table)
 
 
-def _nearest(person: str) -> str:
-    return f"blank_agent = nearest({show_text(person)}, 24h)"
+def _nearest(person: str) -> Setting:
+    return Setting("blank_agent", forms.call("nearest", forms.quoted(person), forms.in_unit(24, "h")), _GUESS)
 
 
-def _table(table: ProposedTable) -> Iterator[str]:
+def _table(table: ProposedTable) -> Iterator[Comment | TableBlock]:
     about = f"{table.name} has {', '.join(table.columns)}"
     if table.time is None:
         about += ", but no dates: look it up?"
-    yield from textwrap.wrap(about, _WIDTH, initial_indent="  # ", subsequent_indent="  # ")
+    yield from map(Comment, textwrap.wrap(about, _COMMENT_WIDTH))
     if table.time is not None:
-        name, time = show_name(table.name), show_text(table.time)
-        where = f"  where (known(column({time})))" if table.has_blank_times else ""
-        yield f"  table {name} {{ does = {name}  time = {time}{where} }}"
+        settings = [Setting("does", forms.label(table.name)), Setting("time", table.time)]
+        is_timed = forms.call("known", forms.call("column", forms.quoted(table.time)))
+        yield TableBlock(table.name, settings, is_timed if table.has_blank_times else None)
 
 
-def _sort(actions: Sequence[str]) -> Iterator[str]:
+def _actions(actions: Sequence[str]) -> Iterator[declarations.Declaration]:
     if len(actions) > MOST_NAMES:
-        yield f"# The {MOST_NAMES} most frequent of {len(actions):,}. A text state and `like` may serve better."
-    members = [show_name(name) for name in actions[:MOST_NAMES]]
-    if len(line := f"sort Activity = {{{', '.join(members)}}}") <= _WIDTH:
-        yield line
-        return
-    yield "sort Activity = {"
-    line = " "
-    for member in members:
-        if line.strip() and len(line) + len(member) + 2 > _WIDTH:
-            yield line
-            line = " "
-        line += f" {member},"
-    yield from (line, "}")
+        yield Comment(
+            f"The {MOST_NAMES} most frequent of {len(actions):,}. A text state and `like` may serve better."
+        )
+    if actions:
+        yield declarations.Sort("Activity", actions[:MOST_NAMES])
+        yield declarations.Action("Does", sort="Activity")
 
 
-def _state(state: ProposedState) -> str:
-    line = f"state {state.name}: {state.type}"
-    if state.name != state.column:
-        line += f" from {show_text(state.column)}"
-    if state.carried:
-        line += " carried"
+def _state(state: ProposedState) -> declarations.State:
+    column = None if state.column == state.name else state.column
+    return declarations.State(state.name, state.type, column, state.carried, _remark(state))
+
+
+def _remark(state: ProposedState) -> str | None:
     if state.share == 0:
-        return f"{line}  # empty"
+        return "empty"
     if state.share >= DENSE:
-        return line
+        return None
     if state.steady:
         reason = "one value for each agent"
     else:
         reason = "holds until the next?" if state.carried else "a measurement?"
-    return f"{line}  # at {state.share:.0%} of steps; {reason}"
+    return f"at {state.share:.0%} of steps; {reason}"
+
+
+def _example(actions: Sequence[str]) -> declarations.Norm:
+    if actions:
+        goal = forms.prefix("eventually", forms.call("Does", forms.name("a"), forms.quoted(actions[0])))
+    else:
+        goal = forms.prefix("not", forms.LAST)
+    rule = forms.rule("a", forms.implies(forms.FIRST, goal), timed=False)
+    return declarations.Norm("example", "Replace this with a norm of your own", rule)

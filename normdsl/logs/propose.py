@@ -17,7 +17,7 @@ import polars as pl
 from normdsl.diagnostics import Advice, Mention, error, listed
 from normdsl.language.core import Type
 from normdsl.language.model import fold
-from normdsl.language.printer import RESERVED
+from normdsl.language.printer.literals import RESERVED
 from normdsl.logs import ids
 from normdsl.logs.cells import parsing
 from normdsl.logs.columns import Column

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from normdsl.language import build, core
 from normdsl.language.model import Every, Norm, Vocabulary
 from normdsl.language.periodic import conjuncts
-from normdsl.semantics import phrases
+from normdsl.semantics import time_words, words
 from normdsl.semantics.phrases import Phrase, lead
 from normdsl.semantics.speaker import Speaker
 
@@ -21,13 +21,13 @@ _OCCASIONS = {
 def english(norm: Norm, vocabulary: Vocabulary) -> str:
     """A sentence a line. Where a line would leave a scope in doubt, its parts are a list under it."""
     parts = statements(norm, vocabulary)
-    return "\n".join("\n".join(part.lines()) + "\n" * bool(part.items) for part in parts).rstrip()
+    return "\n".join("\n".join(part.lines()) + ("\n" if part.items else "") for part in parts).rstrip()
 
 
 def statements(norm: Norm, vocabulary: Vocabulary) -> list[Phrase]:
     """The same, with the lists kept as lists."""
     return [
-        Phrase(part.text + "." * (not part.items and part.text[-1] != ","), "", part.items)
+        Phrase(part.text if part.items or part.text.endswith(",") else f"{part.text}.", "", part.items)
         for part in _statements(norm, Speaker.of(norm, vocabulary))
     ]
 
@@ -40,7 +40,7 @@ def _statements(norm: Norm, speaker: Speaker) -> Iterator[Phrase]:
     if norm.otherwise is not core.FALSE:
         yield lead(f"{subject} counts as repaired {where}", _as_condition(norm.otherwise, speaker))
     if norm.per:
-        yield Phrase(f"A history is all the steps with one value of {phrases.quoted(norm.per)}", "")
+        yield Phrase(f"A history is all the steps with one value of {words.quoted(norm.per)}", "")
     if norm.target:
         yield Phrase(f"The target is {norm.target.share * 100:g}% of {norm.target.of}", "")
 
@@ -57,7 +57,7 @@ def _rule(norm: Norm, speaker: Speaker) -> Iterator[Phrase]:
     else:
         # Without "then", words that open the duty could be read as closing the condition.
         then = "," in condition.text or duty.text.startswith(("at ", "if ", "for ", "taking "))
-        yield lead(f"{condition.text},{' then' * then}", duty)
+        yield lead(f"{condition.text}, then" if then else f"{condition.text},", duty)
 
 
 def _as_condition(formula: core.Node, speaker: Speaker) -> Phrase:
@@ -73,7 +73,7 @@ def _periodic(norm: Norm, every: Every, speaker: Speaker) -> Iterator[Phrase]:
     fixed, standing, mixed = conjuncts(norm.condition)
     if fixed is not core.TRUE:
         yield lead("It counts only if, at its start,", _as_condition(fixed, speaker))
-    period = phrases.length(every.length, norm.clock)
+    period = time_words.length(every.length, norm.clock)
     yield lead(
         f"Each period of {period} from its start must have a step at which", speaker.say(norm.requirement)
     )

@@ -1,6 +1,6 @@
 """A norm in the notation of metric temporal logic, as LaTeX or as signs for another typesetter.
 
-The signs are those of the text that `show` writes, so the two put their brackets in the same places.
+Each sign comes from a token of the `.norm` printer, so text and LaTeX put their brackets in the same places.
 """
 
 from __future__ import annotations
@@ -8,12 +8,15 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from string import ascii_lowercase
+from typing import Literal, assert_never
 
 from normdsl.language import core
-from normdsl.language.model import Clock, Norm, Vocabulary
+from normdsl.language.model import Norm, Vocabulary
 from normdsl.language.operators import OPERATORS
-from normdsl.language.printer import RESERVED, show, show_duration
+from normdsl.language.printer import forms
+from normdsl.language.printer.forms import Kind, Token
+from normdsl.language.printer.formulas import form_of, length_form
 
 # Each word of the language that has a sign: as a character, and in LaTeX with amssymb.
 _SIGNS = {
@@ -49,11 +52,6 @@ _BETWEEN = {
     **{symbol: (operator.sign, operator.latex) for symbol, operator in OPERATORS.items()},
 }
 
-_TOKEN = re.compile(
-    r"""(?P<text>"(?:\\.|[^"\\])*") | \[(?P<window>[^\]]*)\] | [ ](?P<between>->|[<>!]=|[-=<>+*/^])[ ]
-    | (?P<number>\d[\d.]*(?:e[+-]\d+)?)(?P<unit>[a-z]*) | (?P<field>\.?)(?P<word>\w+) | (?P<other>\.\.\.|\S)""",
-    re.VERBOSE,
-)
 # MathJax reads no commands inside \text, so these are set between its pieces, where every typesetter knows them.
 _ESCAPES = {"\\": r"\backslash", "~": r"{\sim}", "^": r"\hat{\ }", "`": r"\grave{\ }"}
 _ESCAPES |= {c: f"\\{c}" for c in "#$%&_{}"} | {c: f"{{{c}}}" for c in "<>|"}
@@ -61,6 +59,8 @@ _ESCAPES |= {c: f"\\{c}" for c in "#$%&_{}"} | {c: f"{{{c}}}" for c in "<>|"}
 
 @dataclass(frozen=True)
 class Sign:
+    """One piece of a formula, as Unicode `text` and as `latex`. `below` is its subscript."""
+
     kind: Literal["symbol", "between", "variable", "word", "text"]
     text: str
     latex: str
@@ -82,55 +82,67 @@ def signs(norm: Norm, vocabulary: Vocabulary) -> list[list[Sign]]:
     """A line for the formula, and one for each clause that bears on its verdicts."""
 
     def formula(node: core.Node) -> list[Sign]:
-        return _read(show(node, vocabulary, norm.clock, norm.agent))
+        return _signs(form_of(node, vocabulary, norm.clock, norm.agent).tokens)
 
-    timed = any(node.contains([core.Now]) for node in norm.formulas)
-    rule = _read(f"forall {norm.agent}{', t' * timed}:")
+    rule = [*_signs(forms.forall(norm.agent, timed=core.Now in norm.kinds)), _symbol(":")]
     if norm.condition is not core.TRUE:
-        rule += [*formula(norm.condition), *_read(" -> ")]
+        rule += [*formula(norm.condition), _between("->")]
     lines = [rule + formula(norm.requirement)]
     if every := norm.every:
-        period = show_duration(every.length) if norm.clock is Clock.TIMESTAMPS else str(every.length)
+        period = _signs(length_form(every.length, norm.clock).tokens)
         spell = [_word(" from "), *formula(every.start), _word(" until "), *formula(every.stop)]
-        lines.append([_word("every "), *_read(period), *spell])
+        lines.append([_word("every "), *period, *spell])
     clauses = {"unless ": norm.unless, "otherwise ": norm.otherwise}
     return lines + [[_word(word), *formula(node)] for word, node in clauses.items() if node is not core.FALSE]
 
 
-def _read(text: str) -> list[Sign]:
+def _signs(tokens: Sequence[Token]) -> list[Sign]:
     found: list[Sign] = []
-    for token in _TOKEN.finditer(text):
-        if token["window"]:
-            found[-1] = replace(found[-1], below=(_symbol("["), *_read(token["window"]), _symbol("]")))
-            continue
-        sign = _sign(token)
-        # Math mode drops spaces, so those that keep two words apart are put back.
-        spaced = text[token.start() - 1] == " " and found and "between" not in (found[-1].kind, sign.kind)
-        if spaced and (found[-1].kind != "symbol" or found[-1].text == ")"):
-            found.append(_SPACE)
-        found += [sign, _SPACE, _text(token["unit"])] if token["unit"] else [sign]
+    for place, token in enumerate(tokens):
+        match token.kind:
+            case Kind.SPACE:
+                if _needs_space(found[-1], tokens[place + 1]):
+                    found.append(_SPACE)
+            case Kind.WINDOW:
+                found[-1] = replace(found[-1], below=(_symbol("["), *_signs(token.inside), _symbol("]")))
+            case Kind.KEYWORD:
+                found.append(_symbol(token.text) if token.text in _SIGNS else _word(token.text))
+            case Kind.INFIX:
+                found.append(_between(token.text))
+            case Kind.PUNCTUATION:
+                found.append(_symbol(token.text))
+            case Kind.NAME:
+                is_letter = len(token.text) == 1 and token.text in ascii_lowercase
+                found.append(Sign("variable", token.text, token.text) if is_letter else _text(token.text))
+            case Kind.FIELD:
+                found.append(_text(token.text))
+            case Kind.QUOTED:
+                found.append(_text(f"“{token.content}”"))
+            case Kind.NUMBER:
+                # Math mode would set the sign of an exponent as an operator.
+                found.append(_text(token.text) if "e" in token.text else Sign("text", token.text, token.text))
+            case Kind.UNIT:
+                found += [_SPACE, _text(token.text)]
+            case _:
+                assert_never(token.kind)
     return found
 
 
-def _sign(token: re.Match[str]) -> Sign:
-    word, number = token["word"] or "", token["number"]
-    if token["text"]:
-        return _text("“" + re.sub(r"\\(.)", r"\1", token["text"][1:-1]) + "”")
-    if number:
-        return _text(number) if "e" in number else Sign("text", number, number)
-    if token["field"]:
-        return _text(f".{word}")
-    if (operator := token["between"] or word) in _BETWEEN:
-        return Sign("between", *_BETWEEN[operator])
-    if not word or word in _SIGNS:
-        return _symbol(token["other"] or word)
-    if word in RESERVED:
-        return _word(word)
-    return Sign("variable", word, word) if re.fullmatch("[a-z]", word) else _text(word)
+def _needs_space(before: Sign, after: Token) -> bool:
+    """Math mode drops spaces. Operators and opening symbols have their own, so only those between words are kept."""
+    if before.kind == "between" or after.kind is Kind.INFIX:
+        return False
+    return before.kind != "symbol" or before.text in (")", "∞")
 
 
-def _symbol(text: str) -> Sign:
-    return Sign("symbol", *_SIGNS.get(text, (text, text if text in "()[]-" else _escaped(text))))
+def _between(operator: str) -> Sign:
+    text, source = _BETWEEN[operator]
+    return Sign("between", text, source)
+
+
+def _symbol(written: str) -> Sign:
+    text, source = _SIGNS.get(written, (written, written))
+    return Sign("symbol", text, source)
 
 
 def _word(text: str) -> Sign:
@@ -151,5 +163,7 @@ def _joined(line: Sequence[Sign]) -> str:
     source = ""
     for sign in line:
         tight = not source or source.endswith(("(", "[")) or sign.latex in ("(", ")", "]", ",", ":")
-        source += " " * (not tight) + sign.latex + (f"_{{{_joined(sign.below)}}}" if sign.below else "")
+        source += sign.latex if tight else f" {sign.latex}"
+        if sign.below:
+            source += f"_{{{_joined(sign.below)}}}"
     return source

@@ -1,4 +1,9 @@
-"""Core formulas as English phrases."""
+"""Core formulas as English clauses, and core terms as noun phrases, in full.
+
+A formula holds terms and a term may hold formulas, so one class says both. A negation is pushed inwards until it
+can fall on a verb. Each time operator speaks of its operand from another step, which gets a name ("step S") where
+the operand looks on from it, so that no "this step" has two readings.
+"""
 
 from __future__ import annotations
 
@@ -8,21 +13,29 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import assert_never
 
-from normdsl.language import build, core, printer
+from normdsl.language import build, core
 from normdsl.language.core import Node, Type, Window
 from normdsl.language.lowering.terms import type_of
 from normdsl.language.model import Clock, Norm, Vocabulary
-from normdsl.semantics import phrases
-from normdsl.semantics.phrases import HERE, Phrase, being, lead, named, quoted, series, there_is, unjoinable
-from normdsl.semantics.term_phrases import Term, say_term
+from normdsl.language.operators import FUNCTIONS, OPERATORS
+from normdsl.language.printer.formulas import (
+    MAX_SHOWN,
+    constant_form,
+    has_default_filter,
+    is_count,
+    oriented,
+    recalled_bool,
+    top_roles,
+)
+from normdsl.semantics import phrases, time_words, words
+from normdsl.semantics.phrases import Phrase, Term, being, lead, there_is, unjoinable
+from normdsl.semantics.time_words import HERE
+from normdsl.semantics.words import named, quoted, series
 
 _RELATIVE = (core.Neighbour, core.Reach, core.Aggregate, core.Prior, core.Let)
 _WORKED_OUT = core.Arithmetic | core.Hour | core.Weekday
 # A patient does not "do" a test, so that verb is left out.
 _VERB = re.compile(r"(?!Does$|Has$|Was$)[A-Za-z][a-z]*[a-hj-rtv-z]s")
-_ORDER = {"<": "less than ", "<=": "at most ", ">": "more than ", ">=": "at least ", "=": "", "!=": ""}
-_TIME_ORDER = _ORDER | {"<": "before ", "<=": "no later than ", ">": "after ", ">=": "no earlier than "}
-_COUNT_ORDER = _ORDER | {"<": "fewer than ", "=": "exactly "}
 
 
 @dataclass(frozen=True)
@@ -50,7 +63,7 @@ class Speaker:
 
     def say(self, node: Node, negated: bool = False) -> Phrase:
         # Shared parts are said each time, which could take for ever.
-        if next(self.said) > printer.MAX_SHOWN:
+        if next(self.said) > MAX_SHOWN:
             return Phrase("…", "…")
         if core.Not(node) in (build.FIRST, build.LAST):
             end = "first" if core.Not(node) is build.FIRST else "last"
@@ -67,12 +80,14 @@ class Speaker:
             case core.Action():
                 return self._actions([node.name], False, negated)
             case core.Role(names):
-                roles = printer.top_roles(names, self.vocabulary)
-                return self._either(self.who, [*map(phrases.with_article, roles)], negated)
+                roles = top_roles(names, self.vocabulary)
+                return self._either(self.who, [*map(words.with_article, roles)], negated)
             case core.Compare():
                 return self._comparison(node, negated)
             case core.Like(operand, patterns):
-                choices = "any of " * (len(patterns) > 1) + series([*map(quoted, patterns)], "or")
+                choices = series([*map(quoted, patterns)], "or")
+                if len(patterns) > 1:
+                    choices = f"any of {choices}"
                 return unjoinable(phrases.doing(self.term(operand).operand, "matches", choices, negated))
             case core.Prime(operand):
                 return self._is(operand, "a prime number", negated)
@@ -113,16 +128,17 @@ class Speaker:
     def _either(self, subject: str, choices: Sequence[str], negated: bool) -> Phrase:
         if len(choices) == 1:
             return being(subject, choices[0], negated)
-        words = f"neither {series(choices, 'nor')}" if negated else f"either {series(choices, 'or')}"
-        return replace(being(subject, words), negative=negated)
+        either = f"neither {series(choices, 'nor')}" if negated else f"either {series(choices, 'or')}"
+        return replace(being(subject, either), negative=negated)
 
     def _junction(self, operands: Sequence[Node], both: bool, negated: bool) -> Phrase:
         first = operands[0]
         if (names := _action_names(operands)) and len(set(map(self._verb, names))) == 1:
             return self._actions(names, both, negated)
-        if not both and all(isinstance(operand, core.Role) for operand in operands):
-            roles = dict.fromkeys(name for operand in operands for name in operand.fields[0])
-            return self.say(core.Role(tuple(roles)), negated)
+        roles = [operand for operand in operands if isinstance(operand, core.Role)]
+        if not both and len(roles) == len(operands):
+            any_role = core.Role(tuple(dict.fromkeys(name for role in roles for name in role.names)))
+            return self.say(any_role, negated)
         if not both and (values := _choices(operands)) and (subject := self.term(first.children[0])).simple:
             return self._either(subject.text, [self.term(value).text for value in values], negated)
         if not both and not negated and isinstance(first, core.Not):
@@ -139,55 +155,64 @@ class Speaker:
         verb = self.vocabulary.actions[action].verb
         return verb.lower() if verb != action and _VERB.fullmatch(verb) else None
 
-    def _done(self, names: Sequence[str], what: str, negated: bool = False, plural: bool = False) -> Phrase:
+    def _done(
+        self,
+        names: Sequence[str],
+        what: str,
+        negated: bool = False,
+        plural: bool = False,
+        modal: str = "must",
+    ) -> Phrase:
+        """With the actions' verb if it reads as one, and else as "recorded", whose duty takes the `modal`."""
         verbs = set(map(self._verb, names))
         if len(verbs) == 1 and (verb := verbs.pop()):
             return phrases.doing(self.who, verb, what, negated)
         recorded = f"recorded for {self.who}" if self.others else "recorded"
-        return being(what, recorded, negated, verb="are" if plural else "is")
+        return being(what, recorded, negated, verb="are" if plural else "is", modal=modal)
 
     def _sort(self, names: Sequence[str]) -> str | None:
         sorts = (sort for sort, members in self.vocabulary.sorts.items() if set(members) == set(names))
         return next(map(named, sorts), None) if len(names) > phrases.MOST_IN_A_LINE else None
 
     def _actions(self, names: Sequence[str], both: bool, negated: bool) -> Phrase:
-        words, sort = [*map(named, names)], self._sort(names)
+        objects, sort = [*map(named, names)], self._sort(names)
         if len(names) == 1:
-            return self._done(names, words[0], negated)
+            return self._done(names, objects[0], negated)
         if both:
-            together = self._done(names, series(words, "and"), negated, plural=True)
+            together = self._done(names, series(objects, "and"), negated, plural=True)
             needs_word = negated or not self._verb(names[0])
             return together.then("together") if needs_word else Phrase(together.text, together.must)
         if not negated:
-            return unjoinable(self._done(names, f"some {sort}" if sort else series(words, "or")))
-        none = self._done(names, f"no {sort}" if sort else f"none of {series(words, 'or')}")
-        must = (
-            none.must if self._verb(names[0]) else none.must.replace(" must be recorded", " may be recorded")
-        )
-        return replace(none, must=must, negative=True, closed=bool(sort))
+            return unjoinable(self._done(names, f"some {sort}" if sort else series(objects, "or")))
+        none = self._done(names, f"no {sort}" if sort else f"none of {series(objects, 'or')}", modal="may")
+        return replace(none, negative=True, closed=bool(sort))
 
     def _comparison(self, node: core.Compare, negated: bool) -> Phrase:
-        if printer.recalled_bool(node):
+        if recalled_bool(node):
             return self._is(node.left, "false" if negated else "true")
-        left, symbol, right = printer.oriented(node, negated)
+        left, symbol, right = oriented(node, negated)
         match left, symbol, right:
             case core.Arithmetic("mod", whole, core.Const(2)), "=" | "!=", core.Const(0 | 1 as rest):
                 return self._is(whole, "odd" if rest else "even", negated)
             case core.Arithmetic("mod", whole, core.Const() as divisor), "=" | "!=", core.Const(0):
-                return self._is(whole, f"a multiple of {self.term(divisor).text}", negated)
+                return self._is(whole, words.multiple_of(self.term(divisor).text), negated)
             case core.Tally(cases), _, core.Const(int(amount)) if symbol != "!=" and _action_names(cases):
                 names = _action_names(cases)
                 among = f"of {series([*map(named, names)], 'and')}"
-                among = f"kind{'s' * (amount != 1)} of {sort}" if (sort := self._sort(names)) else among
+                among = (
+                    f"{'kind' if amount == 1 else 'kinds'} of {sort}"
+                    if (sort := self._sort(names))
+                    else among
+                )
                 return unjoinable(
-                    self._done(names, f"{_COUNT_ORDER[symbol]}{amount} {among}", plural=amount != 1)
+                    self._done(names, f"{words.how_many(symbol, amount)} {among}", plural=amount != 1)
                 )
             case _, "<" | ">=", _ if isinstance(left, _WORKED_OUT) and not isinstance(
                 right, core.Const | _WORKED_OUT
             ):
                 left, symbol, right = right, ">" if symbol == "<" else "<=", left
         subject, other = self.term(left), self.term(right)
-        relation = (_TIME_ORDER if type_of(left) is Type.TIME else _ORDER)[symbol]
+        relation = (words.TIME_ORDER if type_of(left) is Type.TIME else words.ORDER)[symbol]
         if not relation and isinstance(right, core.Const) and right.type is Type.DATE:
             relation = "on "
         if not relation and not isinstance(right, core.Const):
@@ -196,27 +221,27 @@ class Speaker:
             subject.text, relation + other.text, symbol == "!=", plain=subject.simple and other.simple
         )
 
-    def at_another_step(self, *formulas: Node, always_named: bool = False) -> tuple[Speaker, str]:
+    def at_another_step(
+        self, *formulas: Node, always_named: bool = False, pronoun: str = "it"
+    ) -> tuple[Speaker, str]:
         """The speaker there, and words that name the step if the formulas look on from it."""
         if not always_named and not any(formula.contains(_RELATIVE) for formula in formulas):
             return replace(self, here="that step"), ""
         name = f"step S{self.named_steps + 1 if self.named_steps else ''}"
-        return replace(self, here=name, named_steps=self.named_steps + 1), f" (call it {name})"
-
-    def adjacent(self, forward: bool) -> str:
-        if self.here == HERE:
-            return "very next step" if forward else "previous step"
-        return f"step just {'after' if forward else 'before'} {self.here}"
+        return replace(self, here=name, named_steps=self.named_steps + 1), f" (call {pronoun} {name})"
 
     def _neighbour(self, node: core.Neighbour, negated: bool) -> Phrase:
         window, operand = node.window, node.operand
-        far, step = phrases.distance(window, self.clock), self.adjacent(window.forward)
+        far, step = (
+            time_words.distance(window, self.clock),
+            time_words.adjacent_step(window.forward, self.here),
+        )
         if not far and isinstance(operand, core.Reach) and operand.window == Window(window.forward):
             return self.say(core.Reach(window, operand.through, operand.goal), negated)
         inner, naming = self.at_another_step(operand)
         body = inner.say(operand)
         if far:
-            far += " away" * bool(window.low)
+            far = f"{far} away" if window.low else far
             met = lead(f"the {step}{naming} is {far}, and at it", body)
             met = replace(met, must=f"the {step}{naming} must be {far}, and at it {body.must}")
         elif not body.plain or body.negative or naming:
@@ -232,16 +257,18 @@ class Speaker:
         inner, naming = self.at_another_step(goal)
         body, where = inner.say(goal, negated), (window, self.clock, self.here)
         if body.plain and not naming and (negated or not body.negative):
-            steps = phrases.steps("any" if body.negative else "every" if negated else "some", *where)
+            steps = time_words.steps("any" if body.negative else "every" if negated else "some", *where)
             return body.then(f"at {steps}")
         if negated and not isinstance(goal, core.Not):
             return self._never(window, naming, inner.say(goal))
-        return lead(f"at {phrases.steps('every' if negated else 'some', *where)}{naming},", body)
+        return lead(f"at {time_words.steps('every' if negated else 'some', *where)}{naming},", body)
 
     def _never(self, window: Window, naming: str, phrase: Phrase) -> Phrase:
         if window.strict or window.low:
-            return there_is(f"{phrases.steps('no', window, self.clock, self.here)}{naming} at which", phrase)
-        return phrases.untrue(f"at {phrases.steps('any', window, self.clock, self.here)}{naming} ", phrase)
+            return there_is(
+                f"{time_words.steps('no', window, self.clock, self.here)}{naming} at which", phrase
+            )
+        return phrases.untrue(f"at {time_words.steps('any', window, self.clock, self.here)}{naming} ", phrase)
 
     def _until(self, node: core.Reach, negated: bool) -> Phrase:
         window = node.window
@@ -258,11 +285,11 @@ class Speaker:
         both = phrases.all_of([there.say(node.goal), through])
         if negated:
             return self._never(window, naming, both)
-        return lead(f"at {phrases.steps('some', window, self.clock, self.here)}{naming},", both)
+        return lead(f"at {time_words.steps('some', window, self.clock, self.here)}{naming},", both)
 
     def other(self, roles: tuple[str, ...]) -> tuple[Speaker, str]:
         """The speaker for an agent of a role, and the noun that brings that agent in."""
-        role, number = named(printer.top_roles(roles, self.vocabulary)[0]), self.named_agents + 1
+        role, number = named(top_roles(roles, self.vocabulary)[0]), self.named_agents + 1
         who = f"{role} no. {number}" if number > 1 else f"that {role}"
         return replace(
             self, who=who, named_agents=number
@@ -276,7 +303,97 @@ class Speaker:
         return "the step being judged" if self.here == HERE else self.here
 
     def term(self, node: Node) -> Term:
-        return say_term(self, node)
+        if next(self.said) > MAX_SHOWN:
+            return Term("…")
+        match node:
+            case core.Const(str(text)):
+                return Term(quoted(text))
+            case core.Const(int(amount), Type.DURATION):
+                return Term(time_words.length(amount, Clock.TIMESTAMPS))
+            case core.Const():
+                return Term(_literal(node))
+            case core.State():
+                return Term(self._state(node))
+            case core.Now():
+                return Term("the time")
+            case core.AgentId():
+                return Term(self.who)
+            case core.Var():
+                value, holder = self.held[node]
+                term = holder.term(value)
+                if holder.here == self.here or isinstance(value, core.AgentId):
+                    return term
+                return Term(f"{term.operand} at {holder.from_afar}", False)
+            case core.Let():
+                return self.holding(node).term(node.body)
+            case core.Arithmetic(symbol, left, right):
+                return Term(
+                    f"{self.term(left).operand} {OPERATORS[symbol].english} {self.term(right).operand}",
+                    False,
+                )
+            case core.Apply(name, arguments):
+                function, operands = FUNCTIONS[name], [self.term(argument).operand for argument in arguments]
+                return Term(function.filled(function.english, operands), False)
+            case core.Hour(time) | core.Weekday(time) | core.DayNumber(time):
+                of = "" if isinstance(time, core.Now) else f" of {self.term(time).operand}"
+                return Term(words.calendar_term(node) + of, not of)
+            case core.Prior(operand):
+                inner, naming = self.at_another_step(operand)
+                return Term(
+                    f"{inner._fetched(operand)} at the {time_words.adjacent_step(False, self.here)}{naming}",
+                    False,
+                )
+            case core.Tally(cases):
+                return Term(
+                    f"the number of these that hold ({'; '.join(self.say(c).inline for c in cases)})", False
+                )
+            case core.Aggregate():
+                return Term(self._aggregate(node), False)
+            case core.Agents("count", roles, body):
+                inner, person = self.other(roles)
+                whom = f"for whom, at that time, {inner._clause(body)}"
+                return Term(f"the number of agents in the role {person} {whom}", False)
+            case core.LogWide(body) if not core.is_formula(body):
+                return Term(f"{self.term(body).operand} over the steps of all agents together", False)
+            case (
+                core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known() | core.Compare()
+                | core.Like() | core.Prime() | core.Neighbour() | core.Reach() | core.Agents() | core.LogWide()
+            ):  # fmt: skip
+                return Term(f"whether {self._clause(node)}", False)
+        assert_never(node)
+
+    def _state(self, state: core.State) -> str:
+        noun = state.name if state.name.isalnum() else quoted(state.name.replace("_", " "))
+        if self.others:
+            return f"{self.who}'s latest {noun}" if state.carried else f"{self.who}'s {noun}"
+        return f"the latest {noun}" if state.carried else noun
+
+    def _fetched(self, node: Node) -> str:
+        """A term that is read at other steps, where a bool is held as a tally of one."""
+        is_bool = isinstance(node, core.Tally) and len(node.operands) == 1
+        return self.term(node.children[0] if is_bool else node).operand
+
+    def _clause(self, formula: Node) -> str:
+        phrase = self.say(formula)
+        return phrase.inline if phrase.closed or phrase.items else f"({phrase.text})"
+
+    def _aggregate(self, node: core.Aggregate) -> str:
+        inner, each = self.at_another_step(node.operand, node.where, pronoun="each")
+        period = time_words.period(node.window, self.clock, self.here)
+        if is_count(node):
+            where = "" if node.where is core.TRUE else f" at which {inner._clause(node.where)}"
+            return f"the number of steps {period}{each}{where}"
+        value = inner._fetched(node.operand)
+        of = "of " if value.startswith(("the ", "that ", "(")) else ""
+        aggregate = f"the {words.AGGREGATES[node.function]} {of}{value} {period}"
+        if has_default_filter(node):
+            return f"{aggregate} over steps{each}" if each else aggregate
+        return f"{aggregate} over the steps{each} at which {inner._clause(node.where)}"
+
+
+def _literal(constant: core.Const) -> str:
+    """A number, a bool, a date or a time as the language writes it, but with no quotes."""
+    return "".join(token.content or token.text for token in constant_form(constant).tokens)
 
 
 def _action_names(formulas: Sequence[Node]) -> list[str]:

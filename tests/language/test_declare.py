@@ -166,6 +166,13 @@ def test_a_bad_constraint_is_an_error_at_its_line(tmp_path, line, message):
     assert "m.decl:2" in finished.err
 
 
+def test_an_attribute_named_time_is_not_the_time_of_the_activation(tmp_path):
+    (tmp_path / "m.decl").write_text("Alternate Response[A, B] | |T.time > A.time |1,2,m")
+    rows = "case,at,activity,time\n1,2024-01-01 10:00,A,1\n1,2024-01-01 10:01,B,2"
+    log = normdsl.read_log(frame(rows), time="at")
+    assert normdsl.check(normdsl.load(tmp_path / "m.decl"), log).summary["satisfied"].to_list() == [1]
+
+
 def test_a_converted_model_is_the_same_norms(tmp_path):
     model = 'activity Pay, "now"\nResponse[Pay, "now", next] |A.org:group is Ward 2 |same org:group |0,2,h\n'
     (tmp_path / "m.decl").write_text("activity next\n" + model)

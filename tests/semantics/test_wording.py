@@ -115,6 +115,10 @@ def test_latex():
     )
 
 
+def test_a_window_of_days_with_no_end_in_latex():
+    assert r"_{[1, \infty \; \text{days}]}" in worded(latex, "later[1, * days] a.ok")
+
+
 def test_always_over_everyones_steps():
     formula = "always[0, 2] exists b: Chief (b.ok)"
     assert r"\square_{[0, 2]} \exists b" in worded(latex, formula)

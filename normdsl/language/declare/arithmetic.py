@@ -7,6 +7,9 @@ from collections.abc import Callable
 
 from lark import Token, Tree
 
+from normdsl.language.printer import forms
+from normdsl.language.printer.forms import Form
+
 # `//` is written out with its operands repeated, so each one can triple a term's length.
 MOST_FLOOR_DIVISIONS = 5
 
@@ -18,23 +21,25 @@ def is_decimal(text: str) -> bool:
     return re.fullmatch(r"-?([0-9]*\.)?[0-9]+", text) is not None
 
 
-def term(tree: Tree[Token] | Token, read: Callable[[str], str]) -> str:
-    """`read` gives the term for an attribute. Both languages give their operators the same precedence."""
+def term(tree: Tree[Token] | Token, read: Callable[[str], Form]) -> Form:
+    """`read` gives the term for an attribute. The model's own brackets and spellings of numbers are kept."""
     if isinstance(tree, Token):
-        return read(tree) if tree.type == "ATTRIBUTE" else _number(tree)
+        return read(tree) if tree.type == "ATTRIBUTE" else forms.number(_number(tree))
     first, *rest = tree.children
     if tree.data == "group":
-        return f"({term(first, read)})"
+        return forms.bracketed(term(first, read))
     if first in ("+", "-"):
-        return ("-" if first == "-" else "") + term(rest[0], read)
-    text = term(first, read)
+        unsigned = term(rest[0], read)
+        return forms.negative(unsigned) if first == "-" else unsigned
+    left = term(first, read)
     for operator, operand in zip(map(str, rest[::2]), rest[1::2], strict=True):
         right = term(operand, read)
         if operator == "//":
-            text = f"({text} - {text} mod {right}) / {right}"
+            multiple = forms.infix(left, "-", forms.infix(left, "mod", right))
+            left = forms.infix(multiple, "/", right)
         else:
-            text = f"{text} {_OPERATORS.get(operator, operator)} {right}"
-    return text
+            left = forms.infix(left, _OPERATORS.get(operator, operator), right)
+    return left
 
 
 def _number(literal: str) -> str:

@@ -7,15 +7,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.resources import files
-from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from normdsl.diagnostics import Span, error
+from normdsl.language.core import Type
 from normdsl.language.declare.arithmetic import MOST_FLOOR_DIVISIONS, is_decimal, term
 from normdsl.language.declare.spellings import Spellings
+from normdsl.language.declare.templates import CASE, held_name
 from normdsl.language.model import fold
-from normdsl.language.printer import show_text
+from normdsl.language.printer import forms
+from normdsl.language.printer.forms import Form
 from normdsl.language.syntax.transformer import MAX_NESTING
 
 # The type of an attribute that is declared as a list of numbers: they are labels, unless they are compared.
@@ -61,10 +63,10 @@ class Attribute:
                 self.values.add(value.strip(), span)
 
     @property
-    def state_type(self) -> str:
+    def state_type(self) -> Type:
         if self.type is None:
-            return "bool" if self.stands_alone else "text"
-        return "text" if self.type == DIGITS else self.type
+            return Type.BOOL if self.stands_alone else Type.TEXT
+        return Type.TEXT if self.type == DIGITS else Type(self.type)
 
 
 @cache
@@ -108,8 +110,7 @@ class Conditions:
 
     def _note(self, test: Tree[Token], span: Span, has_target: bool) -> None:
         if test.data in ("any", "all", "negation"):
-            for part in test.children:
-                assert isinstance(part, Tree)
+            for part in _branches(test):
                 self._note(part, span, has_target)
             return
         tokens = _tokens(test)
@@ -154,58 +155,76 @@ class Conditions:
                 attribute.note_values(domain.values, domain.span)
         return self.attributes[column]
 
-    def formula(self, tree: Any, held: set[str] | None = None) -> str:
+    def formula(self, tree: Tree[Token], held: set[str] | None = None) -> Form:
         """With `held`, the formula is read at the target, and the activation's states that it needs are added."""
-        match str(tree.data), tree.children:
-            case "any" | "all" as kind, parts:
-                text = (" or " if kind == "any" else " and ").join(self.formula(part, held) for part in parts)
-                return f"({text})" if kind == "any" else text
-            case "negation", [part]:
-                return f"not ({self.formula(part, held)})"
-            case "always" | "never" as kind, _:
-                return "true" if kind == "always" else "false"
-            case "same" | "different" as kind, [column]:
-                reads = [self._read(f"{side}.{_words(column)}", held) for side in "TA"]
-                return _if_known(reads, f"{reads[0]} {'=' if kind == 'same' else '!='} {reads[1]}")
-            case "membership", [attribute, negated, *values]:
-                read, choices = (
-                    self._read(attribute, held),
-                    [self._literal(_words(v), attribute) for v in values],
-                )
-                test = f"{'not in' if negated else 'in'} {{{', '.join(choices)}}}"
+        match tree.data:
+            case "any":
+                return forms.bracketed(forms.any_of([self.formula(part, held) for part in _branches(tree)]))
+            case "all":
+                return forms.all_of([self.formula(part, held) for part in _branches(tree)])
+            case "negation":
+                return forms.prefix("not", forms.bracketed(self.formula(_branches(tree)[0], held)))
+            case "always" | "never":
+                return forms.truth(tree.data == "always")
+            case "same" | "different":
+                ours, theirs = (self._read(f"{side}.{_words(_branches(tree)[0])}", held) for side in "TA")
                 return _if_known(
-                    [read],
-                    f"{read} {test if len(choices) > 1 else ('!= ' if negated else '= ') + choices[0]}",
+                    [ours, theirs], forms.infix(ours, "=" if tree.data == "same" else "!=", theirs)
                 )
-        named, read_attribute = _named(tree), partial(self._read, held=held)
-        reads = list(map(read_attribute, named))
+        reads = [self._read(reference, held) for reference in _named(tree)]
+        test = self._membership(tree, reads[0]) if tree.data == "membership" else self._comparison(tree, held)
+        return _if_known(reads, test)
 
-        def written(side: Any) -> str:
-            is_words = isinstance(side, Tree) and side.data == "words"
-            return self._literal(_words(side), named[0]) if is_words else term(side, read_attribute)
+    def _membership(self, tree: Tree[Token], read: Form) -> Form:
+        attribute, negated = _named(tree)[0], tree.children[1] is not None
+        choices = [self._literal(_words(value), attribute) for value in _branches(tree)]
+        if len(choices) == 1:
+            return forms.infix(read, "!=" if negated else "=", choices[0])
+        return forms.infix(read, "not in" if negated else "in", forms.set_of(choices))
 
-        if tree.data == "truth":
-            value, state_type = written(tree.children[0]), self.attributes[named[0][2:]].state_type
-            return _if_known(reads, {"bool": value, "text": "true"}.get(state_type, f"{value} != 0"))
-        left, comparator, right = tree.children
-        return _if_known(reads, f"{written(left)} {comparator.replace('==', '=')} {written(right)}")
+    def _comparison(self, tree: Tree[Token], held: set[str] | None) -> Form:
+        """A term that stands alone is tested as Python tests it: any text is true, and any number but 0."""
+        attribute = _named(tree)[0]
 
-    def _read(self, reference: str, held: set[str] | None) -> str:
+        def written(side: Tree[Token] | Token) -> Form:
+            if isinstance(side, Tree) and side.data == "words":
+                return self._literal(_words(side), attribute)
+            return term(side, partial(self._read, held=held))
+
+        if tree.data == "comparison":
+            left, comparator, right = tree.children
+            return forms.infix(written(left), "=" if comparator == "==" else str(comparator), written(right))
+        value = written(tree.children[0])
+        match self.attributes[attribute[2:]].state_type:
+            case Type.BOOL:
+                return value
+            case Type.TEXT:
+                return forms.truth(True)
+        return forms.infix(value, "!=", forms.number(0))
+
+    def _read(self, reference: str, held: set[str] | None) -> Form:
         name = self.attributes[reference[2:]].name
         if held is None or reference[0] != "A":
-            return f"c.{name}"
+            return forms.field(CASE, name)
         held.add(name)
-        return f"its_{name}"
+        return forms.name(held_name(name))
 
-    def _literal(self, value: str, reference: str) -> str:
+    def _literal(self, value: str, reference: str) -> Form:
         kind = self.attributes[reference[2:]].type
-        is_plain = is_decimal(value) if kind == "number" else value.lower() in _BOOLS
-        return value.lower() if kind in ("number", "bool") and is_plain else show_text(value)
+        if kind == "number" and is_decimal(value):
+            return forms.number(value)
+        if kind == "bool" and value.lower() in _BOOLS:
+            return forms.truth(value.lower() == "true")
+        return forms.quoted(value)
+
+
+def _branches(tree: Tree[Token]) -> list[Tree[Token]]:
+    return [child for child in tree.children if isinstance(child, Tree)]
 
 
 def _depth(tree: Tree[Token]) -> int:
     depth, level = 0, [tree]
-    while level := [child for node in level for child in node.children if isinstance(child, Tree)]:
+    while level := [child for node in level for child in _branches(node)]:
         depth += 1
     return depth
 
@@ -218,9 +237,10 @@ def _named(tree: Tree[Token]) -> list[Token]:
     return [token for token in _tokens(tree) if token.type == "ATTRIBUTE"]
 
 
-def _words(tree: Any) -> str:
-    return " ".join(word[1:-1] if word.type == "STRING" else word for word in tree.children)
+def _words(tree: Tree[Token]) -> str:
+    return " ".join(word[1:-1] if word.type == "STRING" else word for word in _tokens(tree))
 
 
-def _if_known(reads: Iterable[str], test: str) -> str:
-    return " and ".join([*(f"known({read})" for read in dict.fromkeys(reads)), test])
+def _if_known(reads: Iterable[Form], test: Form) -> Form:
+    distinct = {read.text: read for read in reads}.values()
+    return forms.all_of([*(forms.call("known", read) for read in distinct), test])

@@ -14,7 +14,7 @@ from normdsl.language.declare import templates
 from normdsl.language.declare.conditions import Conditions, identifier
 from normdsl.language.declare.spellings import Spellings
 from normdsl.language.model import NormSet, fold
-from normdsl.language.printer import show_name, show_text
+from normdsl.language.printer import declarations, forms
 from normdsl.language.spelling import slip_for
 from normdsl.language.syntax.transformer import MICROSECONDS
 
@@ -74,7 +74,7 @@ class Conversion:
             raise InputError(*problems[:30])
         if not self.constraints:
             raise error("this Declare model has no constraints", model.name)
-        self.source = Source(f"{model.name} (converted)", self._text())
+        self.source = Source(f"{model.name} (converted)", declarations.show_file(self._paragraphs()))
 
     def placed(self, norms: NormSet) -> NormSet:
         """The compiled norms, with their places in the `.decl` file, so that messages point there."""
@@ -119,7 +119,7 @@ class Conversion:
                 written.text, _TEMPLATES.values(), f"the templates are {listed(_TEMPLATES.values(), 30)}"
             )
             raise error(f"there is no template `{written.text}`", written, advice)
-        arity = templates.WHOLE_CASE[template][0] if template in templates.WHOLE_CASE else 2
+        arity = templates.WHOLE_CASE[template].arity if template in templates.WHOLE_CASE else 2
         activities = self._activities(match["activities"], arity, template, line)
         bars = [line.start + bar.start() for bar in re.finditer(r"\|", line.text)]
         parts = [
@@ -135,7 +135,8 @@ class Conversion:
         trees = [
             self.conditions.parse(part, has_target=place == 1) for place, part in enumerate(parts[:slots])
         ]
-        activation, correlation, *_ = *trees, None, None
+        activation = trees[0] if trees else None
+        correlation = trees[1] if len(trees) > 1 else None
         return _Constraint(
             line, template, int(match["number"] or 1), activities, activation, correlation, window
         )
@@ -170,37 +171,37 @@ class Conversion:
             raise error(f"the activity `{name}` is not declared", line, advice)
         return self.activities.add(name, line)
 
-    def _text(self) -> str:
-        members = "".join(f"  {show_name(name)},\n" for name, _ in self.activities.first.values())
-        states = "".join(
-            f"state {attribute.name}: {attribute.state_type} from {show_text(attribute.column)}\n"
-            for attribute in self.conditions.attributes.values()
-        )
-        norms = (self._norm(name, constraint) for name, constraint in self.constraints.items())
-        return "\n".join([f"sort Activity = {{\n{members}}}\naction Does(Activity)\n{states}", *norms])
+    def _paragraphs(self) -> list[declarations.Paragraph]:
+        activities = [name for name, _ in self.activities.first.values()]
+        vocabulary: declarations.Paragraph = [
+            declarations.Sort("Activity", activities, declarations.Layout.TALL),
+            declarations.Action(templates.VERB, sort="Activity"),
+            *(
+                declarations.State(attribute.name, attribute.state_type, attribute.column)
+                for attribute in self.conditions.attributes.values()
+            ),
+        ]
+        return [
+            vocabulary,
+            *([self._norm(name, constraint)] for name, constraint in self.constraints.items()),
+        ]
 
-    def _norm(self, name: str, constraint: _Constraint) -> str:
+    def _norm(self, name: str, constraint: _Constraint) -> declarations.Norm:
         held: set[str] = set()
         activation = None if constraint.activation is None else self.conditions.formula(constraint.activation)
         correlation = (
             None if constraint.correlation is None else self.conditions.formula(constraint.correlation, held)
         )
-        terms = templates.Operands(activation, correlation, tuple(sorted(held)), constraint.window)
-        activities = [" or ".join(map(_member, branches)) for branches in constraint.activities]
-        formula = templates.formula(constraint.template, constraint.number, activities, terms)
-        variables = "c, t" if re.search(r"\bt - ", formula) else "c"
-        return f"norm {name} {show_text(constraint.span.text)} {{\n  forall {variables} ({formula})\n}}\n"
+        operands = templates.Operands(activation, correlation, tuple(sorted(held)), constraint.window)
+        formula = templates.formula(constraint.template, constraint.number, constraint.activities, operands)
+        rule = forms.rule(templates.CASE, formula, timed=formula.reads_time)
+        return declarations.Norm(name, constraint.span.text, rule)
 
 
 def _uncommented(line: str) -> str:
     """A comment after the activities has a space on each side of its `#`, which `Bed #1` has not."""
     comment = re.compile(r"\s#\s").search(line, max(0, line.find("]")))
     return line[: comment.start()].rstrip() if comment else line
-
-
-def _member(name: str) -> str:
-    """An activity in a formula, where a variable would hide its bare name."""
-    return show_text(name) if name in ("c", "t") or name.startswith("its_") else show_name(name)
 
 
 def _window(part: Span) -> tuple[int, int]:

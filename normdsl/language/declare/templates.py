@@ -2,56 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from normdsl.language.printer import show_duration
+from normdsl.language.printer import forms
+from normdsl.language.printer.forms import Form
+
+CASE = "c"
+VERB = "Does"
+_HELD = "its_"
 
 
-@dataclass(frozen=True)
-class Operands:
-    """A constraint's conditions as text. `held` has the states of the activation that `correlation` reads."""
-
-    activation: str | None
-    correlation: str | None
-    held: tuple[str, ...]
-    window: tuple[int, int] | None
-
-    def activated(self, activity: str) -> str:
-        return _both(f"Does(c, {activity})", self.activation)
-
-    def counted(self, activity: str) -> str:
-        """An occurrence, for the templates whose time condition runs from the start of the case."""
-        return _both(self.activated(activity), self._within("t - min(t)"))
-
-    def related(self, relation: Relation, trigger: str, other: str) -> str:
-        """What an activation of `trigger` requires."""
-        window = "" if self.window is None else f"[{', '.join(map(show_duration, self.window))}]"
-        target, held = _both(f"Does(c, {other})", self.correlation), dict.fromkeys(self.held)
-        bindings = {f"its_{name}": f"c.{name}" for name in held}
-        if relation.alternate:
-            step, way, strict = relation.operators
-            timed = self.window is not None and self.window[0] > 0
-            if timed:
-                target, bindings["its_time"] = _both(target, self._within("abs(t - its_time)")), "t"
-            text = f"{step} (not {_grouped(self.activated(trigger))} {way} {_grouped(target)})"
-            text += f" and {strict}{window} {_grouped(target)}" if window and not timed else ""
-        else:
-            text = " or ".join(f"{operator}{window} {_grouped(target)}" for operator in relation.operators)
-        for variable, value in bindings.items():
-            text = f"let {variable} = {value} ({text})"
-        return f"not {f'({text})' if len(relation.operators) > 1 else text}" if relation.negative else text
-
-    def _within(self, elapsed: str) -> str | None:
-        if self.window is None:
-            return None
-        low, high = map(show_duration, self.window)
-        return f"{elapsed} >= {low} and {elapsed} <= {high}" if self.window[0] else f"{elapsed} <= {high}"
+def held_name(state: str) -> str:
+    """The variable that holds a state's value at the activation."""
+    return _HELD + state
 
 
 class Relation(NamedTuple):
-    """One direction of a template of two activities. If it is `reversed`, the second is the activation."""
+    """One direction of a template of two activities. If it is `reversed`, the second is the activation.
+
+    The target must be found by one of the time `operators`, or by none if it is `negative`. An `alternate` one has
+    three instead: the step, the way from there to the target, and the strict operator that bounds its time.
+    """
 
     operators: tuple[str, ...]
     reversed: bool = False
@@ -59,16 +32,105 @@ class Relation(NamedTuple):
     alternate: bool = False
 
 
-def _both(formula: str, condition: str | None) -> str:
-    return f"{formula} and {condition}" if condition else formula
+@dataclass(frozen=True)
+class Operands:
+    """A constraint's conditions. `held` has the states of the activation that `correlation` reads.
+
+    An `activity` below is a list of alternatives. `window` has the least and the most time, in microseconds.
+    """
+
+    activation: Form | None
+    correlation: Form | None
+    held: tuple[str, ...]
+    window: tuple[int, int] | None
+
+    def activated(self, activity: Sequence[str]) -> Form:
+        return _both(_does(activity), self.activation)
+
+    def counted(self, activity: Sequence[str]) -> Form:
+        """An occurrence, for the templates whose time condition runs from the start of the case."""
+        since_start = forms.infix(forms.TIME, "-", forms.aggregate("min", forms.TIME))
+        return _both(self.activated(activity), self._within(since_start))
+
+    def related(self, relation: Relation, trigger: Sequence[str], other: Sequence[str]) -> Form:
+        """What an activation of `trigger` requires."""
+        target = _both(_does(other), self.correlation)
+        bindings = {held_name(state): forms.field(CASE, state) for state in self.held}
+        if not relation.alternate:
+            found = forms.any_of([self._sometime(operator, target) for operator in relation.operators])
+        elif self.window is None:
+            found = self._alternating(relation, trigger, target)
+        elif self.window[0] == 0:
+            in_time = self._sometime(relation.operators[2], target)
+            found = forms.all_of([self._alternating(relation, trigger, target), in_time])
+        else:
+            # The nearest target may come too soon, so the time is tested at the target itself.
+            start = held_name("time")
+            while start in bindings:
+                start += "_"
+            bindings[start] = forms.TIME
+            elapsed = forms.call("abs", forms.infix(forms.TIME, "-", forms.name(start)))
+            found = self._alternating(relation, trigger, _both(target, self._within(elapsed)))
+        for variable, value in bindings.items():
+            found = forms.let(variable, value, found)
+        if relation.negative:
+            return forms.prefix("not", forms.bracketed(found) if len(relation.operators) > 1 else found)
+        return found
+
+    def _sometime(self, operator: str, target: Form) -> Form:
+        if self.window is None:
+            return forms.prefix(operator, target)
+        low, high = map(forms.duration, self.window)
+        return forms.prefix(operator, target, forms.window(low, high))
+
+    def _alternating(self, relation: Relation, trigger: Sequence[str], target: Form) -> Form:
+        """The target is reached with no other activation on the way."""
+        step, way, _ = relation.operators
+        return forms.prefix(step, forms.infix(forms.prefix("not", self.activated(trigger)), way, target))
+
+    def _within(self, elapsed: Form) -> Form | None:
+        if self.window is None:
+            return None
+        low, high = self.window
+        in_time = forms.infix(elapsed, "<=", forms.duration(high))
+        return forms.all_of([forms.infix(elapsed, ">=", forms.duration(low)), in_time]) if low else in_time
 
 
-def _grouped(formula: str) -> str:
-    return f"({formula})" if " and " in formula else formula
+def _does(activity: Sequence[str]) -> Form:
+    """A variable would hide an activity's bare name, so one that may be a variable's is quoted."""
+    members = [
+        forms.quoted(name) if name in (CASE, "t") or name.startswith(_HELD) else forms.label(name)
+        for name in activity
+    ]
+    return forms.call(VERB, forms.name(CASE), forms.any_of(members))
 
 
-def _at_least(event: str, times: int) -> str:
-    return f"once {_grouped(event)}" if times == 1 else f"count ({event}) >= {times}"
+def _both(formula: Form, condition: Form | None) -> Form:
+    return forms.all_of([formula, condition]) if condition else formula
+
+
+def _count(event: Form, comparison: str, times: int) -> Form:
+    return forms.infix(forms.aggregate("count", event, spaced=True), comparison, forms.number(times))
+
+
+def _at_least(event: Form, times: int) -> Form:
+    return forms.prefix("once", event) if times == 1 else _count(event, ">=", times)
+
+
+def _only_one(events: Sequence[Form]) -> Form:
+    one, other = (forms.prefix("once", forms.bracketed(event)) for event in events)
+    return forms.infix(one, "<->", forms.prefix("not", other))
+
+
+class WholeCase(NamedTuple):
+    """A template that is judged once for a case, at the `step` that is its first or its last.
+
+    `requirement` is given an occurrence of each of its `arity` activities, and the template's number.
+    """
+
+    arity: int
+    requirement: Callable[[list[Form], int], Form]
+    step: Form = forms.LAST
 
 
 _ANYWHERE = Relation(("once", "eventually"))
@@ -95,31 +157,32 @@ RELATIONS: dict[str, tuple[Relation, ...]] = {
     **{f"{kind}Succession": halves for kind, halves in _HALVES.items()},
 }
 
-# Templates about a whole case, by their number of activities. Each is given their occurrences, and its number.
-WHOLE_CASE: dict[str, tuple[int, Callable[[list[str], int], str]]] = {
-    "Init": (1, lambda events, _: f"first -> {events[0]}"),
-    "End": (1, lambda events, _: f"last -> {events[0]}"),
-    "Existence": (1, lambda events, n: f"last -> {_at_least(events[0], n)}"),
-    "Absence": (1, lambda events, n: f"last -> not {_at_least(events[0], n)}"),
-    "Exactly": (1, lambda events, n: f"last -> count ({events[0]}) = {n}"),
-    "Participation": (1, lambda events, _: f"last -> {_at_least(events[0], 1)}"),
-    "At Most One": (1, lambda events, _: f"last -> count ({events[0]}) <= 1"),
-    "Choice": (2, lambda events, _: f"last -> once ({events[0]} or {events[1]})"),
-    "Exclusive Choice": (2, lambda events, _: f"last -> (once ({events[0]}) <-> not once ({events[1]}))"),
+WHOLE_CASE = {
+    "Init": WholeCase(1, lambda events, _: events[0], forms.FIRST),
+    "End": WholeCase(1, lambda events, _: events[0]),
+    "Existence": WholeCase(1, lambda events, n: _at_least(events[0], n)),
+    "Absence": WholeCase(1, lambda events, n: forms.prefix("not", _at_least(events[0], n))),
+    "Exactly": WholeCase(1, lambda events, n: _count(events[0], "=", n)),
+    "Participation": WholeCase(1, lambda events, _: _at_least(events[0], 1)),
+    "At Most One": WholeCase(1, lambda events, _: _count(events[0], "<=", 1)),
+    "Choice": WholeCase(2, lambda events, _: forms.prefix("once", forms.any_of(events))),
+    "Exclusive Choice": WholeCase(2, lambda events, _: _only_one(events)),
 }
 NUMBERED = ("Existence", "Absence", "Exactly")
 # These are about an event's place alone. Editors write a time condition on them too, and Declare4Py ignores it.
 UNTIMED = ("Init", "End")
 
 
-def formula(template: str, number: int, activities: list[str], terms: Operands) -> str:
-    if template in WHOLE_CASE:
-        return WHOLE_CASE[template][1]([terms.counted(activity) for activity in activities], number)
-    halves = []
+def formula(template: str, number: int, activities: list[list[str]], operands: Operands) -> Form:
+    """A constraint as `condition -> requirement`. One of two directions has an occasion at either activation."""
+    if whole := WHOLE_CASE.get(template):
+        events = [operands.counted(activity) for activity in activities]
+        return forms.implies(whole.step, whole.requirement(events, number))
+    activations, rules = [], []
     for relation in RELATIONS[template]:
         trigger, other = activities[::-1] if relation.reversed else activities
-        halves.append((terms.activated(trigger), terms.related(relation, trigger, other)))
-    rules = [f"{trigger} -> {requirement}" for trigger, requirement in halves]
+        activations.append(operands.activated(trigger))
+        rules.append(forms.implies(activations[-1], operands.related(relation, trigger, other)))
     if len(rules) == 1:
         return rules[0]
-    return f"{halves[0][0]} or {halves[1][0]} ->\n    ({rules[0]})\n    and ({rules[1]})"
+    return forms.implies(forms.any_of(activations), forms.all_of(rules, broken=True), broken=True)

@@ -1,0 +1,221 @@
+"""Records for what a `.norm` file declares, and the file's text.
+
+The names of states, verbs, norms and keys must be identifiers. Every other name or text may be anything that a user
+wrote: it is quoted where it needs to be, and a comment is kept to its line.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import assert_never
+
+from normdsl.diagnostics import Span
+from normdsl.language.core import DAY, Type
+from normdsl.language.printer import forms
+from normdsl.language.printer.forms import Form
+from normdsl.language.printer.literals import show_date, show_name, show_text
+
+WIDTH = 100
+_INDENT = "  "
+
+
+@dataclass(frozen=True)
+class Comment:
+    text: str
+
+
+@dataclass(frozen=True)
+class BlankLine:
+    pass
+
+
+@dataclass(frozen=True)
+class Copied:
+    """A declaration that a user wrote, with its own layout and comments."""
+
+    span: Span
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`key = value`, in a block. A plain value is a text, or a list of texts."""
+
+    key: str
+    value: Form | str | tuple[str, ...]
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class TableBlock:
+    """A `table` of the `log` block. It takes one line, so its settings' comments are left out."""
+
+    name: str
+    settings: Sequence[Setting]
+    where: Form | None = None
+
+
+@dataclass(frozen=True)
+class LogBlock:
+    entries: Sequence[Setting | TableBlock | Comment | BlankLine]
+
+
+class Layout(enum.Enum):
+    """Of a sort's members: as many on a line as fit in `WIDTH`, or a line each."""
+
+    FILLED = enum.auto()
+    TALL = enum.auto()
+
+
+@dataclass(frozen=True)
+class Sort:
+    name: str
+    members: Sequence[str]
+    layout: Layout = Layout.FILLED
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    below: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Action:
+    """A verb. Its objects are the members of a `sort`, or are listed, or it has none."""
+
+    verb: str
+    sort: str | None = None
+    objects: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class State:
+    """With no `column`, it reads the column of its own name."""
+
+    name: str
+    type: Type
+    column: str | None = None
+    carried: bool = False
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Holidays:
+    """In days from 1970-01-01."""
+
+    days: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Norm:
+    """`rule` is from `forms.rule`. `may_clash` names the norms with which the linter is to allow a conflict."""
+
+    name: str
+    title: str
+    rule: Form
+    unless: Form | None = None
+    otherwise: Form | None = None
+    may_clash: Sequence[str] = ()
+
+
+Declaration = Comment | Copied | LogBlock | Sort | Role | Action | State | Holidays | Norm
+Paragraph = Sequence[Declaration]
+
+
+def show_file(paragraphs: Iterable[Paragraph]) -> str:
+    """A declaration a line or more, and a blank line between paragraphs. Empty paragraphs are left out."""
+    texts = ("\n".join(line for item in paragraph for line in _lines(item)) for paragraph in paragraphs)
+    return "\n\n".join(filter(None, texts)) + "\n"
+
+
+def show_setting(setting: Setting) -> str:
+    """Without its comment."""
+    value = setting.value
+    if isinstance(value, str):
+        value = forms.quoted(value)
+    elif isinstance(value, tuple):
+        value = forms.list_of([forms.quoted(text) for text in value])
+    return f"{setting.key} = {value.text}"
+
+
+def _lines(item: Declaration | Setting | TableBlock | BlankLine) -> list[str]:
+    match item:
+        case Comment(text):
+            return [_comment(text)]
+        case BlankLine():
+            return [""]
+        case Copied(span):
+            return [span.text]
+        case Setting():
+            return [_beside(show_setting(item), item.comment)]
+        case TableBlock(name, settings, where):
+            entries = [show_setting(setting) for setting in settings]
+            if where:
+                entries.append(f"where ({where.text})")
+            return [f"table {show_name(name)} {{ {'  '.join(entries)} }}"]
+        case LogBlock(block):
+            return _braced("log", (line for entry in block for line in _lines(entry)))
+        case Sort():
+            return _sort(item)
+        case Role(name, below):
+            return [f"role {show_name(name)} = {_set(below)}" if below else f"role {show_name(name)}"]
+        case Action(verb, sort, objects):
+            return [f"action {verb}({sort or _set(objects)})" if sort or objects else f"action {verb}"]
+        case State():
+            return [_state(item)]
+        case Holidays(days):
+            return [f"holidays = {_set([show_date(day * DAY) for day in days])}"]
+        case Norm():
+            return _braced(f"norm {item.name} {show_text(item.title)}", _norm_body(item))
+    assert_never(item)
+
+
+def _comment(text: str) -> str:
+    return f"# {' '.join(text.splitlines())}"
+
+
+def _beside(line: str, comment: str | None) -> str:
+    return f"{line}  {_comment(comment)}" if comment else line
+
+
+def _braced(head: str, body: Iterable[str]) -> list[str]:
+    return [f"{head} {{", *(_INDENT + line if line else "" for line in body), "}"]
+
+
+def _set(names: Sequence[str]) -> str:
+    return forms.set_of([forms.label(name) for name in names]).text
+
+
+def _sort(sort: Sort) -> list[str]:
+    head, filled = f"sort {show_name(sort.name)} =", sort.layout is Layout.FILLED
+    if filled and len(line := f"{head} {_set(sort.members)}") <= WIDTH:
+        return [line]
+    rows: list[str] = []
+    for member in sort.members:
+        entry = f"{show_name(member)},"
+        if filled and rows and len(f"{_INDENT}{rows[-1]} {entry}") <= WIDTH:
+            rows[-1] += f" {entry}"
+        else:
+            rows.append(entry)
+    return _braced(head, rows)
+
+
+def _state(state: State) -> str:
+    line = f"state {state.name}: {state.type}"
+    if state.column is not None:
+        line += f" from {show_text(state.column)}"
+    if state.carried:
+        line += " carried"
+    return _beside(line, state.comment)
+
+
+def _norm_body(norm: Norm) -> Iterator[str]:
+    yield norm.rule.text
+    if norm.unless:
+        yield f"unless {norm.unless.text}"
+    if norm.otherwise:
+        yield f"otherwise {norm.otherwise.text}"
+    if norm.may_clash:
+        yield "allow " + ", ".join(f"conflict with {other}" for other in norm.may_clash)

@@ -1,0 +1,272 @@
+"""Core formulas, written back in the language's own syntax.
+
+Lowering is undone where the core shows what was written: `not once not F` is `historically F`, and several objects
+of one verb share a call. Compiling the text gives a formula of the same meaning, unless it was cut short.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import assert_never
+
+from normdsl.language import build, core
+from normdsl.language.core import Node, Type
+from normdsl.language.model import Clock, Vocabulary
+from normdsl.language.operators import Precedence
+from normdsl.language.printer import forms
+from normdsl.language.printer.forms import Form
+from normdsl.language.printer.literals import show_date, show_time
+
+# A shared node is written out each time, so a formula's text can be exponentially longer than its core.
+MAX_SHOWN = 2_000
+
+
+def show(node: Node, vocabulary: Vocabulary, clock: Clock | None, agent: str = "a") -> str:
+    """A formula or a term as `.norm` text. After `MAX_SHOWN` nodes, the rest are `...`."""
+    return form_of(node, vocabulary, clock, agent).text
+
+
+def form_of(node: Node, vocabulary: Vocabulary, clock: Clock | None, agent: str = "a") -> Form:
+    """The same as tokens."""
+    return _Printer(vocabulary, clock, agent).form(node)
+
+
+def show_briefly(node: Node, vocabulary: Vocabulary, clock: Clock | None) -> str:
+    """For a title, and not to be compiled: `fever` for `a.fever`, and `hour` for `hour(t)`."""
+    return _Printer(vocabulary, clock, "a", brief=True).form(node).text
+
+
+def length_form(length: int, clock: Clock | None) -> Form:
+    """A window's bound or a period: a duration if the log has timestamps, and else a whole number."""
+    return forms.duration(length) if clock is Clock.TIMESTAMPS else forms.number(length)
+
+
+def constant_form(constant: core.Const) -> Form:
+    match constant.value, constant.type:
+        case str(text), _:
+            return forms.quoted(text)
+        case bool(truth), _:
+            return forms.truth(truth)
+        case int(length), Type.DURATION:
+            return forms.duration(length)
+        case int(midnight), Type.DATE:
+            return forms.quoted(show_date(midnight))
+        case int(time), Type.TIME:
+            return forms.quoted(show_time(time, Clock.TIMESTAMPS))
+    return forms.number(constant.value)
+
+
+class _Printer:
+    def __init__(self, vocabulary: Vocabulary, clock: Clock | None, agent: str, brief: bool = False) -> None:
+        self._vocabulary = vocabulary
+        self._clock = clock
+        self._brief = brief
+        self._written = 0
+        # The norm's agent, and then one for each quantifier that is open.
+        self._agents = [agent]
+        self._variables = ["t"]
+        self._outer_values: dict[Node, Form] = {}
+
+    def form(self, node: Node) -> Form:
+        self._written += 1
+        return self._form(node) if self._written <= MAX_SHOWN else forms.ELLIPSIS
+
+    def _form(self, node: Node) -> Form:
+        match node:
+            case core.Not(operand):
+                return self._negation(operand)
+            case core.And(operands) | core.Or(operands):
+                return self._connective(operands, isinstance(node, core.And))
+            case core.Compare():
+                return self._comparison(node, negated=False)
+            case core.Const():
+                return constant_form(node)
+            case core.Action(name):
+                return self._action(name, self._member(name))
+            case core.State(name):
+                is_implied = self._brief and len(self._agents) == 1
+                return forms.name(name) if is_implied else forms.field(self._agents[-1], name)
+            case core.Like(operand, patterns):
+                choices = [forms.quoted(pattern) for pattern in patterns]
+                pattern = choices[0] if len(choices) == 1 else forms.set_of(choices)
+                return forms.infix(self.form(operand), "like", pattern)
+            case core.Neighbour(window, operand):
+                keyword = "next" if window.forward else "previous"
+                return forms.prefix(keyword, self.form(operand), self._window(window))
+            case core.Reach(window, core.TRUE, goal):
+                loose, strict = ("eventually", "later") if window.forward else ("once", "earlier")
+                return forms.prefix(strict if window.strict else loose, self.form(goal), self._window(window))
+            case core.Reach(window, through, goal):
+                keyword = "until" if window.forward else "since"
+                return forms.infix(self.form(through), keyword, self.form(goal), self._window(window))
+            case core.Let():
+                return self._let(node)
+            case core.LogWide(body):
+                return self._form(body)
+            case core.Arithmetic(symbol, left, right):
+                return forms.infix(self.form(left), symbol, self.form(right))
+            case core.Role(names):
+                roles = forms.any_of([self._member(role) for role in top_roles(names, self._vocabulary)])
+                return forms.call("Role", self._agent, roles)
+            case core.Now():
+                return forms.TIME
+            case core.AgentId():
+                return self._agent
+            case core.Var(name):
+                return self._outer_values.get(node) or forms.name(name.removesuffix(".local"))
+            case core.Hour(core.Now()) if self._brief:
+                return forms.name("hour")
+            case core.Known() | core.Prime() | core.Prior() | core.Hour() | core.Weekday() | core.DayNumber():
+                return forms.call(function_name(node), self.form(node.operand))
+            case core.Apply(function, arguments):
+                return forms.call(function, *map(self.form, arguments))
+            case core.Tally(operands):
+                return self._tally(operands)
+            case core.Aggregate():
+                return self._aggregate(node)
+            case core.Agents():
+                return self._quantifier(node)
+        assert_never(node)
+
+    @property
+    def _agent(self) -> Form:
+        return forms.name(self._agents[-1])
+
+    def _member(self, name: str) -> Form:
+        """An action's object or a role. A variable of the same name would hide the bare name."""
+        return forms.quoted(name) if name in self._agents or name in self._variables else forms.label(name)
+
+    def _negation(self, node: Node) -> Form:
+        if (negated := core.Not(node)) in (build.FIRST, build.LAST):
+            return forms.FIRST if negated is build.FIRST else forms.LAST
+        match node:
+            case core.Compare():
+                return self._comparison(node, negated=True)
+            case core.Reach(window, core.TRUE, core.Not(formula)) if not window.strict:
+                keyword = "always" if window.forward else "historically"
+                return forms.prefix(keyword, self.form(formula), self._window(window))
+        return forms.prefix("not", self.form(node))
+
+    def _quantifier(self, node: core.Agents) -> Form:
+        role, depth = self._member(top_roles(node.roles, self._vocabulary)[0]), len(self._agents)
+        variable = ("bb" if self._agents[-1] == "b" else "b") + (str(depth) if depth > 1 else "")
+        self._agents.append(variable)
+        body = self.form(node.body)
+        self._agents.pop()
+        return forms.quantified(node.function, variable, role, body)
+
+    def _let(self, node: core.Let) -> Form:
+        name, value = node.variable.name.removesuffix(".local"), self.form(node.value)
+        if name.startswith("@"):
+            self._outer_values[node.variable] = self.form(node.value).at_least(Precedence.ATOM)
+        # An outer agent's value, and a time's local form, were never written as a `let`.
+        if name.startswith("@") or (isinstance(node.body, core.Let) and node.body.variable.name == name):
+            return self.form(node.body).at_least(Precedence.ATOM)
+        self._variables.append(name)
+        body = self.form(node.body)
+        self._variables.pop()
+        is_simple = isinstance(node.value, core.State | core.Now)
+        return forms.let(name, value if is_simple else forms.bracketed(value), body)
+
+    def _connective(self, operands: tuple[Node, ...], both: bool) -> Form:
+        if names := self._one_verb(operands):
+            objects = [self._member(name) for name in names]
+            return self._action(names[0], forms.set_of(objects) if both else forms.any_of(objects))
+        if both:
+            return forms.all_of([self.form(operand).at_least(Precedence.SINCE) for operand in operands])
+        return forms.any_of([self.form(operand).at_least(Precedence.AND) for operand in operands])
+
+    def _one_verb(self, operands: tuple[Node, ...]) -> list[str] | None:
+        """The names, if the operands are all objects of one verb."""
+        names = [operand.name for operand in operands if isinstance(operand, core.Action)]
+        verbs = {self._vocabulary.actions[name].verb for name in names}
+        return names if len(names) == len(operands) and len(verbs) == 1 and verbs.isdisjoint(names) else None
+
+    def _action(self, name: str, objects: Form) -> Form:
+        """A call of the verb of the action `name`. An action that is its own verb takes no objects."""
+        verb = self._vocabulary.actions[name].verb
+        return forms.call(verb, self._agent) if verb == name else forms.call(verb, self._agent, objects)
+
+    def _comparison(self, node: core.Compare, negated: bool) -> Form:
+        if recalled_bool(node):
+            return forms.prefix("not", self.form(node.left)) if negated else self.form(node.left)
+        left, symbol, right = oriented(node, negated)
+        return forms.infix(self.form(left), symbol, self.form(right))
+
+    def _tally(self, operands: tuple[Node, ...]) -> Form:
+        if len(operands) == 1:
+            return self.form(operands[0]).at_least(Precedence.ATOM)
+        each = forms.name("x")
+        if (names := self._one_verb(operands)) is None:
+            return forms.quantified("count", "x", forms.set_of([*map(self.form, operands)]), each)
+        return forms.quantified("count", "x", self._domain(names), self._action(names[0], each))
+
+    def _domain(self, names: Sequence[str]) -> Form:
+        for sort, members in self._vocabulary.sorts.items():
+            if list(members) == names:
+                return forms.label(sort)
+        return forms.set_of([self._member(name) for name in names])
+
+    def _aggregate(self, node: core.Aggregate) -> Form:
+        window = self._window(node.window)
+        if is_count(node):
+            return forms.aggregate("count", self.form(node.where), window)
+        where = None if has_default_filter(node) else self.form(node.where)
+        return forms.aggregate(node.function, self.form(node.operand), window, where)
+
+    def _window(self, window: core.Window) -> forms.Tokens:
+        if (window.low, window.high) == (0, None):
+            return ()
+        clock = Clock.WHOLE if window.days else self._clock
+        high = None if window.high is None else length_form(window.high, clock)
+        unit = None if window.days is None else "workdays" if window.days.working else "days"
+        return forms.window(length_form(window.low, clock), high, unit)
+
+
+def top_roles(names: tuple[str, ...], vocabulary: Vocabulary) -> list[str]:
+    """The roles that are not below another of them."""
+    below = {lower for name in names for lower in vocabulary.roles.get(name, ()) if lower != name}
+    return [name for name in names if name not in below]
+
+
+def oriented(node: core.Compare, negated: bool) -> tuple[Node, str, Node]:
+    """A comparison as people write it, with a constant on the right."""
+    if node.operator == "=":
+        return node.left, "!=" if negated else "=", node.right
+    if isinstance(node.left, core.Const):
+        return node.right, "<=" if negated else ">", node.left
+    return node.left, ">=" if negated else "<", node.right
+
+
+def recalled_bool(node: core.Compare) -> bool:
+    """Whether a comparison is how `prior` or `latest` of a bool was lowered."""
+    match node:
+        case core.Compare(
+            "=",
+            core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))),
+            core.Const(1, Type.WHOLE),
+        ):
+            return True
+    return False
+
+
+def is_count(node: core.Aggregate) -> bool:
+    """Whether an aggregate is how `count (F)` was lowered."""
+    return node.function == "sum" and node.operand is build.whole(1)
+
+
+def has_default_filter(node: core.Aggregate) -> bool:
+    """Whether an aggregate covers the steps at which its term is known, as one with no `where` does."""
+    return isinstance(node.where, core.Known) and node.operand in (
+        node.where.operand,
+        core.Tally((node.where.operand,)),
+    )
+
+
+def function_name(
+    node: core.Known | core.Prime | core.Prior | core.Hour | core.Weekday | core.DayNumber,
+) -> str:
+    """The function that a node is written as a call of."""
+    if isinstance(node, core.DayNumber):
+        return "workday" if node.days.working else "day"
+    return type(node).__name__.lower()

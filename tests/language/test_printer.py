@@ -1,0 +1,77 @@
+"""What the printer writes compiles to what it was given."""
+
+import random
+
+import pytest
+
+import normdsl
+from normdsl.language.core import Type
+from normdsl.language.printer import declarations, forms, show
+from normdsl.language.printer.declarations import Comment, show_file
+from support import strategies
+from support.checking import VOCABULARY
+from support.strategies import random_case, random_crowd_case, random_walking_case
+
+HOSTILE = ['say "hi"', "back\\", "# no comment", "not", "} norm x {", "1st", "a", "t", "Узи"]
+
+
+def compiled(formula, declared=VOCABULARY):
+    norms = normdsl.parse(f"{declared} norm n {{ forall a, t (true -> {formula}) }}")
+    return norms["n"], norms.vocabulary
+
+
+def assert_round_trip(formula, declared=VOCABULARY):
+    norm, vocabulary = compiled(formula, declared)
+    text = show(norm.requirement, vocabulary, norm.clock)
+    assert compiled(text, declared)[0].requirement is norm.requirement, text
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "(-2) ^ a.x > 0",
+        "(a.x ^ 2) ^ a.x > a.x ^ 2 ^ a.x",
+        "a.x - (a.x - 1) > a.x / (2 * a.x) - -1",
+        "(a.ok until Does(a, A)) until not (a.ok since Does(a, B))",
+        "(a.ok or Does(a, A)) and not (a.ok and Does(a, B))",
+    ],
+)
+def test_brackets_are_kept_where_they_matter(formula):
+    assert_round_trip(formula)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ['Does(a, "a")', 'Does(a, "t" or "a")', 'Role(a, "t")', 'let u = a.x (later (Does(a, "u") and a.x > u))'],
+)
+def test_a_variable_hides_no_action_or_role_of_its_name(formula):
+    assert_round_trip(formula, "action Does({a, t, u}) role t state x: number")
+
+
+@pytest.mark.parametrize("draw", [random_case, random_walking_case, random_crowd_case])
+def test_a_random_formula_is_written_the_same_once_it_is_compiled_again(draw):
+    source = random.Random(1)
+    for _ in range(60):
+        norms = draw(source).norms()
+        text = show(norms["N"].requirement, norms.vocabulary, norms["N"].clock)
+        again, vocabulary = compiled(text, strategies.VOCABULARY)
+        assert show(again.requirement, vocabulary, again.clock) == text
+
+
+@pytest.mark.parametrize("layout", declarations.Layout)
+def test_hostile_names_stay_text(layout):
+    rule = forms.rule("a", forms.call("Does", forms.name("a"), forms.quoted(HOSTILE[0])), timed=False)
+    text = show_file(
+        [
+            [Comment("one\nnorm smuggled { forall a (true) }\r\u2028two")],
+            [declarations.Sort("Step", HOSTILE, layout), declarations.Action("Does", sort="Step")],
+            [declarations.Role("all", HOSTILE)],
+            [declarations.State("x", Type.TEXT, HOSTILE[4], comment="a\nb")],
+            [declarations.Norm("n", HOSTILE[1], rule)],
+        ]
+    )
+    norms = normdsl.parse(text)
+    assert [(norm.name, norm.title) for norm in norms] == [("n", HOSTILE[1])]
+    assert list(norms.vocabulary.actions) == HOSTILE
+    assert set(norms.vocabulary.roles) == {"all", *HOSTILE}
+    assert norms.vocabulary.states["x"].column == HOSTILE[4]
