@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -84,7 +85,7 @@ class Proposal:
     @property
     def guesses(self) -> list[str]:
         """The entries of the `log` block that are guesses, as they are written there."""
-        guesses = [Setting(entry.key, entry.value) for entry in self.keys if entry.guessed]
+        guesses = [_setting(entry) for entry in self.keys if entry.guessed]
         if self.blank_agents and self.blank_agents.person:
             guesses.append(_nearest(self.blank_agents.person))
         return [show_setting(guess) for guess in guesses]
@@ -100,6 +101,11 @@ class Proposal:
         return show_file([*_paragraphs(self), [_example(self.actions)]])
 
 
+def one_line(column: str) -> str:
+    """A column's name as a file can quote it. A text holds no line break, and a space finds the same column."""
+    return re.sub(r"[\r\n]+", " ", column)
+
+
 def _paragraphs(proposal: Proposal) -> list[Paragraph]:
     roles = [declarations.Role(role) for role in proposal.roles[:MOST_NAMES]]
     return [
@@ -111,7 +117,7 @@ def _paragraphs(proposal: Proposal) -> list[Paragraph]:
 
 def _log_entries(proposal: Proposal) -> Iterator[Setting | TableBlock | Comment | BlankLine]:
     for entry in proposal.keys:
-        yield Setting(entry.key, entry.value, _GUESS if entry.guessed else None)
+        yield _setting(entry)
     if blanks := proposal.blank_agents:
         yield Comment(f"{blanks.rows:,} rows have no agent. Leaving them out may bias a result.")
         if blanks.person:
@@ -123,8 +129,15 @@ def _log_entries(proposal: Proposal) -> Iterator[Setting | TableBlock | Comment 
         yield from _table(table)
 
 
+def _setting(entry: ProposedKey) -> Setting:
+    value = one_line(entry.value) if isinstance(entry.value, str) else entry.value
+    return Setting(entry.key, value, _GUESS if entry.guessed else None)
+
+
 def _nearest(person: str) -> Setting:
-    return Setting("blank_agent", forms.call("nearest", forms.quoted(person), forms.in_unit(24, "h")), _GUESS)
+    return Setting(
+        "blank_agent", forms.call("nearest", forms.quoted(one_line(person)), forms.in_unit(24, "h")), _GUESS
+    )
 
 
 def _table(table: ProposedTable) -> Iterator[Comment | TableBlock]:
@@ -133,8 +146,8 @@ def _table(table: ProposedTable) -> Iterator[Comment | TableBlock]:
         about += ", but no dates: look it up?"
     yield from map(Comment, textwrap.wrap(about, _COMMENT_WIDTH))
     if table.time is not None:
-        settings = [Setting("does", forms.label(table.name)), Setting("time", table.time)]
-        is_timed = forms.call("known", forms.call("column", forms.quoted(table.time)))
+        settings = [Setting("does", forms.label(table.name)), Setting("time", one_line(table.time))]
+        is_timed = forms.call("known", forms.call("column", forms.quoted(one_line(table.time))))
         yield TableBlock(table.name, settings, is_timed if table.has_blank_times else None)
 
 
@@ -149,7 +162,7 @@ def _actions(actions: Sequence[str]) -> Iterator[declarations.Declaration]:
 
 
 def _state(state: ProposedState) -> declarations.State:
-    column = None if state.column == state.name else state.column
+    column = None if state.column == state.name else one_line(state.column)
     return declarations.State(state.name, state.type, column, state.carried, _remark(state))
 
 

@@ -24,7 +24,7 @@ from normdsl.logs.columns import Column
 from normdsl.logs.layout import Layout
 from normdsl.logs.options import OptionTexts
 from normdsl.logs.parts import USUAL_NAMES, TablePart, date_columns, sample_of
-from normdsl.logs.proposal import BlankAgents, Proposal, ProposedKey, ProposedState, ProposedTable
+from normdsl.logs.proposal import BlankAgents, Proposal, ProposedKey, ProposedState, ProposedTable, one_line
 from normdsl.logs.rows import Rows
 from normdsl.logs.settings import Given, LogSettings, combine
 from normdsl.logs.sources import Sources, stem
@@ -67,8 +67,8 @@ def _for_table(sources: Sources, keywords: OptionTexts) -> Proposal:
     if "action" in keyed:
         actions = _by_frequency(keyed["action"])
     else:
-        actions = [column.name for column in others if column.kind() is Type.BOOL]
-        others = [column for column in others if column.name not in actions]
+        actions = [one_line(column.name) for column in others if column.kind() is Type.BOOL]
+        others = [column for column in others if column.kind() is not Type.BOOL]
     roles = _by_frequency(keyed["role"]) if "role" in keyed else []
     return Proposal(
         keys, actions, roles, _states(others, layout), notes=(*part.table.notes, *part.notes, *notes)

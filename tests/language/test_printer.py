@@ -8,7 +8,6 @@ import normdsl
 from normdsl.language.core import Type
 from normdsl.language.printer import declarations, forms, show
 from normdsl.language.printer.declarations import Comment, show_file
-from support import strategies
 from support.checking import VOCABULARY
 from support.strategies import random_case, random_crowd_case, random_walking_case
 
@@ -40,6 +39,11 @@ def test_brackets_are_kept_where_they_matter(formula):
     assert_round_trip(formula)
 
 
+@pytest.mark.parametrize("formula", ["t - prior(t) < a.x * 1h / 3", "prior(count b: Chief (b.ok) >= 2)"])
+def test_what_lowering_adds_is_not_written(formula):
+    assert_round_trip(formula)
+
+
 @pytest.mark.parametrize(
     "formula",
     ['Does(a, "a")', 'Does(a, "t" or "a")', 'Role(a, "t")', 'let u = a.x (later (Does(a, "u") and a.x > u))'],
@@ -53,8 +57,9 @@ def test_a_random_formula_is_written_the_same_once_it_is_compiled_again(draw):
     source = random.Random(1)
     for _ in range(60):
         norms = draw(source).norms()
+        declared = norms.sources[0].text
         text = show(norms["N"].requirement, norms.vocabulary, norms["N"].clock)
-        again, vocabulary = compiled(text, strategies.VOCABULARY)
+        again, vocabulary = compiled(text, declared)
         assert show(again.requirement, vocabulary, again.clock) == text
 
 

@@ -67,3 +67,12 @@ def test_a_folder(saved, drafted):
 def test_an_action_may_be_named_like_the_examples_variable(saved, drafted):
     *_, result = drafted(saved("agent,t,action\n1,1,a\n"))
     assert result.summary["satisfied"].to_list() == [1]
+
+
+def test_a_heading_may_have_a_line_break(saved, drafted):
+    _, vocabulary, result = drafted(
+        saved('"patient\nid",t,"Go\nhome","blood\npressure"\np,1,1,120\np,2,0,90\n')
+    )
+    assert list(vocabulary.actions) == ["Go home"]
+    assert vocabulary.states["blood_pressure"].column == "blood pressure"
+    assert result.summary["satisfied"].to_list() == [1]

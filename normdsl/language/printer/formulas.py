@@ -103,6 +103,9 @@ class _Printer:
                 return self._let(node)
             case core.LogWide(body):
                 return self._form(body)
+            case core.Arithmetic("div", core.Arithmetic("+", scaled, core.Const(0.5)), core.Const(1)):
+                # Lowering rounds a scaled duration in this way. The grammar has no `div`.
+                return self.form(scaled)
             case core.Arithmetic(symbol, left, right):
                 return forms.infix(self.form(left), symbol, self.form(right))
             case core.Role(names):
@@ -239,14 +242,10 @@ def oriented(node: core.Compare, negated: bool) -> tuple[Node, str, Node]:
 
 
 def recalled_bool(node: core.Compare) -> bool:
-    """Whether a comparison is how `prior` or `latest` of a bool was lowered."""
-    match node:
-        case core.Compare(
-            "=",
-            core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))),
-            core.Const(1, Type.WHOLE),
-        ):
-            return True
+    """Whether a comparison is how `prior` or `latest` of a bool was lowered: its tally of one, equal to 1."""
+    match node.left.body if isinstance(node.left, core.LogWide) else node.left:
+        case core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))):
+            return node.operator == "=" and node.right is build.whole(1)
     return False
 
 
