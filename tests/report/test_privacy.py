@@ -1,5 +1,7 @@
 """What is made to be sent on names no patient and gives no patient's dates, unless it is asked to."""
 
+import re
+
 import polars as pl
 import pytest
 
@@ -76,6 +78,8 @@ def test_nor_does_a_run_folder(files, identify):
         for path in (files / "out").rglob("*")
         if path.is_file()
     )
+    # A checksum may hold a short secret by chance.
+    saved = re.sub(r"\b[0-9a-f]{32,}\b", "", saved)
     assert [secret for secret in SECRETS if secret in saved] == (list(SECRETS) if identify else [])
 
 
