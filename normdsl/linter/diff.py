@@ -12,7 +12,7 @@ from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.periodic import meaning
 from normdsl.linter.study import Study, left_open, unsettled
 from normdsl.solver.footprint import breach
-from normdsl.solver.implication import SET_EFFORT, by_several
+from normdsl.solver.implication import SET_EFFORT, implied_by_sets
 from normdsl.solver.prover import ProofStatus
 from normdsl.solver.session import Session
 from normdsl.solver.space import prover_for
@@ -42,16 +42,16 @@ def _stricter(
             continue
         rivals = [other for other in others if _read_alike(norm, other)]
         study = Study(prover_for([norm, *rivals], vocabulary, session), [norm, *rivals])
-        answer = by_several(study, {0: study.places[1:]}, session.scaled(SET_EFFORT))[0].answer
+        answer = implied_by_sets(study, {0: study.indices[1:]}, session.scaled(SET_EFFORT))[0].answer
         if answer.example:
-            example = study.find(breach(norm), study.places[1:], tidy=True).example or answer.example
+            example = study.find(breach(norm), study.indices[1:], tidy=True).example or answer.example
             left_out = [other for other in others if not _read_alike(norm, other)]
             claim = f"this history violates the {age} `{norm.name}`, and keeps the {other_age} norms"
             claim += f" (but {named(left_out)} could not be considered)" if left_out else ""
             yield about([norm], code, claim, witness=study.witness(example, study.norms))
-        elif answer.outcome is ProofStatus.TANGLED:
+        elif answer.status is ProofStatus.TOO_LARGE:
             yield unsettled([norm], question)
-        elif answer.outcome is ProofStatus.CHECKED and study.opaque:
+        elif answer.status is ProofStatus.CHECKED and study.opaque:
             reason = "some norms that bear on it are outside the solver's reach"
             yield about([norm], "unproved", f"not proved whether {question}: {reason}")
         else:

@@ -11,12 +11,12 @@ from normdsl.language import build, core
 from normdsl.language.core import Node
 from normdsl.language.model import Clock, Norm
 from normdsl.linter.finding import Finding, Witness, about
-from normdsl.solver.conflict import Conflicts, find_conflicts
+from normdsl.solver.conflict import ConflictReport, find_conflicts
 from normdsl.solver.exploration import has_finite_states
 from normdsl.solver.footprint import breach, footprint
 from normdsl.solver.history import Trace
-from normdsl.solver.implication import Implication, by_one
-from normdsl.solver.polarity import rivals
+from normdsl.solver.implication import Implication, implied_by_one
+from normdsl.solver.polarity import independent_groups
 from normdsl.solver.prover import Answer, ProofStatus, Prover
 from normdsl.solver.space import Space, clock_of
 
@@ -26,31 +26,31 @@ _MOST_CONFLICTS, _FEWEST_IN_A_GROUP = 40, 3
 
 
 class Study(Space):
-    """Norms are given by their places. An answer of `EXAMPLE` need not come with its history."""
+    """Norms are given by their indices. An answer of `EXAMPLE` need not come with its history."""
 
     def __init__(self, prover: Prover, norms: Sequence[Norm], excluded: Sequence[Node] = ()) -> None:
         super().__init__(prover, norms, excluded)
-        self.places = range(len(norms))
+        self.indices = range(len(norms))
 
-    def at(self, *places: int) -> list[Norm]:
-        return [self.norms[place] for place in places]
+    def at(self, *indices: int) -> list[Norm]:
+        return [self.norms[index] for index in indices]
 
     def witness(self, history: Trace | None, norms: Sequence[Norm]) -> Witness | None:
         if history is None:
             return None
-        setting, per = self.prover.setting, norms[0].per
-        witness = Witness(row | ({per: row["agent"]} if per else {}) for row in setting.rows(history))
+        domain, per = self.prover.domain, norms[0].per
+        witness = Witness(row | ({per: row["agent"]} if per else {}) for row in domain.rows(history))
         read = {state.name for norm in norms for state in footprint(breach(norm)).states}
         role = ["role"] if any(breach(norm).contains([core.Role]) for norm in norms) else []
         witness.columns = role + [
-            state.column for name, state in setting.vocabulary.states.items() if name in read
+            state.column for name, state in domain.vocabulary.states.items() if name in read
         ]
         return witness
 
     @cached_property
     def violable(self) -> list[Answer]:
         answers = [
-            _SEEN if self.broken[place] else self.find(self.violations[place]) for place in self.places
+            _SEEN if self.broken[index] else self.find(self.violations[index]) for index in self.indices
         ]
         self.see([answer.example for answer in answers if answer.example])
         return answers
@@ -59,7 +59,7 @@ class Study(Space):
     def applicable(self) -> list[Answer]:
         pairs = zip(self.norms, self.violable, strict=True)
         return [
-            _SEEN if answer.outcome is ProofStatus.EXAMPLE else self.find(norm.condition)
+            _SEEN if answer.status is ProofStatus.EXAMPLE else self.find(norm.condition)
             for norm, answer in pairs
         ]
 
@@ -67,9 +67,9 @@ class Study(Space):
     def violated(self) -> list[int]:
         """The norms that some history is known to violate or, being opaque, are not proved to always hold."""
         return [
-            place
-            for place, answer in enumerate(self.violable)
-            if answer.outcome is ProofStatus.EXAMPLE or (place in self.opaque and not answer.never)
+            index
+            for index, answer in enumerate(self.violable)
+            if answer.status is ProofStatus.EXAMPLE or (index in self.opaque and not answer.never)
         ]
 
     @cached_property
@@ -80,32 +80,32 @@ class Study(Space):
             for norm in self.norms
         ]
         seen = self.sampled(met)
-        return {place: _SEEN if place in seen else self.find(met[place]) for place in self.violated}
+        return {index: _SEEN if index in seen else self.find(met[index]) for index in self.violated}
 
     @cached_property
     def keepable(self) -> dict[int, Answer]:
         """Whether any history at all keeps a norm."""
         return {
-            place: _SEEN
-            if 0 < self.broken[place].bit_count() < len(self.seen)
-            else self.find(core.TRUE, [place])
-            for place in self.violated
+            index: _SEEN
+            if 0 < self.broken[index].bit_count() < len(self.seen)
+            else self.find(core.TRUE, [index])
+            for index in self.violated
         }
 
     @cached_property
     def sensible(self) -> list[int]:
         """The norms worth comparing. One that always holds follows from all, and an impossible one clashes with all."""
         return [
-            place
-            for place in self.violated
-            if not self.keepable[place].never
-            and (not self.satisfiable[place].never or "impossible" in self.norms[place].allow)
+            index
+            for index in self.violated
+            if not self.keepable[index].never
+            and (not self.satisfiable[index].never or "impossible" in self.norms[index].allow)
         ]
 
     @cached_property
     def implications(self) -> list[Implication]:
         """By one norm."""
-        return by_one(self, self.sensible)
+        return implied_by_one(self, self.sensible)
 
     @cached_property
     def original(self) -> dict[int, int]:
@@ -115,9 +115,9 @@ class Study(Space):
         return dict(mutual)
 
     @cached_property
-    def conflicts(self) -> list[tuple[list[Norm], Conflicts]]:
+    def conflicts(self) -> list[tuple[list[Norm], ConflictReport]]:
         """Each group of norms that could clash, with what its search found."""
-        norms = [self.norms[place] for place in self.sensible if place not in self.opaque]
+        norms = [self.norms[index] for index in self.sensible if index not in self.opaque]
         searches = []
         for norm in norms:
             # A norm about states alone, or about what is past, is not meant to be in the agent's power.
@@ -126,7 +126,7 @@ class Study(Space):
                 at_once = footprint(breach(norm)).looks_ahead
                 searches.append(([norm], find_conflicts(self.prover, [norm], 1, first_step_only=at_once)))
         left = _MOST_CONFLICTS
-        for group in rivals(norms):
+        for group in independent_groups(norms):
             # The conflicts that are allowed by name must not use up the list.
             names = {("conflict", norm.name) for norm in group}
             allowed = sum(len(norm.allow_with & names) for norm in group)
@@ -138,10 +138,10 @@ class Study(Space):
 
 def left_open(norms: Sequence[Norm], answer: Answer, question: str, absent: str) -> list[Finding]:
     """What to say of a question that was not decided. `absent` is what no short history does."""
-    if answer.outcome is ProofStatus.UNSETTLED:
+    if answer.status is ProofStatus.UNSETTLED:
         return [unsettled(norms, question)]
     # An opaque norm has one note of its own, in place of one for each question.
-    if answer.outcome is not ProofStatus.CHECKED or any(footprint(breach(norm)).opaque for norm in norms):
+    if answer.status is not ProofStatus.CHECKED or any(footprint(breach(norm)).opaque for norm in norms):
         return []
     reason = f"no history of up to {counted(answer.steps, 'step')} {absent}"
     if answer.steps:

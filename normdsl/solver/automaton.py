@@ -1,8 +1,16 @@
-"""A formula as a finite automaton that reads whole-number times one by one, each with a step or without.
+"""A formula as a deterministic finite automaton, built lazily by formula progression.
 
-Its state is what it remembers of earlier steps, and what the later ones must do for the formula never to be
-true. Nothing is simplified that Kleene's rules leave unknown, so it is `BROKEN` just when the evaluator would
-see the formula true in a history that is still going on.
+The automaton reads whole-number times one by one, each with a step or without, and follows whether the formula is
+ever true. A state has two parts:
+
+- A `Residual`: what the later steps must do for the formula never to have been true. It is a formula in disjunctive
+  normal form over `Obligation`s, which are the forward operators whose windows are still open.
+- A `Memory` for each backward operator: the earlier steps that it may still use. Their values are residuals too,
+  for a backward operator may hold a forward one.
+
+The states are finitely many because ages stop at a window's bounds, and a count remembers no more steps than its
+comparison needs. Nothing is simplified that Kleene's rules leave unknown, so the state is `BROKEN` just when the
+evaluator would see the formula true in a history that is still going on.
 """
 
 from __future__ import annotations
@@ -10,53 +18,71 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, reduce
+from typing import NamedTuple
 
 from normdsl.language import core
 from normdsl.language.core import Node, Window
 from normdsl.solver.footprint import footprint, is_count, number_in
 from normdsl.solver.session import NoAnswer
 
-# A forward operator that was read so long ago and is still open, and whether it has to come out true.
-Wait = tuple[core.Neighbour | core.Reach, int, bool]
-# What is left of a formula: it is true if all the waits of any one alternative come out right.
-Rest = frozenset[frozenset[Wait]]
-# The earlier steps that a backward operator may still use, the latest first: the age and the value of each.
-Memory = tuple[tuple[int, Rest], ...]
-Timed = core.Neighbour | core.Reach | core.Aggregate
-State = tuple[Rest, tuple[Memory, ...]]
 
-TRUE: Rest = frozenset({frozenset()})
-FALSE: Rest = frozenset()
+class Obligation(NamedTuple):
+    """A forward operator that was read `age` units of time ago, and the truth value that is `wanted` of it."""
+
+    node: core.Neighbour | core.Reach
+    age: int
+    wanted: bool
+
+
+# What is left of a formula: it is true if all the obligations of any one term are met.
+Residual = frozenset[frozenset[Obligation]]
+# The earlier steps that a backward operator may still use, the latest first: the age and the value of each.
+Memory = tuple[tuple[int, Residual], ...]
+Timed = core.Neighbour | core.Reach | core.Aggregate
+
+
+class State(NamedTuple):
+    residual: Residual
+    memories: tuple[Memory, ...]
+
+
+TRUE: Residual = frozenset({frozenset()})
+FALSE: Residual = frozenset()
 BROKEN, START = 0, 1
-_MOST_ALTERNATIVES = 64
+_MOST_TERMS = 64
 _CACHED = 1 << 14
 
 
-def _either(*parts: Iterable[frozenset[Wait]]) -> Rest:
-    ways = frozenset[frozenset[Wait]]().union(*parts)
-    if len(ways) > _MOST_ALTERNATIVES:
+def _or(*parts: Iterable[frozenset[Obligation]]) -> Residual:
+    terms = frozenset[frozenset[Obligation]]().union(*parts)
+    if len(terms) > _MOST_TERMS:
         raise NoAnswer
-    return frozenset(way for way in ways if not any(other < way for other in ways))
+    return frozenset(term for term in terms if not any(other < term for other in terms))
 
 
 @lru_cache(maxsize=_CACHED)
-def _both(left: Rest, right: Rest) -> Rest:
-    return _either(_strictest(one | other) for one in left for other in right)
+def _and(left: Residual, right: Residual) -> Residual:
+    return _or(_strictest(one | other) for one in left for other in right)
 
 
-def _strictest(waits: frozenset[Wait]) -> frozenset[Wait]:
+def _strictest(obligations: frozenset[Obligation]) -> frozenset[Obligation]:
     """Of an operator's windows that have opened, the oldest duty and the newest ban cover the others."""
-    kept: dict[object, Wait] = {}
-    for wait in sorted(waits, key=lambda wait: wait[1] if wait[2] else -wait[1]):
-        node, age, wanted = wait
-        kept[(node, wanted) if age + 1 >= node.window.low else wait] = wait
+    kept: dict[object, Obligation] = {}
+    for obligation in sorted(
+        obligations, key=lambda obligation: obligation.age if obligation.wanted else -obligation.age
+    ):
+        node, age, wanted = obligation
+        kept[(node, wanted) if age + 1 >= node.window.low else obligation] = obligation
     return frozenset(kept.values())
 
 
 @lru_cache(maxsize=_CACHED)
-def _negate(rest: Rest) -> Rest:
-    flipped = (frozenset(frozenset({(node, age, not wanted)}) for node, age, wanted in way) for way in rest)
-    return reduce(_both, flipped, TRUE)
+def _not(residual: Residual) -> Residual:
+    flipped = (
+        frozenset(frozenset({Obligation(node, age, not wanted)}) for node, age, wanted in term)
+        for term in residual
+    )
+    return reduce(_and, flipped, TRUE)
 
 
 def _older(window: Window, age: int) -> int:
@@ -64,10 +90,10 @@ def _older(window: Window, age: int) -> int:
     return min(age + 1, window.low) if window.high is None else age + 1
 
 
-def _wait(node: core.Neighbour | core.Reach, age: int) -> Rest:
+def _obligation(node: core.Neighbour | core.Reach, age: int) -> Residual:
     high = node.window.high
     closed = high is not None and (age >= high or node.window.low > high)
-    return FALSE if closed else frozenset({frozenset({(node, age, True)})})
+    return FALSE if closed else frozenset({frozenset({Obligation(node, age, True)})})
 
 
 def _is_fact(node: Node) -> bool:
@@ -82,8 +108,8 @@ class Automaton:
     """
 
     def __init__(self, formula: Node) -> None:
-        outline = footprint(formula)
-        if outline.partial or outline.optional or any(window.days for window in outline.windows):
+        reads = footprint(formula)
+        if reads.partial or reads.optional or any(window.days for window in reads.windows):
             raise NoAnswer
         self.formula = formula
         self.inputs: dict[Node, None] = {}
@@ -93,7 +119,7 @@ class Automaton:
         self._remembering = [
             node for node in self._nodes if isinstance(node, Timed) and not node.window.forward
         ]
-        self._states: list[State] = [(FALSE, ()), (TRUE, ((),) * len(self._remembering))]
+        self._states: list[State] = [State(FALSE, ()), State(TRUE, ((),) * len(self._remembering))]
         self._numbers = {state: number for number, state in enumerate(self._states)}
         self._moves: dict[tuple[int, frozenset[Node] | None], int] = {}
 
@@ -120,7 +146,7 @@ class Automaton:
 
     def may_end(self, state: int) -> bool:
         """Whether the formula has never been true, if no step follows."""
-        return any(not any(wanted for _, _, wanted in way) for way in self._states[state][0])
+        return any(not any(one.wanted for one in term) for term in self._states[state].residual)
 
     def after(self, state: int, step: frozenset[Node] | None) -> int:
         """The state one time later."""
@@ -128,7 +154,7 @@ class Automaton:
             return BROKEN
         if (state, step) not in self._moves:
             following = self._advance(self._states[state], step)
-            number = self._numbers.setdefault(following, len(self._states)) if following[0] else BROKEN
+            number = self._numbers.setdefault(following, len(self._states)) if following.residual else BROKEN
             if number == len(self._states):
                 self._states.append(following)
             self._moves[state, step] = number
@@ -138,8 +164,10 @@ class Automaton:
         duties, before = state
         memories = dict(zip(self._remembering, before, strict=True))
         if step is None:
-            return _progress(duties, None), tuple(_aged(node, memories[node], None) for node in memories)
-        values: dict[Node, Rest] = {}
+            return State(
+                _progress(duties, None), tuple(_aged(node, memories[node], None) for node in memories)
+            )
+        values: dict[Node, Residual] = {}
         for node in self._nodes:
             if node in self.inputs:
                 values[node] = TRUE if node in step else FALSE
@@ -155,7 +183,7 @@ class Automaton:
                 values[node] = _compared(node, memories[_count_and_bound(node)[0]])
             else:
                 values[node] = _value(node, values)
-        return _both(_progress(duties, values), _negate(values[self.formula])), tuple(memories.values())
+        return State(_and(_progress(duties, values), _not(values[self.formula])), tuple(memories.values()))
 
 
 def _count_and_bound(node: core.Compare) -> tuple[core.Aggregate, float]:
@@ -169,7 +197,7 @@ def _count_and_bound(node: core.Compare) -> tuple[core.Aggregate, float]:
     raise NoAnswer
 
 
-def _compared(node: core.Compare, memory: Memory) -> Rest:
+def _compared(node: core.Compare, memory: Memory) -> Residual:
     count, bound = _count_and_bound(node)
     number = sum(age >= count.window.low for age, _ in memory)
     holds = (
@@ -178,69 +206,73 @@ def _compared(node: core.Compare, memory: Memory) -> Rest:
     return TRUE if holds else FALSE
 
 
-def _value(node: Node, values: Mapping[Node, Rest]) -> Rest:
+def _value(node: Node, values: Mapping[Node, Residual]) -> Residual:
     match node:
         case core.Not(operand):
-            return _negate(values[operand])
+            return _not(values[operand])
         case core.And(operands):
-            return reduce(_both, (values[one] for one in operands))
+            return reduce(_and, (values[one] for one in operands))
         case core.Or(operands):
-            return _either(*(values[one] for one in operands))
+            return _or(*(values[one] for one in operands))
         case core.Neighbour():
-            return _wait(node, 0)
+            return _obligation(node, 0)
         case core.Reach(window, _, _):
-            return _wait(node, 0) if window.strict else _reaching(node, 0, values)
+            return _obligation(node, 0) if window.strict else _reaching(node, 0, values)
     raise NotImplementedError(type(node).__name__)
 
 
-def _reaching(node: core.Reach, age: int, values: Mapping[Node, Rest]) -> Rest:
+def _reaching(node: core.Reach, age: int, values: Mapping[Node, Residual]) -> Residual:
     """`until`, at a step so long after the one where it was read."""
     here = values[node.goal] if age >= node.window.low else FALSE
-    return _either(here, _both(values[node.through], _wait(node, age)))
+    return _or(here, _and(values[node.through], _obligation(node, age)))
 
 
-def _progress(rest: Rest, values: Mapping[Node, Rest] | None) -> Rest:
+def _progress(residual: Residual, values: Mapping[Node, Residual] | None) -> Residual:
     """What is left one time later, given the values at that time's step if it has one."""
 
-    def moved(wait: Wait) -> Rest:
-        node, age, wanted = wait
+    def moved(obligation: Obligation) -> Residual:
+        node, age, wanted = obligation
         age = _older(node.window, age)
         if values is None:
-            left = _wait(node, age)
+            left = _obligation(node, age)
         elif isinstance(node, core.Reach):
             left = _reaching(node, age, values)
         else:
             left = values[node.operand] if age >= node.window.low else FALSE
-        return left if wanted else _negate(left)
+        return left if wanted else _not(left)
 
-    return rest if rest in (TRUE, FALSE) else _either(*(reduce(_both, map(moved, way), TRUE) for way in rest))
+    return (
+        residual
+        if residual in (TRUE, FALSE)
+        else _or(*(reduce(_and, map(moved, term), TRUE) for term in residual))
+    )
 
 
-def _aged(node: Timed, memory: Memory, values: Mapping[Node, Rest] | None) -> Memory:
+def _aged(node: Timed, memory: Memory, values: Mapping[Node, Residual] | None) -> Memory:
     window = node.window
-    young = ((age, rest) for age, rest in memory if window.high is None or age < window.high)
-    return _needed(node, ((_older(window, age), _progress(rest, values)) for age, rest in young))
+    young = ((age, residual) for age, residual in memory if window.high is None or age < window.high)
+    return _needed(node, ((_older(window, age), _progress(residual, values)) for age, residual in young))
 
 
-def _needed(node: Timed, steps: Iterable[tuple[int, Rest]]) -> Memory:
+def _needed(node: Timed, steps: Iterable[tuple[int, Residual]]) -> Memory:
     """Without the false steps, and those behind a sure goal, which leave the window before it does."""
-    kept: list[tuple[int, Rest]] = []
-    for age, rest in steps:
-        if rest and (isinstance(node, core.Aggregate) or (age, rest) not in kept):
-            kept.append((age, rest))
-        if isinstance(node, core.Reach) and rest == TRUE and age >= node.window.low:
+    kept: list[tuple[int, Residual]] = []
+    for age, residual in steps:
+        if residual and (isinstance(node, core.Aggregate) or (age, residual) not in kept):
+            kept.append((age, residual))
+        if isinstance(node, core.Reach) and residual == TRUE and age >= node.window.low:
             break
     return tuple(kept)
 
 
-def _looking_back(node: Timed, memory: Memory, values: Mapping[Node, Rest]) -> tuple[Rest, Memory]:
+def _looking_back(node: Timed, memory: Memory, values: Mapping[Node, Residual]) -> tuple[Residual, Memory]:
     """A backward operator's value at a step, and its memory with that step. A count is read from its memory."""
     if isinstance(node, core.Aggregate):
         return FALSE, _needed(node, [(0, values[node.where]), *memory])
     if isinstance(node, core.Neighbour):
         later = _needed(node, [(0, values[node.operand])])
     else:
-        passed = ((age, _both(rest, values[node.through])) for age, rest in memory)
+        passed = ((age, _and(residual, values[node.through])) for age, residual in memory)
         later = _needed(node, [(0, values[node.goal]), *passed])
     used = memory if node.window.strict else later
-    return _either(*(rest for age, rest in used if age >= node.window.low)), later
+    return _or(*(residual for age, residual in used if age >= node.window.low)), later

@@ -1,9 +1,16 @@
-"""Smallest sets of norms that, in some situation, cannot all be kept.
+"""Minimal sets of norms that, in some situation, cannot all be kept.
 
-"There is a situation such that every way to go on fails" has two quantifiers, so two solvers take turns. One
-proposes a situation that defeats all plans so far. The other answers with a new plan, or finds that there is
-none. A conflict is reported only once that is proved for continuations of any length, and there is proved to
-be no other only once the plans are shown to cover histories of any length.
+"There is a situation such that every plan fails" alternates two quantifiers, so it is solved by counterexample-guided
+inductive synthesis (see `cegis`). The synthesiser proposes a situation that defeats all the plans so far. The verifier
+answers with a new plan, or finds that there is none, and then shrinks the chosen norms to a minimal set. The
+synthesiser are searched by iterative deepening, and the smaller sets first. Where the norms have small automata,
+`exploration` finishes the search.
+
+Invariants:
+
+- A conflict is `proved` only once every plan, of any length, has been ruled out.
+- The status is `NEVER` only once it is proved that no other conflict arises after a history of any length.
+- The evaluator has replayed every conflict's situation, and agrees that nothing is violated before its last step.
 """
 
 from __future__ import annotations
@@ -15,18 +22,23 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from normdsl.language.model import Norm
-from normdsl.solver.cegis.synthesiser import Lessons, Situations, none_by_axioms, none_by_stretch
-from normdsl.solver.cegis.verifier import Continuation, Escapes, doomed
+from normdsl.solver.cegis.synthesiser import (
+    Refinements,
+    Synthesiser,
+    plans_cover_by_axioms,
+    plans_cover_by_unrolling,
+)
+from normdsl.solver.cegis.verifier import Plan, Verifier, proves_no_plan
 from normdsl.solver.exploration import Exploration
 from normdsl.solver.footprint import breach, footprint, joint
 from normdsl.solver.history import Trace
-from normdsl.solver.polarity import best_choices, likely_sets, wants_steps
+from normdsl.solver.polarity import likely_sets, pure_actions, wants_steps
 from normdsl.solver.prover import ProofStatus, Prover, depths
 from normdsl.solver.session import HEAVY_EFFORT, NoAnswer, OutOfTime
-from normdsl.solver.tidy import roomier
+from normdsl.solver.tidy import tidy_length
 
 _MOST_NEW_PLANS, _MOST_READINGS = 24, 3000
-_MOST_LESSONS_IN_PROOF = 16
+_MOST_REFINEMENTS_IN_PROOF = 16
 _MOST_SMALLER_SEARCHES = 100
 _HARDEST = 3
 _MOST_EXPLORED, _EXPLORED_AFTER = 6, 2
@@ -48,38 +60,46 @@ class Conflict:
 
 
 @dataclass
-class Conflicts:
-    """`outcome` says whether there are others: NEVER, EXAMPLE if the list was cut short, or else unknown.
+class ConflictReport:
+    """`status` says whether there are others: NEVER, EXAMPLE if the list was cut short, or else unknown.
 
     CHECKED means that no other set of up to `size` norms conflicts at any of the first `steps` steps.
     """
 
     found: list[Conflict] = field(default_factory=list)
-    outcome: ProofStatus = ProofStatus.CHECKED
+    status: ProofStatus = ProofStatus.CHECKED
     steps: int = 0
     size: int = 0
 
 
 def find_conflicts(
     prover: Prover, norms: Sequence[Norm], most: int, *, first_step_only: bool = False
-) -> Conflicts:
+) -> ConflictReport:
     """Up to `most` conflicts among some norms. Given one norm, whether it conflicts with itself."""
     result = _Search(prover, norms, most).run(first_step_only)
-    if result.outcome in (ProofStatus.CHECKED, ProofStatus.TANGLED, ProofStatus.UNSETTLED) and len(norms) > 2:
-        # A few norms can be searched much deeper than a crowd.
-        largest = max(2, len(norms) // 2) if result.steps > 2 else len(norms)
-        for few in islice((one for one in likely_sets(norms) if len(one) <= largest), _MOST_SMALLER_SEARCHES):
-            known = {_names(conflict) for conflict in result.found}
-            if len(known) < most and frozenset(norm.name for norm in few) not in known:
-                search = _Search(prover, few, most - len(known))
-                # Here a proof could only end the search early, and with timestamps that is short anyway.
-                search.by_axioms = prover.setting.whole
-                found = search.run(first_step_only).found
-                result.found += (conflict for conflict in found if _names(conflict) not in known)
+    if (
+        result.status in (ProofStatus.CHECKED, ProofStatus.TOO_LARGE, ProofStatus.UNSETTLED)
+        and len(norms) > 2
+    ):
+        _search_subsets(prover, norms, most, result, first_step_only)
     proved = [_names(conflict) for conflict in result.found if conflict.proved]
     smallest = [one for one in result.found if not any(other < _names(one) for other in proved)]
     result.found = [_tidied(prover, conflict) for conflict in smallest]
     return result
+
+
+def _search_subsets(
+    prover: Prover, norms: Sequence[Norm], most: int, result: ConflictReport, first_step_only: bool
+) -> None:
+    """Add the conflicts in likely subsets to a result. A few norms can be searched much deeper than many."""
+    largest = max(2, len(norms) // 2) if result.steps > 2 else len(norms)
+    for few in islice((one for one in likely_sets(norms) if len(one) <= largest), _MOST_SMALLER_SEARCHES):
+        known = {_names(conflict) for conflict in result.found}
+        if len(known) < most and frozenset(norm.name for norm in few) not in known:
+            # Here a proof could only end the search early, and with timestamps that is short anyway.
+            search = _Search(prover, few, most - len(known), use_axioms=prover.domain.whole)
+            found = search.run(first_step_only).found
+            result.found += (conflict for conflict in found if _names(conflict) not in known)
 
 
 def _names(conflict: Conflict) -> frozenset[str]:
@@ -91,30 +111,36 @@ def _tidied(prover: Prover, conflict: Conflict) -> Conflict:
         return conflict
     search = _Search(prover, conflict.norms, 1, tidy=True)
     with suppress(NoAnswer):
-        search.exhaust(roomier(prover.setting, conflict.situation) - 1, HEAVY_EFFORT)
+        search.exhaust(tidy_length(prover.domain, conflict.situation) - 1, HEAVY_EFFORT)
     same = (one for one in search.result.found if _names(one) == _names(conflict))
     return next((one for one in same if one.proved >= conflict.proved), conflict)
 
 
 class _Search:
-    def __init__(self, prover: Prover, norms: Sequence[Norm], most: int, *, tidy: bool = False) -> None:
+    """The CEGIS loop over one group of norms, which are given by their indices."""
+
+    def __init__(
+        self, prover: Prover, norms: Sequence[Norm], most: int, *, tidy: bool = False, use_axioms: bool = True
+    ) -> None:
         self.prover, self.norms, self.most, self.tidy = prover, norms, most, tidy
         self.violations = [breach(norm) for norm in norms]
         self.wants_steps = wants_steps(norms)
-        self.lessons = Lessons(
-            [Continuation(frozenset(name for name, good in best_choices(norms).items() if good))]
+        self.refinements = Refinements(
+            [Plan(frozenset(name for name, good in pure_actions(norms).items() if good))]
         )
-        self.result = Conflicts(size=len(norms))
-        self.explored, self.by_axioms = False, True
+        self.result = ConflictReport(size=len(norms))
+        self.use_axioms = use_axioms
+        self.explored = False
+        self.refinements_in_last_proof = 0
 
-    def run(self, first_step_only: bool) -> Conflicts:
+    def run(self, first_step_only: bool) -> ConflictReport:
         try:
-            self.result.outcome = self._first_step() if first_step_only else self._deepen()
+            self.result.status = self._first_step() if first_step_only else self._deepen()
         except NoAnswer:
-            self.result.outcome = ProofStatus.UNSETTLED
-        settled = self.result.outcome in (ProofStatus.NEVER, ProofStatus.EXAMPLE)
+            self.result.status = ProofStatus.UNSETTLED
+        settled = self.result.status in (ProofStatus.NEVER, ProofStatus.EXAMPLE)
         if not (settled and all(one.proved for one in self.result.found)) and self._explore(first_step_only):
-            self.result.outcome = ProofStatus.NEVER
+            self.result.status = ProofStatus.NEVER
         return self.result
 
     def _explore(self, first_step_only: bool = False) -> bool:
@@ -123,17 +149,17 @@ class _Search:
             return False
         self.explored = True
         found = [conflict for conflict in self.result.found if conflict.proved]
-        places = {norm.name: place for place, norm in enumerate(self.norms)}
-        known = [{places[name] for name in _names(conflict)} for conflict in found]
+        indices = {norm.name: index for index, norm in enumerate(self.norms)}
+        known = [{indices[name] for name in _names(conflict)} for conflict in found]
         try:
-            exploration = Exploration(self.prover.setting, self.prover.session, self.violations)
+            exploration = Exploration(self.prover.domain, self.prover.session, self.violations)
             for among, situation in exploration.conflicts(known, first_step_only=first_step_only):
-                norms = tuple(self.norms[place] for place in among)
+                norms = tuple(self.norms[index] for index in among)
                 if not self._replays(norms, situation):
                     return False
                 found.append(Conflict(norms, situation, proved=True, further=0))
                 self.result.found.append(found[-1])
-                self.lessons.reported.append(among)
+                self.refinements.reported.append(among)
         except NoAnswer:
             return False
         self.result.found = found
@@ -143,15 +169,11 @@ class _Search:
         return ProofStatus.NEVER if self.exhaust(0, 0) else ProofStatus.UNSETTLED
 
     def _deepen(self) -> ProofStatus:
-        result, proof = self.result, (self.prover, self.violations, self.lessons)
-        if none_by_stretch(*proof, 0):
+        result = self.result
+        if plans_cover_by_unrolling(self.prover, self.violations, self.refinements, 0):
             return ProofStatus.NEVER
-        needed = sum(sorted(footprint(violation).steps for violation in self.violations)[-_HARDEST:])
-        spanned = sum(joint(map(footprint, self.violations)).reach(self.prover.setting.whole))
-        limit = max(needed + 1 if needed else 0, spanned if math.isfinite(spanned) else 0)
-        lessons_tried = 0
-        for depth in depths(int(limit)):
-            # The shortest histories are searched to the end. A deeper search may tire, and says how far it got.
+        for depth in depths(self._depth_limit()):
+            # The shortest histories are searched to the end. A deeper search has a limit on its effort.
             try:
                 size = self.exhaust(depth, _DEEP_EFFORT if depth > 1 else 0)
             except OutOfTime:
@@ -160,79 +182,96 @@ class _Search:
                 if not result.steps:
                     raise
                 size = 0
-            # No other set is a smallest one beside a pair that is all the norms.
+            # Two norms have no other set that could conflict.
             if len(self.norms) == 2 and any(conflict.proved for conflict in result.found):
                 return ProofStatus.NEVER
             if len(result.found) >= self.most:
                 return ProofStatus.EXAMPLE
             if not size:
-                return ProofStatus.CHECKED if result.steps else ProofStatus.TANGLED
+                return ProofStatus.CHECKED if result.steps else ProofStatus.TOO_LARGE
             result.steps, result.size = depth + 1, size
-            if size == len(self.norms):
-                if none_by_stretch(*proof, depth):
-                    return ProofStatus.NEVER
-                if self.by_axioms and depth and lessons_tried < len(self.lessons) <= _MOST_LESSONS_IN_PROOF:
-                    lessons_tried = len(self.lessons)
-                    if none_by_axioms(*proof):
-                        return ProofStatus.NEVER
+            if size == len(self.norms) and self._plans_cover(depth):
+                return ProofStatus.NEVER
             if depth >= _EXPLORED_AFTER and self._explore():
                 return ProofStatus.NEVER
         return ProofStatus.CHECKED
 
+    def _depth_limit(self) -> int:
+        """How many earlier steps to search: what the hardest norms take to set up, or what bounded windows span."""
+        needed = sum(sorted(footprint(violation).steps for violation in self.violations)[-_HARDEST:])
+        spanned = sum(joint(map(footprint, self.violations)).reach(self.prover.domain.whole))
+        return int(max(needed + 1 if needed else 0, spanned if math.isfinite(spanned) else 0))
+
+    def _plans_cover(self, depth: int) -> bool:
+        """Whether it is proved that no other conflict arises, after a history of any length."""
+        if plans_cover_by_unrolling(self.prover, self.violations, self.refinements, depth):
+            return True
+        # The axioms do not depend on the depth, so they are tried again only with something new.
+        worth_trying = self.refinements_in_last_proof < len(self.refinements) <= _MOST_REFINEMENTS_IN_PROOF
+        if not (self.use_axioms and depth and worth_trying):
+            return False
+        self.refinements_in_last_proof = len(self.refinements)
+        return plans_cover_by_axioms(self.prover, self.violations, self.refinements)
+
     def exhaust(self, depth: int, effort: int) -> int:
         """Find the conflicts at a depth, the smaller first. Gives the size up to which none is left."""
-        situations, done = Situations(self.prover, self.violations, depth), 0
+        synthesiser, done = Synthesiser(self.prover, self.violations, depth), 0
         session = self.prover.session
         # Without further steps, plans are only as many as the sets of actions, so more are worth waiting for.
         most_plans = min(_MOST_NEW_PLANS, _MOST_READINGS // len(self.norms)) * (1 if self.wants_steps else 10)
         for size in sorted({min(size, self.result.size) for size in (2, 3, len(self.norms))}):
-            known, left = len(self.lessons.plans), effort
+            known, left = len(self.refinements.plans), effort
             while len(self.result.found) < self.most:
-                situations.teach(self.lessons)
+                synthesiser.refine(self.refinements)
                 started = session.counted
-                proposal = situations.find(size, tidy=self.tidy, effort=effort and max(1, left))
+                proposal = synthesiser.propose(size, tidy=self.tidy, effort=max(1, left) if effort else 0)
                 left -= session.counted - started
                 if proposal is None:
                     break
-                if len(self.lessons.plans) - known >= most_plans:
-                    del self.lessons.plans[known:]
+                if len(self.refinements.plans) - known >= most_plans:
+                    del self.refinements.plans[known:]
                     return done
-                self._answer(*proposal)
+                self._verify(*proposal)
             done = size
         return done
 
-    def _answer(self, situation: Trace, chosen: list[int]) -> None:
-        """Learn a plan that serves in a situation, or that there is none."""
+    def _verify(self, situation: Trace, chosen: list[int]) -> None:
+        """Learn a plan that serves in a situation, or that there is none. Longer plans are tried in turn."""
         further = 2 if self.wants_steps else 0
         while True:
-            escapes = Escapes(self.prover, self.norms, situation, further)
-            if escapes.exist(chosen):
-                self.lessons.plans.append(escapes.plan(chosen))
+            verifier = Verifier(self.prover, self.norms, situation, further)
+            if verifier.has_plan(chosen):
+                self.refinements.plans.append(verifier.plan(chosen))
                 return
-            core = escapes.core(chosen)
-            norms = tuple(self.norms[place] for place in core)
-            proved = doomed(self.prover, norms, situation)
-            if proved or further >= 2 * sum(footprint(self.violations[place]).steps for place in core) + len(
+            core = verifier.minimal_core(chosen)
+            norms = tuple(self.norms[index] for index in core)
+            proved = proves_no_plan(self.prover, norms, situation)
+            longest = 2 * sum(footprint(self.violations[index]).steps for index in core) + len(
                 situation.steps
-            ):
-                break
+            )
+            if proved or further >= longest:
+                self._record(core, Conflict(norms, situation, proved, further))
+                return
             further = max(1, 2 * further)
+
+    def _record(self, core: list[int], conflict: Conflict) -> None:
+        """Keep the synthesiser from proposing this again. One norm that fails alone is no conflict of the group."""
         if len(core) == 1 < len(self.norms):
-            if self.lessons.fragile.get(core[0]) == further:
+            if self.refinements.fragile.get(core[0]) == conflict.further:
                 raise NoAnswer
-            self.lessons.fragile[core[0]] = further
+            self.refinements.fragile[core[0]] = conflict.further
             return
-        self.lessons.reported.append(core)
-        if not self._replays(norms, situation):
+        self.refinements.reported.append(core)
+        if not self._replays(conflict.norms, conflict.situation):
             raise NoAnswer
-        self.result.found.append(Conflict(norms, situation, proved, further))
+        self.result.found.append(conflict)
 
     def _replays(self, norms: Sequence[Norm], situation: Trace) -> bool:
         """Whether the evaluator agrees that nothing is broken so far, and that something is if nothing is done."""
-        setting, violations = self.prover.setting, [breach(norm) for norm in norms]
+        domain, violations = self.prover.domain, [breach(norm) for norm in norms]
         *past, now = situation.steps
         if not situation.fits_a_log:
             return False
-        if past and any(setting.replay([Trace(situation.role, tuple(past))], violations, end=now.time - 1)):
+        if past and any(domain.replay([Trace(situation.role, tuple(past))], violations, end=now.time - 1)):
             return False
-        return any(setting.replay([situation], violations))
+        return any(domain.replay([situation], violations))

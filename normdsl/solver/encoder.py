@@ -1,4 +1,38 @@
-"""What core formulas mean at one step, in SMT-LIB. Subclasses say what the other steps are."""
+"""The translation of core formulas into SMT terms: what a formula comes to at one step of a symbolic history.
+
+This class encodes all that is local to a step. Its subclasses say what a position is, and encode the operators that
+look at other steps: `bmc.BoundedEncoder` unrolls them, and `axiomatic.AxiomaticEncoder` states axioms about them.
+
+**Three values.** Formulas follow Kleene's logic, as in the evaluator, and a number may be unknown too. A node is
+encoded as a `Value`, which is a pair of terms: `known`, and a `term` that means nothing unless `known` holds.
+Connectives and time operators are monotone, so each is encoded twice, over its operands' `true` and over their
+`possible` (true or unknown), and `smt.kleene` joins the two. Any other operation is known only where all its
+operands are, and division also needs a divisor other than 0. Where nothing can be unknown, `known` folds to `TRUE`
+and the encoding is the two-valued one.
+
+**Open windows.** Without `end` the history is over, and every window has closed. With it the history goes on, with
+a step at that time, and a forward operator is unknown while a step to come could still change it.
+
+**The invariant.** Take any history that the linter's assumptions admit (see `signature`). Then the constraints have
+a model that agrees with that history, and in which each encoded node has the value that the evaluator gives it,
+if the evaluator's arithmetic were exact. The encoding may have other models too: it over-approximates. It never
+lacks one. `tests/solver/test_encodings.py` checks this against the evaluator on random formulas.
+
+**What is over-approximated.**
+
+- Other agents' histories, general powers and functions with no SMT term are `unconstrained`.
+- `like` is an uninterpreted predicate, of which only the relations between two patterns are stated.
+- `prime` is exact below 121. Above, it is uninterpreted but for small factors, and `Script.check` refines it.
+- The steps beyond an open unrolling may be unconstrained, and the axioms leave sums and means partly open.
+
+**What is under-approximated.** A closed unrolling holds only the histories that fit its slots. The encoders
+themselves leave nothing else out.
+
+**Why the answers are sound.** "No such history" is concluded only from an unsatisfiable over-approximation: an open
+unrolling or the axioms. An unsatisfiable closed unrolling is reported only as "none of up to n steps". A model is
+never trusted, for it may rest on an unconstrained value, or on numbers that floats cannot tell apart: it counts as
+an example only after the evaluator has replayed it.
+"""
 
 from __future__ import annotations
 
@@ -12,9 +46,9 @@ from normdsl.language.operators import FUNCTIONS, OPERATORS
 from normdsl.solver import numbers, smt
 from normdsl.solver.footprint import is_encodable, number_in, small_power
 from normdsl.solver.signature import Signature
-from normdsl.solver.smt import NO, YES, Sort, Value
+from normdsl.solver.smt import FALSE, TRUE, Sort, Term, Value
 
-Place = TypeVar("Place", int, str)
+Position = TypeVar("Position", int, Term)
 _Operation = (
     core.Not
     | core.And
@@ -26,81 +60,85 @@ _Operation = (
     | core.Calculation
     | core.Tally
 )
-Held = Mapping[core.Var, Value]
+# The values that the enclosing `let`s have bound.
+Bindings = Mapping[core.Var, Value]
 
 
-class Encoder(ABC, Generic[Place]):
+class Encoder(ABC, Generic[Position]):
     """Reads formulas in one history. With `end`, the history goes on, with a step at that time."""
 
-    def __init__(self, signature: Signature, end: str | None) -> None:
+    def __init__(self, signature: Signature, end: Term | None) -> None:
         self.signature = signature
         self.script = signature.script
-        self.whole = signature.setting.whole
+        self.whole = signature.domain.whole
         self.end = end
 
     @abstractmethod
-    def read(self, node: Node, at: Place, held: Held) -> Value:
-        """`meaning`, remembered and given a short name."""
+    def read(self, node: Node, at: Position, bindings: Bindings) -> Value:
+        """`encode`, memoised, and given a name so that each use of the node is short."""
 
     @abstractmethod
-    def time(self, at: Place) -> str: ...
+    def time(self, at: Position) -> Term: ...
 
     @abstractmethod
-    def action(self, name: str, at: Place) -> str: ...
+    def action(self, name: str, at: Position) -> Term: ...
 
     @abstractmethod
-    def state(self, name: str, at: Place) -> Value: ...
+    def state(self, name: str, at: Position) -> Value: ...
 
     @abstractmethod
-    def neighbour(self, node: core.Neighbour, at: Place, held: Held) -> Value: ...
+    def neighbour(self, node: core.Neighbour, at: Position, bindings: Bindings) -> Value: ...
 
     @abstractmethod
-    def reach(self, node: core.Reach, at: Place, held: Held) -> Value: ...
+    def reach(self, node: core.Reach, at: Position, bindings: Bindings) -> Value: ...
 
     @abstractmethod
-    def prior(self, node: core.Prior, at: Place, held: Held) -> Value: ...
+    def prior(self, node: core.Prior, at: Position, bindings: Bindings) -> Value: ...
 
     @abstractmethod
-    def aggregate(self, node: core.Aggregate, at: Place, held: Held) -> Value: ...
+    def aggregate(self, node: core.Aggregate, at: Position, bindings: Bindings) -> Value: ...
 
     @abstractmethod
-    def anything(self, sort: Sort, at: Place, held: Held) -> Value:
+    def unconstrained(self, sort: Sort, at: Position, bindings: Bindings) -> Value:
         """A value about which nothing is assumed, not even that it is known."""
 
-    def is_prime(self, number: str) -> str:
+    def is_prime(self, number: Term) -> Term:
         return numbers.prime(number, self.signature.prime)
 
-    def true(self, node: Node, at: Place) -> str:
+    def true(self, node: Node, at: Position) -> Term:
+        """Whether a formula is true at a step, and not false or unknown."""
         return self.read(node, at, {}).true
 
-    def distance(self, window: Window, here: str, there: str) -> str:
+    def distance(self, window: Window, here: Term, there: Term) -> Term:
         """How far the time `there` lies from `here`, in the window's direction and unit."""
         if window.days:
             here, there = numbers.day_number(here, window.days), numbers.day_number(there, window.days)
-        return f"(- {there} {here})" if window.forward else f"(- {here} {there})"
+        return smt.sub(there, here) if window.forward else smt.sub(here, there)
 
-    def within(self, window: Window, at: Place, other: Place) -> str:
+    def within(self, window: Window, at: Position, other: Position) -> Term:
         """Whether a step on the window's side of this one, or this one itself, lies in it."""
         if at == other:
-            return NO if window.low else YES
+            return FALSE if window.low else TRUE
+        if not window.low and window.high is None:
+            return TRUE
         distance = self.distance(window, self.time(at), self.time(other))
-        far_enough = f"(>= {distance} {window.low})" if window.low else YES
-        return smt.both(far_enough, YES if window.high is None else f"(<= {distance} {window.high})")
+        far_enough = smt.ge(distance, window.low) if window.low else TRUE
+        return smt.and_(far_enough, TRUE if window.high is None else smt.le(distance, window.high))
 
-    def pending(self, window: Window, at: Place) -> str:
+    def pending(self, window: Window, at: Position) -> Term:
         """Whether the window may hold steps that are still to come."""
         if self.end is None or not window.forward or (window.high is not None and window.low > window.high):
-            return NO
+            return FALSE
         if window.high is None:
-            return YES
-        return f"(<= {self.distance(window, self.time(at), self.end)} {window.high})"
+            return TRUE
+        return smt.le(self.distance(window, self.time(at), self.end), window.high)
 
-    def meaning(self, node: Node, at: Place, held: Held) -> Value:
+    def encode(self, node: Node, at: Position, bindings: Bindings) -> Value:
         match node:
             case core.Compare() | core.Let() if (
                 dated := dates.by_day(node, self.signature.bare_states)
             ) is not node:
-                return self.read(dated, at, held)
+                return self.read(dated, at, bindings)
             case core.Const(value, kind):
                 return self.signature.literal(value, kind)
             case core.Action(name):
@@ -112,64 +150,59 @@ class Encoder(ABC, Generic[Place]):
             case core.State(name, _, _, _):
                 return self.state(name, at)
             case core.Now():
-                return Value(self.time(at), "Int")
+                return Value(self.time(at))
             case core.Var():
-                return held[node]
+                return bindings[node]
             case core.Let(variable, value, body):
-                return self.read(body, at, {**held, variable: self.read(value, at, held)})
+                return self.read(body, at, {**bindings, variable: self.read(value, at, bindings)})
             case core.Neighbour():
-                return self.neighbour(node, at, held)
+                return self.neighbour(node, at, bindings)
             case core.Reach():
-                return self.reach(node, at, held)
+                return self.reach(node, at, bindings)
             case core.Prior():
-                return self.prior(node, at, held)
+                return self.prior(node, at, bindings)
             case core.Aggregate():
-                return self.aggregate(node, at, held)
+                return self.aggregate(node, at, bindings)
             case core.Agents() | core.LogWide() | core.AgentId():
-                return self.anything("Bool" if core.is_formula(node) else "Real", at, held)
-        return self._operation(node, [self.read(child, at, held) for child in node.children], at, held)
+                return self.unconstrained("Bool" if core.is_formula(node) else "Real", at, bindings)
+        return self._operation(
+            node, [self.read(child, at, bindings) for child in node.children], at, bindings
+        )
 
-    def _operation(self, node: _Operation, parts: list[Value], at: Place, held: Held) -> Value:
-        known = smt.both(*(part.known for part in parts))
+    def _operation(self, node: _Operation, parts: list[Value], at: Position, bindings: Bindings) -> Value:
+        """An operation on values at one step."""
+        known = smt.and_(*[part.known for part in parts])
+        terms = [part.term for part in parts]
         match node:
             case core.Not():
-                return Value(smt.negate(parts[0].text), "Bool", known)
+                return Value(smt.not_(terms[0]), known)
             case core.And() | core.Or():
-                join = smt.both if isinstance(node, core.And) else smt.either
+                join = smt.and_ if isinstance(node, core.And) else smt.or_
                 return smt.kleene(
-                    join(*(part.true for part in parts)), join(*(part.possible for part in parts))
+                    join(*[part.true for part in parts]), join(*[part.possible for part in parts])
                 )
             case core.Known():
                 return Value(known)
             case core.Compare(operator, _, _, _):
-                left, right = numbers.alike(*parts)
-                return Value(f"({operator} {left.text} {right.text})", "Bool", known)
+                return Value(smt.compare(operator, *numbers.in_one_sort(*terms)), known)
             case core.Like(_, patterns):
-                matches = (self.signature.like(parts[0].text, one) for one in patterns)
-                return Value(smt.either(*matches), "Bool", known)
+                return Value(smt.or_(*(self.signature.like(terms[0], one) for one in patterns)), known)
             case core.Prime():
-                whole = YES if parts[0].sort == "Int" else f"(is_int {parts[0].text})"
-                return Value(smt.both(whole, self.is_prime(_floor(parts[0]))), "Bool", known)
+                return Value(smt.and_(smt.is_int(terms[0]), self.is_prime(smt.floor(terms[0]))), known)
             case core.Arithmetic() | core.Apply() if not is_encodable(node):
-                return self.anything("Real", at, held)
+                return self.unconstrained("Real", at, bindings)
             case core.Arithmetic("^", _, exponent):
-                return Value(
-                    smt.call("*", "1", *[parts[0].text] * small_power(exponent)), parts[0].sort, known
-                )
+                return Value(smt.mul(1, *[terms[0]] * small_power(exponent)), known)
             case core.Arithmetic(symbol, _, right_side):
                 return numbers.arithmetic(OPERATORS[symbol], parts[0], parts[1], number_in(right_side))
             case core.Apply(function):
-                return numbers.apply(FUNCTIONS[function], parts)
+                return Value(numbers.apply(FUNCTIONS[function], terms), known)
             case core.Hour():
-                return Value(numbers.hour(_floor(parts[0])), "Int", known)
+                return Value(numbers.hour(smt.floor(terms[0])), known)
             case core.Weekday():
-                return Value(numbers.weekday(_floor(parts[0])), "Int", known)
+                return Value(numbers.weekday(smt.floor(terms[0])), known)
             case core.DayNumber(_, days):
-                return Value(numbers.day_number(_floor(parts[0]), days), "Int", known)
+                return Value(numbers.day_number(smt.floor(terms[0]), days), known)
             case core.Tally():
-                return Value(smt.total(smt.choose(part.text, "1", "0") for part in parts), "Int", known)
+                return Value(smt.count(terms), known)
         assert_never(node)
-
-
-def _floor(number: Value) -> str:
-    return number.text if number.sort == "Int" else f"(to_int {number.text})"

@@ -36,11 +36,14 @@ class TraceStep:
 
 @dataclass(frozen=True)
 class Trace:
+    """One agent's concrete history."""
+
     role: str | None
     steps: tuple[TraceStep, ...]
 
     @property
     def fits_a_log(self) -> bool:
+        """Whether every number is small enough for the evaluator's floats to hold it exactly."""
         numbers = (value for step in self.steps for value in (step.time, *step.states.values()))
         return all(isinstance(value, str) or abs(value) <= MAX_WHOLE for value in numbers)
 
@@ -96,13 +99,14 @@ class Domain:
         ).isoformat()
 
     def log(self, histories: Sequence[Trace], end: int | None = None) -> Histories:
+        """Some histories as one log for the evaluator, with an agent for each."""
         steps = [step for history in histories for step in history.steps]
         lengths = [len(history.steps) for history in histories]
-        places = {name: place for place, name in enumerate(self.vocabulary.actions)}
-        done = np.zeros((max(1, len(places)), len(steps)), dtype=np.bool_)
+        indices = {name: index for index, name in enumerate(self.vocabulary.actions)}
+        done = np.zeros((max(1, len(indices)), len(steps)), dtype=np.bool_)
         for number, step in enumerate(steps):
             for name in step.actions:
-                done[places[name], number] = True
+                done[indices[name], number] = True
         words: dict[str, int] = {}
 
         def number_of(value: Reading) -> float:
@@ -123,7 +127,7 @@ class Domain:
             time=time,
             clock=self.clock,
             end=int(time.max()) if end is None else end,
-            actions=list(places),
+            actions=list(indices),
             action_bits=np.packbits(done, axis=0, bitorder="little"),
             roles=Labels(np.repeat(np.array(codes, dtype=np.int32), lengths), roles),
             states=states,

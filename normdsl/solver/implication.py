@@ -1,6 +1,10 @@
-"""Which norms follow from others.
+"""Which norms follow from others. Premises imply a conclusion if no history keeps them all and violates it.
 
-Every history that refutes one claim is shown to all norms, so it usually refutes many more.
+Each such claim is one question to the prover, so the aim here is to ask few. Every history that refutes a claim is
+replayed against all the norms of the `Space`, and usually refutes many more.
+
+For sets of premises the method is counterexample-guided abstraction refinement: the prover starts with no premise,
+and is given those that each of its counterexamples violates. A set that is proved to suffice is then minimised.
 """
 
 from __future__ import annotations
@@ -12,10 +16,10 @@ from itertools import chain, combinations, islice
 
 from normdsl.language.model import Norm, Vocabulary
 from normdsl.solver import smt
-from normdsl.solver.bmc import Segment, optional_slots
+from normdsl.solver.bmc import BoundedEncoder, optional_slots
 from normdsl.solver.footprint import footprint
 from normdsl.solver.history import Trace
-from normdsl.solver.polarity import connected
+from normdsl.solver.polarity import connected_components
 from normdsl.solver.prover import Answer, ProofStatus
 from normdsl.solver.session import HEAVY_EFFORT, NoAnswer, Script, Session
 from normdsl.solver.signature import Signature
@@ -30,37 +34,32 @@ _MOST_SMALLER_SETS, _MOST_SMALLER_PROOFS = 50_000, 40
 
 @dataclass(frozen=True)
 class Implication:
-    """Norms are given by their places. Unless `answer.never`, the claim was neither proved nor refuted."""
+    """Norms are given by their indices. Unless `answer.never`, the claim was neither proved nor refuted."""
 
     conclusion: int
     premises: tuple[int, ...]
     answer: Answer
 
 
-def related(space: Space, places: Sequence[int]) -> dict[int, list[int]]:
+def related(space: Space, indices: Sequence[int]) -> dict[int, list[int]]:
     """For each norm, the others that share an action or a state with it, directly or through others.
 
     A norm that mentions neither is about time or roles, which all share.
     """
-    ties = [footprint(space.violations[place]).symbols for place in places]
-    general = [place for place, symbols in zip(places, ties, strict=True) if not symbols]
-    groups = [sorted({*general, *(places[member] for member in group)}) for group in connected(ties)]
-    found = {place: [other for other in group if other != place] for group in groups for place in group}
-    return found | {place: [other for other in places if other != place] for place in general}
+    symbols_of = [footprint(space.violations[index]).symbols for index in indices]
+    general = [index for index, symbols in zip(indices, symbols_of, strict=True) if not symbols]
+    groups = [
+        sorted({*general, *(indices[member] for member in group)})
+        for group in connected_components(symbols_of)
+    ]
+    found = {index: [other for other in group if other != index] for group in groups for index in group}
+    return found | {index: [other for other in indices if other != index] for index in general}
 
 
-def by_one(space: Space, places: Sequence[int]) -> list[Implication]:
+def implied_by_one(space: Space, indices: Sequence[int]) -> list[Implication]:
     """Every pair of these norms of which the one implies the other, or may."""
     found = []
-    # Norms that share nothing can still imply one another, by ruling out times or steps. Samples refute the
-    # rest at once, which they cannot do for an opaque norm.
-    clear = [place for place in places if place not in space.opaque]
-    waiting = {
-        place: others
-        if place in space.opaque
-        else [*(one for one in clear if one != place), *(one for one in others if one in space.opaque)]
-        for place, others in related(space, places).items()
-    }
+    waiting = _possible_premises(space, indices)
     while waiting:
         examples = []
         for conclusion, premises in list(waiting.items()):
@@ -80,14 +79,32 @@ def by_one(space: Space, places: Sequence[int]) -> list[Implication]:
     return sorted(found, key=lambda claim: (claim.conclusion, claim.premises))
 
 
+def _possible_premises(space: Space, indices: Sequence[int]) -> dict[int, list[int]]:
+    """For each norm, the others to compare it with.
+
+    Norms that share nothing can still imply one another, by ruling out times or steps, and samples refute the rest
+    at once. They cannot do that for an opaque norm, so it is compared only with those that are related to it.
+    """
+    clear = [index for index in indices if index not in space.opaque]
+    premises = {}
+    for index, others in related(space, indices).items():
+        if index in space.opaque:
+            premises[index] = others
+        else:
+            premises[index] = [one for one in clear if one != index] + [
+                one for one in others if one in space.opaque
+            ]
+    return premises
+
+
 def see_lone_breaches(space: Space, candidates: Mapping[int, Sequence[int]], effort: int) -> None:
     """Show the space short histories that each break one conclusion and none of the candidates.
 
-    Where time operators tangle many norms, one solver that holds them all finds these far faster than `by_several`.
+    Where many norms have time operators, one solver that holds them all finds these far faster than `implied_by_sets`.
     """
     wanted = {one for one, offered in candidates.items() if not _counterexample(space, one, offered)}
-    places = sorted({place for one in wanted for place in (one, *candidates[one])} - space.opaque)
-    violations = [space.violations[place] for place in places]
+    indices = sorted({index for one in wanted for index in (one, *candidates[one])} - space.opaque)
+    violations = [space.violations[index] for index in indices]
     if len(wanted) < _FEWEST_FOR_ONE_SOLVER or not any(
         footprint(violation).windows for violation in violations
     ):
@@ -99,32 +116,34 @@ def see_lone_breaches(space: Space, candidates: Mapping[int, Sequence[int]], eff
             break
         examples: list[Trace] = []
         with suppress(NoAnswer):
-            for example in _lone_breaches(space, places, wanted, further):
+            for example in _lone_breaches(space, indices, wanted, further):
                 examples.append(example)
                 if space.prover.session.work > spent:
                     break
         space.see(examples)
 
 
-def _lone_breaches(space: Space, places: Sequence[int], wanted: set[int], further: int) -> Iterator[Trace]:
+def _lone_breaches(space: Space, indices: Sequence[int], wanted: set[int], further: int) -> Iterator[Trace]:
     """Histories of one step and up to so many more. Each takes the norm that it breaks out of `wanted`."""
     script = Script(space.prover.session)
-    signature = Signature(script, space.prover.setting, [space.violations[place] for place in places])
-    segment = Segment(signature, [signature.free_slot(smt.YES), *optional_slots(signature, further)])
-    broken = {place: script.constant(segment.somewhere(space.violations[place])) for place in places}
+    signature = Signature(script, space.prover.domain, [space.violations[index] for index in indices])
+    encoder = BoundedEncoder(signature, [signature.free_slot(smt.TRUE), *optional_slots(signature, further)])
+    broken = {index: script.constant(encoder.somewhere(space.violations[index])) for index in indices}
     which = script.fresh("Int")
-    script.require(signature.in_order(segment.slots), plausible_times(signature, segment.slots)[0])
-    script.require(smt.either(*(broken[place] for place in places if place in wanted)))
-    script.require(f"((_ at-most 1) {' '.join(broken.values())})")
-    script.require(*(smt.implies(flag, f"(= {which} {place})") for place, flag in broken.items()))
+    script.require(signature.in_order(encoder.slots), plausible_times(signature, encoder.slots)[0])
+    script.require(smt.or_(*(broken[index] for index in indices if index in wanted)))
+    script.require(smt.at_most(1, broken.values()))
+    script.require(*(smt.implies(flag, smt.eq(which, index)) for index, flag in broken.items()))
     while script.check(effort=HEAVY_EFFORT):
-        place = int(script.value(which))
-        wanted.discard(place)
-        script.require(smt.negate(broken[place]))
-        yield signature.history(segment.slots)
+        index = int(script.value(which))
+        wanted.discard(index)
+        script.require(smt.not_(broken[index]))
+        yield signature.read_trace(encoder.slots)
 
 
-def by_several(space: Space, candidates: Mapping[int, Sequence[int]], effort: int) -> dict[int, Implication]:
+def implied_by_sets(
+    space: Space, candidates: Mapping[int, Sequence[int]], effort: int
+) -> dict[int, Implication]:
     """For each conclusion, whether its candidates together imply it, and if so a smallest set that does.
 
     The solver starts with none of them, and is given those that each of its counterexamples breaks. The
@@ -133,6 +152,7 @@ def by_several(space: Space, candidates: Mapping[int, Sequence[int]], effort: in
     session = space.prover.session
     spent = session.work + effort
     premises: dict[int, list[int]] = {conclusion: [] for conclusion in candidates}
+    # For each conclusion, the index in `space.seen` of its latest counterexample.
     latest: dict[int, int] = {}
     found = {}
     while premises:
@@ -143,7 +163,7 @@ def by_several(space: Space, candidates: Mapping[int, Sequence[int]], effort: in
             if example := _counterexample(space, conclusion, offered):
                 claim = Implication(conclusion, offered, Answer(ProofStatus.EXAMPLE, example))
             elif len(used) >= _MOST_PREMISES or session.work > spent:
-                claim = Implication(conclusion, offered, Answer(ProofStatus.TANGLED))
+                claim = Implication(conclusion, offered, Answer(ProofStatus.TOO_LARGE))
             else:
                 claim = _claim(space, conclusion, [*used, *new])
                 if claim.answer.example and (new or conclusion not in latest):
@@ -160,34 +180,38 @@ def by_several(space: Space, candidates: Mapping[int, Sequence[int]], effort: in
 def _next_premises(space: Space, offered: Sequence[int], used: Sequence[int], example: int) -> list[int]:
     """Some of the norms that an example breaks or, if there are none, those of which that is not known."""
     bit = 1 << example
-    broken = [place for place in offered if space.broken[place] & bit]
+    broken = [index for index in offered if space.broken[index] & bit]
     return broken[:_MOST_NEW_PREMISES] or [
-        place for place in offered if place in space.opaque and place not in used
+        index for index in offered if index in space.opaque and index not in used
     ]
 
 
 def _claim(space: Space, conclusion: int, premises: Iterable[int]) -> Implication:
-    places = tuple(sorted(premises))
-    return Implication(conclusion, places, space.find(space.violations[conclusion], places))
+    indices = tuple(sorted(premises))
+    return Implication(conclusion, indices, space.find(space.violations[conclusion], indices))
 
 
 def _counterexample(space: Space, conclusion: int, premises: Sequence[int]) -> Trace | None:
     """A history seen so far that breaks the conclusion and none of the premises."""
     alone = space.broken[conclusion] if space.opaque.isdisjoint(premises) else 0
-    for place in premises:
-        if not (alone := alone & ~space.broken[place]):
+    for index in premises:
+        if not (alone := alone & ~space.broken[index]):
             break
     return space.seen[alone.bit_length() - 1] if alone else None
 
 
 def _smallest(space: Space, claim: Implication, offered: Sequence[int]) -> Implication:
+    """A proved claim with fewer premises: first by deleting each in turn, then by trying smaller sets."""
+
     def proved(sets: Iterable[Sequence[int]]) -> Iterator[Implication]:
-        hopeful = (places for places in sets if not _counterexample(space, claim.conclusion, places))
-        claims = (_claim(space, claim.conclusion, places) for places in islice(hopeful, _MOST_SMALLER_PROOFS))
+        hopeful = (indices for indices in sets if not _counterexample(space, claim.conclusion, indices))
+        claims = (
+            _claim(space, claim.conclusion, indices) for indices in islice(hopeful, _MOST_SMALLER_PROOFS)
+        )
         return (smaller for smaller in claims if smaller.answer.never)
 
     for spare in reversed(claim.premises):
-        claim = next(proved([[place for place in claim.premises if place != spare]]), claim)
+        claim = next(proved([[index for index in claim.premises if index != spare]]), claim)
     smaller = chain.from_iterable(combinations(offered, size) for size in range(2, len(claim.premises)))
     return next(proved(islice(smaller, _MOST_SMALLER_SETS)), claim)
 
@@ -210,15 +234,17 @@ def prune(
         dropped[name] = tuple(premises)
 
     for group in comparable([norm for norm in norms if not norm.every]):
-        space, places = Space(prover_for(group, vocabulary, session), group), range(len(group))
-        for claim in sorted(by_one(space, places), key=lambda claim: -claim.conclusion):
+        space, indices = Space(prover_for(group, vocabulary, session), group), range(len(group))
+        for claim in sorted(implied_by_one(space, indices), key=lambda claim: -claim.conclusion):
             conclusion, premise = group[claim.conclusion].name, group[claim.premises[0]].name
             if claim.answer.never and conclusion not in dropped and premise not in dropped:
                 drop(conclusion, [premise])
-        for place, others in sorted(related(space, places).items(), reverse=True) if together else ():
+        if not together:
+            continue
+        for index, others in sorted(related(space, indices).items(), reverse=True):
             kept = [other for other in others if group[other].name not in dropped]
-            if group[place].name not in dropped and len(kept) > 1:
-                claim = by_several(space, {place: kept}, SET_EFFORT)[place]
+            if group[index].name not in dropped and len(kept) > 1:
+                claim = implied_by_sets(space, {index: kept}, SET_EFFORT)[index]
                 if claim.answer.never:
-                    drop(group[place].name, [group[premise].name for premise in claim.premises])
+                    drop(group[index].name, [group[premise].name for premise in claim.premises])
     return dropped

@@ -1,4 +1,4 @@
-"""Arithmetic, primes and calendars in SMT-LIB. Numbers are exact here: nothing is rounded."""
+"""Arithmetic, primes and calendars as SMT terms. Numbers are exact here: nothing is rounded."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from math import isqrt
 
 from normdsl.language.core import DAY, EPOCH_WEEKDAY, HOUR, Days
 from normdsl.language.operators import Function, Operator
-from normdsl.solver import smt
-from normdsl.solver.smt import Value
+from normdsl.solver import smt, smtlib
+from normdsl.solver.smt import Term, Value, add, div, eq, ge, gt, ite, lt, minus, mod, mul, or_, sub
 
 _SMALL_PRIMES = (2, 3, 5, 7)
 _FIRST_MISSED_COMPOSITE = 121
@@ -25,48 +25,53 @@ def exact(number: float) -> Fraction:
     return simple if abs(simple - Fraction(number)) <= 1e-14 * abs(number) else Fraction(repr(number))
 
 
-def alike(left: Value, right: Value) -> tuple[Value, Value]:
-    """Two terms in one sort."""
-    return (left, right) if left.sort == right.sort else (left.real(), right.real())
+def in_one_sort(*numbers: Term) -> Sequence[Term]:
+    """The same terms, all made real if any is."""
+    if any(number.sort == "Real" for number in numbers):
+        return [smt.to_real(number) for number in numbers]
+    return numbers
 
 
 def arithmetic(entry: Operator, left: Value, right: Value, divisor: float | None) -> Value:
     """An operator that SMT-LIB has. `divisor` is the right side's value, if that is a constant."""
     operator = entry.smt
-    left, right = (left.real(), right.real()) if operator == "/" else alike(left, right)
-    a, b, known = left.text, right.text, smt.both(left.known, right.known)
-    if not entry.divides:
-        return Value(f"({operator} {a} {b})", left.sort, known)
-    if not divisor:
-        known = smt.both(known, f"(distinct {b} 0)")
-    if operator == "/":
-        return Value(f"(/ {a} {b})", "Real", known)
-    if left.sort == "Real":
-        floor = f"(to_int (/ {a} {b}))"
-        if operator == "div":
-            return Value(floor, "Int", known)
-        return Value(f"(- {a} (* {b} (to_real {floor})))", "Real", known)
+    assert operator is not None
+    a, b = in_one_sort(smt.to_real(left.term) if operator == "/" else left.term, right.term)
+    known = smt.and_(left.known, right.known)
+    if entry.divides and not divisor:
+        known = smt.and_(known, smt.compare("distinct", b, 0))
+    if operator in ("div", "mod"):
+        return Value(_floor_division(operator, a, b, divisor), known)
+    return Value(smt.arithmetic(operator, a, b), known)
+
+
+def _floor_division(operator: str, a: Term, b: Term, divisor: float | None) -> Term:
+    """The quotient rounded down for `div`, and its remainder for `mod`."""
+    if a.sort == "Real":
+        quotient = smt.floor(smt.divide(a, b))
+        return quotient if operator == "div" else sub(a, mul(b, smt.to_real(quotient)))
     # SMT-LIB's remainder is never negative, whereas ours has the divisor's sign.
-    positive = f"(> {b} 0)" if divisor is None else smt.YES if divisor > 0 else smt.NO
-    mirrored = f"({operator} (- {a}) (- {b}))"
-    negative = mirrored if operator == "div" else f"(- {mirrored})"
-    return Value(smt.choose(positive, f"({operator} {a} {b})", negative), "Int", known)
+    positive = gt(b, 0) if divisor is None else smt.boolean(divisor > 0)
+    mirrored = smt.arithmetic(operator, minus(a), minus(b))
+    return ite(positive, smt.arithmetic(operator, a, b), mirrored if operator == "div" else minus(mirrored))
 
 
-def apply(function: Function, arguments: Sequence[Value]) -> Value:
+def apply(function: Function, arguments: Sequence[Term]) -> Term:
     """A function that has an SMT term."""
     assert function.smt is not None
-    if not function.keeps_type or any(argument.sort == "Real" for argument in arguments):
-        arguments = [argument.real() for argument in arguments]
-    text = function.filled(function.smt, [argument.text for argument in arguments])
-    return Value(text, arguments[0].sort, smt.both(*(argument.known for argument in arguments)))
+    arguments = in_one_sort(*arguments) if function.keeps_type else [smt.to_real(one) for one in arguments]
+    named = dict(zip(function.parameters, arguments, strict=True))
+    return smtlib.from_template(function.smt, named, arguments[0].sort)
 
 
-def prime(number: str, oracle: str) -> str:
+def prime(number: Term, oracle: smt.Symbol) -> Term:
     """Exact for small numbers. A larger one with no small factor is prime if the function `oracle` says so."""
-    sieve = (f"(or (= {number} {p}) (> (mod {number} {p}) 0))" for p in _SMALL_PRIMES)
-    large = f"(or (< {number} {_FIRST_MISSED_COMPOSITE}) ({oracle} {number}))"
-    return smt.both(f"(> {number} 1)", *sieve, large)
+    sieve = (is_no_proper_multiple(number, factor) for factor in _SMALL_PRIMES)
+    return smt.and_(gt(number, 1), *sieve, or_(lt(number, _FIRST_MISSED_COMPOSITE), oracle(number)))
+
+
+def is_no_proper_multiple(number: Term, factor: int) -> Term:
+    return or_(eq(number, factor), gt(mod(number, factor), 0))
 
 
 def smallest_factor(number: int) -> int | None:
@@ -77,20 +82,21 @@ def smallest_factor(number: int) -> int | None:
     return next((factor for factor in factors if number % factor == 0), number)
 
 
-def hour(time: str) -> str:
-    return f"(mod (div {time} {HOUR}) 24)"
+def hour(time: Term) -> Term:
+    return mod(div(time, HOUR), 24)
 
 
-def weekday(time: str) -> str:
-    return f"(+ (mod (+ {day_number(time, Days())} {EPOCH_WEEKDAY - 1}) 7) 1)"
+def weekday(time: Term) -> Term:
+    return add(mod(add(day_number(time, Days()), EPOCH_WEEKDAY - 1), 7), 1)
 
 
-def day_number(time: str, days: Days) -> str:
-    date = f"(div {time} {DAY})"
+def day_number(time: Term, days: Days) -> Term:
+    """The number of a time's calendar day or working day, as `arrays.day_number` gives it."""
+    date = div(time, DAY)
     if not days.working:
         return date
-    elapsed = f"(- {date} {smt.integer(_MONDAY)})"
-    this_week = f"(ite (< (mod {elapsed} 7) 5) (+ (mod {elapsed} 7) 1) 5)"
+    elapsed = sub(date, _MONDAY)
+    this_week = ite(lt(mod(elapsed, 7), 5), add(mod(elapsed, 7), 1), 5)
     on_weekdays = sorted({day for day in days.holidays if (day - _MONDAY) % 7 < 5})
-    off = (f"(ite (>= {date} {smt.integer(day)}) (- 1) 0)" for day in on_weekdays)
-    return smt.total([f"(* 5 (div {elapsed} 7))", this_week, *off])
+    off = (ite(ge(date, day), -1, 0) for day in on_weekdays)
+    return smt.total([mul(5, div(elapsed, 7)), this_week, *off])

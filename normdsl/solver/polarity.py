@@ -1,4 +1,10 @@
-"""Which norms can be in a conflict together, read off the way each leans on actions."""
+"""Polarity analysis: whether doing an action can only help to keep a norm, can only hurt, or can do either.
+
+An action's sign flips under each negation, and it has both signs under an operator that is not monotone. The
+analysis may give a sign that has no effect, but never leaves one out. That makes two reductions of the search for
+conflicts sound. An action with one sign in all norms can be fixed, as by the pure literal rule of SAT solvers. And
+norms that do not compete for anything can be searched in separate groups.
+"""
 
 from __future__ import annotations
 
@@ -12,34 +18,38 @@ from normdsl.language.core import Node
 from normdsl.language.model import Norm
 from normdsl.solver.footprint import breach, footprint, is_count
 
+# Ties the norms that want further steps to those that such steps can hurt.
+_FURTHER_STEPS = object()
+
 
 @dataclass
-class Leaning:
-    """How a norm is kept.
+class Polarity:
+    """What helps to keep one norm.
 
-    `pulls` has an action with True if doing it can help, and with False if it can hurt. `pulls_now` leaves out
+    `signs` has an action with True if doing it can help, and with False if it can hurt. `signs_now` leaves out
     what is only ever read at earlier steps. A norm `wants_steps` if a further step can help.
     """
 
-    pulls: set[tuple[str, bool]] = field(default_factory=set)
-    pulls_now: set[tuple[str, bool]] = field(default_factory=set)
+    signs: set[tuple[str, bool]] = field(default_factory=set)
+    signs_now: set[tuple[str, bool]] = field(default_factory=set)
     wants_steps: bool = False
 
 
 @lru_cache(maxsize=1 << 14)
-def leaning(violation: Node) -> Leaning:
-    found = Leaning()
+def polarity(violation: Node) -> Polarity:
+    found = Polarity()
     seen: set[tuple[Node, bool, bool]] = set()
     todo = [(violation, False, False)]
     while todo:
-        node, helps, past = entry = todo.pop()
+        entry = todo.pop()
         if entry in seen:
             continue
         seen.add(entry)
+        node, helps, past = entry
         if isinstance(node, core.Action):
-            found.pulls.add((node.name, helps))
+            found.signs.add((node.name, helps))
             if not past:
-                found.pulls_now.add((node.name, helps))
+                found.signs_now.add((node.name, helps))
         if isinstance(node, core.Neighbour | core.Reach):
             found.wants_steps |= helps and node.window.forward
             past = not node.window.forward and (past or node.window.strict)
@@ -65,84 +75,87 @@ def _directions(node: Node) -> Iterable[tuple[Node, bool]]:
 
 
 def wants_steps(norms: Iterable[Norm]) -> bool:
-    return any(leaning(breach(norm)).wants_steps for norm in norms)
+    return any(polarity(breach(norm)).wants_steps for norm in norms)
 
 
-def _pulls(norms: Sequence[Norm]) -> list[set[tuple[str, bool]]]:
-    """For each norm, how it leans on the actions that are still to be chosen."""
-    leanings = [leaning(breach(norm)) for norm in norms]
-    return [one.pulls for one in leanings] if wants_steps(norms) else [one.pulls_now for one in leanings]
+def _signs(norms: Sequence[Norm]) -> list[set[tuple[str, bool]]]:
+    """For each norm, its signs for the actions that are still to be chosen."""
+    polarities = [polarity(breach(norm)) for norm in norms]
+    return [one.signs for one in polarities] if wants_steps(norms) else [one.signs_now for one in polarities]
 
 
-def best_choices(norms: Sequence[Norm]) -> dict[str, bool]:
+def pure_actions(norms: Sequence[Norm]) -> dict[str, bool]:
     """The actions that it never hurts to do, as True, and those that it never helps to do, as False."""
-    pulls = set().union(*_pulls(norms))
+    signs = set().union(*_signs(norms))
     actions = {name for norm in norms for name in footprint(breach(norm)).actions}
-    return {name: (name, True) in pulls for name in actions if not {(name, True), (name, False)} <= pulls}
+    return {name: (name, True) in signs for name in actions if not {(name, True), (name, False)} <= signs}
 
 
-def rivals(norms: Sequence[Norm]) -> Iterator[list[Norm]]:
+def independent_groups(norms: Sequence[Norm]) -> Iterator[list[Norm]]:
     """Groups of two or more, such that the norms of any smallest conflict are all in one.
 
-    Ways to go on that keep each group can be merged into one that keeps all, as long as no action is pulled
-    both ways by two groups, no two set one state, and the steps that one adds cannot hurt another.
+    Ways to go on that keep each group can be merged into one that keeps all, as long as no action has opposite
+    signs in two groups, no two set one state, and the steps that one adds cannot hurt another.
     """
-    settled, more_steps = best_choices(norms), wants_steps(norms)
-    ties: list[set[Hashable]] = [
-        {name for name, _ in pulls if name not in settled} for pulls in _pulls(norms)
-    ]
+    pure, more_steps = pure_actions(norms), wants_steps(norms)
+    ties: list[set[Hashable]] = [{name for name, _ in signs if name not in pure} for signs in _signs(norms)]
     if more_steps:
-        minding = [_minds_steps(breach(norm)) for norm in norms]
-        for norm, own, minds in zip(norms, ties, minding, strict=True):
+        sensitive = [_hurt_by_idle_steps(breach(norm)) for norm in norms]
+        for norm, own, is_sensitive in zip(norms, ties, sensitive, strict=True):
             own |= footprint(breach(norm)).states
-            if minds or (any(minding) and wants_steps([norm])):
-                own.add(Ellipsis)
-    for group in connected(ties):
-        members = [norms[place] for place in group]
+            if is_sensitive or (any(sensitive) and wants_steps([norm])):
+                own.add(_FURTHER_STEPS)
+    for group in connected_components(ties):
+        members = [norms[index] for index in group]
         if len(members) > 1:
-            yield from [members] if len(members) == len(norms) else rivals(members)
+            yield from [members] if len(members) == len(norms) else independent_groups(members)
 
 
 def likely_sets(norms: Sequence[Norm]) -> Iterator[Sequence[Norm]]:
     """Parts of a group in which conflicts are likeliest.
 
-    They are the rivals among the norms that want no steps, the pairs that pull an action in opposite ways, and
-    the norms that are tied by actions alone.
+    They are the independent groups among the norms that want no steps, the pairs that give an action opposite signs,
+    and the norms that are tied by actions alone.
     """
     yield from (
-        group for group in rivals([one for one in norms if not wants_steps([one])]) if len(group) < len(norms)
+        group
+        for group in independent_groups([one for one in norms if not wants_steps([one])])
+        if len(group) < len(norms)
     )
-    pulls, settled = _pulls(norms), best_choices(norms)
-    opposite = [{(name, not helps) for name, helps in own} for own in pulls]
+    signs, pure = _signs(norms), pure_actions(norms)
+    opposite = [{(name, not helps) for name, helps in own} for own in signs]
     for first, second in combinations(range(len(norms)), 2):
-        if not pulls[first].isdisjoint(opposite[second]) and wants_steps(
+        if not signs[first].isdisjoint(opposite[second]) and wants_steps(
             pair := (norms[first], norms[second])
         ):
             yield pair
-    groups = connected([{name for name, _ in own if name not in settled} for own in pulls])
-    yield from ([norms[place] for place in group] for group in groups if 2 < len(group) < len(norms))
+    groups = connected_components([{name for name, _ in own if name not in pure} for own in signs])
+    yield from ([norms[index] for index in group] for group in groups if 2 < len(group) < len(norms))
 
 
-def connected(ties: Sequence[Iterable[Hashable]]) -> list[list[int]]:
-    """The places, in groups that share a tie, directly or through others."""
+def connected_components(ties: Sequence[Iterable[Hashable]]) -> list[list[int]]:
+    """The indices of some sets, in groups that share an element, directly or through others."""
     holders: dict[Hashable, list[int]] = {}
-    for place, own in enumerate(ties):
+    for index, own in enumerate(ties):
         for tie in own:
-            holders.setdefault(tie, []).append(place)
+            holders.setdefault(tie, []).append(index)
     groups, seen = [], set()
     for start in range(len(ties)):
-        group = [] if start in seen else [start]
+        if start in seen:
+            continue
+        group = [start]
         seen.add(start)
-        for place in group:
-            others = {other for tie in ties[place] for other in holders.pop(tie, ())} - seen
+        for index in group:
+            others = {other for tie in ties[index] for other in holders.pop(tie, ())} - seen
             seen |= others
             group += others
-        groups += [sorted(group)] if group else []
+        groups.append(sorted(group))
     return groups
 
 
-def _minds_steps(violation: Node) -> bool:
+def _hurt_by_idle_steps(violation: Node) -> bool:
     """Whether putting in a later step with no actions might break a norm."""
+    # Each node's value at such a step, or None where that depends on more.
     idle: dict[Node, bool | None] = {}
     for node in core.walk(violation):
         parts = [idle[child] for child in node.children]

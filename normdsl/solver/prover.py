@@ -1,26 +1,46 @@
-"""Whether any history makes one formula true at some step while others are true at none."""
+"""Whether any history makes a *target* formula true at some step, while *avoided* formulas are true at none.
+
+The linter's questions about single norms, and every implication, have this form. The prover deepens a bound k
+through 0, 1, 2, 4 and so on, up to a limit that follows from the formulas. At each k it tries, in order:
+
+1. k-induction, which can prove that there is no such history. It unrolls k steps on each side of the first step at
+   which the target is true, and leaves both ends open, so the base case and the inductive step are one query.
+2. Bounded model checking, which can find one. The unrolling is the same, with both ends closed.
+3. At k = 2, or at the limit if that is lower, the axiomatic encoding, which can prove that there is none.
+4. At k = 4, explicit-state search of the formulas' automata, which decides the question where it applies.
+
+The evaluator replays every example. If it disagrees, the example rests on something that the encoding leaves open,
+and a deeper search would only find it again: the axioms get one try, and otherwise the question stays open.
+"""
 
 from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from normdsl.language.core import Node, walk
 from normdsl.solver import smt
-from normdsl.solver.axiomatic import ATTEMPTS, SymbolicHistory, Unbounded, proof_script
-from normdsl.solver.bmc import Segment, open_end, optional_slots
+from normdsl.solver.axiomatic import (
+    QUICK_STRATEGIES,
+    THOROUGH_STRATEGIES,
+    AxiomaticEncoder,
+    Strategy,
+    SymbolicHistory,
+    proof_script,
+)
+from normdsl.solver.bmc import BoundedEncoder, open_end, optional_slots
 from normdsl.solver.exploration import Exploration
 from normdsl.solver.footprint import footprint, is_count, joint
 from normdsl.solver.history import Domain, Trace, TraceStep
 from normdsl.solver.session import HEAVY_EFFORT, LIGHT_EFFORT, NoAnswer, OutOfTime, Script, Session
 from normdsl.solver.signature import Signature
-from normdsl.solver.tidy import make_tidy, make_usual, roomier
+from normdsl.solver.tidy import make_tidy, make_usual, tidy_length
 
-_SHALLOW = 2
-# More than a few premises are searched less deep, so that premises times steps stays near a fixed size.
-FEW, _CROWD_SIZE = 5, 64
+_AXIOMS_DEPTH, _AUTOMATA_DEPTH = 2, 4
+# With more than a few premises the search is less deep, so that premises times steps stays near a fixed size.
+FEW_PREMISES, _PREMISES_TIMES_STEPS = 5, 64
 _MOST_LISTED = 50
 
 
@@ -28,24 +48,28 @@ class ProofStatus(enum.Enum):
     EXAMPLE = "there is such a history, and the evaluator agrees"
     NEVER = "it is proved that there is none, of any length"
     CHECKED = "there is none of up to so many steps"
-    TANGLED = "too many norms bear on the question to put it"
+    TOO_LARGE = "too many norms bear on the question to put it"
     UNSETTLED = "the solver ran out of time"
 
 
 @dataclass(frozen=True)
 class Answer:
-    outcome: ProofStatus
+    """With `CHECKED`, `steps` is the length up to which there is no example."""
+
+    status: ProofStatus
     example: Trace | None = None
     steps: int = 0
 
     @property
     def never(self) -> bool:
-        return self.outcome is ProofStatus.NEVER
+        return self.status is ProofStatus.NEVER
 
 
 @dataclass(frozen=True)
 class Prover:
-    setting: Domain
+    """Answers questions about the histories of one domain, within one session's budget."""
+
+    domain: Domain
     session: Session
 
     def find(
@@ -79,32 +103,36 @@ class _Question:
     def __init__(
         self, prover: Prover, target: Node, avoided: Sequence[Node], usual: TraceStep | None
     ) -> None:
-        self.setting, self.session = prover.setting, prover.session
+        self.domain, self.session = prover.domain, prover.session
         self.target, self.avoided, self.usual = target, avoided, usual
         self.formulas = [target, *avoided]
-        self.shape = joint(map(footprint, self.formulas))
+        self.footprint = joint(map(footprint, self.formulas))
+        self.many_premises = len(avoided) > FEW_PREMISES
 
     def answer(self, tidy: bool) -> Answer:
         limit, checked = self._limit(), 0
         for depth in depths(limit):
-            if self._refuted_by_stretch(depth, final=depth == limit):
+            if self._refuted_by_induction(depth, final=depth == limit):
                 return Answer(ProofStatus.NEVER)
-            example = self._short_example(depth, tidy=False)
+            example = self._bounded_example(depth, tidy=False)
             if example and self._replays(example):
                 return Answer(ProofStatus.EXAMPLE, self._tidied(example, depth) if tidy else example)
-            # The evaluator rejects an example that leans on what the solver cannot see into.
-            if (example or depth == min(_SHALLOW, limit)) and self._refuted_by_axioms():
+            if (example or depth == min(_AXIOMS_DEPTH, limit)) and self._refuted_by_axioms():
                 return Answer(ProofStatus.NEVER)
             if example:
                 break
             checked = depth + 1
-            if depth == 2 * _SHALLOW and len(self.avoided) <= FEW and (answer := self._explored()):
+            if (
+                depth == _AUTOMATA_DEPTH
+                and not self.many_premises
+                and (answer := self._decided_by_automata())
+            ):
                 return answer
         return Answer(ProofStatus.CHECKED, steps=checked)
 
-    def _explored(self) -> Answer | None:
+    def _decided_by_automata(self) -> Answer | None:
         try:
-            example = Exploration(self.setting, self.session, self.formulas).example()
+            example = Exploration(self.domain, self.session, self.formulas).example()
         except OutOfTime:
             raise
         except NoAnswer:
@@ -115,79 +143,87 @@ class _Question:
 
     def _limit(self) -> int:
         """How many steps to look at on each side: all that the windows span, if that is bounded."""
-        if not self.shape.windows:
+        if not self.footprint.windows:
             return 0
         own, others = footprint(self.target), joint(map(footprint, self.avoided))
-        if len(self.avoided) > FEW:
-            return max(_SHALLOW, 2 * own.steps, _CROWD_SIZE // len(self.avoided))
-        spanned = max(own.reach(self.setting.whole)) + 2 * max(others.reach(self.setting.whole))
-        return max(2 * _SHALLOW, 2 * self.shape.steps, int(spanned) if math.isfinite(spanned) else 0)
+        if self.many_premises:
+            return max(_AXIOMS_DEPTH, 2 * own.steps, _PREMISES_TIMES_STEPS // len(self.avoided))
+        spanned = max(own.reach(self.domain.whole)) + 2 * max(others.reach(self.domain.whole))
+        return max(_AUTOMATA_DEPTH, 2 * self.footprint.steps, int(spanned) if math.isfinite(spanned) else 0)
 
-    def _around(self, depth: int, *, open: bool) -> tuple[Segment, int]:
-        """The target's step with up to so many on each side that matters, and its place among them."""
-        signature = Signature(Script(self.session), self.setting, self.formulas)
-        past = optional_slots(signature, depth if self.shape.looks_back else 0)[::-1]
-        slots = [*past, signature.free_slot(smt.YES)]
-        slots += optional_slots(signature, depth if self.shape.looks_ahead else 0)
-        before, after = (open_end(signature, slots[end]) if open else smt.NO for end in (0, -1))
-        segment = Segment(signature, slots, before=before, after=after)
-        signature.script.require(signature.in_order(slots), segment.true(self.target, len(past)))
-        signature.script.require(*(smt.negate(segment.somewhere(formula)) for formula in self.avoided))
-        return segment, len(past)
+    def _unrolled(self, depth: int, *, open: bool) -> tuple[BoundedEncoder, int]:
+        """The target's step with up to `depth` steps on each side that a formula looks at, and its index."""
+        signature = Signature(Script(self.session), self.domain, self.formulas)
+        past = optional_slots(signature, depth if self.footprint.looks_back else 0)[::-1]
+        slots = [*past, signature.free_slot(smt.TRUE)]
+        slots += optional_slots(signature, depth if self.footprint.looks_ahead else 0)
+        before, after = (open_end(signature, slots[end]) if open else smt.FALSE for end in (0, -1))
+        encoder = BoundedEncoder(signature, slots, before=before, after=after)
+        signature.script.require(signature.in_order(slots), encoder.true(self.target, len(past)))
+        signature.script.require(*(encoder.nowhere(formula) for formula in self.avoided))
+        return encoder, len(past)
 
-    def _short_example(self, depth: int, *, tidy: bool) -> Trace | None:
-        segment, _ = self._around(depth, open=False)
-        signature, slots = segment.signature, segment.slots
-        if not segment.script.check():
+    def _bounded_example(self, depth: int, *, tidy: bool) -> Trace | None:
+        encoder, _ = self._unrolled(depth, open=False)
+        signature, slots = encoder.signature, encoder.slots
+        if not encoder.script.check():
             return None
         if tidy:
             make_tidy(signature, slots, [])
         else:
             make_usual(signature, slots, self.usual)
-        return signature.history(slots, self.usual)
+        return signature.read_trace(slots, self.usual)
 
     def _replays(self, example: Trace) -> bool:
+        """Whether the evaluator agrees that the target is true in an example, and no avoided formula is."""
         expected = [1] + [0] * len(self.avoided)
-        return example.fits_a_log and self.setting.replay([example], self.formulas) == expected
+        return example.fits_a_log and self.domain.replay([example], self.formulas) == expected
 
     def _tidied(self, example: Trace, depth: int) -> Trace:
-        neat = self._short_example(depth + roomier(self.setting, example) - len(example.steps), tidy=True)
+        neat = self._bounded_example(
+            depth + tidy_length(self.domain, example) - len(example.steps), tidy=True
+        )
         return neat if neat and self._replays(neat) else example
 
-    def _refuted_by_stretch(self, depth: int, final: bool) -> bool:
-        """Induction: no stretch of steps can hold the first step at which the target is true."""
-        segment, place = self._around(depth, open=True)
+    def _refuted_by_induction(self, depth: int, final: bool) -> bool:
+        """Whether no run of consecutive steps can surround the first step at which the target is true."""
+        encoder, centre = self._unrolled(depth, open=True)
         if self.avoided:
-            segment.script.require(smt.negate(segment.somewhere(self.target, range(place))))
+            encoder.script.require(encoder.nowhere(self.target, range(centre)))
         # At the depth that bounded windows span this is the proof, so only the clock may cut it short.
         decisive = (
-            final and len(self.avoided) <= FEW and math.isfinite(sum(self.shape.reach(self.setting.whole)))
+            final and not self.many_premises and math.isfinite(sum(self.footprint.reach(self.domain.whole)))
         )
-        return segment.script.refutes(effort=0 if decisive else HEAVY_EFFORT)
+        return encoder.script.refutes(effort=0 if decisive else HEAVY_EFFORT)
 
     def _refuted_by_axioms(self) -> bool:
-        if not self.shape.windows:
+        if not self.footprint.windows:
+            return False
+        if any(map(self._refuted_with, QUICK_STRATEGIES)):
+            return True
+        if self.many_premises:
             return False
         most = min(footprint(self.target).steps, _MOST_LISTED)
         listed = {node: most for node in walk(self.target) if is_count(node)}
-        attempts: list[tuple[int, bool, dict[Node, int]]] = [
-            (weight, thorough, {}) for weight, thorough in ATTEMPTS
-        ]
-        attempts[2:2] = [(weight, False, listed) for weight, _ in ATTEMPTS[:2] if listed]
-        return any(self._attempt(*attempt) for attempt in attempts[: 2 if len(self.avoided) > FEW else None])
+        if listed and any(self._refuted_with(strategy, listed) for strategy in QUICK_STRATEGIES):
+            return True
+        return any(map(self._refuted_with, THOROUGH_STRATEGIES))
 
-    def _attempt(self, weight: int, thorough: bool, listed: dict[Node, int]) -> bool:
+    def _refuted_with(self, strategy: Strategy, listed: Mapping[Node, int] | None = None) -> bool:
         script = proof_script(self.session)
-        signature = Signature(script, self.setting, self.formulas)
-        history = Unbounded(signature, SymbolicHistory.free(signature), weight=weight)
-        history.listed = listed
-        at = script.fresh("Int")
-        script.require(history.step(at), history.true(self.target, at))
+        signature = Signature(script, self.domain, self.formulas)
+        encoder = AxiomaticEncoder(
+            signature, SymbolicHistory.free(signature), weight=strategy.weight, listed=listed
+        )
+        first = script.fresh("Int")
+        script.require(encoder.has_step(first), encoder.true(self.target, first))
         for formula in self.avoided:
-            script.require(history.everywhere(smt.negate(history.true(formula, "j"))))
+            script.require(encoder.nowhere(formula))
         if not listed:
-            # Induction. With counts, it would list more steps at each listed one.
-            script.require(history.everywhere(smt.implies(history.true(self.target, "j"), f"(<= {at} j)")))
-        if thorough:
-            history.name_extremes()
+            # The induction hypothesis. With listed counts, it would list more steps at each listed one.
+            script.require(
+                encoder.everywhere(lambda at: smt.implies(encoder.true(self.target, at), smt.le(first, at)))
+            )
+        if strategy.extremes:
+            encoder.name_extremes()
         return script.refutes(effort=HEAVY_EFFORT if listed else LIGHT_EFFORT)

@@ -1,4 +1,9 @@
-"""Random histories, aimed at the numbers in some formulas. They refute most claims without a solver."""
+"""Random testing: histories that refute most claims without a solver.
+
+The draws are aimed at boundary values: gaps at the edges of the formulas' windows, and times and states near their
+constants. The seed is fixed. Samples can only show that a history exists, so their quality affects speed alone,
+except where they find a long example that the solver would miss.
+"""
 
 from __future__ import annotations
 
@@ -16,15 +21,15 @@ _LARGEST = 2**40
 _MOST_STEPS_IN_RUNS = 20_000
 
 
-def sample_histories(setting: Domain, formulas: Sequence[Node], count: int) -> list[Trace]:
+def sample_histories(domain: Domain, formulas: Sequence[Node], count: int) -> list[Trace]:
     """Each is aimed at one formula. It has all the actions that this does not mention, or none, or some."""
     draws = random.Random(0)
-    whole_space = joint(map(footprint, formulas))
-    declared = (state for state in whole_space.states if state.name in setting.vocabulary.states)
-    actions, states = sorted(whole_space.actions), sorted(declared, key=lambda state: state.name)
-    aims = [_Aim(footprint(formula), setting.whole, draws) for formula in formulas]
-    everywhere = _Aim(whole_space, setting.whole, draws)
-    roles = setting.roles if setting.vocabulary.roles else [None]
+    mentioned = joint(map(footprint, formulas))
+    declared = (state for state in mentioned.states if state.name in domain.vocabulary.states)
+    actions, states = sorted(mentioned.actions), sorted(declared, key=lambda state: state.name)
+    aims = [_Aim(footprint(formula), domain.whole, draws) for formula in formulas]
+    everywhere = _Aim(mentioned, domain.whole, draws)
+    roles = domain.roles if domain.vocabulary.roles else [None]
 
     def history(aim: _Aim, times: Sequence[int], own_share: float) -> Trace:
         share = draws.choice((0.0, 0.5, 1.0))
@@ -38,29 +43,29 @@ def sample_histories(setting: Domain, formulas: Sequence[Node], count: int) -> l
             steps.append(TraceStep(time, done, readings))
         return Trace(draws.choice(roles), tuple(steps))
 
-    lengths = _LENGTHS if whole_space.windows else (1,)
+    lengths = _LENGTHS if mentioned.windows else (1,)
     histories = [history(aim, aim.times(draws.choice(lengths)), 0.5) for aim in islice(cycle(aims), count)]
     # The solver is slow to find the long, dense runs that a large count needs.
     room = _MOST_STEPS_IN_RUNS
     for aim, own_share in product(aims, (1.0, 0.0, 0.9, 1.0)):
         if max(_LENGTHS) < aim.steps < room:
             room -= aim.steps
-            start = 1 if setting.whole else MORNING
+            start = 1 if domain.whole else MORNING
             histories.append(history(aim, range(start, start + aim.steps + 1), own_share))
     return histories
 
 
 class _Aim:
-    def __init__(self, outline: Footprint, whole: bool, draws: random.Random) -> None:
-        self.whole, self.draws, self.steps = whole, draws, outline.steps
-        self.actions, self.states = sorted(outline.actions), outline.states
-        self.numbers = sorted({number_in(node) or 0 for node in outline.constants} | {1})
-        self.words = sorted({node.value for node in outline.constants if isinstance(node.value, str)} | {"x"})
-        self.words += sorted(pattern.replace("*", "x").replace("?", "x") for pattern in outline.patterns)
+    """Draws times and states near the constants and window bounds of one footprint."""
+
+    def __init__(self, reads: Footprint, whole: bool, draws: random.Random) -> None:
+        self.whole, self.draws, self.steps = whole, draws, reads.steps
+        self.actions, self.states = sorted(reads.actions), reads.states
+        self.numbers = sorted({number_in(node) or 0 for node in reads.constants} | {1})
+        self.words = sorted({node.value for node in reads.constants if isinstance(node.value, str)} | {"x"})
+        self.words += sorted(pattern.replace("*", "x").replace("?", "x") for pattern in reads.patterns)
         bounds = [
-            (bound or 0) * (DAY if one.days else 1)
-            for one in outline.windows
-            for bound in (one.low, one.high)
+            (bound or 0) * (DAY if one.days else 1) for one in reads.windows for bound in (one.low, one.high)
         ]
         gaps = {1 if whole else MINUTE, *bounds, *(bound + 1 for bound in bounds)}
         self.gaps = sorted(gap for gap in gaps if int(whole) <= gap < _LARGEST * 1000)

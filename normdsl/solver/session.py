@@ -1,4 +1,9 @@
-"""One conversation with Z3, and the time that all of them share."""
+"""The only module that calls Z3. A `Script` is one incremental solver, and a `Session` the budget that all share.
+
+There are two limits. *Effort* is counted in Z3's own units (`rlimit`), so that what is proved does not depend on the
+machine or its load. Running out of it raises `NoAnswer`, and the caller tries another method. Running out of
+*seconds* raises `OutOfTime`, and the question is left unsettled.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +13,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import count
+from typing import NamedTuple
 
 import z3
 
-from normdsl.solver import smt
-from normdsl.solver.numbers import smallest_factor
-from normdsl.solver.smt import NO, YES, Sort
+from normdsl.solver import smt, smtlib
+from normdsl.solver.numbers import is_no_proper_multiple, smallest_factor
+from normdsl.solver.smt import FALSE, TRUE, Sort, Symbol, Term
 
-# Work is counted in Z3's own units, so that what is proved does not depend on the machine or its load.
 LIGHT_EFFORT = 400_000
 HEAVY_EFFORT = 4_000_000
 _EFFORT_PER_LINE = 100
@@ -64,10 +69,18 @@ class Session:
         return int(limit * min(max(1, self.seconds / _USUAL_SECONDS), _MOST_PATIENCE))
 
     def allowance(self) -> float:
+        """The seconds that the next question may take. Raises `OutOfTime` if none are left."""
         left = self.started + self.seconds - time.monotonic()
         if left <= 0:
             raise OutOfTime
         return min(left, self.seconds * _QUESTION_SHARE)
+
+
+class _PrimeTest(NamedTuple):
+    """Constants for a number, and for whether the model takes it to be prime."""
+
+    number: Term
+    claim: Term
 
 
 class Script:
@@ -78,86 +91,108 @@ class Script:
         self._workspace = session.workspace
         self._options = options or {}
         self._pending: list[str] = []
-        self._shared: dict[str, str] = {}
-        self._flags: dict[str, str] = {}
-        self._sorts: dict[str, Sort] = {}
-        self._primes: dict[str, tuple[str, str]] = {}
+        # Terms are looked up by their text, which is needed anyway, and is smaller and quicker to hash.
+        self._shared: dict[str, Term] = {}
+        self._constants: dict[str, Term] = {}
+        self._primes: dict[Term, _PrimeTest] = {}
         self._numbers = count()
         self._contradictory = False
         self._solver: z3.Solver = None
         self._model: z3.ModelRef = None
 
-    def fresh(self, sort: Sort, *arguments: Sort) -> str:
-        """A new constant, or a new function that may be anything."""
-        name = f"v{next(self._numbers)}"
-        self._sorts[name] = sort
-        self._pending.append(f"(declare-fun {name} ({' '.join(arguments)}) {sort})")
-        return name
+    def function(self, sort: Sort, *parameters: Sort) -> Symbol:
+        """A new uninterpreted function."""
+        symbol = Symbol(f"v{next(self._numbers)}", sort)
+        self._pending.append(smtlib.declaration(symbol, parameters))
+        return symbol
 
-    def define(self, text: str, sort: Sort, parameters: str = "") -> str:
+    def fresh(self, sort: Sort) -> Term:
+        """A new constant that may be anything."""
+        name = self.function(sort).name
+        constant = self._constants[name] = smt.variable(name, sort)
+        return constant
+
+    def define(self, parameters: Sequence[Term], body: Term) -> Symbol:
+        """A new function, which Z3 expands wherever it is applied."""
+        return Symbol(self._define(body.sort, smtlib.write(body), parameters), body.sort)
+
+    def _define(self, sort: Sort, body: str, parameters: Sequence[Term] = ()) -> str:
         name = f"e{next(self._numbers)}"
-        self._pending.append(f"(define-fun {name} ({parameters}) {sort} {text})")
+        self._pending.append(smtlib.definition(name, sort, body, parameters))
         return name
 
-    def share(self, text: str, sort: Sort = "Bool") -> str:
-        """A short name for an expression."""
-        if not text.startswith("("):
-            return text
+    def share(self, term: Term) -> Term:
+        """A name for a term, so that it is written out once however often it is used."""
+        if not term.arguments:
+            return term
+        text = smtlib.write(term)
         if text not in self._shared:
             if len(self._shared) > _MOST_DEFINITIONS:
                 raise OutOfTime
-            self._shared[text] = self.define(text, sort)
+            self._shared[text] = smt.variable(self._define(term.sort, text), term.sort)
         return self._shared[text]
 
-    def constant(self, text: str, sort: Sort = "Bool") -> str:
-        """A constant that equals an expression, so that it can be assumed, or read from a model."""
-        if text in self._sorts:
-            return text
-        if text not in self._flags:
-            self._flags[text] = self.fresh(sort)
-            self.require(f"(= {self._flags[text]} {text})")
-        return self._flags[text]
+    def constant(self, term: Term) -> Term:
+        """A constant that equals a term, so that it can be assumed, or read from a model."""
+        text = smtlib.write(term)
+        if text not in self._constants:
+            self._constants[text] = self.fresh(term.sort)
+            self.require(smt.eq(self._constants[text], term))
+        return self._constants[text]
 
-    def require(self, *formulas: str) -> None:
-        self._contradictory |= NO in formulas
-        self._pending += (f"(assert {formula})" for formula in formulas if formula != YES)
+    def require(self, *formulas: Term) -> None:
+        for formula in formulas:
+            if formula is FALSE:
+                self._contradictory = True
+            if formula is not TRUE:
+                self._pending.append(smtlib.assertion(formula))
 
-    def watch_prime(self, number: str, claim: str) -> None:
+    def watch_prime(self, number: Term, claim: Term) -> None:
         """No model is given in which `claim` differs from whether `number` is prime."""
-        self._primes[number] = self.constant(number, "Int"), self.constant(claim)
+        self._primes[number] = _PrimeTest(self.constant(number), self.constant(claim))
 
-    def check(self, *assumptions: str, effort: int = 0) -> bool:
-        """Whether everything can hold together. If it can, `value` reads how."""
-        if self._contradictory or NO in assumptions:
+    def check(self, *assumptions: Term, effort: int = 0) -> bool:
+        """Whether all that is required can hold with the assumptions. If it can, `value` reads how.
+
+        An `effort` of 0 leaves only the clock as a limit.
+        """
+        if self._contradictory or FALSE in assumptions:
             return False
-        names = [self.constant(formula) for formula in assumptions if formula != YES]
+        flags = [self.constant(formula) for formula in assumptions if formula is not TRUE]
         if self._solver is None:
-            # A large question would slow down every later one in the same memory.
-            if len(self._pending) > _LARGE_QUESTION:
-                self._workspace = _Workspace()
-            self._solver = z3.SimpleSolver(ctx=self._workspace.context)
-            self._solver.set(**self._options)
+            self._start_solver()
         for _ in range(_MOST_CORRECTIONS):
-            seconds, started = self._session.allowance(), time.monotonic()
-            self._solver.set(timeout=1 + int(min(2**31, 1000 * seconds)), rlimit=effort)
-            self._solver.from_string("\n".join(self._pending))
-            self._session.lines += len(self._pending)
-            self._pending.clear()
-            answer = self._solver.check(*map(self._term, names))
-            counted = self._solver.statistics().get_key_value("rlimit count")
-            self._session.counted += max(0, counted - self._workspace.counted)
-            self._workspace.counted = counted
-            if answer == z3.unsat:
+            if not self._is_satisfiable(flags, effort):
                 return False
-            if answer != z3.sat:
-                raise OutOfTime if time.monotonic() - started >= seconds else NoAnswer
             model = self._solver.model()
-            if self._knows_primes(model):
+            if not self._correct_primes(model):
                 self._model = model
                 return True
         raise NoAnswer
 
-    def refutes(self, *assumptions: str, effort: int) -> bool:
+    def _start_solver(self) -> None:
+        # A large question would slow down every later one in the same memory.
+        if len(self._pending) > _LARGE_QUESTION:
+            self._workspace = _Workspace()
+        self._solver = z3.SimpleSolver(ctx=self._workspace.context)
+        self._solver.set(**self._options)
+
+    def _is_satisfiable(self, flags: Sequence[Term], effort: int) -> bool:
+        """Send Z3 the pending commands, ask it once, and charge its work to the session."""
+        seconds, started = self._session.allowance(), time.monotonic()
+        self._solver.set(timeout=1 + int(min(2**31, 1000 * seconds)), rlimit=effort)
+        self._solver.from_string("\n".join(self._pending))
+        self._session.lines += len(self._pending)
+        self._pending.clear()
+        answer = self._solver.check(*map(self._in_z3, flags))
+        counted = self._solver.statistics().get_key_value("rlimit count")
+        self._session.counted += max(0, counted - self._workspace.counted)
+        self._workspace.counted = counted
+        if answer == z3.unknown:
+            raise OutOfTime if time.monotonic() - started >= seconds else NoAnswer
+        return bool(answer == z3.sat)
+
+    def refutes(self, *assumptions: Term, effort: int) -> bool:
         """Whether this much work shows that not everything can hold."""
         try:
             return not self.check(*assumptions, effort=effort)
@@ -166,45 +201,45 @@ class Script:
         except NoAnswer:
             return False
 
-    def prefer(self, assumptions: Sequence[str], wishes: Iterable[str]) -> list[str]:
+    def prefer(self, assumptions: Sequence[Term], wishes: Iterable[Term]) -> list[Term]:
         """After a check that held: move to a model that grants each wish in turn, if it is easily found.
 
         Gives the assumptions with the granted wishes.
         """
         granted = list(assumptions)
         # Once the solver has been told of them all, a model shows which wishes it grants already.
-        flags = {wish: self.constant(wish) for wish in wishes if wish not in (YES, NO)}
-        for wish, flag in flags.items():
+        flags = dict.fromkeys([self.constant(wish) for wish in wishes if wish not in (TRUE, FALSE)])
+        for flag in flags:
             with suppress(NoAnswer):
-                if self.value(flag) or self.check(*granted, wish, effort=LIGHT_EFFORT):
-                    granted.append(wish)
+                if self.value(flag) or self.check(*granted, flag, effort=LIGHT_EFFORT):
+                    granted.append(flag)
         return granted
 
-    def lower(self, assumptions: Sequence[str], term: str, least: int, unit: int) -> list[str]:
+    def minimise(self, assumptions: Sequence[Term], term: Term, least: int, unit: int) -> list[Term]:
         """As `prefer`, to make a constant as small as it can be, in steps of `unit` from `least`."""
         low, high = 0, (int(self.value(term)) - least + unit - 1) // unit
         granted = list(assumptions)
         while low < high:
             # Small values are the likeliest, so the search gallops up before it halves.
             middle = min(2 * low, (low + high) // 2)
-            bounded = self.prefer(assumptions, [f"(<= {term} {smt.integer(least + middle * unit)})"])
+            bounded = self.prefer(assumptions, [smt.le(term, least + middle * unit)])
             if len(bounded) > len(assumptions):
                 granted, high = bounded, middle
             else:
                 low = middle + 1
         return granted
 
-    def value(self, name: str) -> Plain:
+    def value(self, constant: Term) -> Plain:
         """What a constant is in the latest model."""
-        return name == YES if name in (YES, NO) else self._read(self._model, name)
+        return constant is TRUE if constant in (TRUE, FALSE) else self._read(self._model, constant)
 
-    def _term(self, name: str) -> z3.ExprRef:
-        make = {"Bool": z3.Bool, "Int": z3.Int, "Real": z3.Real}[self._sorts[name]]
-        return make(name, self._workspace.context)
+    def _in_z3(self, constant: Term) -> z3.ExprRef:
+        make = {"Bool": z3.Bool, "Int": z3.Int, "Real": z3.Real}[constant.sort]
+        return make(constant.head, self._workspace.context)
 
-    def _read(self, model: z3.ModelRef, name: str) -> Plain:
-        found = model.eval(self._term(name), model_completion=True)
-        match self._sorts[name]:
+    def _read(self, model: z3.ModelRef, constant: Term) -> Plain:
+        found = model.eval(self._in_z3(constant), model_completion=True)
+        match constant.sort:
             case "Bool":
                 return bool(z3.is_true(found))
             case "Int":
@@ -212,19 +247,17 @@ class Script:
             case "Real":
                 return Fraction((found.approx(20) if z3.is_algebraic_value(found) else found).as_fraction())
 
-    def _knows_primes(self, model: z3.ModelRef) -> bool:
-        """Whether a model is right about primes. Where it is wrong, the solver is told the fact."""
-        for number, claim in self._primes.values():
-            value = int(self._read(model, number))
+    def _correct_primes(self, model: z3.ModelRef) -> bool:
+        """Whether a model is wrong about a prime. If so, a lemma is added that rules the mistake out."""
+        for test in self._primes.values():
+            value = int(self._read(model, test.number))
             factor = smallest_factor(value)
-            if (factor == value) == self._read(model, claim):
+            if factor is None or (factor == value) == self._read(model, test.claim):
                 continue
-            for other, prime in self._primes.values():
+            for number, claim in self._primes.values():
                 if factor == value:
-                    self.require(smt.implies(f"(= {other} {value})", prime))
+                    self.require(smt.implies(smt.eq(number, value), claim))
                 else:
-                    self.require(
-                        smt.implies(prime, f"(or (= {other} {factor}) (> (mod {other} {factor}) 0))")
-                    )
-            return False
-        return True
+                    self.require(smt.implies(claim, is_no_proper_multiple(number, factor)))
+            return True
+        return False

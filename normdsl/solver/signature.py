@@ -1,4 +1,12 @@
-"""The unknowns of one question: an agent's role, and the time, actions and states of its steps."""
+"""The unknowns of one question: an agent's role, and the time, actions and states of its steps.
+
+`Signature` declares them, and decodes a model of them into a `Trace`. It also fixes the linter's assumptions: an
+agent has one role, a step may have any set of actions, and a state has a value at every step unless one of the
+question's formulas asks whether it is `known`.
+
+Times are integers and numbers are reals. A role is its index in `roles`. Texts are integers too: a word that the
+question mentions is its index in `words`, and any other integer is some other text.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +24,7 @@ from normdsl.solver.history import Domain, Reading, Trace, TraceStep
 from normdsl.solver.numbers import exact
 from normdsl.solver.patterns import covers, is_wild, overlap, spell
 from normdsl.solver.session import Script
-from normdsl.solver.smt import NO, YES, Sort, Value
+from normdsl.solver.smt import FALSE, TRUE, Sort, Term, Value
 
 _BLANK: Mapping[Type, Reading] = {Type.BOOL: False, Type.NUMBER: 0, Type.TEXT: "x", Type.TIME: 0}
 
@@ -25,154 +33,153 @@ _BLANK: Mapping[Type, Reading] = {Type.BOOL: False, Type.NUMBER: 0, Type.TEXT: "
 class Slot:
     """A place for a step, which the history has if `present` holds."""
 
-    present: str
-    time: str
-    actions: Mapping[str, str]
+    present: Term
+    time: Term
+    actions: Mapping[str, Term]
     states: Mapping[str, Value]
 
 
 class Signature:
-    """Texts are numbers: a known word has its place in `words`, and any other number is some other text."""
+    """The symbols for the actions and states that some formulas mention."""
 
-    def __init__(self, script: Script, setting: Domain, formulas: Iterable[Node]) -> None:
+    def __init__(self, script: Script, domain: Domain, formulas: Iterable[Node]) -> None:
         self.script = script
-        self.setting = setting
-        self.shape = joint(map(footprint, formulas))
-        self.actions = sorted(self.shape.actions)
-        self.states = {state.name: state for state in sorted(self.shape.states, key=lambda state: state.name)}
+        self.domain = domain
+        self.footprint = joint(map(footprint, formulas))
+        self.actions = sorted(self.footprint.actions)
+        self.states = {
+            state.name: state for state in sorted(self.footprint.states, key=lambda state: state.name)
+        }
         times = [name for name, state in self.states.items() if state.type is Type.TIME]
         # The states that may be bare dates, and for the name of each one's flag, the state.
-        self.bare_states = frozenset(() if setting.whole else times)
+        self.bare_states = frozenset(() if domain.whole else times)
         self.bare_flags = {dates.bare_flag(name).name: name for name in times}
         self.words: list[str] = []
         self.patterns = {
-            one: script.fresh("Bool", "Int") for one in sorted(self.shape.patterns) if is_wild(one)
+            one: script.function("Bool", "Int") for one in sorted(self.footprint.patterns) if is_wild(one)
         }
         self._variants: dict[int, int] = {}
-        self.roles = setting.roles
+        self.roles = domain.roles
         self.role = script.fresh("Int")
-        self.prime = script.fresh("Bool", "Int")
-        script.require(f"(<= 0 {self.role} {len(self.roles) - 1})")
+        self.prime = script.function("Bool", "Int")
+        script.require(smt.le(0, self.role, len(self.roles) - 1))
 
     def sort(self, type: Type) -> Sort:
         return "Bool" if type is Type.BOOL else "Real" if type is Type.NUMBER else "Int"
 
     def literal(self, value: Reading, type: Type) -> Value:
         if isinstance(value, str):
-            return Value(self._word(value), "Int")
+            return Value(self._word(value))
         if type is Type.BOOL:
-            return Value(YES if value else NO)
+            return Value(smt.boolean(value))
         if type is Type.NUMBER or value != int(value):
-            return Value(smt.rational(exact(value)), "Real")
-        return Value(smt.integer(int(value)), "Int")
+            return Value(smt.rational(exact(value)))
+        return Value(smt.integer(int(value)))
 
-    def has_role(self, names: Iterable[str]) -> str:
-        return smt.either(*(f"(= {self.role} {self.roles.index(name)})" for name in names))
+    def has_role(self, names: Iterable[str]) -> Term:
+        return smt.or_(*(smt.eq(self.role, self.roles.index(name)) for name in names))
 
-    def is_role(self, name: str | None) -> str:
-        return self.has_role([name]) if name else YES
+    def is_role(self, name: str | None) -> Term:
+        return self.has_role([name]) if name else TRUE
 
-    def _word(self, word: str) -> str:
+    def _word(self, word: str) -> Term:
         if word not in self.words:
             for pattern, function in self.patterns.items():
-                matches = YES if matcher([pattern]).match(word) else NO
-                self.script.require(f"(= ({function} {len(self.words)}) {matches})")
+                matches = smt.boolean(matcher([pattern]).match(word))
+                self.script.require(smt.eq(function(len(self.words)), matches))
             self.words.append(word)
-        return str(self.words.index(word))
+        return smt.integer(self.words.index(word))
 
-    def like(self, text: str, pattern: str) -> str:
-        return (
-            f"({self.patterns[pattern]} {text})" if is_wild(pattern) else f"(= {text} {self._word(pattern)})"
-        )
+    def like(self, text: Term, pattern: str) -> Term:
+        return self.patterns[pattern](text) if is_wild(pattern) else smt.eq(text, self._word(pattern))
 
-    def is_text(self, text: str) -> str:
-        """What the patterns that any text matches have to do with each other."""
+    def is_text(self, text: Term) -> Term:
+        """What holds of any text: which patterns it must match, and which exclude or include one another."""
         facts = [self.like(text, one) for one in self.patterns if covers(one, "?*")]
         for first, second in combinations(self.patterns, 2):
             one, other = self.like(text, first), self.like(text, second)
-            facts.append(YES if overlap(first, second) else smt.negate(smt.both(one, other)))
-            facts.append(smt.implies(other, one) if covers(first, second) else YES)
-            facts.append(smt.implies(one, other) if covers(second, first) else YES)
-        return smt.both(*facts)
+            facts.append(TRUE if overlap(first, second) else smt.not_(smt.and_(one, other)))
+            facts.append(smt.implies(other, one) if covers(first, second) else TRUE)
+            facts.append(smt.implies(one, other) if covers(second, first) else TRUE)
+        return smt.and_(*facts)
 
-    def free_slot(self, present: str, fixed: Mapping[str, bool] | None = None) -> Slot:
+    def free_slot(self, present: Term, fixed: Mapping[str, bool] | None = None) -> Slot:
         """A step that may be anything, but for the actions that are `fixed`."""
         return Slot(present, self.script.fresh("Int"), self.free_actions(fixed), self._free_states())
 
-    def free_actions(self, fixed: Mapping[str, bool] | None = None) -> dict[str, str]:
-        given = {name: YES if done else NO for name, done in (fixed or {}).items()}
+    def free_actions(self, fixed: Mapping[str, bool] | None = None) -> dict[str, Term]:
+        given = {name: smt.boolean(done) for name, done in (fixed or {}).items()}
         return {name: given.get(name) or self.script.fresh("Bool") for name in self.actions}
 
     def _free_states(self) -> dict[str, Value]:
         states = {}
         for name, state in self.states.items():
-            known = self.script.fresh("Bool") if name in self.shape.optional else YES
-            sort = self.sort(state.type)
-            states[name] = Value(self.script.fresh(sort), sort, known)
+            known = self.script.fresh("Bool") if name in self.footprint.optional else TRUE
+            states[name] = Value(self.script.fresh(self.sort(state.type)), known)
             if state.type is Type.TEXT:
-                self.script.require(self.is_text(states[name].text))
+                self.script.require(self.is_text(states[name].term))
                 for pattern in self.patterns:
-                    self.script.constant(self.like(states[name].text, pattern))
+                    self.script.constant(self.like(states[name].term, pattern))
         for flag, name in self.bare_flags.items():
-            midnight = NO if self.setting.whole else f"(= (mod {states[name].text} {DAY}) 0)"
-            self.script.require(smt.implies(states[flag].text, midnight))
+            midnight = FALSE if self.domain.whole else smt.eq(smt.mod(states[name].term, DAY), 0)
+            self.script.require(smt.implies(states[flag].term, midnight))
         return states
 
     def fixed_slot(self, step: TraceStep) -> Slot:
         return Slot(
-            YES, smt.integer(step.time), self.fixed_actions(step.actions), self.fixed_states(step.states)
+            TRUE, smt.integer(step.time), self.fixed_actions(step.actions), self.fixed_states(step.states)
         )
 
-    def fixed_actions(self, done: frozenset[str]) -> dict[str, str]:
-        return {name: YES if name in done else NO for name in self.actions}
+    def fixed_actions(self, done: frozenset[str]) -> dict[str, Term]:
+        return {name: smt.boolean(name in done) for name in self.actions}
 
     def fixed_states(self, readings: Mapping[str, Reading]) -> dict[str, Value]:
         states = {}
         for name, state in self.states.items():
             value = self.literal(readings.get(name, _BLANK[state.type]), state.type)
-            states[name] = value._replace(known=YES if name in readings or name in self.bare_flags else NO)
+            states[name] = Value(value.term, smt.boolean(name in readings or name in self.bare_flags))
         return states
 
-    def in_order(self, slots: list[Slot]) -> str:
+    def in_order(self, slots: list[Slot]) -> Term:
         """Time goes on, and a carried state that has a value keeps one."""
         facts = []
         for before, after in pairwise(slots):
-            facts.append(f"({'<' if self.setting.whole else '<='} {before.time} {after.time})")
+            facts.append((smt.lt if self.domain.whole else smt.le)(before.time, after.time))
             carried = (name for name, state in self.states.items() if state.carried)
             facts += (smt.implies(before.states[name].known, after.states[name].known) for name in carried)
-        return smt.both(*facts)
+        return smt.and_(*facts)
 
-    def history(self, slots: Iterable[Slot], usual: TraceStep | None = None) -> Trace:
+    def read_trace(self, slots: Iterable[Slot], usual: TraceStep | None = None) -> Trace:
         """The steps that the latest model puts in some free slots.
 
         The actions and states that the question does not mention are as in the `usual` step, or else blank.
         """
         usual = usual or TraceStep(0)
-        role = self.roles[int(self.script.value(self.role))] if self.setting.vocabulary.roles else None
-        actions = usual.actions - self.shape.actions
+        role = self.roles[int(self.script.value(self.role))] if self.domain.vocabulary.roles else None
+        actions = usual.actions - self.footprint.actions
         states = {
             name: usual.states.get(name, _BLANK[state.type])
-            for name, state in self.setting.vocabulary.states.items()
+            for name, state in self.domain.vocabulary.states.items()
             if name not in self.states
         }
-        steps = (self.moment(slot) for slot in slots if self.script.value(slot.present))
+        steps = (self.read_step(slot) for slot in slots if self.script.value(slot.present))
         return Trace(
             role,
             tuple(TraceStep(one.time, one.actions | actions, {**states, **one.states}) for one in steps),
         )
 
-    def done(self, slot: Slot) -> frozenset[str]:
+    def read_actions(self, slot: Slot) -> frozenset[str]:
         return frozenset(name for name, done in slot.actions.items() if self.script.value(done))
 
-    def moment(self, slot: Slot) -> TraceStep:
+    def read_step(self, slot: Slot) -> TraceStep:
         value = self.script.value
         states = {
             name: self._reading(name, state) for name, state in slot.states.items() if value(state.known)
         }
-        return TraceStep(int(value(slot.time)), self.done(slot), states)
+        return TraceStep(int(value(slot.time)), self.read_actions(slot), states)
 
     def _reading(self, name: str, state: Value) -> Reading:
-        value = self.script.value(state.text)
+        value = self.script.value(state.term)
         if isinstance(value, Fraction):
             return int(value) if value.denominator == 1 or abs(value) > MAX_WHOLE else float(value)
         if self.states[name].type is not Type.TEXT:
@@ -182,7 +189,7 @@ class Signature:
         matched = [
             one
             for one in self.patterns
-            if self.script.value(self.script.constant(self.like(state.text, one)))
+            if self.script.value(self.script.constant(self.like(state.term, one)))
         ]
         variant = self._variants.setdefault(value, len(self._variants))
         return spell(matched, [*self.patterns, *self.words], variant)

@@ -1,4 +1,8 @@
-"""Norms that are read in the same histories, with the histories seen so far and which norms each breaks."""
+"""A set of norms that are read in the same histories, with a cache of the histories seen so far.
+
+The cache starts with random samples and grows by the solver's counterexamples. It is a bit matrix of which history
+violates which norm, so one operation on two integers tells whether a known history refutes an implication.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +15,10 @@ from operator import or_
 from normdsl.language.core import Node, Now, Type
 from normdsl.language.model import Clock, Norm, Vocabulary
 from normdsl.solver import smt
-from normdsl.solver.bmc import Segment
+from normdsl.solver.bmc import BoundedEncoder
 from normdsl.solver.footprint import breach, footprint
 from normdsl.solver.history import Domain, Trace, TraceStep
-from normdsl.solver.polarity import leaning
+from normdsl.solver.polarity import polarity
 from normdsl.solver.prover import Answer, Prover
 from normdsl.solver.samples import sample_histories
 from normdsl.solver.session import NoAnswer, Script, Session
@@ -36,52 +40,52 @@ class Space:
         self.excluded = excluded
         self.violations = [breach(norm) for norm in norms]
         self.opaque = {
-            place for place, violation in enumerate(self.violations) if footprint(violation).opaque
+            index for index, violation in enumerate(self.violations) if footprint(violation).opaque
         }
         # Other agents would be read in the wrong histories if all of them made one log.
-        self._clear = [place for place in range(len(norms)) if place not in self.opaque]
+        self._clear = [index for index in range(len(norms)) if index not in self.opaque]
         self.broken = [0] * len(norms)
         self.seen: list[Trace] = []
         count = min(_MOST_SAMPLES, _FEWEST_SAMPLES + _SAMPLES_PER_NORM * len(norms))
-        self._samples = sample_histories(prover.setting, self.violations, count)
+        self._samples = sample_histories(prover.domain, self.violations, count)
         self.see(self._samples)
 
     def find(self, target: Node, kept: Iterable[int] = (), *, tidy: bool = False) -> Answer:
         """A history in which a formula is true at some step, and which keeps some of the norms."""
-        avoided = [*(self.violations[place] for place in kept), *self.excluded]
+        avoided = [*(self.violations[index] for index in kept), *self.excluded]
         return self.prover.find(target, avoided, tidy=tidy, usual=self._usual)
 
     @cached_property
     def _usual(self) -> TraceStep | None:
         """A step that breaks few of the norms. An example made of such steps refutes more claims."""
-        violations = [self.violations[place] for place in self._clear]
-        votes = Counter(pull for violation in violations for pull in leaning(violation).pulls)
-        signature = Signature(Script(self.prover.session), self.prover.setting, violations)
+        violations = [self.violations[index] for index in self._clear]
+        votes = Counter(sign for violation in violations for sign in polarity(violation).signs)
+        signature = Signature(Script(self.prover.session), self.prover.domain, violations)
         favoured = {name: votes[name, True] > votes[name, False] for name in signature.actions}
-        step = Segment(signature, [signature.free_slot(smt.YES, favoured)])
+        step = BoundedEncoder(signature, [signature.free_slot(smt.TRUE, favoured)])
         with suppress(NoAnswer):
             if signature.script.check():
                 signature.script.prefer(
-                    [], (smt.negate(step.true(one, 0)) for one in violations if footprint(one).states)
+                    [], (smt.not_(step.true(one, 0)) for one in violations if footprint(one).states)
                 )
-                return signature.moment(step.slots[0])
+                return signature.read_step(step.slots[0])
         return None
 
     def see(self, histories: Sequence[Trace]) -> None:
-        for place, bits in self._replay(histories, self.violations).items():
-            self.broken[place] |= bits << len(self.seen)
+        for index, bits in self._replay(histories, self.violations).items():
+            self.broken[index] |= bits << len(self.seen)
         self.seen += histories
 
     def sampled(self, formulas: Sequence[Node]) -> set[int]:
-        """Given a formula for each norm, the places of those that are true somewhere in the samples."""
-        return {place for place, bits in self._replay(self._samples, formulas).items() if bits}
+        """Given a formula for each norm, the indices of those that are true somewhere in the samples."""
+        return {index for index, bits in self._replay(self._samples, formulas).items() if bits}
 
     def _replay(self, histories: Sequence[Trace], formulas: Sequence[Node]) -> dict[int, int]:
         if not histories:
             return {}
-        found = self.prover.setting.replay(histories, [*(formulas[at] for at in self._clear), *self.excluded])
+        found = self.prover.domain.replay(histories, [*(formulas[at] for at in self._clear), *self.excluded])
         left_out = reduce(or_, found[len(self._clear) :], 0)
-        return {place: bits & ~left_out for place, bits in zip(self._clear, found, strict=False)}
+        return {index: bits & ~left_out for index, bits in zip(self._clear, found, strict=False)}
 
 
 def clock_of(norms: Sequence[Norm]) -> Clock:

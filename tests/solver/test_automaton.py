@@ -22,7 +22,7 @@ FORMULAS = formulas(["X", "Y", "not X", "first", "last"], WINDOWS, depth=3)
 @given(FORMULAS, FORMULAS, st.randoms(use_true_random=True))
 def test_an_automaton_agrees_with_the_evaluator(condition, requirement, draws):
     norms = space(f"{condition} -> {requirement}")
-    violation, setting = breach(norms.norms[0]), Domain(norms.vocabulary, Clock.WHOLE)
+    violation, domain = breach(norms.norms[0]), Domain(norms.vocabulary, Clock.WHOLE)
     histories = []
     for _ in range(30):
         times = [time for time in accumulate(draws.choices([1, 1, 1, 2, 3, 5], k=8)) if time <= 9]
@@ -39,7 +39,7 @@ def test_an_automaton_agrees_with_the_evaluator(condition, requirement, draws):
                 states[-1] = automaton.after(states[-1], steps.get(time))
     except NoAnswer:
         return
-    (so_far,), (at_last,) = (setting.replay(histories, [violation], end) for end in (9, None))
+    (so_far,), (at_last,) = (domain.replay(histories, [violation], end) for end in (9, None))
     for number, state in enumerate(states):
         assert automaton.may_end(state) != bool(at_last >> number & 1)
         assert (state == BROKEN) == bool(so_far >> number & 1)

@@ -13,8 +13,8 @@ from normdsl.language import build, core, dates
 from normdsl.language.arrays import day_number
 from normdsl.language.model import Clock
 from normdsl.solver import numbers, smt
-from normdsl.solver.axiomatic import SymbolicHistory, Unbounded, proof_script, same_step
-from normdsl.solver.bmc import Segment
+from normdsl.solver.axiomatic import AxiomaticEncoder, SymbolicHistory, proof_script, same_step
+from normdsl.solver.bmc import BoundedEncoder
 from normdsl.solver.history import Domain, Trace, TraceStep
 from normdsl.solver.patterns import covers, overlap, spell
 from normdsl.solver.session import LIGHT_EFFORT, Script, Session
@@ -75,15 +75,15 @@ def cases(draw):
 
 def prepared(case, script):
     """A signature for the case, and the evaluator's reading of its formula at each step."""
-    setting, norm, history, end = case
-    signature = Signature(script, setting, norm.formulas)
+    domain, norm, history, end = case
+    signature = Signature(script, domain, norm.formulas)
     script.require(signature.is_role(history.role))
     horizon = Horizon(closed=True) if end is None else Horizon(open=True)
-    return signature, Evaluator(setting.log([history], end and end - 1), horizon).values(norm.requirement)
+    return signature, Evaluator(domain.log([history], end and end - 1), horizon).values(norm.requirement)
 
 
 def agrees(value, expected):
-    return smt.negate(value.known) if np.isnan(expected) else value.true if expected else value.false
+    return smt.not_(value.known) if np.isnan(expected) else value.true if expected else value.false
 
 
 @pytest.fixture(scope="module")
@@ -93,27 +93,29 @@ def session():
 
 @settings(max_examples=60)
 @given(cases())
-def test_a_closed_segment_reads_a_history_as_the_evaluator_does(session, case):
+def test_a_closed_unrolling_reads_a_history_as_the_evaluator_does(session, case):
     _, norm, history, end = case
     signature, expected = prepared(case, Script(session))
-    segment = Segment(signature, list(map(signature.fixed_slot, history.steps)), end=end and str(end))
-    readings = [agrees(segment.read(norm.requirement, at, {}), value) for at, value in enumerate(expected)]
+    encoder = BoundedEncoder(
+        signature, list(map(signature.fixed_slot, history.steps)), end=end and smt.integer(end)
+    )
+    readings = [agrees(encoder.read(norm.requirement, at, {}), value) for at, value in enumerate(expected)]
     assert signature.script.check()
-    assert not signature.script.check(smt.negate(smt.both(*readings)))
+    assert not signature.script.check(smt.not_(smt.and_(*readings)))
 
 
 @settings(max_examples=60)
 @given(cases(), st.data())
-def test_any_stretch_of_a_history_fits_an_open_segment(session, case, data):
+def test_any_stretch_of_a_history_fits_an_open_unrolling(session, case, data):
     _, norm, history, end = case
     signature, expected = prepared(case, Script(session))
     first = data.draw(st.integers(0, len(expected) - 1))
     stop = len(expected) if end else data.draw(st.integers(first + 1, len(expected)))
-    before, after = (smt.YES if more else smt.NO for more in (first, stop < len(expected)))
+    before, after = (smt.TRUE if more else smt.FALSE for more in (first, stop < len(expected)))
     slots = list(map(signature.fixed_slot, history.steps[first:stop]))
-    segment = Segment(signature, slots, before=before, after=after, end=end and str(end))
+    encoder = BoundedEncoder(signature, slots, before=before, after=after, end=end and smt.integer(end))
     readings = (
-        agrees(segment.read(norm.requirement, at, {}), value) for at, value in enumerate(expected[first:stop])
+        agrees(encoder.read(norm.requirement, at, {}), value) for at, value in enumerate(expected[first:stop])
     )
     assert signature.script.check(*readings)
 
@@ -123,24 +125,26 @@ def test_any_stretch_of_a_history_fits_an_open_segment(session, case, data):
 def test_the_axioms_never_rule_out_a_real_history(session, case):
     _, norm, history, end = case
     signature, expected = prepared(case, proof_script(session))
-    reader = Unbounded(signature, SymbolicHistory.free(signature), end=end and str(end))
-    reader.listed = {
+    listed = {
         node: 2 for node in core.walk(norm.requirement) if getattr(node, "operand", 0) is build.whole(1)
     }
-    signature.script.require(f"(= {reader.timeline.length} {len(expected)})")
+    encoder = AxiomaticEncoder(
+        signature, SymbolicHistory.free(signature), listed=listed, end=end and smt.integer(end)
+    )
+    signature.script.require(smt.eq(encoder.history.length, len(expected)))
     for at, (step, value) in enumerate(zip(history.steps, expected, strict=True)):
-        same = same_step(reader.timeline.slot(str(at)), signature.fixed_slot(step))
+        same = same_step(encoder.history.slot(at), signature.fixed_slot(step))
         signature.script.require(
-            reader.step(str(at)), same, agrees(reader.read(norm.requirement, str(at), {}), value)
+            encoder.has_step(at), same, agrees(encoder.read(norm.requirement, smt.integer(at), {}), value)
         )
-    reader.name_extremes()
+    encoder.name_extremes()
     assert not signature.script.refutes(effort=LIGHT_EFFORT)
 
 
 def test_working_days_are_numbered_as_the_calendar_does(session):
     days, script = core.Days(True, (19_720, 19_723, 19_724)), Script(session)
     times = [day * core.DAY + HOUR for day in (-400, *range(19_715, 19_731))]
-    names = [script.constant(numbers.day_number(smt.integer(time), days), "Int") for time in times]
+    names = [script.constant(numbers.day_number(smt.integer(time), days)) for time in times]
     assert script.check()
     assert [script.value(name) for name in names] == day_number(times, days).tolist()
 

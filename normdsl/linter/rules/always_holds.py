@@ -21,7 +21,7 @@ def find(study: Study) -> Iterator[Finding]:
             if norm.unless is not core.FALSE or norm.otherwise is not core.FALSE:
                 advice = "wherever it applies, it is met, or excused by `unless`, or repaired by `otherwise`"
             yield about([norm], "always-holds", f"`{norm.name}` always holds: no history violates it", advice)
-        elif applicable.outcome is ProofStatus.EXAMPLE or (
-            violable.outcome is ProofStatus.UNSETTLED and not applicable.never
+        elif applicable.status is ProofStatus.EXAMPLE or (
+            violable.status is ProofStatus.UNSETTLED and not applicable.never
         ):
             yield from left_open([norm], violable, f"`{norm.name}` can be violated", "violates it")

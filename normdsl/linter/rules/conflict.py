@@ -10,7 +10,7 @@ from normdsl.language.printer import show_time
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.impossible import ENDLESS
 from normdsl.linter.study import Study, checked_so_far, unsettled
-from normdsl.solver.conflict import Conflict, Conflicts
+from normdsl.solver.conflict import Conflict, ConflictReport
 from normdsl.solver.polarity import wants_steps
 from normdsl.solver.prover import ProofStatus
 
@@ -24,8 +24,8 @@ def find(study: Study) -> Iterator[Finding]:
 
 def finding(study: Study, conflict: Conflict) -> Finding:
     norms, steps = conflict.norms, conflict.situation.steps
-    when = show_time(steps[-1].time, study.prover.setting.clock)
-    moment = f"at t = {when}" if study.prover.setting.whole else f"at {when}"
+    when = show_time(steps[-1].time, study.prover.domain.clock)
+    moment = f"at t = {when}" if study.prover.domain.whole else f"at {when}"
     if len(steps) > 1:
         moment += f", after {counted(len(steps) - 1, 'step')} with no violation"
     kept = {1: "it", 2: "both"}.get(len(norms), "them all")
@@ -49,21 +49,21 @@ def finding(study: Study, conflict: Conflict) -> Finding:
     )
 
 
-def _what_is_left(group: Sequence[Norm], search: Conflicts, silenced: bool) -> Iterator[Finding]:
+def _what_is_left(group: Sequence[Norm], search: ConflictReport, silenced: bool) -> Iterator[Finding]:
     other = " in any other way" if search.found else ""
     question = (
         f"{named(group)} conflict{other}" if len(group) > 1 else f"{named(group)} conflicts with itself"
     )
-    if search.outcome is ProofStatus.UNSETTLED:
+    if search.status is ProofStatus.UNSETTLED:
         yield unsettled(group, question)
-    elif search.outcome is ProofStatus.EXAMPLE and len(group) > 2:
+    elif search.status is ProofStatus.EXAMPLE and len(group) > 2:
         claim = f"the search among {named(group)} stopped at {len(search.found)} conflicts"
         # With none of them shown, a note alone would pass for clean.
         yield about(group, "unsettled" if silenced else "unproved", claim, "resolve these, and lint again")
-    elif search.outcome is ProofStatus.TANGLED:
+    elif search.status is ProofStatus.TOO_LARGE:
         claim = f"not settled whether {question}: they are so many that only parts were searched"
         yield about(group, "unsettled", claim, "lint fewer norms at a time with `--space`")
-    elif search.outcome is ProofStatus.CHECKED:
+    elif search.status is ProofStatus.CHECKED:
         sets = f"no set of up to {search.size} of them does" if search.size < len(group) else "none arises"
         extent = f"{sets} in the first {counted(search.steps, 'step')} of a history"
         yield checked_so_far(group, f"not proved whether {question}: {extent}")

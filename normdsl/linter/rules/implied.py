@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from normdsl.linter.finding import Finding, about, named, names_all
 from normdsl.linter.study import Study, left_open, unsettled
-from normdsl.solver.implication import SET_EFFORT, Implication, by_several, related, see_lone_breaches
-from normdsl.solver.prover import FEW, ProofStatus
+from normdsl.solver.implication import SET_EFFORT, Implication, implied_by_sets, related, see_lone_breaches
+from normdsl.solver.prover import FEW_PREMISES, ProofStatus
 
 
 def find(study: Study) -> Iterator[Finding]:
@@ -18,8 +18,8 @@ def find(study: Study) -> Iterator[Finding]:
             yield from _findings(study, claim)
     tangled = []
     for claim in _by_sets(study):
-        if claim.answer.outcome is ProofStatus.TANGLED or (
-            claim.answer.outcome is ProofStatus.CHECKED and len(claim.premises) > FEW
+        if claim.answer.status is ProofStatus.TOO_LARGE or (
+            claim.answer.status is ProofStatus.CHECKED and len(claim.premises) > FEW_PREMISES
         ):
             tangled += study.at(claim.conclusion)
         elif claim.premises:
@@ -30,25 +30,25 @@ def find(study: Study) -> Iterator[Finding]:
 
 def _by_sets(study: Study) -> Iterator[Implication]:
     """For the norms that no one other implies, apart from their equivalents and those that they allow to."""
-    distinct = [place for place in study.sensible if place not in study.original]
+    distinct = [index for index in study.sensible if index not in study.original]
     singles = [claim for claim in study.implications if claim.premises[0] not in study.original]
     allowed = {(claim.conclusion, claim.premises[0]) for claim in singles if _is_allowed(study, claim)}
     covered = {claim.conclusion for claim in singles if not _is_allowed(study, claim)}
     candidates = {
-        place: [other for other in others if (place, other) not in allowed]
-        for place, others in related(study, distinct).items()
-        if place not in covered
+        index: [other for other in others if (index, other) not in allowed]
+        for index, others in related(study, distinct).items()
+        if index not in covered
     }
     session = study.prover.session
     effort = session.scaled(SET_EFFORT)
     spent = session.work + effort
     see_lone_breaches(study, candidates, effort // 2)
-    while candidates := {place: others for place, others in candidates.items() if len(others) > 1}:
+    while candidates := {index: others for index, others in candidates.items() if len(others) > 1}:
         retries = {}
-        for place, claim in by_several(study, candidates, spent - session.work).items():
+        for index, claim in implied_by_sets(study, candidates, spent - session.work).items():
             hollow = claim.answer.never and _is_hollow(study, claim)
             if hollow or (claim.answer.never and _is_allowed(study, claim)):
-                retries[place] = [other for other in candidates[place] if other != claim.premises[-1]]
+                retries[index] = [other for other in candidates[index] if other != claim.premises[-1]]
             if not hollow:
                 yield claim
         candidates = retries
@@ -63,7 +63,7 @@ def _is_hollow(study: Study, claim: Implication) -> bool:
     """Norms that conflict wherever another applies imply it, but only the conflict is worth knowing."""
     names = {norm.name for norm in study.at(*claim.premises)}
     conflicts = (conflict for _, search in study.conflicts for conflict in search.found)
-    cut_short = any(search.outcome is not ProofStatus.NEVER for _, search in study.conflicts)
+    cut_short = any(search.status is not ProofStatus.NEVER for _, search in study.conflicts)
     if cut_short or any(names >= {norm.name for norm in conflict.norms} for conflict in conflicts):
         return study.find(study.norms[claim.conclusion].condition, claim.premises).never
     return False

@@ -14,9 +14,9 @@ ENDLESS = (
 
 
 def find(study: Study) -> Iterator[Finding]:
-    for place in study.violated:
-        norm, satisfiable, keepable = study.norms[place], study.satisfiable[place], study.keepable[place]
-        if satisfiable.never and study.violable[place].outcome is ProofStatus.EXAMPLE:
+    for index in study.violated:
+        norm, satisfiable, keepable = study.norms[index], study.satisfiable[index], study.keepable[index]
+        if satisfiable.never and study.violable[index].status is ProofStatus.EXAMPLE:
             reason = "where it applies, nothing can satisfy it"
             advice = (
                 "its requirement contradicts itself or its condition; to forbid something, write `-> not ...`"
@@ -28,5 +28,5 @@ def find(study: Study) -> Iterator[Finding]:
             yield from left_open([norm], satisfiable, f"`{norm.name}` can be satisfied", "satisfies it")
             yield from left_open([norm], keepable, f"any history keeps `{norm.name}`", "does")
             continue
-        witness = study.witness(study.find(study.violations[place], tidy=True).example, [norm])
+        witness = study.witness(study.find(study.violations[index], tidy=True).example, [norm])
         yield about([norm], "impossible", f"`{norm.name}` is impossible: {reason}", advice, witness)

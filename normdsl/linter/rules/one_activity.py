@@ -16,7 +16,7 @@ from normdsl.linter.rules import conflict
 from normdsl.linter.study import Study, unsettled
 from normdsl.solver.conflict import find_conflicts
 from normdsl.solver.footprint import breach, footprint
-from normdsl.solver.polarity import leaning
+from normdsl.solver.polarity import polarity
 from normdsl.solver.prover import ProofStatus
 
 
@@ -30,7 +30,7 @@ def find(study: Study) -> Iterator[Finding]:
             if len(found.norms) > len(pair):
                 finding = conflict.finding(study, replace(found, norms=pair))
                 yield replace(finding, help="they ask for different activities, and an event has only one")
-        if search.outcome is ProofStatus.UNSETTLED:
+        if search.status is ProofStatus.UNSETTLED:
             yield unsettled(pair, f"`{pair[0].name}` and `{pair[1].name}` ask too much of one event")
 
 
@@ -41,7 +41,7 @@ def _fixes_an_event(norm: Norm) -> bool:
         norm.span.source.name.lower().endswith(".decl")
         and not duty.looks_back
         and not norm.requirement.contains([core.Reach])
-        and any((action, True) in leaning(breach(norm)).pulls for action in duty.actions)
+        and any((action, True) in polarity(breach(norm)).signs for action in duty.actions)
     )
 
 

@@ -1,6 +1,11 @@
-"""The world's side of a conflict: a situation in which each of some plans breaks one of the chosen norms.
+"""The synthesiser of CEGIS: a situation and a choice of norms, such that each known plan violates a chosen norm.
 
-A situation is a history that has broken none of the chosen norms, and the time and states of one more step.
+A Boolean selector for each norm says whether it is chosen. The situation is a closed unrolling, read as a history
+that is still going on, and each plan is a branch from it that ends. Each new plan adds one constraint.
+
+When no proposal is left at a depth, there is no further conflict that early in a history. The two `plans_cover_`
+functions put the same constraints on an over-approximation of all histories, so that if they cannot hold there is no
+further conflict at all.
 """
 
 from __future__ import annotations
@@ -10,27 +15,29 @@ from dataclasses import dataclass, field, replace
 
 from normdsl.language.core import Node
 from normdsl.solver import smt
-from normdsl.solver.axiomatic import SymbolicHistory, Unbounded, proof_script, same_step
-from normdsl.solver.bmc import Segment, open_end, optional_slots
-from normdsl.solver.cegis.verifier import Continuation
+from normdsl.solver.axiomatic import AxiomaticEncoder, SymbolicHistory, proof_script, same_step
+from normdsl.solver.bmc import BoundedEncoder, open_end, optional_slots
+from normdsl.solver.cegis.verifier import Plan
 from normdsl.solver.footprint import footprint
 from normdsl.solver.history import Trace
 from normdsl.solver.prover import Prover
 from normdsl.solver.session import HEAVY_EFFORT, LIGHT_EFFORT, Script
 from normdsl.solver.signature import Signature
-from normdsl.solver.smt import NO, YES
+from normdsl.solver.smt import FALSE, TRUE, Term
 from normdsl.solver.tidy import has_dense_model, make_tidy
 
 
 @dataclass
-class Lessons:
-    """What a search has learnt. Norms are given by their places.
+class Refinements:
+    """What the verifier's answers have ruled out. Norms are given by their indices.
 
-    `reported` sets need not be found again. A `fragile` norm can be past saving on its own, so it takes part
-    in a conflict only where it is not; its value is how many further steps saving it may take.
+    - `plans`: the counterexamples, each of which a proposal must defeat.
+    - `reported`: sets of norms that need not be found again, and nor need their supersets.
+    - `fragile`: the norms that cannot be kept in some situation even on their own. Such a norm is chosen only where
+      it can be kept on its own, with at most so many further steps.
     """
 
-    plans: list[Continuation] = field(default_factory=list)
+    plans: list[Plan] = field(default_factory=list)
     reported: list[Sequence[int]] = field(default_factory=list)
     fragile: dict[int, int] = field(default_factory=dict)
 
@@ -38,107 +45,125 @@ class Lessons:
         return len(self.plans) + len(self.reported) + len(self.fragile)
 
 
-def _not_reported(chosen: Sequence[str], reported: Iterable[Sequence[int]]) -> str:
-    return smt.both(*(smt.negate(smt.both(*(chosen[place] for place in places))) for places in reported))
+def _not_reported(chosen: Sequence[Term], reported: Iterable[Sequence[int]]) -> Term:
+    return smt.and_(*(smt.not_(smt.and_(*(chosen[index] for index in indices))) for indices in reported))
 
 
-class Situations:
-    """Those with up to `depth` earlier steps or, if `open`, with any number, of which so many are seen.
+class Synthesiser:
+    """Searches the situations with up to `depth` earlier steps or, if `open`, with any number.
 
-    The open form is for proofs, and needs a depth that holds every step whose verdict may still be pending.
+    The open form is for proofs. It sees the last `depth` steps, which must hold every verdict that is still pending.
     """
 
     def __init__(self, prover: Prover, violations: Sequence[Node], depth: int, *, open: bool = False) -> None:
         self.violations = violations
         self.script = Script(prover.session)
-        self.signature = signature = Signature(self.script, prover.setting, violations)
+        self.signature = signature = Signature(self.script, prover.domain, violations)
         self.open = open
         self.past = optional_slots(signature, depth)[::-1]
-        self.now = signature.free_slot(YES, dict.fromkeys(signature.actions, False))
+        self.now = signature.free_slot(TRUE, dict.fromkeys(signature.actions, False))
         self.slots = [*self.past, self.now]
-        before = open_end(signature, self.slots[0]) if open else NO
-        self.so_far = Segment(signature, self.past, before=before, end=self.now.time)
+        before = open_end(signature, self.slots[0]) if open else FALSE
+        self.so_far = BoundedEncoder(signature, self.past, before=before, end=self.now.time)
         self.chosen = [self.script.fresh("Bool") for _ in violations]
-        self._taught = Lessons()
+        self._applied = Refinements()
         self.script.require(signature.in_order(self.slots))
         for chosen, violation in zip(self.chosen, violations, strict=True):
-            self.script.require(smt.implies(chosen, smt.negate(self.so_far.somewhere(violation))))
+            self.script.require(smt.implies(chosen, self.so_far.nowhere(violation)))
 
-    def teach(self, lessons: Lessons) -> None:
-        signature, taught = self.signature, self._taught
-        for plan in lessons.plans[len(taught.plans) :]:
-            steps = plan.slots(signature, self.now, lambda back: self.slots[max(0, len(self.past) - back)])
-            going_on = Segment(signature, self.past + steps, before=self.so_far.before, trunk=self.so_far)
-            broken = (
-                smt.both(chosen, self._broken(going_on, place)) for place, chosen in enumerate(self.chosen)
-            )
-            self.script.require(smt.either(*broken))
-        self.script.require(_not_reported(self.chosen, lessons.reported[len(taught.reported) :]))
-        for place, further in lessons.fragile.items() - taught.fragile.items():
-            slots = [*self.past, replace(self.now, actions=signature.free_actions())]
-            slots += optional_slots(signature, further)
-            after = open_end(signature, slots[-1]) if self.open else NO
-            alone = Segment(signature, slots, before=self.so_far.before, after=after, trunk=self.so_far)
-            kept = smt.negate(self._broken(alone, place))
-            self.script.require(signature.in_order(slots), smt.implies(self.chosen[place], kept))
-        self._taught = Lessons(list(lessons.plans), list(lessons.reported), dict(lessons.fragile))
+    def refine(self, refinements: Refinements) -> None:
+        """Add the constraints that are new since the last call."""
+        applied = self._applied
+        for plan in refinements.plans[len(applied.plans) :]:
+            self._require_defeat(plan)
+        self.script.require(_not_reported(self.chosen, refinements.reported[len(applied.reported) :]))
+        for index, further in refinements.fragile.items() - applied.fragile.items():
+            self._require_keepable(index, further)
+        self._applied = Refinements(
+            list(refinements.plans), list(refinements.reported), dict(refinements.fragile)
+        )
 
-    def _broken(self, going_on: Segment, place: int) -> str:
-        violation = self.violations[place]
-        pending = min(len(self.past), footprint(violation).reach(going_on.whole)[1])
-        return going_on.somewhere(violation, range(len(self.past) - int(pending), len(going_on.slots)))
+    def _require_defeat(self, plan: Plan) -> None:
+        steps = plan.slots(self.signature, self.now, lambda back: self.slots[max(0, len(self.past) - back)])
+        branch = BoundedEncoder(
+            self.signature, self.past + steps, before=self.so_far.before, trunk=self.so_far
+        )
+        broken = (smt.and_(chosen, self._broken(branch, index)) for index, chosen in enumerate(self.chosen))
+        self.script.require(smt.or_(*broken))
 
-    def find(self, most: int, *, tidy: bool, effort: int) -> tuple[Trace, list[int]] | None:
-        """A situation, with at most so many chosen norms."""
-        few = f"((_ at-most {most}) {' '.join(self.chosen)})" if most < len(self.chosen) else YES
+    def _require_keepable(self, index: int, further: int) -> None:
+        """If a norm is chosen, some way to go on keeps it, whatever becomes of the others."""
+        signature = self.signature
+        slots = [*self.past, replace(self.now, actions=signature.free_actions())]
+        slots += optional_slots(signature, further)
+        after = open_end(signature, slots[-1]) if self.open else FALSE
+        branch = BoundedEncoder(signature, slots, before=self.so_far.before, after=after, trunk=self.so_far)
+        kept = smt.not_(self._broken(branch, index))
+        self.script.require(signature.in_order(slots), smt.implies(self.chosen[index], kept))
+
+    def _broken(self, branch: BoundedEncoder, index: int) -> Term:
+        """A norm is violated at a step whose verdict was still pending, or at a later one."""
+        violation = self.violations[index]
+        pending = min(len(self.past), footprint(violation).reach(branch.whole)[1])
+        return branch.somewhere(violation, range(len(self.past) - int(pending), len(branch.slots)))
+
+    def propose(self, most: int, *, tidy: bool, effort: int) -> tuple[Trace, list[int]] | None:
+        """A situation that defeats every plan, and the norms chosen for it, which are at most `most`."""
+        few = smt.at_most(most, self.chosen) if most < len(self.chosen) else TRUE
         if not (has_dense_model(self.signature, self.slots, few) or self.script.check(few, effort=effort)):
             return None
         if tidy:
             make_tidy(self.signature, self.slots, [few])
-        chosen = [place for place, name in enumerate(self.chosen) if self.script.value(name)]
-        return self.signature.history(self.slots), chosen
+        chosen = [index for index, flag in enumerate(self.chosen) if self.script.value(flag)]
+        return self.signature.read_trace(self.slots), chosen
 
 
-def none_by_stretch(prover: Prover, violations: Sequence[Node], lessons: Lessons, depth: int) -> bool:
-    """Whether the last steps of a history prove that one of the plans always serves."""
-    if any(footprint(violation).reach(prover.setting.whole)[1] > depth for violation in violations):
+def plans_cover_by_unrolling(
+    prover: Prover, violations: Sequence[Node], refinements: Refinements, depth: int
+) -> bool:
+    """Whether the last `depth` steps of a history, whatever came before, prove that some plan always serves."""
+    if any(footprint(violation).reach(prover.domain.whole)[1] > depth for violation in violations):
         return False
-    situations = Situations(prover, violations, depth, open=True)
-    situations.teach(lessons)
-    return situations.script.refutes(effort=HEAVY_EFFORT)
+    synthesiser = Synthesiser(prover, violations, depth, open=True)
+    synthesiser.refine(refinements)
+    return synthesiser.script.refutes(effort=HEAVY_EFFORT)
 
 
-def none_by_axioms(prover: Prover, violations: Sequence[Node], lessons: Lessons) -> bool:
+def plans_cover_by_axioms(prover: Prover, violations: Sequence[Node], refinements: Refinements) -> bool:
     """Whether it is proved that one of the plans serves after a history of any length."""
     script = proof_script(prover.session)
-    signature = Signature(script, prover.setting, violations)
-    timeline = SymbolicHistory.free(signature)
-    length = timeline.length
-    now = timeline.slot(length)
-    so_far = Unbounded(signature, timeline, end=now.time)
+    signature = Signature(script, prover.domain, violations)
+    history = SymbolicHistory.free(signature)
+    so_far = AxiomaticEncoder(signature, history, end=history.time(history.length))
     chosen = [script.fresh("Bool") for _ in violations]
-    script.require(f"(>= {length} 0)", _not_reported(chosen, lessons.reported))
-    for name, violation in zip(chosen, violations, strict=True):
-        script.require(so_far.everywhere(smt.implies(name, smt.negate(so_far.true(violation, "j")))))
-    for plan in lessons.plans:
-        steps = plan.slots(signature, now, lambda back: timeline.slot(f"(- {length} {back})"))
-        going_on = Unbounded(signature, timeline.followed_by(script, steps), trunk=so_far)
-        at = script.fresh("Int")
-        script.require(
-            *(going_on.step(one) for one in (at, *(f"(+ {length} {k})" for k in range(len(steps)))))
-        )
-        script.require(
-            smt.either(
-                *(smt.both(x, going_on.true(one, at)) for x, one in zip(chosen, violations, strict=True))
-            )
-        )
-    for place in lessons.fragile:
-        own = SymbolicHistory.free(signature, timeline.named)
-        alone = Unbounded(signature, own, trunk=so_far)
-        script.require(so_far.everywhere(same_step(own.slot("j"), timeline.slot("j"))))
-        alone.name_extremes()
-        script.require(alone.step(length), same_step(own.slot(length), now, actions=False))
-        script.require(
-            alone.everywhere(smt.implies(chosen[place], smt.negate(alone.true(violations[place], "j"))))
-        )
+    script.require(smt.ge(history.length, 0), _not_reported(chosen, refinements.reported))
+    for flag, violation in zip(chosen, violations, strict=True):
+        script.require(so_far.nowhere(violation, given=flag))
+    for plan in refinements.plans:
+        _require_defeat(so_far, plan, zip(chosen, violations, strict=True))
+    for index in refinements.fragile:
+        _require_keepable(so_far, chosen[index], violations[index])
     return script.refutes(effort=2 * LIGHT_EFFORT)
+
+
+def _require_defeat(so_far: AxiomaticEncoder, plan: Plan, norms: Iterable[tuple[Term, Node]]) -> None:
+    """A plan violates a chosen norm. Each norm is given as its selector and its violation."""
+    script, history, length = so_far.script, so_far.history, so_far.history.length
+    steps = plan.slots(
+        so_far.signature, history.slot(length), lambda back: history.slot(smt.sub(length, back))
+    )
+    branch = AxiomaticEncoder(so_far.signature, history.followed_by(script, steps), trunk=so_far)
+    at = script.fresh("Int")
+    script.require(branch.has_step(at), *(branch.has_step(smt.add(length, k)) for k in range(len(steps))))
+    script.require(smt.or_(*(smt.and_(chosen, branch.true(violation, at)) for chosen, violation in norms)))
+
+
+def _require_keepable(so_far: AxiomaticEncoder, chosen: Term, violation: Node) -> None:
+    """If a norm is chosen, some history that goes on from the situation keeps it."""
+    script, history, length = so_far.script, so_far.history, so_far.history.length
+    own = SymbolicHistory.free(so_far.signature, history.named)
+    branch = AxiomaticEncoder(so_far.signature, own, trunk=so_far)
+    script.require(so_far.everywhere(lambda at: same_step(own.slot(at), history.slot(at))))
+    branch.name_extremes()
+    script.require(branch.has_step(length), same_step(own.slot(length), history.slot(length), actions=False))
+    script.require(branch.nowhere(violation, given=chosen))

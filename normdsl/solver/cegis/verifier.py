@@ -1,4 +1,12 @@
-"""The agent's side of a conflict: from one situation, is there a way to go on that keeps some norms?"""
+"""The verifier of CEGIS: from one concrete situation, is there a plan that keeps some norms?
+
+`Verifier` looks for one by bounded model checking. It generalises the model into a `Plan`, whose times and states
+are relative to earlier steps, so that one counterexample rules out many situations. That choice only affects speed:
+any plan is a legal way to go on from any situation.
+
+A bounded search that fails proves nothing about longer plans. `proves_no_plan` does, by an open unrolling or the
+axioms.
+"""
 
 from __future__ import annotations
 
@@ -9,15 +17,23 @@ from dataclasses import dataclass, replace
 from normdsl.language.core import Known
 from normdsl.language.model import Norm
 from normdsl.solver import smt
-from normdsl.solver.axiomatic import ATTEMPTS, SymbolicHistory, Unbounded, proof_script, same_step
-from normdsl.solver.bmc import Segment, open_end, optional_slots
+from normdsl.solver.axiomatic import (
+    QUICK_STRATEGIES,
+    THOROUGH_STRATEGIES,
+    AxiomaticEncoder,
+    Strategy,
+    SymbolicHistory,
+    proof_script,
+    same_step,
+)
+from normdsl.solver.bmc import BoundedEncoder, open_end, optional_slots
 from normdsl.solver.footprint import breach, footprint, joint
-from normdsl.solver.history import Reading, Trace
-from normdsl.solver.polarity import best_choices, wants_steps
+from normdsl.solver.history import Reading, Trace, TraceStep
+from normdsl.solver.polarity import pure_actions, wants_steps
 from normdsl.solver.prover import Prover
 from normdsl.solver.session import HEAVY_EFFORT, LIGHT_EFFORT, Script
 from normdsl.solver.signature import Signature, Slot
-from normdsl.solver.smt import NO, YES
+from normdsl.solver.smt import TRUE, Term, Value
 
 _MOST_WISHES = 30
 
@@ -37,7 +53,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Continuation:
+class Plan:
     """A way to go on that makes sense in any situation: the present step's actions, and further steps."""
 
     actions: frozenset[str]
@@ -51,19 +67,19 @@ class Continuation:
             return slots[offset] if offset >= 0 else back(-offset)
 
         for move in self.moves:
-            wanted = f"(+ {step(move.anchor).time} {move.delay})"
-            earliest = f"(+ {slots[-1].time} {int(signature.setting.whole)})"
-            time = signature.script.share(f"(ite (< {wanted} {earliest}) {earliest} {wanted})", "Int")
+            wanted = smt.add(step(move.anchor).time, move.delay)
+            earliest = smt.add(slots[-1].time, 1 if signature.domain.whole else 0)
+            time = signature.script.share(smt.maximum(wanted, earliest))
             states = signature.fixed_states(move.given)
             states |= {name: step(offset).states[name] for name, offset in move.copied.items()}
             for name in (name for name, state in signature.states.items() if state.carried):
-                known = smt.either(states[name].known, slots[-1].states[name].known)
-                states[name] = states[name]._replace(known=known)
-            slots.append(Slot(YES, time, signature.fixed_actions(move.actions), states))
+                known = smt.or_(states[name].known, slots[-1].states[name].known)
+                states[name] = Value(states[name].term, known)
+            slots.append(Slot(TRUE, time, signature.fixed_actions(move.actions), states))
         return slots
 
 
-def _going_on(signature: Signature, situation: Trace, further: int, fixed: dict[str, bool]) -> list[Slot]:
+def _continued(signature: Signature, situation: Trace, further: int, fixed: dict[str, bool]) -> list[Slot]:
     """A situation's steps, the last with its actions still to choose, and up to so many more."""
     slots = [signature.fixed_slot(step) for step in situation.steps]
     slots[-1] = replace(slots[-1], actions=signature.free_actions(fixed))
@@ -72,106 +88,112 @@ def _going_on(signature: Signature, situation: Trace, further: int, fixed: dict[
     return slots
 
 
-class Escapes:
-    """The ways to go on with at most `further` steps after the present one."""
+class Verifier:
+    """Searches the plans with at most `further` steps after the present one. Norms are given by their indices."""
 
     def __init__(self, prover: Prover, norms: Sequence[Norm], situation: Trace, further: int) -> None:
         self.norms, self.situation = norms, situation
         self.script = Script(prover.session)
         self.signature = Signature(
-            self.script, prover.setting, [part for norm in norms for part in norm.formulas]
+            self.script, prover.domain, [part for norm in norms for part in norm.formulas]
         )
         self.now = len(situation.steps) - 1
-        self.segment = Segment(
-            self.signature, _going_on(self.signature, situation, further, best_choices(norms))
+        self.encoder = BoundedEncoder(
+            self.signature, _continued(self.signature, situation, further, pure_actions(norms))
         )
 
-    def _kept(self, chosen: Sequence[int]) -> list[str]:
-        return [smt.negate(self.segment.somewhere(breach(self.norms[place]))) for place in chosen]
+    def _kept(self, chosen: Sequence[int]) -> list[Term]:
+        return [self.encoder.nowhere(breach(self.norms[index])) for index in chosen]
 
-    def exist(self, chosen: Sequence[int]) -> bool:
+    def has_plan(self, chosen: Sequence[int]) -> bool:
         return self.script.check(*self._kept(chosen))
 
-    def core(self, chosen: Sequence[int]) -> list[int]:
-        """Of norms that cannot all be kept, some that still cannot, though without any one the rest can."""
+    def minimal_core(self, chosen: Sequence[int]) -> list[int]:
+        """Of norms that cannot all be kept, a minimal subset that cannot, found by deleting one at a time."""
         needed = list(chosen)
-        for place in reversed(chosen):
-            rest = [other for other in needed if other != place]
-            needed = needed if self.exist(rest) else rest
+        for index in reversed(chosen):
+            rest = [other for other in needed if other != index]
+            needed = needed if self.has_plan(rest) else rest
         return needed
 
-    def plan(self, chosen: Sequence[int]) -> Continuation:
-        """After `exist` held: a way to go on that is likely to serve in many other situations too."""
-        slots, signature = self.segment.slots, self.signature
-        bounds = {bound for window in signature.shape.windows for bound in (window.low, window.high or 0)}
+    def plan(self, chosen: Sequence[int]) -> Plan:
+        """After `has_plan` held: a way to go on that is likely to serve in many other situations too."""
+        slots, signature = self.encoder.slots, self.signature
+        bounds = {bound for window in signature.footprint.windows for bound in (window.low, window.high or 0)}
         delays = sorted({0, 1, *bounds, *(bound + 1 for bound in bounds)})
         self.script.prefer(self._kept(chosen), self._wishes(chosen, delays))
         steps, moves = list(self.situation.steps), []
         for slot in (slot for slot in slots[self.now + 1 :] if self.script.value(slot.present)):
-            step = signature.moment(slot)
-            earlier = {place - self.now: steps[place] for place in range(len(steps))}
-            anchor = max((at for at, one in earlier.items() if step.time - one.time in delays), default=0)
-            copied = {
-                name: at
-                for at, one in earlier.items()
-                for name in signature.states
-                if one.states.get(name) == step.states.get(name)
-            }
-            moves.append(Move(anchor, step.time - earlier[anchor].time, step.actions, copied, step.states))
+            step = signature.read_step(slot)
+            moves.append(self._move(step, steps, delays))
             steps.append(step)
-        return Continuation(signature.done(slots[self.now]), tuple(moves))
+        return Plan(signature.read_actions(slots[self.now]), tuple(moves))
 
-    def _wishes(self, chosen: Sequence[int], delays: list[int]) -> Iterator[str]:
-        slots = self.segment.slots
+    def _move(self, step: TraceStep, before: Sequence[TraceStep], delays: list[int]) -> Move:
+        """A step, described as far as it can be by the latest steps before it that explain its time and states."""
+        earlier = dict(enumerate(before, -self.now))
+        anchor = max((at for at, one in earlier.items() if step.time - one.time in delays), default=0)
+        copied = {
+            name: at
+            for at, one in earlier.items()
+            for name in self.signature.states
+            if one.states.get(name) == step.states.get(name)
+        }
+        return Move(anchor, step.time - earlier[anchor].time, step.actions, copied, step.states)
+
+    def _wishes(self, chosen: Sequence[int], delays: list[int]) -> Iterator[Term]:
+        """What makes a plan general: duties met, few steps, times and states tied to earlier ones, few actions."""
+        slots = self.encoder.slots
         further = range(self.now + 1, len(slots))
         # Doing what is not asked for here covers the situations in which it is.
-        duties = [self.norms[place] for place in chosen]
+        duties = [self.norms[index] for index in chosen]
         duties += (norm for norm in self.norms if not further or wants_steps([norm]))
-        yield from (self.segment.true(norm.requirement, self.now) for norm in duties[:_MOST_WISHES])
-        yield from (smt.negate(slots[at].present) for at in reversed(further))
+        yield from (self.encoder.true(norm.requirement, self.now) for norm in duties[:_MOST_WISHES])
+        yield from (smt.not_(slots[at].present) for at in reversed(further))
         for at in (at for at in further if self.script.value(slots[at].present)):
             slot = slots[at]
             for others in ([slots[at - 1]], [slots[self.now]], slots[:at]):
-                yield smt.either(
-                    *(f"(= {slot.time} (+ {one.time} {delay}))" for one in others for delay in delays)
+                yield smt.or_(
+                    *(smt.eq(slot.time, smt.add(one.time, delay)) for one in others for delay in delays)
                 )
                 for name, state in slot.states.items():
-                    yield smt.either(*(f"(= {state.text} {one.states[name].text})" for one in others))
-        yield from (smt.negate(done) for slot in slots[self.now :] for done in slot.actions.values())
+                    yield smt.or_(*(smt.eq(state.term, one.states[name].term) for one in others))
+        yield from (smt.not_(done) for slot in slots[self.now :] for done in slot.actions.values())
 
 
-def doomed(prover: Prover, norms: Sequence[Norm], situation: Trace) -> bool:
+def proves_no_plan(prover: Prover, norms: Sequence[Norm], situation: Trace) -> bool:
     """Whether it is proved that every way to go on, however long, violates one of the norms."""
     violations = [breach(norm) for norm in norms]
-    outline = joint(map(footprint, violations))
+    reads = joint(map(footprint, violations))
     # Another norm may have let a state be missing. Assuming it present would prove anything.
     missing = (
-        state for state in outline.states if any(state.name not in step.states for step in situation.steps)
+        state for state in reads.states if any(state.name not in step.states for step in situation.steps)
     )
     mentioned = [*violations, *map(Known, missing)]
 
-    def by_stretch(further: int) -> bool:
-        signature = Signature(Script(prover.session), prover.setting, mentioned)
-        slots = _going_on(signature, situation, further, {})
-        segment = Segment(signature, slots, before=NO, after=open_end(signature, slots[-1]))
-        signature.script.require(*(smt.negate(segment.somewhere(violation)) for violation in violations))
+    def by_unrolling(further: int) -> bool:
+        signature = Signature(Script(prover.session), prover.domain, mentioned)
+        slots = _continued(signature, situation, further, {})
+        encoder = BoundedEncoder(signature, slots, after=open_end(signature, slots[-1]))
+        signature.script.require(*(encoder.nowhere(violation) for violation in violations))
         return signature.script.refutes(effort=HEAVY_EFFORT)
 
-    def by_axioms(weight: int, thorough: bool) -> bool:
+    def by_axioms(strategy: Strategy) -> bool:
         script = proof_script(prover.session)
-        signature = Signature(script, prover.setting, mentioned)
-        history = Unbounded(signature, SymbolicHistory.free(signature), weight=weight)
+        signature = Signature(script, prover.domain, mentioned)
+        history = SymbolicHistory.free(signature)
+        encoder = AxiomaticEncoder(signature, history, weight=strategy.weight)
         script.require(signature.is_role(situation.role))
         for at, step in enumerate(situation.steps):
             past = at + 1 < len(situation.steps)
-            same = same_step(history.timeline.slot(str(at)), signature.fixed_slot(step), actions=past)
-            script.require(history.step(str(at)), same)
-        script.require(*(history.everywhere(smt.negate(history.true(one, "j"))) for one in violations))
-        if thorough:
-            history.name_extremes()
+            same = same_step(history.slot(at), signature.fixed_slot(step), actions=past)
+            script.require(encoder.has_step(at), same)
+        script.require(*map(encoder.nowhere, violations))
+        if strategy.extremes:
+            encoder.name_extremes()
         return script.refutes(effort=LIGHT_EFFORT)
 
-    if by_stretch(0) or any(by_axioms(*attempt) for attempt in ATTEMPTS):
+    if by_unrolling(0) or any(map(by_axioms, QUICK_STRATEGIES + THOROUGH_STRATEGIES)):
         return True
-    spanned = 2 * outline.reach(prover.setting.whole)[1]
-    return any(by_stretch(int(further)) for further in (outline.steps, spanned) if math.isfinite(further))
+    spanned = 2 * reads.reach(prover.domain.whole)[1]
+    return any(by_unrolling(int(further)) for further in (reads.steps, spanned) if math.isfinite(further))
