@@ -1,1 +1,6 @@
-"""Findings about a set of norms."""
+"""The linter: findings about a set of norms, made before any data exists.
+
+`lint` is the entry point. `analysis` runs the `rules`, of which each is one module, and `diff` compares two sets of
+norms. Rules that need the solver share its answers through a `study`, and `plain` runs those that do not. Each rule
+gives `finding`s, which `report` prints.
+"""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from normdsl.diagnostics import error
@@ -19,6 +19,7 @@ from normdsl.solver.space import prover_for
 
 
 def differences(old: NormSet, new: NormSet, session: Session) -> Iterator[Finding]:
+    """A finding for each norm on either side that the other side's norms do not together imply."""
     vocabulary, before = _in_one_vocabulary(old, new)
     clocks = [{norm.clock for norm in norms} - {None} for norms in (old, new)]
     if all(clocks) and clocks[0].isdisjoint(clocks[1]):
@@ -40,8 +41,8 @@ def _stricter(
         if norm.every:
             yield about([norm], "unproved", f"not checked whether {question}: it is a periodic duty")
             continue
-        rivals = [other for other in others if _read_alike(norm, other)]
-        study = Study(prover_for([norm, *rivals], vocabulary, session), [norm, *rivals])
+        premises = [other for other in others if _read_alike(norm, other)]
+        study = Study(prover_for([norm, *premises], vocabulary, session), [norm, *premises])
         answer = implied_by_sets(study, {0: study.indices[1:]}, session.scaled(SET_EFFORT))[0].answer
         if answer.example:
             example = study.find(breach(norm), study.indices[1:], tidy=True).example or answer.example
@@ -71,19 +72,12 @@ def _in_one_vocabulary(old: NormSet, new: NormSet) -> tuple[Vocabulary, list[Nor
     before, after = old.vocabulary, new.vocabulary
     actions = {fold(name): name for name in (*before.actions, *after.actions)}
     roles = {fold(name): name for name in (*before.roles, *after.roles)}
-    columns = {(fold(state.column), state.type, state.carried): name for name, state in after.states.items()}
-    states = {}
-    for name, state in before.states.items():
-        states[name] = columns.get((fold(state.column), state.type, state.carried), name)
-        twin = after.states.get(states[name])
-        twin = twin or next(
-            (one for one in after.states.values() if fold(one.column) == fold(state.column)), None
-        )
-        if twin and (twin.type, twin.carried) != (state.type, state.carried):
-            advice = f"declare it alike in both files; the old one is at {state.span}"
-            raise error(
-                f"the state `{name}` changed its kind, so the files cannot be compared", twin.span, advice
-            )
+    states = _state_names(before, after)
+    vocabulary = Vocabulary(
+        roles={roles[fold(name)]: below for name, below in (*before.roles.items(), *after.roles.items())},
+        actions={actions[fold(name)]: one for name, one in (*before.actions.items(), *after.actions.items())},
+        states={**{states[name]: state for name, state in before.states.items()}, **after.states},
+    )
 
     def respelt(node: core.Node) -> core.Node:
         match node:
@@ -99,25 +93,32 @@ def _in_one_vocabulary(old: NormSet, new: NormSet) -> tuple[Vocabulary, list[Nor
                 return core.State(states[name], kind, carried, local)
         return node.map(respelt)
 
-    norms = []
-    for norm in old:
-        every = norm.every and replace(
-            norm.every, start=respelt(norm.every.start), stop=respelt(norm.every.stop)
-        )
-        condition, requirement, unless, otherwise = map(respelt, norm.formulas[:4])
-        norms.append(
-            replace(
-                norm,
-                condition=condition,
-                requirement=requirement,
-                unless=unless,
-                otherwise=otherwise,
-                every=every,
+    return vocabulary, [_rewritten(norm, respelt) for norm in old]
+
+
+def _state_names(before: Vocabulary, after: Vocabulary) -> dict[str, str]:
+    """For each old state, the name of the new one that reads its column, or else its own."""
+    columns = {(fold(state.column), state.type, state.carried): name for name, state in after.states.items()}
+    names = {}
+    for name, state in before.states.items():
+        names[name] = columns.get((fold(state.column), state.type, state.carried), name)
+        same_column = (one for one in after.states.values() if fold(one.column) == fold(state.column))
+        twin = after.states.get(names[name]) or next(same_column, None)
+        if twin and (twin.type, twin.carried) != (state.type, state.carried):
+            advice = f"declare it alike in both files; the old one is at {state.span}"
+            raise error(
+                f"the state `{name}` changed its kind, so the files cannot be compared", twin.span, advice
             )
-        )
-    vocabulary = Vocabulary(
-        roles={roles[fold(name)]: below for name, below in (*before.roles.items(), *after.roles.items())},
-        actions={actions[fold(name)]: one for name, one in (*before.actions.items(), *after.actions.items())},
-        states={**{states[name]: state for name, state in before.states.items()}, **after.states},
+    return names
+
+
+def _rewritten(norm: Norm, rewrite: Callable[[core.Node], core.Node]) -> Norm:
+    return replace(
+        norm,
+        condition=rewrite(norm.condition),
+        requirement=rewrite(norm.requirement),
+        unless=rewrite(norm.unless),
+        otherwise=rewrite(norm.otherwise),
+        every=norm.every
+        and replace(norm.every, start=rewrite(norm.every.start), stop=rewrite(norm.every.stop)),
     )
-    return vocabulary, norms

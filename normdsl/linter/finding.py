@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class LintRule(NamedTuple):
+    """What all the findings with one code have in common."""
+
     severity: Severity
     summary: str
 
@@ -48,14 +50,26 @@ _ALLOWANCE = re.compile(r"([\w-]+)(?:\s+with\s+(\w+))?")
 
 
 class Witness(list["Row"]):
-    """A history as the rows of a log in long form. `columns` are the role and the states that matter in it."""
+    """An example history, as a list of the rows of a log in long form, which `check` can replay.
+
+    Each row is a dictionary with `agent`, `role`, `t`, `action` and a key for each state's column. `columns` names
+    those of the role and the states that the finding's norms read.
+    """
 
     columns: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`involved` has the norm that the finding is about first."""
+    """One thing that the linter has to say.
+
+    - `code`: the kind of finding, such as `conflict` or `implied`. It is a key of `RULES`.
+    - `message`: what was found, in a sentence.
+    - `place`: the text that it is about, with its `source.name`, `line` and `column`.
+    - `involved`: the norms that it names. The one that it is about comes first.
+    - `help`: what to do about it, or None.
+    - `witness`: a history that shows it, or None.
+    """
 
     code: str
     message: str
@@ -66,24 +80,32 @@ class Finding:
 
     @property
     def severity(self) -> Severity:
+        """`"error"`, `"warning"` or `"note"`, which follows from the code."""
         return RULES[self.code].severity
 
     @property
     def norms(self) -> list[str]:
+        """The names of the norms involved. For `implied`, the first follows from the others."""
         return [norm.name for norm in self.involved]
 
     @property
     def diagnostic(self) -> Diagnostic:
+        """The finding as a compiler's message. Printing it shows the line of source."""
         return Diagnostic(self.message, self.place, self.help, self.severity, self.code)
 
     @property
     def is_silenced(self) -> bool:
+        """Whether an `allow` clause of a norm, or an `# allow` comment on the finding's line, covers it."""
+        return self._allowed_by_comment() or self._allowed_by_clause()
+
+    def _allowed_by_comment(self) -> bool:
         text = self.place.source.text
         end = text.find("\n", self.place.start)
         comment = _ALLOWING_COMMENT.search(text, self.place.start, len(text) if end < 0 else end)
         items = _ALLOWANCE.findall(comment[1]) if comment else []
-        if (self.code, "") in items or names_all(items, self.code, self.involved[1:]):
-            return True
+        return (self.code, "") in items or names_all(items, self.code, self.involved[1:])
+
+    def _allowed_by_clause(self) -> bool:
         return any(
             self.code in norm.allow
             or names_all(norm.allow_with, self.code, [one for one in self.involved if one is not norm])
@@ -108,13 +130,17 @@ def about(
 
 
 def named(norms: Sequence[Norm], most: int = 6) -> str:
+    """Some norms' names as a phrase, in which those beyond the first `most` are only counted."""
     names = [f"`{norm.name}`" for norm in norms[:most]]
     names += [f"{len(norms) - most:,} more"] if len(norms) > most else []
     return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
 
 
 def sift(findings: Iterable[Finding], allowed: Collection[str] = ()) -> tuple[list[Finding], int]:
-    """Each finding once, in file order, less the silenced ones; and how many those are. A time-out is never one."""
+    """The distinct findings that are not silenced, in file order, and the number that are.
+
+    `allowed` are codes to silence everywhere. An `unsettled` finding cannot be silenced.
+    """
     distinct = {(finding.code, finding.place, finding.message): finding for finding in findings}
     kept = [
         finding
@@ -127,7 +153,13 @@ def sift(findings: Iterable[Finding], allowed: Collection[str] = ()) -> tuple[li
 
 @dataclass(frozen=True, repr=False)
 class LintResult(Displayed):
-    """`silenced` counts the findings that an `allow` left out."""
+    """What `lint` and `lint_diff` return. Iterate over it for the findings, or print it to read them.
+
+    - `norms`: the norms that were linted. For `lint_diff` they are the new ones.
+    - `findings`: each `Finding` that was not silenced, in the order of the files' names and then of their text.
+    - `silenced`: how many findings an `allow` left out.
+    - `scenarios`: how many of the files were scenarios.
+    """
 
     norms: tuple[Norm, ...]
     findings: list[Finding]
@@ -146,6 +178,7 @@ class LintResult(Displayed):
 
     @property
     def summary(self) -> str:
+        """One line that counts the findings by code, such as `32 norms: 14 implied`."""
         counts = Counter(finding.code for finding in self.findings)
         found = ", ".join(f"{counts[code]:,} {code}" for code in RULES if code in counts)
         linted = {"norm": len(self.norms), "scenario": self.scenarios}

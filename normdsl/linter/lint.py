@@ -15,6 +15,7 @@ from normdsl.solver.session import Session
 
 
 def lint(scopes: Iterable[NormSet], kinds: StageKinds, timeout: float, allow: Collection[str]) -> LintResult:
+    """Lint each set of norms on its own, with `timeout` seconds of solver time for all of them."""
     session, allowed = _session(timeout), _codes(allow)
     loaded = list(scopes)
     findings = [finding for one in loaded for finding in analyse(one, kinds, session)]
@@ -24,6 +25,7 @@ def lint(scopes: Iterable[NormSet], kinds: StageKinds, timeout: float, allow: Co
 
 
 def lint_diff(old: NormSet, new: NormSet, timeout: float, allow: Collection[str]) -> LintResult:
+    """Find the histories that only one of two sets of norms forbids."""
     session, allowed = _session(timeout), _codes(allow)
     kept, silenced = sift(differences(old, new, session), allowed)
     return LintResult(new.norms, kept, silenced)

@@ -8,7 +8,7 @@ from normdsl.linter.rules import duplicate, empty_window, unknown_code, unused
 
 
 def plain_findings(norms: NormSet) -> list[Finding]:
-    """Those that are not silenced."""
+    """The findings that need no solver, less the silenced ones."""
     return sift(find(norms))[0]
 
 

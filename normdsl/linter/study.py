@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from normdsl.diagnostics import counted
@@ -26,7 +26,10 @@ _MOST_CONFLICTS, _FEWEST_IN_A_GROUP = 40, 3
 
 
 class Study(Space):
-    """Norms are given by their indices. An answer of `EXAMPLE` need not come with its history."""
+    """The solver's answers about a space, each worked out when a rule first asks for it.
+
+    Norms are given by their indices. An answer of `EXAMPLE` has no history if a sample settled the question.
+    """
 
     def __init__(self, prover: Prover, norms: Sequence[Norm], excluded: Sequence[Node] = ()) -> None:
         super().__init__(prover, norms, excluded)
@@ -36,6 +39,7 @@ class Study(Space):
         return [self.norms[index] for index in indices]
 
     def witness(self, history: Trace | None, norms: Sequence[Norm]) -> Witness | None:
+        """A history as the rows of a log, to be shown with a finding about some norms."""
         if history is None:
             return None
         domain, per = self.prover.domain, norms[0].per
@@ -49,6 +53,7 @@ class Study(Space):
 
     @cached_property
     def violable(self) -> list[Answer]:
+        """For each norm, whether any history violates it."""
         answers = [
             _SEEN if self.broken[index] else self.find(self.violations[index]) for index in self.indices
         ]
@@ -57,6 +62,7 @@ class Study(Space):
 
     @cached_property
     def applicable(self) -> list[Answer]:
+        """For each norm, whether any history makes its condition true."""
         pairs = zip(self.norms, self.violable, strict=True)
         return [
             _SEEN if answer.status is ProofStatus.EXAMPLE else self.find(norm.condition)
@@ -104,7 +110,7 @@ class Study(Space):
 
     @cached_property
     def implications(self) -> list[Implication]:
-        """By one norm."""
+        """The claims that one norm implies another, which are proved or at least not refuted."""
         return implied_by_one(self, self.sensible)
 
     @cached_property
@@ -115,29 +121,33 @@ class Study(Space):
         return dict(mutual)
 
     @cached_property
-    def conflicts(self) -> list[tuple[list[Norm], ConflictReport]]:
-        """Each group of norms that could clash, with what its search found."""
+    def conflicts(self) -> list[ConflictReport]:
+        """What was found in each norm that could conflict with itself, and in each group that could."""
         norms = [self.norms[index] for index in self.sensible if index not in self.opaque]
-        searches = []
+        return [*self._self_conflicts(norms), *self._group_conflicts(norms)]
+
+    def _self_conflicts(self, norms: Sequence[Norm]) -> Iterator[ConflictReport]:
         for norm in norms:
             # A norm about states alone, or about what is past, is not meant to be in the agent's power.
             duty = footprint(norm.requirement)
             if duty.actions and not duty.looks_back:
-                at_once = footprint(breach(norm)).looks_ahead
-                searches.append(([norm], find_conflicts(self.prover, [norm], 1, first_step_only=at_once)))
+                yield find_conflicts(
+                    self.prover, [norm], 1, first_step_only=footprint(breach(norm)).looks_ahead
+                )
+
+    def _group_conflicts(self, norms: Sequence[Norm]) -> Iterator[ConflictReport]:
         left = _MOST_CONFLICTS
         for group in independent_groups(norms):
             # The conflicts that are allowed by name must not use up the list.
             names = {("conflict", norm.name) for norm in group}
             allowed = sum(len(norm.allow_with & names) for norm in group)
-            search = find_conflicts(self.prover, group, max(left, _FEWEST_IN_A_GROUP) + allowed)
-            searches.append((group, search))
-            left -= max(0, len(search.found) - allowed)
-        return searches
+            report = find_conflicts(self.prover, group, max(left, _FEWEST_IN_A_GROUP) + allowed)
+            left -= max(0, len(report.found) - allowed)
+            yield report
 
 
 def left_open(norms: Sequence[Norm], answer: Answer, question: str, absent: str) -> list[Finding]:
-    """What to say of a question that was not decided. `absent` is what no short history does."""
+    """The finding, if any, for a question that was not decided. `absent` ends "no history of up to n steps"."""
     if answer.status is ProofStatus.UNSETTLED:
         return [unsettled(norms, question)]
     # An opaque norm has one note of its own, in place of one for each question.
@@ -153,7 +163,7 @@ def left_open(norms: Sequence[Norm], answer: Answer, question: str, absent: str)
 def checked_so_far(
     norms: Sequence[Norm], claim: str, help: str | None = None, witness: Witness | None = None
 ) -> Finding:
-    """Only a note, unless more work was sure to decide the question: then it was cut short."""
+    """The finding for a bounded search: `unsettled` if automata would decide it given room, else `unproved`."""
     violations = [breach(norm) for norm in norms]
     bounded = all(math.isfinite(sum(footprint(one).reach(whole=True))) for one in violations)
     if clock_of(norms) is Clock.WHOLE and bounded and has_finite_states(violations):

@@ -76,7 +76,7 @@ class BoundedEncoder(Encoder[int]):
         self.before = before
         self.after = after
         self._trunk = trunk
-        self._read: dict[tuple[Node, int, frozenset[tuple[core.Var, Value]]], Value] = {}
+        self._read: dict[tuple[Node, int, frozenset[tuple[core.Var, Value]] | None], Value] = {}
 
     def somewhere(self, formula: Node, positions: Iterable[int] | None = None) -> Term:
         """The formula is true at one of these steps, or at any step."""
@@ -89,7 +89,8 @@ class BoundedEncoder(Encoder[int]):
     def read(self, node: Node, at: int, bindings: Bindings) -> Value:
         if self._trunk and at < len(self._trunk.slots) and not footprint(node).looks_ahead:
             return self._trunk.read(node, at, bindings)
-        key = node, at, frozenset([(variable, bindings[variable]) for variable in node.free])
+        bound = frozenset((variable, bindings[variable]) for variable in node.free) if node.free else None
+        key = node, at, bound
         value = self._read.get(key)
         if value is None:
             term, known = self.encode(node, at, bindings)

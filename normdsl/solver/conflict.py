@@ -61,11 +61,15 @@ class Conflict:
 
 @dataclass
 class ConflictReport:
-    """`status` says whether there are others: NEVER, EXAMPLE if the list was cut short, or else unknown.
+    """The conflicts that were `found` among some `norms`. `status` says whether there are others:
 
-    CHECKED means that no other set of up to `size` norms conflicts at any of the first `steps` steps.
+    - `NEVER`: it is proved that there are none.
+    - `EXAMPLE`: the list was cut short.
+    - `CHECKED`: no other set of up to `size` norms conflicts at any of the first `steps` steps.
+    - `TOO_LARGE`, `UNSETTLED`: that is not known.
     """
 
+    norms: Sequence[Norm]
     found: list[Conflict] = field(default_factory=list)
     status: ProofStatus = ProofStatus.CHECKED
     steps: int = 0
@@ -81,17 +85,16 @@ def find_conflicts(
         result.status in (ProofStatus.CHECKED, ProofStatus.TOO_LARGE, ProofStatus.UNSETTLED)
         and len(norms) > 2
     ):
-        _search_subsets(prover, norms, most, result, first_step_only)
+        _search_subsets(prover, result, most, first_step_only)
     proved = [_names(conflict) for conflict in result.found if conflict.proved]
     smallest = [one for one in result.found if not any(other < _names(one) for other in proved)]
     result.found = [_tidied(prover, conflict) for conflict in smallest]
     return result
 
 
-def _search_subsets(
-    prover: Prover, norms: Sequence[Norm], most: int, result: ConflictReport, first_step_only: bool
-) -> None:
+def _search_subsets(prover: Prover, result: ConflictReport, most: int, first_step_only: bool) -> None:
     """Add the conflicts in likely subsets to a result. A few norms can be searched much deeper than many."""
+    norms = result.norms
     largest = max(2, len(norms) // 2) if result.steps > 2 else len(norms)
     for few in islice((one for one in likely_sets(norms) if len(one) <= largest), _MOST_SMALLER_SEARCHES):
         known = {_names(conflict) for conflict in result.found}
@@ -128,7 +131,7 @@ class _Search:
         self.refinements = Refinements(
             [Plan(frozenset(name for name, good in pure_actions(norms).items() if good))]
         )
-        self.result = ConflictReport(size=len(norms))
+        self.result = ConflictReport(norms, size=len(norms))
         self.use_axioms = use_axioms
         self.explored = False
         self.refinements_in_last_proof = 0

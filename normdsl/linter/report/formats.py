@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from importlib import metadata
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from normdsl.diagnostics import Span
@@ -31,6 +31,7 @@ def witness_table(finding: Finding) -> tuple[list[str], list[list[str]]]:
 
 
 def _step_of(number: int, row: Row) -> object:
+    """A key that the rows of one step share. With timestamps each row is a step, unless it has a `step`."""
     return row["t"] if isinstance(row["t"], int) else row.get("step", number)
 
 
@@ -48,7 +49,7 @@ def print_findings(result: LintResult) -> None:
     print_line(result.summary, bold=True)
 
 
-def as_json(result: LintResult) -> dict[str, Any]:
+def as_json(result: LintResult) -> dict[str, object]:
     return {
         "findings": [
             {
@@ -68,7 +69,7 @@ def as_json(result: LintResult) -> dict[str, Any]:
     }
 
 
-def as_sarif(result: LintResult) -> dict[str, Any]:
+def as_sarif(result: LintResult) -> dict[str, object]:
     """SARIF 2.1.0."""
     rules = [
         {
@@ -79,28 +80,15 @@ def as_sarif(result: LintResult) -> dict[str, Any]:
         for code, rule in RULES.items()
     ]
     uris = {name: path.as_uri() for name, path in bundled_norms().items()}
-
-    def location(span: Span) -> dict[str, Any]:
-        path = Path(span.source.name)
-        uri = uris.get(span.source.name) or (path.as_uri() if path.is_absolute() else quote(path.as_posix()))
-        end = Span(span.source, span.end, span.end)
-        region = {
-            "startLine": span.line,
-            "startColumn": span.column,
-            "endLine": end.line,
-            "endColumn": end.column,
-        }
-        return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
-
     results = [
         {
             "ruleId": finding.code,
             "ruleIndex": list(RULES).index(finding.code),
             "level": finding.severity,
             "message": {"text": ". ".join(filter(None, (finding.message, finding.help)))},
-            "locations": [location(finding.place)],
+            "locations": [_sarif_location(finding.place, uris)],
             "relatedLocations": [
-                {"id": number, **location(norm.span), "message": {"text": norm.name}}
+                {"id": number, **_sarif_location(norm.span, uris), "message": {"text": norm.name}}
                 for number, norm in enumerate(finding.involved[1:], 1)
             ],
             "properties": {"norms": finding.norms, "witness": finding.witness},
@@ -113,3 +101,17 @@ def as_sarif(result: LintResult) -> dict[str, Any]:
         "version": "2.1.0",
         "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
     }
+
+
+def _sarif_location(span: Span, bundled: Mapping[str, str]) -> dict[str, object]:
+    """`bundled` has the URI of each bundled file, whose name is not a path."""
+    path = Path(span.source.name)
+    uri = bundled.get(span.source.name) or (path.as_uri() if path.is_absolute() else quote(path.as_posix()))
+    end = Span(span.source, span.end, span.end)
+    region = {
+        "startLine": span.line,
+        "startColumn": span.column,
+        "endLine": end.line,
+        "endColumn": end.column,
+    }
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}

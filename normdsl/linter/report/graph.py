@@ -1,4 +1,8 @@
-"""The implication graph: stronger norms on the left, and what follows from them on the right."""
+"""The implication graph: stronger norms on the left, and what follows from them on the right.
+
+Equivalent norms share a node, and the transitive reduction drops the arrows that follow from others. The drawing is
+layered (Sugiyama's method), with one pass of the barycentre heuristic to order each layer.
+"""
 
 from __future__ import annotations
 
@@ -61,7 +65,7 @@ def _graph(findings: Sequence[Finding]) -> nx.DiGraph:
 
 
 def _layers(graph: nx.DiGraph, keys: list[Key]) -> list[list[Key]]:
-    """Sets can imply each other in a circle, and then one arrow of the circle points back."""
+    """The nodes by column. Sets can imply each other in a circle, and then one of its arrows points back."""
     forward = nx.DiGraph(graph.subgraph(keys))
     while not nx.is_directed_acyclic_graph(forward):
         circle = nx.find_cycle(forward)
@@ -73,8 +77,10 @@ def _layers(graph: nx.DiGraph, keys: list[Key]) -> list[list[Key]]:
     return [[key for key in keys if depths[key] == depth] for depth in sorted(set(depths.values()))]
 
 
-def _drawing(graph: nx.DiGraph, keys: list[Key], titles: dict[str, str], clashing: set[str]) -> Fragment:
-    layers = _layers(graph, keys)
+def _boxes(
+    graph: nx.DiGraph, layers: list[list[Key]], titles: dict[str, str], clashing: set[str]
+) -> dict[Key, GraphNode]:
+    """A box for each node. Each layer is sorted in place, by the mean height of the nodes that point to each."""
     height = _ROW * max(map(len, layers))
     boxes: dict[Key, GraphNode] = {}
     left = 2.0
@@ -91,6 +97,13 @@ def _drawing(graph: nx.DiGraph, keys: list[Key], titles: dict[str, str], clashin
             y = round(height * (row + 0.5) / len(layer), 1)
             boxes[key] = GraphNode(label, title, kind if names else "joint", left, y, round(width, 1))
         left += round(width + _GAP)
+    return boxes
+
+
+def _drawing(graph: nx.DiGraph, keys: list[Key], titles: dict[str, str], clashing: set[str]) -> Fragment:
+    layers = _layers(graph, keys)
+    boxes = _boxes(graph, layers, titles, clashing)
+    last = boxes[layers[-1][0]]
     arrows = [_arrow(boxes[start], boxes[end]) for start, end in graph.edges(keys)]
     # Nothing lies to the right of the last layer, so there is room for its titles.
     captions = [
@@ -98,8 +111,8 @@ def _drawing(graph: nx.DiGraph, keys: list[Key], titles: dict[str, str], clashin
     ]
     room = max((_LETTER * len(caption) + _PADDING for _, caption in captions if caption), default=0)
     values = {
-        "width": round(left - _GAP + 2 + room),
-        "height": height,
+        "width": round(last.x + round(last.width) + 2 + room),
+        "height": _ROW * max(map(len, layers)),
         "box_height": _BOX,
         "captions": captions,
     }

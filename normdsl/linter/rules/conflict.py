@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from normdsl.diagnostics import counted
-from normdsl.language.model import Norm
 from normdsl.language.printer import show_time
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.impossible import ENDLESS
@@ -16,10 +15,10 @@ from normdsl.solver.prover import ProofStatus
 
 
 def find(study: Study) -> Iterator[Finding]:
-    for group, search in study.conflicts:
-        findings = [finding(study, conflict) for conflict in search.found]
+    for report in study.conflicts:
+        findings = [finding(study, conflict) for conflict in report.found]
         yield from findings
-        yield from _what_is_left(group, search, silenced=all(one.is_silenced for one in findings))
+        yield from _what_is_left(report, silenced=all(one.is_silenced for one in findings))
 
 
 def finding(study: Study, conflict: Conflict) -> Finding:
@@ -37,7 +36,7 @@ def finding(study: Study, conflict: Conflict) -> Finding:
     claim = f"{named(norms)} conflict"
     advice = "narrow a condition, or say with `unless` which norm gives way"
     if len(norms) == 1:
-        claim += "s with itself"
+        claim = f"{named(norms)} conflicts with itself"
         advice = "it asks for things that exclude each other, or for a state that no action changes"
         advice += f"; also, {ENDLESS}" if wants_steps(norms) else ""
     return about(
@@ -49,21 +48,23 @@ def finding(study: Study, conflict: Conflict) -> Finding:
     )
 
 
-def _what_is_left(group: Sequence[Norm], search: ConflictReport, silenced: bool) -> Iterator[Finding]:
-    other = " in any other way" if search.found else ""
+def _what_is_left(report: ConflictReport, silenced: bool) -> Iterator[Finding]:
+    """What to say if other conflicts were not ruled out. `silenced`: none of those found will be shown."""
+    group = report.norms
+    other = " in any other way" if report.found else ""
     question = (
         f"{named(group)} conflict{other}" if len(group) > 1 else f"{named(group)} conflicts with itself"
     )
-    if search.status is ProofStatus.UNSETTLED:
+    if report.status is ProofStatus.UNSETTLED:
         yield unsettled(group, question)
-    elif search.status is ProofStatus.EXAMPLE and len(group) > 2:
-        claim = f"the search among {named(group)} stopped at {len(search.found)} conflicts"
+    elif report.status is ProofStatus.EXAMPLE and len(group) > 2:
+        claim = f"the search among {named(group)} stopped at {len(report.found)} conflicts"
         # With none of them shown, a note alone would pass for clean.
         yield about(group, "unsettled" if silenced else "unproved", claim, "resolve these, and lint again")
-    elif search.status is ProofStatus.TOO_LARGE:
+    elif report.status is ProofStatus.TOO_LARGE:
         claim = f"not settled whether {question}: they are so many that only parts were searched"
         yield about(group, "unsettled", claim, "lint fewer norms at a time with `--space`")
-    elif search.status is ProofStatus.CHECKED:
-        sets = f"no set of up to {search.size} of them does" if search.size < len(group) else "none arises"
-        extent = f"{sets} in the first {counted(search.steps, 'step')} of a history"
+    elif report.status is ProofStatus.CHECKED:
+        sets = f"no set of up to {report.size} of them does" if report.size < len(group) else "none arises"
+        extent = f"{sets} in the first {counted(report.steps, 'step')} of a history"
         yield checked_so_far(group, f"not proved whether {question}: {extent}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from normdsl.diagnostics import Span
 from normdsl.language.model import fold
@@ -12,16 +12,17 @@ from normdsl.linter.finding import Finding
 
 def find(files: Sequence[ast.File]) -> Iterator[Finding]:
     for file in files:
-        seen: dict[object, Span] = {}
+        seen: dict[Hashable, Span] = {}
         for declaration in file.declarations:
             for key, what, span in _statements(declaration):
                 if (first := seen.setdefault(key, span)) != span:
                     yield Finding("duplicate", f"{what} twice", span, help=f"the first is at {first}")
-                    if span is getattr(getattr(declaration, "name", None), "span", None):
+                    # The members of a declaration that is repeated as a whole need no findings of their own.
+                    if isinstance(declaration, ast.Group | ast.Action) and span is declaration.name.span:
                         break
 
 
-def _statements(declaration: ast.Node) -> Iterator[tuple[object, str, Span]]:
+def _statements(declaration: ast.Node) -> Iterator[tuple[Hashable, str, Span]]:
     """What a declaration says, the whole first and then its parts: a key, the words for it, and its place."""
     match declaration:
         case ast.Import(target=target):
@@ -42,7 +43,7 @@ def _statements(declaration: ast.Node) -> Iterator[tuple[object, str, Span]]:
             yield from _members("holidays", "holidays", dates)
 
 
-def _members(kind: str, owner: str, members: Sequence[ast.Expr]) -> Iterator[tuple[object, str, Span]]:
+def _members(kind: str, owner: str, members: Sequence[ast.Expr]) -> Iterator[tuple[Hashable, str, Span]]:
     for member in members:
         if isinstance(member, ast.Name | ast.Text):
             # Norms' names are the only ones whose letter case counts.

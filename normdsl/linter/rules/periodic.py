@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from normdsl.language import build, core
-from normdsl.language.model import Norm, NormSet
+from normdsl.language.model import Norm, NormSet, Vocabulary
 from normdsl.language.periodic import conjuncts
 from normdsl.linter.finding import Finding
 from normdsl.linter.rules import equivalent, never_applies
+from normdsl.solver.prover import Answer
 from normdsl.solver.session import Session
 from normdsl.solver.space import prover_for
 
 
 def find(norms: NormSet, session: Session) -> Iterator[Finding]:
-    seen: dict[object, Norm] = {}
+    seen: dict[Hashable, Norm] = {}
     for norm in norms:
         if norm.every:
-            # Carried states may have changed since the spell opened, so the two moments are asked about apart.
-            fixed, standing, _ = conjuncts(norm.condition)
-            prover = prover_for([norm], norms.vocabulary, session)
-            answer = prover.find(build.all_of([norm.every.start, fixed]))
-            if not answer.never and standing is not core.TRUE and (later := prover.find(standing)).never:
-                answer = later
-            yield from never_applies.judge(norm, answer)
+            yield from never_applies.judge(
+                norm, _applicable(norm, norm.every.start, norms.vocabulary, session)
+            )
             if (earliest := seen.setdefault(meaning(norm), norm)) is not norm:
                 yield equivalent.finding(norm, earliest)
 
 
-def meaning(norm: Norm) -> object:
+def _applicable(norm: Norm, start: core.Node, vocabulary: Vocabulary, session: Session) -> Answer:
+    """Whether a spell of the duty can open, and its standing condition can hold."""
+    # Carried states may have changed since the spell opened, so the two moments are asked about apart.
+    fixed, standing, _ = conjuncts(norm.condition)
+    prover = prover_for([norm], vocabulary, session)
+    opens = prover.find(build.all_of([start, fixed]))
+    if not opens.never and standing is not core.TRUE and (later := prover.find(standing)).never:
+        return later
+    return opens
+
+
+def meaning(norm: Norm) -> Hashable:
     """Norms with equal meanings have the same verdicts."""
     return norm.formulas, norm.every, norm.per, norm.clock

@@ -44,7 +44,9 @@ def find(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Findin
         roles = tuple(role for role in norms.vocabulary.roles if fold(role) in cast)
         excluded = [_GAP, *([build.negate(core.Role(roles))] if roles else [])]
         candidates = list({norm.name: norm for draw in draws for norm in draw}.values())
-        yield from _indistinguishable(Study(prover, candidates, excluded), draws, place)
+        study = Study(prover, candidates, excluded)
+        yield from _never_violated(study, place)
+        yield from _indistinguishable_pairs(study, draws, place)
     for group in filter(None, enforced.values()):
         study = Study(prover, group)
         yield from impossible.find(study)
@@ -66,7 +68,7 @@ def _games(norms: NormSet, kinds: StageKinds) -> Iterator[tuple[Span, InductionC
                 )
 
 
-def _indistinguishable(study: Study, draws: Sequence[Sequence[Norm]], place: Span) -> Iterator[Finding]:
+def _never_violated(study: Study, place: Span) -> Iterator[Finding]:
     for norm, violable in zip(study.norms, study.violable, strict=True):
         if violable.never:
             claim = f"no agent of this game can violate `{norm.name}`, so nothing could show whether it is enforced"
@@ -76,6 +78,10 @@ def _indistinguishable(study: Study, draws: Sequence[Sequence[Norm]], place: Spa
         yield from left_open(
             [norm], violable, f"an agent of this game can violate `{norm.name}`", "violates it"
         )
+
+
+def _indistinguishable_pairs(study: Study, draws: Sequence[Sequence[Norm]], place: Span) -> Iterator[Finding]:
+    """The equivalent candidates that some run draws together."""
     together = {frozenset(norm.name for norm in draw) for draw in draws}
     claims = {(claim.conclusion, claim.premises[0]): claim.answer for claim in study.implications}
     for (later, earlier), answer in claims.items():
