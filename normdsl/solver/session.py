@@ -156,7 +156,7 @@ class Script:
 
         An `effort` of 0 leaves only the clock as a limit.
         """
-        if self._contradictory or FALSE in assumptions:
+        if self._contradictory or any(formula is FALSE for formula in assumptions):
             return False
         flags = [self.constant(formula) for formula in assumptions if formula is not TRUE]
         if self._solver is None:
@@ -208,7 +208,9 @@ class Script:
         """
         granted = list(assumptions)
         # Once the solver has been told of them all, a model shows which wishes it grants already.
-        flags = dict.fromkeys([self.constant(wish) for wish in wishes if wish not in (TRUE, FALSE)])
+        flags = dict.fromkeys(
+            [self.constant(wish) for wish in wishes if wish is not TRUE and wish is not FALSE]
+        )
         for flag in flags:
             with suppress(NoAnswer):
                 if self.value(flag) or self.check(*granted, flag, effort=LIGHT_EFFORT):
@@ -231,7 +233,9 @@ class Script:
 
     def value(self, constant: Term) -> Plain:
         """What a constant is in the latest model."""
-        return constant is TRUE if constant in (TRUE, FALSE) else self._read(self._model, constant)
+        if constant is TRUE or constant is FALSE:
+            return constant is TRUE
+        return self._read(self._model, constant)
 
     def _in_z3(self, constant: Term) -> z3.ExprRef:
         make = {"Bool": z3.Bool, "Int": z3.Int, "Real": z3.Real}[constant.sort]

@@ -14,17 +14,35 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 Sort = Literal["Bool", "Int", "Real"]
 
 
-class Term(NamedTuple):
+class Term:
     """An operator or function applied to arguments. With none, `head` is a name or a literal."""
 
-    head: str
-    arguments: tuple[Term, ...]
-    sort: Sort
+    # Fields are `Final` rather than frozen, because a frozen dataclass is slower to build and terms are many.
+    __slots__ = ("arguments", "head", "sort")
+
+    def __init__(self, head: str, arguments: tuple[Term, ...], sort: Sort) -> None:
+        self.head: Final = head
+        self.arguments: Final = arguments
+        self.sort: Final = sort
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Term)
+            and self.head == other.head
+            and self.arguments == other.arguments
+            and self.sort == other.sort
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.head, self.arguments))
+
+    def __repr__(self) -> str:
+        return f"Term({self.head!r}, {self.arguments!r}, {self.sort!r})"
 
 
 Number = Term | int

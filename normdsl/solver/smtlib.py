@@ -21,7 +21,8 @@ def write(term: Term) -> str:
     # A chain of cases can be nested deeper than Python may recurse.
     words, todo = [], [term]
     while todo:
-        head, arguments, _ = todo.pop()
+        term = todo.pop()
+        head, arguments = term.head, term.arguments
         if not arguments:
             words.append(head)
         elif head in _SPECIAL_FORMS:
