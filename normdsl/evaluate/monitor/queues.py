@@ -16,15 +16,17 @@ Queues and links are plain tuples, since several are made at each step and named
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Final, TypeAlias, TypeVar
+from typing import Any, Final, TypeAlias, TypeVar
 
 Item = TypeVar("Item")
 Join: TypeAlias = Callable[[Item, Item], Item]
 
+# Another link of the same stack, or None. mypy crashes on a generic alias that contains itself.
+_Next: TypeAlias = Any
 # key, item, the total of this and the newer links, the next newer link
-_Front: TypeAlias = tuple[float, Item, Item, "_Front[Item] | None"]
+_Front: TypeAlias = tuple[float, Item, Item, _Next]
 # key, item, the next older link
-_Back: TypeAlias = tuple[float, Item, "_Back[Item] | None"]
+_Back: TypeAlias = tuple[float, Item, _Next]
 # the oldest key, the total, the front stack, the back stack, and the back stack's total unless it is empty
 Queue: TypeAlias = tuple[float, Item, _Front[Item], _Back[Item] | None, Item]
 
