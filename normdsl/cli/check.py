@@ -47,6 +47,7 @@ def check(
     """Judge a log: who broke which norm, and how often."""
     import normdsl
     from normdsl.audit.report import terminal as terminal_check
+    from normdsl.audit.report.verdicts import VERDICTS, write_tables
     from normdsl.logs.readers.formats import SUFFIXES, suffix
     from normdsl.report import export, terminal
 
@@ -54,7 +55,7 @@ def check(
         raise error(f"`{source}` looks like a log", help="the norms come first: `normdsl check NORMS LOG`")
 
     def check_targets() -> None:
-        export.check_target(verdicts, export.VERDICTS, source, log, force=force)
+        export.check_target(verdicts, VERDICTS, source, log, force=force)
         export.check_target(report, export.REPORT, source, log, force=force)
 
     check_targets()
@@ -65,7 +66,7 @@ def check(
     groups = {column: result.by(column) for column in by}
     check_targets()
     if verdicts:
-        export.write_tables(result.verdicts_by_file(), verdicts)
+        write_tables(result.verdicts_by_file(), verdicts)
     if report:
         from normdsl.audit.report.page import write_report
 

@@ -50,8 +50,11 @@ def learn(
     from normdsl.logs.log import Log
     from normdsl.report import export, terminal
 
+    # Learnt norms are written in order to be edited, so no such file is still ours.
+    norm_file = export.OutputKind((".norm",), lambda path: False, "exists already")
+
     def check_targets() -> None:
-        for target, kind in ((out, export.NORMS), (report, export.REPORT)):
+        for target, kind in ((out, norm_file), (report, export.REPORT)):
             export.check_target(target, kind, log, *filter(None, (against, candidates)), force=force)
 
     check_targets()

@@ -95,10 +95,10 @@ class Writer:
             states={name: whole.states[name] for name in states},
         )
 
-    def _norm(self, entry: Entry) -> declarations.Norm:
+    def _norm(self, entry: Entry) -> declarations.NormDeclaration:
         unless = None if entry.unless is FALSE else self._form(entry.unless)
         otherwise = None if entry.otherwise is FALSE else self._form(entry.otherwise)
-        return declarations.Norm(
+        return declarations.NormDeclaration(
             entry.name, entry.title, self.rule(entry), unless, otherwise, entry.may_clash
         )
 
@@ -134,15 +134,15 @@ def _declarations(vocabulary: Vocabulary) -> Iterator[Declaration]:
         members = [name for name in below if name in lower and not any(name in below[one] for one in lower)]
         # A role with none below it is declared by being a member of another.
         if members or not any(role in others for others in below.values()):
-            yield declarations.Role(role, members)
+            yield declarations.RoleDeclaration(role, members)
     verbs: dict[str, list[str]] = {}
     for action in vocabulary.actions.values():
         verbs.setdefault(action.verb, []).append(action.name)
     for verb, names in verbs.items():
-        yield declarations.Action(verb, objects=[] if names == [verb] else names)
+        yield declarations.ActionDeclaration(verb, objects=[] if names == [verb] else names)
     for state in vocabulary.states.values():
         column = None if state.column == state.name else state.column
-        yield declarations.State(state.name, state.type, column, state.carried)
+        yield declarations.StateDeclaration(state.name, state.type, column, state.carried)
 
 
 def _comments(texts: Iterable[str]) -> list[Comment]:

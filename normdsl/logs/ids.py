@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Advice, Mention
-from normdsl.logs.cells.coded import EXACT_BELOW, Coded, Mask
+from normdsl.language.core import MAX_WHOLE
+from normdsl.logs.cells.coded import Coded, Mask
 from normdsl.logs.missing import NO_TEXT, NO_VALUE
 
 ACCEPT = Advice(Mention("ids", "exact"), " or `log { ids = exact }` accepts the ids as they are")
@@ -57,7 +58,7 @@ def _expanded(text: str) -> str | None:
     # A typed float has an upper-case exponent just where it may have been rounded.
     exact = number.adjusted() < _SPREADSHEET_EXPONENT if "e" in text else False
     exact |= complete and _SPREADSHEET_EXPONENT <= number.adjusted() < _SPREADSHEET_DIGITS
-    exact |= "+" not in text and number < EXACT_BELOW
+    exact |= "+" not in text and number < MAX_WHOLE
     return str(int(number)) if exact and number == int(number) else None
 
 

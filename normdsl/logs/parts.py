@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, Severity, counted, error, listed
-from normdsl.language.core import Type
+from normdsl.language.core import MAX_WHOLE, Type
 from normdsl.language.model import Clock, fold
 from normdsl.logs import ids
 from normdsl.logs.cells import parsing, stamps, times
@@ -267,7 +267,7 @@ class TablePart:
         if len(self) and result.values.min() == times.NO_TIME:
             advice = f'To leave all such rows out, write `log {{ where (known(column("{column.name}"))) }}`'
             raise self.stray(column, int(result.missing().argmax()), "time", advice)
-        if result.clock is Clock.WHOLE and (far := np.abs(result.values) >= times.LARGEST).any():
+        if result.clock is Clock.WHOLE and (far := np.abs(result.values) >= MAX_WHOLE).any():
             raise column.error(int(far.argmax()), "is out of range", "times lie within 2^53 of 0")
         return result
 

@@ -107,7 +107,7 @@ def one_line(column: str) -> str:
 
 
 def _paragraphs(proposal: Proposal) -> list[Paragraph]:
-    roles = [declarations.Role(role) for role in proposal.roles[:MOST_NAMES]]
+    roles = [declarations.RoleDeclaration(role) for role in proposal.roles[:MOST_NAMES]]
     return [
         [declarations.LogBlock(list(_log_entries(proposal)))],
         [*_actions(proposal.actions), *roles],
@@ -158,12 +158,12 @@ def _actions(actions: Sequence[str]) -> Iterator[declarations.Declaration]:
         )
     if actions:
         yield declarations.Sort("Activity", actions[:MOST_NAMES])
-        yield declarations.Action("Does", sort="Activity")
+        yield declarations.ActionDeclaration("Does", sort="Activity")
 
 
-def _state(state: ProposedState) -> declarations.State:
+def _state(state: ProposedState) -> declarations.StateDeclaration:
     column = None if state.column == state.name else one_line(state.column)
-    return declarations.State(state.name, state.type, column, state.carried, _remark(state))
+    return declarations.StateDeclaration(state.name, state.type, column, state.carried, _remark(state))
 
 
 def _remark(state: ProposedState) -> str | None:
@@ -178,10 +178,10 @@ def _remark(state: ProposedState) -> str | None:
     return f"at {state.share:.0%} of steps; {reason}"
 
 
-def _example(actions: Sequence[str]) -> declarations.Norm:
+def _example(actions: Sequence[str]) -> declarations.NormDeclaration:
     if actions:
         goal = forms.prefix("eventually", forms.call("Does", forms.name("a"), forms.quoted(actions[0])))
     else:
         goal = forms.prefix("not", forms.LAST)
     rule = forms.rule("a", forms.implies(forms.FIRST, goal), timed=False)
-    return declarations.Norm("example", "Replace this with a norm of your own", rule)
+    return declarations.NormDeclaration("example", "Replace this with a norm of your own", rule)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, counted, error
-from normdsl.language.core import DAY, SECOND
+from normdsl.language.core import DAY, MAX_WHOLE, SECOND
 from normdsl.language.model import Clock, fold
 from normdsl.logs import ids, layout, strays
 from normdsl.logs.agents import AgentColumn
@@ -119,16 +119,16 @@ class Rows:
         if self._written_time is None:
             return None
         time, (earliest, latest) = self.levelled(self._written_time), self._extremes
-        if max(-earliest, time.values[latest]) < times.LARGEST:
+        if max(-earliest, time.values[latest]) < MAX_WHOLE:
             return time
         first, last = self.usual or (earliest, int(time.values[latest]))
         keeps_all = self.settings.text("stray") == "keep"
-        if self._stretch.end is not None and not keeps_all and max(-first, last) >= times.LARGEST:
+        if self._stretch.end is not None and not keeps_all and max(-first, last) >= MAX_WHOLE:
             place, row = part_of(self.parts, int(np.abs(time.values.clip(first, last)).argmax()))
             column = self.parts[place].column("time")
             assert column is not None
             raise column.error(row, "is out of range", "timestamps run from 1685 to 2254")
-        return replace(time, values=time.values.clip(1 - times.LARGEST, times.LARGEST - 1))
+        return replace(time, values=time.values.clip(1 - MAX_WHOLE, MAX_WHOLE - 1))
 
     @cached_property
     def _offset_of_dates(self) -> np.int32 | None:
@@ -156,7 +156,7 @@ class Rows:
     def end(self) -> tuple[int, int] | None:
         """The log's last time, and its offset. It is the same however the rows are grouped."""
         end = self._as_of or self._stretch.end
-        return end and (min(end[0], times.LARGEST - 1), end[1])
+        return end and (min(end[0], MAX_WHOLE - 1), end[1])
 
     def instant(self, value: str | int | date) -> int:
         return int(self._instant(str(value)).values[0])

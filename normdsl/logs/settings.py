@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, Span, error, listed, suggest
 from normdsl.language.model import fold
-from normdsl.language.printer import show_text
 from normdsl.language.syntax import ast
 from normdsl.logs.cells.times import EPOCHS, ORDERS
 from normdsl.logs.cells.typed import fixed_offset, is_zone
@@ -108,13 +107,6 @@ def combine(blocks: Sequence[ast.Block], keywords: OptionTexts) -> LogSettings:
     settings = settings.under(LogSettings(values=given, missing=missing))
     shared = replace(settings, tables=())
     return replace(settings, tables=tuple(shared.under(table) for table in settings.tables) or (shared,))
-
-
-def show_setting(key: str, value: str | tuple[str, ...]) -> str:
-    """A keyword as a line of a `log` block."""
-    if isinstance(value, str):
-        return f"{key} = {show_text(value)}"
-    return f"{key} = [{', '.join(map(show_text, value))}]"
 
 
 def checked_format(**keywords: str | None) -> TableFormat:

@@ -39,7 +39,7 @@ class Phrase:
 
 
 @dataclass(frozen=True)
-class Term:
+class NounPhrase:
     """A noun phrase. A `simple` one is a short name or a value, which needs no brackets."""
 
     text: str

@@ -28,7 +28,7 @@ from normdsl.language.printer.formulas import (
     top_roles,
 )
 from normdsl.semantics import phrases, time_words, words
-from normdsl.semantics.phrases import Phrase, Term, being, lead, there_is, unjoinable
+from normdsl.semantics.phrases import NounPhrase, Phrase, being, lead, there_is, unjoinable
 from normdsl.semantics.time_words import HERE
 from normdsl.semantics.words import named, quoted, series
 
@@ -302,64 +302,64 @@ class Speaker:
     def from_afar(self) -> str:
         return "the step being judged" if self.here == HERE else self.here
 
-    def term(self, node: Node) -> Term:
+    def term(self, node: Node) -> NounPhrase:
         if next(self.said) > MAX_SHOWN:
-            return Term("…")
+            return NounPhrase("…")
         match node:
             case core.Const(str(text)):
-                return Term(quoted(text))
+                return NounPhrase(quoted(text))
             case core.Const(int(amount), Type.DURATION):
-                return Term(time_words.length(amount, Clock.TIMESTAMPS))
+                return NounPhrase(time_words.length(amount, Clock.TIMESTAMPS))
             case core.Const():
-                return Term(_literal(node))
+                return NounPhrase(_literal(node))
             case core.State():
-                return Term(self._state(node))
+                return NounPhrase(self._state(node))
             case core.Now():
-                return Term("the time")
+                return NounPhrase("the time")
             case core.AgentId():
-                return Term(self.who)
+                return NounPhrase(self.who)
             case core.Var():
                 value, holder = self.held[node]
                 term = holder.term(value)
                 if holder.here == self.here or isinstance(value, core.AgentId):
                     return term
-                return Term(f"{term.operand} at {holder.from_afar}", False)
+                return NounPhrase(f"{term.operand} at {holder.from_afar}", False)
             case core.Let():
                 return self.holding(node).term(node.body)
             case core.Arithmetic(symbol, left, right):
-                return Term(
+                return NounPhrase(
                     f"{self.term(left).operand} {OPERATORS[symbol].english} {self.term(right).operand}",
                     False,
                 )
             case core.Apply(name, arguments):
                 function, operands = FUNCTIONS[name], [self.term(argument).operand for argument in arguments]
-                return Term(function.filled(function.english, operands), False)
+                return NounPhrase(function.filled(function.english, operands), False)
             case core.Hour(time) | core.Weekday(time) | core.DayNumber(time):
                 of = "" if isinstance(time, core.Now) else f" of {self.term(time).operand}"
-                return Term(words.calendar_term(node) + of, not of)
+                return NounPhrase(words.calendar_term(node) + of, not of)
             case core.Prior(operand):
                 inner, naming = self.at_another_step(operand)
-                return Term(
+                return NounPhrase(
                     f"{inner._fetched(operand)} at the {time_words.adjacent_step(False, self.here)}{naming}",
                     False,
                 )
             case core.Tally(cases):
-                return Term(
+                return NounPhrase(
                     f"the number of these that hold ({'; '.join(self.say(c).inline for c in cases)})", False
                 )
             case core.Aggregate():
-                return Term(self._aggregate(node), False)
+                return NounPhrase(self._aggregate(node), False)
             case core.Agents("count", roles, body):
                 inner, person = self.other(roles)
                 whom = f"for whom, at that time, {inner._clause(body)}"
-                return Term(f"the number of agents in the role {person} {whom}", False)
+                return NounPhrase(f"the number of agents in the role {person} {whom}", False)
             case core.LogWide(body) if not core.is_formula(body):
-                return Term(f"{self.term(body).operand} over the steps of all agents together", False)
+                return NounPhrase(f"{self.term(body).operand} over the steps of all agents together", False)
             case (
                 core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known() | core.Compare()
                 | core.Like() | core.Prime() | core.Neighbour() | core.Reach() | core.Agents() | core.LogWide()
             ):  # fmt: skip
-                return Term(f"whether {self._clause(node)}", False)
+                return NounPhrase(f"whether {self._clause(node)}", False)
         assert_never(node)
 
     def _state(self, state: core.State) -> str:

@@ -1,5 +1,7 @@
+import polars as pl
 import pytest
 
+import normdsl
 from support.checking import checked
 
 ROWS = """agent,role,time,action,x,unit
@@ -69,3 +71,12 @@ def test_a_let_is_explained_with_its_value_and_the_steps_beyond_its_window():
     steps = checked(formula, rows).explain("n", "p").steps
     assert all(part in steps[1].reason for part in ("19 earlier, at 1", "1 later, at 21", "`v` is 3"))
     assert steps[3].reason == "no step within 2 after has `v < a.x`; `v` is 5"
+
+
+def test_a_recalled_truth_about_all_agents_is_told_as_a_truth():
+    norms = normdsl.parse(
+        "role Chief\naction Signs\naction Asks\nnorm n { forall a (Asks(a) -> prior(exists b: Chief (Signs(b)))) }"
+    )
+    log = pl.DataFrame({"agent": ["c", "d"], "role": "Chief", "t": [1, 2], "action": "Asks"})
+    (step,) = normdsl.explain(norms, log, "n", "d").steps
+    assert step.reason.endswith("is false")

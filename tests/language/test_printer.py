@@ -63,16 +63,16 @@ def test_a_random_formula_is_written_the_same_once_it_is_compiled_again(draw):
         assert show(again.requirement, vocabulary, again.clock) == text
 
 
-@pytest.mark.parametrize("layout", declarations.Layout)
+@pytest.mark.parametrize("layout", declarations.MemberLayout)
 def test_hostile_names_stay_text(layout):
     rule = forms.rule("a", forms.call("Does", forms.name("a"), forms.quoted(HOSTILE[0])), timed=False)
     text = show_file(
         [
             [Comment("one\nnorm smuggled { forall a (true) }\r\u2028two")],
-            [declarations.Sort("Step", HOSTILE, layout), declarations.Action("Does", sort="Step")],
-            [declarations.Role("all", HOSTILE)],
-            [declarations.State("x", Type.TEXT, HOSTILE[4], comment="a\nb")],
-            [declarations.Norm("n", HOSTILE[1], rule)],
+            [declarations.Sort("Step", HOSTILE, layout), declarations.ActionDeclaration("Does", sort="Step")],
+            [declarations.RoleDeclaration("all", HOSTILE)],
+            [declarations.StateDeclaration("x", Type.TEXT, HOSTILE[4], comment="a\nb")],
+            [declarations.NormDeclaration("n", HOSTILE[1], rule)],
         ]
     )
     norms = normdsl.parse(text)

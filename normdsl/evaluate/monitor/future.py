@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from normdsl.evaluate.monitor.history import History, Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, History, Reader, Step
 from normdsl.evaluate.monitor.past import Position, Stretch
 from normdsl.evaluate.monitor.pending import Pending, Scalar, Value, both, current, either
 from normdsl.evaluate.monitor.queues import KEY, TOTAL, Queue, drop_before, oldest, pop, push
@@ -76,13 +76,13 @@ class Until:
         self.through = through
         self.goal = goal
 
-    def read(self, step: Step, scope: Scope) -> Value:
+    def read(self, step: Step, scope: Environment) -> Value:
         """The value at a history's latest step. It is only made when asked for."""
         if self.slot not in step.values:
             step.values[self.slot] = self._begin(step, scope)
         return step.values[self.slot]
 
-    def _begin(self, step: Step, scope: Scope) -> Value:
+    def _begin(self, step: Step, scope: Environment) -> Value:
         way: Value = True
         hit: Value = False
         if not self.window.strict:
@@ -99,7 +99,7 @@ class Until:
         history.agenda.after(origin + self.high, self.window.days, expire)
         return either(hit, both(way, rest))
 
-    def update(self, step: Step, scope: Scope) -> None:
+    def update(self, step: Step, scope: Environment) -> None:
         """Add a new step to the open readings, and finish those that it decides."""
         readings: _Readings | None = step.memory[self.slot]
         if readings is None:

@@ -46,7 +46,7 @@ class Step:
         self.states = states
         self.given = given
 
-    def follow(self, index: int, memory: Memory, updates: Sequence[Update], scope: Scope) -> Step:
+    def follow(self, index: int, memory: Memory, updates: Sequence[Update], scope: Environment) -> Step:
         """Take a place in a history, after the step that left `memory`, and run the time operators' updates."""
         self.index = index
         self.memory = memory.copy()
@@ -60,7 +60,7 @@ class Step:
         return Step(self.time, self.offset, self.actions, self.role, self.states, self.given)
 
 
-class Scope(NamedTuple):
+class Environment(NamedTuple):
     """The history in which a formula is read, and what its `let` variables hold."""
 
     history: History | Fork
@@ -68,9 +68,9 @@ class Scope(NamedTuple):
 
 
 # A compiled formula or term: it gives the value at a step.
-Reader: TypeAlias = Callable[[Step, Scope], Value]
+Reader: TypeAlias = Callable[[Step, Environment], Value]
 # A time operator's work at each new step: it writes its own slots of the step's `memory` and `values`.
-Update: TypeAlias = Callable[[Step, Scope], None]
+Update: TypeAlias = Callable[[Step, Environment], None]
 
 
 class History:
@@ -106,7 +106,7 @@ class History:
         self.steps: list[Step] = []
         self.dropped = 0
         self.room = 1
-        self.scope = Scope(self, {})
+        self.scope = Environment(self, {})
         self.waiters: dict[Pending, Listener] = {}
         self.memberships: dict[object, Pending] = {}
         self.spells: dict[object, Any] = {}

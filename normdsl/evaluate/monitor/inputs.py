@@ -59,7 +59,7 @@ class TimeKind(enum.StrEnum):
 WHOLE, PLAIN, ZONED = TimeKind.WHOLE, TimeKind.PLAIN, TimeKind.ZONED
 
 
-class Moment:
+class GivenTime:
     """A time that has been read.
 
     `time` is the whole number itself, or a timestamp's microseconds since 1970, in UTC if it has an offset.
@@ -74,20 +74,20 @@ class Moment:
         self.kind = kind
         self.given = given
 
-    def at_offset(self, offset: int) -> Moment:
+    def at_offset(self, offset: int) -> GivenTime:
         """The same local time with another offset."""
         local = self.time + self.offset
         given = (_EPOCH + local * _MICROSECOND).replace(tzinfo=timezone(offset * _MICROSECOND))
-        return Moment(local - offset, offset, self.kind, given)
+        return GivenTime(local - offset, offset, self.kind, given)
 
 
-def read_time(value: object, zone: tzinfo | None) -> Moment:
+def read_time(value: object, zone: tzinfo | None) -> GivenTime:
     """A whole number or a timestamp. `zone` gives the local clock, and the offset of a timestamp that has none."""
     if type(value) is datetime:
         given = value
     elif not isinstance(value, (date, str)) and _is_whole(value):
         whole = int(value)
-        return Moment(whole, 0, WHOLE, whole)
+        return GivenTime(whole, 0, WHOLE, whole)
     else:
         given = _as_datetime(value)
     if zone is None:
@@ -101,9 +101,9 @@ def read_time(value: object, zone: tzinfo | None) -> Moment:
         on_clock = given.astimezone(zone)
     shift = on_clock.utcoffset()
     if shift is None:
-        return Moment((on_clock - _EPOCH) // _MICROSECOND, 0, PLAIN, given)
+        return GivenTime((on_clock - _EPOCH) // _MICROSECOND, 0, PLAIN, given)
     local, offset = (on_clock.replace(tzinfo=None) - _EPOCH) // _MICROSECOND, shift // _MICROSECOND
-    return Moment(local - offset, offset, ZONED, given)
+    return GivenTime(local - offset, offset, ZONED, given)
 
 
 def _as_datetime(value: object) -> datetime:

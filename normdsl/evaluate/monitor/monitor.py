@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self, TypeAlias, TypedDict
 from normdsl.diagnostics import error, listed
 from normdsl.evaluate.monitor import inputs, snapshot
 from normdsl.evaluate.monitor.history import Step
-from normdsl.evaluate.monitor.inputs import WHOLE, Moment, TimeKind
+from normdsl.evaluate.monitor.inputs import WHOLE, GivenTime, TimeKind
 from normdsl.evaluate.monitor.pending import Agenda
 from normdsl.evaluate.monitor.program import Start
 from normdsl.evaluate.monitor.verdicts import Settled
@@ -52,7 +52,7 @@ class _Saved(NamedTuple):
     version: str
     norms: NormSet
     options: _Options
-    memory: snapshot.Snapshot
+    memory: snapshot.MonitorState
     added: Mapping[str, object]
 
 
@@ -270,7 +270,7 @@ class Monitor:
         self._settled.clear()
         return settled
 
-    def _move(self, moment: Moment, value: Time | None) -> None:
+    def _move(self, moment: GivenTime, value: Time | None) -> None:
         """Set the clock to a time that `_time` has read from `value`."""
         self._kind, self._latest = moment.kind, moment.given
         if self._dates_only:
@@ -282,12 +282,14 @@ class Monitor:
         for watch, key, agent in owners:
             watch.step(key, agent, step if len(owners) == 1 else step.copy())
 
-    def _time(self, value: Time) -> Moment:
+    def _time(self, value: Time) -> GivenTime:
         """Read a time, and check that the clock can move to it."""
         agenda = self._agenda
         if agenda.closed:
             raise error("this monitor is closed", help="make a new one for another log")
-        moment = Moment(value, 0, WHOLE, value) if type(value) is int else inputs.read_time(value, self._zone)
+        moment = (
+            GivenTime(value, 0, WHOLE, value) if type(value) is int else inputs.read_time(value, self._zone)
+        )
         if self._dates_only and self._kind and moment.offset != agenda.offset and inputs.is_bare(value):
             # As in a log of dates alone, a day has 24 hours even if the clocks change.
             moment = moment.at_offset(agenda.offset)
@@ -305,7 +307,7 @@ class Monitor:
             )
         return moment
 
-    def _check_first_of_kind(self, moment: Moment) -> None:
+    def _check_first_of_kind(self, moment: GivenTime) -> None:
         """Only the very first time may bring a new kind, and that must be one that the norms can use."""
         statement = f"the time {moment.given} is {moment.kind}"
         if self._kind is not None:
@@ -322,7 +324,7 @@ class Monitor:
         role: str | None,
         states: Mapping[str, object] | None,
         per: Mapping[str, Hashable] | None,
-    ) -> tuple[Moment, Step, list[Owner]]:
+    ) -> tuple[GivenTime, Step, list[Owner]]:
         """A step, checked, with its time and the history that it joins under each `per`."""
         moment = self._time(time)
         owners = []

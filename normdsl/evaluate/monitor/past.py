@@ -17,7 +17,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, Final, Generic, Protocol, TypeAlias
 
-from normdsl.evaluate.monitor.history import Memory, Reader, Scope, Step, Update
+from normdsl.evaluate.monitor.history import Environment, Memory, Reader, Step, Update
 from normdsl.evaluate.monitor.pending import NOTHING, Scalar, Value, both, either, when_settled
 from normdsl.evaluate.monitor.queues import (
     KEY,
@@ -79,7 +79,7 @@ def aggregate_result(function: str, total: Value) -> Value:
     return None if type(total) is float and not math.isfinite(total) else total
 
 
-class Cell(Protocol):
+class PastOperator(Protocol):
     """A backward operator. `update` puts its value at each step into `step.values[slot]`."""
 
     slot: int
@@ -96,12 +96,12 @@ class Latch:
     """A value from an earlier step: the previous one's, or if `carried` the latest that was known."""
 
     def __init__(self, slot: int, operand: Reader, *, carried: bool = False) -> None:
-        def hand_on(step: Step, scope: Scope) -> None:
+        def hand_on(step: Step, scope: Environment) -> None:
             memory = step.memory
             step.values[slot] = memory[slot]
             memory[slot] = operand(step, scope)
 
-        def carry(step: Step, scope: Scope) -> None:
+        def carry(step: Step, scope: Environment) -> None:
             value = operand(step, scope)
             if value is not None:
                 step.memory[slot] = value
@@ -167,7 +167,7 @@ class Since(Sliding[Stretch]):
         super().__init__(slot, window, join_back)
         low, high, strict = self.low, self.high, window.strict
 
-        def update(step: Step, scope: Scope) -> None:
+        def update(step: Step, scope: Environment) -> None:
             memory = step.memory
             now = step.time if position is None else position(step)
             inside: Queue[Stretch] | None = memory[slot]
@@ -236,7 +236,7 @@ class Totals(Sliding[Value]):
         self.latest = function == "latest" and not waits
         low, high = self.low, self.high
 
-        def update(step: Step, scope: Scope) -> None:
+        def update(step: Step, scope: Environment) -> None:
             memory = step.memory
             now = step.time if position is None else position(step)
             value = item(step, scope)

@@ -15,7 +15,7 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from normdsl.evaluate.monitor.history import History, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, History, Step
 from normdsl.evaluate.monitor.pending import Pending, Value, both, current, either
 from normdsl.evaluate.monitor.program import Program
 from normdsl.evaluate.monitor.queues import Queue, oldest, pop, push
@@ -114,7 +114,7 @@ class Duty:
             beyond = False if self._is_over(spell.period, history.agenda.time) else None
             self._end(history, spell.period, beyond, beyond)
 
-    def _read(self, agent: Hashable, step: Step, scope: Scope) -> _Entry:
+    def _read(self, agent: Hashable, step: Step, scope: Environment) -> _Entry:
         held = {variable: read(step, scope) for variable, read in self._parts.items()}
         parts = [read(step, scope) for read in self._consequences]
         start, stop = self._start(step, scope), self._stop(step, scope)
@@ -186,7 +186,7 @@ class Duty:
 
     def _read_condition(self, history: History, period: Period) -> None:
         if not period.condition.promised:
-            period.condition.settle(self._condition(period.opening, Scope(history, period.held)))
+            period.condition.settle(self._condition(period.opening, Environment(history, period.held)))
 
     def _add(self, history: History, period: Period | None, entry: _Entry) -> Period:
         """The period with one more step. If there is none, the step opens a spell."""

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 
-from normdsl.evaluate.monitor.history import History, Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, History, Reader, Step
 from normdsl.evaluate.monitor.pending import Agenda, Pending, Value
 from normdsl.evaluate.monitor.program import Program, Site, Start
 from normdsl.evaluate.monitor.quantifiers import Quantifier, Question
@@ -120,11 +120,11 @@ class Population:
         assert isinstance(node, core.LogWide)
         return partial(self._read_log, self.log_program.reader(node.body, Site.KEPT))
 
-    def _read_log(self, body: Reader, step: Step, scope: Scope) -> Value:
+    def _read_log(self, body: Reader, step: Step, scope: Environment) -> Value:
         log = self.log
-        return body(log.steps[log.index_of(step.time) - log.dropped], Scope(log, scope.variables))
+        return body(log.steps[log.index_of(step.time) - log.dropped], Environment(log, scope.variables))
 
-    def _ask(self, quantifier: Quantifier, step: Step, scope: Scope) -> Value:
+    def _ask(self, quantifier: Quantifier, step: Step, scope: Environment) -> Value:
         key = (quantifier, step.time, *(scope.variables[variable] for variable in quantifier.variables))
         if key not in self._answers:
             self.agenda.put(self._answers, key, Question(quantifier, step, scope.variables).answer)

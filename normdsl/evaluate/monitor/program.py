@@ -21,9 +21,9 @@ from typing import NamedTuple
 
 from normdsl.evaluate.monitor import readers
 from normdsl.evaluate.monitor.future import Until
-from normdsl.evaluate.monitor.history import Memory, Reader, Scope, Step, Update
+from normdsl.evaluate.monitor.history import Environment, Memory, Reader, Step, Update
 from normdsl.evaluate.monitor.operators import day_of
-from normdsl.evaluate.monitor.past import Cell, Latch, Position, Since, Totals, contribution
+from normdsl.evaluate.monitor.past import Latch, PastOperator, Position, Since, Totals, contribution
 from normdsl.evaluate.monitor.pending import NOTHING, Value, current, when_settled
 from normdsl.evaluate.monitor.queues import push
 from normdsl.evaluate.monitor.scans import ForwardScan, Scan, prior
@@ -61,7 +61,7 @@ class Program:
         self.updates: list[Update] = []
         self.past_updates: list[Update] = []
         self.memory: Memory = []
-        self.cells: dict[core.Node, Cell] = {}
+        self.cells: dict[core.Node, PastOperator] = {}
         self.untils: list[Until] = []
         self.forward_scans: list[ForwardScan] = []
         # For each slot of the memory, how long after a step what it left there can matter.
@@ -127,7 +127,7 @@ class Program:
         self.memory.extend(initial)
         return len(self.memory) - len(initial)
 
-    def _add(self, node: core.Node, cell: Cell) -> Reader:
+    def _add(self, node: core.Node, cell: PastOperator) -> Reader:
         self.cells[node] = cell
         self.updates.append(cell.update)
         if not self.waits(node):
@@ -139,7 +139,7 @@ class Program:
         """A formula read at every step as it arrives, because a scan may come back for it."""
         read, slot = self.reader(node), self._slots(None)
 
-        def update(step: Step, scope: Scope) -> None:
+        def update(step: Step, scope: Environment) -> None:
             step.values[slot] = read(step, scope)
 
         self.updates.append(update)
@@ -150,7 +150,7 @@ class Program:
         if days is not None and days not in self._positions:
             slot = self._slots(-math.inf, lifetime=2 * core.DAY)  # Offsets move a date by less.
 
-            def update(step: Step, scope: Scope) -> None:
+            def update(step: Step, scope: Environment) -> None:
                 step.memory[slot] = max(step.memory[slot], day_of(step.time + step.offset, days))
 
             self.updates.append(update)
@@ -168,7 +168,7 @@ class Program:
     def _contribution(self, node: core.Aggregate, site: Site) -> Reader:
         operand, where = self.reader(node.operand, site), self.reader(node.where, site)
 
-        def read(step: Step, scope: Scope) -> Value:
+        def read(step: Step, scope: Environment) -> Value:
             truth = where(step, scope)
             if truth is False:
                 return NOTHING
@@ -196,7 +196,7 @@ class Program:
         slot, item = self._window_slots(node.window, None), self._contribution(node, Site.LATEST)
         return Totals(slot, node.window, position, node.function, item, self.waits(node))
 
-    def _since(self, node: core.Neighbour | core.Reach) -> Cell:
+    def _since(self, node: core.Neighbour | core.Reach) -> PastOperator:
         window, (through, goal) = node.window, _way_and_goal(node)
         position = self._position(window.days) if window.days else None
         if isinstance(node, core.Neighbour) and not window.low and window.high is None:

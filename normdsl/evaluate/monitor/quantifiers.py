@@ -22,7 +22,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import partial, reduce
 from typing import Protocol
 
-from normdsl.evaluate.monitor.history import Fork, History, Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, Fork, History, Reader, Step
 from normdsl.evaluate.monitor.pending import (
     Agenda,
     Pending,
@@ -41,7 +41,7 @@ from normdsl.language.analysis.needs import need_of
 FEW_AGENTS = 32
 
 
-class Domain(Protocol):
+class AgentPool(Protocol):
     """The agents that a quantifier ranges over. `Population` is one, and describes these attributes."""
 
     agenda: Agenda
@@ -57,7 +57,7 @@ class Quantifier:
 
     CHANGING = ("members", "listening", "waiting", "acted")
 
-    def __init__(self, node: core.Agents, domain: Domain) -> None:
+    def __init__(self, node: core.Agents, domain: AgentPool) -> None:
         self.node = node
         self.domain = domain
         self.body = domain.program.reader(node.body, Site.FORKED)
@@ -139,7 +139,7 @@ class Question:
     def watch(self, history: History, step: Step) -> None:
         """A witness settles `exists` before the others have had their turn."""
         if not self.answer.promised and history in self.quantifier.members:
-            when_settled(self._witness, self.quantifier.body(step, Scope(history, self.variables)))
+            when_settled(self._witness, self.quantifier.body(step, Environment(history, self.variables)))
 
     def count(self, histories: Iterable[History]) -> None:
         """Add the cases of these agents to the answer, leaving out those that are counted already."""
@@ -235,10 +235,10 @@ class Question:
         first = history.index_of(self.time) - history.dropped
         stop = history.index_of(self.time + 1) - history.dropped
         if first < stop:
-            scope = Scope(history, self.variables)
+            scope = Environment(history, self.variables)
             return reduce(either, [formula(step, scope) for step in history.steps[first:stop]])
         fork = Fork(history, self.time, self.offset, self.domain.program)
-        return formula(fork.empty, Scope(fork, self.variables))
+        return formula(fork.empty, Environment(fork, self.variables))
 
 
 def _plus(left: int | None, right: int | None) -> int | None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import cast
 
-from normdsl.evaluate.monitor.history import Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, Reader, Step
 from normdsl.evaluate.monitor.operators import Strict, operation
 from normdsl.evaluate.monitor.pending import Value, both, either, when_settled
 from normdsl.language import core
@@ -49,7 +49,7 @@ def plain(node: core.Leaf | core.SameStep, reader: Callable[[core.Node], Reader]
         case core.Let(variable, term, body):
             held, read = reader(term), reader(body)
             return lambda step, scope: read(
-                step, Scope(scope.history, {**scope.variables, variable: held(step, scope)})
+                step, Environment(scope.history, {**scope.variables, variable: held(step, scope)})
             )
         case core.And(operands) | core.Or(operands):
             return _connected([reader(operand) for operand in operands], decisive=isinstance(node, core.Or))
@@ -75,7 +75,7 @@ def _strict(node: Strict, parts: Sequence[Reader], waits: bool) -> Reader:
             None if (value := first(step, scope)) is None else function(value, constant)
         )
 
-    def apply(step: Step, scope: Scope) -> Value:
+    def apply(step: Step, scope: Environment) -> Value:
         left, right = first(step, scope), last(step, scope)
         return None if left is None or right is None else function(left, right)
 
@@ -112,7 +112,7 @@ def _connected(parts: Sequence[Reader], decisive: bool) -> Reader:
         for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])
     )
 
-    def read(step: Step, scope: Scope) -> Value:
+    def read(step: Step, scope: Environment) -> Value:
         left = first(step, scope)
         if left is decisive:
             return left

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from normdsl.evaluate.monitor.history import Reader, Scope, Step
+from normdsl.evaluate.monitor.history import Environment, Reader, Step
 from normdsl.evaluate.monitor.past import Position, aggregate_join, aggregate_result
 from normdsl.evaluate.monitor.pending import (
     NOTHING,
@@ -31,7 +31,7 @@ from normdsl.evaluate.monitor.pending import (
 from normdsl.language.core import Window
 
 
-def prior(operand: Reader, step: Step, scope: Scope) -> Value:
+def prior(operand: Reader, step: Step, scope: Environment) -> Value:
     """A term at the previous step, and unknown at the first."""
     if not step.index:
         return None
@@ -52,7 +52,7 @@ class Scan:
     def high(self) -> float:
         return math.inf if self.window.high is None else self.window.high
 
-    def _back(self, step: Step, scope: Scope) -> Iterator[tuple[Step, bool]]:
+    def _back(self, step: Step, scope: Environment) -> Iterator[tuple[Step, bool]]:
         """Each step back to the window's far end, and whether it is in the window."""
         now, high, low = self.position(step), self.high, self.window.low
         index = step.index - 1 if self.window.strict else step.index
@@ -64,7 +64,7 @@ class Scan:
         """Whether the window reaches back before the log's start."""
         return self.unlogged is not None and self.position(step) - self.unlogged <= self.high
 
-    def since(self, through: Reader, goal: Reader, step: Step, scope: Scope) -> Value:
+    def since(self, through: Reader, goal: Reader, step: Step, scope: Environment) -> Value:
         way: Value = True
         hit: Value = False
         for other, inside in self._back(step, scope):
@@ -74,7 +74,7 @@ class Scan:
                 return hit
         return either(hit, both(way, None)) if self._is_open(step) else hit
 
-    def aggregate(self, function: str, item: Reader, step: Step, scope: Scope) -> Value:
+    def aggregate(self, function: str, item: Reader, step: Step, scope: Environment) -> Value:
         join = aggregate_join(function)
         total: Value = NOTHING
         for other, inside in self._back(step, scope):
@@ -97,11 +97,11 @@ class ForwardScan:
     through: Reader
     goal: Reader
 
-    def read(self, step: Step, scope: Scope) -> Value:
+    def read(self, step: Step, scope: Environment) -> Value:
         first = step.index + 1 if self.scan.window.strict else step.index
         return self._walk(scope, self.scan.position(step), first, None)
 
-    def _walk(self, scope: Scope, origin: int, index: int, rest: Pending | None) -> Value:
+    def _walk(self, scope: Environment, origin: int, index: int, rest: Pending | None) -> Value:
         """The value of the reading made at `origin`, from the step `index` on.
 
         If the new steps change nothing, that is the `rest` that was waiting for them, so no chain of promises grows.
@@ -128,7 +128,7 @@ class ForwardScan:
         history.agenda.put(history.waiters, rest, resume)
         return either(hit, both(way, rest))
 
-    def _resume(self, scope: Scope, origin: int, index: int, rest: Pending, _: object) -> None:
+    def _resume(self, scope: Environment, origin: int, index: int, rest: Pending, _: object) -> None:
         agenda, waiters = rest.agenda, scope.history.waiters
         if agenda.closed:
             _expire(waiters, rest, agenda.beyond(origin + self.scan.high, self.scan.window.days))

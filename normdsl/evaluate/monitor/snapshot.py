@@ -25,14 +25,14 @@ _OWN_PACKAGES = ("builtins", "collections", "functools", "normdsl")
 _PLAIN = frozenset({type(None), bool, int, float, str, tuple, list, dict})
 
 
-class Snapshot(NamedTuple):
+class MonitorState(NamedTuple):
     """The bytes, and the caller's objects to which they refer by number."""
 
     data: bytes
     given: list[object]
 
 
-def take(fixtures: Sequence[object]) -> Snapshot:
+def take(fixtures: Sequence[object]) -> MonitorState:
     """The state of these fixtures and of all that they lead to.
 
     The bytes are a series of pickles, which keeps each one shallow. A pickle writes any promise, step or history that
@@ -47,10 +47,10 @@ def take(fixtures: Sequence[object]) -> Snapshot:
         batch = [(link, {name: getattr(link, name) for name in link.__slots__}) for link in writer.empty]
         writer.empty.clear()
     writer.dump(([], []))
-    return Snapshot(stream.getvalue(), writer.outside[len(fixtures) :])
+    return MonitorState(stream.getvalue(), writer.outside[len(fixtures) :])
 
 
-def restore(snapshot: Snapshot, fixtures: Sequence[object]) -> None:
+def restore(snapshot: MonitorState, fixtures: Sequence[object]) -> None:
     """Put a snapshot into the fixtures of a new monitor of the same norms."""
     reader = _Reader(io.BytesIO(snapshot.data), [*fixtures, *snapshot.given])
     while batch := reader.load()[1]:

@@ -37,7 +37,7 @@ def identifier(text: str, taken: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Domain:
+class AttributeDomain:
     """What a line such as `unit: ICU, Ward` declares of an attribute."""
 
     type: str
@@ -79,7 +79,7 @@ class Conditions:
 
     def __init__(self) -> None:
         self.attributes: dict[str, Attribute] = {}
-        self._domains: dict[str, Domain] = {}
+        self._domains: dict[str, AttributeDomain] = {}
 
     def declare(self, columns: str, values: str, line: Span) -> None:
         """Take in the two halves of a line such as `age: integer between 0 and 120`."""
@@ -91,7 +91,7 @@ class Conditions:
         else:
             kind = "bool" if set(map(fold, listed)) <= _BOOLS else "text"
         for column in columns.split(","):
-            self._domains[column.strip()] = domain = Domain(kind, listed, line)
+            self._domains[column.strip()] = domain = AttributeDomain(kind, listed, line)
             self._domains.setdefault(fold(column), domain)
 
     def parse(self, span: Span, has_target: bool) -> Tree[Token] | None:

@@ -174,10 +174,10 @@ class Conversion:
     def _paragraphs(self) -> list[declarations.Paragraph]:
         activities = [name for name, _ in self.activities.first.values()]
         vocabulary: declarations.Paragraph = [
-            declarations.Sort("Activity", activities, declarations.Layout.TALL),
-            declarations.Action(templates.VERB, sort="Activity"),
+            declarations.Sort("Activity", activities, declarations.MemberLayout.TALL),
+            declarations.ActionDeclaration(templates.VERB, sort="Activity"),
             *(
-                declarations.State(attribute.name, attribute.state_type, attribute.column)
+                declarations.StateDeclaration(attribute.name, attribute.state_type, attribute.column)
                 for attribute in self.conditions.attributes.values()
             ),
         ]
@@ -186,7 +186,7 @@ class Conversion:
             *([self._norm(name, constraint)] for name, constraint in self.constraints.items()),
         ]
 
-    def _norm(self, name: str, constraint: _Constraint) -> declarations.Norm:
+    def _norm(self, name: str, constraint: _Constraint) -> declarations.NormDeclaration:
         held: set[str] = set()
         activation = None if constraint.activation is None else self.conditions.formula(constraint.activation)
         correlation = (
@@ -195,7 +195,7 @@ class Conversion:
         operands = templates.Operands(activation, correlation, tuple(sorted(held)), constraint.window)
         formula = templates.formula(constraint.template, constraint.number, constraint.activities, operands)
         rule = forms.rule(templates.CASE, formula, timed=formula.reads_time)
-        return declarations.Norm(name, constraint.span.text, rule)
+        return declarations.NormDeclaration(name, constraint.span.text, rule)
 
 
 def _uncommented(line: str) -> str:

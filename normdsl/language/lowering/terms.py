@@ -185,7 +185,12 @@ def type_of(term: Node) -> Type:
             return Type.TIME
         case core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))):
             return Type.BOOL
-        case core.Prior(operand) | core.Aggregate(operand=operand) | core.Let(body=operand):
+        case (
+            core.Prior(operand)
+            | core.Aggregate(operand=operand)
+            | core.Let(body=operand)
+            | core.LogWide(operand)
+        ):
             return type_of(operand)
         case core.Arithmetic(symbol, left, right):
             return OPERATORS[symbol].timed.get((type_of(left), type_of(right)), Type.NUMBER)
@@ -193,7 +198,7 @@ def type_of(term: Node) -> Type:
             return type_of(arguments[0]) if FUNCTIONS[function].keeps_type else Type.NUMBER
         case core.Hour() | core.Weekday() | core.DayNumber() | core.Tally() | core.AgentId():
             return Type.NUMBER
-        case core.Agents() | core.LogWide():
+        case core.Agents():
             return Type.BOOL if core.is_formula(term) else Type.NUMBER
         case core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known():
             return Type.BOOL

@@ -61,7 +61,7 @@ class LogBlock:
     entries: Sequence[Setting | TableBlock | Comment | BlankLine]
 
 
-class Layout(enum.Enum):
+class MemberLayout(enum.Enum):
     """Of a sort's members: as many on a line as fit in `WIDTH`, or a line each."""
 
     FILLED = enum.auto()
@@ -72,17 +72,17 @@ class Layout(enum.Enum):
 class Sort:
     name: str
     members: Sequence[str]
-    layout: Layout = Layout.FILLED
+    layout: MemberLayout = MemberLayout.FILLED
 
 
 @dataclass(frozen=True)
-class Role:
+class RoleDeclaration:
     name: str
     below: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Action:
+class ActionDeclaration:
     """A verb. Its objects are the members of a `sort`, or are listed, or it has none."""
 
     verb: str
@@ -91,7 +91,7 @@ class Action:
 
 
 @dataclass(frozen=True)
-class State:
+class StateDeclaration:
     """With no `column`, it reads the column of its own name."""
 
     name: str
@@ -109,7 +109,7 @@ class Holidays:
 
 
 @dataclass(frozen=True)
-class Norm:
+class NormDeclaration:
     """`rule` is from `forms.rule`. `may_clash` names the norms with which the linter is to allow a conflict."""
 
     name: str
@@ -120,7 +120,17 @@ class Norm:
     may_clash: Sequence[str] = ()
 
 
-Declaration = Comment | Copied | LogBlock | Sort | Role | Action | State | Holidays | Norm
+Declaration = (
+    Comment
+    | Copied
+    | LogBlock
+    | Sort
+    | RoleDeclaration
+    | ActionDeclaration
+    | StateDeclaration
+    | Holidays
+    | NormDeclaration
+)
 Paragraph = Sequence[Declaration]
 
 
@@ -159,15 +169,15 @@ def _lines(item: Declaration | Setting | TableBlock | BlankLine) -> list[str]:
             return _braced("log", (line for entry in block for line in _lines(entry)))
         case Sort():
             return _sort(item)
-        case Role(name, below):
+        case RoleDeclaration(name, below):
             return [f"role {show_name(name)} = {_set(below)}" if below else f"role {show_name(name)}"]
-        case Action(verb, sort, objects):
+        case ActionDeclaration(verb, sort, objects):
             return [f"action {verb}({sort or _set(objects)})" if sort or objects else f"action {verb}"]
-        case State():
+        case StateDeclaration():
             return [_state(item)]
         case Holidays(days):
             return [f"holidays = {_set([show_date(day * DAY) for day in days])}"]
-        case Norm():
+        case NormDeclaration():
             return _braced(f"norm {item.name} {show_text(item.title)}", _norm_body(item))
     assert_never(item)
 
@@ -189,7 +199,7 @@ def _set(names: Sequence[str]) -> str:
 
 
 def _sort(sort: Sort) -> list[str]:
-    head, filled = f"sort {show_name(sort.name)} =", sort.layout is Layout.FILLED
+    head, filled = f"sort {show_name(sort.name)} =", sort.layout is MemberLayout.FILLED
     if filled and len(line := f"{head} {_set(sort.members)}") <= WIDTH:
         return [line]
     rows: list[str] = []
@@ -202,7 +212,7 @@ def _sort(sort: Sort) -> list[str]:
     return _braced(head, rows)
 
 
-def _state(state: State) -> str:
+def _state(state: StateDeclaration) -> str:
     line = f"state {state.name}: {state.type}"
     if state.column is not None:
         line += f" from {show_text(state.column)}"
@@ -211,7 +221,7 @@ def _state(state: State) -> str:
     return _beside(line, state.comment)
 
 
-def _norm_body(norm: Norm) -> Iterator[str]:
+def _norm_body(norm: NormDeclaration) -> Iterator[str]:
     yield norm.rule.text
     if norm.unless:
         yield f"unless {norm.unless.text}"

@@ -20,9 +20,6 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Item = TypeVar("Item", bound=np.generic)
 
-# A float holds every whole number below this.
-EXACT_BELOW = 2**53
-
 
 class CellError(Exception):
     """A cell that cannot be read. Its column puts the place and the value in front of `problem`."""

@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Advice, Mention
+from normdsl.language.core import MAX_WHOLE
 from normdsl.language.model import fold
-from normdsl.logs.cells.coded import EXACT_BELOW, Coded, Floats, Mask, code_type, look_up
+from normdsl.logs.cells.coded import Coded, Floats, Mask, code_type, look_up
 from normdsl.logs.histories import Labels
 from normdsl.logs.missing import NO_VALUE
 
@@ -107,7 +108,7 @@ def numbers(
 def _rounded(digits: pl.Series, values: Floats) -> Mask:
     """Where a whole number that is written out in full differs from its float."""
     rounded = np.zeros(len(values), bool)
-    for row in np.flatnonzero(np.isfinite(values) & (np.abs(values) >= EXACT_BELOW)).tolist():
+    for row in np.flatnonzero(np.isfinite(values) & (np.abs(values) >= MAX_WHOLE)).tolist():
         written = Decimal(digits[row])
         rounded[row] = "e" not in digits[row] and written == int(written) != int(values[row])
     return rounded

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from normdsl.language.core import DAY
-from normdsl.logs.cells.coded import EXACT_BELOW, Mask
+from normdsl.language.core import DAY, MAX_WHOLE
+from normdsl.logs.cells.coded import Mask
 from normdsl.logs.histories import Indices
 
 # A placeholder this far from the other dates is no real time.
@@ -14,7 +14,7 @@ FAR = 9 * 365 * DAY
 _ROUND_YEARS = (1960, 1970, 1980, 2000, 2099, 2100, 2199, 2200)
 _LAST_EARLY_YEAR, _FIRST_LATE_YEAR = 1904, 2254
 # A history holds a time that is out of its range, such as 9999-12-31, on one of these days.
-_ENDS_OF_TIME = (-EXACT_BELOW // DAY, EXACT_BELOW // DAY)
+_ENDS_OF_TIME = (-MAX_WHOLE // DAY, MAX_WHOLE // DAY)
 
 
 def are_placeholder_days(days: Indices) -> Mask:

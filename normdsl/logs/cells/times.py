@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Advice, Mention, Span, error
-from normdsl.language.core import DAY, SECOND
+from normdsl.language.core import DAY, MAX_WHOLE, SECOND
 from normdsl.language.model import Clock
 from normdsl.logs.cells import stamps, zones
 from normdsl.logs.cells.coded import CellError, Floats, Mask, refuse
@@ -20,7 +20,6 @@ from normdsl.logs.cells.stamps import Stamps
 
 NO_TIME = zones.NO_TIME
 NO_OFFSET = zones.NO_OFFSET
-LARGEST = 2**53
 # Placeholders such as 9999-12-31 are read, whatever their offset, though no history can hold them.
 _YEAR_10001 = 2_933_263 * DAY
 # Access, spreadsheets and strptime keep a time of day alone as one on these days.
@@ -100,7 +99,7 @@ def from_numbers(values: Floats, date_format: str | None) -> Times:
     missing = np.isnan(values)
     unit, origin = EPOCHS.get(date_format or "", (1, 0))
     scaled = (np.where(missing, origin, values) - origin) * unit
-    refuse(np.abs(scaled) >= (_YEAR_10001 if date_format in EPOCHS else LARGEST), "is too large for a time")
+    refuse(np.abs(scaled) >= (_YEAR_10001 if date_format in EPOCHS else MAX_WHOLE), "is too large for a time")
     if date_format not in EPOCHS:
         advice = Advice(
             "if these are timestamps, use ", Mention("date_format"), " with epoch-s, epoch-ms or excel"
@@ -227,7 +226,7 @@ def literal(text: str, date_format: str | None, zone: str | None, place: Span | 
             result = from_stamps(stamps.parse(pl.Series([text]), date_format), date_format, lambda _: text)
         refuse(result.missing(), "is not a time")
         result = in_zone(result, zone)[0]
-        return replace(result, values=result.values.clip(1 - LARGEST, LARGEST - 1))
+        return replace(result, values=result.values.clip(1 - MAX_WHOLE, MAX_WHOLE - 1))
     except CellError as problem:
         raise error(f"`{text}` {problem.problem}", place, "write a time as `2024-01-31 08:00`") from None
 

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, InputError, error
-from normdsl.language.core import Type
+from normdsl.language.core import MAX_WHOLE, Type
 from normdsl.logs.cells import stamps, typed
-from normdsl.logs.cells.coded import EXACT_BELOW, Coded, Mask, categorical
+from normdsl.logs.cells.coded import Coded, Mask, categorical
 from normdsl.logs.cells.stamps import Stamps
 from normdsl.logs.histories import Indices
 from normdsl.logs.opening import reading
@@ -52,7 +52,7 @@ def is_exact(cells: pl.Series) -> bool:
     if not cells.dtype.is_numeric():
         return False
     floats = cells.cast(pl.Float64)
-    return all(abs(end) < EXACT_BELOW for end in (floats.min(), floats.max()) if isinstance(end, float))
+    return all(abs(end) < MAX_WHOLE for end in (floats.min(), floats.max()) if isinstance(end, float))
 
 
 def narrowed(texts: pl.Expr, store: Store) -> pl.Expr:
