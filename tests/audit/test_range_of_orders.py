@@ -67,3 +67,26 @@ def test_a_tie_that_can_only_lose_an_occasion_changes_one_verdict():
     rows = log(["AB"])
     row = summary(f"{A} and later {B} -> false", rows)
     assert (row.violated, row.tie_dependent) == (1, 1)
+
+
+def test_an_order_moves_only_its_own_occasions():
+    rows = "agent,time,action\np,2024-01-01 09:00,A\np,2024-01-01 09:00,B\nq,2024-01-01 09:00,A\nq,2024-01-01 10:00,B"
+    assert summary(f"{A} -> later {B}", rows).range == (0.5, 1)
+
+
+def test_an_order_that_leaves_a_breach_undecided_may_make_it_no_breach():
+    row = summary(f"{A} -> next (a.x = 2)", log(["CA"]))
+    assert (row.violated, row.range) == (1, (0, 1))
+
+
+def test_what_lies_before_an_extract_is_unknown_in_every_order():
+    row = summary(f"{A} -> earlier {B}", log(["AA"]), start="2024-01-01")
+    assert (row.undecided, row.tie_dependent) == (2, 0)
+
+
+def test_a_tie_in_a_duty_belongs_to_the_period_that_it_changes():
+    steps = ["01 09:00,A", "01 10:00,B", "02 10:00,B", "02 10:00,C"]
+    rows = "agent,time,action\n" + "".join(f"p,2024-01-{step}\n" for step in steps)
+    duty = f"every 24h from {A} until {C}"
+    periods = [{"before": "2024-01-02"}, {"since": "2024-01-02"}]
+    assert [summary(B, rows, duty, **period).tie_dependent for period in periods] == [0, 1]

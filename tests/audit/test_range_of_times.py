@@ -48,6 +48,11 @@ def ranges(rule, rows, *arguments, **options):
         (f"{A} -> earlier {B}", ["2024-02-03,A", "2024-02-03 23:17,B"], OPEN),
         (f"{B} -> t - latest(t where {A}) <= 2h", ["2024-02-03,A", "2024-02-04,B"], OPEN),
         (f"{B} -> t - latest(t where {A}) <= 2h", ["2024-02-03,A", "2024-02-05,B"], BROKEN),
+        (
+            f"{A} -> eventually[2h, 3h] {B} and not eventually[0, 125min] {B}",
+            ["2024-02-03,A", "2024-02-03 16:17,B"],
+            OPEN,
+        ),
         (f"{A} -> eventually[0, 49h] {B}", ["2024-02-03,A", "2024-02-04,B"], KEPT),
     ],
 )
@@ -55,13 +60,16 @@ def test_a_bare_date_may_be_anywhere_in_its_day_and_nowhere_else(rule, steps, ra
     assert ranges(rule, log(steps)) == [range_] * 3
 
 
-@pytest.mark.parametrize("spare", [0, 8])
+@pytest.mark.parametrize("spare", [0, 7])
 @pytest.mark.parametrize(
     ("rule", "range_"),
     [
         (f"{A} -> eventually[2h, 4h] {B}", OPEN),
         (f"{A} -> once[2h, 4h] {B}", OPEN),
         (f"{A} -> eventually[0, 1h] {B}", OPEN),
+        (f"{B} -> eventually[2h, 4h] {A}", OPEN),
+        (f"{B} -> eventually[2h, 4h] {B}", BROKEN),
+        (f"{B} -> once[23h, 80h] {C} or once[2h, 4h] {A}", KEPT),
         (f"{A} -> eventually[2h, 4h] {A}", BROKEN),
         (f"{A} -> eventually[2h, 4h] {C}", BROKEN),
         (f"{A} and not eventually[0, 1h] {C} -> eventually[0, 24h] {B} or once[0, 24h] {B}", KEPT),
@@ -127,3 +135,12 @@ def test_a_stray_row_that_is_its_agents_only_one_may_be_anywhere_in_the_log():
 def test_a_stray_rows_own_occasion_goes_either_way_if_its_time_matters(rule, options):
     row = summary(rule, log(["2099-12-31 00:00,A"]), **options)
     assert (row.rated, row.too_recent, row.doubtful, row.range) == (0, 0, 3, OPEN)
+    assert "stray-times" in row.codes
+
+
+def test_a_stray_row_may_have_opened_a_duty_whatever_the_reporting_period():
+    rows = log(["2024-02-01 09:00,B", "2024-02-04 10:00,C", "1900-01-01 00:00,A"])
+    row = summary(B, rows, f"every 24h from {A} until {C}", since="2024-01-01")
+    # Opened just before the B, the duty has three full days, and only the first has a B.
+    assert row.rate is None
+    assert row.rate_min <= 1 / 3 <= row.rate_max
