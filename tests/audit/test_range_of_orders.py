@@ -34,6 +34,8 @@ def ranges(rule, rows, clauses, **options):
         (f"{A} -> earlier {B} and later {C}", "", {}),
         (f"{A} -> earlier (a.x = 2) and later (not known(a.x))", "", {"read": {"incomplete": "skip"}}),
         (f"{A} -> previous {B} and not last", "", {}),
+        (f"{A} -> previous {B} and later not {A}", "", {}),
+        (f"{A} -> ({A} until {B}) and ({A} since[0, 0] (not {A} and not {B}))", "", {}),
         (f"{C} -> a.y = 1", "", {}),
         (f"{C} -> prior(a.x) = 1", "", {}),
         (f"{A} -> next (a.x = 2)", "", {}),

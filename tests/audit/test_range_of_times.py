@@ -68,10 +68,9 @@ def test_a_bare_date_may_be_anywhere_in_its_day_and_nowhere_else(rule, steps, ra
         (f"{A} -> once[2h, 4h] {B}", OPEN),
         (f"{A} -> eventually[0, 1h] {B}", OPEN),
         (f"{B} -> eventually[2h, 4h] {A}", OPEN),
-        (f"{B} -> eventually[2h, 4h] {B}", BROKEN),
+        (f"{B} -> eventually[2h, 4h] {B} and once[0, 24h] {A}", BROKEN),
         (f"{B} -> once[23h, 80h] {C} or once[2h, 4h] {A}", KEPT),
-        (f"{A} -> eventually[2h, 4h] {A}", BROKEN),
-        (f"{A} -> eventually[2h, 4h] {C}", BROKEN),
+        (f"{A} -> eventually[2h, 4h] ({A} or {C}) and eventually[0, 24h] {B}", BROKEN),
         (f"{A} and not eventually[0, 1h] {C} -> eventually[0, 24h] {B} or once[0, 24h] {B}", KEPT),
     ],
 )

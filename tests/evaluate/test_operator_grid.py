@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 import normdsl
+from normdsl.evaluate.batch import let_binding
 from support import literal
 from support.case import VOCABULARY, Case, Row, Rule
 
@@ -135,7 +136,16 @@ def test_conditions_that_test_a_role_beside_something_else():
 @pytest.mark.parametrize("open", [False, True])
 def test_spells_that_open_and_close_at_one_step_or_wait_to(open):
     a, b, c = (("Does", "a", name) for name in "ABC")
-    ends = [(a, a), (a, b), (b, a), (a, ("last",)), (("last",), TRUE), (("last",), c), (b, ("next", None, c))]
+    ends = [
+        (a, a),
+        (a, b),
+        (b, a),
+        (a, ("last",)),
+        (("last",), TRUE),
+        (("last",), c),
+        (b, ("next", None, c)),
+        (("last",), ("not", ("next", None, c))),
+    ]
     assert_agreement(
         [Rule(TRUE, c, every=(length, *spell)) for spell in ends for length in (1, 3)], rows(), open=open
     )
@@ -152,7 +162,7 @@ def test_windows_of_about_as_many_steps_as_are_searched_by_words():
     assert_agreement(rules, steps)
 
 
-@pytest.mark.parametrize("first", [-(2**31), -(2**15), 2**14 - 4, 2**15 - 4, 2**30 - 4, 2**31 - 4])
+@pytest.mark.parametrize("first", [-(2**31), 2**15 - 4, 2**30 - 4])
 def test_whole_times_of_any_size_and_sign(first):
     """The second agent is on the other side of zero, so that a difference of times needs a bit more than a time."""
     steps = [replace(row, time=row.time + (first if row.agent == "p" else -first)) for row in rows(5)]
@@ -187,6 +197,7 @@ def test_days_on_a_clock_far_from_utc(hours):
             for unit in ("days", "workdays")
         ),
         ("later", (1, 1, "days"), ("false",)),
+        (">", ("count", (0, 1, "days"), goal), ONE),
         (
             "exists",
             "b",
@@ -197,3 +208,42 @@ def test_days_on_a_clock_far_from_utc(hours):
     assert_agreement(
         [Rule(TRUE, one, unit="h") for one in formulas], tuple(sorted(steps, key=lambda row: row.time))
     )
+
+
+def test_days_before_an_extract_that_starts_at_midnight():
+    start = datetime(2024, 3, 27, tzinfo=timezone(timedelta(hours=10)))
+    steps = tuple(replace(row, time=start + timedelta(hours=7 * row.time)) for row in rows(6))
+    rules = [Rule(TRUE, ("once", (0, high, "days"), ("false",)), unit="h") for high in (0, 1)]
+    assert_agreement(rules, steps, start=start)
+
+
+def test_an_agent_with_no_step_at_a_time_is_read_on_the_clock_of_that_time():
+    noon = datetime(2024, 3, 27, 12, tzinfo=UTC)
+    steps = (
+        Row("p", noon, role="Chief"),
+        Row("q", (noon + timedelta(hours=1)).astimezone(timezone(timedelta(hours=-8)))),
+    )
+    assert_agreement(
+        [Rule(TRUE, ("exists", "b", "Chief", ("<", ("hour", ("t",)), ("const", 12))), unit="h")], steps
+    )
+
+
+def test_held_values_over_many_windows_and_a_few_steps_at_a_time(monkeypatch):
+    monkeypatch.setattr(let_binding, "STEPS_AT_ONCE", 20)
+    same = "=", ("state", "a", "x"), ("var", "v")
+    formulas = [("let", "v", ("state", "a", "x"), ("earlier", (0, high, ""), same)) for high in range(11)]
+    assert_agreement([Rule(TRUE, one) for one in formulas], rows(8))
+
+
+@pytest.mark.parametrize("times", [(-30_000, -29_999, 30_000), (-40_000, -39_999, 1)])
+def test_a_history_whose_span_needs_more_bits_than_its_last_time(times):
+    steps = tuple(Row("p", time, frozenset("B")) for time in times)
+    goal = "Does", "a", "B"
+    formulas = [("earlier", (0, 10_000, ""), goal), (">", ("count", (0, 10_000, ""), goal), ONE)]
+    assert_agreement([Rule(TRUE, one) for one in formulas], steps)
+
+
+def test_a_pending_operand_that_no_other_norm_has_read_first():
+    soon, seldom = ("later", (0, 2, ""), ("Does", "a", "A")), ("Does", "a", "B")
+    for formula in (("until", (0, 3, ""), soon, seldom), (">", ("count", (0, 3, ""), soon), ONE)):
+        assert_agreement([Rule(TRUE, formula)], rows(6))

@@ -59,6 +59,7 @@ def test_a_chosen_candidate_is_written_so_that_it_gives_the_same_verdicts(log, f
     result = normdsl.learn(log, space=given)
     assert result.summary["name", "kind", "given"].rows() == [("mine", kind, True)]
     assert result.candidates == 2
+    assert ('holidays = {"2024-01-02", "2024-12-25"}' in result.text) == ("workdays" in formula)
     ours, theirs = (normdsl.check(norms, log) for norms in (given.select("mine"), normdsl.parse(result.text)))
     assert ours.verdicts.equals(theirs.verdicts)
     assert result.summary["rate", "occasions", "too_recent"].row(0) == ours.summary[

@@ -74,7 +74,6 @@ def test_a_duty_is_learnt_with_its_condition(applies, title):
     [
         (lambda s: s.weekday == 7, "B when it is Sunday"),
         (lambda s: s.weekday >= 6, "B when it is the weekend"),
-        (lambda s: (s.hour >= 9) & (s.hour < 17), "B when the hour is from 9 up to 17"),
         (
             lambda s: (s.hour >= 7) & (s.hour < 19) & (s.level > 0.5),
             "B when the hour is from 7 up to 19 and level > 0.5",
@@ -101,3 +100,10 @@ def test_a_duty_is_learnt_with_its_hours_or_days(applies, title):
 def test_a_prohibition_is_learnt_with_its_condition(applies, wordings):
     [title] = titles(planted(applies, (0.02, 0.5)))
     assert title in wordings
+
+
+def test_hours_are_those_of_the_clock_that_the_log_was_written_by():
+    log = planted(lambda s: (s.hour >= 9) & (s.hour < 17), stamped=True)
+    assert titles(log.with_columns(pl.col("t").dt.strftime("%FT%T+10:00"))) == [
+        "B when the hour is from 9 up to 17"
+    ]

@@ -1,6 +1,7 @@
 """What `learn` reports of a norm, against plain counts of the log."""
 
 import math
+import re
 
 import numpy as np
 import polars as pl
@@ -51,7 +52,14 @@ def test_a_norms_row_has_the_counts_of_the_log():
     assert (row["rivals"], row["clashes"], row["written"], row["change"]) == ([], [], [], None)
     assert (result.agents, result.steps, result.held_out_agents, result.status) == (10, 3000, 2, 0)
     assert (len(result.periods), len(result.written), result.notes) == (0, 0, ())
-    assert f"# Kept on {row['satisfied']} of {row['occasions']} occasions: " in result.text
+    comment = re.search(r"# Kept on (\d+) of (\d+) occasions: (.+)% \((.+)% to (.+)%\)", result.text)
+    percents = [100 * share for share in (applies["Scan"].mean(), *interval(applies))]
+    assert list(map(float, comment.groups())) == pytest.approx([*counts(applies), *percents], abs=0.1)
+
+
+def test_counts_that_pass_16_bits_give_the_same_norm():
+    [row] = normdsl.learn(orders(agents=10, steps=10_000), held_out=0).summary.to_dicts()
+    assert (row["formula"], row["lift"]) == (RULE, pytest.approx(0.7, abs=0.02))
 
 
 @pytest.mark.parametrize(("kept", "elsewhere"), [(0.9, 0.2), (0.8, 0.5)])

@@ -119,3 +119,7 @@ def test_an_idle_member_of_a_role_is_remembered_in_a_crowd(requirement):
     assert settled + crowd.step("x", 600, "Order", "Porter") + crowd.close() == [
         ("N0", "x", 600, "satisfied")
     ]
+
+
+def test_a_missing_action_is_no_action():
+    assert monitor("forall a (not Does(a, Order))").step("p", 1, None) == [("N0", "p", 1, "satisfied")]
