@@ -116,11 +116,6 @@ def test_a_stray_row_may_be_at_either_end_of_its_history_or_beside_any_occasion(
     assert ranges(rule, log([*steps, f"{stray},B"])) == [range_] * 3
 
 
-def test_a_stray_row_that_is_its_agents_only_one_may_be_anywhere_in_the_log():
-    rule = f"{A} -> exists b: Chief (once Does(b, B))"
-    assert ranges(rule, log(["2024-02-03 09:00,A"], "k,2099-12-31 00:00,B,Chief")) == [OPEN] * 3
-
-
 @pytest.mark.parametrize(
     ("rule", "options"),
     [

@@ -97,3 +97,13 @@ def test_a_tie_outside_the_reporting_period_is_no_doubt():
     rows = log("q,2024-01-01 09:00,A", "q,2024-01-01 09:00,B", "p,2024-02-01 09:00,A", "p,2024-02-01 09:10,B")
     row = summary(PROMPT, rows, since="2024-02-01", as_of="2024-03-01")
     assert (row.tie_dependent, row.range) == (0, (1, 1))
+
+
+def test_a_duplicate_that_changes_one_verdict_is_one_doubt():
+    rows = log("p,2024-01-01 08:00,A", "p,2024-01-01 08:00,A", "q,2024-01-01 08:00,B")
+    assert summary("Does(a, A)", rows).doubtful == 1
+
+
+def test_a_norm_that_is_always_kept_has_no_violating_agent():
+    row = summary("Does(a, A)", log("p,2024-01-01 08:00,A"))
+    assert (row.applicable_agents, row.violating_agents) == (1, 0)

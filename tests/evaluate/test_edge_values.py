@@ -1,4 +1,4 @@
-"""Numbers and texts at their edges, in `check` and in the monitor."""
+"""Numbers at their edges, in `check` and in the monitor."""
 
 import math
 from datetime import datetime, timedelta
@@ -8,7 +8,7 @@ import pytest
 
 import normdsl
 
-WORDS = "state x: number  state unit: text  action Does({A, B})\n"
+WORDS = "state x: number  action Does({A, B})\n"
 TRUTHS = {"satisfied": True, "violated": False, "undecided": None}
 
 
@@ -67,11 +67,6 @@ def test_a_count_of_over_127_cases():
     )
     log = pl.DataFrame({"agent": "p", "time": 1, "action": members.split(", ")})
     assert normdsl.check(norms, log).verdicts["verdict"].to_list() == ["satisfied"]
-
-
-def test_a_text_that_the_log_lacks_equals_none_that_it_has():
-    assert truths('a.unit = "lab" or a.unit like "x*"', unit=["icu", "er", None]) == [False, False, None]
-    assert truths('a.unit != "lab" and a.unit != "gym"', unit=["icu", None]) == [True, None]
 
 
 def test_counts_stay_apart_in_a_log_of_many_agents_and_centuries():

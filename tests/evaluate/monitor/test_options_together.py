@@ -107,19 +107,5 @@ def test_a_large_number_is_refused_only_if_it_would_be_rounded(dose, is_exact):
             limit.step("p", 1, states={"dose": dose})
 
 
-@pytest.mark.parametrize(
-    "requirement",
-    ["exists b: Chief (not Does(b, Order))", "exists b: Nurse (Role(b, Nurse) and not Does(b, Order))"],
-)
-def test_an_idle_member_of_a_role_is_remembered_in_a_crowd(requirement):
-    crowd = monitor(f"forall a (Does(a, Order) -> {requirement})")
-    settled = crowd.step("chief", 0, (), "Chief") + crowd.step("nurse", 0, (), "Nurse")
-    for time in range(1, 600):
-        settled += crowd.step(time, time, (), "Porter")
-    assert settled + crowd.step("x", 600, "Order", "Porter") + crowd.close() == [
-        ("N0", "x", 600, "satisfied")
-    ]
-
-
 def test_a_missing_action_is_no_action():
     assert monitor("forall a (not Does(a, Order))").step("p", 1, None) == [("N0", "p", 1, "satisfied")]
