@@ -168,6 +168,17 @@ def duty_cases():
     return st.randoms(use_true_random=True).map(random_duty_case)
 
 
+def _off_midnight(rows, name):
+    """`check` reads a column that is nearly all midnights as bare dates, so there each is moved by an hour."""
+    cells = [row.states[name] for row in rows if name in row.states]
+    midnights = [cell for cell in cells if not isinstance(cell, datetime) or cell.hour == 0]
+    for row in rows:
+        cell = row.states.get(name)
+        if isinstance(cell, datetime) and cell.hour == 0 and len(midnights) >= 0.9 * len(cells):
+            row = replace(row, states=row.states | {name: cell + timedelta(hours=1)})
+        yield row
+
+
 def random_dated_case(random):
     """Comparisons of times, of which some are bare dates, across a change to summer time."""
     case = random_case(random, {"future"}, stamped=True, steps=(3, 8))
@@ -205,6 +216,8 @@ def random_dated_case(random):
         replace(row, states={name: some_time(share) for name in ("due", "by") if random.random() < 0.7})
         for row in case.rows
     )
+    for name in ("due", "by"):
+        rows = _off_midnight(list(rows), name)
     rule = Rule(("true",), formula, unit="h")
     return replace(case, rule=pick(rule, rule, duty), rows=tuple(rows), dated=True)
 
