@@ -11,19 +11,20 @@ import multiprocessing
 import os
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
 # The value at which each has no effect or, for the size of a search, its least.
 OFF = {
     "alternatives._EXCLUSIVE": 0,
-    "atoms._BEATS": range(1, 2),
+    "atoms._MULTIPLES": range(1, 2),
     "atoms._MOST_GAPS": math.inf,
     "atoms._MOSTLY_COMMON": 0,
     "atoms._OFTEN_TIED": math.inf,
     "canonical._CLEAR_ORDER": 1,
-    "circumstances._MOST_LEVELS": 1,
-    "circumstances._TIME_BLOCKS": 1,
+    "covariates._MOST_LEVELS": 1,
+    "covariates._TIME_BLOCKS": 1,
     "counting.PROMISING": 0,
     "dates._NEARLY_ALL": 1,
     "discover._FEW_OTHERS": 0,
@@ -33,10 +34,10 @@ OFF = {
     "grammar._BETTER_KEPT": 1,
     "grammar._CLEARLY": 0,
     "grammar._FEWER_EXCEPTIONS": 0,
-    "grammar._KEPT_PER_IDEA": 10**6,
+    "grammar._KEPT_PER_GROUP": 10**6,
     "grammar._MOST_STEPS": 1,
     "grammar._NEAR": 0,
-    "grammar._SEEDS": 1,
+    "grammar._BEAM_WIDTH": 1,
     "habits._HARDLY_EVER": 0,
     "habits._MANY_TIMES": math.inf,
     "habits._NEARLY_ALL": 0,
@@ -44,11 +45,11 @@ OFF = {
     "regression._AGENTS": 1e-3,
     "regression._SLOPES": 1e-6,
     "rules._OFTEN_MISSING": 1,
-    "search._FEWEST_SPELLS": 0,
+    "search._FEWEST_RUNS": 0,
     "search._FOR_BACKWARDS": 0,
     "search._FOR_COMPLIANCE": 0,
     "search._FOR_MAJORITY": 0,
-    "search._HABIT": math.inf,
+    "search._REPEAT_RATIO": math.inf,
     "search._MAJORITY": 1,
     "search._MOST_COVERAGE": 1,
     "search._NEAR": 0,
@@ -60,8 +61,8 @@ OFF = {
     "ticks._MOST_UNEVEN": math.inf,
     "ticks._PER_EVENT": 0,
     "vetting.LEAST_Z": 0,
-    "vetting._HABIT_STEPS": (),
-    "vetting._MOODS": 1,
+    "vetting._LAGS": (),
+    "vetting._PROGNOSTIC_STRATA": 1,
     "vetting._STEEP": math.inf,
 }
 TESTS = Path(__file__).parents[1] / "tests" / "learning"
@@ -76,13 +77,18 @@ class _Failures(list):
             self.append(report.head_line)
 
 
+def located(name: str) -> tuple[ModuleType, str]:
+    """The module that holds one of the constants, and its name there."""
+    module_name, constant = name.split(".")
+    module = importlib.import_module(f"normdsl.learning.{module_name}")
+    assert hasattr(module, constant), f"there is no {name}"
+    return module, constant
+
+
 def failing_test(name: str | None) -> str | None:
     """It changes the module for good, so it needs a process of its own."""
     if name:
-        module, constant = name.split(".")
-        package = "runs.learn" if module == "draft" else "learning"
-        module = importlib.import_module(f"normdsl.{package}.{module}")
-        assert hasattr(module, constant)
+        module, constant = located(name)
         setattr(module, constant, OFF[name])
     os.environ.pop("NORMDSL_TEST_DATA", None)
     failures = _Failures()

@@ -1,4 +1,4 @@
-"""Where practice and protocol part."""
+"""Compares the found norms with written ones: which written norms are followed, and which found ones are like each."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def counterparts(
 ) -> dict[str, list[str]]:
     """For each written norm, the found ones that ask the same of the same action, mostly on its occasions.
 
-    Their deadlines may differ: that is one of the ways in which practice parts from protocol.
+    Their deadlines may differ: that is one of the differences that the comparison is to show.
     """
 
     def match(one: Norm, other: Norm) -> bool:
@@ -61,8 +61,8 @@ def standing(checked: CheckResult, practice: Mapping[str, list[str]], settings: 
         else:
             status, rate = _status(compliance, settings), compliance.of_occasions.rate
         occasions = counts.occasions.kept + counts.occasions.broken
-        figures = occasions, counts.too_recent, rate, target
-        rows.append((norm.name, norm.title, status, *figures, practice.get(norm.name, [])))
+        alike = practice.get(norm.name, [])
+        rows.append((norm.name, norm.title, status, occasions, counts.too_recent, rate, target, alike))
     return pl.DataFrame(rows, COLUMNS, orient="row")
 
 

@@ -2,8 +2,11 @@
 
 Any two actions together follow a trigger more often than one alone, so that is no evidence. An action counts as an
 alternative only if it *stands in* for the others: where they fail to follow, it follows clearly more often than
-where they do, and than it would without the trigger. A set is grown greedily by that test, on a sample of steps.
+where they do, and than it would without the trigger. A set is grown by that test, in greedy forward selection.
 The search then treats its disjunction like any other action.
+
+The tests are Bayes factors for two rates against one, on a fixed sample of steps. For each window and action, a row of
+packed bits says at which of those steps the action follows. An action or a window is given by its place.
 """
 
 from __future__ import annotations
@@ -21,8 +24,8 @@ from normdsl.evaluate.batch.bits import Bits, Flags, Floats, Indices
 from normdsl.language import build, core
 from normdsl.language.core import Node, Window
 from normdsl.learning.counting import PROMISING
+from normdsl.learning.evidence import log_bayes_factor
 from normdsl.learning.rules import Rule, RuleKind, actions_in, disjuncts
-from normdsl.learning.search import contrast
 from normdsl.learning.settings import FEWEST_OCCASIONS, LearnOptions
 from normdsl.learning.steps import Steps
 
@@ -81,7 +84,7 @@ class _Trigger:
         return np.minimum(evidence, self.calls_for(members)) * (exclusive | self.brings_on)
 
     def makes_up(self, action: int, members: Sequence[int], window: int) -> bool:
-        """Whether another member follows more often where this action does not. Few steps need not prove it again."""
+        """Whether another member follows more often where this action does not. It asks for no evidence beyond that."""
         without, beside = (
             met / np.maximum(size, 1) for met, size in map(self.here.counts, self.here.split([action]))
         )
@@ -104,7 +107,7 @@ def _above(ours: Sequence[Indices], theirs: Sequence[Indices], least: float) -> 
     """The log Bayes factor for one rate, as two counts, above another; or 0 unless it is clearly so by `least`."""
     gap = ours[0] / np.maximum(ours[1], 1) - theirs[0] / np.maximum(theirs[1], 1)
     enough = (ours[0] >= FEWEST_OCCASIONS) & (gap > 0) & (gap >= least)
-    evidence = contrast(*ours, *theirs) if enough.any() else 0
+    evidence = log_bayes_factor(*ours, *theirs) if enough.any() else 0
     return np.where(enough & (evidence > PROMISING), evidence, 0.0)
 
 
@@ -165,13 +168,14 @@ class Alternatives:
         return replaced if self._trigger(rule.parts, less=taken).is_choice(members)[window] else None
 
     def _is_read_backwards(self, rule: Rule, precondition: Rule) -> bool:
+        """Whether a precondition only mirrors the deadline: it names its trigger, and is kept less well."""
         assert precondition.reach
         return precondition.reach.goal in rule.parts and precondition.rate(self._steps) < rule.rate(
             self._steps
         )
 
     def _is_better_kept(self, rule: Rule, other: Rule) -> bool:
-        ours, theirs = (list(map(np.array, one.tally(self._steps))) for one in (rule, other))
+        ours, theirs = (list(map(np.array, one.counts(self._steps))) for one in (rule, other))
         return bool(_above(ours, theirs, 0))
 
     def _window(self, rule: Rule) -> int:

@@ -1,4 +1,9 @@
-"""The smallest conditions that a log's own vocabulary offers."""
+"""Feature construction: the smallest conditions that a log's own vocabulary offers, and the lengths of window to try.
+
+Conditions are core formulas about states, time and the agent's recent history. A number is discretised at round values
+near its quantiles (equal-frequency binning). Variants of one condition, such as the thresholds of one state, form a
+`Family`. No condition names a text that only one agent has.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +38,8 @@ _WHOLE = [
     *range(1, 9),
     *(digits * 10**power for power in range(14) for digits in (10, 12, 15, 20, 30, 40, 50, 60, 80)),
 ]
-_BEATS = range(1, 9)
+# The multiples of a log's regular spacing that are tried as lengths of window.
+_MULTIPLES = range(1, 9)
 _MOST_LENGTHS, _MOST_GAPS = 28, 40
 _OFTEN_TIED = 0.3
 _IDENTIFIER = re.compile(r"(^|_)(id|index|key|code|no|nr|resource|variant)$")
@@ -42,12 +48,13 @@ _DIGITS = re.compile(r"[+-]?\d+(\.0*)?")
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """Conditions that are variants of one idea. The `finer` ones are tried only near a promising one."""
+    """Conditions that are variants of each other. The `finer` ones are tried only near a promising one."""
 
     members: Sequence[Node]
     finer: Sequence[Node] = ()
 
     def cost(self, member: Node) -> float:
+        """The nats that it takes to name one member."""
         return math.log(len(self.members)) if member in self.members else math.log(4 * len(self.finer))
 
 
@@ -61,13 +68,13 @@ def lengths(steps: Steps) -> list[int | None]:
     spans = histories.time[histories.starts[1:] - 1] - histories.time[histories.starts[:-1]]
     shortest = np.quantile(gaps[:: 1 + len(gaps) // 50_000], 0.1)
     longest = min(np.quantile(spans[spans > 0], 0.9), _MOST_GAPS * gaps.mean())
-    ladder = _DURATIONS if histories.clock is Clock.TIMESTAMPS else _WHOLE
-    # A log that keeps a beat, such as shifts of 8 hours, has rules of a few beats, which need not be round.
-    beat = int(np.gcd.reduce(gaps))
-    if shortest <= _BEATS[-1] * beat / 2:
-        by_beats = {length // beat: length for length in reversed(ladder) if length >= beat}
-        ladder = sorted((by_beats | {count: count * beat for count in _BEATS}).values())
-    fitting: list[int | None] = [length for length in ladder if shortest / 1.5 <= length <= longest]
+    round_lengths = _DURATIONS if histories.clock is Clock.TIMESTAMPS else _WHOLE
+    # Where steps have a regular spacing, such as shifts of 8 hours, a window is a multiple of it, round or not.
+    spacing = int(np.gcd.reduce(gaps))
+    if shortest <= _MULTIPLES[-1] * spacing / 2:
+        by_multiple = {length // spacing: length for length in reversed(round_lengths) if length >= spacing}
+        round_lengths = sorted((by_multiple | {count: count * spacing for count in _MULTIPLES}).values())
+    fitting: list[int | None] = [length for length in round_lengths if shortest / 1.5 <= length <= longest]
     return [*fitting[-_MOST_LENGTHS:], None]
 
 
@@ -82,6 +89,7 @@ def is_identifier(state: StateDecl, histories: Histories) -> bool:
 
 
 def of_states(steps: Steps, states: Sequence[StateDecl]) -> Iterator[Family]:
+    """A bool's two values, a number's thresholds and a text's commonest values, for the states that vary."""
     for state in states:
         node = core.State(state.name, state.type, state.carried, False)
         values = steps.evaluator.values(node)
@@ -162,6 +170,7 @@ def _roundest(low: float, high: float, most_digits: int) -> float:
 
 
 def of_time(steps: Steps) -> Iterator[Family]:
+    """Weekdays and hours for timestamps. For whole numbers, the remainders by each period, and the primes."""
     if steps.histories.clock is Clock.TIMESTAMPS:
         yield from _calendar()
         return
@@ -223,7 +232,7 @@ def recency(part: Node, action: Node) -> int:
     return int(part is action)
 
 
-def unordered_pairs(steps: Steps, actions: Sequence[Node], dated: Collection[Node]) -> set[frozenset[object]]:
+def unordered_pairs(steps: Steps, actions: Sequence[Node], dated: Collection[Node]) -> set[frozenset[Node]]:
     """Actions that often have the same time, in either order; or the same date, where only one has a time of day."""
     if not steps.events:
         return set()
@@ -243,7 +252,7 @@ def unordered_pairs(steps: Steps, actions: Sequence[Node], dated: Collection[Nod
             orders = bits.count(done[one] & tied[other]), bits.count(done[other] & tied[one])
             arbitrary = 2 * min(orders)
         if arbitrary > _OFTEN_TIED * min(bits.count(done[one]), bits.count(done[other])):
-            pairs.add(frozenset[object]([actions[one], actions[other]]))
+            pairs.add(frozenset([actions[one], actions[other]]))
     return pairs
 
 

@@ -49,7 +49,7 @@ def _days_apart(steps: Steps) -> bool:
     return bool(np.isin(gaps, [HOUR, 2 * HOUR]).sum() <= (1 - _NEARLY_ALL) * len(gaps))
 
 
-def tellable(rules: Iterable[Rule], dated: Collection[Node]) -> list[Rule]:
+def within_resolution(rules: Iterable[Rule], dated: Collection[Node]) -> list[Rule]:
     """Less the rules that read the hour, or measure parts of a day, for an action that has only dates."""
 
     def is_too_fine(rule: Rule) -> bool:

@@ -1,4 +1,10 @@
-"""From candidates to the vetted rules of every action."""
+"""From candidates to the vetted rules of every action.
+
+For each target, `search` and `vetting` alternate for a few rounds: a round drops the rules that failed, and stratifies
+the next search by the regression's prognostic score. Where two actions each seem to call for the other at one step,
+the weaker claim is then withdrawn. Rules from the grammar also get their simplest window, and are joined by
+disjunctive deadlines. Every rule that is returned has an effect that stands out.
+"""
 
 from __future__ import annotations
 
@@ -14,18 +20,20 @@ from normdsl.evaluate.batch import bits
 from normdsl.language import build
 from normdsl.language.core import Node
 from normdsl.learning.alternatives import Alternatives, triggers_of
-from normdsl.learning.dates import tellable
+from normdsl.learning.dates import within_resolution
+from normdsl.learning.evidence import log_bayes_factor
 from normdsl.learning.grammar import Grammar
 from normdsl.learning.rules import Rule, RuleKind, disjuncts, same_step
-from normdsl.learning.search import Choice, Pool, contrast, habit_moods, search
+from normdsl.learning.search import Choice, Pool, repeat_strata, search
 from normdsl.learning.settings import LearnOptions
 from normdsl.learning.space import SpaceCandidates
 from normdsl.learning.steps import Steps
-from normdsl.learning.vetting import LEAST_Z, Background, Effect, Vetting
+from normdsl.learning.vetting import LEAST_Z, Effect, Vetting, VettingContext
 
 # A deadline is cut to the shortest that keeps this share of the occasions on which it was met.
 _TIGHT = 0.95
 _ROUNDS = 3
+# Alternatives cannot be vetted if under this share of a case's later events are other actions.
 _FEW_OTHERS = 0.1
 
 
@@ -42,24 +50,26 @@ def discover(
     source: Grammar | SpaceCandidates,
     steps: Steps,
     dated: Collection[Node],
-    background: Background,
+    context: VettingContext,
     advance: Callable[[], None],
 ) -> list[VettedRule]:
     """The findings, best supported first. `advance` is called as each target is done."""
     candidates: dict[Node, list[Rule]] = {}
     found: dict[Node, list[VettedRule]] = {}
     for target in source.targets:
-        candidates[target] = tellable(source.candidates(target, steps), dated)
-        found[target] = _explain(target, candidates[target], steps, background, _ROUNDS)
+        candidates[target] = within_resolution(source.candidates(target, steps), dated)
+        found[target] = _search_and_vet(target, candidates[target], steps, context, _ROUNDS)
         advance()
-    while echo := _converse(list(chain(*found.values())), steps):
-        target, cause = echo
+    while converse := _weaker_converse(list(chain(*found.values())), steps):
+        target, cause = converse
         candidates[target] = [rule for rule in candidates[target] if cause not in same_step(rule)]
-        found[target] = _explain(target, candidates[target], steps, background, _ROUNDS)
+        found[target] = _search_and_vet(target, candidates[target], steps, context, _ROUNDS)
     findings = list(chain(*found.values()))
     if isinstance(source, Grammar):
-        findings = [_plainest(one, source.highs, steps, dated, background.settings) for one in findings]
-        findings = _with_alternatives(findings, source, steps, dated, background)
+        findings = [
+            _with_simplest_window(one, source.highs, steps, dated, context.settings) for one in findings
+        ]
+        findings = _with_alternatives(findings, source, steps, dated, context)
     return sorted(findings, key=lambda finding: -finding.choice.evidence)
 
 
@@ -68,14 +78,14 @@ def _with_alternatives(
     grammar: Grammar,
     steps: Steps,
     dated: Collection[Node],
-    background: Background,
+    context: VettingContext,
 ) -> list[VettedRule]:
     """Disjunctive deadlines are added, and take the place of the rules that they explain.
 
-    In a branching process, any actions from different branches are alternatives. So a trigger gets one set of them,
-    and an action is the commonest in one.
+    In a branching process, any actions from different branches are alternatives. So a trigger gets at most one set
+    of them, and an action leads at most one set, as its commonest member.
     """
-    settings, taken, leads = background.settings, set[Node](), set[Node]()
+    settings, taken, leads = context.settings, set[Node](), set[Node]()
     alternatives = Alternatives(
         steps, grammar.targets, grammar.highs, [one.rule for one in findings], settings
     )
@@ -83,13 +93,13 @@ def _with_alternatives(
         lead, free = disjuncts(target)[0], [one for one in triggers if taken.isdisjoint(triggers_of([one]))]
         if lead in leads or not free:
             continue
-        rules = tellable(grammar.deadlines(target, free, steps.among(steps.real)), dated)
+        rules = within_resolution(grammar.deadlines(target, free, steps.among(steps.real)), dated)
         if _is_all_that_happens(target, steps):
-            best = _by_occasions(rules, steps, settings)
+            best = _best_unadjusted(rules, steps, settings)
         else:
-            best = _explain(target, rules, steps, background, rounds=1)
+            best = _search_and_vet(target, rules, steps, context, rounds=1)
         for found in best:
-            finding = _plainest(found, grammar.highs, steps, dated, settings)
+            finding = _with_simplest_window(found, grammar.highs, steps, dated, settings)
             if (replaced := alternatives.replaced(finding.rule)) is not None:
                 findings = [*(one for one in findings if one.rule not in replaced), finding]
                 taken |= triggers_of(finding.rule.parts)
@@ -103,12 +113,12 @@ def _is_all_that_happens(target: Node, steps: Steps) -> bool:
     return steps.events and bits.count(later & ~steps.true(target)) < _FEW_OTHERS * bits.count(later)
 
 
-def _by_occasions(rules: Sequence[Rule], steps: Steps, settings: LearnOptions) -> list[VettedRule]:
+def _best_unadjusted(rules: Sequence[Rule], steps: Steps, settings: LearnOptions) -> list[VettedRule]:
     """The rule whose rate stands highest above the rate elsewhere, if that is high enough. Nothing is adjusted for."""
     findings = []
     for rule in rules:
-        kept, judged, met, others = map(np.array, (*rule.tally(steps), *rule.tally_elsewhere(steps)))
-        gain = float(contrast(kept, judged, met, others))
+        kept, judged, met, others = map(np.array, (*rule.counts(steps), *rule.counts_elsewhere(steps)))
+        gain = float(log_bayes_factor(kept, judged, met, others))
         if others and gain > rule.cost:
             choice = Choice(rule, gain - rule.cost, 1 / (1 + math.exp(rule.cost - gain)), ())
             findings.append(
@@ -118,25 +128,26 @@ def _by_occasions(rules: Sequence[Rule], steps: Steps, settings: LearnOptions) -
     return sorted(passing, key=lambda finding: -finding.choice.evidence)[:1]
 
 
-def _explain(
-    target: Node, rules: Sequence[Rule], steps: Steps, background: Background, rounds: int
+def _search_and_vet(
+    target: Node, rules: Sequence[Rule], steps: Steps, context: VettingContext, rounds: int
 ) -> list[VettedRule]:
-    """A rule that fails the vetting may have hidden a better one, and so may the plain explanations.
-    So the search is run again without it, and with base rates that allow for what the vetting found."""
+    """The target's rules that pass the vetting, within so many rounds.
+
+    A rule that fails may have hidden a better one, and so may the confounders. So the search is run again without
+    it, and with base rates that allow for what the vetting found.
+    """
     if not rules:
         return []
     pool = Pool.of(rules, steps)
-    moods = by_habit = habit_moods(target, steps)
+    strata = by_repeat = repeat_strata(target, steps)
     findings: list[VettedRule] = []
     for rounds_left in reversed(range(rounds)):
-        choices = {choice.rule: choice for choice in search(target, pool, steps, moods)}
+        choices = {choice.rule: choice for choice in search(target, pool, steps, strata)}
         effects = {finding.rule: finding.effect for finding in findings}
         if not pool.rules or (rounds_left < rounds - 1 and choices.keys() <= effects.keys()):
             return [VettedRule(rule, choice, effects[rule]) for rule, choice in choices.items()]
-        vetting = Vetting(target, list(choices), steps, background)
-        failed = {
-            rule: one for rule, one in vetting.effects.items() if not one.stands_out(background.settings)
-        }
+        vetting = Vetting(target, list(choices), steps, context)
+        failed = {rule: one for rule, one in vetting.effects.items() if not one.stands_out(context.settings)}
         findings = [
             VettedRule(rule, choices[rule], one)
             for rule, one in vetting.effects.items()
@@ -145,7 +156,9 @@ def _explain(
         if (findings and not failed) or not rounds_left:
             break
         pool = pool.keeping(partial(_stays, choices.keys() - failed.keys(), failed))
-        moods = [mood & other for mood in vetting.moods() for other in by_habit if (mood & other).any()]
+        strata = [
+            one & other for one in vetting.prognostic_strata() for other in by_repeat if (one & other).any()
+        ]
     return findings
 
 
@@ -158,11 +171,11 @@ def _stays(passed: Collection[Rule], failed: Mapping[Rule, Effect], rule: Rule) 
     )
 
 
-def _converse(findings: Sequence[VettedRule], steps: Steps) -> tuple[Node, Node] | None:
+def _weaker_converse(findings: Sequence[VettedRule], steps: Steps) -> tuple[Node, Node] | None:
     """Two actions that go together each seem to call for the other. The weaker claim's target and cause, if any."""
 
     def strength(finding: VettedRule) -> tuple[int, float]:
-        kept, judged = finding.rule.tally(steps)
+        kept, judged = finding.rule.counts(steps)
         return -len(finding.rule.parts), kept / judged
 
     links = {(one.rule.target, cause): one for one in findings for cause in same_step(one.rule)}
@@ -170,32 +183,42 @@ def _converse(findings: Sequence[VettedRule], steps: Steps) -> tuple[Node, Node]
     return min(mutual, key=lambda link: strength(links[link]), default=None)
 
 
-def _plainest(
+def _with_simplest_window(
     finding: VettedRule,
     highs: Sequence[int | None],
     steps: Steps,
     dated: Collection[Node],
     settings: LearnOptions,
 ) -> VettedRule:
-    """With the window that a reader expects, of those that fit alike: the usual deadline, or else no limit at all."""
+    """With the window that a reader expects, of those that fit alike: a short deadline, or else no limit at all."""
     rule = finding.rule
     if not rule.reach:
         return finding
+    if rule.kind is RuleKind.DEADLINE:
+        shorter = map(rule.with_deadline, highs[: highs.index(rule.reach.window.high)])
+        return replace(finding, rule=_tightest(rule, within_resolution(shorter, dated), steps, settings))
     endless = rule.with_deadline(None)
+    return replace(finding, rule=endless) if _fits_as_well(endless, rule, steps) else finding
+
+
+def _fits_as_well(endless: Rule, rule: Rule, steps: Steps) -> bool:
+    """Whether a precondition or a ban loses next to nothing when its window has no limit."""
     if rule.kind is RuleKind.ONLY:
         unmet, still_unmet = (
             bits.count(steps.true(build.negate(one.requirement))) for one in (rule, endless)
         )
-        return replace(finding, rule=endless) if still_unmet >= _TIGHT * unmet else finding
+        return still_unmet >= _TIGHT * unmet
+    closed = steps.among(steps.closed(rule.requirement))
+    return endless.rate(closed) >= rule.rate(closed)
+
+
+def _tightest(rule: Rule, shorter: Sequence[Rule], steps: Steps, settings: LearnOptions) -> Rule:
+    """The shortest deadline that is nearly as well kept. `shorter` is in order of length."""
     # Windows are compared on the same occasions.
     closed = steps.among(steps.closed(rule.requirement))
     rate = rule.rate(closed)
-    if rule.kind is RuleKind.BAN:
-        return replace(finding, rule=endless) if endless.rate(closed) >= rate else finding
-    for shorter in tellable(map(rule.with_deadline, highs[: highs.index(rule.reach.window.high)]), dated)[
-        ::-1
-    ]:
-        if shorter.rate(closed) < _TIGHT * rate or not shorter.rate(steps) >= settings.min_compliance:
+    for other in reversed(shorter):
+        if other.rate(closed) < _TIGHT * rate or not other.rate(steps) >= settings.min_compliance:
             break
-        rule = shorter
-    return replace(finding, rule=rule)
+        rule = other
+    return rule

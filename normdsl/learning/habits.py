@@ -20,6 +20,7 @@ _MANY_TIMES = 4
 def habits(
     actions: Sequence[Node], found: Sequence[Rule], steps: Steps, settings: LearnOptions
 ) -> list[Rule]:
+    """What everyone, or a role, usually does or never does. Among events, what nearly every case has."""
     if steps.events:
         return list(_in_every_history(actions, steps, settings))
     # A norm that often applies must not pass for a habit as well.
@@ -45,7 +46,7 @@ def habits(
 
 
 def followed(norms: Sequence[Norm], steps: Steps, settings: LearnOptions) -> list[Rule]:
-    """Those of a space's standing norms that are usually kept."""
+    """Those of a space's unconditional norms that are usually kept."""
     return [rule for rule in map(rule_of, norms) if rule.rate(steps) >= settings.min_compliance]
 
 

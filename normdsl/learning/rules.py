@@ -1,4 +1,9 @@
-"""Norms of every shape as one thing: a claim that an action is more, or less, likely at certain steps."""
+"""Norms of every shape as one thing: a claim that an action, the *target*, is more or less likely at certain steps.
+
+Those are the steps at which the rule is *in force*. This view lets one model of the target's rate at each step weigh
+duties, deadlines, bans and preconditions against each other. A rule's *occasions* are something else: the steps at
+which its condition holds, from which its compliance is counted. Formulas are interned, so they compare by identity.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +40,13 @@ class RuleKind(enum.StrEnum):
     def raises(self) -> bool:
         """Whether such a rule makes its target more likely."""
         return self in (RuleKind.DO, RuleKind.DEADLINE)
+
+
+class Counts(NamedTuple):
+    """Of some occasions, how many were kept, and how many were kept or broken."""
+
+    kept: int
+    judged: int
 
 
 @dataclass(frozen=True)
@@ -71,7 +84,7 @@ class Rule:
         )
 
     @property
-    def theme(self) -> tuple[object, ...]:
+    def key_without_deadline(self) -> tuple[RuleKind, Node, frozenset[Node], Node]:
         """What rules share that differ only in their deadline."""
         return (
             self.kind,
@@ -81,34 +94,34 @@ class Rule:
         )
 
     @property
-    def grounds(self) -> tuple[Node, ...]:
+    def antecedents(self) -> tuple[Node, ...]:
         """The formulas that say where the rule is in force."""
         return (*self.parts, self.requirement) if self.kind is RuleKind.ONLY else self.parts
 
     @cached_property
     def subjects(self) -> frozenset[Node]:
-        """The actions, roles, states and patterns of time in those."""
+        """The actions, roles, states and patterns of time in the `antecedents`."""
         kinds = core.Action | core.Role | core.State | core.Arithmetic | core.Hour | core.Weekday | core.Prime
-        return frozenset(node for node in core.walk(*self.grounds) if isinstance(node, kinds))
+        return frozenset(node for node in core.walk(*self.antecedents) if isinstance(node, kinds))
 
-    def tally(self, steps: Steps) -> tuple[int, int]:
-        """Of the occasions whose window has closed, those on which the rule was kept, and kept or broken."""
-        return self._tally(steps.true(*self.all_parts), steps)
+    def counts(self, steps: Steps) -> Counts:
+        """The counts of the occasions whose window has closed."""
+        return self._counts(steps.true(*self.all_parts), steps)
 
     def rate(self, steps: Steps) -> float:
         """NaN, which passes no test, if there are too few occasions to tell."""
-        kept, judged = self.tally(steps)
+        kept, judged = self.counts(steps)
         return kept / judged if judged >= FEWEST_OCCASIONS else np.nan
 
-    def tally_elsewhere(self, steps: Steps) -> tuple[int, int]:
+    def counts_elsewhere(self, steps: Steps) -> Counts:
         """The same for its requirement, at the log's own steps where its condition, as it is written, is false."""
-        return self._tally(steps.evaluator.truth(self.written_condition(steps)).false & steps.real, steps)
+        return self._counts(steps.evaluator.truth(self.written_condition(steps)).false & steps.real, steps)
 
-    def _tally(self, at: Bits, steps: Steps) -> tuple[int, int]:
+    def _counts(self, at: Bits, steps: Steps) -> Counts:
         formulas = self.norm.formulas if self.norm else (*self.parts, self.requirement)
         at = at & steps.within & steps.closed(*formulas)
         true, false = steps.evaluator.truth(self.requirement)
-        return bits.count(at & true), bits.count(at & (true | false))
+        return Counts(bits.count(at & true), bits.count(at & (true | false)))
 
     def written_condition(self, steps: Steps) -> Node:
         return self.norm.condition if self.norm else build.all_of(_guarded(self.all_parts, steps))
@@ -183,16 +196,16 @@ def in_force(rules: Sequence[Rule], steps: Steps) -> Bits:
     a precondition wherever it is unmet.
     """
     rows = np.empty((len(rules), len(steps.within)), dtype=np.uint64)
-    ladders: dict[tuple[Rule, bool], dict[int, Window]] = defaultdict(dict)
+    by_trigger: dict[tuple[Rule, bool], dict[int, Window]] = defaultdict(dict)
     for place, rule in enumerate(rules):
         if rule.kind in (RuleKind.DEADLINE, RuleKind.BAN) and rule.reach:
             window = rule.reach.window
             alike = Rule(rule.kind, rule.target, rule.parts, core.TRUE)
-            ladders[alike, window.strict][place] = Window(False, 0, window.high, True)
+            by_trigger[alike, window.strict][place] = Window(False, 0, window.high, True)
         else:
             unmet = [build.negate(rule.requirement)] if rule.kind is RuleKind.ONLY else []
             rows[place] = steps.true(*rule.parts, *unmet)
-    for (rule, strict), windows in ladders.items():
+    for (rule, strict), windows in by_trigger.items():
         trigger = steps.true(*rule.parts)
         undone = steps.true(build.negate(rule.target)) if rule.kind is RuleKind.DEADLINE else None
         waiting = trigger if strict or undone is None else trigger & undone

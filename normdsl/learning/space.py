@@ -1,4 +1,9 @@
-"""Candidates from a user's own space of norms."""
+"""Candidates from a user's own space of norms.
+
+Every norm is screened by its raw rates, as in `counting`, and the best few hundred for each target are passed on. The
+prior is alike for all norms, less one nat for each part of a condition. A space may be large, so the formulas' truths
+are kept only up to a bound on memory.
+"""
 
 from __future__ import annotations
 
@@ -16,21 +21,21 @@ from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import core
 from normdsl.language.core import Node
 from normdsl.language.model import Norm
-from normdsl.learning.counting import weigh
-from normdsl.learning.rules import Rule, rule_of
+from normdsl.learning.counting import screen
+from normdsl.learning.rules import Rule, RuleKind, rule_of
 from normdsl.learning.settings import LearnOptions
 from normdsl.learning.steps import Steps
 
-_MOST_KEPT, _KEPT_PER_IDEA = 400, 12
+_MOST_KEPT, _KEPT_PER_GROUP = 400, 12
 # The evaluator keeps each formula's truth, so it is replaced once it holds about this many bytes of them.
 _MOST_BYTES = 300_000_000
 
 
 class SpaceCandidates:
-    """A space's norms by their target. `standing` are those with no condition but a role: they may be habits."""
+    """A space's norms by their target. The `unconditional` have no condition but a role: they may be habits."""
 
     def __init__(self, steps: Steps, norms: Sequence[Norm], settings: LearnOptions) -> None:
-        self.standing: list[Norm] = []
+        self.unconditional: list[Norm] = []
         self._settings = settings
         self._rules: dict[Node, list[Rule]] = defaultdict(list)
         self._scratch = Evaluator(steps.histories)
@@ -46,12 +51,13 @@ class SpaceCandidates:
             if all(isinstance(part, core.Role) for part in rule.parts) and rule.target not in core.walk(
                 norm.condition
             ):
-                self.standing.append(norm)
+                self.unconditional.append(norm)
             else:
                 self._rules[rule.target].append(replace(rule, cost=cost + len(rule.parts)))
         self.targets = list(self._rules)
 
     def candidates(self, target: Node, steps: Steps) -> list[Rule]:
+        """The target's norms whose raw rates could make a norm at these steps."""
         rules = self._rules[target]
         counts = np.empty((len(rules), 4), dtype=np.int64)
         alike: dict[Node, list[int]] = defaultdict(list)
@@ -65,12 +71,12 @@ class SpaceCandidates:
             for place in places:
                 applies = reduce(np.bitwise_and, map(self._true, rules[place].all_parts), steps.within)
                 counts[place, :2] = bits.count(applies & met), bits.count(applies & decided)
-        scores, rates, admitted = weigh(
+        scores, rates, admitted = screen(
             counts[:, 0], counts[:, 1], counts[:, 2], counts[:, 3], self._settings
         )
         scores *= admitted
         best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
-        return _varied([replace(rules[place], compliance=rates[place]) for place in best])
+        return _diversified([replace(rules[place], compliance=rates[place]) for place in best])
 
     def _truth(self, formula: Node) -> Truth:
         if len(self._held) * 3 * 2 * self._scratch.everywhere.nbytes > _MOST_BYTES:
@@ -79,14 +85,14 @@ class SpaceCandidates:
         return self._scratch.truth(formula)
 
 
-def _varied(best: list[Rule]) -> list[Rule]:
-    """The best few about each set of actions and states, so that one strong norm's echoes crowd out no other."""
+def _diversified(best: list[Rule]) -> list[Rule]:
+    """The best few about each set of actions and states, so that one strong norm's proxies crowd out no other norm."""
     if len(best) <= _MOST_KEPT:
         return best
-    seen: dict[object, int] = defaultdict(int)
+    seen: dict[tuple[RuleKind, frozenset[Node]], int] = defaultdict(int)
     turns = []
     for rule in best:
-        idea = rule.kind, rule.subjects
-        turns.append(seen[idea] // _KEPT_PER_IDEA)
-        seen[idea] += 1
+        group = rule.kind, rule.subjects
+        turns.append(seen[group] // _KEPT_PER_GROUP)
+        seen[group] += 1
     return [best[place] for place in np.argsort(turns, kind="stable")[:_MOST_KEPT]]

@@ -1,4 +1,9 @@
-"""The whole of a log searched: all at once and period by period, without the agents that are held out."""
+"""Runs the discovery on the whole log and on each period, and merges what is found.
+
+The agents that are held out are hidden from every search. A finding is kept only if its raw rates still pass once they
+are counted in. One that comes from a single period is added only if its rate differs between periods, and it repeats
+no finding that is already kept.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +28,7 @@ from normdsl.learning.settings import LearnOptions
 from normdsl.learning.space import SpaceCandidates
 from normdsl.learning.steps import Steps
 from normdsl.learning.ticks import with_ticks
-from normdsl.learning.vetting import Background
+from normdsl.learning.vetting import VettingContext
 
 # Is told how many targets are done, and how many there are.
 Progress = Callable[[int, int], None]
@@ -48,9 +53,10 @@ def from_vocabulary(
     settings: LearnOptions,
     progress: Progress,
 ) -> Found:
+    """The norms and habits of these actions, with candidates from the grammar. `cuts` divide the periods."""
     searched = with_ticks(steps, settings.seed)
     grammar = Grammar(searched, actions, states, atoms.lengths(steps), dated, settings)
-    findings = _findings(grammar, searched, dated, Background(searched, states, settings), cuts, progress)
+    findings = _findings(grammar, searched, dated, VettingContext(searched, states, settings), cuts, progress)
     usual = habits.habits(actions, [finding.rule for finding in findings], steps, settings)
     unordered = sorted(
         {action.name for action in chain(*grammar.unordered) if isinstance(action, core.Action)}
@@ -67,20 +73,21 @@ def from_space(
     settings: LearnOptions,
     progress: Progress,
 ) -> Found:
+    """The same, with the user's `norms` as the candidates."""
     space = SpaceCandidates(steps, norms, settings)
-    findings = _findings(space, steps, dated, Background(steps, states, settings), cuts, progress)
-    return Found(findings, habits.followed(space.standing, steps, settings), len(norms))
+    findings = _findings(space, steps, dated, VettingContext(steps, states, settings), cuts, progress)
+    return Found(findings, habits.followed(space.unconditional, steps, settings), len(norms))
 
 
 def _findings(
     source: Grammar | SpaceCandidates,
     steps: Steps,
     dated: Collection[Node],
-    background: Background,
+    context: VettingContext,
     cuts: Sequence[int],
     progress: Progress,
 ) -> list[VettedRule]:
-    settings = background.settings
+    settings = context.settings
     parts = [steps.within, *(periods_of(steps.histories, cuts).values() if cuts else ())]
     seen, done = ~steps.of_agents(steps.held_out(settings.held_out, settings.seed)), count(1)
 
@@ -89,7 +96,7 @@ def _findings(
 
     def kept_in(part: Bits) -> Iterator[VettedRule]:
         """Those that are kept well enough once the agents that were held out are counted in."""
-        for finding in discover(source, steps.among(part & seen), dated, background, advance):
+        for finding in discover(source, steps.among(part & seen), dated, context, advance):
             if _stands_out(finding.rule, steps.among(part & steps.real), settings):
                 yield finding
 
@@ -100,7 +107,7 @@ def _findings(
     # The regressions are small, so further threads only wait for each other: for long, on a busy machine.
     with threadpool_limits(1, "blas"):
         findings, *by_period = (list(kept_in(part)) for part in parts)
-    # What is as true in every period, and was not found in the whole log, is an echo of what was.
+    # A rule that is kept alike in every period, yet was not found in the whole log, is a proxy of one that was.
     passing = filter(changes, chain(*by_period))
     for finding in sorted(passing, key=lambda finding: -finding.choice.evidence):
         if not _repeats(finding.rule, [known.rule for known in findings], steps):
@@ -109,8 +116,11 @@ def _findings(
 
 
 def _stands_out(rule: Rule, steps: Steps, settings: LearnOptions) -> bool:
-    """Whether it is kept well enough, and better than elsewhere. Against ticks, all is done in working hours."""
-    rate, (met, others) = rule.rate(steps), rule.tally_elsewhere(steps)
+    """Whether it is kept well enough, and better than at the log's other real steps.
+
+    Compared with ticks alone, every action would seem to need working hours.
+    """
+    rate, (met, others) = rule.rate(steps), rule.counts_elsewhere(steps)
     return bool(others and rate > met / others and settings.admits(np.array(rate), np.array(met / others)))
 
 
@@ -124,4 +134,4 @@ def _repeats(rule: Rule, known: Sequence[Rule], steps: Steps) -> bool:
     ]
     own, *others = in_force([rule, *alike], steps)
     overlapping = any(2 * bits.count(own & other) > bits.count(own) for other in others)
-    return overlapping or any(rule.theme == other.theme for other in alike)
+    return overlapping or any(rule.key_without_deadline == other.key_without_deadline for other in alike)

@@ -3,6 +3,9 @@
 Without them an action can only be set against the other events, so a ban on a common one hardly shows, and whatever
 makes another action likelier looks like a ban. Where events come in bursts they are left out: against idle time,
 everything there would seem to follow everything.
+
+Ticks are the dummy points with which logistic regression fits a point process. They are drawn uniformly over the time
+within histories. Each is a copy of the step before it, with no action, and is not among the `real` steps.
 """
 
 from __future__ import annotations

@@ -103,7 +103,7 @@ def test_what_nearly_always_applies_is_no_norm():
     assert formulas(normdsl.learn(log)) == set()
 
 
-def test_a_few_long_spells_are_too_few_observations():
+def test_a_few_long_runs_are_too_few_observations():
     done, spell = chance(), (AGENT < 6) & (TIME // 40 == AGENT + 1)
     log = grid(level=level(spell), Call=done(np.where(spell, 0.9, 0.2)), Note=done(0.3))
     assert 'Call when level = "high"' not in titles(normdsl.learn(log, held_out=0))
@@ -210,6 +210,13 @@ def test_a_planted_world_is_learnt_without_fault(world, seed, rows, noisy, monke
 
     counts, _ = score(WORLDS[world], seed, rows=rows, noisy=noisy)
     assert (counts["found"], counts["false"]) == (counts["planted"], 0)
+
+
+def test_the_benchmark_turns_off_constants_that_exist(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    from benchmarks.learn_constants import OFF, located
+
+    assert all(getattr(*located(name)) != off for name, off in OFF.items())
 
 
 def test_much_comes_before_an_action_by_chance():

@@ -1,6 +1,7 @@
 """What is found in logs whose norms are known."""
 
 from importlib.resources import files
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import pytest
 import normdsl
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import build, core
+from normdsl.learning.grammar import conjunct_key
 from normdsl.learning.regression import Sample, fit
 from normdsl.learning.steps import Steps
 from support.learning import events, formulas
@@ -142,6 +144,19 @@ def test_one_scan_for_many_windows_agrees_with_the_evaluator(forward, strict):
         windows, steps.reach(windows, steps.true(through), steps.true(goal)), strict=True
     ):
         assert (ours == Evaluator(histories).truth(core.Reach(window, through, goal)).true).all()
+
+
+@pytest.mark.parametrize("clock", [core.Hour, core.Weekday])
+def test_a_condition_names_its_action_its_role_the_time_and_then_a_state(clock):
+    state, five = core.State("load", core.Type.NUMBER, False, False), core.Const(5, core.Type.WHOLE)
+    parts = [
+        core.Action("Order"),
+        core.Role(("Chief",)),
+        core.Compare("<", clock(core.Now(True)), five, True),
+        core.Compare("<", five, state, False),
+        core.Compare("<", state, five, False),
+    ]
+    assert all(conjunct_key(one) < conjunct_key(other) for one, other in pairwise(parts))
 
 
 @pytest.mark.parametrize("many_agents", [10, 1000])
