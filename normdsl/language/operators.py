@@ -86,7 +86,7 @@ class Function:
             raise ValueError(f"the solver would take `{self.name}` to have a value everywhere")
 
     def filled(self, template: str, arguments: list[str]) -> str:
-        """`english` or `smt`, with the arguments in the parameters' places."""
+        """`english`, with the arguments in the parameters' places."""
         return template.format_map(dict(zip(self.parameters, arguments, strict=True)))
 
 
