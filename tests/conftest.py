@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, is_hypothesis_test, settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -17,6 +18,10 @@ settings.register_profile(
     print_blob=True,
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever modules happen to be imported, so one seed would give other
+# examples on each worker. It has no setting for that.
+assert callable(providers._get_local_constants)
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_collection_modifyitems(config, items):

@@ -14,7 +14,7 @@ from normdsl.audit.parts import Audit, Part
 from normdsl.diagnostics import Diagnostic
 from normdsl.display import Displayed
 from normdsl.evaluate.batch.bits import Flags
-from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
+from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
 from normdsl.evaluate.batch.judge import VERDICTS, judge
 from normdsl.language.model import (
     Clock,
@@ -120,7 +120,7 @@ def run_examples(scopes: Sequence[NormSet]) -> ExamplesResult:
 
 
 def _outcome(example: Example, vocabulary: Vocabulary) -> ExampleResult:
-    part = Part(Audit(_histories(example, vocabulary), Horizon()), 0, len(example.histories))
+    part = Part(Audit(_histories(example, vocabulary), OutsideLog()), 0, len(example.histories))
     failures = (_failure(example, expectation, part, vocabulary) for expectation in example.expectations)
     return ExampleResult(example, tuple(filter(None, failures)))
 
@@ -136,7 +136,7 @@ def _failure(
         return None
     advice = None
     if Verdict.UNDECIDED in found and Verdict.UNDECIDED not in expected:
-        closed = judge(norm, Evaluator(part.histories, Horizon(closed=True))).verdicts[Verdict.UNDECIDED]
+        closed = judge(norm, Evaluator(part.histories, OutsideLog(closed=True))).verdicts[Verdict.UNDECIDED]
         if not np.array_equal(closed, part.judge(norm).verdicts[Verdict.UNDECIDED]):
             advice = f"the example ends at {example.end.span.text}; `ends at TIME` lets a deadline pass"
     timelines = tuple(explain_history(norm, vocabulary, part.audit, place, excerpt=False) for place in own)

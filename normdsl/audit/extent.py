@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normdsl.audit.parts import Audit
-from normdsl.evaluate.batch.evaluator import Horizon
+from normdsl.evaluate.batch.evaluator import OutsideLog
 from normdsl.language.model import Clock
 from normdsl.language.printer import show_time
 
@@ -32,7 +32,7 @@ class Extent:
     first: Stamp
     latest: int
     end: Stamp
-    outside: Horizon
+    outside: OutsideLog
     since: int | None
     before: int | None
 

@@ -10,7 +10,7 @@ from normdsl.audit.options import CheckKeywords
 from normdsl.audit.parts import Audit, Audits
 from normdsl.audit.result import CheckResult
 from normdsl.diagnostics import InputError, error, listed
-from normdsl.evaluate.batch.evaluator import Horizon
+from normdsl.evaluate.batch.evaluator import OutsideLog
 from normdsl.language.model import NormSet
 from normdsl.logs.doubts import Reading
 from normdsl.logs.histories import Histories
@@ -43,7 +43,7 @@ def prepare(norms: NormSet, log: Log, options: CheckKeywords) -> Audits:
     since, before, start = (None if time is None else log.instant(time) for time in written)
     if since is not None and before is not None and since >= before:
         raise error(f"the reporting period is empty: {written[0]} is not before {written[1]}")
-    outside = Horizon(open=options.get("open", False), start=start)
+    outside = OutsideLog(open=options.get("open", False), start=start)
     return {
         per: Audit(
             histories[per],

@@ -9,7 +9,7 @@ from normdsl.options import Option
 _TIMES = "What the log covers"
 
 
-class HorizonKeywords(TypedDict, total=False):
+class OutsideKeywords(TypedDict, total=False):
     """Those that can change a verdict, which the `explain` command takes too."""
 
     open: Annotated[
@@ -31,7 +31,7 @@ class HorizonKeywords(TypedDict, total=False):
     ]
 
 
-class CheckKeywords(HorizonKeywords, total=False):
+class CheckKeywords(OutsideKeywords, total=False):
     since: Annotated[
         str | int | date | None,
         Option("Report occasions from this time on, with the whole log in view.", "TIME", heading=_TIMES),

@@ -23,7 +23,7 @@ from normdsl.audit.doubt.swings import Swings
 from normdsl.audit.doubt.ties import Ties
 from normdsl.evaluate.batch import bits, ranges
 from normdsl.evaluate.batch.bits import Bits, Flags, Indices
-from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
+from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
 from normdsl.evaluate.batch.judge import Judgement, judge
 from normdsl.evaluate.batch.lexicon import Lexicon
 from normdsl.language import core
@@ -86,7 +86,7 @@ class Audit:
     """
 
     histories: Histories
-    outside: Horizon
+    outside: OutsideLog
     since: int | None = None
     before: int | None = None
     doubts: Mapping[Cause, Suspects | None] = field(default_factory=dict)
@@ -197,7 +197,7 @@ class Part:
                 kept[key] = self._latest[1]
         return self._latest[1]
 
-    def judge_within(self, norm: Norm, outside: Horizon) -> Judgement:
+    def judge_within(self, norm: Norm, outside: OutsideLog) -> Judgement:
         """The same, on other assumptions about what lies outside the log."""
         if outside not in self._within:
             self._within[outside] = Evaluator(self.histories, outside, self.audit.lexicon)

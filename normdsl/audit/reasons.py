@@ -9,7 +9,7 @@ import numpy as np
 
 from normdsl.evaluate.batch import bits, let_binding
 from normdsl.evaluate.batch.bits import Floats
-from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
+from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
 from normdsl.language import build, core, dates, printer
 from normdsl.language.core import MAX_WHOLE, Node, Type, Window
 from normdsl.language.lowering.terms import type_of
@@ -209,7 +209,7 @@ class Reasons:
         if isinstance(node, core.Aggregate) and self._is_open(node.window, step):
             return self._beyond_the_log(node.window, step)
         if node.contains([core.Reach, core.Neighbour]) and not node.free:
-            settled = Evaluator(self.histories, Horizon(closed=True), self.evaluator.lexicon)
+            settled = Evaluator(self.histories, OutsideLog(closed=True), self.evaluator.lexicon)
             if not math.isnan(settled.values(node)[step]):
                 return "it depends on steps that the log does not have yet"
         return _MISSING

@@ -21,7 +21,7 @@ from normdsl.audit.doubt.swings import Moments, Swings, SwingSearch
 from normdsl.audit.parts import FoundSwings, Part, spans_agents
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Bits, Flags
-from normdsl.evaluate.batch.evaluator import Horizon
+from normdsl.evaluate.batch.evaluator import OutsideLog
 from normdsl.evaluate.batch.judge import Judgement, judge
 from normdsl.language import core
 from normdsl.language.model import Clock, Norm, Verdict
@@ -113,7 +113,7 @@ def _sort_undecided(norm: Norm, part: Part, stands: Standing) -> None:
     """An undecided occasion waits for a deadline inside an endless window, or for the past, or lacks a value."""
 
     def decided_with(start: int | None) -> Bits:
-        other = part.judge_within(norm, Horizon(closed=True, start=start))
+        other = part.judge_within(norm, OutsideLog(closed=True, start=start))
         if not np.array_equal(other.starts, stands.judgement.starts):
             # A spell has opened or closed elsewhere, so the periods are other ones.
             return np.zeros_like(stands.undecided)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from normdsl.audit.options import HorizonKeywords
+from normdsl.audit.options import OutsideKeywords
 from normdsl.cli import options
 from normdsl.logs.options import LogKeywords
 
@@ -19,7 +19,7 @@ def explain(
     who: Annotated[str, typer.Argument(metavar="AGENT", help="The agent's id, exactly as in the log.")],
     output: options.FormatOption = options.Format.TEXT,
     *,
-    horizon: HorizonKeywords,
+    outside: OutsideKeywords,
     log_options: LogKeywords,
 ) -> None:
     """Show one agent's timeline, and why each of a norm's verdicts came out as it did."""
@@ -31,7 +31,7 @@ def explain(
     norms = normdsl.load(source)
     norms = norms.with_norms([norms[norm]])
     rows = normdsl.read_log(log, norms=norms, **log_options)
-    result = normdsl.check(norms, rows, **horizon)
+    result = normdsl.check(norms, rows, **outside)
     explanation = result.explain(norm, who)
     if output is options.Format.JSON:
         heading = {"norm": norm, "english": english(norms[norm], norms.vocabulary), "agent": who}

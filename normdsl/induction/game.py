@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from normdsl.diagnostics import error
 from normdsl.induction.config import InductionConfig
-from normdsl.induction.planning import Floats, Ints, Plan, make_plan, subsets
+from normdsl.induction.planning import Floats, Ints, ValueTable, make_plan, subsets
 from normdsl.induction.tables import VIOLATED, RandomState, tabulate
 from normdsl.language.model import StateDecl, Vocabulary
 
@@ -65,7 +65,7 @@ class Game:
     cost: Floats
     """By move, as is `tip_chance`."""
     tip_chance: Floats
-    plans: tuple[Plan, ...]
+    plans: tuple[ValueTable, ...]
     rules: Rules
 
     @property
@@ -158,7 +158,7 @@ def columns_of(moves: Ints, actions: Sequence[int]) -> Ints:
     return sum(((moves >> action & 1) << place for place, action in enumerate(actions)), np.zeros_like(moves))
 
 
-def _lay_out(plans: Sequence[Plan], stakes: Floats, gains: Floats) -> Rules:
+def _lay_out(plans: Sequence[ValueTable], stakes: Floats, gains: Floats) -> Rules:
     row_start, column, memory, verdict, value, matters, breakable = [], [], [], [], [], [], []
     cells = 0
     for plan, stake in zip(plans, stakes, strict=True):

@@ -28,7 +28,7 @@ def subsets(actions: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ValueTable:
     """An outlook is the run of phases from a step to the end of its plan. Like outlooks share values.
 
     `levels[d]` lists the outlooks of d + 1 steps, each as its first phase and the outlook left after it.
@@ -73,7 +73,7 @@ class Plan:
         return rounded
 
 
-def make_plan(table: NormTable, config: InductionConfig) -> Plan:
+def make_plan(table: NormTable, config: InductionConfig) -> ValueTable:
     """Number the distinct outlooks, the shortest first, and find each step's."""
     steps_left = np.maximum(
         1, config.depth - np.arange(config.steps) % min(config.replan_every, config.steps)
@@ -88,4 +88,4 @@ def make_plan(table: NormTable, config: InductionConfig) -> Plan:
         np.copyto(outlook, count + found[: config.steps], where=steps_left == length)
         count += len(distinct)
         rest = found[1:]
-    return Plan(table, config.discount, tuple(levels), outlook)
+    return ValueTable(table, config.discount, tuple(levels), outlook)

@@ -50,7 +50,7 @@ def _asked(norm: Norm) -> set[str]:
     )
 
 
-def standing(checked: CheckResult, practice: Mapping[str, list[str]], settings: LearnOptions) -> pl.DataFrame:
+def statuses(checked: CheckResult, practice: Mapping[str, list[str]], settings: LearnOptions) -> pl.DataFrame:
     """A written norm is followed if it meets its own target or, having none, the least compliance."""
     rows = []
     for norm in checked.norms:

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from normdsl.evaluate.batch import bits
+from normdsl.evaluate.batch import bits, ranges
 from normdsl.evaluate.batch.bits import Flags, Indices
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
@@ -64,7 +64,7 @@ def _with_sorted_words(histories: Histories, vocabulary: Vocabulary) -> Historie
 def _by_agent(histories: Histories) -> Histories:
     agents = histories.agents.cast(pl.String).arg_sort().to_numpy()
     sizes = np.diff(histories.starts)[agents]
-    steps = np.arange(len(histories)) + np.repeat(histories.starts[agents] - sizes.cumsum() + sizes, sizes)
+    steps = ranges.joined(histories.starts[agents], sizes)
     if (strays := histories.strays()) is not None:
         sizes = np.add.reduceat(~strays, histories.starts[:-1], dtype=np.int64)[agents]
         agents, sizes, steps = agents[sizes > 0], sizes[sizes > 0], steps[~strays[steps]]

@@ -16,7 +16,7 @@ from normdsl.learning.steps import Steps
 _NEARLY_ALL = 0.9
 
 
-def by_date(steps: Steps) -> frozenset[Node]:
+def date_only_actions(steps: Steps) -> frozenset[Node]:
     """The actions whose times are often bare dates, or nearly always at midnight.
 
     In a log whose steps nearly all have one time of day, that is every action.

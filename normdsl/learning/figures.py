@@ -12,7 +12,7 @@ from normdsl.audit.rates import wilson
 from normdsl.audit.standing import standing
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Bits
-from normdsl.evaluate.batch.evaluator import Horizon
+from normdsl.evaluate.batch.evaluator import OutsideLog
 from normdsl.language.core import DAY
 from normdsl.language.model import Clock, Norm
 from normdsl.language.printer import show_time
@@ -34,7 +34,7 @@ def rates(norms: Iterable[Norm], steps: Steps, groups: Sequence[Bits]) -> pl.Dat
     """
     rows, histories = [], steps.histories
     # With no doubts to span, this gives the rate of the file as it stands.
-    part = Part(Audit(histories, Horizon()), 0, len(histories.agents))
+    part = Part(Audit(histories, OutsideLog()), 0, len(histories.agents))
     evaluator = part.evaluator
     timed = evaluator.everywhere if (strays := histories.strays()) is None else ~bits.pack(strays)
     for norm in norms:
@@ -58,21 +58,21 @@ def rates(norms: Iterable[Norm], steps: Steps, groups: Sequence[Bits]) -> pl.Dat
     return table.with_columns(rate=rate, low=low, high=high, elsewhere=elsewhere).drop("met", "others")
 
 
-def stretch(histories: Histories) -> tuple[int, int]:
+def time_range(histories: Histories) -> tuple[int, int]:
     """The first and the last time, apart from stray ones."""
     return histories.usual or (int(histories.time.min()), int(histories.time.max()))
 
 
 def even_cuts(histories: Histories, periods: int) -> list[int]:
     """Where to cut a log into periods of equal length: at midnights, if they are long enough."""
-    first, last = stretch(histories)
+    first, last = time_range(histories)
     unit = DAY if histories.clock is Clock.TIMESTAMPS and last - first > 10 * periods * DAY else 1
     return [(first + (last - first + 1) * cut // periods) // unit * unit for cut in range(1, periods)]
 
 
 def periods_of(histories: Histories, cuts: Sequence[int]) -> dict[str, Bits]:
     """The steps of each period, by when it starts. A step at a stray time is in none."""
-    first, last = stretch(histories)
+    first, last = time_range(histories)
     starts = [first, *cuts]
     labels = [show_time(start, histories.clock) for start in starts]
     dates = [label.partition(" ")[0] for label in labels]

@@ -17,7 +17,7 @@ from normdsl.learning import against as protocol
 from normdsl.learning import figures
 from normdsl.learning.atoms import is_shared
 from normdsl.learning.canonical import canonical
-from normdsl.learning.dates import by_date
+from normdsl.learning.dates import date_only_actions
 from normdsl.learning.draft import Draft
 from normdsl.learning.options import MOST_PERIODS
 from normdsl.learning.reading import read
@@ -59,7 +59,7 @@ def learn(
     actions, too_small = _actions(steps, log.name, notes, learnt=space is None)
     keep_ties = log.settings(reading.scope).settles(Cause.TIES)
     searched = Steps.of(canonical(histories, vocabulary, actions, keep_ties), vocabulary)
-    dated = by_date(searched)
+    dated = date_only_actions(searched)
     if too_small:
         found = Found()
     elif space is None:
@@ -128,7 +128,7 @@ def _cuts(log: Log, histories: Histories, settings: LearnOptions) -> list[int]:
         )
     if len(split) >= MOST_PERIODS:
         raise error(f"a log can be split into at most {MOST_PERIODS} periods")
-    first, last = figures.stretch(histories)
+    first, last = figures.time_range(histories)
     for time in split:
         if not first < log.instant(time) <= last:
             raise error(f"cannot split the log at {time}: all its steps lie on one side", log.name)
@@ -190,4 +190,4 @@ def _compare(
     comparable: list[Norm] = [norm for norm in written if not (norm.per or norm.every)]
     theirs = Evaluator(log.histories(written.with_norms(comparable)))
     practice = protocol.counterparts(comparable, theirs, [*draft.norms, *draft.habits], draft.steps.evaluator)
-    return protocol.standing(checked, practice, settings)
+    return protocol.statuses(checked, practice, settings)

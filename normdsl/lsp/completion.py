@@ -20,7 +20,7 @@ from normdsl.lsp.context import Context, context_at, token_at
 from normdsl.lsp.document import Document
 from normdsl.lsp.keys import Key, keys_at, keys_under, results_of
 from normdsl.lsp.meanings import BUILT_IN, function_meaning
-from normdsl.lsp.outline import Kind, Outline, Symbol
+from normdsl.lsp.outline import Declared, Kind, Outline
 from normdsl.stages import KINDS
 
 _ICONS: dict[Kind, Icon] = {
@@ -133,7 +133,7 @@ def _variables(context: Context) -> Iterator[str]:
     yield from (name for names in _BINDING.findall(written) for name in names if name)
 
 
-def _objects(outline: Outline, verb: Symbol) -> list[Symbol]:
+def _objects(outline: Outline, verb: Declared) -> list[Declared]:
     assert isinstance(verb.declaration, ast.Action)
     objects = verb.declaration.objects
     owner = (outline.find(objects.text, "sort") if isinstance(objects, ast.Name) else None) or verb
@@ -186,5 +186,5 @@ def _words(words: Iterable[str], icon: Icon = Icon.Value) -> list[Suggestion]:
     return [Suggestion(str(word), icon) for word in words]
 
 
-def _declared(symbols: Iterable[Symbol]) -> list[Suggestion]:
+def _declared(symbols: Iterable[Declared]) -> list[Suggestion]:
     return [Suggestion(show_name(symbol.name.text), _ICONS[symbol.kind]) for symbol in symbols]

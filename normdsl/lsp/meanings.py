@@ -10,7 +10,7 @@ from normdsl.language.syntax import ast
 from normdsl.lsp.context import context_at
 from normdsl.lsp.document import Document
 from normdsl.lsp.keys import keys_at
-from normdsl.lsp.outline import Kind, Symbol
+from normdsl.lsp.outline import Declared, Kind
 from normdsl.semantics.english import english
 
 _MOST_LINES = 20
@@ -52,7 +52,7 @@ def function_meaning(name: str) -> str | None:
     return f"`{name}({', '.join(parameters)})`: {function.filled(function.english, parameters)}."
 
 
-def symbol_at(document: Document, word: re.Match[str]) -> Symbol | None:
+def symbol_at(document: Document, word: re.Match[str]) -> Declared | None:
     outline, start = document.outline, word.start()
     for symbol in outline.symbols:
         if symbol.name.span.start == start and symbol.name.span.source is document.source:
@@ -98,7 +98,7 @@ def symbol_at(document: Document, word: re.Match[str]) -> Symbol | None:
     )
 
 
-def _variable(name: ast.Name, around: list[ast.Node]) -> Symbol | None:
+def _variable(name: ast.Name, around: list[ast.Node]) -> Declared | None:
     """The innermost one in scope."""
     for node, inside in zip(around[-2::-1], around[::-1], strict=False):
         bound: list[ast.Name | None] = []
@@ -113,7 +113,7 @@ def _variable(name: ast.Name, around: list[ast.Node]) -> Symbol | None:
                 bound = [variable for variable, _ in node.ranges]
         for variable in bound:
             if variable and variable.text == name.text:
-                return Symbol("variable", variable, node)
+                return Declared("variable", variable, node)
     return None
 
 

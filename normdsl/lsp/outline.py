@@ -21,7 +21,7 @@ Kind = Literal["sort", "member", "role", "action", "state", "definition", "norm"
 
 
 @dataclass(frozen=True)
-class Symbol:
+class Declared:
     kind: Kind
     name: ast.Name | ast.Text
     declaration: ast.Node
@@ -65,10 +65,10 @@ class Outline:
                 self.symbols += _symbols(declarations)
                 waiting += [(other, path.parent) for other in declarations if isinstance(other, ast.Import)]
 
-    def of(self, *kinds: Kind) -> list[Symbol]:
+    def of(self, *kinds: Kind) -> list[Declared]:
         return [symbol for kind in kinds for symbol in self.symbols if symbol.kind == kind]
 
-    def find(self, name: str, *kinds: Kind) -> Symbol | None:
+    def find(self, name: str, *kinds: Kind) -> Declared | None:
         """The earlier kinds are preferred."""
         return next((symbol for symbol in self.of(*kinds) if symbol.is_called(name)), None)
 
@@ -92,25 +92,25 @@ def _declarations(source: Source, scenario: bool) -> list[ast.Node]:
     return found
 
 
-def _symbols(declarations: list[ast.Node]) -> Iterator[Symbol]:
+def _symbols(declarations: list[ast.Node]) -> Iterator[Declared]:
     for node in declarations:
         match node:
             case ast.Group(keyword="sort"):
-                yield Symbol("sort", node.name, node)
-                yield from (Symbol("member", member, node) for member in node.members)
+                yield Declared("sort", node.name, node)
+                yield from (Declared("member", member, node) for member in node.members)
             case ast.Group():
-                yield from (Symbol("role", role, node) for role in (node.name, *node.members))
+                yield from (Declared("role", role, node) for role in (node.name, *node.members))
             case ast.Action():
-                yield Symbol("action", node.name, node)
+                yield Declared("action", node.name, node)
                 items = node.objects.items if isinstance(node.objects, ast.SetOf) else ()
                 yield from (
-                    Symbol("member", item, node) for item in items if isinstance(item, ast.Name | ast.Text)
+                    Declared("member", item, node) for item in items if isinstance(item, ast.Name | ast.Text)
                 )
             case ast.State():
-                yield Symbol("state", node.name, node)
+                yield Declared("state", node.name, node)
             case ast.Definition():
-                yield Symbol("definition", node.name, node)
+                yield Declared("definition", node.name, node)
             case ast.Norm():
-                yield Symbol("norm", node.name, node)
+                yield Declared("norm", node.name, node)
             case ast.ListedSpace() | ast.GeneratedSpace():
-                yield Symbol("space", node.name, node)
+                yield Declared("space", node.name, node)

@@ -41,7 +41,7 @@ Memory = tuple[tuple[int, Residual], ...]
 Timed = core.Neighbour | core.Reach | core.Aggregate
 
 
-class State(NamedTuple):
+class AutomatonState(NamedTuple):
     residual: Residual
     memories: tuple[Memory, ...]
 
@@ -119,7 +119,10 @@ class Automaton:
         self._remembering = [
             node for node in self._nodes if isinstance(node, Timed) and not node.window.forward
         ]
-        self._states: list[State] = [State(FALSE, ()), State(TRUE, ((),) * len(self._remembering))]
+        self._states: list[AutomatonState] = [
+            AutomatonState(FALSE, ()),
+            AutomatonState(TRUE, ((),) * len(self._remembering)),
+        ]
         self._numbers = {state: number for number, state in enumerate(self._states)}
         self._moves: dict[tuple[int, frozenset[Node] | None], int] = {}
 
@@ -160,11 +163,11 @@ class Automaton:
             self._moves[state, step] = number
         return self._moves[state, step]
 
-    def _advance(self, state: State, step: frozenset[Node] | None) -> State:
+    def _advance(self, state: AutomatonState, step: frozenset[Node] | None) -> AutomatonState:
         duties, before = state
         memories = dict(zip(self._remembering, before, strict=True))
         if step is None:
-            return State(
+            return AutomatonState(
                 _progress(duties, None), tuple(_aged(node, memories[node], None) for node in memories)
             )
         values: dict[Node, Residual] = {}
@@ -183,7 +186,9 @@ class Automaton:
                 values[node] = _compared(node, memories[_count_and_bound(node)[0]])
             else:
                 values[node] = _value(node, values)
-        return State(_and(_progress(duties, values), _not(values[self.formula])), tuple(memories.values()))
+        return AutomatonState(
+            _and(_progress(duties, values), _not(values[self.formula])), tuple(memories.values())
+        )
 
 
 def _count_and_bound(node: core.Compare) -> tuple[core.Aggregate, float]:

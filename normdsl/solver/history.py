@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from normdsl.evaluate.batch import bits
-from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
+from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
 from normdsl.language import dates
 from normdsl.language.core import MAX_WHOLE, Node, Type
 from normdsl.language.model import Clock, Vocabulary, fold
@@ -143,7 +143,7 @@ class Domain:
         With `end`, the histories are still going on at that time. Without it, they are over.
         """
         log = self.log(histories, end)
-        evaluator = Evaluator(log, Horizon(closed=True) if end is None else Horizon(open=True))
+        evaluator = Evaluator(log, OutsideLog(closed=True) if end is None else OutsideLog(open=True))
         found = []
         for formula in formulas:
             true = bits.unpack(evaluator.truth(formula).true, len(log))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import normdsl
 from normdsl.evaluate.batch import bits
-from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
+from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
 from normdsl.language.model import Clock
 from normdsl.solver.footprint import breach
 from normdsl.solver.history import Domain, Trace, TraceStep
@@ -42,7 +42,7 @@ class Table:
     def __init__(self, histories):
         self.histories = list(histories)
         self.log = SETTING.log(self.histories)
-        self.evaluator = Evaluator(self.log, Horizon(closed=True))
+        self.evaluator = Evaluator(self.log, OutsideLog(closed=True))
 
     def somewhere(self, formula):
         true = bits.unpack(self.evaluator.truth(formula).true, len(self.log))

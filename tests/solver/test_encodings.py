@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from normdsl.evaluate.batch.evaluator import Evaluator, Horizon
+from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
 from normdsl.language import build, core, dates
 from normdsl.language.arrays import day_number
 from normdsl.language.model import Clock
@@ -78,8 +78,8 @@ def prepared(case, script):
     domain, norm, history, end = case
     signature = Signature(script, domain, norm.formulas)
     script.require(signature.is_role(history.role))
-    horizon = Horizon(closed=True) if end is None else Horizon(open=True)
-    return signature, Evaluator(domain.log([history], end and end - 1), horizon).values(norm.requirement)
+    outside = OutsideLog(closed=True) if end is None else OutsideLog(open=True)
+    return signature, Evaluator(domain.log([history], end and end - 1), outside).values(norm.requirement)
 
 
 def agrees(value, expected):

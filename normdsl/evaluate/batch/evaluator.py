@@ -31,7 +31,7 @@ from normdsl.logs.histories import Histories
 
 
 @dataclass(frozen=True)
-class Horizon:
+class OutsideLog:
     """What may have happened outside the log.
 
     With `open`, histories may go on without end. With `closed`, every deadline has passed. With a `start`,
@@ -47,10 +47,10 @@ class Evaluator(Memo):
     """The meaning of each core node, at every step of a log. Ask it with `truth`, `result` or `values`."""
 
     def __init__(
-        self, histories: Histories, outside: Horizon | None = None, lexicon: Lexicon | None = None
+        self, histories: Histories, outside: OutsideLog | None = None, lexicon: Lexicon | None = None
     ) -> None:
         super().__init__(histories)
-        self.outside = outside or Horizon()
+        self.outside = outside or OutsideLog()
         self.lexicon = lexicon or Lexicon(histories.words)
         # Set by `only_at`: the steps that are needed, and the evaluator that is right at all of them.
         self._only: tuple[Bits, Evaluator] | None = None

@@ -18,7 +18,7 @@ from typing import Any, NoReturn, TypeAlias
 from normdsl.diagnostics import error
 from normdsl.evaluate.monitor.history import History, Memory, StateKey, Step
 from normdsl.evaluate.monitor.pending import Agenda, Scalar, Value
-from normdsl.evaluate.monitor.program import Program, Timed
+from normdsl.evaluate.monitor.program import Program
 from normdsl.language import core
 
 State: TypeAlias = tuple[Hashable, ...]
@@ -42,7 +42,7 @@ def find_obstacle(formulas: Sequence[core.Node]) -> Obstacle | None:
             return Obstacle.LATER_STEPS
         if isinstance(node, core.Neighbour | core.Reach | core.Aggregate) and node.window.days:
             return Obstacle.DAYS
-        if isinstance(node, Timed) and node.free:
+        if isinstance(node, core.TEMPORAL) and node.free:
             return Obstacle.LET
     return None
 

@@ -31,8 +31,6 @@ from normdsl.language import core
 from normdsl.language.analysis.needs import width
 from normdsl.language.build import whole
 
-Timed = core.Neighbour | core.Reach | core.Prior | core.Aggregate
-
 
 class Start(NamedTuple):
     """The time before which steps may be missing, and its offset to the local time."""
@@ -178,7 +176,7 @@ class Program:
 
         return read
 
-    def _incremental(self, node: Timed) -> Reader:
+    def _incremental(self, node: core.Temporal) -> Reader:
         if isinstance(node, core.Prior):
             return self._add(node, Latch(self._slots(None), self.reader(node.operand)))
         if isinstance(node, core.Aggregate):
@@ -213,7 +211,7 @@ class Program:
         self.updates.append(until.update)
         return until.read
 
-    def _scan(self, node: Timed, site: Site) -> Reader:
+    def _scan(self, node: core.Temporal, site: Site) -> Reader:
         site = Site.FORKED if site is Site.FORKED else Site.KEPT
         if isinstance(node, core.Prior):
             return partial(prior, self.reader(node.operand, site))
