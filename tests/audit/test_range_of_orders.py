@@ -42,10 +42,17 @@ def ranges(rule, rows, clauses, **options):
         (f"{A} -> later {B}", f"otherwise earlier {B}", {}),
         (f"{A} -> later ({B} or {C})", "", {}),
         (f"{A} -> earlier {B}", "", {"start": "2024-01-01"}),
+        (f"{A} -> earlier {B} and later {B}", "", {}),
+        (f"{A} -> count[0, 1h] ({B}) = 1", "", {}),
+        (f"{A} -> earlier {B} and not last", "", {}),
+        (f"{B} -> last", "", {}),
+        (f"{B} -> later (not {B})", "", {}),
+        (f"not {B} -> later {B}", "", {}),
     ],
 )
-def test_three_tied_rows_span_the_rates_of_their_six_orders(rule, clauses, options):
-    rows = log(map("".join, permutations("ABC")))
+@pytest.mark.parametrize("actions", ["ABC", "ABB", "AAB"])
+def test_three_tied_rows_span_the_rates_of_their_six_orders(actions, rule, clauses, options):
+    rows = log(dict.fromkeys(map("".join, permutations(actions))))
     as_written = ranges(
         rule, rows, clauses, **{**options, "read": {"ties": "file", **options.get("read", {})}}
     )

@@ -28,15 +28,18 @@ def reads_order(norm: Norm) -> bool:
     return any(isinstance(node, core.State) and node.carried for node in norm.nodes)
 
 
-def _reads_more_than_pairs(norm: Norm) -> bool:
-    """Whether a verdict can turn on a row's lying between two others, or on more than which action it has."""
-    if sum(isinstance(node, core.Action) for node in norm.nodes) > 2:
-        return True
-    return not norm.kinds.isdisjoint((core.State, core.Role)) or any(
-        (isinstance(node, core.Neighbour) and node.operand is not core.TRUE)
-        or (isinstance(node, core.Reach) and node.through is not core.TRUE)
-        for node in norm.nodes
-    )
+def _reads_only_pairs(norm: Norm) -> bool:
+    """Whether the norm only asks if one action has another before it, or after it.
+
+    Sorting by action then gives its best and its worst order. Any other norm may tell a middle row from the ends.
+    """
+    if not isinstance(norm.condition, core.Action) or norm.every:
+        return False
+    connectives = core.Const | core.Not | core.And | core.Or
+    match [node for node in norm.nodes if node is not norm.condition and not isinstance(node, connectives)]:
+        case [core.Action() as other, core.Reach(_, core.TRUE, goal)]:
+            return goal is other
+    return False
 
 
 def _telling(norm: Norm) -> Node:
@@ -96,7 +99,7 @@ class Ties:
             return
         yield self._pairs.excerpt, self._pairs.reversed
         if (runs := self._longer_runs) is not None:
-            orders = [*runs.by_action, *(runs.rotated if _reads_more_than_pairs(norm) else ())]
+            orders = [*runs.by_action, *(() if _reads_only_pairs(norm) else runs.rotated)]
             yield from ((runs.excerpt, order) for order in orders)
 
     @cached_property
