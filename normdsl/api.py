@@ -13,7 +13,6 @@ from normdsl.diagnostics import Diagnostic, InputError
 from normdsl.language.loader import load
 from normdsl.language.model import NormSet
 from normdsl.learning.options import LearnKeywords
-from normdsl.learning.settings import LearnOptions
 from normdsl.options import documented
 
 if TYPE_CHECKING:
@@ -118,6 +117,7 @@ def learn(
     and its `summary` has a row of figures for each.
     """
     from normdsl.learning import pipeline
+    from normdsl.learning.settings import LearnOptions
     from normdsl.logs.log import Log
     from normdsl.report.progress import progress_bar
 

@@ -6,7 +6,6 @@ from typing import Unpack
 
 from normdsl.audit import in_memory
 from normdsl.audit.options import CheckKeywords
-from normdsl.audit.partitions import check_partitions
 from normdsl.audit.result import CheckResult
 from normdsl.diagnostics import error
 from normdsl.language.model import NormSet
@@ -22,6 +21,8 @@ def check(
 ) -> CheckResult:
     """Judge a log. `jobs` and `cluster` say where the files of a folder are judged."""
     if files := log.partitions(norms):
+        from normdsl.audit.partitions import check_partitions
+
         return check_partitions(norms, log, files, options, jobs, cluster)
     if cluster is not None:
         raise error("`--cluster` needs a log that is a folder of files, split by agent", log.name)

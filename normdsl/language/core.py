@@ -26,6 +26,8 @@ ABSOLUTE_TOLERANCE = 1e-12
 SECOND = 1_000_000
 HOUR = 3_600 * SECOND
 DAY = 24 * HOUR
+# The units in which a duration is written, from the largest.
+MICROSECONDS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "min": 60 * SECOND, "s": SECOND, "ms": SECOND // 1000}
 # Day 0, the first of January 1970, was a Thursday.
 EPOCH_WEEKDAY = 4
 # A float holds every whole number up to this size, and only some beyond it.

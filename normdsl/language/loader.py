@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from normdsl.diagnostics import Diagnostic, InputError, Source, Span, enough, error, listed, suggest
-from normdsl.language.declare.convert import Conversion
 from normdsl.language.lowering.norms import compile_files
 from normdsl.language.model import NormSet
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.parser import parse_norms, parse_scenario
+
+if TYPE_CHECKING:
+    from normdsl.language.declare.convert import Conversion
 
 MAX_FILE_BYTES = 5_000_000
 MAX_IMPORT_DEPTH = 50
@@ -115,6 +118,8 @@ class _Loader:
         if len(self._open) >= MAX_IMPORT_DEPTH:
             raise error(f"imports are nested more than {MAX_IMPORT_DEPTH} deep", place)
         if key not in self.files and path.suffix.lower() == ".decl":
+            from normdsl.language.declare.convert import Conversion
+
             self._conversions.append(Conversion(source))
             source = self._conversions[-1].source
         return self.files.get(key) or self.add(source, path, path.suffix.lower() == ".scenario")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from normdsl.diagnostics import Diagnostic
 from normdsl.language.core import Type
@@ -19,6 +18,7 @@ from normdsl.language.printer.declarations import (
     show_file,
     show_setting,
 )
+from normdsl.language.record import record
 
 MOST_NAMES = 500
 # A state that is recorded at a smaller share of the steps than this is "recorded now and then".
@@ -27,7 +27,7 @@ _COMMENT_WIDTH = 96
 _GUESS = "a guess"
 
 
-@dataclass(frozen=True)
+@record
 class ProposedKey:
     """A key of the `log` block. It is `guessed` if neither an option nor a column's usual name settled it."""
 
@@ -36,7 +36,7 @@ class ProposedKey:
     guessed: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class BlankAgents:
     """So many `rows` have no agent. `person` is a column by which they might be given to the nearest history."""
 
@@ -44,7 +44,7 @@ class BlankAgents:
     person: str | None
 
 
-@dataclass(frozen=True)
+@record
 class ProposedTable:
     """A table of a folder. One that has a column of `time` gives an action, which is named after the table."""
 
@@ -54,7 +54,7 @@ class ProposedTable:
     has_blank_times: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class ProposedState:
     """`share` is that of the steps which record it. A `steady` state has one value for each agent."""
 
@@ -70,7 +70,7 @@ class ProposedState:
         return 0 < self.share < DENSE and (self.steady or self.type in (Type.TEXT, Type.BOOL))
 
 
-@dataclass(frozen=True)
+@record
 class Proposal:
     """How a log seems to be read, and its vocabulary. A single table's actions and roles go by frequency."""
 

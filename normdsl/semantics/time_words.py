@@ -9,11 +9,10 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from normdsl.diagnostics import counted
-from normdsl.language.core import Days, Window
+from normdsl.language.core import MICROSECONDS, Days, Window
 from normdsl.language.model import Clock
 from normdsl.language.printer import show_elapsed
 from normdsl.language.printer.formulas import length_form
-from normdsl.language.syntax.transformer import MICROSECONDS
 
 HERE = "this step"
 

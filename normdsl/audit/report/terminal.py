@@ -13,7 +13,6 @@ from normdsl.language.model import Verdict
 from normdsl.language.printer import percent
 from normdsl.logs.doubts import Cause
 from normdsl.report.terminal import Coloured, print_line, print_table
-from normdsl.semantics.english import english
 
 if TYPE_CHECKING:
     import polars as pl
@@ -140,6 +139,8 @@ def _remark(one: Compliance, result: CheckResult) -> Coloured:
 
 
 def print_explanation(explanation: Explanation) -> None:
+    from normdsl.semantics.english import english
+
     norm = explanation.norm
     print_line(norm.text, "\n")
     if norm.vocabulary:

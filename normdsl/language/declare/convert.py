@@ -9,14 +9,13 @@ from itertools import chain
 from lark import Token, Tree
 
 from normdsl.diagnostics import Diagnostic, InputError, Source, Span, error, listed, suggest
-from normdsl.language.core import MAX_WHOLE
+from normdsl.language.core import MAX_WHOLE, MICROSECONDS
 from normdsl.language.declare import templates
 from normdsl.language.declare.conditions import Conditions, identifier
 from normdsl.language.declare.spellings import Spellings
 from normdsl.language.model import NormSet, fold
 from normdsl.language.printer import declarations, forms
 from normdsl.language.spelling import slip_for
-from normdsl.language.syntax.transformer import MICROSECONDS
 
 _CONSTRAINT = re.compile(
     r"(?P<template>[^\[|:]*[^\[|:\s\d])\s*+(?P<number>\d{0,6})\s*+\[(?P<activities>[^|]*)\]\s*(?P<rest>\|.*)?"

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import assert_never
 
 from normdsl.diagnostics import Span
@@ -16,29 +15,30 @@ from normdsl.language.core import DAY, Type
 from normdsl.language.printer import forms
 from normdsl.language.printer.forms import Form
 from normdsl.language.printer.literals import show_date, show_name, show_text
+from normdsl.language.record import record
 
 WIDTH = 100
 _INDENT = "  "
 
 
-@dataclass(frozen=True)
+@record
 class Comment:
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class BlankLine:
     pass
 
 
-@dataclass(frozen=True)
+@record
 class Copied:
     """A declaration that a user wrote, with its own layout and comments."""
 
     span: Span
 
 
-@dataclass(frozen=True)
+@record
 class Setting:
     """`key = value`, in a block. A plain value is a text, or a list of texts."""
 
@@ -47,7 +47,7 @@ class Setting:
     comment: str | None = None
 
 
-@dataclass(frozen=True)
+@record
 class TableBlock:
     """A `table` of the `log` block. It takes one line, so its settings' comments are left out."""
 
@@ -56,7 +56,7 @@ class TableBlock:
     where: Form | None = None
 
 
-@dataclass(frozen=True)
+@record
 class LogBlock:
     entries: Sequence[Setting | TableBlock | Comment | BlankLine]
 
@@ -68,20 +68,20 @@ class MemberLayout(enum.Enum):
     TALL = enum.auto()
 
 
-@dataclass(frozen=True)
+@record
 class Sort:
     name: str
     members: Sequence[str]
     layout: MemberLayout = MemberLayout.FILLED
 
 
-@dataclass(frozen=True)
+@record
 class RoleDeclaration:
     name: str
     below: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@record
 class ActionDeclaration:
     """A verb. Its objects are the members of a `sort`, or are listed, or it has none."""
 
@@ -90,7 +90,7 @@ class ActionDeclaration:
     objects: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@record
 class StateDeclaration:
     """With no `column`, it reads the column of its own name."""
 
@@ -101,14 +101,14 @@ class StateDeclaration:
     comment: str | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Holidays:
     """In days from 1970-01-01."""
 
     days: Sequence[int]
 
 
-@dataclass(frozen=True)
+@record
 class NormDeclaration:
     """`rule` is from `forms.rule`. `may_clash` names the norms with which the linter is to allow a conflict."""
 

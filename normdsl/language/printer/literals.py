@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from datetime import datetime, timedelta, timezone
 
+from normdsl.language.core import MICROSECONDS
 from normdsl.language.model import Clock
-from normdsl.language.syntax.transformer import MICROSECONDS
 
 RESERVED = frozenset(
     """not and or since until in like mod where forall exists let count sum min max mean latest previous next

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from normdsl.diagnostics import Source, Span
 from normdsl.language.operators import FUNCTIONS, Function
+from normdsl.language.record import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Node:
     span: Span
 
@@ -18,36 +18,36 @@ class Expr(Node):
     """A formula, a term, or the value of a setting."""
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Name(Expr):
     text: str
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Text(Expr):
     """A quoted string, without its quotes and escapes."""
 
     text: str
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Number(Expr):
     value: int | float
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Duration(Expr):
     microseconds: int
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Dotted(Expr):
     """`a.lactate` in a formula, or `induction.belief.N1` in a scenario."""
 
     parts: tuple[Name, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Call(Expr):
     """`name(arguments)`. Only a setting's value may have keywords."""
 
@@ -63,28 +63,28 @@ class Call(Expr):
         return function if fits else None
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class SetOf(Expr):
     """`{X, Y}`."""
 
     items: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class ListOf(Expr):
     """`[x, y]`, in a setting."""
 
     items: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class MapOf(Expr):
     """`{key: value}`, in a setting."""
 
     items: tuple[tuple[Name | Text, Expr], ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Window(Node):
     """`[low, high]`, where a `high` of None is `*`. `units` are the words after either bound, or both."""
 
@@ -93,7 +93,7 @@ class Window(Node):
     units: tuple[Name, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Operation(Expr):
     """An operator, by its ASCII spelling, and its operands.
 
@@ -106,7 +106,7 @@ class Operation(Expr):
     window: Window | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Binder(Expr):
     """`forall`, `exists` or `count` `x: DOMAIN (BODY)`, or `let x = DOMAIN (BODY)`."""
 
@@ -116,7 +116,7 @@ class Binder(Expr):
     body: Expr
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class WithHolidays(Expr):
     """A `where` formula, with the holidays in scope, in days from 1970-01-01. Lowering makes it, not the parser."""
 
@@ -124,7 +124,7 @@ class WithHolidays(Expr):
     holidays: tuple[int, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Setting(Node):
     """`key = value`. In a block, `where (FORMULA)` is a setting whose key is `where`."""
 
@@ -132,7 +132,7 @@ class Setting(Node):
     value: Expr
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Block(Node):
     """`kind [name] { ... }`: the `log` block, a stage, or a block inside one of those."""
 
@@ -141,14 +141,14 @@ class Block(Node):
     entries: tuple[Setting | Block, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Import(Node):
     """Of a bundled name such as `std.vertigo`, or of a path."""
 
     target: Dotted | Text
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Group(Node):
     """A `sort` or a `role`, with its members."""
 
@@ -157,7 +157,7 @@ class Group(Node):
     members: tuple[Name | Text, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Action(Node):
     """`action Uses(Test)`, or `action Signs`, which has no object."""
 
@@ -165,7 +165,7 @@ class Action(Node):
     objects: Name | SetOf | None
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class State(Node):
     name: Name
     type: Name
@@ -173,19 +173,19 @@ class State(Node):
     carried: bool
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Holidays(Node):
     dates: tuple[Text, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Definition(Node):
     name: Name
     parameters: tuple[Name, ...]
     body: Expr
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Allowance(Expr):
     """`CODE`, or `CODE with NORM`, in an `allow` clause."""
 
@@ -193,7 +193,7 @@ class Allowance(Expr):
     other: Name | None
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Clause(Node):
     """What follows a norm's formula, such as `unless F` or `every 24h from F until G`."""
 
@@ -201,7 +201,7 @@ class Clause(Node):
     arguments: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Rule(Node):
     """What stands between a norm's braces."""
 
@@ -211,14 +211,14 @@ class Rule(Node):
     clauses: tuple[Clause, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Norm(Node):
     name: Name
     title: Text | None
     rule: Rule
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class ListedSpace(Node):
     """`space core = {N1, N2}`. A member is a norm or another space."""
 
@@ -226,7 +226,7 @@ class ListedSpace(Node):
     members: tuple[Name, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class GeneratedSpace(Node):
     """`space name for x in DOMAIN, ... { RULE }`."""
 
@@ -235,7 +235,7 @@ class GeneratedSpace(Node):
     rule: Rule
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class ExampleStep(Node):
     """`at TIME: FACT, ...`, in an example. A fact is an action's name, or `state = value`."""
 
@@ -243,21 +243,21 @@ class ExampleStep(Node):
     facts: tuple[Name | Text | Setting, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class RoleChange(Node):
     """`role Chief`, in an example: the role at the steps that follow."""
 
     role: Name | Text
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Ending(Node):
     """`ends at TIME`, in an example."""
 
     time: Expr
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class ExpectedVerdict(Node):
     """`violated`, or `violated at 1, 2`."""
 
@@ -265,7 +265,7 @@ class ExpectedVerdict(Node):
     times: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Expectation(Node):
     """`expect NORM OUTCOME and OUTCOME ...`, in an example."""
 
@@ -273,7 +273,7 @@ class Expectation(Node):
     outcomes: tuple[ExpectedVerdict, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Agent(Node):
     """`agent NAME { ... }`: one of an example's histories."""
 
@@ -281,13 +281,13 @@ class Agent(Node):
     entries: tuple[ExampleStep | RoleChange | Expectation, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Example(Node):
     title: Text | None
     entries: tuple[ExampleStep | RoleChange | Agent | Ending | Expectation, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Sweep(Node):
     """`sweep STAGE.KEY in VALUES`."""
 
@@ -295,7 +295,7 @@ class Sweep(Node):
     values: Expr
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Expect(Node):
     """`expect LEFT OPERATOR RIGHT`, where the operator is one of `= != < <= > >=`."""
 
@@ -304,13 +304,13 @@ class Expect(Node):
     right: Expr
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Scenario(Node):
     title: Text | None
     entries: tuple[Setting | Block | Sweep | Expect, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class File:
     source: Source
     declarations: tuple[Node, ...]

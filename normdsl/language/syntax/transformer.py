@@ -14,19 +14,10 @@ from typing import Any
 from lark import Token, Tree
 
 from normdsl.diagnostics import Source, Span, error
-from normdsl.language.core import MAX_WHOLE
+from normdsl.language.core import MAX_WHOLE, MICROSECONDS
 from normdsl.language.syntax import ast
 
 MAX_NESTING = 100
-
-MICROSECONDS = {
-    "w": 604_800_000_000,
-    "d": 86_400_000_000,
-    "h": 3_600_000_000,
-    "min": 60_000_000,
-    "s": 1_000_000,
-    "ms": 1_000,
-}
 
 _ASCII = (
     {"¬": "not", "≤": "<=", "≥": ">=", "≠": "!="} | dict.fromkeys("⇒⟹→", "->") | dict.fromkeys("⇔⟺↔", "<->")
