@@ -29,6 +29,7 @@ from normdsl.solver.tidy import plausible_times
 SET_EFFORT = 20_000_000
 _FEWEST_FOR_ONE_SOLVER = 10
 _MOST_NEW_PREMISES, _MOST_PREMISES = 6, 24
+_FIRST_HISTORIES = 2**512 - 1
 _MOST_SMALLER_SETS, _MOST_SMALLER_PROOFS = 50_000, 40
 
 
@@ -64,8 +65,13 @@ def implied_by_one(space: Space, indices: Sequence[int]) -> list[Implication]:
         examples = []
         for conclusion, premises in list(waiting.items()):
             broken = space.broken[conclusion]
+            # The first histories refute most premises, and their bits are much quicker to compare than all.
+            first = broken & _FIRST_HISTORIES
             unrefuted = [
-                one for one in premises if one in space.opaque or broken & space.broken[one] == broken
+                one
+                for one in premises
+                if (first & space.broken[one] == first and broken & space.broken[one] == broken)
+                or one in space.opaque
             ]
             del waiting[conclusion]
             for done, premise in enumerate(unrefuted, 1):

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ _MOST_CORRECTIONS = 60
 _QUESTION_SHARE = 0.1
 _USUAL_SECONDS, _MOST_PATIENCE = 300, 30
 
+_WRAPPERS = {"Bool": z3.BoolRef, "Int": z3.ArithRef, "Real": z3.ArithRef}
+
 Plain = bool | int | Fraction
 
 
@@ -47,6 +50,11 @@ class _Workspace:
 
     context: z3.Context = field(default_factory=z3.Context)
     counted: int = 0
+
+    @cached_property
+    def sorts(self) -> Mapping[Sort, z3.SortRef]:
+        context = self.context
+        return {"Bool": z3.BoolSort(context), "Int": z3.IntSort(context), "Real": z3.RealSort(context)}
 
 
 @dataclass
@@ -238,8 +246,10 @@ class Script:
         return self._read(self._model, constant)
 
     def _in_z3(self, constant: Term) -> z3.ExprRef:
-        make = {"Bool": z3.Bool, "Int": z3.Int, "Real": z3.Real}[constant.sort]
-        return make(constant.head, self._workspace.context)
+        sort = self._workspace.sorts[constant.sort]
+        # Reading models is most of a proof's work in Python, and z3.Const would ask Z3 for the sort again.
+        name = z3.Z3_mk_string_symbol(sort.ctx_ref(), constant.head)
+        return _WRAPPERS[constant.sort](z3.Z3_mk_const(sort.ctx_ref(), name, sort.ast), sort.ctx)
 
     def _read(self, model: z3.ModelRef, constant: Term) -> Plain:
         found = model.eval(self._in_z3(constant), model_completion=True)
