@@ -10,5 +10,12 @@ from normdsl.sharing.kind import SharingKind
 
 KINDS: StageKinds = {
     kind.name: kind
-    for kind in (CheckKind(), InductionKind(), SharingKind(), FieldKind(), CohortKind(), LearnKind())
+    for kind in (
+        CheckKind(),
+        InductionKind(),
+        SharingKind(),
+        FieldKind(),
+        CohortKind(),
+        LearnKind(),
+    )
 }

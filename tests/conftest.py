@@ -20,7 +20,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 # Hypothesis also draws the constants of whichever modules happen to be imported, so one seed would give other
 # examples on each worker. It has no setting for that.
-assert callable(providers._get_local_constants)
 providers._get_local_constants = lambda: providers._local_constants
 
 

@@ -47,7 +47,7 @@ def check(
     """Judge a log: who broke which norm, and how often."""
     import normdsl
     from normdsl.audit.report import terminal as terminal_check
-    from normdsl.audit.report.verdicts import VERDICTS, write_tables
+    from normdsl.audit.report.verdicts import VERDICT_FILE, write_tables
     from normdsl.logs.readers.formats import SUFFIXES, suffix
     from normdsl.report import export, terminal
 
@@ -55,7 +55,7 @@ def check(
         raise error(f"`{source}` looks like a log", help="the norms come first: `normdsl check NORMS LOG`")
 
     def check_targets() -> None:
-        export.check_target(verdicts, VERDICTS, source, log, force=force)
+        export.check_target(verdicts, VERDICT_FILE, source, log, force=force)
         export.check_target(report, export.REPORT, source, log, force=force)
 
     check_targets()

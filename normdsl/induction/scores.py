@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 
 from normdsl.induction.planning import Floats, Ints
 from normdsl.induction.simulation import PlayedGame
-from normdsl.induction.tables import VERDICTS
+from normdsl.induction.tables import VERDICT_BY_CODE
 from normdsl.language.model import Verdict
 
 REACHED, BELIEVED, SURE, DISMISSED = 0.8, 0.5, 0.95, 0.3
 FEW_OCCASIONS = 100
 
-_SATISFIED = VERDICTS.index(Verdict.SATISFIED)
-_JUDGED = [VERDICTS.index(verdict) for verdict in (Verdict.SATISFIED, Verdict.VIOLATED, Verdict.REPAIRED)]
+_SATISFIED = VERDICT_BY_CODE.index(Verdict.SATISFIED)
+_JUDGED = [
+    VERDICT_BY_CODE.index(verdict) for verdict in (Verdict.SATISFIED, Verdict.VIOLATED, Verdict.REPAIRED)
+]
 
 
 def judged(counts: Ints) -> Ints:

@@ -23,7 +23,7 @@ from normdsl.induction.learner import Learner, Observations
 from normdsl.induction.planning import Floats, Ints
 from normdsl.induction.play import play
 from normdsl.induction.published import PublishedLearner
-from normdsl.induction.tables import VERDICTS, VIOLATED
+from normdsl.induction.tables import VERDICT_BY_CODE, VIOLATED
 from normdsl.language.model import Vocabulary
 
 _LONGEST_BATCH = 300
@@ -46,7 +46,7 @@ class PlayedGame:
     beliefs: Floats
     """[record, learner, candidate]."""
     verdicts: Ints
-    """[record, whether experts, role, norm, place in VERDICTS]: counts since the previous record."""
+    """[record, whether experts, role, norm, place in VERDICT_BY_CODE]: counts since the previous record."""
     largest_jump: float = 0.0
 
     @property
@@ -103,7 +103,7 @@ def _first_counters(game: Game) -> Ints:
     """[agent, norm]: where its counts by verdict begin, in one flattened record of `PlayedGame.verdicts`."""
     norms, is_expert = len(game.plans), np.arange(len(game.role_of)) >= game.learners
     groups = is_expert * len(game.roles) + game.role_of
-    counters: Ints = (groups[:, None] * norms + np.arange(norms)) * len(VERDICTS)
+    counters: Ints = (groups[:, None] * norms + np.arange(norms)) * len(VERDICT_BY_CODE)
     return counters
 
 
@@ -124,7 +124,9 @@ def _blank_outcome(game: Game, belief: Floats, random: np.random.Generator) -> P
         role_beliefs=np.tile(game.learner_roles @ belief, (config.steps + 1, 1, 1)),
         recorded=recorded,
         beliefs=np.tile(belief, (len(recorded), 1, 1)),
-        verdicts=np.zeros((len(recorded), 2, len(game.roles), len(game.plans), len(VERDICTS)), np.int64),
+        verdicts=np.zeros(
+            (len(recorded), 2, len(game.roles), len(game.plans), len(VERDICT_BY_CODE)), np.int64
+        ),
     )
 
 

@@ -15,7 +15,7 @@ from normdsl.induction.config import NO_ROLE, InductionConfig
 from normdsl.induction.game import Game
 from normdsl.induction.planning import subsets
 from normdsl.induction.simulation import PlayedGame, simulate
-from normdsl.induction.tables import VERDICTS
+from normdsl.induction.tables import VERDICT_BY_CODE
 from normdsl.runner.stage_kind import StageContext, StageResult
 
 
@@ -94,7 +94,7 @@ def _compliance(outcome: PlayedGame) -> pl.DataFrame:
         pl.DataFrame({"role": _texts(game.roles)}),
         pl.DataFrame({"norm": [norm.name for norm in game.config.norms]}),
     )
-    verdicts = {verdict.value: counts[..., place] for place, verdict in enumerate(VERDICTS) if verdict}
+    verdicts = {verdict.value: counts[..., place] for place, verdict in enumerate(VERDICT_BY_CODE) if verdict}
     frame = _tidy(axes, {**verdicts, "rate": scores.rates(counts)})
     return frame.filter(counts.any(axis=-1).ravel()).select("step", "role", pl.exclude("step", "role"))
 

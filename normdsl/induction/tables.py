@@ -32,8 +32,8 @@ from normdsl.language import core
 from normdsl.language.model import Clock, Norm, Verdict, fold
 from normdsl.logs.histories import Histories
 
-VERDICTS = (None, *Verdict)
-VIOLATED = VERDICTS.index(Verdict.VIOLATED)
+VERDICT_BY_CODE = (None, *Verdict)
+VIOLATED = VERDICT_BY_CODE.index(Verdict.VIOLATED)
 MOST_TRANSITIONS = 1 << 18
 
 _Values: TypeAlias = dict[StateKey, Scalar]
@@ -150,7 +150,7 @@ def _explore(
                 if (role, after) not in number and earliest < steps:
                     number[role, after] = len(memories)
                     memories.append(_Memory(role, after, earliest + 1))
-                verdicts.append(VERDICTS.index(judge(*truths)))
+                verdicts.append(VERDICT_BY_CODE.index(judge(*truths)))
                 following.append(number.get((role, after), 0))
     return np.array(verdicts, np.int8), np.array(following, np.int64)
 

@@ -20,6 +20,7 @@ from normdsl.evaluate.batch.bits import Bits, Floats
 from normdsl.language import build, core
 from normdsl.language.core import Node, Type, Window
 from normdsl.language.model import Clock, StateDecl, fold
+from normdsl.learning.selection import thinned
 from normdsl.learning.settings import FEWEST_OCCASIONS
 from normdsl.learning.steps import Steps
 from normdsl.logs.histories import Histories
@@ -66,7 +67,7 @@ def lengths(steps: Steps) -> list[int | None]:
     if not len(gaps):
         return [None]
     spans = histories.time[histories.starts[1:] - 1] - histories.time[histories.starts[:-1]]
-    shortest = np.quantile(gaps[:: 1 + len(gaps) // 50_000], 0.1)
+    shortest = np.quantile(thinned(gaps), 0.1)
     longest = min(np.quantile(spans[spans > 0], 0.9), _MOST_GAPS * gaps.mean())
     round_lengths = _DURATIONS if histories.clock is Clock.TIMESTAMPS else _WHOLE
     # Where steps have a regular spacing, such as shifts of 8 hours, a window is a multiple of it, round or not.
@@ -99,7 +100,7 @@ def of_states(steps: Steps, states: Sequence[StateDecl]) -> Iterator[Family]:
         if state.type is Type.BOOL:
             yield Family([node, build.negate(node)])
         elif state.type is Type.NUMBER:
-            yield from _thresholds(node, np.sort(values[:: 1 + len(values) // 50_000]))
+            yield from _thresholds(node, np.sort(thinned(values)))
         elif state.type is Type.TEXT:
             words = sorted(_common_words(steps.histories, steps.evaluator.values(node)))
             yield Family([core.Compare("=", node, core.Const(word, Type.TEXT), True) for word in words])

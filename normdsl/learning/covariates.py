@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +18,11 @@ from normdsl.evaluate.batch.bits import Flags, Floats, Indices
 from normdsl.language import core
 from normdsl.language.core import Type
 from normdsl.language.model import StateDecl
+from normdsl.learning.selection import thinned
 from normdsl.learning.steps import Steps
 
 _TIME_BLOCKS = 12
 _MOST_LEVELS = 6
-
-_Item = TypeVar("_Item", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -55,8 +53,8 @@ def confounders(steps: Steps, states: Sequence[StateDecl]) -> Iterator[Covariate
 
 
 def _time_blocks(time: Indices) -> Iterator[Covariate]:
-    blocks = np.searchsorted(np.quantile(_thinned(time), np.arange(1, _TIME_BLOCKS) / _TIME_BLOCKS), time)
-    return (Covariate(blocks == block) for block in np.unique(_thinned(blocks))[1:])
+    blocks = np.searchsorted(np.quantile(thinned(time), np.arange(1, _TIME_BLOCKS) / _TIME_BLOCKS), time)
+    return (Covariate(blocks == block) for block in np.unique(thinned(blocks))[1:])
 
 
 def _waits(steps: Steps) -> Iterator[Covariate]:
@@ -81,19 +79,14 @@ def _of_state(steps: Steps, state: StateDecl) -> Iterator[Covariate]:
         if not steps.events and bits.count(recorded) < steps.evaluator.size:
             yield Covariate(bits.unpack(recorded, steps.evaluator.size))
     elif not (steps.events and state.type is Type.TEXT):
-        levels, sizes = np.unique(_thinned(latest[~np.isnan(latest)]), return_counts=True)
+        levels, sizes = np.unique(thinned(latest[~np.isnan(latest)]), return_counts=True)
         common = levels[np.argsort(-sizes, kind="stable")[1:_MOST_LEVELS]]
         yield from (Covariate(latest == level, level_of=state.name) for level in common)
 
 
-def _thinned(values: NDArray[_Item]) -> NDArray[_Item]:
-    """Enough of the values for their quantiles."""
-    return values[:: 1 + len(values) // 50_000]
-
-
 def _smooth(values: Floats) -> Iterator[Covariate]:
     """The value, and a cubic in its rank. A missing one counts as the median."""
-    known = _thinned(values[np.isfinite(values)])
+    known = thinned(values[np.isfinite(values)])
     if not len(known) or known.min() == known.max():
         return
     shares = np.linspace(0.005, 0.995, 41)

@@ -28,6 +28,7 @@ from normdsl.learning import atoms
 from normdsl.learning.atoms import Family
 from normdsl.learning.counting import ConditionBits, PairCounter, Requirement, Scored, screen
 from normdsl.learning.rules import Rule, RuleKind, disjuncts, is_often_missing
+from normdsl.learning.selection import rounds
 from normdsl.learning.settings import LearnOptions
 from normdsl.learning.steps import Steps, overlaps, union
 
@@ -265,11 +266,7 @@ class Grammar:
         best = sorted(
             {(frozenset(t.parts), t.requirement): t for t in tried}.values(), key=lambda one: -one.score
         )
-        seen: dict[tuple[bool, frozenset[Family]], int] = defaultdict(int)
-        turns = []
-        for one in best:
-            turns.append(seen[self._group(one)] // _KEPT_PER_GROUP + (len(one.parts) > 1))
-            seen[self._group(one)] += 1
+        turns = np.add(rounds(map(self._group, best), _KEPT_PER_GROUP), [len(one.parts) > 1 for one in best])
         return [best[place] for place in np.argsort(turns, kind="stable")[:_MOST_KEPT]]
 
     def _rule(
@@ -349,7 +346,8 @@ def conjunct_key(part: object) -> tuple[object, ...]:
     """Sorts a condition's parts by their kind of node, and then by their fields. Plain values sort as spelt."""
     match part:
         case core.NodeBase():
-            return _NODE_ORDER.index(type(part)), conjunct_key(part.fields)
+            rank = _NODE_ORDER.index(type(part)) if type(part) in _NODE_ORDER else len(_NODE_ORDER)
+            return rank, type(part).__name__, conjunct_key(part.fields)
         case Window():
             return conjunct_key(astuple(part))
         case tuple():

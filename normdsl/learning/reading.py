@@ -52,7 +52,9 @@ def read(log: Log, space: NormSet | None, guide: NormSet | None, ignore: Sequenc
     """In a space's vocabulary, or else in the log's own. The `log` block of the space or the guide is heeded."""
     given = next((norms for norms in (space, guide) if norms is not None and norms.log_blocks), None)
     if log.partitions(NormSet((), Vocabulary()) if given is None else given):
-        advice = "learn from one of its files; or name its tables in the `log` block of `--candidates` or `--against`"
+        advice = (
+            "learn from one of its files; or name its tables in the `log` block of the norms that you give it"
+        )
         raise error("this is a folder, and `learn` reads one log", log.name, advice)
     scope, options, notes = _scope(log, space, given)
     states = _states(scope, space, ignore)

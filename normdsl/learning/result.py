@@ -14,9 +14,17 @@ from normdsl.learning.against import IN_DOUBT, NOT_FOLLOWED
 
 @dataclass(frozen=True, repr=False)
 class LearnResult(Displayed):
-    """`text` is the `.norm` file, and `norms` the same compiled. docs/learn.md describes the tables.
+    """What `learn` found. docs/learn.md describes the tables' columns.
 
-    `periods` has no rows unless periods were asked for, nor `written` unless written norms were given.
+    - `text` is the `.norm` file, and `norms` is the same compiled, ready for `check`.
+    - `summary` has a row of figures for each norm. `habits` has one for each rule that always applies, of which
+      nothing can show that it is a norm.
+    - `periods` has each norm's compliance in each period, if periods were asked for. `written` sets each norm of
+      `against` beside what was found.
+    - `agents` and `steps` give the log's size. The search did not see `held_out_agents` of those agents, and it
+      counted so many `candidates`.
+    - `too_small` says that the log is too small to learn from, so that finding nothing means little.
+    - `notes` are what the command prints after its table. Python does not print them for you.
     """
 
     text: str
@@ -38,6 +46,7 @@ class LearnResult(Displayed):
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
+        """The four tables, under the names that they have in JSON and in a run folder."""
         return {
             "norms": self.summary,
             "habits": self.habits,
@@ -47,6 +56,7 @@ class LearnResult(Displayed):
 
     @property
     def totals(self) -> dict[str, int]:
+        """The counts, under their names."""
         return {
             name: getattr(self, name)
             for name in ("agents", "steps", "held_out_agents", "candidates", "too_small")

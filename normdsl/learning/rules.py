@@ -42,7 +42,7 @@ class RuleKind(enum.StrEnum):
         return self in (RuleKind.DO, RuleKind.DEADLINE)
 
 
-class Counts(NamedTuple):
+class KeptOfJudged(NamedTuple):
     """Of some occasions, how many were kept, and how many were kept or broken."""
 
     kept: int
@@ -104,7 +104,7 @@ class Rule:
         kinds = core.Action | core.Role | core.State | core.Arithmetic | core.Hour | core.Weekday | core.Prime
         return frozenset(node for node in core.walk(*self.antecedents) if isinstance(node, kinds))
 
-    def counts(self, steps: Steps) -> Counts:
+    def counts(self, steps: Steps) -> KeptOfJudged:
         """The counts of the occasions whose window has closed."""
         return self._counts(steps.true(*self.all_parts), steps)
 
@@ -113,15 +113,15 @@ class Rule:
         kept, judged = self.counts(steps)
         return kept / judged if judged >= FEWEST_OCCASIONS else np.nan
 
-    def counts_elsewhere(self, steps: Steps) -> Counts:
+    def counts_elsewhere(self, steps: Steps) -> KeptOfJudged:
         """The same for its requirement, at the log's own steps where its condition, as it is written, is false."""
         return self._counts(steps.evaluator.truth(self.written_condition(steps)).false & steps.real, steps)
 
-    def _counts(self, at: Bits, steps: Steps) -> Counts:
+    def _counts(self, at: Bits, steps: Steps) -> KeptOfJudged:
         formulas = self.norm.formulas if self.norm else (*self.parts, self.requirement)
         at = at & steps.within & steps.closed(*formulas)
         true, false = steps.evaluator.truth(self.requirement)
-        return Counts(bits.count(at & true), bits.count(at & (true | false)))
+        return KeptOfJudged(bits.count(at & true), bits.count(at & (true | false)))
 
     def written_condition(self, steps: Steps) -> Node:
         return self.norm.condition if self.norm else build.all_of(_guarded(self.all_parts, steps))

@@ -22,7 +22,8 @@ from normdsl.language import core
 from normdsl.language.core import Node
 from normdsl.language.model import Norm
 from normdsl.learning.counting import screen
-from normdsl.learning.rules import Rule, RuleKind, rule_of
+from normdsl.learning.rules import Rule, rule_of
+from normdsl.learning.selection import rounds
 from normdsl.learning.settings import LearnOptions
 from normdsl.learning.steps import Steps
 
@@ -89,10 +90,5 @@ def _diversified(best: list[Rule]) -> list[Rule]:
     """The best few about each set of actions and states, so that one strong norm's proxies crowd out no other norm."""
     if len(best) <= _MOST_KEPT:
         return best
-    seen: dict[tuple[RuleKind, frozenset[Node]], int] = defaultdict(int)
-    turns = []
-    for rule in best:
-        group = rule.kind, rule.subjects
-        turns.append(seen[group] // _KEPT_PER_GROUP)
-        seen[group] += 1
+    turns = rounds(((rule.kind, rule.subjects) for rule in best), _KEPT_PER_GROUP)
     return [best[place] for place in np.argsort(turns, kind="stable")[:_MOST_KEPT]]

@@ -9,8 +9,8 @@ Invariants:
 - The present slots are consecutive steps, with no absent slot between them. The caller asserts
   `Signature.in_order`.
 - `before` and `after` are formulas that say whether the history has steps beyond the slots.
-- A *closed* unrolling has both false. It is a whole history and is read exactly, so a model is an example. This
-  is bounded model checking.
+- A *closed* unrolling has both false. It is a whole history and is read exactly, so a model is a candidate
+  example. This is bounded model checking.
 - In an *open* unrolling, whatever the unseen steps would contribute is a fresh, unconstrained value. Every run of
   consecutive steps of every history is then a model, so what is unsatisfiable here holds in no history, however
   long. A model of an open unrolling shows nothing.

@@ -2,8 +2,8 @@
 
 "There is a situation such that every plan fails" alternates two quantifiers, so it is solved by counterexample-guided
 inductive synthesis (see `cegis`). The synthesiser proposes a situation that defeats all the plans so far. The verifier
-answers with a new plan, or finds that there is none, and then shrinks the chosen norms to a minimal set. The
-synthesiser are searched by iterative deepening, and the smaller sets first. Where the norms have small automata,
+answers with a new plan, or finds that there is none, and then shrinks the chosen norms to a minimal set.
+Situations are searched by iterative deepening, and the smaller sets first. Where the norms have small automata,
 `exploration` finishes the search.
 
 Invariants:

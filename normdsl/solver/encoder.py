@@ -28,8 +28,9 @@ lacks one. `tests/solver/test_encodings.py` checks this against the evaluator on
 **What is under-approximated.** A closed unrolling holds only the histories that fit its slots. The encoders
 themselves leave nothing else out.
 
-**Why the answers are sound.** "No such history" is concluded only from an unsatisfiable over-approximation: an open
-unrolling or the axioms. An unsatisfiable closed unrolling is reported only as "none of up to n steps". A model is
+**Why the answers are sound.** "No such history" is concluded only from an unsatisfiable over-approximation, which is
+an open unrolling or the axioms, or else by the automata, which do not use this encoding.
+An unsatisfiable closed unrolling is reported only as "none of up to n steps". A model is
 never trusted, for it may rest on an unconstrained value, or on numbers that floats cannot tell apart: it counts as
 an example only after the evaluator has replayed it.
 """

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import assert_never
 
 from normdsl.language import build, core, dates
 from normdsl.language.analysis.horizon import Horizon, in_steps, widest
@@ -119,7 +120,22 @@ def footprint(node: Node) -> Footprint:
             # The `known` that stands in for a `where` left out is no test of the author's.
             inner = footprint(operand) if has_default_filter(node) else inner
             return _temporal(node, replace(inner, partial=inner.partial or function != "sum"), window)
-    return inner
+        case (
+            core.Role()
+            | core.Now()
+            | core.AgentId()
+            | core.Var()
+            | core.Let()
+            | core.Not()
+            | core.And()
+            | core.Or()
+        ):
+            return inner
+        case core.Arithmetic() | core.Apply() | core.Prime() | core.Tally():
+            return inner
+        case core.Hour() | core.Weekday() | core.DayNumber():
+            return inner
+    assert_never(node)
 
 
 def _temporal(node: core.Temporal, inner: Footprint, window: core.Window) -> Footprint:
@@ -158,10 +174,13 @@ def _counted(comparison: core.Compare, inner: Footprint) -> int:
     """The steps that it takes for a count to pass the number that it is compared with."""
     if not inner.windows or not any(map(is_count, core.walk(comparison))):
         return 0
-    return sum(math.ceil(abs(number_in(node) or 0)) for node in _outside_windows(comparison))
+    return _size(comparison)
 
 
-def _outside_windows(node: Node) -> list[Node]:
+def _size(node: Node) -> int:
+    """The sum of the constants outside aggregates, with an hour or a weekday at its greatest."""
+    if isinstance(node, core.Hour | core.Weekday):
+        return 24 if isinstance(node, core.Hour) else 7
     if isinstance(node, core.Aggregate):
-        return []
-    return [node, *(below for child in node.children for below in _outside_windows(child))]
+        return 0
+    return math.ceil(abs(number_in(node) or 0)) + sum(map(_size, node.children))

@@ -199,7 +199,7 @@ def _claim(space: Space, conclusion: int, premises: Iterable[int]) -> Implicatio
 
 def _counterexample(space: Space, conclusion: int, premises: Sequence[int]) -> Trace | None:
     """A history seen so far that breaks the conclusion and none of the premises."""
-    alone = space.broken[conclusion] if space.opaque.isdisjoint(premises) else 0
+    alone = space.broken[conclusion] if space.unjudged.isdisjoint(premises) else 0
     for index in premises:
         if not (alone := alone & ~space.broken[index]):
             break

@@ -3,10 +3,11 @@
 The linter's questions about single norms, and every implication, have this form. The prover deepens a bound k
 through 0, 1, 2, 4 and so on, up to a limit that follows from the formulas. At each k it tries, in order:
 
-1. k-induction, which can prove that there is no such history. It unrolls k steps on each side of the first step at
-   which the target is true, and leaves both ends open, so the base case and the inductive step are one query.
+1. k-induction, which can prove that there is no such history. It unrolls k steps on each side of a step at which the
+   target is true, and leaves both ends open, so the base case and the inductive step are one query. The induction
+   hypothesis, that the target was false before, is asserted only where there are avoided formulas.
 2. Bounded model checking, which can find one. The unrolling is the same, with both ends closed.
-3. At k = 2, or at the limit if that is lower, the axiomatic encoding, which can prove that there is none.
+3. At k = 2, the axiomatic encoding, which can prove that there is none.
 4. At k = 4, explicit-state search of the formulas' automata, which decides the question where it applies.
 
 The evaluator replays every example. If it disagrees, the example rests on something that the encoding leaves open,
@@ -117,7 +118,7 @@ class _Question:
             example = self._bounded_example(depth, tidy=False)
             if example and self._replays(example):
                 return Answer(ProofStatus.EXAMPLE, self._tidied(example, depth) if tidy else example)
-            if (example or depth == min(_AXIOMS_DEPTH, limit)) and self._refuted_by_axioms():
+            if (example or depth == _AXIOMS_DEPTH) and self._refuted_by_axioms():
                 return Answer(ProofStatus.NEVER)
             if example:
                 break

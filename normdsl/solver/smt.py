@@ -268,10 +268,6 @@ class Value(NamedTuple):
         return self.term if self.known is TRUE else and_(self.known, self.term)
 
     @property
-    def false(self) -> Term:
-        return and_(self.known, not_(self.term))
-
-    @property
     def possible(self) -> Term:
         """True or unknown."""
         return self.term if self.known is TRUE else or_(not_(self.known), self.term)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cached_property, reduce
 from operator import or_
 
-from normdsl.language.core import Node, Now, Type
+from normdsl.language.core import ACROSS_HISTORIES, Node, Now, Type
 from normdsl.language.model import Clock, Norm, Vocabulary
 from normdsl.solver import smt
 from normdsl.solver.bmc import BoundedEncoder
@@ -31,7 +31,7 @@ class Space:
     """Norms with one `per` column and one kind of time, and no periodic duty among them.
 
     Only the histories in which no `excluded` formula is ever true count. `broken[k]` has a bit for each history
-    seen, which is set if that history violates `norms[k]`. It stays 0 for an opaque norm.
+    seen, which is set if that history violates `norms[k]`. It stays 0 for a norm that is `unjudged`.
     """
 
     def __init__(self, prover: Prover, norms: Sequence[Norm], excluded: Sequence[Node] = ()) -> None:
@@ -43,7 +43,8 @@ class Space:
             index for index, violation in enumerate(self.violations) if footprint(violation).opaque
         }
         # Other agents would be read in the wrong histories if all of them made one log.
-        self._clear = [index for index in range(len(norms)) if index not in self.opaque]
+        self.unjudged = {index for index in self.opaque if self.violations[index].contains(ACROSS_HISTORIES)}
+        self._judged = [index for index in range(len(norms)) if index not in self.unjudged]
         self.broken = [0] * len(norms)
         self.seen: list[Trace] = []
         count = min(_MOST_SAMPLES, _FEWEST_SAMPLES + _SAMPLES_PER_NORM * len(norms))
@@ -58,7 +59,7 @@ class Space:
     @cached_property
     def _usual(self) -> TraceStep | None:
         """A step that breaks few of the norms. An example made of such steps refutes more claims."""
-        violations = [self.violations[index] for index in self._clear]
+        violations = [one for index, one in enumerate(self.violations) if index not in self.opaque]
         votes = Counter(sign for violation in violations for sign in polarity(violation).signs)
         signature = Signature(Script(self.prover.session), self.prover.domain, violations)
         favoured = {name: votes[name, True] > votes[name, False] for name in signature.actions}
@@ -83,9 +84,9 @@ class Space:
     def _replay(self, histories: Sequence[Trace], formulas: Sequence[Node]) -> dict[int, int]:
         if not histories:
             return {}
-        found = self.prover.domain.replay(histories, [*(formulas[at] for at in self._clear), *self.excluded])
-        left_out = reduce(or_, found[len(self._clear) :], 0)
-        return {index: bits & ~left_out for index, bits in zip(self._clear, found, strict=False)}
+        found = self.prover.domain.replay(histories, [*(formulas[at] for at in self._judged), *self.excluded])
+        left_out = reduce(or_, found[len(self._judged) :], 0)
+        return {index: bits & ~left_out for index, bits in zip(self._judged, found, strict=False)}
 
 
 def clock_of(norms: Sequence[Norm]) -> Clock:

@@ -99,3 +99,18 @@ def test_a_tie_in_a_duty_belongs_to_the_period_that_it_changes():
     duty = f"every 24h from {A} until {C}"
     periods = [{"before": "2024-01-02"}, {"since": "2024-01-02"}]
     assert [summary(B, rows, duty, **period).tie_dependent for period in periods] == [0, 1]
+
+
+@pytest.mark.parametrize("rule", ["later", "earlier", "once", "eventually"])
+def test_three_tied_steps_with_several_actions_span_their_six_orders(rule):
+    for steps in product(["1,0", "0,1", "1,1"], repeat=3):
+        runs = list(permutations(steps))
+        rows = [
+            f"{agent},2024-01-01 09:00,{step},0,{row}"
+            for agent, run in enumerate(runs)
+            for row, step in enumerate(run)
+        ]
+        text, norm = "\n".join(["agent,time,A,B,C,row", *rows]), f"{A} -> {rule} {B}"
+        rates = checked(norm, text, read={"ties": "file"}).by("agent")["rate"]
+        found = checked(norm, text).by("agent")["rate_min", "rate_max"].rows()
+        assert set(found) <= {(rates.min(), rates.max())}, steps

@@ -1,4 +1,4 @@
-"""The range of one agent's rate where its rows have bare dates or stray times, worked out by hand."""
+"""The range of one agent's rate where its rows have bare dates or stray times, in worked cases."""
 
 from datetime import datetime, timedelta
 

@@ -11,7 +11,7 @@ from normdsl.induction.stage import run
 from normdsl.induction.tables import tabulate
 from normdsl.runner.stage_kind import StageContext
 
-VERDICTS = ["satisfied", "violated", "repaired", "excused", "undecided"]
+VERDICT_BY_CODE = ["satisfied", "violated", "repaired", "excused", "undecided"]
 
 UNUSUAL = """
 action Does({A, B, C})
@@ -45,11 +45,13 @@ STATES = {"ward": ["ICU", "General"], "urgent": 0.3, "load": [0, 1, 1, 2.5]}
 
 def assert_check_agrees(norms, config):
     result = run(config, StageContext(1, norms))
-    ours = result.tables["compliance"].group_by("norm", maintain_order=True).agg(pl.col(VERDICTS).sum())
+    ours = (
+        result.tables["compliance"].group_by("norm", maintain_order=True).agg(pl.col(VERDICT_BY_CODE).sum())
+    )
     log = normdsl.read_log(result.files["history.parquet"])
     checked = normdsl.check(norms.with_norms(config.norms), log)
     assert checked.steps == config.steps * (sum(config.agents.values()) + sum(config.experts.values()))
-    assert ours.rows() == checked.summary.select("name", *VERDICTS).rows()
+    assert ours.rows() == checked.summary.select("name", *VERDICT_BY_CODE).rows()
     return ours
 
 
@@ -61,7 +63,7 @@ def test_check_reads_the_history_and_gives_the_games_verdicts(clinic, learner):
 def test_unusual_norms_get_the_verdicts_of_check(world_of):
     game = world_of(UNUSUAL)
     counts = assert_check_agrees(game.norms, game.config(experts=2, enforced=["Since", "Quota"]))
-    assert all(counts[verdict].sum() for verdict in VERDICTS)
+    assert all(counts[verdict].sum() for verdict in VERDICT_BY_CODE)
 
 
 def test_norms_that_read_states_get_the_verdicts_of_check(world_of):

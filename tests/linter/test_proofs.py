@@ -157,3 +157,17 @@ def test_pruning_keeps_enough_to_imply_what_it_drops():
     assert prune(norms.norms, norms.vocabulary) == {"A": ("B",), "C": ("B",), "E": ("B", "D")}
     assert prune(norms.norms, norms.vocabulary, together=False) == {"A": ("B",), "C": ("B",)}
     assert prune(norms.norms, norms.vocabulary, seconds=1e-9) == {}
+
+
+def test_a_count_is_searched_as_far_as_the_weekday_that_it_is_compared_with():
+    rule = "A(a) and weekday(t) = 7 -> count(B(a)) <= weekday(t)"
+    assert not normdsl.lint(normdsl.parse(f"action A action B norm N {{ forall a, t ({rule}) }}")).findings
+
+
+@pytest.mark.parametrize("term", ["log(a.x)", "a.x ^ 0.5 - 1"])
+def test_a_tighter_bound_on_a_function_that_the_solver_lacks_is_shown(term):
+    old, new = (
+        normdsl.parse(f"action A state x: number norm N {{ forall a (A(a) -> {term} < {bound}) }}")
+        for bound in (3, 0)
+    )
+    assert "newly-forbidden" in [finding.code for finding in normdsl.lint_diff(old, new).findings]

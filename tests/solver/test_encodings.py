@@ -83,7 +83,9 @@ def prepared(case, script):
 
 
 def agrees(value, expected):
-    return smt.not_(value.known) if np.isnan(expected) else value.true if expected else value.false
+    return (
+        smt.not_(value.known) if np.isnan(expected) else value.true if expected else smt.not_(value.possible)
+    )
 
 
 @pytest.fixture(scope="module")

@@ -39,6 +39,9 @@ def columns():
         "zoned seconds": zoned.dt.as_unit("s"),
         "utc": zoned.dt.tz_convert("UTC"),
         "offset": zoned.dt.tz_convert(timezone(timedelta(hours=5, minutes=30))),
+        "offset named as a zone": zoned.dt.tz_convert(timezone(timedelta(hours=1), "CET")),
+        "sparse times": naive.astype(pd.SparseDtype(naive.dtype)),
+        "long doubles": pd.Series([1.5, None, 2], dtype="longdouble"),
         "dateutil": zoned.dt.tz_convert("dateutil/Europe/Amsterdam"),
         "period": naive.dt.to_period("D"),
     }

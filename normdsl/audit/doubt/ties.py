@@ -31,7 +31,8 @@ def reads_order(norm: Norm) -> bool:
 def _reads_only_pairs(norm: Norm) -> bool:
     """Whether the norm only asks if one action has another before it, or after it.
 
-    Sorting by action then gives its best and its worst order. Any other norm may tell a middle row from the ends.
+    Where no step has several actions, sorting by action then gives its best and its worst order. Any other norm may
+    tell a middle row from the ends.
     """
     if not isinstance(norm.condition, core.Action) or norm.every:
         return False
@@ -99,7 +100,8 @@ class Ties:
             return
         yield self._pairs.excerpt, self._pairs.reversed
         if (runs := self._longer_runs) is not None:
-            orders = [*runs.by_action, *(() if _reads_only_pairs(norm) else runs.rotated)]
+            sorting_is_enough = _reads_only_pairs(norm) and runs.have_single_actions
+            orders = [*runs.by_action, *(() if sorting_is_enough else runs.rotated)]
             yield from ((runs.excerpt, order) for order in orders)
 
     @cached_property
@@ -128,6 +130,11 @@ class _Runs:
         heads = np.flatnonzero(~tied[self._places])
         lengths = np.diff(heads, append=len(self._places))
         self._first, self._length = np.repeat(self._places[heads], lengths), np.repeat(lengths, lengths)
+
+    @cached_property
+    def have_single_actions(self) -> bool:
+        planes = self.excerpt.histories.action_bits[:, self._places]
+        return bool((np.bitwise_count(planes).sum(axis=0) <= 1).all())
 
     def _with(self, steps: Indices) -> Arrangement:
         origin = np.arange(len(self.excerpt.histories))

@@ -24,7 +24,9 @@ def _holds_verdicts(path: Path) -> bool:
     return False
 
 
-VERDICTS = OutputKind((".csv", ".parquet"), _holds_verdicts, "exists already, and is not a table of verdicts")
+VERDICT_FILE = OutputKind(
+    (".csv", ".parquet"), _holds_verdicts, "exists already, and is not a table of verdicts"
+)
 
 
 def write_tables(tables: Iterable[pl.DataFrame], target: Path) -> None:

@@ -5,7 +5,8 @@ subtracted, so sums do not drift. Each item has a key, such as its time, and key
 
 New items go on the back stack. Old ones leave by the front stack, each of whose links holds the total from its item to
 the stack's newest. When the front runs out, the back is reversed into it, so each item is moved once and the calls
-take amortised constant time.
+take amortised constant time. That holds for the steps that are taken: a trial step that is undone may reverse the same
+stack again.
 
 An empty queue is None. In any other the front stack is not empty, `queue[KEY]` is the oldest item's key, and
 `queue[TOTAL]` is the total. The other fields are private to this module.

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -65,12 +65,16 @@ def _converted(column: _PandasSeries) -> pl.Series:
             try:
                 return typed.usable(pl.Series(pl.from_pandas(column.rename("cells"))))
             except ImportError:
-                return _without_arrow(column)
+                return typed.usable(_without_arrow(column))
     return _cell_by_cell(column)
 
 
 def _without_arrow(column: _PandasSeries) -> pl.Series:
     dtype = column.dtype
+    if dtype.name.startswith("Sparse"):
+        return _converted(column.sparse.to_dense())
+    if dtype == np.longdouble and dtype != np.float64:
+        return _converted(column.astype(np.float64))
     if dtype.name == "category":
         codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
         return _converted(column.cat.categories.to_series()).gather(codes)
@@ -90,7 +94,9 @@ def _without_arrow(column: _PandasSeries) -> pl.Series:
 
 def _zone_name(zone: tzinfo) -> str | None:
     """Of a zone of `zoneinfo` or `pytz`, or of UTC. In any other zone, each time keeps its own offset."""
-    return str(zone) if typed.is_zone(str(zone)) else None
+    # A fixed offset may be called `CET` too, so what a zone prints as is no guide.
+    name = "UTC" if zone == UTC else getattr(zone, "key", None) or getattr(zone, "zone", None)
+    return name if name and typed.is_zone(name) else None
 
 
 def _cell_by_cell(column: _PandasSeries) -> pl.Series:

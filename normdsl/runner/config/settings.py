@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from normdsl.diagnostics import Diagnostic, InputError, Source, Span, error
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.parser import parse_value
-from normdsl.runner.config.annotations import is_list, types_at
+from normdsl.runner.config.annotations import alternatives, is_list, types_at
 
 Key = ast.Name | ast.Text
 
@@ -96,7 +96,11 @@ def split_override(text: str) -> tuple[list[ast.Name], Source]:
 
 def override_value(source: Source, allowed: Sequence[Any], stages: Collection[str]) -> ast.Expr:
     """The value of a `--set`. A shell strips quotes, so a key that takes text takes it as it was typed."""
-    allowed = [get_args(option)[0] if is_list(option) else option for option in allowed]
+    allowed = [
+        kind
+        for option in allowed
+        for kind in alternatives(get_args(option)[0] if is_list(option) else option)
+    ]
     as_typed = ast.Text(Span(source, 0, len(source.text)), source.text)
     takes_text = any(map(_is_text, allowed)) and not source.text.startswith(('"', "[", "{"))
     try:
@@ -111,7 +115,9 @@ def override_value(source: Source, allowed: Sequence[Any], stages: Collection[st
         # With a stage called `visits`, `visits.csv` is still the file of that name.
         return value if value.parts[0].text in stages and not Path(source.text).exists() else as_typed
     only_text = all(_is_text(option) or option is type(None) for option in allowed)
-    return as_typed if only_text or Path in allowed or _is_date(source.text) else value
+    # `N/A` is no division.
+    only_words = isinstance(value, ast.Operation) and all(isinstance(one, ast.Name) for one in value.operands)
+    return as_typed if only_text or only_words or Path in allowed or _is_date(source.text) else value
 
 
 def _is_text(annotation: Any) -> bool:
