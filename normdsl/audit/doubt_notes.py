@@ -8,6 +8,7 @@ from dataclasses import replace
 from normdsl.audit.compliance import Compliance
 from normdsl.diagnostics import Advice, Diagnostic, Mention, Severity, counted, listed
 from normdsl.language import core
+from normdsl.language.operators import FUNCTIONS, OPERATORS
 from normdsl.logs.doubts import Cause
 
 _MOST_ALIKE = 20
@@ -89,17 +90,28 @@ def _lacking(one: Compliance, with_gaps: Collection[str]) -> Diagnostic:
     causes = (
         [f"values are missing in {listed(dict.fromkeys(state.column for state in gaps))}"] if gaps else []
     )
-    if "Role" in with_gaps and core.Role in norm.kinds:
+    if lacks_role := "Role" in with_gaps and core.Role in norm.kinds:
         causes.append("the role is missing")
-    cause = " or ".join(causes) or "a term has no value, such as `prior` at a first step"
+    if causes and any(map(_may_have_no_result, norm.nodes)):
+        causes.append("some arithmetic has no finite result")
+    cause = " or ".join(causes) or "a term has no value, such as `prior` at a first step or `1 / 0`"
     advice = f"ask for `known({f'{norm.agent}.{gaps[0].name}' if gaps else '...'})` in the condition"
-    if causes and not gaps:
+    if lacks_role and not gaps:
         advice = "give the role in every row, or read it as a `carried` text state"
     if gaps and not all(state.carried for state in gaps):
         advice += ", or declare the state `carried` if a value holds until the next"
     advice += "; `incomplete = skip` leaves such occasions out of the range"
     message = f"`{norm.name}` has {counted(one.doubtful[Cause.VALUES], 'undecided verdict')} because {cause}"
     return Diagnostic(message, None, advice, _severity(one), Cause.VALUES)
+
+
+def _may_have_no_result(node: core.Node) -> bool:
+    match node:
+        case core.Apply(function):
+            return not FUNCTIONS[function].total
+        case core.Arithmetic(symbol, _, right):
+            return symbol == "^" or (OPERATORS[symbol].divides and not isinstance(right, core.Const))
+    return False
 
 
 def _first_few(notes: list[Diagnostic]) -> list[Diagnostic]:

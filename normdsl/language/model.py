@@ -90,6 +90,11 @@ class Vocabulary:
     actions: Mapping[str, ActionDecl] = field(default_factory=dict)
     states: Mapping[str, StateDecl] = field(default_factory=dict)
 
+    @cached_property
+    def verbs_with_objects(self) -> frozenset[str]:
+        """One of a verb's objects may be named like the verb, as in `Does({Does, Rests})`."""
+        return frozenset(action.verb for action in self.actions.values() if action.name != action.verb)
+
 
 @dataclass(frozen=True)
 class Every:

@@ -125,6 +125,7 @@ FUNCTIONS = {entry.name: entry for entry in (
 # fmt: on
 
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
+AGGREGATES = ("count", "sum", "min", "max", "mean", "latest")
 CLOCK_FUNCTIONS = ("hour", "weekday", "day", "workday")
 # No file may declare these. The list must not grow, or it would refuse files that work today: a file's own
 # declaration hides any other function.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from normdsl.diagnostics import Source, Span, error
@@ -67,7 +67,10 @@ class Writer:
         paragraphs: list[Paragraph] = [
             _comments(preface),
             self._schema.blocks,
-            [*_declarations(self.vocabulary(entries)), *self._holidays(entries)],
+            [
+                *_declarations(self.vocabulary(entries), self._vocabulary.verbs_with_objects),
+                *self._holidays(entries),
+            ],
         ]
         for entry in entries:
             paragraphs.append([*_comments(entry.comments), self._norm(entry)])
@@ -128,7 +131,7 @@ def _days(node: Node) -> core.Days | None:
     return node.days if isinstance(node, core.DayNumber) else None
 
 
-def _declarations(vocabulary: Vocabulary) -> Iterator[Declaration]:
+def _declarations(vocabulary: Vocabulary, with_objects: Collection[str]) -> Iterator[Declaration]:
     below = {role: set(lower) - {role} for role, lower in vocabulary.roles.items()}
     for role, lower in below.items():
         members = [name for name in below if name in lower and not any(name in below[one] for one in lower)]
@@ -139,7 +142,7 @@ def _declarations(vocabulary: Vocabulary) -> Iterator[Declaration]:
     for action in vocabulary.actions.values():
         verbs.setdefault(action.verb, []).append(action.name)
     for verb, names in verbs.items():
-        yield declarations.ActionDeclaration(verb, objects=[] if names == [verb] else names)
+        yield declarations.ActionDeclaration(verb, objects=names if verb in with_objects else [])
     for state in vocabulary.states.values():
         column = None if state.column == state.name else state.column
         yield declarations.StateDeclaration(state.name, state.type, column, state.carried)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.checking import summary
+from support.checking import checked, summary
 
 PROMPT = "Does(a, A) -> eventually[0, 1h] Does(a, B)"
 
@@ -107,3 +107,8 @@ def test_a_duplicate_that_changes_one_verdict_is_one_doubt():
 def test_a_norm_that_is_always_kept_has_no_violating_agent():
     row = summary("Does(a, A)", log("p,2024-01-01 08:00,A"))
     assert (row.applicable_agents, row.violating_agents) == (1, 0)
+
+
+def test_arithmetic_with_no_result_is_named_beside_missing_values():
+    result = checked("sqrt(a.x) > 1", "agent,time,action,x\np,1,A,-4\np,2,A,\np,3,A,4")
+    assert any("or some arithmetic has no finite result" in note.message for note in result.notes)

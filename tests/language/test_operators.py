@@ -200,3 +200,8 @@ def test_the_precedence_is_the_grammars():
         assert isinstance(outermost(f"a {first} b {second} c").operands[0], ast.Name) is groups_right
     for symbol, level in LEVELS.items():
         assert (outermost(f"not a {symbol} b").operator == "not") is (level > Precedence.PREFIX)
+
+
+def test_a_row_filter_refuses_a_function_that_the_file_hides():
+    with pytest.raises(normdsl.InputError, match="a row filter cannot use a declaration"):
+        normdsl.parse("def log(v) = v / 10\nlog { where (log(x) > 1) }")

@@ -80,3 +80,22 @@ def test_hostile_names_stay_text(layout):
     assert list(norms.vocabulary.actions) == HOSTILE
     assert set(norms.vocabulary.roles) == {"all", *HOSTILE}
     assert norms.vocabulary.states["x"].column == HOSTILE[4]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        't >= "2024-01-01 12:00+05:00"',
+        't >= "2024-01-01 12:00"',
+        'a.due + 1h < "2024-01-01 12:00Z"',
+        't - "2024-01-01 12:00+05:00" > prior(t) - "2024-01-01 12:00"',
+        'let u = t (once (u = "2024-01-01 12:00-03:00"))',
+        'exists b: Boss (b.ok and a.due > "2024-01-01 12:00+05:00")',
+        "exists b: Boss (b.ok and latest(a.ok))",
+        "exists b: Boss (b.ok and not prior(a.ok))",
+        'exists o: Boss (Does(a, "b") and Does(o, A))',
+        "Does(a, Does)",
+    ],
+)
+def test_offsets_outer_values_and_doubled_names_keep_their_meaning(formula):
+    assert_round_trip(formula, "role Boss action Does({A, b, Does}) state ok: bool state due: time")

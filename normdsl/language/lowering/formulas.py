@@ -23,12 +23,11 @@ from normdsl.language.lowering.names import (
 from normdsl.language.lowering.scope import Scope
 from normdsl.language.lowering.terms import NOUNS, Terms, Typed
 from normdsl.language.model import Clock, fold
-from normdsl.language.operators import COMPARISONS, FUNCTIONS, OPERATORS, function_names
+from normdsl.language.operators import AGGREGATES, COMPARISONS, FUNCTIONS, OPERATORS, function_names
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.transformer import MAX_NESTING
 
 _CONSTANTS = {"true": TRUE, "false": FALSE, "first": build.FIRST, "last": build.LAST}
-_AGGREGATES = ("count", "sum", "min", "max", "mean", "latest")
 _DAY_UNITS = {"day": False, "days": False, "workday": True, "workdays": True}
 _ONE_UNIT = "give both bounds one unit, as in `[1 day, 3 days]`, `[1 workday, 3 workdays]` or `[12h, 3d]`"
 
@@ -141,7 +140,7 @@ class Lowering:
 
     def _operation(self, expr: ast.Operation, env: Env) -> Typed:
         symbol, operands, span = expr.operator, expr.operands, expr.span
-        if symbol in _AGGREGATES:
+        if symbol in AGGREGATES:
             return self._aggregate(expr, env)
         if symbol in COMPARISONS:
             return _formula(

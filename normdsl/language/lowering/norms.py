@@ -17,6 +17,7 @@ from normdsl.language.lowering.formulas import Lowering
 from normdsl.language.lowering.names import AgentVariable, Closure, Env, Names, Time
 from normdsl.language.lowering.scope import Scope, check_depth, redeclared
 from normdsl.language.model import Every, Norm, NormSet, Target
+from normdsl.language.operators import FUNCTIONS
 from normdsl.language.syntax import ast
 
 MAX_SPACE = 100_000
@@ -29,6 +30,7 @@ def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormS
     declarations = [declaration for file in files for declaration in file.declarations]
     compiler = _Compiler(Scope(declarations))
     compiler.compile(declarations)
+    compiler.problems += _hidden_functions(declarations, compiler.scope)
     if compiler.problems:
         order = {file.source: place for place, file in enumerate(files)}
         problems = sorted(dict.fromkeys(compiler.problems), key=lambda problem: _position(problem, order))
@@ -51,6 +53,20 @@ def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormS
         used=frozenset(compiler.scope.used),
     ).with_norms(norm for name in defined + gathered for norm in compiler.named(name))
     return replace(norms, examples=compile_examples(own, compiler.scope, norms))
+
+
+def _hidden_functions(declarations: Sequence[ast.Node], scope: Scope) -> Iterator[Diagnostic]:
+    """A `where` cannot call a definition, and must not quietly call the function that the definition hides."""
+    hidden = FUNCTIONS.keys() & {*scope.definitions, *scope.verbs}
+    blocks = tuple(node for node in declarations if isinstance(node, ast.Block))
+    for node in ast.walk(blocks) if hidden else ():
+        if isinstance(node, ast.Call) and node.name.text in hidden:
+            message = (
+                f"`{node.name.text}` is declared in these norms, and a row filter cannot use a declaration"
+            )
+            yield Diagnostic(
+                message, node.name.span, "write its formula out, or give the declaration another name"
+            )
 
 
 def _with_holidays(block: ast.Block, holidays: tuple[int, ...]) -> ast.Block:

@@ -66,6 +66,8 @@ class _Printer:
         self._agents = [agent]
         self._variables = ["t"]
         self._outer_values: dict[Node, Form] = {}
+        self._outer_nodes: dict[Node, Node] = {}
+        self._is_outer = False
 
     def form(self, node: Node) -> Form:
         self._written += 1
@@ -107,7 +109,7 @@ class _Printer:
                 # Lowering rounds a scaled duration in this way. The grammar has no `div`.
                 return self.form(scaled)
             case core.Arithmetic(symbol, left, right):
-                return forms.infix(self.form(left), symbol, self.form(right))
+                return self._infix(left, symbol, right)
             case core.Role(names):
                 roles = forms.any_of([self._member(role) for role in top_roles(names, self._vocabulary)])
                 return forms.call("Role", self._agent, roles)
@@ -137,7 +139,9 @@ class _Printer:
 
     def _member(self, name: str) -> Form:
         """An action's object or a role. A variable of the same name would hide the bare name."""
-        return forms.quoted(name) if name in self._agents or name in self._variables else forms.label(name)
+        # An outer agent's value is written before the variables around its place are known.
+        hidden = name in self._agents or name in self._variables or (self._is_outer and name.islower())
+        return forms.quoted(name) if hidden else forms.label(name)
 
     def _negation(self, node: Node) -> Form:
         if (negated := core.Not(node)) in (build.FIRST, build.LAST):
@@ -161,7 +165,10 @@ class _Printer:
     def _let(self, node: core.Let) -> Form:
         name, value = node.variable.name.removesuffix(".local"), self.form(node.value)
         if name.startswith("@"):
+            was_outer, self._is_outer = self._is_outer, True
             self._outer_values[node.variable] = self.form(node.value).at_least(Precedence.ATOM)
+            self._outer_nodes[node.variable] = self._outer_nodes.get(node.value, node.value)
+            self._is_outer = was_outer
         # An outer agent's value, and a time's local form, were never written as a `let`.
         if name.startswith("@") or (isinstance(node.body, core.Let) and node.body.variable.name == name):
             return self.form(node.body).at_least(Precedence.ATOM)
@@ -188,13 +195,42 @@ class _Printer:
     def _action(self, name: str, objects: Form) -> Form:
         """A call of the verb of the action `name`. An action that is its own verb takes no objects."""
         verb = self._vocabulary.actions[name].verb
-        return forms.call(verb, self._agent) if verb == name else forms.call(verb, self._agent, objects)
+        if verb in self._vocabulary.verbs_with_objects:
+            return forms.call(verb, self._agent, objects)
+        return forms.call(verb, self._agent)
 
     def _comparison(self, node: core.Compare, negated: bool) -> Form:
-        if recalled_bool(node):
+        written = self._outer_nodes.get(node.left, node.left)
+        if recalled_bool(core.Compare(node.operator, written, node.right, node.exact)):
             return forms.prefix("not", self.form(node.left)) if negated else self.form(node.left)
         left, symbol, right = oriented(node, negated)
-        return forms.infix(self.form(left), symbol, self.form(right))
+        return self._infix(left, symbol, right)
+
+    def _infix(self, left: Node, symbol: str, right: Node) -> Form:
+        return forms.infix(self._beside(left, right), symbol, self._beside(right, left))
+
+    def _beside(self, term: Node, other: Node) -> Form:
+        """A quoted time beside an instant needs an offset, or it would be read on the local clock."""
+        match term:
+            case core.Const(int(time), Type.TIME) if self._is_instant(other):
+                return forms.quoted(show_time(time, Clock.TIMESTAMPS) + "+00:00")
+        return self.form(term)
+
+    def _is_instant(self, term: Node) -> bool:
+        """Whether a term is a time of the log, other than as it was written on the local clock."""
+        match self._outer_nodes.get(term, term):
+            case core.Now(local) | core.State(type=Type.TIME, local=local):
+                return not local
+            case core.Var(name, Type.TIME):
+                return not name.endswith(".local")
+            case (
+                core.Prior(inner) | core.Aggregate(operand=inner) | core.Let(body=inner) | core.LogWide(inner)
+            ):
+                return self._is_instant(inner)
+            case core.Arithmetic("+" | "-", left, right):
+                # The difference of two instants is a duration.
+                return self._is_instant(left) != self._is_instant(right)
+        return False
 
     def _tally(self, operands: tuple[Node, ...]) -> Form:
         if len(operands) == 1:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from pygments.lexer import RegexLexer, bygroups, words
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Text, Whitespace
 
-from normdsl.language.operators import function_names
+from normdsl.language.operators import AGGREGATES, function_names
 from normdsl.language.syntax import scan
 
 _KEYWORDS = """
@@ -18,7 +18,7 @@ _OPERATORS = """
     always and earlier eventually exists forall historically in later let like mod next not once or previous since
     until
 """
-_AGGREGATES = "count latest max mean min sum"
+_AGGREGATES = " ".join(AGGREGATES)
 
 
 class NormLexer(RegexLexer):  # type: ignore[misc]
