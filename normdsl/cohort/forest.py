@@ -109,7 +109,8 @@ def _fill(histogram: Ints, cells: NDArray[np.uint16], packed: Ints, rows: Rows) 
             histogram[cells[row, feature]] += value
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+# No fastmath: features often tie, and its rounding differs between freshly compiled and cached code.
+@njit(cache=True, error_model="numpy")
 def _scan(histogram: Ints, total: int, below: Ints, gains: NDArray[np.float32], cuts: Rows) -> None:
     """Each feature's best cut, and its fall in squared error per row."""
     width, count = len(gains), _count(total)
