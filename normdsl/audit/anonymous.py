@@ -118,7 +118,7 @@ def _reads_size(node: Node) -> bool:
 
 
 def _is_quoted_time(node: Node) -> bool:
-    return isinstance(node, core.Const) and node.type is Type.TIME
+    return isinstance(node, core.Const) and node.type in (Type.TIME, Type.INSTANT)
 
 
 def _states(nodes: set[Node]) -> set[str]:

@@ -43,6 +43,7 @@ class Type(enum.StrEnum):
     TEXT = "text"
     TIME = "time"
     DATE = "date"
+    INSTANT = "instant"
     DURATION = "duration"
 
 
@@ -144,6 +145,7 @@ class Const(NodeBase):
     """A bool, a number, a time, a duration, or a text that is already folded.
 
     Only a constant has the type DATE. It is a quoted date with no time of day, held as its local midnight.
+    Likewise an INSTANT is a quoted time that had an offset, where a constant TIME is on the log's local clock.
     """
 
     value: bool | int | float | str

@@ -148,7 +148,7 @@ class _Rewriter:
     def _comparison(self, node: Compare, lets: Lets) -> Node:
         ordinary = node.map(lambda side: self.read(side, _STORED, lets))
         # A quoted time has already chosen the clock: the local one, unless it has an offset.
-        local = not any(_quotes(side, Type.TIME) for side in node.children)
+        local = not any(_quotes(side, kind) for side in node.children for kind in (Type.TIME, Type.INSTANT))
         left, right = (self._range(side, local, lets) for side in (node.left, node.right))
         dated = _before(left[1], right[0])
         if node.operator == "=":

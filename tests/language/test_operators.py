@@ -202,6 +202,9 @@ def test_the_precedence_is_the_grammars():
         assert (outermost(f"not a {symbol} b").operator == "not") is (level > Precedence.PREFIX)
 
 
-def test_a_row_filter_refuses_a_function_that_the_file_hides():
-    with pytest.raises(normdsl.InputError, match="a row filter cannot use a declaration"):
-        normdsl.parse("def log(v) = v / 10\nlog { where (log(x) > 1) }")
+@pytest.mark.parametrize(
+    "use", ["log { where (log(x) > 1) }", "scenario { expect log(mean(check.steps)) > 1 }"]
+)
+def test_only_a_norm_may_call_a_function_that_the_file_hides(use):
+    with pytest.raises(normdsl.InputError, match="only a norm can use a declaration"):
+        normdsl.parse(f"def log(v) = v / 10\n{use}", scenario=True)

@@ -94,8 +94,24 @@ def test_hostile_names_stay_text(layout):
         "exists b: Boss (b.ok and latest(a.ok))",
         "exists b: Boss (b.ok and not prior(a.ok))",
         'exists o: Boss (Does(a, "b") and Does(o, A))',
+        't > "2024-01-01 12:00+05:00" + (t - prior(t))',
+        't - "2024-01-01 12:00+05:00" + "2024-01-01 12:00" < a.due',
+        'let u = ("2024-01-01 12:00+05:00" + 1h + (t - prior(t))) (once (t > u))',
         "Does(a, Does)",
     ],
 )
 def test_offsets_outer_values_and_doubled_names_keep_their_meaning(formula):
     assert_round_trip(formula, "role Boss action Does({A, b, Does}) state ok: bool state due: time")
+
+
+@pytest.mark.parametrize(
+    ("rule", "shown"),
+    [
+        ("forall p (let a = p.x (once (p.x > a)))", "let a_ = a.x (once a_ < a.x)"),
+        ("forall p, u (let t = p.x (once (u > t)))", "let t_ = a.x (once t_ < t)"),
+        ("forall a (let b = a.x (exists c: Boss (c.x > b)))", "let b_ = a.x (exists b: Boss (b_ < b.x))"),
+    ],
+)
+def test_a_held_variable_gives_way_to_the_names_that_the_printer_uses(rule, shown):
+    norms = normdsl.parse(f"role Boss state x: number norm n {{ {rule} }}")
+    assert show(norms["n"].requirement, norms.vocabulary, None) == shown

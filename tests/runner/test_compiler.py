@@ -92,6 +92,7 @@ def test_a_set_path_is_relative_to_the_working_folder(tmp_path, monkeypatch):
         ("by", '[desk, "a b"]', ("desk", "a b")),
         ("missing", "1900-01-01", ("1900-01-01",)),
         ("missing", "N/A", ("N/A",)),
+        ("missing", "not-a-number", ("not-a-number",)),
         ("missing", "-999", (-999,)),
         ("open", "true", True),
         ("samples", "2 * 3", 6),

@@ -56,14 +56,14 @@ def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormS
 
 
 def _hidden_functions(declarations: Sequence[ast.Node], scope: Scope) -> Iterator[Diagnostic]:
-    """A `where` cannot call a definition, and must not quietly call the function that the definition hides."""
+    """A `where` or an `expect` cannot call a definition, and must not quietly call the function that it hides."""
     hidden = FUNCTIONS.keys() & {*scope.definitions, *scope.verbs}
-    blocks = tuple(node for node in declarations if isinstance(node, ast.Block))
-    for node in ast.walk(blocks) if hidden else ():
+    scenarios = (node for node in declarations if isinstance(node, ast.Scenario))
+    expects = [entry for scenario in scenarios for entry in scenario.entries if isinstance(entry, ast.Expect)]
+    blocks = [node for node in declarations if isinstance(node, ast.Block)]
+    for node in ast.walk((*blocks, *expects)) if hidden else ():
         if isinstance(node, ast.Call) and node.name.text in hidden:
-            message = (
-                f"`{node.name.text}` is declared in these norms, and a row filter cannot use a declaration"
-            )
+            message = f"`{node.name.text}` is declared in these norms, but only a norm can use a declaration"
             yield Diagnostic(
                 message, node.name.span, "write its formula out, or give the declaration another name"
             )

@@ -159,7 +159,7 @@ class Terms:
             ) from None
         self.need(Clock.TIMESTAMPS, span)
         since_epoch = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
-        kind = Type.DATE if is_bare_date(written) else Type.TIME
+        kind = Type.DATE if is_bare_date(written) else Type.INSTANT if moment.tzinfo else Type.TIME
         instant = Const(since_epoch // timedelta(microseconds=1), kind)
         return Typed(instant, Type.TIME, as_written=moment.tzinfo is None)
 
@@ -180,7 +180,7 @@ def type_of(term: Node) -> Type:
     """The type of a core node, for showing its value. Whole numbers that are worked out count as numbers."""
     match term:
         case core.Const(type=kind) | core.State(type=kind) | core.Var(type=kind):
-            return Type.TIME if kind is Type.DATE else kind
+            return Type.TIME if kind in (Type.DATE, Type.INSTANT) else kind
         case core.Now():
             return Type.TIME
         case core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))):
@@ -213,6 +213,8 @@ def _folded(operator: Operator, left: Node, right: Node, kind: Type) -> Node:
         assert not isinstance(left.value, str) and not isinstance(right.value, str)
         value = operator.scalar(left.value, right.value)
         if abs(value) < core.MAX_WHOLE and Type.DATE not in (left.type, right.type):
+            if kind is Type.TIME and Type.INSTANT in (left.type, right.type):
+                kind = Type.INSTANT
             return Const(float(value) if kind is Type.NUMBER else value, kind)
     return core.Arithmetic(operator.spelling, left, right)
 

@@ -6,6 +6,7 @@ of one verb share a call. Compiling the text gives a formula of the same meaning
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import assert_never
 
@@ -53,6 +54,8 @@ def constant_form(constant: core.Const) -> Form:
             return forms.quoted(show_date(midnight))
         case int(time), Type.TIME:
             return forms.quoted(show_time(time, Clock.TIMESTAMPS))
+        case int(time), Type.INSTANT:
+            return forms.quoted(show_time(time, Clock.TIMESTAMPS) + "+00:00")
     return forms.number(constant.value)
 
 
@@ -68,6 +71,7 @@ class _Printer:
         self._outer_values: dict[Node, Form] = {}
         self._outer_nodes: dict[Node, Node] = {}
         self._is_outer = False
+        self._renamed: dict[str, str] = {}
 
     def form(self, node: Node) -> Form:
         self._written += 1
@@ -109,7 +113,7 @@ class _Printer:
                 # Lowering rounds a scaled duration in this way. The grammar has no `div`.
                 return self.form(scaled)
             case core.Arithmetic(symbol, left, right):
-                return self._infix(left, symbol, right)
+                return forms.infix(self.form(left), symbol, self.form(right))
             case core.Role(names):
                 roles = forms.any_of([self._member(role) for role in top_roles(names, self._vocabulary)])
                 return forms.call("Role", self._agent, roles)
@@ -118,7 +122,8 @@ class _Printer:
             case core.AgentId():
                 return self._agent
             case core.Var(name):
-                return self._outer_values.get(node) or forms.name(name.removesuffix(".local"))
+                name = name.removesuffix(".local")
+                return self._outer_values.get(node) or forms.name(self._renamed.get(name, name))
             case core.Hour(core.Now()) if self._brief:
                 return forms.name("hour")
             case core.Known() | core.Prime() | core.Prior() | core.Hour() | core.Weekday() | core.DayNumber():
@@ -172,11 +177,31 @@ class _Printer:
         # An outer agent's value, and a time's local form, were never written as a `let`.
         if name.startswith("@") or (isinstance(node.body, core.Let) and node.body.variable.name == name):
             return self.form(node.body).at_least(Precedence.ATOM)
-        self._variables.append(name)
+        shown, renamed = self._unused_name(name, node.body), self._renamed
+        self._renamed = renamed | {name: shown}
+        self._variables.append(shown)
         body = self.form(node.body)
         self._variables.pop()
+        self._renamed = renamed
         is_simple = isinstance(node.value, core.State | core.Now)
-        return forms.let(name, value if is_simple else forms.bracketed(value), body)
+        return forms.let(shown, value if is_simple else forms.bracketed(value), body)
+
+    def _unused_name(self, name: str, body: Node) -> str:
+        """A `let` variable's name, or a longer one if the printer has its own use for that name in the body."""
+        is_taken = (
+            name in (*self._agents, "t")
+            or (re.fullmatch(r"bb?\d*", name) and body.contains([core.Agents]))
+            or (
+                name == "x"
+                and any(isinstance(node, core.Tally) and node.operands[1:] for node in core.walk(body))
+            )
+        )
+        if not is_taken:
+            return name
+        others = {node.name.removesuffix(".local") for node in core.walk(body) if isinstance(node, core.Var)}
+        while name in {*others, *self._agents, *self._variables}:
+            name += "_"
+        return name
 
     def _connective(self, operands: tuple[Node, ...], both: bool) -> Form:
         if names := self._one_verb(operands):
@@ -204,33 +229,7 @@ class _Printer:
         if recalled_bool(core.Compare(node.operator, written, node.right, node.exact)):
             return forms.prefix("not", self.form(node.left)) if negated else self.form(node.left)
         left, symbol, right = oriented(node, negated)
-        return self._infix(left, symbol, right)
-
-    def _infix(self, left: Node, symbol: str, right: Node) -> Form:
-        return forms.infix(self._beside(left, right), symbol, self._beside(right, left))
-
-    def _beside(self, term: Node, other: Node) -> Form:
-        """A quoted time beside an instant needs an offset, or it would be read on the local clock."""
-        match term:
-            case core.Const(int(time), Type.TIME) if self._is_instant(other):
-                return forms.quoted(show_time(time, Clock.TIMESTAMPS) + "+00:00")
-        return self.form(term)
-
-    def _is_instant(self, term: Node) -> bool:
-        """Whether a term is a time of the log, other than as it was written on the local clock."""
-        match self._outer_nodes.get(term, term):
-            case core.Now(local) | core.State(type=Type.TIME, local=local):
-                return not local
-            case core.Var(name, Type.TIME):
-                return not name.endswith(".local")
-            case (
-                core.Prior(inner) | core.Aggregate(operand=inner) | core.Let(body=inner) | core.LogWide(inner)
-            ):
-                return self._is_instant(inner)
-            case core.Arithmetic("+" | "-", left, right):
-                # The difference of two instants is a duration.
-                return self._is_instant(left) != self._is_instant(right)
-        return False
+        return forms.infix(self.form(left), symbol, self.form(right))
 
     def _tally(self, operands: tuple[Node, ...]) -> Form:
         if len(operands) == 1:

@@ -115,9 +115,17 @@ def override_value(source: Source, allowed: Sequence[Any], stages: Collection[st
         # With a stage called `visits`, `visits.csv` is still the file of that name.
         return value if value.parts[0].text in stages and not Path(source.text).exists() else as_typed
     only_text = all(_is_text(option) or option is type(None) for option in allowed)
-    # `N/A` is no division.
-    only_words = isinstance(value, ast.Operation) and all(isinstance(one, ast.Name) for one in value.operands)
+    only_words = _is_words(value)
     return as_typed if only_text or only_words or Path in allowed or _is_date(source.text) else value
+
+
+def _is_words(value: ast.Expr) -> bool:
+    """`N/A` is no division, and `not-a-number` no subtraction."""
+    return (
+        all(map(_is_words, value.operands))
+        if isinstance(value, ast.Operation)
+        else isinstance(value, ast.Name)
+    )
 
 
 def _is_text(annotation: Any) -> bool:
