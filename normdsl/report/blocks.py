@@ -6,8 +6,10 @@ Every string is escaped; in prose, `backticks` mark code.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Literal
+
+from normdsl.language.record import record
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -20,19 +22,19 @@ class Block:
     """A part of a page."""
 
 
-@dataclass(frozen=True)
+@record
 class Heading(Block):
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class Text(Block):
     """A paragraph."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class Callout(Block):
     """A paragraph that must not be missed, such as that the data is synthetic."""
 
@@ -40,19 +42,19 @@ class Callout(Block):
     tone: Tone = "warning"
 
 
-@dataclass(frozen=True)
+@record
 class Code(Block):
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class Stats(Block):
     """A row of headline figures, each under its label: `{"agents": 110, "converged": "98%"}`."""
 
     items: Mapping[str, str | float | None]
 
 
-@dataclass(frozen=True)
+@record
 class Table(Block):
     """Column names are the headers. `formats` gives a column a format spec, such as `.1%`.
 
@@ -65,7 +67,7 @@ class Table(Block):
     most: int = 200
 
 
-@dataclass(frozen=True)
+@record
 class Figure(Block):
     """Made with `normdsl.report.style.subplots`, and also saved as `figures/STAGE.NAME.png`."""
 
@@ -74,7 +76,7 @@ class Figure(Block):
     caption: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class Fragment(Block):
     """A template filled with values. `drawings` are SVG texts by name, to save in `figures/`.
 
@@ -86,7 +88,7 @@ class Fragment(Block):
     drawings: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@record
 class Claim:
     """What a paper says beside what this run gave. `agrees` is None where they cannot be compared."""
 
@@ -97,13 +99,13 @@ class Claim:
     note: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class Claims(Block):
     claims: Sequence[Claim]
     caption: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class Folded(Block):
     """Blocks that stay out of sight until the reader opens them."""
 

@@ -33,9 +33,13 @@ def code_hash() -> str:
     digests = {}
     for folder, folders, names in os.walk(PACKAGE, followlinks=True):
         folders[:] = [name for name in folders if name not in _NOT_IN_A_RUN]
-        for path in (Path(folder, name) for name in names if name.endswith((".py", ".lark"))):
-            if not path.name.startswith("."):
-                digests[path.relative_to(PACKAGE).as_posix()] = sha256(path.read_text("utf-8"))
+        place = Path(folder)
+        inside = place.relative_to(PACKAGE).as_posix()
+        for name in names:
+            if name.endswith((".py", ".lark")) and not name.startswith("."):
+                # A checkout on Windows may have other line ends.
+                code = (place / name).read_bytes().replace(b"\r\n", b"\n")
+                digests[f"{inside}/{name}"] = hashlib.sha256(code).hexdigest()
     return sha256(json.dumps(digests, sort_keys=True))
 
 
