@@ -1,12 +1,12 @@
 """Dataclasses that are cheap to define, for the dozens of small ones that every command loads."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar, dataclass_transform
 
 T = TypeVar("T")
 
 
-@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+@dataclass_transform(frozen_default=True, eq_default=False)
 def record(kind: type[T]) -> type[T]:
     """A dataclass that compares by identity, and that mypy holds frozen.
 

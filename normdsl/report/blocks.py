@@ -6,10 +6,8 @@ Every string is escaped; in prose, `backticks` mark code.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
-
-from normdsl.language.record import record
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -22,19 +20,19 @@ class Block:
     """A part of a page."""
 
 
-@record
+@dataclass(frozen=True)
 class Heading(Block):
     text: str
 
 
-@record
+@dataclass(frozen=True)
 class Text(Block):
     """A paragraph."""
 
     text: str
 
 
-@record
+@dataclass(frozen=True)
 class Callout(Block):
     """A paragraph that must not be missed, such as that the data is synthetic."""
 
@@ -42,19 +40,19 @@ class Callout(Block):
     tone: Tone = "warning"
 
 
-@record
+@dataclass(frozen=True)
 class Code(Block):
     text: str
 
 
-@record
+@dataclass(frozen=True)
 class Stats(Block):
     """A row of headline figures, each under its label: `{"agents": 110, "converged": "98%"}`."""
 
     items: Mapping[str, str | float | None]
 
 
-@record
+@dataclass(frozen=True)
 class Table(Block):
     """Column names are the headers. `formats` gives a column a format spec, such as `.1%`.
 
@@ -67,7 +65,7 @@ class Table(Block):
     most: int = 200
 
 
-@record
+@dataclass(frozen=True)
 class Figure(Block):
     """Made with `normdsl.report.style.subplots`, and also saved as `figures/STAGE.NAME.png`."""
 
@@ -76,7 +74,7 @@ class Figure(Block):
     caption: str = ""
 
 
-@record
+@dataclass(frozen=True)
 class Fragment(Block):
     """A template filled with values. `drawings` are SVG texts by name, to save in `figures/`.
 
@@ -88,7 +86,7 @@ class Fragment(Block):
     drawings: Mapping[str, str] = field(default_factory=dict)
 
 
-@record
+@dataclass(frozen=True)
 class Claim:
     """What a paper says beside what this run gave. `agrees` is None where they cannot be compared."""
 
@@ -99,13 +97,13 @@ class Claim:
     note: str = ""
 
 
-@record
+@dataclass(frozen=True)
 class Claims(Block):
     claims: Sequence[Claim]
     caption: str = ""
 
 
-@record
+@dataclass(frozen=True)
 class Folded(Block):
     """Blocks that stay out of sight until the reader opens them."""
 
