@@ -29,13 +29,9 @@ Headcount = Annotated[
     dict[str, NonNegativeInt],
     BeforeValidator(lambda value: {NO_ROLE: value} if isinstance(value, int | float) else value),
 ]
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
-EvidenceSources = Annotated[
-    tuple[Literal["behaviour", "rewards"], ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-]
+_ONE_OR_SEVERAL = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Names = Annotated[tuple[str, ...], _ONE_OR_SEVERAL]
+EvidenceSources = Annotated[tuple[Literal["behaviour", "rewards"], ...], _ONE_OR_SEVERAL]
 Values = Annotated[
     tuple[StrictBool | float | str, ...],
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),

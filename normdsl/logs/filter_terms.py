@@ -163,7 +163,7 @@ class RowTerms:
         is_bare = local % DAY == 0 and ":" not in node.text
         written = Const(local, Type.DATE if is_bare else Type.TIME)
         as_written = is_bare or times.literal(node.text, form.date_format, None, node.span).offset is None
-        return Typed(written if as_written else Const(instant, Type.TIME), Type.TIME, written, as_written)
+        return Typed(written if as_written else Const(instant, Type.INSTANT), Type.TIME, written, as_written)
 
     def _arithmetic(self, symbol: str, a: Typed, b: Typed, span: Span) -> Typed:
         plain = [side.type in PLAIN for side in (a, b)]

@@ -168,14 +168,12 @@ class _Printer:
         return forms.quantified(node.function, variable, role, body)
 
     def _let(self, node: core.Let) -> Form:
-        name, value = node.variable.name.removesuffix(".local"), self.form(node.value)
+        name = node.variable.name.removesuffix(".local")
         if name.startswith("@"):
-            was_outer, self._is_outer = self._is_outer, True
-            self._outer_values[node.variable] = self.form(node.value).at_least(Precedence.ATOM)
-            self._outer_nodes[node.variable] = self._outer_nodes.get(node.value, node.value)
-            self._is_outer = was_outer
-        # An outer agent's value, and a time's local form, were never written as a `let`.
-        if name.startswith("@") or (isinstance(node.body, core.Let) and node.body.variable.name == name):
+            return self._outer_let(node)
+        value = self.form(node.value)
+        # A time's local form was never written as a `let`.
+        if isinstance(node.body, core.Let) and node.body.variable.name == name:
             return self.form(node.body).at_least(Precedence.ATOM)
         shown, renamed = self._unused_name(name, node.body), self._renamed
         self._renamed = renamed | {name: shown}
@@ -185,6 +183,14 @@ class _Printer:
         self._renamed = renamed
         is_simple = isinstance(node.value, core.State | core.Now)
         return forms.let(shown, value if is_simple else forms.bracketed(value), body)
+
+    def _outer_let(self, node: core.Let) -> Form:
+        """An outer agent's value was never written as a `let`, so it is put in wherever the body reads it."""
+        was_outer, self._is_outer = self._is_outer, True
+        self._outer_values[node.variable] = self.form(node.value).at_least(Precedence.ATOM)
+        self._outer_nodes[node.variable] = self._outer_nodes.get(node.value, node.value)
+        self._is_outer = was_outer
+        return self.form(node.body).at_least(Precedence.ATOM)
 
     def _unused_name(self, name: str, body: Node) -> str:
         """A `let` variable's name, or a longer one if the printer has its own use for that name in the body."""
