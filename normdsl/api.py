@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -137,6 +137,7 @@ def run(
     out: str | Path | None = None,
     *,
     set: Mapping[str, Any] | Sequence[str] = (),
+    using: Mapping[str, Callable[[], object]] | None = None,
     seed: int | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -156,7 +157,7 @@ def run(
         set = [f"{key}={_written(value)}" for key, value in set.items()]
     overrides = [*([set] if isinstance(set, str) else set), *([] if seed is None else [f"seed={seed}"])]
     path = find_scenario(scenario)
-    compiled = compile_scenario(load(path), KINDS, overrides)
+    compiled = compile_scenario(load(path), KINDS, overrides, using or {})
 
     # A mistake in the scenario is reported without waiting for these.
     from normdsl.report.progress import progress_bar

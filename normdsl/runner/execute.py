@@ -105,7 +105,7 @@ def _without_data(stage: Stage, fault: BaseException, failure: Failure) -> Failu
 def _run_stage(
     scenario: Scenario, stage: Stage, config: StageConfig, run: PlannedRun, jobs: int | None
 ) -> StageResult:
-    context = StageContext(run.seed, scenario.norms, stage.name, run.repeat, jobs)
+    context = StageContext(run.seed, scenario.norms, stage.name, run.repeat, jobs, scenario.using or {})
     # A sum's last digit depends on how many threads share it, so every run of a sweep has one, on any worker.
     alone = len(scenario.cells) * scenario.keys.repeat == 1
     try:

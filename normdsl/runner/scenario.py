@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -97,6 +97,8 @@ class Scenario:
     inputs: Sequence[Path]
     folder: Path
     kinds: StageKinds
+    using: Mapping[str, Callable[[], object]] | None
+    """The factories that were given from Python, or None if the scenario is only being checked."""
 
     def plan(self) -> list[PlannedRun]:
         """Every run, cell by cell. The same repeat has the same seed in every cell (common random numbers)."""
@@ -116,7 +118,7 @@ class Scenario:
         `read` gathers the files and folders that the stage is to read.
         """
         settings, reader = self.cells[run.cell].settings(stage), ValueReader(self.folder, results)
-        scope = ConfigContext(self.norms, run.seed, set() if read is None else read)
+        scope = ConfigContext(self.norms, run.seed, set() if read is None else read, self.using)
         config: StageConfig | None = validate(stage.kind.config_class(), settings, reader, scope)
         assert config is not None
         return config

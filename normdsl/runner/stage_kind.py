@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
@@ -64,6 +64,8 @@ class StageContext:
     repeat: int = 1
     jobs: int | None = 1
     """How many processes the stage may start, where None is one per core. It is 1 on a worker."""
+    using: Mapping[str, Callable[[], object]] = field(default_factory=dict)
+    """The factories in `normdsl.run(using=...)`, by the names that the stage's keys may mention."""
 
 
 @dataclass(frozen=True)

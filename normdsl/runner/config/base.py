@@ -9,7 +9,7 @@ and so are references to an earlier stage's results, so any key may be given as 
 from __future__ import annotations
 
 import math
-from collections.abc import Sized
+from collections.abc import Collection, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
@@ -71,11 +71,21 @@ class ConfigContext:
     seed: int = 0
     inputs: set[Path] = field(default_factory=set)
     """Gathers the paths that are read."""
+    supplied: Collection[str] | None = None
+    """What `supplied_names` gives."""
 
 
 def norms_in_scope(info: ValidationInfo) -> NormSet | None:
     """The scenario's norms and vocabulary, for a validator. None for a config made directly in Python."""
     return info.context.norms if isinstance(info.context, ConfigContext) else None
+
+
+def supplied_names(info: ValidationInfo) -> Collection[str] | None:
+    """The names in `normdsl.run(using=...)`, for a validator. From the command line there are none.
+
+    None where they cannot be known, as in `lint` and the editor, and then any name must pass.
+    """
+    return info.context.supplied if isinstance(info.context, ConfigContext) else None
 
 
 class Mixture(Config):
