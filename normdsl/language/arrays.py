@@ -39,6 +39,12 @@ def calculate(node: core.Calculation, operands: Sequence[Values]) -> Values:
     assert_never(node)
 
 
+def choose(true: NDArray[np.bool_], unknown: NDArray[np.bool_], then: Values, otherwise: Values) -> Values:
+    """The values of an `If`, given where its condition is true and where it is unknown."""
+    chosen = np.where(true, then, otherwise)
+    return np.where(unknown, np.nan, chosen) if unknown.any() else chosen
+
+
 def elementwise(operation: Operator | Function) -> Callable[..., Values]:
     """An operator or a function, for arrays of floats. A result may be infinite, and NumPy may warn of that."""
     if operation.ufunc is None:

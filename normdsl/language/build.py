@@ -11,6 +11,7 @@ from normdsl.language.core import (
     And,
     Apply,
     Const,
+    If,
     Neighbour,
     Node,
     Not,
@@ -57,6 +58,18 @@ def implies(condition: Node, requirement: Node) -> Node:
 
 def iff(left: Node, right: Node) -> Node:
     return any_of([all_of([left, right]), all_of([negate(left), negate(right)])])
+
+
+def either_way(condition: Node, then: Node, otherwise: Node) -> Node:
+    """`if` with formulas for its branches."""
+    return all_of([implies(condition, then), implies(negate(condition), otherwise)])
+
+
+def choice(condition: Node, then: Node, otherwise: Node) -> Node:
+    """`if` with terms for its branches."""
+    if isinstance(condition, Const):
+        return then if condition.value else otherwise
+    return If(condition, then, otherwise)
 
 
 def sometime(window: Window, formula: Node) -> Node:

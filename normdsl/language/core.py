@@ -279,6 +279,34 @@ class Tally(NodeBase):
     operands: tuple[Node, ...]
 
 
+class If(NodeBase):
+    """The term `then` if the condition is true, and `otherwise` if it is false. Unknown if the condition is.
+
+    The branch that is not chosen does not matter, even if it is unknown. The branches are never formulas.
+    """
+
+    condition: Node
+    then: Node
+    otherwise: Node
+
+
+class Chance(NodeBase):
+    """A formula that is true with this probability, drawn afresh at each step. Only a world has one.
+
+    `site` tells the draws of a world apart: one node is one draw, wherever it is read.
+    """
+
+    site: int
+    probability: Node
+
+
+class Pick(NodeBase):
+    """One of these terms, each as likely, drawn afresh at each step. `site` is as in `Chance`."""
+
+    site: int
+    options: tuple[Node, ...]
+
+
 class Neighbour(NodeBase):
     """`previous` or `next`: the operand at the adjacent step, if that exists and is in the strict window.
 
@@ -356,11 +384,14 @@ Calculation = Arithmetic | Apply | Hour | Weekday | DayNumber
 
 Leaf = Const | Action | Role | State | Now | AgentId | Var
 # The nodes that read their children at the same step, and those that read them at other steps or in other histories.
-SameStep = Not | And | Or | Known | Compare | Like | Prime | Calculation | Tally | Let
+SameStep = Not | And | Or | Known | Compare | Like | Prime | Calculation | Tally | If | Let
 Temporal = Neighbour | Reach | Prior | Aggregate
 OtherSteps = Temporal | Agents | LogWide
 
-Node = Leaf | SameStep | OtherSteps
+# Only a world has draws, so nothing that judges a log or a norm meets them.
+Draw = Chance | Pick
+
+Node = Leaf | SameStep | OtherSteps | Draw
 
 # The time operators and the nodes that read other histories, in the form that `contains` takes.
 TEMPORAL = (Neighbour, Reach, Prior, Aggregate)
@@ -392,7 +423,7 @@ def is_formula(node: Node) -> bool:
             return node.type is Type.BOOL
         case Not() | And() | Or() | Compare() | Action() | Reach() | Neighbour():
             return True
-        case Role() | Known() | Like() | Prime():
+        case Role() | Known() | Like() | Prime() | Chance():
             return True
         case Let() | LogWide():
             return is_formula(node.body)
@@ -400,6 +431,6 @@ def is_formula(node: Node) -> bool:
             return node.function == "exists"
         case Now() | Arithmetic() | Tally() | Aggregate() | Prior() | AgentId():
             return False
-        case Apply() | Hour() | Weekday() | DayNumber():
+        case Apply() | Hour() | Weekday() | DayNumber() | If() | Pick():
             return False
     assert_never(node)

@@ -9,12 +9,16 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from normdsl.diagnostics import Source, Span, error, listed, suggest
 from normdsl.display import Displayed, rendered
 from normdsl.language import core
+from normdsl.language.clock import Clock as Clock
 from normdsl.language.syntax import ast
+
+if TYPE_CHECKING:
+    from normdsl.language.world import World
 
 
 def fold(text: str) -> str:
@@ -25,13 +29,6 @@ def fold(text: str) -> str:
 def matcher(patterns: Sequence[str]) -> re.Pattern[str]:
     """The patterns of `like` as one regular expression, in which a bracket stands for itself."""
     return re.compile("|".join(fnmatch.translate(pattern.replace("[", "[[]")) for pattern in patterns))
-
-
-class Clock(enum.StrEnum):
-    """The kind of time that a log has, or that a norm needs."""
-
-    WHOLE = "whole-number times"
-    TIMESTAMPS = "timestamps"
 
 
 class Verdict(enum.StrEnum):
@@ -240,6 +237,7 @@ class NormSet(Displayed):
     - `log_blocks`: the `log` blocks, in that order too. Later keys override earlier ones.
     - `used`: the span of the name of each declaration, or member of one, that something refers to.
     - `examples`: the `example` blocks of the named files alone.
+    - `world`: the `world` block in scope, which may be an imported one, or None.
     """
 
     norms: tuple[Norm, ...]
@@ -250,6 +248,7 @@ class NormSet(Displayed):
     files: tuple[ast.File, ...] = field(default=(), repr=False)
     used: frozenset[Span] = field(default=frozenset(), repr=False)
     examples: tuple[Example, ...] = field(default=(), repr=False)
+    world: World | None = field(default=None, repr=False)
 
     @property
     def sources(self) -> tuple[Source, ...]:

@@ -22,6 +22,7 @@ from normdsl.language.core import Type
 class Precedence(enum.IntEnum):
     """How tightly a form binds, from loosest to tightest, as in the grammar."""
 
+    IF = enum.auto()
     IFF = enum.auto()
     IMPLIES = enum.auto()
     OR = enum.auto()
@@ -126,6 +127,7 @@ FUNCTIONS = {entry.name: entry for entry in (
 
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 AGGREGATES = ("count", "sum", "min", "max", "mean", "latest")
+DRAWS = ("chance", "pick")
 CLOCK_FUNCTIONS = ("hour", "weekday", "day", "workday")
 # No file may declare these. The list must not grow, or it would refuse files that work today: a file's own
 # declaration hides any other function.
@@ -134,7 +136,7 @@ RESERVED_FUNCTIONS = ("Role", "known", "prior", "prime", "abs", "hour", "weekday
 
 def function_names() -> list[str]:
     """All that a formula may call without declaring it."""
-    return list(dict.fromkeys((*RESERVED_FUNCTIONS, *FUNCTIONS)))
+    return list(dict.fromkeys((*RESERVED_FUNCTIONS, *FUNCTIONS, *DRAWS)))
 
 
 def finite(scalar: Callable[..., float], *operands: float) -> float | None:

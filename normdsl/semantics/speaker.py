@@ -106,6 +106,9 @@ class Speaker:
                 return there_is(
                     f"{'no' if negated else 'some'} {person} for whom, at that time,", inner.say(body)
                 )
+            case core.Chance(_, probability):
+                draw = f"a draw with a chance of {self.term(probability).operand}"
+                return Phrase(f"{draw} {'fails' if negated else 'succeeds'}", "")
             case core.LogWide(body):
                 return lead("taking the steps of all agents together,", self.say(body, negated))
             case core.Let():
@@ -117,6 +120,7 @@ class Speaker:
             case (
                 core.State() | core.Now() | core.AgentId() | core.Tally() | core.Prior() | core.Aggregate()
                 | core.Arithmetic() | core.Apply() | core.Hour() | core.Weekday() | core.DayNumber()
+                | core.If() | core.Pick()
             ):  # fmt: skip
                 return self._is(node, "false" if negated else "true")
         assert_never(node)
@@ -347,6 +351,16 @@ class Speaker:
                 return NounPhrase(
                     f"the number of these that hold ({'; '.join(self.say(c).inline for c in cases)})", False
                 )
+            case core.If(condition, then, otherwise):
+                rest = self.term(otherwise)
+                last = rest.text if isinstance(otherwise, core.If) else rest.operand
+                return NounPhrase(
+                    f"{self.term(then).operand} if {self._clause(condition)}, and otherwise {last}", False
+                )
+            case core.Pick(_, options):
+                return NounPhrase(
+                    f"a random pick from {series([*map(self._fetched, options)], 'and')}", False
+                )
             case core.Aggregate():
                 return NounPhrase(self._aggregate(node), False)
             case core.Agents("count", roles, body):
@@ -358,6 +372,7 @@ class Speaker:
             case (
                 core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known() | core.Compare()
                 | core.Like() | core.Prime() | core.Neighbour() | core.Reach() | core.Agents() | core.LogWide()
+                | core.Chance()
             ):  # fmt: skip
                 return NounPhrase(f"whether {self._clause(node)}", False)
         assert_never(node)

@@ -60,6 +60,7 @@ _Operation = (
     | core.Prime
     | core.Calculation
     | core.Tally
+    | core.If
 )
 # The values that the enclosing `let`s have bound.
 Bindings = Mapping[core.Var, Value]
@@ -164,7 +165,7 @@ class Encoder(ABC, Generic[Position]):
                 return self.prior(node, at, bindings)
             case core.Aggregate():
                 return self.aggregate(node, at, bindings)
-            case core.Agents() | core.LogWide() | core.AgentId():
+            case core.Agents() | core.LogWide() | core.AgentId() | core.Chance() | core.Pick():
                 return self.unconstrained("Bool" if core.is_formula(node) else "Real", at, bindings)
         return self._operation(
             node, [self.read(child, at, bindings) for child in node.children], at, bindings
@@ -206,4 +207,10 @@ class Encoder(ABC, Generic[Position]):
                 return Value(numbers.day_number(smt.floor(terms[0]), days), known)
             case core.Tally():
                 return Value(smt.count(terms), known)
+            case core.If():
+                condition, then, otherwise = parts
+                return Value(
+                    smt.ite(condition.term, *numbers.in_one_sort(then.term, otherwise.term)),
+                    smt.and_(condition.known, smt.ite(condition.term, then.known, otherwise.known)),
+                )
         assert_never(node)

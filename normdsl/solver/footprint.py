@@ -131,10 +131,12 @@ def footprint(node: Node) -> Footprint:
             | core.Or()
         ):
             return inner
-        case core.Arithmetic() | core.Apply() | core.Prime() | core.Tally():
+        case core.Arithmetic() | core.Apply() | core.Prime() | core.Tally() | core.If():
             return inner
         case core.Hour() | core.Weekday() | core.DayNumber():
             return inner
+        case core.Chance() | core.Pick():
+            return replace(inner, partial=True, opaque=True)
     assert_never(node)
 
 

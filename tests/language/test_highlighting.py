@@ -9,7 +9,7 @@ import pytest
 from pygments.token import Token
 
 from normdsl.language.lowering.scope import CONSTANTS
-from normdsl.language.operators import FUNCTIONS, RESERVED_FUNCTIONS
+from normdsl.language.operators import DRAWS, FUNCTIONS, RESERVED_FUNCTIONS
 from normdsl.language.syntax.highlight import NormLexer
 from normdsl.language.syntax.parser import lark_parser
 from normdsl.language.syntax.scan import TOKEN
@@ -68,7 +68,7 @@ both = pytest.mark.parametrize("coloured", [by_pygments, by_textmate])
 
 @both
 def test_the_keywords_are_those_of_the_grammar(coloured):
-    language = {word for word in SPELLINGS if word.isalpha()} | {*RESERVED_FUNCTIONS, *CONSTANTS}
+    language = {word for word in SPELLINGS if word.isalpha()} | {*RESERVED_FUNCTIONS, *DRAWS, *CONSTANTS}
     candidates = set(
         re.findall(r"[A-Za-z]+", (ROOT / "normdsl/language/syntax/highlight.py").read_text() + str(RULES))
     )

@@ -134,6 +134,10 @@ class Evaluator(Memo):
                 return arrays.calculate(node, [self.result(child) for child in node.children])
             case core.Tally(operands):
                 return self._tally(operands)
+            case core.If(condition, then, otherwise):
+                truth = self.truth(condition)
+                true, unknown = (bits.unpack(where, self.size) for where in (truth.true, truth.unknown))
+                return arrays.choose(true, unknown, self.result(then), self.result(otherwise))
             case core.Prior(operand):
                 prior = np.roll(self.values(operand), 1)
                 prior[self.histories.starts[:-1]] = np.nan
@@ -144,6 +148,8 @@ class Evaluator(Memo):
                 return self._step_by_step(node)
             case core.Var():
                 raise AssertionError(f"{node} is read outside its `let`")
+            case core.Chance() | core.Pick():
+                raise AssertionError(f"{node} is read outside its world")
         assert_never(node)
 
     def _step_by_step(self, node: core.Let | core.Agents | core.LogWide) -> Floats:

@@ -117,6 +117,8 @@ class Program:
                 )
             case core.Agents() | core.LogWide():
                 return self._elsewhere(node, site)
+            case core.Chance() | core.Pick():
+                raise AssertionError(f"{node} is read outside its world")
         return readers.plain(node, partial(self.reader, site=site), self.waits(node))
 
     def _slots(self, *initial: object, lifetime: float = math.inf) -> int:

@@ -53,6 +53,8 @@ def plain(node: core.Leaf | core.SameStep, reader: Callable[[core.Node], Reader]
             )
         case core.And(operands) | core.Or(operands):
             return _connected([reader(operand) for operand in operands], decisive=isinstance(node, core.Or))
+        case core.If():
+            return _conditional(*map(reader, node.children))
         case core.Known(operand):
             read = reader(operand)
             if waits:
@@ -80,6 +82,22 @@ def _strict(node: Strict, parts: Sequence[Reader], waits: bool) -> Reader:
         return None if left is None or right is None else function(left, right)
 
     return apply
+
+
+def _conditional(condition: Reader, then: Reader, otherwise: Reader) -> Reader:
+    def read(step: Step, scope: Environment) -> Value:
+        truth = condition(step, scope)
+        if truth is None:
+            return None
+        if isinstance(truth, bool):
+            return (then if truth else otherwise)(step, scope)
+        return when_settled(_chosen, truth, then(step, scope), otherwise(step, scope))
+
+    return read
+
+
+def _chosen(truth: Value, then: Value, otherwise: Value) -> Value:
+    return None if truth is None else then if truth else otherwise
 
 
 def _distinct_actions(nodes: Sequence[core.Node]) -> frozenset[str] | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from typing import cast
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, enough, error
@@ -23,9 +24,11 @@ from normdsl.language.lowering.names import (
 from normdsl.language.lowering.scope import Scope
 from normdsl.language.lowering.terms import NOUNS, Terms, Typed
 from normdsl.language.model import Clock, fold
-from normdsl.language.operators import AGGREGATES, COMPARISONS, FUNCTIONS, OPERATORS, function_names
+from normdsl.language.operators import AGGREGATES, COMPARISONS, DRAWS, FUNCTIONS, OPERATORS, function_names
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.transformer import MAX_NESTING
+
+MAX_CORE_DEPTH = 200
 
 _CONSTANTS = {"true": TRUE, "false": FALSE, "first": build.FIRST, "last": build.LAST}
 _DAY_UNITS = {"day": False, "days": False, "workday": True, "workdays": True}
@@ -125,7 +128,7 @@ class Lowering:
                     else None
                 )
                 read = Typed(core.State(state.name, state.type, state.carried, False), state.type, local)
-                return read.map(lambda node: self.agents.read(level, node))
+                return read.map(lambda node: self._read(level, node, expr.span))
             case ast.Call(name=callee) if callee.text in self.scope.verbs or callee.text == "Role":
                 return _formula(self._predicate(expr, env))
             case ast.Call():
@@ -138,8 +141,27 @@ class Lowering:
                 return self._quantifier(expr, env)
         raise error("a set cannot stand here", expr.span, "it goes after `in` or `like`, or inside an action")
 
+    def _read(self, level: int, node: Node, span: Span) -> Node:
+        """A state, an action, a role or an id of the agent of a level."""
+        return self.agents.read(level, node)
+
+    def _draw(self, call: ast.Call, env: Env) -> Typed:
+        advice = "a norm cannot draw: draw a state in the `world`, and read that state here"
+        raise error(f"`{call.name.text}` can only be used in a world", call.span, advice)
+
+    def _conditional(self, expr: ast.Operation, env: Env) -> Typed:
+        condition = self.formula(expr.operands[0], env)
+        branches = [self.value(branch, env) for branch in expr.operands[1:]]
+        if all(branch.type is Type.BOOL for branch in branches):
+            return _formula(build.either_way(condition, *(branch.node for branch in branches)))
+        return self.terms.one_of(
+            branches, partial(build.choice, condition), "the branches of `if`", expr.span
+        )
+
     def _operation(self, expr: ast.Operation, env: Env) -> Typed:
         symbol, operands, span = expr.operator, expr.operands, expr.span
+        if symbol == "if":
+            return self._conditional(expr, env)
         if symbol in AGGREGATES:
             return self._aggregate(expr, env)
         if symbol in COMPARISONS:
@@ -176,12 +198,10 @@ class Lowering:
 
     def _comparison(self, symbol: str, left: Closure, right: Closure, span: Span) -> Node:
         sides = [self.names.resolve(side.expr, side.env) for side in (left, right)]
-        terms = [
-            Typed(self.agents.read(side.level, core.AgentId()), Type.TEXT)
-            for side in sides
-            if isinstance(side, AgentVariable)
-        ]
-        if len(terms) < 2:
+        levels = [side.level for side in sides if isinstance(side, AgentVariable)]
+        if len(levels) == 2:
+            terms = [Typed(self._read(level, core.AgentId(), span), Type.TEXT) for level in levels]
+        else:
             terms = [self.value(side.expr, side.env) for side in (left, right)]
         return self.terms.compare(symbol, terms[0], terms[1], span)
 
@@ -267,7 +287,7 @@ class Lowering:
             if has_object
             else core.Action(self.names.action(verb, call.name))
         )
-        return self.agents.read(level, node)
+        return self._read(level, node, call.span)
 
     def _objects(self, verb: str, expr: ast.Expr, env: Env, depth: int = 0) -> Node:
         match self.names.resolve(expr, env):
@@ -289,6 +309,8 @@ class Lowering:
         function, span = call.name.text, call.span
         if function not in function_names():
             raise self.names.unknown_call(call.name)
+        if function in DRAWS:
+            return self._draw(call, env)
         parameters = list(FUNCTIONS[function].parameters) if function in FUNCTIONS else ["x"]
         if len(call.arguments) != len(parameters):
             raise wrong_arguments(function, parameters, len(call.arguments), span)
@@ -361,7 +383,7 @@ class Lowering:
             ):
                 return self._over_agents(expr, self.names.roles(role), env)
         members = self.names.members(expr.domain, env)
-        cases = [self.formula(expr.body, env.bind(expr.variable, member)) for member in members]
+        cases = [self.formula(expr.body, env.case(expr.variable, member)) for member in members]
         if expr.keyword == "count":
             return Typed(core.Tally(tuple(cases)), Type.WHOLE)
         return _formula(build.all_of(cases) if expr.keyword == "forall" else build.any_of(cases))

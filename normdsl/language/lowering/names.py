@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, counted, error, listed, suggest
-from normdsl.language.lowering.scope import CONSTANTS, Scope
+from normdsl.language.lowering.scope import CONSTANTS, Scope, redeclared
 from normdsl.language.lowering.terms import Typed
 from normdsl.language.model import StateDecl, fold
 from normdsl.language.operators import function_names
@@ -45,11 +45,26 @@ Meaning = AgentVariable | Time | Typed | Closure
 
 @dataclass(frozen=True)
 class Env:
+    """`origin` tells the written-out copies of an expression apart, by the calls and cases that lead to each."""
+
     variables: Mapping[str, Meaning] = field(default_factory=dict)
     calls: tuple[str, ...] = ()
+    origin: tuple[object, ...] = ()
 
     def bind(self, name: ast.Name, meaning: Meaning) -> Env:
-        return Env({**self.variables, name.text: meaning}, self.calls)
+        return Env({**self.variables, name.text: meaning}, self.calls, self.origin)
+
+    def case(self, name: ast.Name, member: Closure) -> Env:
+        """For one of the cases into which a quantifier over a sort or a set is written out."""
+        return Env({**self.variables, name.text: member}, self.calls, (*self.origin, member.expr))
+
+
+def opening_env(agent: ast.Name, time: ast.Name | None, outer: Env | None = None) -> Env:
+    """With the variables of `forall a, t` or `world for a, t`."""
+    env = (outer or Env()).bind(agent, AgentVariable(0))
+    if time and time.text == agent.text:
+        raise redeclared("variable", time, agent.span)
+    return env.bind(time, Time()) if time else env
 
 
 class Names:
@@ -59,6 +74,8 @@ class Names:
         self.scope = scope
         self.span = span
         self.size = 0
+        self.when_large = "split it into several norms"
+        self.timed_opening = "forall a, t (...)"
 
     def resolve(self, expr: ast.Expr, env: Env) -> Meaning:
         """What an expression stands for, once variables are looked up and definitions are written in."""
@@ -68,7 +85,7 @@ class Names:
                 message = (
                     f"this has more than {MAX_SIZE:,} parts once definitions and quantifiers are written out"
                 )
-                raise TooLarge(Diagnostic(message, self.span, "split it into several norms"))
+                raise TooLarge(Diagnostic(message, self.span, self.when_large))
             match expr:
                 case ast.Name(text=name) if name in env.variables:
                     meaning = env.variables[name]
@@ -98,7 +115,7 @@ class Names:
         if name.text in env.calls:
             raise recursive([*env.calls[env.calls.index(name.text) :], name.text], span)
         variables = dict(zip(parameters, (Closure(argument, env) for argument in arguments), strict=True))
-        return Closure(definition.body, Env(variables, (*env.calls, name.text)))
+        return Closure(definition.body, Env(variables, (*env.calls, name.text), (*env.origin, name)))
 
     def agent(self, expr: ast.Expr, env: Env) -> int:
         meaning = self.resolve(expr, env)
@@ -186,7 +203,9 @@ class Names:
         elif name.text in scope.verbs:
             advice = f"an action is done by an agent, as in `{name.text}(a, ...)`"
         elif name.text == "t":
-            advice = "pass it in as a parameter" if env.calls else "name the time too: `forall a, t (...)`"
+            advice = (
+                "pass it in as a parameter" if env.calls else f"name the time too: `{self.timed_opening}`"
+            )
         return error(f"unknown name `{name.text}`", name.span, advice)
 
     def unknown_call(self, name: ast.Name) -> InputError:

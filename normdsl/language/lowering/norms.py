@@ -8,21 +8,23 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, Source, enough, error, suggest
 from normdsl.language import core
 from normdsl.language.lowering.examples import compile_examples
-from normdsl.language.lowering.formulas import Lowering
-from normdsl.language.lowering.names import AgentVariable, Closure, Env, Names, Time
+from normdsl.language.lowering.formulas import MAX_CORE_DEPTH, Lowering
+from normdsl.language.lowering.names import Closure, Env, Names, opening_env
 from normdsl.language.lowering.scope import Scope, check_depth, redeclared
 from normdsl.language.model import Every, Norm, NormSet, Target
 from normdsl.language.operators import FUNCTIONS
 from normdsl.language.syntax import ast
 
+if TYPE_CHECKING:
+    from normdsl.language.world import World
+
 MAX_SPACE = 100_000
 MAX_SPACE_PARTS = 10_000_000
-MAX_CORE_DEPTH = 200
 
 
 def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormSet:
@@ -51,6 +53,7 @@ def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormS
         ),
         files=tuple(files),
         used=frozenset(compiler.scope.used),
+        world=compiler.world,
     ).with_norms(norm for name in defined + gathered for norm in compiler.named(name))
     return replace(norms, examples=compile_examples(own, compiler.scope, norms))
 
@@ -94,6 +97,7 @@ class _Compiler:
         self.problems = scope.problems
         self.norms: dict[str, Norm] = {}
         self.spaces: dict[str, tuple[Norm, ...]] = {}
+        self.world: World | None = None
         self._declared: dict[str, ast.Name] = {}
         self._parts = 0
 
@@ -123,6 +127,13 @@ class _Compiler:
                 self.problems += problem.diagnostics
         self._gather({node.name.text: node for node in declarations if isinstance(node, ast.ListedSpace)})
         self._check_allowances(declarations)
+        if worlds := [node for node in declarations if isinstance(node, ast.World)]:
+            from normdsl.language.lowering.worlds import compile_world
+
+            try:
+                self.world = compile_world(worlds, self.scope)
+            except InputError as problem:
+                self.problems += problem.diagnostics
 
     def _check_allowances(self, declarations: Sequence[ast.Node]) -> None:
         """The norm after a `with` may be declared later, so it is looked for last."""
@@ -151,11 +162,7 @@ class _Compiler:
 
     def _norm(self, name: ast.Name, rule: ast.Rule, env: Env, title: str | None, text: str) -> Norm:
         lowering = Lowering(self.scope, name.span)
-        env = env.bind(rule.agent, AgentVariable(0))
-        if rule.time:
-            if rule.time.text == rule.agent.text:
-                raise redeclared("variable", rule.time, rule.agent.span)
-            env = env.bind(rule.time, Time())
+        env = opening_env(rule.agent, rule.time, env)
         try:
             condition, requirement = _condition_and_requirement(rule.formula, lowering, env)
             clauses = _clauses(rule.clauses, lowering, env)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import assert_never
@@ -13,7 +13,7 @@ from normdsl.language import build, core
 from normdsl.language.core import Const, Node, Type
 from normdsl.language.dates import is_bare_date
 from normdsl.language.model import Clock
-from normdsl.language.operators import FUNCTIONS, OPERATORS, Function, Operator
+from normdsl.language.operators import FUNCTIONS, OPERATORS, Function, Operator, finite
 
 NOUNS = {
     Type.BOOL: "true or false",
@@ -44,6 +44,9 @@ class Typed:
     @property
     def is_zero(self) -> bool:
         return self.node is build.whole(0)
+
+
+_NO_TIME = Typed(Const(0, Type.DURATION), Type.DURATION)
 
 
 class Terms:
@@ -77,7 +80,7 @@ class Terms:
         if symbol in "+-" and right.is_zero and left.type not in (Type.BOOL, Type.TEXT):
             return left
         if symbol in "+-" and left.is_zero and right.type is Type.DURATION:
-            left = Typed(Const(0, Type.DURATION), Type.DURATION)
+            left = _NO_TIME
         if symbol in "+-" and all(
             isinstance(side.node, Const) for side in (left, right) if side.type is Type.TEXT
         ):
@@ -111,6 +114,30 @@ class Terms:
             whole = function.keeps_type and all(argument.type is Type.WHOLE for argument in arguments)
             kind = Type.WHOLE if whole else Type.NUMBER
         return Typed(core.Apply(function.name, tuple(argument.node for argument in arguments)), kind)
+
+    def one_of(self, terms: Sequence[Typed], make: Callable[..., Node], what: str, span: Span) -> Typed:
+        """The term that `make` builds to choose among these, once they are brought to one type."""
+        kinds = {term.type for term in terms}
+        if Type.TIME in kinds:
+            terms = [
+                self._quoted(term, span) if isinstance(term.node, Const) and term.type is Type.TEXT else term
+                for term in terms
+            ]
+        if Type.DURATION in kinds:
+            terms = [_NO_TIME if term.is_zero else term for term in terms]
+        kinds = {term.type for term in terms}
+        if len(kinds) > 1:
+            if kinds & {Type.BOOL, Type.TEXT} or kinds >= {Type.TIME, Type.DURATION}:
+                first, second, *_ = dict.fromkeys(NOUNS[term.type] for term in terms)
+                raise error(f"{what} must have one type, but one is {first} and another is {second}", span)
+            terms = [self.plain(term, span) for term in terms]
+        kind = Type.NUMBER if Type.NUMBER in kinds else terms[0].type
+        if kind is not Type.TIME:
+            return Typed(make(*(term.node for term in terms)), kind)
+        local = make(*(term.local or term.node for term in terms))
+        if any(term.as_written for term in terms):
+            return Typed(local, kind, local, as_written=True)
+        return Typed(make(*(term.node for term in terms)), kind, local)
 
     def compare(self, symbol: str, left: Typed, right: Typed, span: Span) -> Node:
         left, right = self._alike(left, right, span)
@@ -196,15 +223,43 @@ def type_of(term: Node) -> Type:
             return OPERATORS[symbol].timed.get((type_of(left), type_of(right)), Type.NUMBER)
         case core.Apply(function, arguments):
             return type_of(arguments[0]) if FUNCTIONS[function].keeps_type else Type.NUMBER
+        case core.If() | core.Pick():
+            kinds = [type_of(branch) for branch in branches(term)]
+            return kinds[0] if len(set(kinds)) == 1 else Type.NUMBER
         case core.Hour() | core.Weekday() | core.DayNumber() | core.Tally() | core.AgentId():
             return Type.NUMBER
         case core.Agents():
             return Type.BOOL if core.is_formula(term) else Type.NUMBER
         case core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known():
             return Type.BOOL
-        case core.Compare() | core.Like() | core.Prime() | core.Neighbour() | core.Reach():
+        case core.Compare() | core.Like() | core.Prime() | core.Neighbour() | core.Reach() | core.Chance():
             return Type.BOOL
     assert_never(term)
+
+
+def branches(term: core.If | core.Pick) -> tuple[Node, ...]:
+    """The terms of which this is one."""
+    return term.options if isinstance(term, core.Pick) else (term.then, term.otherwise)
+
+
+def fixed_values(number: Node) -> Iterator[float]:
+    """The value of a number that is worked out from constants, or of each such branch of it. NaN is no value."""
+    values: dict[Node, float] = {}
+    chosen = {number}
+    nodes = list(core.walk(number))
+    for node in nodes:
+        match node:
+            case Const(int(value) | float(value)):
+                values[node] = value
+            case core.Arithmetic(name) | core.Apply(name) if all(child in values for child in node.children):
+                scalar = (OPERATORS.get(name) or FUNCTIONS[name]).scalar
+                result = finite(scalar, *(values[child] for child in node.children))
+                values[node] = math.nan if result is None else result
+    for node in reversed(nodes):
+        if node in chosen and isinstance(node, core.If | core.Pick):
+            chosen.update(branches(node))
+        elif node in chosen and node in values:
+            yield values[node]
 
 
 def _folded(operator: Operator, left: Node, right: Node, kind: Type) -> Node:

@@ -191,6 +191,17 @@ def implies(condition: Form, requirement: Form, *, broken: bool = False) -> Form
     return Form(left.tokens + arrow + right.tokens, Precedence.IMPLIES)
 
 
+def conditional(condition: Form, then: Form, otherwise: Form) -> Form:
+    """`if`. One in the `else` branch needs no brackets, and reads as the next case."""
+    parts = {
+        "if": condition.at_least(Precedence.IFF),
+        "then": then.at_least(Precedence.IFF),
+        "else": otherwise,
+    }
+    cases = [Form((Token(Kind.KEYWORD, word), _SPACE, *part.tokens)) for word, part in parts.items()]
+    return Form(_joined(cases, (_SPACE,)), Precedence.IF)
+
+
 def all_of(parts: Sequence[Form], *, broken: bool = False) -> Form:
     """One or more formulas. If it is `broken`, each `and` starts a new line."""
     return _chain(parts, "and", Precedence.AND, _NEW_LINE if broken else _SPACE)

@@ -132,6 +132,10 @@ class _Printer:
                 return forms.call(function, *map(self.form, arguments))
             case core.Tally(operands):
                 return self._tally(operands)
+            case core.If():
+                return forms.conditional(*map(self.form, node.children))
+            case core.Chance() | core.Pick():
+                return forms.call(type(node).__name__.lower(), *map(self.form, node.children))
             case core.Aggregate():
                 return self._aggregate(node)
             case core.Agents():

@@ -97,7 +97,7 @@ class Window(Node):
 class Operation(Expr):
     """An operator, by its ASCII spelling, and its operands.
 
-    `and` and `or` have two or more. `-` has one or two. `..` is a range, in a space. An aggregate
+    `and` and `or` have two or more, `-` has one or two, and `if` has three. `..` is a range, in a space. An aggregate
     (`count`, `sum`, `min`, `max`, `mean`, `latest`) has its term and then, if written, its `where`.
     """
 
@@ -233,6 +233,53 @@ class GeneratedSpace(Node):
     name: Name
     ranges: tuple[tuple[Name, Expr], ...]
     rule: Rule
+
+
+@record
+class Initial(Node):
+    """`own STATE = VALUE` or `shared STATE = VALUE`, in a world. `bounds` are those of `in LOW..HIGH`."""
+
+    shared: bool
+    state: Name
+    bounds: tuple[Expr, Expr] | None
+    value: Expr
+
+
+@record
+class Update(Node):
+    """`next STATE = VALUE`, in a world."""
+
+    state: Name
+    value: Expr
+
+
+@record
+class Can(Node):
+    """`can ACTION when CONDITION`, in a world."""
+
+    action: Name | Text
+    condition: Expr
+
+
+@record
+class Pay(Node):
+    """`pay AMOUNT`, or `pay AMOUNT when CONDITION`, in a world."""
+
+    amount: Expr
+    condition: Expr | None
+
+
+WorldLine = Initial | Update | Can | Pay
+
+
+@record
+class World(Node):
+    """`world for AGENT, TIME { LINES }`."""
+
+    keyword: Name
+    agent: Name
+    time: Name | None
+    lines: tuple[WorldLine, ...]
 
 
 @record

@@ -11,12 +11,12 @@ from normdsl.language.operators import AGGREGATES, function_names
 from normdsl.language.syntax import scan
 
 _KEYWORDS = """
-    agent allow at carried ends every expect for from holidays of otherwise penalty per reward source sweep target
-    unless where with
+    agent allow at can carried ends every expect for from holidays of otherwise own pay penalty per reward shared
+    source sweep target unless when where with
 """
 _OPERATORS = """
-    always and earlier eventually exists forall historically in later let like mod next not once or previous since
-    until
+    always and earlier else eventually exists forall historically if in later let like mod next not once or previous
+    since then until
 """
 _AGGREGATES = " ".join(AGGREGATES)
 

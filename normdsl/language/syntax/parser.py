@@ -11,7 +11,7 @@ from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 
-from lark import Lark, TextSlice, Token, UnexpectedInput
+from lark import Lark, TextSlice, Token, Tree, UnexpectedInput
 from lark.lark import PostLex
 
 from normdsl.diagnostics import Diagnostic, InputError, Source
@@ -61,6 +61,30 @@ def lark_parser(scenario: bool, every_token: bool = False) -> Lark:
     )
 
 
+def parse_tree(parser: Lark, text: str | TextSlice[str], start: str) -> Tree[Token]:
+    """Lark's tree of a text, in which `if` is a name if the text can only be read so.
+
+    Every other keyword stands where no name can. But `if (x)` and `if - 1` may start a conditional, or use a
+    definition called `if`, and one word of lookahead cannot tell which. Of two mistakes, the later is raised.
+    """
+    try:
+        return parser.parse(text, start=start)
+    except UnexpectedInput as mistake:
+        reader = parser.parse_interactive(text, start=start)
+        token = None
+        try:
+            for token in reader.iter_parse():
+                token.type = "NAME" if token.type == "IF" else token.type
+            tree: Tree[Token] = reader.feed_eof(token)  # type: ignore[no-untyped-call]
+        except UnexpectedInput as other:
+            raise max(mistake, other, key=_position) from None
+        return tree
+
+
+def _position(mistake: UnexpectedInput) -> int:
+    return sys.maxsize if getattr(mistake, "token", None) == "" else mistake.pos_in_stream or 0
+
+
 def parse_norms(source: Source) -> ast.File:
     return _parse_file(source, lark_parser(False), "norm_file")
 
@@ -73,7 +97,7 @@ def parse_value(source: Source) -> ast.Expr:
     """The right side of one setting."""
     parser = lark_parser(True)
     try:
-        value: ast.Expr = Builder(source).build(parser.parse(source.text, start="value"))
+        value: ast.Expr = Builder(source).build(parse_tree(parser, source.text, "value"))
     except UnexpectedInput as mistake:
         raise InputError(explain_mistake(mistake, source, parser, 0)) from None
     return value
@@ -83,7 +107,7 @@ def parse_part(source: Source, start: int, stop: int, scenario: bool) -> tuple[a
     """The declarations between two offsets, or None if that text does not parse."""
     parser = lark_parser(scenario)
     with suppress(UnexpectedInput, InputError):
-        tree = parser.parse(source.text[start:stop], start=parser.options.start[0])
+        tree = parse_tree(parser, source.text[start:stop], parser.options.start[0])
         file: ast.File = Builder(source, start).build(tree)
         return file.declarations
     return None
@@ -104,7 +128,7 @@ def next_words(text: str, scenario: bool) -> tuple[set[str], bool] | None:
 
 def _parse_file(source: Source, parser: Lark, start: str) -> ast.File:
     try:
-        tree = parser.parse(source.text, start=start)
+        tree = parse_tree(parser, source.text, start)
     except UnexpectedInput:
         raise InputError(*islice(_mistakes(source, parser, start), MAX_ERRORS)) from None
     file: ast.File = Builder(source).build(tree)
@@ -116,9 +140,9 @@ def _mistakes(source: Source, parser: Lark, start: str) -> Iterator[Diagnostic]:
     text, position, last = source.text, 0, -1
     while True:
         try:
-            parser.parse(TextSlice(text, position, len(text)), start=start)
+            parse_tree(parser, TextSlice(text, position, len(text)), start)
         except UnexpectedInput as mistake:
-            at = len(text) if getattr(mistake, "token", None) == "" else mistake.pos_in_stream or 0
+            at = min(len(text), _position(mistake))
             if at > last:
                 yield explain_mistake(mistake, source, parser, position)
             # The mistake may be that a declaration began while a bracket was open; then it is the next.

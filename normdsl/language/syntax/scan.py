@@ -14,6 +14,7 @@ DECLARATIONS = (
     "def",
     "norm",
     "space",
+    "world",
     "example",
     "scenario",
 )

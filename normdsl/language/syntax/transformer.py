@@ -64,7 +64,7 @@ class Builder:
     group_keyword = temporal_operator = unary_operator = negation = aggregator = let_keyword = count = (
         _keyword
     )
-    parameters = range = block_body = pair = _tuple
+    parameters = range = bounds = block_body = pair = _tuple
 
     def forall(self, span: Span, children: list[Any]) -> str:
         return "forall"
@@ -135,6 +135,9 @@ class Builder:
     def conjunction(self, span: Span, children: list[Any]) -> ast.Operation:
         return ast.Operation(span, "and", tuple(children))
 
+    def conditional(self, span: Span, children: list[Any]) -> ast.Operation:
+        return ast.Operation(span, "if", tuple(children))
+
     def temporal(self, span: Span, children: list[Any]) -> ast.Operation:
         left, operator, window, right = children
         return ast.Operation(span, operator, (left, right), window)
@@ -193,6 +196,25 @@ class Builder:
 
     def generated_space(self, span: Span, children: list[Any]) -> ast.GeneratedSpace:
         return ast.GeneratedSpace(span, children[0], tuple(children[1:-1]), children[-1])
+
+    def world(self, span: Span, children: list[Any]) -> ast.World:
+        keyword, agent, time, *lines = children
+        return ast.World(span, keyword, agent, time, tuple(lines))
+
+    def owner(self, span: Span, children: list[Any]) -> bool:
+        return span.text == "shared"
+
+    def initial(self, span: Span, children: list[Any]) -> ast.Initial:
+        return ast.Initial(span, *children)
+
+    def update(self, span: Span, children: list[Any]) -> ast.Update:
+        return ast.Update(span, *children)
+
+    def can(self, span: Span, children: list[Any]) -> ast.Can:
+        return ast.Can(span, *children)
+
+    def pay(self, span: Span, children: list[Any]) -> ast.Pay:
+        return ast.Pay(span, *children)
 
     def example(self, span: Span, children: list[Any]) -> ast.Example:
         return ast.Example(span, children[0], _nodes(children[1:]))

@@ -26,7 +26,7 @@ _LEVELS = (
 _CHAINS = ("conjunction", "disjunction", "temporal", "infix", "not_in")
 _COLLECTIONS = ("set", "list_", "map")
 _SMALL = ("name", "key", "text", "number", "duration", "reference", "dotted")
-_PARAGRAPHS = ("norm", "generated_space", "log", "scenario", "example")
+_PARAGRAPHS = ("norm", "generated_space", "log", "scenario", "example", "world")
 
 
 def _rule(node: Node) -> str:
@@ -201,6 +201,18 @@ class BoxBuilder:
     def _lay_binder(self, nodes: Sequence[Node]) -> Box:
         return Box([self._row(nodes[:-3]), " ", self._lay_atom(nodes[-3:])])
 
+    def _lay_conditional(self, nodes: Sequence[Node]) -> Box:
+        """Each `else` leads a line, and `else if` goes on at the same indent."""
+        parts: list[Part] = []
+        lead: Sequence[Node] = ()
+        while True:
+            then = Box([Break(), self._row(nodes[2:4])], indent=INDENT)
+            parts += [Box([self._row([*lead, *nodes[:2]]), then], group=True), Break()]
+            last = nodes[-1]
+            if not isinstance(last, Tree) or last.data != "conditional":
+                return Box([*parts, self._row(nodes[4:])], group=True)
+            lead, nodes = nodes[4:5], last.children
+
     def _lay_setting(self, nodes: Sequence[Node]) -> Box:
         return self._row(nodes) if nodes[1] == "=" else self._lay_binder(nodes)
 
@@ -230,6 +242,17 @@ class BoxBuilder:
 
     def _lay_scenario(self, nodes: Sequence[Node]) -> Box:
         return self._braced(nodes, self._statements(nodes[_place(nodes, "{") + 1 : -1], " "), tall=True)
+
+    # Worlds
+
+    _lay_world = _lay_scenario
+    _lay_initial = _lay_update = _lay_can = _lay_definition
+
+    def _lay_pay(self, nodes: Sequence[Node]) -> Box:
+        if len(nodes) == 2:
+            return self._lay_definition(nodes)
+        when = Box([Break(), self._row(nodes[2:])], indent=INDENT)
+        return Box([self._lay_definition(nodes[:2]), when], group=True)
 
     # Examples
 

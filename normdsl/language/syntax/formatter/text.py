@@ -11,7 +11,7 @@ from normdsl.language.syntax import ast
 from normdsl.language.syntax.formatter.boxes import render
 from normdsl.language.syntax.formatter.layout import BoxBuilder
 from normdsl.language.syntax.formatter.words import words_of
-from normdsl.language.syntax.parser import lark_parser, parse_norms, parse_scenario
+from normdsl.language.syntax.parser import lark_parser, parse_norms, parse_scenario, parse_tree
 from normdsl.language.syntax.scan import comments
 from normdsl.language.syntax.transformer import MAX_NESTING
 
@@ -20,8 +20,8 @@ def formatted(source: Source, *, scenario: bool = False) -> str:
     """The text must parse, but need not compile. Its lines end in "\\n", and so do the result's."""
     parse = parse_scenario if scenario else parse_norms
     before = parse(source)
-    tree = lark_parser(scenario, every_token=True).parse(
-        source.text, start="scenario_file" if scenario else "norm_file"
+    tree = parse_tree(
+        lark_parser(scenario, every_token=True), source.text, "scenario_file" if scenario else "norm_file"
     )
     text = render(BoxBuilder(words_of(source.text, list(_tokens(tree, source)))).file(tree))
     try:
