@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from normdsl.audit.options import CheckKeywords
-from normdsl.diagnostics import Diagnostic, InputError
-from normdsl.language.loader import load
+from normdsl.diagnostics import Diagnostic, InputError, error
+from normdsl.language.loader import load, parse
 from normdsl.language.model import NormSet
 from normdsl.learning.options import LearnKeywords
 from normdsl.options import documented
@@ -138,43 +138,59 @@ def run(
     *,
     set: Mapping[str, Any] | Sequence[str] = (),
     using: Mapping[str, Callable[[], object]] | None = None,
+    save: bool | None = None,
     seed: int | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
     force: bool = False,
     progress: bool = False,
 ) -> RunResult:
-    """Run a scenario file, or a bundled scenario by name, going on from the runs that `out` already holds.
+    """Run a scenario: a file, a bundled name, or its own text. A failed run or `expect` shows in `status`.
 
-    The keywords are the flags of `normdsl run`. `set` is `{"induction.steps": 500}`, where a string is read
-    as on the command line, or a list of `KEY=VALUE`. A failed run or `expect` shows in the result's `status`.
+    Results go to the folder `out`, and the runs that it already holds are not done again. Without `out`, those of
+    a file or a bundled name go to `results/NAME`, and those of a text stay in memory. `save=False` keeps any
+    results in memory, and `save=True` always writes a folder.
+
+    `using` gives names to your own classes, or to any callables of no arguments, for the scenario's keys to
+    mention: `using={"mine": functools.partial(MyLearner, rate=0.1)}` with `learner = mine`.
+
+    The other keywords are the flags of `normdsl run`. `set` is `{"induction.steps": 500}`, where a string is read
+    as on the command line, or a list of `KEY=VALUE`.
     """
-    from normdsl.runner.bundled import find_scenario
+    from normdsl.runner.bundled import find_scenario, is_text
     from normdsl.runner.compiler import compile_scenario
+    from normdsl.runner.supplied import checked
     from normdsl.stages import KINDS
 
+    if out is not None and save is not None and not save:
+        raise error("`out` names a folder for the results, but `save=False` says to write none")
+    factories = checked({} if using is None else using)
     if isinstance(set, Mapping):
         set = [f"{key}={_written(value)}" for key, value in set.items()]
     overrides = [*([set] if isinstance(set, str) else set), *([] if seed is None else [f"seed={seed}"])]
-    path = find_scenario(scenario)
-    compiled = compile_scenario(load(path), KINDS, overrides, using or {})
+    path = None if is_text(scenario) else find_scenario(scenario)
+    norms = load(path) if path else parse(str(scenario), scenario=True)
+    compiled = compile_scenario(norms, KINDS, overrides, factories)
 
     # A mistake in the scenario is reported without waiting for these.
     from normdsl.report.progress import progress_bar
-    from normdsl.runner.report.page import write_scenario_report
-    from normdsl.runner.study import run_study
+    from normdsl.runner.study import run_in_folder, run_in_memory
+    from normdsl.runner.sweep import Sweep
 
+    if save is None:
+        save = out is not None or path is not None
     with progress_bar(progress) as advance:
-        return run_study(
-            compiled,
-            None if out is None else Path(out).expanduser(),
-            path.stem,
-            write_scenario_report,
-            force=force,
-            jobs=jobs,
-            cluster=cluster,
-            progress=advance,
-        )
+        sweep = Sweep(compiled, factories, jobs, cluster, advance)
+        if not save:
+            return run_in_memory(sweep, _draw_report)
+        folder = None if out is None else Path(out).expanduser()
+        return run_in_folder(sweep, _draw_report, folder, path.stem if path else "scenario", force=force)
+
+
+def _draw_report(result: RunResult) -> dict[str, bytes]:
+    from normdsl.runner.report.page import scenario_report
+
+    return scenario_report(result)
 
 
 def _written(value: Any) -> str:

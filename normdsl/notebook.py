@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from normdsl.diagnostics import counted, listed
-from normdsl.report.blocks import Block, Callout, Code, Fragment, Heading, Table, Text
+from normdsl.report.blocks import Block, Callout, Code, Folded, Fragment, Heading, Table, Text
 from normdsl.report.html import Page, fill, note_blocks
 from normdsl.semantics.latex import latex
 
@@ -118,7 +118,11 @@ def _run(result: RunResult) -> Iterator[Block]:
     yield Heading(result.scenario.title)
     yield from outcome_blocks(result)
     yield from note_blocks(result.notes)
-    caption = f"The figures are in `{result.report}`."
+    tracebacks = (failure.traceback for failure in result.failures.values())
+    if traceback := next(filter(None, tracebacks), None):
+        yield Folded("The first traceback", [Code(traceback)])
+    where = f"`{result.report}`" if result.report else "the report, which `save_report(path)` writes"
+    caption = f"The figures are in {where}."
     yield Table(result.metrics.drop("repeat", "seed", "finished"), caption, most=MOST_RUNS)
 
 

@@ -58,10 +58,11 @@ def run(
         return
 
     from normdsl.api import run
+    from normdsl.runner.bundled import find_scenario
 
     try:
         result = run(
-            scenario,
+            find_scenario(scenario),
             out,
             set=overrides or (),
             seed=seed,

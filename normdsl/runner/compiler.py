@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -34,11 +34,11 @@ def compile_scenario(
     norms: NormSet,
     kinds: StageKinds,
     overrides: Sequence[str] = (),
-    using: Mapping[str, Callable[[], object]] | None = None,
+    supplied: Collection[str] | None = None,
 ) -> Scenario:
     """The scenario of the last file of `norms`, after each `KEY=VALUE` of `overrides`. Nothing is run.
 
-    `using` has the Python objects that it may name. With None they are not known, and no such name is refused.
+    `supplied` has the names of its Python objects. With None they are not known, and no such name is refused.
     """
     file = norms.files[-1]
     found = [node for node in file.declarations if isinstance(node, ast.Scenario)]
@@ -47,7 +47,7 @@ def compile_scenario(
         raise error("there is no scenario in this file", file.source.name, advice)
     if len(found) > 1:
         raise error("a file may hold only one scenario", found[1].span)
-    return _Compiler(norms, kinds, found[0]).compile(overrides, using)
+    return _Compiler(norms, kinds, found[0]).compile(overrides, supplied)
 
 
 def scenario_problems(norms: NormSet, kinds: StageKinds) -> list[Diagnostic]:
@@ -82,11 +82,11 @@ class _Compiler:
         except InputError as problem:
             self.problems += problem.diagnostics
 
-    def compile(self, overrides: Sequence[str], using: Mapping[str, Callable[[], object]] | None) -> Scenario:
+    def compile(self, overrides: Sequence[str], supplied: Collection[str] | None) -> Scenario:
         self.read_entries(overrides)
         keys = self.own_keys()
         cells = self.cells(keys.repeat)
-        scope = ConfigContext(self.norms, run_seed(keys.seed, 1), supplied=using)
+        scope = ConfigContext(self.norms, run_seed(keys.seed, 1), supplied=supplied)
         for stage, cell in itertools.product(self.stages.values(), cells):
             self.check_stage(stage, cell, scope)
         expects = [entry for entry in self.scenario.entries if isinstance(entry, ast.Expect)]
@@ -109,7 +109,7 @@ class _Compiler:
             inputs=sorted(scope.inputs),
             folder=self.reader.folder,
             kinds=self.kinds,
-            using=using,
+            supplied=None if supplied is None else tuple(supplied),
         )
 
     def read_entries(self, overrides: Sequence[str]) -> None:

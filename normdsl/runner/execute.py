@@ -21,6 +21,7 @@ from normdsl.runner.config.validate import KeyPlace, at_key
 from normdsl.runner.records import RECORD, decode, encode
 from normdsl.runner.scenario import PlannedRun, Scenario, Stage
 from normdsl.runner.stage_kind import C, StageContext, StageResult
+from normdsl.runner.supplied import Factories
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Finished:
     details: dict[str, list[str | None]]
 
 
-def execute(scenario: Scenario, run: PlannedRun, jobs: int | None = 1) -> Finished | Failure:
+def execute(scenario: Scenario, run: PlannedRun, using: Factories, jobs: int | None) -> Finished | Failure:
     entries: dict[str, Any] = {}
     files: dict[str, bytes] = {}
     details: dict[str, list[str | None]] = {}
@@ -61,7 +62,7 @@ def execute(scenario: Scenario, run: PlannedRun, jobs: int | None = 1) -> Finish
             read: set[Path] = set()
             try:
                 config = scenario.config(stage, run, results, read)
-                result = _run_stage(scenario, stage, config, run, jobs)
+                result = _run_stage(scenario, stage, config, run, using, jobs)
                 entry, contents = encode(result, stage.name, run.number)
             except (KeyboardInterrupt, SystemExit):
                 raise
@@ -76,7 +77,7 @@ def execute(scenario: Scenario, run: PlannedRun, jobs: int | None = 1) -> Finish
             if stage is not scenario.stages[-1]:
                 for name in entry["files"].values():
                     Path(scratch, name).write_bytes(contents[name])
-                results |= decode(entry, Path(scratch)).offered(stage.name)
+                results |= decode(entry, Path(scratch).joinpath).offered(stage.name)
     return Finished(files | {RECORD: json.dumps(entries).encode()}, details)
 
 
@@ -103,13 +104,12 @@ def _without_data(stage: Stage, fault: BaseException, failure: Failure) -> Failu
 
 
 def _run_stage(
-    scenario: Scenario, stage: Stage, config: StageConfig, run: PlannedRun, jobs: int | None
+    scenario: Scenario, stage: Stage, config: StageConfig, run: PlannedRun, using: Factories, jobs: int | None
 ) -> StageResult:
-    context = StageContext(run.seed, scenario.norms, stage.name, run.repeat, jobs, scenario.using or {})
+    context = StageContext(run.seed, scenario.norms, stage.name, run.repeat, jobs, using)
     # A sum's last digit depends on how many threads share it, so every run of a sweep has one, on any worker.
-    alone = len(scenario.cells) * scenario.keys.repeat == 1
     try:
-        with nullcontext() if alone else threadpool_limits(1):
+        with nullcontext() if scenario.size == 1 else threadpool_limits(1):
             result = run_as_stage(stage.kind.run, config, context)
     except Invalid as problem:
         raise InputError(

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import cast
 
 import polars as pl
@@ -20,15 +21,16 @@ from normdsl.language.syntax.parser import parse_norms, parse_scenario
 from normdsl.runner.bundled import bundled_scenarios
 from normdsl.runner.compiler import compile_scenario
 from normdsl.runner.folder import DAMAGE, RESULTS, RunFolder
+from normdsl.runner.frames import scan
 from normdsl.runner.inputs import Input
 from normdsl.runner.manifest import manifest_of, study_of
-from normdsl.runner.result import Invocation, ResultsJson, RunResult
+from normdsl.runner.result import FolderResult, Invocation, ResultsJson, RunResult
 from normdsl.runner.scenario import Scenario
 
 _BUNDLED_SCENARIO = re.compile(r"\bnormdsl[\\/]scenarios[\\/](\w+)\.scenario$")
 
 
-class _FirstReleaseResult(RunResult):
+class _FirstReleaseResult(FolderResult):
     def as_json(self) -> ResultsJson:
         """The saved file, since the defaults of keys that came later were not in effect."""
         with suppress(*DAMAGE):
@@ -45,7 +47,7 @@ def opened(scenario: Scenario, folder: RunFolder) -> RunResult | None:
     except (InputError, LookupError):
         return None
     plan = scenario.plan()
-    if study_of(manifest_of(scenario, list(map(Input.of, scenario.inputs)))) != study_of(folder.manifest):
+    if study_of(manifest_of(scenario, list(map(Input.of, scenario.inputs)), {})) != study_of(folder.manifest):
         return None
     if not all(_is_readable(folder, run.number, scenario) for run in plan):
         return None
@@ -88,6 +90,8 @@ def _is_readable(folder: RunFolder, number: int, scenario: Scenario) -> bool:
         saved = folder.load(number)
         stages = [saved[stage.name] for stage in scenario.stages]
         for path in (path for stage in stages for path in stage.tables.values()):
-            pl.read_parquet(path, glob=False)
-        return all(path.is_file() for stage in stages for path in stage.files.values())
+            scan(path).collect()
+        return all(
+            isinstance(path, Path) and path.is_file() for stage in stages for path in stage.files.values()
+        )
     return False

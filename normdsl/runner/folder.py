@@ -58,6 +58,10 @@ class Manifest(TypedDict):
     versions: dict[str, str]
     code: NotRequired[str]
     """The hash of normdsl's code, which the first release did not record."""
+    using: NotRequired[dict[str, str]]
+    """What each Python object was, by its name in the scenario."""
+    using_code: NotRequired[str]
+    """The hash of their code and arguments."""
     written: list[str]
     """The outputs, so that they can be told from a user's files."""
 
@@ -186,7 +190,7 @@ class RunFolder:
     def load(self, number: int) -> dict[str, SavedStage]:
         folder = self._run(number).resolve()
         entries = json.loads((folder / RECORD).read_bytes())
-        return {name: decode(entry, folder) for name, entry in entries.items()}
+        return {name: decode(entry, folder.joinpath) for name, entry in entries.items()}
 
     def save(self, number: int, files: Mapping[str, bytes]) -> None:
         """Store a run's files with their checksum. The run counts as finished only once all are in place."""

@@ -90,10 +90,12 @@ def _check_free(folder: RunFolder, manifest: Manifest, force: bool) -> None:
         return
     if folder.manifest is None:
         holds = "other files"
-    elif study_of(folder.manifest) == study_of(manifest):
-        holds = "results that were made by other code of normdsl, and cannot be mixed with this code's"
-    else:
+    elif study_of(folder.manifest) != study_of(manifest):
         holds = "the results of other inputs"
+    elif folder.manifest.get("using_code") != manifest.get("using_code"):
+        holds = "results whose Python objects in `using` differ from these, or cannot be shown to be the same"
+    else:
+        holds = "results that were made by other code of normdsl, and cannot be mixed with this code's"
     advice = "choose another folder with `--out`, or write over the results there with `--force`"
     raise _refusal(f"`{path}` holds {holds}", advice)
 

@@ -6,24 +6,29 @@ import json
 import platform
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 
 from normdsl.runner.folder import Manifest
 from normdsl.runner.inputs import Input, code_hash, sha256
 from normdsl.runner.scenario import Scenario
+from normdsl.runner.supplied import Factories, described
 
 FORMAT = 1
 
 _LIBRARIES = ("normdsl", "numpy", "scipy", "polars", "numba", "scikit-learn")
 
 
-def manifest_of(scenario: Scenario, inputs: Sequence[Input]) -> Manifest:
+def manifest_of(
+    scenario: Scenario, inputs: Sequence[Input], using: Factories, using_code: str | None = None
+) -> Manifest:
     """The manifest of a sweep that is about to start.
 
-    Its `fingerprint` is a hash of the sources, inputs, overrides, seed and code. Runs may share a folder only
-    if they share a fingerprint. Paths are left out of it, so that the files may move.
+    Its `fingerprint` is a hash of the sources, inputs, overrides, seed and code, with `using_code` for that of
+    the factories. Runs may share a folder only if they share a fingerprint. Paths are left out of it, so that
+    the files may move.
     """
-    versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
+    versions = dict(_versions())
     manifest: Manifest = {
         "format": FORMAT,
         "fingerprint": "",
@@ -41,8 +46,18 @@ def manifest_of(scenario: Scenario, inputs: Sequence[Input]) -> Manifest:
         "code": code_hash(),
         "written": [],
     }
-    manifest["fingerprint"] = sha256(json.dumps([study_of(manifest), versions["normdsl"], code_hash()]))
+    if using:
+        manifest["using"] = {name: described(factory) for name, factory in using.items()}
+    if using_code:
+        manifest["using_code"] = using_code
+    code = [versions["normdsl"], code_hash(), using_code]
+    manifest["fingerprint"] = sha256(json.dumps([study_of(manifest), *code]))
     return manifest
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
 
 
 def study_of(manifest: Manifest) -> list[object]:

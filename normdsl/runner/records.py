@@ -5,9 +5,8 @@ from __future__ import annotations
 import io
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -16,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from normdsl.diagnostics import Diagnostic, error
 from normdsl.logs.spreadsheets import is_formula
 from normdsl.runner.config.base import Mixture
+from normdsl.runner.held import RunFile
 from normdsl.runner.stage_kind import StageResult
 
 RECORD = "run.json"
@@ -26,8 +26,8 @@ class SavedStage:
     metrics: Mapping[str, float | None]
     values: Mapping[str, Any]
     notes: list[Diagnostic]
-    tables: Mapping[str, Path]
-    files: Mapping[str, Path]
+    tables: Mapping[str, RunFile]
+    files: Mapping[str, RunFile]
     settings: Mapping[str, Any]
 
     def offered(self, stage: str) -> dict[str, Any]:
@@ -56,13 +56,14 @@ def encode(result: StageResult, stage: str, run: int) -> tuple[dict[str, Any], d
     return entry, contents
 
 
-def decode(entry: Mapping[str, Any], folder: Path) -> SavedStage:
+def decode(entry: Mapping[str, Any], locate: Callable[[str], RunFile]) -> SavedStage:
+    """A stage's entry in a run's record. `locate` finds one of the run's files by its name."""
     return SavedStage(
         entry["metrics"],
         json.loads(json.dumps(entry["values"]), object_hook=_restored),
         [Diagnostic(**note) for note in entry["notes"]],
-        {name: folder / file for name, file in entry["tables"].items()},
-        {name: folder / file for name, file in entry["files"].items()},
+        {name: locate(file) for name, file in entry["tables"].items()},
+        {name: locate(file) for name, file in entry["files"].items()},
         entry.get("settings", {}),
     )
 

@@ -1,11 +1,12 @@
-"""The results of a scenario, read from its run folder, and the combined tables and `results.json` made from them."""
+"""The results of a scenario, read from its run folder or from memory, and the tables and JSON made from them."""
 
 from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -16,11 +17,15 @@ import polars as pl
 
 from normdsl.diagnostics import Diagnostic, error, listed, suggest
 from normdsl.display import Displayed
+from normdsl.files import write_whole
 from normdsl.runner.config.base import StageConfig
 from normdsl.runner.config.values import references
 from normdsl.runner.execute import Failure
 from normdsl.runner.expect import compare
-from normdsl.runner.folder import REPORT, RESULTS, RUNS_TABLE, RunFolder
+from normdsl.runner.folder import REPORT, RESULTS, RUNS_TABLE, Manifest, RunFolder
+from normdsl.runner.frames import is_frame, scan, stacked
+from normdsl.runner.held import RunFile
+from normdsl.runner.memory import RunMemory
 from normdsl.runner.records import diagnostic_json
 from normdsl.runner.scenario import PlannedRun, Scenario
 from normdsl.runner.stage_runs import Cell, Parameter, Run, StageRuns
@@ -58,6 +63,7 @@ class ResultsJson(TypedDict):
 
     title: str
     status: str
+    using: NotRequired[dict[str, str]]
     expect: list[ExpectJson]
     runs: list[RunJson]
 
@@ -111,14 +117,23 @@ class Invocation:
     """Notes about the folder itself."""
 
 
-class RunResult(Displayed):
+class RunResult(Displayed, ABC):
     """The results of a scenario, as `normdsl.run` returns them.
 
-    Start with `metrics`, `table(name)`, `expectations` and `report`. Tables are read from the run folder when
-    they are asked for, so the folder must still hold these results then.
+    Start with `metrics`, `table(name)`, `expectations` and `save_report(path)`. Where there is a run folder,
+    tables are read from it when they are asked for, so it must still hold these results then.
     """
 
-    def __init__(self, scenario: Scenario, folder: RunFolder, invocation: Invocation) -> None:
+    folder: Path | None = None
+    """The run folder, with the report, `results.json`, the tables and each run's files. None for memory."""
+    report: Path | None = None
+    """The path of the HTML report in the run folder. None for memory."""
+
+    def __init__(
+        self, scenario: Scenario, store: RunFolder | RunMemory, manifest: Manifest, invocation: Invocation
+    ) -> None:
+        self.manifest = manifest
+        """What the results were made from, as in `manifest.json`."""
         self.scenario = scenario
         """The scenario as it was run, after any overrides."""
         self.invocation = invocation
@@ -129,23 +144,18 @@ class RunResult(Displayed):
         """How many runs were already in the folder, and so were not done again."""
         self.plan = scenario.plan()
         """Every run in order, finished or not, with its number, cell, repeat and seed."""
-        self._folder = folder
-        self._resolved = folder.path.resolve()
+        self._resolved = (self.folder or Path()).resolve()
         with self._reading():
-            self._runs = {run.number: self._load(run) for run in self.plan if run.number not in self.failures}
+            self._runs = {
+                run.number: self._load(store, run) for run in self.plan if run.number not in self.failures
+            }
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        """A result outlives the folder's lock, and must not pass off a later command's files as its own."""
-        try:
-            yield
-        finally:
-            if RunFolder(self._resolved).fingerprint != self._folder.fingerprint:
-                advice = "run the scenario again, into a folder of its own"
-                raise error(f"`{self.folder}` no longer holds these results", help=advice) from None
+    def _reading(self) -> AbstractContextManager[None]:
+        """Surrounds each reading of the runs' files."""
+        return nullcontext()
 
-    def _load(self, run: PlannedRun) -> dict[str, Run[StageConfig]]:
-        saved, loaded = self._folder.load(run.number), {}
+    def _load(self, store: RunFolder | RunMemory, run: PlannedRun) -> dict[str, Run[StageConfig]]:
+        saved, loaded = store.load(run.number), {}
         results: dict[str, object] = {}
         for stage in self.scenario.stages:
             config, own = self.scenario.config(stage, run, results), saved[stage.name]
@@ -166,17 +176,19 @@ class RunResult(Displayed):
         return loaded
 
     def __repr__(self) -> str:
-        return f"<RunResult {self.scenario.title!r}: {STATUS_NAMES[self.status]}, in {self.folder}>"
+        return (
+            f"<RunResult {self.scenario.title!r}: {STATUS_NAMES[self.status]}, in {self.folder or 'memory'}>"
+        )
 
-    @property
-    def folder(self) -> Path:
-        """The run folder, which holds the report, `results.json`, the tables and each run's own files."""
-        return self._folder.path
+    @abstractmethod
+    def report_html(self) -> str:
+        """The report, as one page that holds its own figures."""
 
-    @property
-    def report(self) -> Path:
-        """The path of the HTML report."""
-        return self.folder / REPORT
+    def save_report(self, path: str | Path) -> Path:
+        """Write the report to an HTML file, and return its path."""
+        target = Path(path).expanduser()
+        write_whole(target, self.report_html())
+        return target
 
     @property
     def status(self) -> int:
@@ -258,26 +270,65 @@ class RunResult(Displayed):
     def table(self, name: str) -> pl.DataFrame:
         """The table `STAGE.TABLE` of all finished runs, one below another, told apart by the column `run`.
 
-        Raises `InputError` if there is no such table, or if the folder now holds other results.
+        A file that holds a frame, such as `induction.history`, is read in the same way. Raises `InputError` if
+        there is no such table, or if the folder now holds other results.
         """
-        if name not in self._tables:
-            advice = suggest(name, self._tables, f"the tables are {listed(self._tables)}")
-            raise error(f"there is no table `{name}`", help=advice)
+        files = {
+            name: of_runs for name, of_runs in self._files.items() if all(map(is_frame, of_runs.values()))
+        }
+        self._check_name(name, "table", self._tables | files)
         with self._reading():
-            return self._scan(name).collect()
+            if name in self._tables:
+                return stacked(map(scan, self._tables[name].values())).collect()
+            return stacked(
+                scan(file).select(pl.lit(number, pl.Int64).alias("run"), pl.exclude("run"))
+                for number, file in files[name].items()
+            ).collect()
+
+    def file(self, name: str, run: int | None = None) -> pl.DataFrame | str:
+        """One run's own file `STAGE.FILE`: a frame, as for `induction.history`, or text, as for `learn.file`.
+
+        `run` is its number in `metrics`, and may be left out if the scenario has only one. Raises `InputError` if
+        there is no such file, or if the folder now holds other results.
+        """
+        self._check_name(name, "file", self._files)
+        number = 1 if run is None and len(self.plan) == 1 else run
+        if number is None or number not in self._files[name]:
+            problem = (
+                f"say which run's `{name}`, with `run=`" if run is None else f"run {run!r} has no `{name}`"
+            )
+            raise error(problem, help=f"the runs that have one are {listed(self._files[name])}")
+        file = self._files[name][number]
+        with self._reading():
+            return scan(file).collect() if is_frame(file) else file.read_text(encoding="utf-8")
+
+    def _check_name(self, name: str, noun: str, known: Collection[str]) -> None:
+        if name in known:
+            return
+        if self._runs:
+            advice = suggest(name, known, f"the {noun}s are {listed(known)}" if known else None)
+        else:
+            advice = f"every run failed; in the first, {self.failures[1].printed[0].message}"
+        raise error(f"there is no {noun} `{name}`", help=advice)
 
     @cached_property
-    def _tables(self) -> dict[str, list[Path]]:
-        parts: dict[str, list[Path]] = {}
-        for stages in self._runs.values():
-            for stage, run in stages.items():
-                for name, path in run.tables.items():
-                    parts.setdefault(f"{stage}.{name}", []).append(path)
-        return parts
+    def _tables(self) -> dict[str, dict[int, RunFile]]:
+        return self._by_name(lambda run: run.tables)
 
-    def _scan(self, name: str) -> pl.LazyFrame:
-        parts = [pl.scan_parquet(path, glob=False) for path in self._tables[name]]
-        return pl.concat(parts, how="diagonal_relaxed")
+    @cached_property
+    def _files(self) -> dict[str, dict[int, RunFile]]:
+        return self._by_name(lambda run: {name.partition(".")[0]: file for name, file in run.files.items()})
+
+    def _by_name(
+        self, files_of: Callable[[Run[StageConfig]], Mapping[str, RunFile]]
+    ) -> dict[str, dict[int, RunFile]]:
+        """By `STAGE.NAME`, and then by the run's number."""
+        parts: dict[str, dict[int, RunFile]] = {}
+        for number, stages in self._runs.items():
+            for stage, run in stages.items():
+                for name, file in files_of(run).items():
+                    parts.setdefault(f"{stage}.{name}", {})[number] = file
+        return parts
 
     def as_json(self) -> ResultsJson:
         """The contents of `results.json`: each `expect`, and each run's settings, metrics, notes and errors."""
@@ -292,12 +343,15 @@ class RunResult(Displayed):
             for outcome in self.expectations
         ]
         runs = [self._run_json(run) for run in self.plan]
-        return {
+        contents: ResultsJson = {
             "title": self.scenario.title,
             "status": STATUS_NAMES[self.status],
             "expect": expects,
             "runs": runs,
         }
+        if "using" in self.manifest:
+            contents["using"] = self.manifest["using"]
+        return contents
 
     def _run_json(self, run: PlannedRun) -> RunJson:
         stages, failure = self._runs.get(run.number, {}), self.failures.get(run.number)
@@ -316,9 +370,55 @@ class RunResult(Displayed):
             entry["traceback"] = failure.traceback
         return entry
 
+
+class MemoryResult(RunResult):
+    """Results that have no folder. The report is drawn by `draw`, when it is first asked for."""
+
+    def __init__(
+        self, scenario: Scenario, memory: RunMemory, manifest: Manifest, invocation: Invocation, draw: Draw
+    ) -> None:
+        super().__init__(scenario, memory, manifest, invocation)
+        self._draw = draw
+
+    def report_html(self) -> str:
+        return self._html
+
+    @cached_property
+    def _html(self) -> str:
+        return self._draw(self)[REPORT].decode()
+
+
+class FolderResult(RunResult):
+    """Results in a run folder."""
+
+    folder: Path
+    report: Path
+
+    def __init__(self, scenario: Scenario, folder: RunFolder, invocation: Invocation) -> None:
+        assert folder.manifest
+        self._folder, self.folder, self.report = folder, folder.path, folder.path / REPORT
+        super().__init__(scenario, folder, folder.manifest, invocation)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """A result outlives the folder's lock, and must not pass off a later command's files as its own."""
+        try:
+            yield
+        finally:
+            if RunFolder(self._resolved).fingerprint != self._folder.fingerprint:
+                advice = "run the scenario again, into a folder of its own"
+                raise error(f"`{self.folder}` no longer holds these results", help=advice) from None
+
+    def report_html(self) -> str:
+        with self._reading():
+            return (self._resolved / REPORT).read_text(encoding="utf-8")
+
     def write(self) -> None:
         """Write the combined tables and `results.json`. `normdsl.run` does this while it holds the folder's lock."""
-        tables = {f"tables/{name}.parquet": self._scan(name) for name in self._tables}
+        tables = {
+            f"tables/{name}.parquet": stacked(map(scan, files.values()))
+            for name, files in self._tables.items()
+        }
         tables[RUNS_TABLE] = self.metrics.lazy()
         self._folder.declare_outputs([*tables, RESULTS])
         for name, table in tables.items():
@@ -326,6 +426,10 @@ class RunResult(Displayed):
                 table.sink_parquet(draft)
         with self._folder.output(RESULTS) as draft:
             draft.write_text(json.dumps(self.as_json(), indent=2) + "\n", encoding="utf-8")
+
+
+Draw = Callable[[RunResult], Mapping[str, bytes]]
+"""Makes the report and its figures, by their paths in a run folder."""
 
 
 def _settings(config: StageConfig, in_effect: Mapping[str, object], folder: Path) -> dict[str, object]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -97,8 +97,13 @@ class Scenario:
     inputs: Sequence[Path]
     folder: Path
     kinds: StageKinds
-    using: Mapping[str, Callable[[], object]] | None
-    """The factories that were given from Python, or None if the scenario is only being checked."""
+    supplied: Collection[str] | None
+    """The names of the factories that were given from Python, or None if the scenario is only being checked."""
+
+    @property
+    def size(self) -> int:
+        """The number of runs."""
+        return len(self.cells) * self.keys.repeat
 
     def plan(self) -> list[PlannedRun]:
         """Every run, cell by cell. The same repeat has the same seed in every cell (common random numbers)."""
@@ -118,7 +123,7 @@ class Scenario:
         `read` gathers the files and folders that the stage is to read.
         """
         settings, reader = self.cells[run.cell].settings(stage), ValueReader(self.folder, results)
-        scope = ConfigContext(self.norms, run.seed, set() if read is None else read, self.using)
+        scope = ConfigContext(self.norms, run.seed, set() if read is None else read, self.supplied)
         config: StageConfig | None = validate(stage.kind.config_class(), settings, reader, scope)
         assert config is not None
         return config

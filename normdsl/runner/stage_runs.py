@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import polars as pl
@@ -12,6 +11,8 @@ import polars as pl
 from normdsl.diagnostics import Diagnostic, counted
 from normdsl.language.model import NormSet
 from normdsl.runner.config.base import StageConfig
+from normdsl.runner.frames import scan, stacked
+from normdsl.runner.held import RunFile
 
 C = TypeVar("C", bound=StageConfig)
 
@@ -32,13 +33,13 @@ class Run(Generic[C]):
     metrics: Mapping[str, float | None]
     values: Mapping[str, Any]
     notes: Sequence[Diagnostic]
-    tables: Mapping[str, Path]
-    files: Mapping[str, Path]
+    tables: Mapping[str, RunFile]
+    files: Mapping[str, RunFile]
     settings: Mapping[str, object]
     """Each key that has a value in effect, defaults and drawn samples included, as JSON holds it."""
 
     def table(self, name: str) -> pl.DataFrame:
-        return pl.read_parquet(self.tables[name], glob=False)
+        return scan(self.tables[name]).collect()
 
 
 @dataclass(frozen=True)
@@ -105,5 +106,5 @@ class StageRuns(Generic[C]):
 
 def _stacked(runs: Sequence[Run[C]], name: str) -> pl.DataFrame:
     """The table of each run that has it, told apart by the `run` column."""
-    tables = [run.table(name) for run in runs if name in run.tables]
-    return pl.concat(tables, how="diagonal_relaxed") if tables else pl.DataFrame()
+    tables = [scan(run.tables[name]) for run in runs if name in run.tables]
+    return stacked(tables).collect() if tables else pl.DataFrame()

@@ -195,7 +195,7 @@ def test_a_result_survives_being_saved(tmp_path):
         files={"history.csv": pl.DataFrame({"t": [1]})},
     )
     entry, contents = encode(result, "game", 1)
-    saved = decode(json.loads(json.dumps(entry)), tmp_path)
+    saved = decode(json.loads(json.dumps(entry)), tmp_path.joinpath)
     assert contents == {"game.history.csv": b"t\n1\n"}
     assert saved.notes == result.notes
     assert saved.offered("game") == {

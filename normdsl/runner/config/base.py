@@ -30,6 +30,7 @@ from normdsl.language.model import Norm, NormSet
 from normdsl.runner.config.formula import Formula as Formula
 from normdsl.runner.config.invalid import Invalid as Invalid
 from normdsl.runner.config.selection import select_norms
+from normdsl.runner.held import HeldFile
 
 
 class Config(BaseModel):
@@ -125,6 +126,8 @@ class Quoted(str):
 
 
 def _existing_path(value: object, info: ValidationInfo) -> Path:
+    if isinstance(value, HeldFile):  # The run is over, and its config is wanted only to be shown.
+        return value.path
     if not isinstance(value, str | Path) or not str(value):
         raise Invalid("this must be a path, in quotes")
     path = ((value.folder if isinstance(value, Quoted) else Path()) / Path(value).expanduser()).resolve()

@@ -15,7 +15,7 @@ from normdsl.report.blocks import Block, Callout, Code, Folded, Fragment, Table,
 from normdsl.report.html import Page, note_blocks, shown
 from normdsl.runner.config.base import StageConfig
 from normdsl.runner.expect import STATISTICS
-from normdsl.runner.folder import REPORT, Manifest, RunFolder
+from normdsl.runner.folder import REPORT, Manifest
 from normdsl.runner.result import RunResult
 from normdsl.runner.stage_runs import StageRuns
 
@@ -23,10 +23,9 @@ MOST_NORMS = 50
 MOST_VALUES = 12
 
 
-def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
-    scenario = result.scenario
-    manifest = folder.manifest
-    assert manifest
+def scenario_report(result: RunResult) -> dict[str, bytes]:
+    """The page and its figures, by their paths in a run folder."""
+    scenario, manifest = result.scenario, result.manifest
     subtitle = [
         counted(len(result.plan), "run"),
         f"seed {scenario.keys.seed}",
@@ -48,11 +47,7 @@ def write_scenario_report(result: RunResult, folder: RunFolder) -> None:
         page.add("The norms", _norms(list(scenario.norms.known.values())))
     page.add("How this was made", _provenance(manifest))
     files = {f"figures/{name}": content for name, content in page.figures.items()}
-    files[REPORT] = page.html().encode(errors="replace")
-    folder.declare_outputs(files)
-    for name, content in files.items():
-        with folder.output(name) as draft:
-            draft.write_bytes(content)
+    return files | {REPORT: page.html().encode(errors="replace")}
 
 
 def _figure_style() -> AbstractContextManager[None]:
@@ -65,9 +60,9 @@ def outcome_blocks(result: RunResult) -> Iterator[Block]:
     if result.scenario.keys.about:
         yield Text(result.scenario.keys.about)
     if result.failures:
+        again = " Running the scenario again into this folder tries them once more." if result.folder else ""
         yield Callout(
-            f"{len(result.failures):,} of {counted(len(result.plan), 'run')} failed, and are left out below. "
-            "Running the scenario again into this folder tries them once more.",
+            f"{len(result.failures):,} of {counted(len(result.plan), 'run')} failed, and are left out below.{again}",
             "bad",
         )
         rows = [
@@ -144,6 +139,8 @@ def _provenance(manifest: Manifest) -> Iterator[Block]:
         yield Text(
             "Changed from the file: " + ", ".join(f"`{override}`" for override in manifest["set"]) + "."
         )
+    if "using" in manifest:
+        yield Table(pl.DataFrame(list(manifest["using"].items()), ["name", "Python object"], orient="row"))
     if manifest["inputs"]:
         rows = [(Path(entry["path"]).name, entry["sha256"][:16]) for entry in manifest["inputs"]]
         yield Table(pl.DataFrame(rows, ["input", "start of its SHA-256"], orient="row"))
