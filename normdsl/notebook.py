@@ -56,6 +56,11 @@ def _norms(norms: NormSet) -> Iterator[Block]:
     if len(norms):
         yield Fragment("norms.html", {"norms": norms.norms[:MOST_NORMS]})
     yield from _left_out(len(norms), MOST_NORMS, "norm")
+    if norms.world:
+        from normdsl.semantics.world_english import world_english
+
+        yield Heading("The world")
+        yield from map(Text, world_english(norms.world, norms.vocabulary))
     spaces = f"; the spaces are {listed(norms.spaces)}" if norms.spaces else ""
     yield Text(f"{counted(len(norms), 'norm')} of the {len(norms.known):,} in scope{spaces}.")
 

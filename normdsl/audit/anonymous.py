@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 
-from normdsl.audit.reasons import Reasons, is_local_time
+from normdsl.audit.reasons import Reasons, is_local_time, sources_of
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
 from normdsl.language.core import DAY, SECOND, Node, Type
@@ -88,7 +88,7 @@ class AnonymousReasons(Reasons):
         """The nodes that a term's value comes from, through any variables."""
         found, unread = set[Node](), [term]
         while unread:
-            fresh = set(core.walk(unread.pop())) - found
+            fresh = sources_of(unread.pop()) - found
             found |= fresh
             unread += [
                 self._held[node] for node in fresh if isinstance(node, core.Var) and node in self._held
@@ -104,6 +104,8 @@ class AnonymousReasons(Reasons):
                 return self._is_a_date(operand, depth)
             case core.Arithmetic("+" | "-", left, right):
                 return self._is_a_date(left, depth) != self._is_a_date(right, depth)
+            case core.If(_, then, otherwise):
+                return self._is_a_date(then, depth) or self._is_a_date(otherwise, depth)
             case core.Apply(_, arguments):
                 return any(self._is_a_date(argument, depth) for argument in arguments)
         return isinstance(term, core.DayNumber)

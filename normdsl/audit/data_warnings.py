@@ -16,6 +16,7 @@ from normdsl.audit.parts import Part
 from normdsl.diagnostics import Advice, Diagnostic, Mention, counted, listed
 from normdsl.evaluate.batch import bits
 from normdsl.language import core
+from normdsl.language.lowering.terms import branches
 from normdsl.language.model import Norm, NormSet, Verdict, Vocabulary, fold, matcher
 from normdsl.language.spelling import MOST_COMPARED, letters, slip_for
 from normdsl.logs.histories import Histories
@@ -102,7 +103,16 @@ class DataWarnings:
         if states not in self._texts:
             words = (word for state, word in self.seen.words if state in states or not states)
             self._texts[states] = {fold(word): word for word in sorted(words)}
-        return self._texts[states]
+        # An `if` may give a text that the log does not have.
+        chosen = (
+            branch for node in core.walk(test) if isinstance(node, core.If) for branch in branches(node)
+        )
+        own = {
+            text: text
+            for node in chosen
+            if isinstance(node, core.Const) and isinstance(text := node.value, str)
+        }
+        return own | self._texts[states] if own else self._texts[states]
 
     def _absent_names(self) -> Iterator[Diagnostic]:
         vocabulary, seen = self.norms.vocabulary, self.seen

@@ -12,7 +12,7 @@ from normdsl.evaluate.batch.bits import Floats
 from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
 from normdsl.language import build, core, dates, printer
 from normdsl.language.core import MAX_WHOLE, Node, Type, Window
-from normdsl.language.lowering.terms import type_of
+from normdsl.language.lowering.terms import branches, type_of
 from normdsl.language.model import Clock, Vocabulary
 from normdsl.semantics import time_words, words
 
@@ -91,7 +91,7 @@ class Reasons:
         if kind in (Type.TIME, Type.DURATION) and (days := self._by_day(term, kind, step)):
             return days
         if kind is Type.TIME and abs(value) <= MAX_WHOLE:
-            is_local = any(map(is_local_time, core.walk(term)))
+            is_local = any(map(is_local_time, sources_of(term)))
             return (
                 printer.show_time(int(value), self.histories.clock)
                 if is_local
@@ -191,6 +191,14 @@ class Reasons:
         if (outer := self._outer) and outer.variable not in term.free:
             return outer.reasons._term_facts(term, step + outer.first, origin + outer.first, budget)
         value, at = self.value(term, step), self._when(step, origin)
+        if isinstance(term, core.If) and budget > 1:
+            reason = self._facts(term.condition, step, origin, budget // 2)
+            if (holds := self.holds(term.condition, step)) is None:
+                return reason
+            branch = term.then if holds else term.otherwise
+            if isinstance(branch, core.Const):
+                return [self._about(term, f"is {value}{at}"), *reason]
+            return [*self._term_facts(branch, step, origin, budget // 2), *reason]
         if value is not None:
             return [self._about(term, f"is {value}{at}")]
         if isinstance(term, core.State):
@@ -291,6 +299,16 @@ class Reasons:
         if elapsed == 0:
             return f"at the same time, in {'a' if other > step else 'an'} {order} row"
         return f"{printer.show_elapsed(elapsed, self.histories.clock)} {order}, at {self.time(other)}"
+
+
+def sources_of(term: Node) -> set[Node]:
+    """A term and the nodes under it, but for the conditions of its `if`s, which give it none of their values."""
+    found, unread = set[Node](), [term]
+    while unread:
+        if (node := unread.pop()) not in found:
+            found.add(node)
+            unread += branches(node) if isinstance(node, core.If) else node.children
+    return found
 
 
 def is_local_time(node: Node) -> bool:

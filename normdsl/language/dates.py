@@ -70,11 +70,11 @@ def _is_quoted(node: Node, kind: Type) -> bool:
     return isinstance(node, Const) and node.type is kind
 
 
-def _quotes(term: Node, kind: Type) -> bool:
+def quotes(term: Node, kind: Type) -> bool:
     """Whether a term is worked out from a constant of this type."""
     match term:
         case Arithmetic() | core.Apply("abs"):
-            return any(_quotes(part, kind) for part in term.children)
+            return any(quotes(part, kind) for part in term.children)
     return _is_quoted(term, kind)
 
 
@@ -110,7 +110,7 @@ class _Rewriter:
                 return (
                     build.absolute(least) if least is greatest else _magnitude(least, greatest, reading.edge)
                 )
-            case core.Prior() | core.LogWide() | core.Aggregate("min" | "max" | "latest"):
+            case core.If() | core.Prior() | core.LogWide() | core.Aggregate("min" | "max" | "latest"):
                 return node.map(lambda child: self.read(child, reading, lets))
         # Anything else, such as a sum or `hour`, takes a date as its first instant.
         return node.map(lambda child: self.read(child, reading._replace(edge=0), lets))
@@ -148,12 +148,12 @@ class _Rewriter:
     def _comparison(self, node: Compare, lets: Lets) -> Node:
         ordinary = node.map(lambda side: self.read(side, _STORED, lets))
         # A quoted time has already chosen the clock: the local one, unless it has an offset.
-        local = not any(_quotes(side, kind) for side in node.children for kind in (Type.TIME, Type.INSTANT))
+        local = not any(quotes(side, kind) for side in node.children for kind in (Type.TIME, Type.INSTANT))
         left, right = (self._range(side, local, lets) for side in (node.left, node.right))
         dated = _before(left[1], right[0])
         if node.operator == "=":
             dated = build.negate(build.any_of([dated, _before(right[1], left[0])]))
-        if any(_quotes(side, Type.DATE) for side in node.children):
+        if any(quotes(side, Type.DATE) for side in node.children):
             return dated
         is_bare = build.any_of(_before(*side) for side in (left, right) if side[0] is not side[1])
         return build.any_of([build.all_of([is_bare, dated]), build.all_of([build.negate(is_bare), ordinary])])

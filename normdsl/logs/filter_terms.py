@@ -8,7 +8,7 @@ a length of time since 1970, as in `time mod 1d`.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import chain, combinations
@@ -55,8 +55,16 @@ def column_of(table: Table, node: ast.Expr) -> Column | None:
 class RowTerms:
     """One test of numbers or times, at each row of a table."""
 
-    def __init__(self, table: Table, length: int, time: Column | None, holidays: tuple[int, ...]) -> None:
-        """`time` is the table's own column of times, which may be written as numbers."""
+    def __init__(
+        self,
+        table: Table,
+        length: int,
+        time: Column | None,
+        holidays: tuple[int, ...],
+        truth: Callable[[ast.Expr], pl.Series],
+    ) -> None:
+        """`time` is the table's own column of times, which may be written as numbers. `truth` reads a condition."""
+        self._truth = truth
         self._table, self._length, self._time, self._holidays = table, length, time, holidays
         self._rules = Terms()
         self._rules.clock = Clock.TIMESTAMPS
@@ -99,7 +107,7 @@ class RowTerms:
             if len(kinds) == 1 and None not in kinds and wanted in (None, *kinds):
                 return timed
         # 0 serves as a duration too.
-        rest = [side for side in sides if not (isinstance(side, ast.Number) and side.value == 0)]
+        rest = [side for side in sides if not _is_zero(side)]
         return self._timed(rest, Type.DURATION) if len(rest) < len(sides) else dated
 
     def _is_own_time(self, column: Column) -> bool:
@@ -129,6 +137,15 @@ class RowTerms:
                 return self._arithmetic(
                     symbol, self._lower(left, timed), self._lower(right, timed), node.span
                 )
+            case ast.Operation(operator="if", operands=(condition, then, otherwise)):
+                holds = core.State(f"condition {len(self._columns)}", Type.BOOL, False, False)
+                self._columns[holds] = self._truth(condition).cast(pl.Float32).to_numpy()
+                branches = self._lower(then, timed), self._lower(otherwise, timed)
+                if _mixes(*branches):
+                    raise error(
+                        "this `if` mixes a time or a duration with a number", node.span, _NUMBERS_HELP
+                    )
+                return self._rules.conditional(holds, *branches, node.span)
             case ast.Call(name=ast.Name(text=name), arguments=(operand,)) if name in CLOCK_FUNCTIONS:
                 time = self._lower(operand, self._timed([operand], Type.TIME))
                 return self._rules.calendar(name, time, self._holidays, node.span)
@@ -227,6 +244,8 @@ def _work_out(node: Node, parts: Sequence[Values]) -> Values:
             decisive = float(isinstance(node, core.Or))
             decided = reduce(np.logical_or, (part == decisive for part in parts))
             return np.where(decided, np.float32(decisive), reduce(np.maximum, parts))
+        case core.If():
+            return arrays.choose(parts[0] == 1, np.isnan(parts[0]), parts[1], parts[2])
         case core.Tally((_,)):
             return parts[0]
     assert isinstance(node, core.Calculation), node
@@ -249,10 +268,15 @@ def _mixes(a: Typed, b: Typed) -> bool:
     return (a.type in PLAIN) != (b.type in PLAIN)
 
 
+def _is_zero(node: ast.Expr) -> bool:
+    return isinstance(node, ast.Number) and node.value == 0
+
+
 def _leaves(node: ast.Expr) -> Iterator[ast.Expr]:
     """What a term's arithmetic works on. A clock function counts as one leaf, since it always gives a number."""
     if isinstance(node, ast.Operation):
-        yield from chain.from_iterable(map(_leaves, node.operands))
+        terms = node.operands[1:] if node.operator == "if" else node.operands
+        yield from chain.from_iterable(map(_leaves, terms))
     elif isinstance(node, ast.Call) and node.function:
         yield from chain.from_iterable(map(_leaves, node.arguments))
     else:
@@ -268,6 +292,10 @@ def _type(node: ast.Expr, timed: Collection[str]) -> Type | None:
             return Type.TIME
         case ast.Duration():
             return Type.DURATION
+        case ast.Operation(operator="if", operands=(_, then, otherwise)):
+            # 0 serves as a duration too.
+            kinds = {_type(branch, timed) for branch in (then, otherwise) if not _is_zero(branch)}
+            return None if len(kinds) > 1 else next(iter(kinds), Type.NUMBER)
         case ast.Operation(operands=(operand,)):
             return _type(operand, timed)
         case ast.Operation(operator=symbol, operands=(left, right)) if symbol in OPERATORS:

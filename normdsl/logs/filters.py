@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import polars as pl
@@ -48,6 +48,8 @@ def _is_formula(node: ast.Expr) -> bool:
     match node:
         case ast.Name(text="true" | "false") | ast.Call(name=ast.Name(text="known" | "prime")):
             return True
+        case ast.Operation(operator="if", operands=(_, then, otherwise)):
+            return _is_formula(then) or _is_formula(otherwise)
         case ast.Operation(operator=word):
             return word in (*_CONNECTIVES, *_COMPARISONS, "in", "like")
     return False
@@ -91,14 +93,17 @@ class Filter:
                 return ~self.truth(left) | self.truth(right)
             case ast.Operation(operator="<->", operands=(left, right)):
                 return self.truth(left) == self.truth(right)
+            case ast.Operation(operator="if", operands=(condition, then, otherwise)):
+                holds = self.truth(condition)
+                return (~holds | self.truth(then)) & (holds | self.truth(otherwise))
             case ast.Call(name=ast.Name(text="known"), arguments=(operand,)):
                 return self._known(operand)
             case ast.Call(name=ast.Name(text="prime"), arguments=(operand,)):
                 return self._terms().prime(operand)
             case ast.Operation(operator="in", operands=(left, ast.SetOf(items=items))) if items:
                 return reduce(operator.or_, (self._compare("=", left, item) for item in items))
-            case ast.Operation(operator="like", operands=(left, right)) if column := self._column(left):
-                return self._like(column, right.items if isinstance(right, ast.SetOf) else (right,))
+            case ast.Operation(operator="like", operands=(left, right)):
+                return self._like(left, right.items if isinstance(right, ast.SetOf) else (right,))
             case ast.Operation(operator=word, operands=(left, right)) if word in _COMPARISONS:
                 return self._compare(word, left, right)
         raise out_of_place(node)
@@ -107,9 +112,21 @@ class Filter:
         return column_of(self._table, node)
 
     def _terms(self) -> RowTerms:
-        return RowTerms(self._table, self._length, self._time, self._holidays)
+        return RowTerms(self._table, self._length, self._time, self._holidays, self.truth)
+
+    def _by_branch(self, term: ast.Expr, test: Callable[[ast.Expr], pl.Series]) -> pl.Series | None:
+        """A test of an `if`'s chosen branch, so that each is read in its own way. None for any other term."""
+        if not isinstance(term, ast.Operation) or term.operator != "if" or _is_formula(term):
+            return None
+        condition, then, otherwise = term.operands
+        holds = self.truth(condition)
+        return pl.select(pl.when(holds).then(test(then)).when(~holds).then(test(otherwise))).to_series()
 
     def _known(self, operand: ast.Expr) -> pl.Series:
+        if (chosen := self._by_branch(operand, self._known)) is not None:
+            return chosen.fill_null(False)
+        if isinstance(operand, ast.Text):
+            return pl.repeat(True, self._length, eager=True)
         if column := self._column(operand):
             return pl.Series(known(column))
         return self.truth(operand).is_not_null() if _is_formula(operand) else self._terms().known(operand)
@@ -119,10 +136,16 @@ class Filter:
         passes = np.array([*(bool(test(fold(name))) for name in labels.names), np.nan])
         return pl.Series(passes[labels.codes], nan_to_null=True) == 1
 
-    def _like(self, column: Column, patterns: tuple[ast.Expr, ...]) -> pl.Series:
+    def _like(self, subject: ast.Expr, patterns: tuple[ast.Expr, ...]) -> pl.Series:
+        if (chosen := self._by_branch(subject, lambda branch: self._like(branch, patterns))) is not None:
+            return chosen
         texts = [fold(pattern.text) for pattern in patterns if isinstance(pattern, ast.Text)]
         if len(texts) < len(patterns):
             raise error("a pattern is a quoted text", patterns[0].span, HELP)
+        if isinstance(subject, ast.Text):
+            return pl.repeat(bool(matcher(texts).match(fold(subject.text))), self._length, eager=True)
+        if (column := self._column(subject)) is None:
+            raise out_of_place(subject)
         matches = self._texts(column, matcher(texts).match)
         if self._length and not matches.any():
             message = f"no text in column `{column.name}` of {self._table.name} matches this"
@@ -131,6 +154,10 @@ class Filter:
         return matches
 
     def _compare(self, word: str, left: ast.Expr, right: ast.Expr) -> pl.Series:
+        if (chosen := self._by_branch(left, lambda branch: self._compare(word, branch, right))) is not None:
+            return chosen
+        if (chosen := self._by_branch(right, partial(self._compare, word, left))) is not None:
+            return chosen
         if word in ("=", "!=") and (equal := self._equal_as_bools_or_texts(left, right)) is not None:
             return equal if word == "=" else ~equal
         if digits := self._long_numbers(left, right):
@@ -140,6 +167,12 @@ class Filter:
     def _equal_as_bools_or_texts(self, left: ast.Expr, right: ast.Expr) -> pl.Series | None:
         """Where two sides are equal, or None if they are to be read as numbers or times."""
         columns = [column for side in (left, right) if (column := self._column(side))]
+        if (
+            isinstance(left, ast.Text)
+            and isinstance(right, ast.Text)
+            and not (_is_date(left) and _is_date(right))
+        ):
+            return pl.repeat(fold(left.text) == fold(right.text), self._length, eager=True)
         other = right if column_name(left) else left
         if columns and isinstance(other, ast.Text) and not _holds_times(columns[0], other):
             return self._equals_text(columns[0], left, right, other)

@@ -11,7 +11,7 @@ from lsprotocol.types import CompletionItemKind as Icon
 from normdsl.language.loader import bundled_norms
 from normdsl.language.lowering.scope import CONSTANTS, STATE_TYPES
 from normdsl.language.model import Norm, Verdict
-from normdsl.language.operators import function_names
+from normdsl.language.operators import DRAWS, function_names
 from normdsl.language.printer import show_name, show_text
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.parser import next_words
@@ -19,7 +19,7 @@ from normdsl.linter.finding import RULES
 from normdsl.lsp.context import Context, context_at, token_at
 from normdsl.lsp.document import Document
 from normdsl.lsp.keys import Key, keys_at, keys_under, results_of
-from normdsl.lsp.meanings import BUILT_IN, function_meaning
+from normdsl.lsp.meanings import BUILT_IN, IN_WORLD, function_meaning
 from normdsl.lsp.outline import Declared, Kind, Outline
 from normdsl.stages import KINDS
 
@@ -34,7 +34,11 @@ _ICONS: dict[Kind, Icon] = {
     "space": Icon.Module,
 }
 # In a declaration's tokens, with a space between each two.
-_BINDING = re.compile(r"(?:\b(?:forall|exists|count|let)|[∀∃]) (\w+)(?: , (\w+))?|(?:\bfor|,) (\w+) in\b")
+_BINDING = re.compile(
+    r"(?:\b(?:forall|exists|count|let|world for)|[∀∃]) (\w+)(?: , (\w+))?|(?:\bfor|,) (\w+) in\b"
+)
+# A world cannot look forward.
+_FORWARD = {"eventually", "later", "always", "until"}
 _PARAMETERS = re.compile(r"def \w+ \(([^)]*)\)")
 
 
@@ -62,7 +66,11 @@ def completions(document: Document, offset: int) -> tuple[tuple[int, int], list[
     choices = _names(document.outline, context, "sum" in keywords) if takes_name else []
     if _action_call(document.outline, context):
         keywords &= {"or"}
-    choices += [Suggestion(keyword, Icon.Keyword, BUILT_IN.get(keyword, "")) for keyword in sorted(keywords)]
+    meanings = BUILT_IN
+    if context.declaration == "world":
+        meanings = IN_WORLD
+        keywords -= {*_FORWARD, "next"} if "previous" in keywords else _FORWARD
+    choices += [Suggestion(keyword, Icon.Keyword, meanings.get(keyword, "")) for keyword in sorted(keywords)]
     if context.back(1) == "import":
         choices += _words(bundled_norms(), Icon.Module)
     end = offset
@@ -85,6 +93,10 @@ def _names(outline: Outline, context: Context, starts_term: bool) -> list[Sugges
         return _in_block(outline, context)
     if declaration == "example":
         return _in_example(outline, context)
+    if declaration == "world" and not starts_term and last in ("own", "shared", "next", "can"):
+        return _declared(_actions(outline) if last == "can" else outline.of("state"))
+    if declaration == "world" and last == "in" and context.back(3) in ("own", "shared"):
+        return _declared(outline.of("definition"))
     if declaration == "state":
         return _words(STATE_TYPES) if last == ":" else []
     if declaration == "action":
@@ -120,6 +132,7 @@ def _in_formula(outline: Outline, context: Context) -> list[Suggestion]:
         Suggestion(name, Icon.Function, function_meaning(name) or "")
         for name in (*function_names(), *CONSTANTS)
         if not outline.find(name, "action", "definition")
+        and (name not in DRAWS or context.declaration in ("world", "def"))
     ]
     takes_labels = outline.find(call.callee or "", "definition")
     labels = outline.of("member", "role") if takes_labels else []
@@ -138,6 +151,11 @@ def _objects(outline: Outline, verb: Declared) -> list[Declared]:
     objects = verb.declaration.objects
     owner = (outline.find(objects.text, "sort") if isinstance(objects, ast.Name) else None) or verb
     return [member for member in outline.of("member") if member.declaration is owner.declaration]
+
+
+def _actions(outline: Outline) -> list[Declared]:
+    """What a step may have: the objects of each verb, or the verb itself if it takes none."""
+    return [action for verb in outline.of("action") for action in _objects(outline, verb) or [verb]]
 
 
 def _in_example(outline: Outline, context: Context) -> list[Suggestion]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from normdsl.diagnostics import InputError
 from normdsl.language.operators import FUNCTIONS
@@ -12,6 +13,7 @@ from normdsl.lsp.document import Document
 from normdsl.lsp.keys import keys_at
 from normdsl.lsp.outline import Declared, Kind
 from normdsl.semantics.english import english
+from normdsl.semantics.world_english import sentences
 
 _MOST_LINES = 20
 
@@ -34,6 +36,17 @@ BUILT_IN = {
     "like": '`a.drug like "cef*"`: the whole text matches. `*` is any run of characters, and `?` any one.',
     "count": "`count[w] (F)`: how many steps within w back have F. `count x: SORT (F)`: how many members do.",
     "latest": "`latest[w] (TERM where F)`: TERM at the last step within w back where F is not false.",
+    **dict.fromkeys(
+        ("if", "then", "else"), "`if F then X else Y`: X where F is true, and Y where it is false."
+    ),
+    "world": "`world for a { ... }`: how states change, which actions are open, and what is paid.",
+    "own": "`own STATE = V`: a state of each agent, and its value at step 1. `in 0..9` keeps it whole and in range.",
+    "shared": "`shared STATE = V`: one state for all agents, and its value at step 1.",
+    "can": "`can ACTION when F`: the action is open only where F holds. F cannot read this step's actions.",
+    "pay": "`pay TERM when F`: a payoff. All lines that apply are added, and `when F` may be left out.",
+    "when": "`when F`: the condition of a `can` or a `pay` line.",
+    "chance": "`chance(p)`: true with probability p, drawn afresh at each step. Only in a world.",
+    "pick": "`pick(V, ...)`: one of the values, each as likely, drawn afresh at each step. Only in a world.",
     "first": "True at the first step of a history.",
     "last": "True at the last step of a history.",
     "Role": "`Role(a, R)`: the agent has the role, or one below it.",
@@ -41,6 +54,8 @@ BUILT_IN = {
     "prior": "`prior(TERM)`: TERM at the previous step; unknown at the first.",
     "weekday": "`weekday(t)`: from 1, Monday, to 7.",
 }
+# In a world, `next` starts a line and is no time operator.
+IN_WORLD = BUILT_IN | {"next": "`next STATE = TERM`: the state's value at the next step, read at this one."}
 
 
 def function_meaning(name: str) -> str | None:
@@ -77,6 +92,12 @@ def symbol_at(document: Document, word: re.Match[str]) -> Declared | None:
             return outline.find(name.text, "norm", "space")
         case ast.Allowance(other=other):
             return outline.find(name.text, "norm") if other is name else None
+        case ast.Initial(state=state) | ast.Update(state=state) if state is name:
+            return outline.find(name.text, "state")
+        case ast.Can(action=action) if action is name:
+            return outline.find(name.text, "member", "action")
+        case ast.World(keyword=keyword) if keyword is name:
+            return None
         case ast.Action():
             return outline.find(name.text, "sort")
         case (
@@ -105,7 +126,7 @@ def _variable(name: ast.Name, around: list[ast.Node]) -> Declared | None:
         match node:
             case ast.Binder() if inside is not node.domain:
                 bound = [node.variable]
-            case ast.Rule():
+            case ast.Rule() | ast.World():
                 bound = [node.agent, node.time]
             case ast.Definition():
                 bound = [*node.parameters]
@@ -121,6 +142,13 @@ def hover_text(document: Document, word: re.Match[str]) -> str | None:
     """In Markdown, in which nothing that a user wrote is markup."""
     symbol = symbol_at(document, word)
     if symbol is None:
+        match document.outline.around(word.start()):
+            case [ast.World(span=span), *_] if span.start == word.start():
+                return _with_world(document, IN_WORLD[word[0]], lambda _: True)
+            case [ast.World(), line] if line.span.start == word.start():
+                return _with_world(
+                    document, IN_WORLD[word[0]], lambda other: other.span.start == word.start()
+                )
         following = document.text[word.end() : word.end() + 80]
         if re.match(r"[ \t]*\(", following):
             return function_meaning(word[0])
@@ -134,7 +162,25 @@ def hover_text(document: Document, word: re.Match[str]) -> str | None:
     norms = document.compiled
     if symbol.kind == "norm" and not isinstance(norms, InputError):
         parts.insert(0, _escaped(english(norms[symbol.name.text], norms.vocabulary)).replace("\n", "  \n"))
-    return "\n\n".join(filter(None, parts))
+    text = "\n\n".join(filter(None, parts))
+    if symbol.kind == "state":
+        return _with_world(
+            document,
+            text,
+            lambda line: isinstance(line, ast.Initial | ast.Update) and line.state.text == symbol.name.text,
+        )
+    return text
+
+
+def _with_world(document: Document, text: str, wanted: Callable[[ast.WorldLine], bool]) -> str:
+    """A hover's text, under the English of the wanted lines of the world, if there is one and it compiles."""
+    norms = document.compiled
+    if isinstance(norms, InputError) or norms.world is None:
+        return text
+    said = sentences(norms.world, norms.vocabulary)
+    (block,) = (node for file in norms.files for node in file.declarations if isinstance(node, ast.World))
+    lines = [_escaped(said[line.span]) for line in block.lines if wanted(line)]
+    return "\n\n".join([*lines[:_MOST_LINES], *["..."] * (len(lines) > _MOST_LINES), text])
 
 
 def _fenced(code: str) -> str:

@@ -43,7 +43,8 @@ class Speaker:
     """Speaks from the step called `here`, of the agent called `who`.
 
     Where a norm has `others`, each state and action says whose it is. `held` has each `let` variable's value,
-    and the speaker at the place where it was held.
+    and the speaker at the place where it was held. `in_world`, an action is done and not recorded, and the
+    `shared` states are nobody's. `draws` gathers each mention of a draw, and `named_draws` are given a number.
     """
 
     vocabulary: Vocabulary
@@ -55,6 +56,10 @@ class Speaker:
     named_steps: int = 0
     named_agents: int = 0
     held: Mapping[Node, tuple[Node, Speaker]] = field(default_factory=dict)
+    in_world: bool = False
+    shared: frozenset[str] = frozenset()
+    draws: list[Node] = field(default_factory=list)
+    named_draws: tuple[Node, ...] = ()
 
     @staticmethod
     def of(norm: Norm, vocabulary: Vocabulary) -> Speaker:
@@ -107,8 +112,9 @@ class Speaker:
                     f"{'no' if negated else 'some'} {person} for whom, at that time,", inner.say(body)
                 )
             case core.Chance(_, probability):
-                draw = f"a draw with a chance of {self.term(probability).operand}"
-                return Phrase(f"{draw} {'fails' if negated else 'succeeds'}", "")
+                draw = f"a draw with a chance of {self.term(probability).operand}{self._draw_name(node)}"
+                outcome = "fail" if negated else "succeed"
+                return Phrase(f"{draw} {outcome}s", f"{draw} must {outcome}", plain=True, closed=True)
             case core.LogWide(body):
                 return lead("taking the steps of all agents together,", self.say(body, negated))
             case core.Let():
@@ -157,7 +163,9 @@ class Speaker:
     def _verb(self, action: str) -> str | None:
         """An action's verb, if it reads as one."""
         verb = self.vocabulary.actions[action].verb
-        return verb.lower() if verb != action and _VERB.fullmatch(verb) else None
+        if verb != action and _VERB.fullmatch(verb):
+            return verb.lower()
+        return "does" if self.in_world else None
 
     def _done(
         self,
@@ -351,16 +359,12 @@ class Speaker:
                 return NounPhrase(
                     f"the number of these that hold ({'; '.join(self.say(c).inline for c in cases)})", False
                 )
-            case core.If(condition, then, otherwise):
-                rest = self.term(otherwise)
-                last = rest.text if isinstance(otherwise, core.If) else rest.operand
-                return NounPhrase(
-                    f"{self.term(then).operand} if {self._clause(condition)}, and otherwise {last}", False
-                )
+            case core.If():
+                # It is always in brackets, or its condition could be taken for the whole clause's.
+                return NounPhrase(f"({self._branches(node)})")
             case core.Pick(_, options):
-                return NounPhrase(
-                    f"a random pick from {series([*map(self._fetched, options)], 'and')}", False
-                )
+                among = series([*map(self._fetched, options)], "and")
+                return NounPhrase(f"a random pick from {among}{self._draw_name(node)}", False)
             case core.Aggregate():
                 return NounPhrase(self._aggregate(node), False)
             case core.Agents("count", roles, body):
@@ -377,9 +381,19 @@ class Speaker:
                 return NounPhrase(f"whether {self._clause(node)}", False)
         assert_never(node)
 
+    def _branches(self, node: core.If) -> str:
+        first = f"{self.term(node.then).operand} if {self._clause(node.condition)}"
+        if isinstance(node.otherwise, core.If) and next(self.said) <= MAX_SHOWN:
+            return f"{first}, or else {self._branches(node.otherwise)}"
+        return f"{first}, and otherwise {self.term(node.otherwise).operand}"
+
+    def _draw_name(self, draw: Node) -> str:
+        self.draws.append(draw)
+        return f" (draw no. {self.named_draws.index(draw) + 1})" if draw in self.named_draws else ""
+
     def _state(self, state: core.State) -> str:
-        noun = state.name if state.name.isalnum() else quoted(state.name.replace("_", " "))
-        if self.others:
+        noun = words.state_noun(state.name)
+        if self.others and state.name not in self.shared:
             return f"{self.who}'s latest {noun}" if state.carried else f"{self.who}'s {noun}"
         return f"the latest {noun}" if state.carried else noun
 

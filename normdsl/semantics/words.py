@@ -33,6 +33,10 @@ def named(text: str) -> str:
     return text if text.isalnum() and not text.islower() else quoted(text)
 
 
+def state_noun(name: str) -> str:
+    return name if name.isalnum() else quoted(name.replace("_", " "))
+
+
 def with_article(name: str) -> str:
     return f"{'an' if name[0].upper() in 'AEIO' else 'a'} {named(name)}"
 

@@ -18,7 +18,9 @@ from support.strategies import calculation_cases, timestamp_cases, varied_cases
 CLAUSES = ("unless", "otherwise", "every", "per")
 # What lowering rewrites, or does not name, is looked for as it is written.
 WRITTEN = (*COMPARISONS, *CLOCK_FUNCTIONS, *AGGREGATES, "count", *BACKWARD, *FORWARD)
-WHOLE_LANGUAGE = {*get_args(core.Node), *OPERATORS, *FUNCTIONS, *WRITTEN, *CLAUSES}
+# Only a world has draws.
+NODES = set(get_args(core.Node)) - set(get_args(core.Draw))
+WHOLE_LANGUAGE = {*NODES, *OPERATORS, *FUNCTIONS, *WRITTEN, *CLAUSES}
 
 
 def words_in(tree):

@@ -51,6 +51,10 @@ def one(*texts):
 
 column_times = one("a.start", "a.due", "(a.due + 1d)", "(a.start - 90min)")
 quoted_times = st.sampled_from(DATES + TIMES).map('"{}"'.format)
+conditions = one("a.ok", '(a.ward = "icu")', "(a.x > 1)")
+chosen_times = form("(if {} then {} else {})", conditions, column_times, column_times | quoted_times)
+texts = one("a.ward", '"icu"', '"Ward A"')
+chosen_texts = form("(if {} then {} else {})", conditions, texts, texts)
 durations = st.recursive(
     one("1h", "1d", "66min") | form("({} - {})", column_times, column_times | quoted_times),
     lambda inner: (
@@ -69,6 +73,7 @@ numbers = st.recursive(
     lambda inner: (
         form("({} {} {})", inner, one("+", "-", "*", "/", "mod", "^"), inner)
         | form("(-{})", inner)
+        | form("(1 + (if {} then {} else {}))", conditions, inner, inner)
         | form("{}({})", one(*FUNCTIONS), inner)
     ),
     max_leaves=3,
@@ -78,12 +83,15 @@ formulas = st.recursive(
     form("({} {} {})", numbers, comparison, numbers)
     | form("({} {} {})", durations, comparison, durations | one("0"))
     | form("({} {} {})", column_times, comparison, column_times | quoted_times)
+    | form("({} - {} > 1d)", column_times, chosen_times)
+    | form("({} {})", chosen_texts, one('= "icu"', "!= a.ward", 'like "w*"'))
     | form("({} in {{1, 2, a.y}})", numbers)
     | form("prime({})", numbers)
     | form("known({})", numbers | durations | column_times)
     | one("a.ok", "a.late", "true", '(a.ward = "icu")', '(a.ward like "w*")'),
     lambda inner: (
         form("({} {} {})", inner, one("and", "or", "->", "<->", "=", "!="), inner)
+        | form("(if {} then {} else {})", inner, inner, inner)
         | form("(not {})", inner)
         | form("known({})", inner)
     ),

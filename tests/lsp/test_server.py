@@ -235,6 +235,56 @@ def test_completion_in_a_file_that_does_not_parse(editor, text, offered, left_ou
     assert offered <= labels and not left_out & labels
 
 
+WORLD = (
+    IMPORT
+    + """world for c, t {
+  shared lactate in 0..9 = 2
+  next lactate = c.lactate + 1
+  can Triage when high(c)
+  pay -2 when Signs(c) and chance(0.5)
+}
+"""
+)
+
+
+@pytest.mark.parametrize(
+    ("word", "expected"),
+    [
+        ("world", "An agent can choose Triage only if lactate is more than 2."),
+        ("shared", "All agents share the state lactate, a whole number from 0 to 9"),
+        ("next", "the state's value at the next step"),
+        ("lactate = c", "After each step, lactate becomes lactate plus 1"),
+        ("pay", "the agent loses 2."),
+        ("chance", "true with probability p"),
+    ],
+)
+def test_hover_in_a_world(editor, word, expected):
+    assert expected in editor.at("hover", WORLD.replace(word, f"|{word}", 1)).contents.value
+
+
+@pytest.mark.parametrize(
+    ("word", "line"), [("lactate in", 5), ("lactate = c", 5), ("Triage", 1), ("c.lactate", 1)]
+)
+def test_definition_in_a_world(editor, word, line):
+    location = editor.at("definition", WORLD.replace(word, f"|{word}", 1))
+    assert location.uri.endswith("common.norm") == (word != "c.lactate") and where(location)[0] == line
+
+
+@pytest.mark.parametrize(
+    ("text", "offered", "left_out"),
+    [
+        ("|", {"own", "shared", "next", "can", "pay"}, {"high", "norm"}),
+        ("pay 1 next |", {"lactate"}, {"high", "once"}),
+        ("can |", {"Triage", "Signs"}, {"Does", "lactate"}),
+        ("pay 1 when |", {"c", "t", "chance", "if", "previous"}, {"next", "later"}),
+        ("pay if high(c) |", {"then"}, {"until", "pay"}),
+    ],
+)
+def test_completion_in_a_world(editor, text, offered, left_out):
+    labels = {item.label for item in editor.at("completion", f"{IMPORT}world for c, t {{\n  {text}")}
+    assert offered <= labels and not left_out & labels
+
+
 def test_completion_inside_quotes_replaces_them(editor):
     items = editor.at("completion", IMPORT + 'def f(c) = Does(c, "😀|")')
     edit = next(item.text_edit for item in items if "Release" in item.label)

@@ -34,6 +34,8 @@ ATOMS += [
 TERMS = [f"({name}{{w}} (a.m where {{f}}) > 1)" for name in ("sum", "min", "max", "mean", "latest")]
 TERMS += ["(max{w} (a.n) = a.n or {f})", "(let v = a.n (later{w} (a.n > v and {f})))"]
 TERMS += ["(let v = a.m (count{w} (a.m = v or {f}) > 1))"]
+TERMS += ["((if {f} then a.n else 1.5) > 1)", "known(if {f} then 2 else prior(a.n))"]
+TERMS += ['((if {f} then a.drug else "x") = "x")']
 CLOCKS = {
     Clock.WHOLE: (
         ["t mod 3 = 1", "prime(t)"],

@@ -57,6 +57,8 @@ def text(tree):
             return f'({text(term)} like "{pattern}")'
         case ("call", name, *arguments):
             return f"{name}({', '.join(map(text, arguments))})"
+        case ("if" | "if formula", condition, then, otherwise):
+            return f"(if {text(condition)} then {text(then)} else {text(otherwise)})"
         case ("let", name, value, body):
             return f"(let {name} = ({text(value)}) ({text(body)}))"
         case ("forall" | "exists" | "count of", name, domain, body):

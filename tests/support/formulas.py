@@ -121,7 +121,19 @@ class Writer:
             return self.atom()
         inner, deeper = replace(self, outer=()), depth - 1
         kind = self.among(
-            any=["atom", "not", "and", "or", "->", "<->", "members", "compare", *BACKWARD],
+            any=[
+                "atom",
+                "not",
+                "and",
+                "or",
+                "->",
+                "<->",
+                "members",
+                "compare",
+                "if",
+                "if formula",
+                *BACKWARD,
+            ],
             future=FORWARD * 2,
             states=["known", "recall"],
             aggregates=["compare"] * 2 + ["aggregate"] * 5,
@@ -135,6 +147,10 @@ class Writer:
                 return kind, self.formula(deeper)
             case "and" | "or" | "->" | "<->":
                 return kind, self.formula(deeper), self.formula(self.pick(0, deeper))
+            case "if formula":
+                return kind, self.formula(self.pick(0, deeper)), self.formula(deeper), self.atom()
+            case "if":
+                return self.conditional(deeper)
             case "since" | "until":
                 return (
                     kind,
@@ -182,6 +198,16 @@ class Writer:
                 return (">=", quantified, ("const", 2)) if quantifier == "count of" else quantified
         return kind, self.window(), inner.formula(deeper)
 
+    def conditional(self, depth):
+        """A test of an `if` between numbers or between texts."""
+        condition = self.formula(depth)
+        if "states" in self.features and self.pick(True, False, False):
+            texts = ("state", self.agent, "unit"), ("const", "icu"), ("const", "er")
+            term = "if", condition, self.pick(*texts), self.pick(*texts)
+            return self.pick(("=", term, self.pick(*texts)), ("like", term, "?r*"), ("known", term))
+        term = "if", condition, self.term(depth - 1), self.term(0)
+        return self.pick(*COMPARISONS), term, ("const", self.pick(1, 0, 2))
+
     def term(self, depth):
         inner = replace(self, outer=())
         if depth < 0 or self.pick(True, False, False, depth == 0):
@@ -191,9 +217,13 @@ class Writer:
                 if "states" in self.features
                 else number
             )
-        kind = self.among(any=[*CALCULATIONS, "prior"], aggregates=[*AGGREGATES, "count", "count"] * 2)
+        kind = self.among(
+            any=[*CALCULATIONS, "prior", "if", "if"], aggregates=[*AGGREGATES, "count", "count"] * 2
+        )
         if kind in (*AGGREGATES, "count"):
             return self.aggregate(kind, depth)
+        if kind == "if":
+            return kind, self.formula(depth - 1), self.term(depth - 1), self.term(-1)
         if kind == "prior":
             return kind, inner.term(depth - 1)
         return calculation(kind, lambda place: self.term(-1 if place else depth - 1))

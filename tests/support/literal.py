@@ -256,6 +256,14 @@ class Literal:
                 return None if subject is None else fnmatchcase(subject.lower(), pattern)
             case ("call", name, *arguments):
                 return _calculated(name, [self.value(argument, at) for argument in arguments])
+            case ("if", condition, then, otherwise):
+                truth = self.value(condition, at)
+                return None if truth is None else self.value(then if truth else otherwise, at)
+            case ("if formula", *parts):
+                truth, then, otherwise = (self.value(part, at) for part in parts)
+                if truth is None:
+                    return True if then and otherwise else None
+                return then if truth else otherwise
             case ("let", name, term, body):
                 return self.value(body, _holding(at, name, lambda place: self.value(term, place)))
             case ("forall" | "exists" | "count of", name, domain, body):

@@ -197,6 +197,7 @@ def random_dated_case(random):
         return pick(
             (pick("+", "-"), inner, ("hours", pick(1, 24, 48))),
             ("prior", inner),
+            ("if", pick(("Does", agent, "A"), ("<", ("now",), plain)), inner, plain),
             (pick("min", "max", "latest"), writer.window(), inner, pick(None, ("Does", agent, "A"))),
         )
 
@@ -205,6 +206,9 @@ def random_dated_case(random):
         gap = "-", left, right
         gap = pick(gap, ("call", "abs", gap), ("*", gap, ("const", -2)))
         sides = pick((left, right), (gap, ("hours", pick(0, 24, 48))), (left, ("date", some_time(1))))
+        # A comparison goes into the branches of an `if` with a quoted date, which only an unknown condition shows.
+        quoted = "if", ("Does", agent, "B"), ("date", some_time(1)), pick(right, ("date", some_time(1)))
+        sides = pick(sides, sides, sides, (left, pick(quoted, ("+", quoted, ("hours", 24)))))
         return pick(*COMPARISONS), *pick(sides, sides[::-1])
 
     held = pick("once", "later", "previous"), writer.window(), comparison("a", [("var", "v")])

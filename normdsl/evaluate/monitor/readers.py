@@ -12,7 +12,7 @@ from typing import cast
 
 from normdsl.evaluate.monitor.history import Environment, Reader, Step
 from normdsl.evaluate.monitor.operators import Strict, operation
-from normdsl.evaluate.monitor.pending import Value, both, either, when_settled
+from normdsl.evaluate.monitor.pending import Pending, Value, both, either, when_settled
 from normdsl.language import core
 
 
@@ -87,16 +87,15 @@ def _strict(node: Strict, parts: Sequence[Reader], waits: bool) -> Reader:
 def _conditional(condition: Reader, then: Reader, otherwise: Reader) -> Reader:
     def read(step: Step, scope: Environment) -> Value:
         truth = condition(step, scope)
-        if truth is None:
-            return None
-        if isinstance(truth, bool):
-            return (then if truth else otherwise)(step, scope)
-        return when_settled(_chosen, truth, then(step, scope), otherwise(step, scope))
+        if type(truth) is Pending:
+            # The branches must be read now, but only the chosen one is waited for.
+            return when_settled(partial(_chosen, then(step, scope), otherwise(step, scope)), truth)
+        return None if truth is None else (then if truth else otherwise)(step, scope)
 
     return read
 
 
-def _chosen(truth: Value, then: Value, otherwise: Value) -> Value:
+def _chosen(then: Value, otherwise: Value, truth: Value) -> Value:
     return None if truth is None else then if truth else otherwise
 
 

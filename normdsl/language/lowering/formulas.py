@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
-from functools import partial
 from typing import cast
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, enough, error
@@ -51,6 +50,13 @@ _TIME_OPERATORS: dict[str, tuple[bool, bool, Callable[..., Node]]] = {
 
 def _formula(node: Node) -> Typed:
     return Typed(node, Type.BOOL)
+
+
+def _check_movable(term: Typed, span: Span) -> None:
+    """A term with `cases` is on one clock or another by a condition that only its own step can read."""
+    if term.cases:
+        advice = "put the `if` around the whole comparison"
+        raise error("this `if` chooses between times on different clocks, so it cannot be held", span, advice)
 
 
 class Lowering:
@@ -151,12 +157,8 @@ class Lowering:
 
     def _conditional(self, expr: ast.Operation, env: Env) -> Typed:
         condition = self.formula(expr.operands[0], env)
-        branches = [self.value(branch, env) for branch in expr.operands[1:]]
-        if all(branch.type is Type.BOOL for branch in branches):
-            return _formula(build.either_way(condition, *(branch.node for branch in branches)))
-        return self.terms.one_of(
-            branches, partial(build.choice, condition), "the branches of `if`", expr.span
-        )
+        then, otherwise = (self.value(branch, env) for branch in expr.operands[1:])
+        return self.terms.conditional(condition, then, otherwise, expr.span)
 
     def _operation(self, expr: ast.Operation, env: Env) -> Typed:
         symbol, operands, span = expr.operator, expr.operands, expr.span
@@ -329,6 +331,7 @@ class Lowering:
 
     def _recall(self, term: Typed, make: Callable[[Node], Node], span: Span) -> Typed:
         """A value of any type, fetched from earlier steps."""
+        _check_movable(term, span)
         if term.type is Type.BOOL:
             recalled = self.agents.follow(make(core.Tally((term.node,))), span)
             return _formula(core.Compare("=", recalled, build.whole(1), True))
@@ -354,6 +357,7 @@ class Lowering:
 
     def _let(self, expr: ast.Binder, env: Env) -> Typed:
         value = self.value(expr.domain, env)
+        _check_movable(value, expr.domain.span)
         if isinstance(value.node, Const):
             return self.value(expr.body, env.bind(expr.variable, value))
         name = expr.variable.text
@@ -374,6 +378,7 @@ class Lowering:
                     node = core.Let(held, term, node)
             return node
 
+        _check_movable(body, expr.body.span)
         return body.map(hold)
 
     def _quantifier(self, expr: ast.Binder, env: Env) -> Typed:

@@ -6,12 +6,13 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import assert_never
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, error
 from normdsl.language import build, core
 from normdsl.language.core import Const, Node, Type
-from normdsl.language.dates import is_bare_date
+from normdsl.language.dates import is_bare_date, quotes
 from normdsl.language.model import Clock
 from normdsl.language.operators import FUNCTIONS, OPERATORS, Function, Operator, finite
 
@@ -24,6 +25,7 @@ NOUNS = {
     Type.DURATION: "a duration",
 }
 PLAIN = (Type.WHOLE, Type.NUMBER)
+MAX_TIME_CASES = 100
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,23 @@ class Typed:
     """A core node with its type. A time also has its `local` form, as written, for the clock functions.
 
     A time is `as_written` if it comes from a quoted one with no offset, which is on the log's local clock.
+
+    An `if` between times that are not on one clock keeps its `cases`: the condition and the two branches. Comparisons
+    and arithmetic go into each branch, which is then read on its own clock.
     """
 
     node: Node
     type: Type
     local: Node | None = None
     as_written: bool = False
+    cases: tuple[Node, Typed, Typed] | None = None
 
     def map(self, change: Callable[[Node], Node]) -> Typed:
         return Typed(change(self.node), self.type, self.local and change(self.local), self.as_written)
+
+    @property
+    def case_count(self) -> int:
+        return self.cases[1].case_count + self.cases[2].case_count if self.cases else 1
 
     @property
     def is_zero(self) -> bool:
@@ -79,12 +89,14 @@ class Terms:
     def arithmetic(self, symbol: str, left: Typed, right: Typed, span: Span) -> Typed:
         if symbol in "+-" and right.is_zero and left.type not in (Type.BOOL, Type.TEXT):
             return left
+        if symbol in "+-" and all(_is_literal(side.node) for side in (left, right) if side.type is Type.TEXT):
+            left, right = self._as_times(left, right, span)
+        if split := self._in_each_case(partial(self.arithmetic, symbol), left, right, span):
+            return split
         if symbol in "+-" and left.is_zero and right.type is Type.DURATION:
             left = _NO_TIME
-        if symbol in "+-" and all(
-            isinstance(side.node, Const) for side in (left, right) if side.type is Type.TEXT
-        ):
-            left, right = self._on_one_clock(left, right, span)
+        if symbol in "+-":
+            left, right = _on_one_clock(left, right)
         operator = OPERATORS[symbol]
         kind = operator.timed.get((left.type, right.type))
         if kind is None:
@@ -115,15 +127,45 @@ class Terms:
             kind = Type.WHOLE if whole else Type.NUMBER
         return Typed(core.Apply(function.name, tuple(argument.node for argument in arguments)), kind)
 
+    def conditional(self, condition: Node, then: Typed, otherwise: Typed, span: Span) -> Typed:
+        """`if`, between two formulas or two terms."""
+        if then.type is otherwise.type is Type.BOOL:
+            return Typed(build.either_way(condition, then.node, otherwise.node), Type.BOOL)
+        if Type.TIME in (then.type, otherwise.type):
+            then, otherwise = (
+                self._quoted(branch, span)
+                if branch.type is Type.TEXT and _is_literal(branch.node)
+                else branch
+                for branch in (then, otherwise)
+            )
+        term = self.one_of([then, otherwise], partial(build.choice, condition), "the branches of `if`", span)
+        on_one_clock = then.as_written == otherwise.as_written and not any(
+            branch.cases or quotes(branch.node, Type.INSTANT) for branch in (then, otherwise)
+        )
+        if term.type is not Type.TIME or on_one_clock:
+            return term
+        term = replace(term, cases=(condition, then, otherwise))
+        if term.case_count > MAX_TIME_CASES:
+            raise error(f"this chooses among more than {MAX_TIME_CASES} times", span)
+        return term
+
+    def _in_each_case(
+        self, operation: Callable[[Typed, Typed, Span], Typed], left: Typed, right: Typed, span: Span
+    ) -> Typed | None:
+        """An operation on each branch of a side that has `cases`, or None if neither has."""
+        if left.cases:
+            condition = left.cases[0]
+            then, otherwise = (operation(branch, right, span) for branch in left.cases[1:])
+        elif right.cases:
+            condition = right.cases[0]
+            then, otherwise = (operation(left, branch, span) for branch in right.cases[1:])
+        else:
+            return None
+        return self.conditional(condition, then, otherwise, span)
+
     def one_of(self, terms: Sequence[Typed], make: Callable[..., Node], what: str, span: Span) -> Typed:
         """The term that `make` builds to choose among these, once they are brought to one type."""
-        kinds = {term.type for term in terms}
-        if Type.TIME in kinds:
-            terms = [
-                self._quoted(term, span) if isinstance(term.node, Const) and term.type is Type.TEXT else term
-                for term in terms
-            ]
-        if Type.DURATION in kinds:
+        if any(term.type is Type.DURATION for term in terms):
             terms = [_NO_TIME if term.is_zero else term for term in terms]
         kinds = {term.type for term in terms}
         if len(kinds) > 1:
@@ -140,6 +182,12 @@ class Terms:
         return Typed(make(*(term.node for term in terms)), kind, local)
 
     def compare(self, symbol: str, left: Typed, right: Typed, span: Span) -> Node:
+        if Type.TIME in (left.type, right.type):
+            left, right = self._as_times(left, right, span)
+        if split := self._in_each_case(
+            lambda *sides: Typed(self.compare(symbol, *sides), Type.BOOL), left, right, span
+        ):
+            return split.node
         left, right = self._alike(left, right, span)
         if left.type in (Type.BOOL, Type.TEXT) and symbol not in ("=", "!="):
             raise error(f"`{symbol}` does not apply to {NOUNS[left.type]}", span, "use `=` or `!=`")
@@ -158,7 +206,7 @@ class Terms:
 
     def _alike(self, left: Typed, right: Typed, span: Span) -> tuple[Typed, Typed]:
         if Type.TIME in (left.type, right.type):
-            left, right = self._on_one_clock(left, right, span)
+            left, right = _on_one_clock(left, right)
         kinds = {left.type, right.type}
         if len(kinds) == 1 or (Type.DURATION in kinds and (left.is_zero or right.is_zero)):
             return left, right
@@ -166,17 +214,18 @@ class Terms:
             raise error(f"cannot compare {NOUNS[left.type]} with {NOUNS[right.type]}", span)
         return self.plain(left, span), self.plain(right, span)
 
-    def _on_one_clock(self, left: Typed, right: Typed, span: Span) -> tuple[Typed, Typed]:
-        """Beside a time or a duration, a text is a quoted time. Beside one that is `as_written`, a time is local."""
+    def _as_times(self, left: Typed, right: Typed, span: Span) -> tuple[Typed, Typed]:
+        """Beside a time or a duration, a text is a quoted time."""
         if {left.type, right.type} in ({Type.TEXT, Type.TIME}, {Type.TEXT, Type.DURATION}):
             left, right = (
                 self._quoted(side, span) if side.type is Type.TEXT else side for side in (left, right)
             )
-        if left.as_written or right.as_written:
-            left, right = (replace(side, node=side.local or side.node) for side in (left, right))
         return left, right
 
     def _quoted(self, text: Typed, span: Span) -> Typed:
+        if isinstance(text.node, core.If):
+            then, otherwise = (self._quoted(Typed(branch, Type.TEXT), span) for branch in branches(text.node))
+            return self.conditional(text.node.condition, then, otherwise, span)
         written = str(text.node.value).upper() if isinstance(text.node, Const) else ""
         try:
             moment = datetime.fromisoformat(written)
@@ -203,6 +252,18 @@ class Terms:
         return Typed(core.DayNumber(time.local, days), Type.WHOLE)
 
 
+def _on_one_clock(left: Typed, right: Typed) -> tuple[Typed, Typed]:
+    """Beside a time that is `as_written`, another is local."""
+    if left.as_written or right.as_written:
+        left, right = (replace(side, node=side.local or side.node) for side in (left, right))
+    return left, right
+
+
+def _is_literal(node: Node) -> bool:
+    """Whether a term is a constant, or an `if` between constants."""
+    return all(map(_is_literal, branches(node))) if isinstance(node, core.If) else isinstance(node, Const)
+
+
 def type_of(term: Node) -> Type:
     """The type of a core node, for showing its value. Whole numbers that are worked out count as numbers."""
     match term:
@@ -225,7 +286,7 @@ def type_of(term: Node) -> Type:
             return type_of(arguments[0]) if FUNCTIONS[function].keeps_type else Type.NUMBER
         case core.If() | core.Pick():
             kinds = [type_of(branch) for branch in branches(term)]
-            return kinds[0] if len(set(kinds)) == 1 else Type.NUMBER
+            return next((kind for kind in kinds if kind not in PLAIN), Type.NUMBER)
         case core.Hour() | core.Weekday() | core.DayNumber() | core.Tally() | core.AgentId():
             return Type.NUMBER
         case core.Agents():

@@ -287,9 +287,13 @@ def oriented(node: core.Compare, negated: bool) -> tuple[Node, str, Node]:
 
 
 def recalled_bool(node: core.Compare) -> bool:
-    """Whether a comparison is how `prior` or `latest` of a bool was lowered: its tally of one, equal to 1."""
+    """Whether a comparison is how `prior`, `latest` or `pick` of a bool was lowered: its tally of one, equal to 1."""
     match node.left.body if isinstance(node.left, core.LogWide) else node.left:
         case core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))):
+            return node.operator == "=" and node.right is build.whole(1)
+        case core.Pick(_, options) if all(
+            isinstance(one, core.Tally) and not one.operands[1:] for one in options
+        ):
             return node.operator == "=" and node.right is build.whole(1)
     return False
 

@@ -10,7 +10,7 @@ from normdsl.language.model import Clock
 
 RESERVED = frozenset(
     """not and or since until in like mod where forall exists let count sum min max mean latest previous next
-    once historically eventually always earlier later true false first last""".split()  # noqa: SIM905
+    once historically eventually always earlier later true false first last if""".split()  # noqa: SIM905
 )
 
 

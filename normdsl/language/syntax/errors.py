@@ -7,6 +7,7 @@ import re
 from lark import Lark, UnexpectedInput, UnexpectedToken
 
 from normdsl.diagnostics import Diagnostic, Source, Span, closest
+from normdsl.language.syntax.scan import WORLD_LINES
 
 _WORDS = {
     "NAME": "a name",
@@ -47,6 +48,17 @@ _HABITS = [
     (r'\n\s*at +([\w.]+|"[^"]*") +', r'[\w"]', "a colon follows a step's time: `at 3: ACTION`"),
     (r"\bat +[^:\n]+:[^\n{}]*\w", r"\(", "a step lists its actions by name alone: `at 3: Romberg`"),
     (r"\bexpect +\w+ [^{}]*", r":|at .*:|ends\b|agent\b", "the `expect` lines come last in an example"),
+    (
+        r"\bworld +",
+        r"(?!for\b)[{\w\"]",
+        "a world names its agent, and has no name of its own: `world for a {`",
+    ),
+    (r"\n\s*can +\w+", r"\(", "`can` takes an action's name alone: `can Fish when ...`"),
+    (r"\n\s*(can|pay)\b[^\n]*", r"(if|unless)\b", "the condition of `can` or `pay` follows `when`"),
+    (r"\n\s*(own|shared|next) +\w+", r"\.", "name the state alone here, as in `next stock = a.stock + 1`"),
+    (r"\n\s*(own|shared) +\w+ *", ":", "a type is declared outside the world: `state NAME: number`"),
+    (r"\n\s*(own|shared) +\w+ in *", r"[\[{]", "bounds are written `in 0..20`"),
+    ("", r"el(se?)?if\b", "write `else if`"),
     ("", r"scenario\b", "a scenario belongs in a file that ends in `.scenario`"),
 ]
 
@@ -79,11 +91,18 @@ def _wanted(symbols: set[str], words: set[str]) -> str:
         return "a declaration, such as `norm`, `def`, `sort` or `state`"
     if "previous" in symbols:
         return "a formula"
+    if "own" in symbols:
+        return (
+            "an operator, or " * ("+" in symbols)
+            + "a line that starts `own`, `shared`, `next`, `can` or `pay`"
+        )
     if "a number" in words and "a name" in words:
         return "a value"
     choices = [*sorted(words), *(f"`{symbol}`" for symbol in sorted(symbols) if symbol.isascii())]
     if len(choices) > 5:
-        closers = [f"`{symbol}`" for symbol in (")", "]", "}", ",") if symbol in symbols]
+        closers = [
+            f"`{symbol}`" for symbol in (")", "]", "}", ",", "then", "else", "..") if symbol in symbols
+        ]
         choices = [*closers, "an operator"]
     return " or ".join(choices)
 
@@ -96,11 +115,21 @@ def _advice(span: Span, found: str, expected: set[str], start: int) -> str | Non
     for behind, ahead, advice in _HABITS if found else ():
         if re.match(ahead, after) and re.search(f"(?:{behind})\\Z", before):
             return advice
+    if "previous" not in expected and (
+        re.search(r"\bif\s+\Z", before) or (found == "then" and " if " in before)
+    ):
+        return "an `if` needs brackets inside another formula or term: `1 + (if F then 2 else 3)`"
+    if "norm" in expected and found in WORLD_LINES:
+        return "this line belongs inside `world for a { ... }`"
     if found.isidentifier():
         if keyword := closest(found, filter(str.isalpha, expected)):
             return f"did you mean `{keyword}`?"
         if (word := re.search(r"[,{] *(\w+) +\Z", before)) and expected & {",", "="}:
             return f'a name with spaces goes in quotes: "{word[1]} {found}"'
+    if expected & {"then", "else"}:
+        return "write `if F then X else Y`; a condition with no `else` is `F -> G`"
+    if "own" in expected and found.isidentifier() and re.match(r"\w+ *=", after):
+        return f"write `own {found} = ...` for its first value, or `next {found} = ...` for its next"
     opened = _last_open_bracket(text, start, span.start if found else len(text))
     if opened is not None and expected & {")", "]", "}"}:
         bracket = Span(span.source, opened, opened + 1)

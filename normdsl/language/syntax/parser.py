@@ -17,12 +17,13 @@ from lark.lark import PostLex
 from normdsl.diagnostics import Diagnostic, InputError, Source
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.errors import explain_mistake
-from normdsl.language.syntax.scan import DECLARATIONS
+from normdsl.language.syntax.scan import DECLARATIONS, WORLD_LINES
 from normdsl.language.syntax.transformer import Builder
 
 MAX_ERRORS = 20
 
 _DECLARATION = re.compile(rf"^[ \t]*({'|'.join(DECLARATIONS)})[ \t]+[^\s=]", re.MULTILINE)
+_WORLD_LINE = re.compile(rf"^[ \t]*({'|'.join(WORLD_LINES)})\b", re.MULTILINE)
 
 
 class _WholeWords(PostLex):
@@ -70,6 +71,8 @@ def parse_tree(parser: Lark, text: str | TextSlice[str], start: str) -> Tree[Tok
     try:
         return parser.parse(text, start=start)
     except UnexpectedInput as mistake:
+        if not re.search(r"\bif\b", text if isinstance(text, str) else text.text):
+            raise
         reader = parser.parse_interactive(text, start=start)
         token = None
         try:
@@ -136,7 +139,7 @@ def _parse_file(source: Source, parser: Lark, start: str) -> ast.File:
 
 
 def _mistakes(source: Source, parser: Lark, start: str) -> Iterator[Diagnostic]:
-    """Each syntax error, going on after one from the next declaration."""
+    """Each syntax error, going on after one from the next line of a world, or else the next declaration."""
     text, position, last = source.text, 0, -1
     while True:
         try:
@@ -145,6 +148,9 @@ def _mistakes(source: Source, parser: Lark, start: str) -> Iterator[Diagnostic]:
             at = min(len(text), _position(mistake))
             if at > last:
                 yield explain_mistake(mistake, source, parser, position)
+                if (mended := _without_world_line(text, position, at)) is not None:
+                    text, last = mended, at
+                    continue
             # The mistake may be that a declaration began while a bracket was open; then it is the next.
             keywords = (match.start(1) for match in _DECLARATION.finditer(text, position))
             resume = next((keyword for keyword in keywords if keyword >= at and keyword > position), None)
@@ -153,3 +159,16 @@ def _mistakes(source: Source, parser: Lark, start: str) -> Iterator[Diagnostic]:
             position, last = resume, at
         else:
             return
+
+
+def _without_world_line(text: str, start: int, at: int) -> str | None:
+    """The text with spaces for the line of a world that has the mistake, or None if no line of it follows."""
+    declarations = list(_DECLARATION.finditer(text, start))
+    opening = next((match for match in reversed(declarations) if match.start(1) < at), None)
+    if opening is None or opening[1] != "world" or "{" not in text[opening.end() : at]:
+        return None
+    end = next((match.start(1) for match in declarations if match.start(1) >= at), len(text))
+    lines = [match.start(1) for match in _WORLD_LINE.finditer(text, opening.end(), end)]
+    faulty = max((line for line in lines if line < at), default=at)
+    following = next((line for line in lines if line >= at), None)
+    return None if following is None else text[:faulty] + " " * (following - faulty) + text[following:]

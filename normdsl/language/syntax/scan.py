@@ -18,6 +18,7 @@ DECLARATIONS = (
     "example",
     "scenario",
 )
+WORLD_LINES = ("own", "shared", "next", "can", "pay")
 
 COMMENT = r"#[^\n]*"
 # A quote that is never closed runs to the end of its line.
