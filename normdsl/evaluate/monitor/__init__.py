@@ -15,11 +15,12 @@ Each formula is compiled once to a *reader*, a closure from a step to a value. W
 The modules, each of which imports only those below it:
 
     monitor      the public class: the clock, and the checks on a step
+    duties       the open duties and their deadlines, found by a trial in which only the clock moves
     snapshot     copying and pickling
     watch        the norms that share a `per`: judging a step, and freeing memory
-    inputs       the caller's times, agents, names and states, made canonical
     machine      past-time formulas as a state machine, for the induction game
     periods      periodic duties
+    inputs       the caller's times, agents, names and states, made canonical
     verdicts     from a norm's four parts to its verdict
     lookback     how many steps a history has to keep
     population   all the histories, and the readers that cross between them
@@ -38,11 +39,12 @@ Three rules hold throughout:
 
 - What a time operator remembers is immutable, so a step shares it with the step before.
 - Any other change that outlives a step is logged with the agenda, or skipped during a trial, so that
-  `Monitor.would_violate` can undo it.
+  `Monitor.would_violate` and `Monitor.duties` can undo it.
 - What changes holds no closure, so that it can be pickled. A listener is a bound method, a `partial` or a small class.
 """
 
+from normdsl.evaluate.monitor.duties import Duty
 from normdsl.evaluate.monitor.monitor import Monitor
 from normdsl.evaluate.monitor.verdicts import Settled
 
-__all__ = ["Monitor", "Settled"]
+__all__ = ["Duty", "Monitor", "Settled"]

@@ -44,6 +44,7 @@ class _Early:
 class _Inside:
     """A reading whose window began at the step `first`. `lead` is whether `through` held on the way to that step."""
 
+    origin: int
     first: int
     lead: Value
     rest: Pending
@@ -96,7 +97,7 @@ class Until:
         early = push(readings.early, step.index, _Early(origin, rest))
         step.memory[self.slot] = _Readings(early, readings.early_way, readings.inside, readings.stretch)
         expire = partial(self._finish, history, step.index, _NO_STEP)
-        history.agenda.after(origin + self.high, self.window.days, expire)
+        history.agenda.after(origin + self.high, self.window.days, expire, history.agent)
         return either(hit, both(way, rest))
 
     def update(self, step: Step, scope: Environment) -> None:
@@ -109,7 +110,7 @@ class Until:
         while early is not None and now - (reading := oldest(early)).origin >= self.window.low:
             early_way = drop_before(early_way, early[KEY] + 1, both)
             lead = True if early_way is None else early_way[TOTAL]
-            inside = push(inside, early[KEY], _Inside(index, lead, reading.rest))
+            inside = push(inside, early[KEY], _Inside(reading.origin, index, lead, reading.rest))
             early = pop(early)
         way = current(self.through(step, scope))
         hit = False if inside is None else current(self.goal(step, scope))
@@ -126,6 +127,15 @@ class Until:
         step.memory[self.slot] = _Readings(early, early_way, inside, stretch)
         assert type(scope.history) is History
         self._finish_decided(scope.history, index, way, hit)
+
+    def seal(self, history: History) -> None:
+        """Finish the readings whose windows end at the history's latest step, after which no other can be in them."""
+        latest = history.steps[-1]
+        while (readings := latest.memory[self.slot]) is not None:
+            queue = readings.inside or readings.early
+            if oldest(queue).origin + self.high > latest.time:
+                return
+            self._finish(history, queue[KEY], _NO_STEP, False)
 
     def close(self, history: History) -> None:
         """Settle the readings that are left when the log ends, which are those with no deadline."""

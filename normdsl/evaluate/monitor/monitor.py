@@ -6,7 +6,8 @@ Each call checks all of its input before it changes anything, which is why an `I
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from datetime import date, datetime, tzinfo
 from functools import cache
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple, Self, TypeAlias, TypedDict
 
 from normdsl.diagnostics import error, listed
 from normdsl.evaluate.monitor import inputs, snapshot
+from normdsl.evaluate.monitor.duties import Calendar, Duty, open_duties
 from normdsl.evaluate.monitor.history import Step
 from normdsl.evaluate.monitor.inputs import WHOLE, GivenTime, TimeKind
 from normdsl.evaluate.monitor.pending import Agenda
@@ -76,7 +78,8 @@ class Monitor:
 
     Give it each step with `step`, tell it that time has passed with `advance`, and end the log with `close`. Each of
     these returns the verdicts that it made final. None is ever taken back, and after `close` they are those that
-    `normdsl.check` gives for the same steps. `would_violate` asks about a step without taking it.
+    `normdsl.check` gives for the same steps. `would_violate` asks about a step without taking it, and
+    `duties` lists what is still owed.
 
         monitor = normdsl.Monitor(normdsl.load("ward.norm"))
         for settled in monitor.step("dr7", 1, {"Order"}, states={"dose": 6}):
@@ -216,15 +219,22 @@ class Monitor:
         """Ask what a step would violate, without taking it. The arguments and errors are those of `step`.
 
         Returns:
-            The names of the norms, in file order, that `step` would report this agent to have violated. That includes
-            a norm whose earlier occasion the step would break, or whose deadline passes before `time`. It does not
-            include one whose verdict would still be pending.
+            The names of the norms, in file order, that this agent is certain to have violated once it takes the step,
+            and was not before. That includes a norm whose earlier occasion the step would break, or whose deadline
+            passes before `time`. On whole-number times it includes a duty that is due at `time` and that the step
+            does not keep, unless another agent still could. On timestamps a tied step could, so it is left out.
         """
-        _, step, owners = self._read(agent, time, actions, role, states, per)
+        moment, step, owners = self._read(agent, time, actions, role, states, per)
+        sealed = [(watch, key) for watch, key, _ in owners if watch.waits and moment.kind is WHOLE]
         self._agenda.begin_trial()
         try:
+            for watch, key in sealed:
+                watch.seal(key)
+            self._settled.clear()  # What was certain already is not this step's doing.
             self._agenda.move(step.time, step.offset)
             self._add(step, owners)
+            for watch, key in sealed:
+                watch.seal(key)
             settled, violated = self._collect(), Verdict.VIOLATED
         finally:
             self._agenda.undo_trial()
@@ -235,6 +245,46 @@ class Monitor:
             if verdict is violated and norm in watch.names and (who is given or inputs.agent_key(who) == key)
         }
         return [norm.name for norm in self.norms if norm.name in broken] if broken else []
+
+    def duties(self, agent: Hashable | None = None) -> list[Duty]:
+        """List the open duties: the occasions whose condition is true, and which can still be kept or repaired.
+
+        This changes nothing. The list is as of the clock's time, so call `advance` first if time has passed.
+
+        Args:
+            agent: Whose duties to list, or for a norm with `per` the value in that column. By default, everyone's.
+
+        Returns:
+            The duties, with the soonest deadline first and those with none last.
+
+        Raises:
+            InputError: If `agent` cannot name an agent.
+        """
+        key = None if agent is None else inputs.agent_key(agent)
+        if self._latest is None or self._agenda.closed:
+            return []
+        calendar = Calendar(self._latest, None if self._dates_only else self._zone)
+        alone = None if any(watch.population.reads_across for watch in self._watches.values()) else key
+        with self._trial():
+            for watch in self._watches.values():
+                if self._kind is WHOLE:
+                    watch.seal(alone)
+                watch.presume(alone)
+            if alone is not None:
+                self._agenda.keep_only(alone)
+            return open_duties(self._agenda, key, self.norms, calendar)
+
+    @contextmanager
+    def _trial(self) -> Iterator[None]:
+        """Undo all that happens inside, which may be steps at one time and any moves of the clock."""
+        self._agenda.begin_trial()
+        for name in Monitor.CHANGING:
+            self._agenda.on_undo(setattr, self, name, getattr(self, name))
+        try:
+            yield
+        finally:
+            self._agenda.undo_trial()
+            self._settled.clear()
 
     def advance(self, time: Time) -> list[Settled]:
         """Move the clock without adding a step. The monitor has no clock of its own, so call this when nothing happens.

@@ -13,10 +13,10 @@ from __future__ import annotations
 import enum
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from heapq import heappop, heappush
-from typing import Final, TypeAlias, TypeVar, final
+from typing import Any, Final, TypeAlias, TypeVar, final
 
 from normdsl.evaluate.monitor.operators import day_of
 from normdsl.language.core import Days
@@ -34,6 +34,10 @@ NOTHING: Final = Nothing.NOTHING
 Scalar: TypeAlias = bool | int | float | str | Nothing | None
 Value: TypeAlias = "Scalar | Pending"
 Listener: TypeAlias = Callable[[Scalar], object]
+# A time or a day, a number that breaks ties, the call to make once it is past, and the agent whose history waits.
+Deadline: TypeAlias = tuple[float, int, Listener, Hashable]
+# A heap for times, and one for each way to number days.
+Deadlines: TypeAlias = dict[Days | None, list[Deadline]]
 
 _Key = TypeVar("_Key")
 _Item = TypeVar("_Item")
@@ -45,9 +49,12 @@ class Agenda:
     `time + offset` is the local time. `undo` is None, except during a trial. Whatever outlives a step is changed
     through `put`, `remove` or `on_undo`, so that a trial can be undone. If the log is `open`, it may go on after it
     is closed.
+
+    `occasions` has each `verdicts.Occasion` that waits for its verdict. `sealed` is set only in a trial: it is a
+    whole-number time at which a history that has a step is known to have no other (see `Watch.seal`).
     """
 
-    CHANGING = ("time", "offset", "closed", "_deadlines", "_order")
+    CHANGING = ("time", "offset", "closed", "occasions", "_deadlines", "_order")
 
     def __init__(self, *, open: bool = False) -> None:
         self.time: float = -math.inf
@@ -56,8 +63,11 @@ class Agenda:
         self.ready: deque[tuple[Listener, Scalar]] = deque()
         self.undo: list[tuple[Callable[..., object], tuple[object, ...]]] | None = None
         self._open = open
-        # A heap for times, and one for each way to number days. `_order` breaks ties: first come, first called.
-        self._deadlines: dict[Days | None, list[tuple[float, int, Listener]]] = {}
+        self.occasions: dict[Any, None] = {}
+        self.sealed: float = -math.inf
+        self._deadlines: Deadlines = {}
+        # A trial's own deadlines are kept apart, since a push onto a heap cannot be undone cheaply.
+        self._tried: Deadlines = {}
         self._order = 0
 
     def begin_trial(self) -> None:
@@ -67,6 +77,8 @@ class Agenda:
     def undo_trial(self) -> None:
         undo, self.undo = self.undo, None
         self.ready.clear()
+        self._tried.clear()
+        self.sealed = -math.inf
         for function, arguments in reversed(undo or ()):
             function(*arguments)
 
@@ -87,16 +99,33 @@ class Agenda:
         if key in mapping:
             self.on_undo(mapping.__setitem__, key, mapping.pop(key))
 
-    def after(self, deadline: float, days: Days | None, listener: Listener) -> None:
+    def after(self, deadline: float, days: Days | None, listener: Listener, agent: Hashable = None) -> None:
         """Call `listener` with `beyond` once the clock is strictly past a time or a day, or the log ends.
 
         An endless deadline would stay for ever, so its owner keeps it and looks at it when the log ends.
+        `agent` is the key of the history that waits, if only one does.
         """
         if self.closed or deadline < self._now(days):
             self.ready.append((listener, self.beyond(deadline, days)))
-        elif self.undo is None and deadline != math.inf:  # in a trial, the clock does not move again
+        elif deadline != math.inf:
             self._order += 1
-            heappush(self._deadlines.setdefault(days, []), (deadline, self._order, listener))
+            heaps = self._deadlines if self.undo is None else self._tried
+            heappush(heaps.setdefault(days, []), (deadline, self._order, listener, agent))
+
+    def keep_only(self, agent: Hashable) -> None:
+        """For the rest of a trial, pass over the deadlines of all histories but this agent's."""
+        self.on_undo(setattr, self, "_deadlines", self._deadlines)
+        self._deadlines = {
+            days: sorted(entry for entry in heap if entry[3] == agent)
+            for days, heap in self._deadlines.items()
+        }
+
+    def soonest(self) -> list[tuple[int, Days | None]]:
+        """The first deadline of each heap, with the way in which it numbers days."""
+        return [(int(heap[0][0]), days) for days, heap in self._heaps() if heap]
+
+    def _heaps(self) -> list[tuple[Days | None, list[Deadline]]]:
+        return [*self._deadlines.items(), *self._tried.items()]
 
     def beyond(self, deadline: float, days: Days | None) -> bool | None:
         """The truth of "a step after the logged ones is in the window that ends at this deadline".
@@ -112,10 +141,10 @@ class Agenda:
     def move(self, time: int, offset: int) -> None:
         """Set the clock, and call the listeners of the deadlines that it is now strictly past."""
         self.time, self.offset = time, offset
-        for days, deadlines in self._deadlines.items():
+        for days, deadlines in self._heaps() if self._tried else self._deadlines.items():
             now = self._now(days)
             while deadlines and deadlines[0][0] < now:
-                _, _, listener = entry = heappop(deadlines)
+                _, _, listener, _ = entry = heappop(deadlines)
                 self.on_undo(heappush, deadlines, entry)
                 self.ready.append((listener, False))
         if self.ready:
@@ -125,7 +154,9 @@ class Agenda:
         """End the log, and call the listeners of all the deadlines that are left."""
         self.closed = True
         for days, deadlines in self._deadlines.items():
-            self.ready.extend((call, self.beyond(deadline, days)) for deadline, _, call in sorted(deadlines))
+            self.ready.extend(
+                (call, self.beyond(deadline, days)) for deadline, _, call, _ in sorted(deadlines)
+            )
         self._deadlines.clear()
         self.run()
 

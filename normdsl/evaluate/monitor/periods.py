@@ -10,19 +10,18 @@ step is read when it arrives, joins a backlog, and leaves that in order. The age
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from normdsl.evaluate.monitor.history import Environment, History, Step
+from normdsl.evaluate.monitor.inputs import time_like
 from normdsl.evaluate.monitor.pending import Pending, Value, both, current, either
 from normdsl.evaluate.monitor.program import Program
 from normdsl.evaluate.monitor.queues import Queue, oldest, pop, push
-from normdsl.evaluate.monitor.verdicts import when_judged
+from normdsl.evaluate.monitor.verdicts import Occasion, Report
 from normdsl.language import build
 from normdsl.language.core import Node, Var
-from normdsl.language.model import Verdict
 from normdsl.language.periodic import split_condition
 
 
@@ -72,20 +71,21 @@ def has_spell(history: History) -> bool:
     return any(spell != _NO_SPELL for spell in history.spells.values())
 
 
-class Duty:
+class PeriodicDuty:
     """One periodic norm, whose state in each history is a `Spell`.
 
-    `formulas` are the condition, requirement, `unless`, `otherwise`, start and stop. `report` takes the agent and the
-    time of the spell's opening step, as they were given, then the period's start and its verdict.
+    `formulas` are the condition, requirement, `unless`, `otherwise`, start and stop.
     """
 
     def __init__(
         self,
+        name: str,
         length: int,
         formulas: Sequence[Node],
         program: Program,
-        report: Callable[[Hashable, int | datetime | None, int, Verdict], None],
+        report: Report,
     ) -> None:
+        self._name = name
         self._length = length
         formula, standing, opening = split_condition(formulas[0])
         self._condition = program.reader(formula)
@@ -114,6 +114,29 @@ class Duty:
             beyond = False if self._is_over(spell.period, history.agenda.time) else None
             self._end(history, spell.period, beyond, beyond)
 
+    def seal(self, history: History) -> None:
+        """End the running period if the history's latest step is at its last whole-number time."""
+        period, backlog = history.spells.get(self, _NO_SPELL)
+        if period is not None and backlog is None and self._is_over(period, history.steps[-1].time):
+            self._end(history, period, False, False)
+
+    def presume(self, history: History) -> None:
+        """For a trial, take things as they stand: a pending start or stop is false, and carried states stay."""
+        spell: Spell = history.spells.get(self, _NO_SPELL)
+        if spell.backlog is not None:
+            self._catch_up(history, *spell, presume=True)
+            spell = history.spells[self]
+        if spell.period is not None:
+            self._read_condition(history, spell.period)
+
+    def run_out(self, history: History) -> None:
+        """For a trial that has presumed, let the running period come to its end, and begin no other."""
+        period, _ = history.spells.get(self, _NO_SPELL)
+        if period is not None:
+            history.agenda.put(history.spells, self, _NO_SPELL)
+            end = partial(self._end, history, period, False)
+            history.agenda.after(period.begin + self._length - 1, None, end, history.agent)
+
     def _read(self, agent: Hashable, step: Step, scope: Environment) -> _Entry:
         held = {variable: read(step, scope) for variable, read in self._parts.items()}
         parts = [read(step, scope) for read in self._consequences]
@@ -122,7 +145,9 @@ class Duty:
         stops_at_once = both(stop, self._is_last(step, scope)) if may_do_both else False
         return _Entry(step, agent, held, parts, start, stop, stops_at_once)
 
-    def _catch_up(self, history: History, period: Period | None, backlog: Queue[_Entry] | None) -> None:
+    def _catch_up(
+        self, history: History, period: Period | None, backlog: Queue[_Entry] | None, presume: bool = False
+    ) -> None:
         """Put steps into their periods, up to the first whose start or stop is pending, and store the spell."""
         while backlog is not None:
             entry = oldest(backlog)
@@ -131,7 +156,7 @@ class Duty:
             running = period is not None or current(entry.start)
             stops = running is True and current(entry.stops_at_once if period is None else entry.stop)
             awaited = stops if running is True else running
-            if type(awaited) is Pending:
+            if type(awaited) is Pending and not presume:
                 awaited.then(partial(self._resume, history))
                 break
             backlog = pop(backlog)
@@ -178,10 +203,11 @@ class Duty:
             self._read_condition(history, period)
         elif agenda.time == begin and not agenda.closed:
             # A step may still come at the period's very start, and change a carried state.
-            agenda.after(begin, None, partial(self._tick, history))
-        when_judged((period.condition, *rests), partial(self._report, agent, opening.given, begin))
+            agenda.after(begin, None, partial(self._tick, history), history.agent)
+        subject = self._name, agent, time_like(opening.given, begin)
+        Occasion(agenda, history.agent, subject, (period.condition, *rests), self._report).open()
         if agenda.time < begin + self._length and not agenda.closed:
-            agenda.after(begin + self._length - 1, None, partial(self._tick, history))
+            agenda.after(begin + self._length - 1, None, partial(self._tick, history), history.agent)
         return period
 
     def _read_condition(self, history: History, period: Period) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 
 from normdsl.evaluate.monitor.history import Environment, History, Reader, Step
-from normdsl.evaluate.monitor.pending import Agenda, Pending, Value
+from normdsl.evaluate.monitor.pending import Agenda, Value
 from normdsl.evaluate.monitor.program import Program, Site, Start
 from normdsl.evaluate.monitor.quantifiers import Quantifier, Question
 from normdsl.language import core
@@ -27,7 +27,7 @@ class Population:
     them. These and the log's history are only kept up if some formula `reads_across` histories.
     """
 
-    CHANGING = ("histories", "log", "present", "watchers", "_answers")
+    CHANGING = ("histories", "log", "present", "watchers", "_asked")
 
     def __init__(
         self, agenda: Agenda, start: Start | None, roster: Mapping[Hashable, str | None] | None
@@ -42,7 +42,7 @@ class Population:
         self.reads_across = False
         self._nests = False
         self.present: list[tuple[History, Step]] = []
-        self._answers: dict[object, Pending] = {}
+        self._asked: dict[object, Question] = {}
         self.watchers: dict[Question, None] = {}
 
     def questions(self) -> Iterator[Question]:
@@ -88,15 +88,29 @@ class Population:
         """Tell the open questions of a step that has just been added."""
         agenda = self.agenda
         if self.present and self.present[0][1].time != step.time:
-            for name in ("present", "_answers"):
+            for name in ("present", "_asked"):
                 agenda.on_undo(setattr, self, name, getattr(self, name))
-            self.present, self._answers = [], {}
+            # The step's own updates have run, and may have asked questions of the new time.
+            self._asked = {key: one for key, one in self._asked.items() if one.time == step.time}
+            self.present = []
         self.present.append((history, step))
         agenda.on_undo(self.present.pop)
         for quantifier in self.quantifiers.values():
             quantifier.note(history, step)
         for question in list(self.watchers):
             question.watch(history, step)
+
+    def seal(self) -> None:
+        """Conclude the questions of the present whole-number time whose members are known, and have all stepped."""
+        stepped = {history for history, _ in self.present}
+        ready = {one for one in self.quantifiers.values() if self.is_fixed and one.members.keys() <= stepped}
+        seen = 0
+        while ready and (questions := list(self._asked.values())[seen:]):  # One question may ask others.
+            seen += len(questions)
+            for question in questions:
+                if question.time == self.agenda.time and question.quantifier in ready:
+                    question.conclude()
+            self.agenda.run()
 
     def close(self) -> None:
         """The log has ended, so nobody else arrives or takes up a role."""
@@ -126,6 +140,6 @@ class Population:
 
     def _ask(self, quantifier: Quantifier, step: Step, scope: Environment) -> Value:
         key = (quantifier, step.time, *(scope.variables[variable] for variable in quantifier.variables))
-        if key not in self._answers:
-            self.agenda.put(self._answers, key, Question(quantifier, step, scope.variables).answer)
-        return self._answers[key]
+        if key not in self._asked:
+            self.agenda.put(self._asked, key, Question(quantifier, step, scope.variables))
+        return self._asked[key].answer

@@ -134,7 +134,7 @@ class Question:
         self.stranger: History | None = None
         if quantifier.node.function == "exists" and not agenda.closed:
             agenda.ready.append((self._seek_witness, None))
-        agenda.after(self.time, None, self._conclude)
+        agenda.after(self.time, None, self.conclude)
 
     def watch(self, history: History, step: Step) -> None:
         """A witness settles `exists` before the others have had their turn."""
@@ -187,11 +187,11 @@ class Question:
         for history, step in self.domain.present:
             self.watch(history, step)
 
-    def _conclude(self, _: object) -> None:
-        """The clock has passed the question's time, so start to listen or to wait."""
+    def conclude(self, _: object = None) -> None:
+        """No more steps that matter can come at the question's time, so start to listen or to wait."""
         quantifier, agenda = self.quantifier, self.agenda
         agenda.remove(self.domain.watchers, self)
-        if self.answer.promised:
+        if self.answer.promised or self in quantifier.listening:
             return
         self.answer.then(self.finish)
         if quantifier.need is None or len(self.domain.histories) <= FEW_AGENTS:

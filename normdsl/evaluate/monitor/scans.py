@@ -121,9 +121,11 @@ class ForwardScan:
             if (way := both(way, current(self.through(other, scope)))) is False:
                 return hit
             index += 1
+        if ends == history.agenda.sealed and (last := history.at(index - 1)) and last.time == ends:
+            return hit
         if rest is None or way is not True or hit is not False:
             rest = Pending(history.agenda)
-            history.agenda.after(ends, window.days, partial(_expire, history.waiters, rest))
+            history.agenda.after(ends, window.days, partial(_expire, history.waiters, rest), history.agent)
         resume: Listener = partial(self._resume, scope, origin, index, rest)
         history.agenda.put(history.waiters, rest, resume)
         return either(hit, both(way, rest))

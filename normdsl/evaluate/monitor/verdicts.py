@@ -1,6 +1,6 @@
 """From the truth of a norm's four parts to its verdict.
 
-`judge` is the rule. `when_judged` applies it to parts that may be pending, by trying every truth value for each of
+`judge` is the rule. An `Occasion` applies it to parts that may be pending, by trying every truth value for each of
 those: the verdict is reported as soon as all the combinations agree on it.
 """
 
@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from functools import cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from normdsl.evaluate.monitor.pending import Pending, Scalar, Value, current
+from normdsl.evaluate.monitor.pending import Agenda, Pending, Scalar, Value, current
 from normdsl.language.model import Verdict
 
 
@@ -51,35 +51,43 @@ def _possible(*parts: Scalar | type[Pending]) -> frozenset[Verdict | None]:
     return frozenset(judge(*truths) for truths in product(*choices))
 
 
-def when_judged(parts: tuple[Value, ...], report: Callable[[Verdict], object]) -> None:
-    """Call `report` with the verdict, if there is one, as soon as no pending part can change it."""
-    waiting = [part for part in parts if type(part) is Pending and part.listeners is not None]
-    occasion = _Occasion(parts, report, Pending(waiting[0].agenda) if waiting else None)
-    if not occasion():
-        for part in waiting:
-            part.then(occasion)
+# What a verdict is about: the first three fields of `Settled`.
+Subject: TypeAlias = tuple[str, Hashable, Any]
+Report: TypeAlias = Callable[[Settled], None]
 
 
-class _Occasion:
-    """A listener that looks for the verdict each time a part settles. `judged` keeps it from reporting twice."""
+class Occasion:
+    """A step or a period that is judged, in the history of `key`. `parts` are the truths that `judge` takes.
 
-    __slots__ = ("judged", "parts", "report")
+    It listens to the parts that are pending, and is among the agenda's `occasions` until its verdict is found.
+    """
+
+    __slots__ = ("agenda", "key", "parts", "report", "subject")
 
     def __init__(
-        self, parts: tuple[Value, ...], report: Callable[[Verdict], object], judged: Pending | None
+        self, agenda: Agenda, key: Hashable, subject: Subject, parts: tuple[Value, ...], report: Report
     ) -> None:
-        self.parts, self.report, self.judged = parts, report, judged
+        self.agenda, self.key, self.subject, self.parts, self.report = agenda, key, subject, parts, report
 
-    def __call__(self, _: object = None) -> bool:
-        """Whether this call found the verdict."""
+    def open(self) -> None:
+        """Call `report` with the verdict, if there is one, as soon as no pending part can change it."""
+        if not self._is_judged():
+            self.agenda.put(self.agenda.occasions, self, None)
+            for part in self.parts:
+                if type(part) is Pending and part.listeners is not None:
+                    part.then(self)
+
+    def __call__(self, _: object) -> None:
+        if self in self.agenda.occasions and self._is_judged():
+            self.agenda.remove(self.agenda.occasions, self)
+
+    def _is_judged(self) -> bool:
         verdicts = _possible(
             *[Pending if type(part) is Pending else part for part in map(current, self.parts)]
         )
-        if len(verdicts) > 1 or (self.judged is not None and self.judged.promised):
+        if len(verdicts) > 1:
             return False
-        if self.judged is not None:
-            self.judged.settle(True)
         (verdict,) = verdicts
         if verdict is not None:
-            self.report(verdict)
+            self.report(Settled(*self.subject, verdict))
         return True

@@ -8,19 +8,17 @@ are made only when the steps or the agents have doubled, so their amortised cost
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
+from itertools import product
 
 from normdsl.evaluate.monitor.history import History, Reader, Step
-from normdsl.evaluate.monitor.inputs import time_like
 from normdsl.evaluate.monitor.lookback import Lookback, lookback
 from normdsl.evaluate.monitor.pending import Agenda
-from normdsl.evaluate.monitor.periods import Duty, has_spell
+from normdsl.evaluate.monitor.periods import PeriodicDuty, has_spell
 from normdsl.evaluate.monitor.population import Population
 from normdsl.evaluate.monitor.program import Program, Start
-from normdsl.evaluate.monitor.verdicts import Settled, when_judged
+from normdsl.evaluate.monitor.verdicts import Occasion, Settled
 from normdsl.language import build, core, dates
 from normdsl.language.model import Clock, Norm, Verdict
 
@@ -94,12 +92,14 @@ class Watch:
         # A step is judged only by the rules that its role leaves. Any role that no norm names is like "".
         self._rules = {role: self._rules_for(role, plain) for role in (None, "", *roles)}
         self._duties = [
-            Duty(norm.every.length, formulas[norm.name], program, partial(self._report_period, norm.name))
+            PeriodicDuty(norm.name, norm.every.length, formulas[norm.name], program, self._report)
             for norm in norms
             if norm.every
         ]
         self._lookback = lookback([formula for own in formulas.values() for formula in own], program)
         self._room = FEWEST_TO_FREE
+        # Whether a verdict can come later than its step.
+        self.waits = bool(self._duties) or any(program.waits(one) for own in plain.values() for one in own)
 
     def fixtures(self) -> Iterator[object]:
         """The objects that compiling the norms made, in a fixed order. See `snapshot`."""
@@ -138,6 +138,45 @@ class Watch:
 
     def has_spell(self) -> bool:
         return any(map(has_spell, self.population.histories.values()))
+
+    def seal(self, key: Hashable | None) -> None:
+        """In a trial on whole-number times, settle what waits only for a second step of a history at the present time.
+
+        None can come. This covers all that the verdicts of `key` depend on, or everyone's if `key` is None.
+        """
+        population, agenda = self.population, self._agenda
+        agenda.sealed = agenda.time
+        near = (one for one, _ in population.present) if population.reads_across else self._histories(key)
+        stepped = [one for one in near if one.steps and one.steps[-1].time == agenda.time]
+        programs = [(history, self._program) for history in stepped]
+        if stepped and population.reads_across:
+            programs.append((population.log, population.log_program))
+        for history, program in programs:
+            for until in program.untils:
+                until.seal(history)
+            history.wake()
+        agenda.run()
+        if stepped and population.reads_across:
+            population.seal()
+        for duty, history in product(self._duties, stepped):
+            duty.seal(history)
+        agenda.run()
+
+    def presume(self, key: Hashable | None) -> None:
+        """In a trial, make the running period of each periodic duty an occasion as things stand, and the last one."""
+        for duty, history in product(self._duties, self._histories(key)) if self._duties else ():
+            duty.presume(history)
+            if history.steps and history.steps[-1].time == self._agenda.sealed:
+                duty.seal(history)
+            duty.run_out(history)
+        self._agenda.run()
+
+    def _histories(self, key: Hashable | None) -> Iterable[History]:
+        """The history of `key` if it has one, or all of them."""
+        histories = self.population.histories
+        if key is None:
+            return histories.values()
+        return [histories[key]] if key in histories else []
 
     def close(self) -> None:
         """Settle what has no deadline. The agenda has closed, so nothing waits from here on."""
@@ -181,7 +220,7 @@ class Watch:
         step.follow(history.dropped + len(steps) - 1, memory, program.updates, history.scope)
 
     def _judge(self, history: History, agent: Hashable, step: Step) -> None:
-        # This is the hottest loop. The two commonest verdicts skip `when_judged` and the constructor of `Settled`.
+        # This is the hottest loop. The two commonest verdicts skip `Occasion` and the constructor of `Settled`.
         scope, time, report, make = history.scope, step.given, self._settled.append, tuple.__new__
         for rule in self._rules[step.role if step.role in self._rules else ""]:
             condition = rule.condition
@@ -196,15 +235,10 @@ class Watch:
                 report(make(Settled, (rule.name, agent, time, _VIOLATED)))
             else:
                 parts = applies, met, rule.unless(step, scope), rule.otherwise(step, scope)
-                when_judged(parts, partial(self._report, rule.name, agent, time))
+                Occasion(self._agenda, history.agent, (rule.name, agent, time), parts, self._report).open()
 
-    def _report(self, norm: str, agent: Hashable, time: int | datetime | None, verdict: Verdict) -> None:
-        self._settled.append(Settled(norm, agent, time, verdict))
-
-    def _report_period(
-        self, norm: str, agent: Hashable, given: int | datetime | None, begin: int, verdict: Verdict
-    ) -> None:
-        self._report(norm, agent, time_like(given, begin), verdict)
+    def _report(self, settled: Settled) -> None:
+        self._settled.append(settled)
 
     def _forget(self, history: History, lookback: Lookback) -> None:
         time = self.population.earliest_question(history.steps[-1].time)

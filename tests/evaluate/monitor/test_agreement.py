@@ -70,8 +70,8 @@ def test_a_fork_at_any_step_goes_on_as_the_original_would(case, fork, data):
 
 
 @settings(max_examples=60)
-@given(cases())
-def test_would_violate_foretells_a_step_and_leaves_no_trace(case):
+@given(cases(stamped=True))
+def test_would_violate_foretells_a_timestamped_step_and_leaves_no_trace(case):
     asked, plain = (normdsl.Monitor(case.norms(), open=case.open, start=case.start) for _ in range(2))
     for row in case.rows:
         asked.would_violate(
