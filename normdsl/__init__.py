@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from normdsl.api import lint_diff as lint_diff
     from normdsl.api import run as run
     from normdsl.api import test as test
+    from normdsl.api import with_norms as with_norms
     from normdsl.diagnostics import InputError as InputError
     from normdsl.evaluate.monitor import Monitor as Monitor
     from normdsl.language.loader import load as load
@@ -33,6 +34,7 @@ _HOMES = {
     "read_log": "logs.log",
     "run": "api",
     "test": "api",
+    "with_norms": "api",
 }
 
 __all__ = list(_HOMES)

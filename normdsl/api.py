@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
+from importlib.util import find_spec
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -16,9 +17,13 @@ from normdsl.learning.options import LearnKeywords
 from normdsl.options import documented
 
 if TYPE_CHECKING:
+    from datetime import datetime, timedelta
+
     from normdsl.audit.examples import ExamplesResult
     from normdsl.audit.explain import Explanation
     from normdsl.audit.result import CheckResult
+    from normdsl.environments.translation import Actions, Roles, States
+    from normdsl.environments.wrapper import NormsWrapper
     from normdsl.learning.result import LearnResult
     from normdsl.linter.finding import LintResult
     from normdsl.logs.log import Log
@@ -197,6 +202,52 @@ def _written(value: Any) -> str:
     if isinstance(value, str | Path):
         return str(value)
     return json.dumps(value, ensure_ascii=False, default=lambda item: getattr(item, "tolist", item.__str__)())
+
+
+def with_norms(
+    env: Any,
+    norms: Norms,
+    *,
+    actions: Actions,
+    states: States | None = None,
+    role: Roles | None = None,
+    stakes: Mapping[str, float] | float | None = None,
+    repair_share: float = 0.5,
+    tick: timedelta | str | None = None,
+    start: datetime | None = None,
+    mask: bool = True,
+) -> NormsWrapper:
+    """Put norms on a PettingZoo `ParallelEnv`. This needs the `rl` extra.
+
+    A fine is taken from an agent's reward at the step at which its breach becomes certain. Each agent's info gains
+    the step's `verdicts` and `fine`, its open `duties`, and an `action_mask` if its action space is Discrete.
+
+    Args:
+        env: The environment, whose observations and spaces are left as they are.
+        norms: The norms, or what `load` takes.
+        actions: What an action is called in the norms: a name, several or None. It is a list or a dict by action, or
+            a function of the agent, its action and the observation on which it acts.
+        states: A function of the agent and that observation, which gives a dict of the states' values.
+        role: Each agent's role: a function of the agent, a dict, or one name for all. By default, the only role.
+        stakes: What a violation costs, by the norm's name or as one number for all. By default it is the norm's
+            `reward` plus its `penalty`, or 2 if it has neither.
+        repair_share: The share of the stake that a breach costs even if it is repaired.
+        tick: How long a step takes, as a timedelta or a text such as "15min", for norms in durations.
+        start: With `tick`, the time of an episode's first step. By default, midnight on Monday 1 January 2024.
+        mask: Whether to work out the `action_mask`, which removes the actions that make a breach certain at this
+            step whatever the others do. If that would leave none, those with the least fine stay.
+    """
+    if find_spec("pettingzoo") is None:
+        raise error("`with_norms` needs PettingZoo", help="install it with `pip install 'normdsl[rl]'`")
+    from normdsl.environments.fines import Fines
+    from normdsl.environments.judge import Timeline
+    from normdsl.environments.referee import Rules
+    from normdsl.environments.translation import Translation
+    from normdsl.environments.wrapper import NormsWrapper
+
+    norms = _loaded(norms)
+    rules = Rules(norms, Fines(norms, stakes, repair_share), Timeline.of(norms, tick, start))
+    return NormsWrapper(env, rules, Translation(norms, actions, states, role), mask)
 
 
 def _loaded(norms: Norms) -> NormSet:
