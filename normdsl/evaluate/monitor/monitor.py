@@ -146,6 +146,7 @@ class Monitor:
             )
             for per in dict.fromkeys(norm.per for norm in norms)
         }
+        self._waits = any(watch.waits for watch in self._watches.values())
         if beginning is not None:
             self._move(beginning, start)
         # A copy makes these anew. Any others are a subclass's or the caller's, and are copied as usual.
@@ -225,15 +226,15 @@ class Monitor:
             does not keep, unless another agent still could. On timestamps a tied step could, so it is left out.
         """
         moment, step, owners = self._read(agent, time, actions, role, states, per)
-        sealed = [(watch, key) for watch, key, _ in owners if watch.waits and moment.kind is WHOLE]
+        sealed = owners if self._waits and moment.kind is WHOLE else ()
         self._agenda.begin_trial()
         try:
-            for watch, key in sealed:
+            for watch, key, _ in sealed:
                 watch.seal(key)
-            self._settled.clear()  # What was certain already is not this step's doing.
+                self._settled.clear()  # What was certain already is not this step's doing.
             self._agenda.move(step.time, step.offset)
             self._add(step, owners)
-            for watch, key in sealed:
+            for watch, key, _ in sealed:
                 watch.seal(key)
             settled, violated = self._collect(), Verdict.VIOLATED
         finally:

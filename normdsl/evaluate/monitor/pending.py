@@ -120,6 +120,11 @@ class Agenda:
             for days, heap in self._deadlines.items()
         }
 
+    def has_due(self) -> bool:
+        """Whether any deadline is at the clock's very time."""
+        real, tried = self._deadlines.get(None), self._tried.get(None)
+        return bool((real and real[0][0] == self.time) or (tried and tried[0][0] == self.time))
+
     def soonest(self) -> list[tuple[int, Days | None]]:
         """The first deadline of each heap, with the way in which it numbers days."""
         return [(int(heap[0][0]), days) for days, heap in self._heaps() if heap]

@@ -117,8 +117,10 @@ class PeriodicDuty:
     def seal(self, history: History) -> None:
         """End the running period if the history's latest step is at its last whole-number time."""
         period, backlog = history.spells.get(self, _NO_SPELL)
-        if period is not None and backlog is None and self._is_over(period, history.steps[-1].time):
-            self._end(history, period, False, False)
+        if period is not None and backlog is None:
+            latest = history.steps[-1].time
+            if latest == history.agenda.sealed and self._is_over(period, latest):
+                self._end(history, period, False, False)
 
     def presume(self, history: History) -> None:
         """For a trial, take things as they stand: a pending start or stop is false, and carried states stay."""

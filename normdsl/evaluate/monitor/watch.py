@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 
 from normdsl.evaluate.monitor.history import History, Reader, Step
 from normdsl.evaluate.monitor.lookback import Lookback, lookback
@@ -146,29 +145,38 @@ class Watch:
         """
         population, agenda = self.population, self._agenda
         agenda.sealed = agenda.time
-        near = (one for one, _ in population.present) if population.reads_across else self._histories(key)
-        stepped = [one for one in near if one.steps and one.steps[-1].time == agenda.time]
-        programs = [(history, self._program) for history in stepped]
-        if stepped and population.reads_across:
-            programs.append((population.log, population.log_program))
-        for history, program in programs:
+        if not agenda.has_due():
+            return
+        if population.reads_across:
+            for history, _ in population.present:
+                self._seal_windows(history, self._program)
+            self._seal_windows(population.log, population.log_program)
+            population.seal()
+            histories: Iterable[History] = [history for history, _ in population.present]
+        else:
+            histories = self._histories(key)
+            for history in histories:
+                self._seal_windows(history, self._program)
+        for duty in self._duties:
+            for history in histories:
+                duty.seal(history)
+        agenda.run()
+
+    def _seal_windows(self, history: History, program: Program) -> None:
+        if history.steps and history.steps[-1].time == self._agenda.time:
             for until in program.untils:
                 until.seal(history)
-            history.wake()
-        agenda.run()
-        if stepped and population.reads_across:
-            population.seal()
-        for duty, history in product(self._duties, stepped):
-            duty.seal(history)
-        agenda.run()
+            if history.waiters:
+                history.wake()
+            self._agenda.run()
 
     def presume(self, key: Hashable | None) -> None:
         """In a trial, make the running period of each periodic duty an occasion as things stand, and the last one."""
-        for duty, history in product(self._duties, self._histories(key)) if self._duties else ():
-            duty.presume(history)
-            if history.steps and history.steps[-1].time == self._agenda.sealed:
+        for duty in self._duties:
+            for history in self._histories(key):
+                duty.presume(history)
                 duty.seal(history)
-            duty.run_out(history)
+                duty.run_out(history)
         self._agenda.run()
 
     def _histories(self, key: Hashable | None) -> Iterable[History]:
