@@ -4,9 +4,11 @@ import pytest
 
 import normdsl
 from normdsl import InputError
+from normdsl.audit.anonymous import AnonymousReasons
+from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.semantics.english import english
 from normdsl.semantics.latex import latex
-from support.checking import VOCABULARY, checked, summary, verdicts
+from support.checking import VOCABULARY, checked, frame, summary, verdicts
 from support.linting import found
 
 ROWS = "agent,time,action,x,ok\np,1,A,,true\np,2,A,,false\np,3,A,5,"
@@ -72,6 +74,18 @@ def test_it_is_explained_by_its_condition_and_its_branch():
     reasons = str(result.explain("n", "p"))
     assert "`if a.ok then 5 else a.x` is 5; `a.ok` is true" in reasons
     assert "`a.x` is missing; `a.ok` is false" in reasons
+
+
+def test_an_anonymous_reason_hides_an_id_in_a_condition_and_a_date_in_a_branch():
+    rows = "agent,time,action,x,ok\np,2024-03-01 10:00,A,4711,true"
+
+    def reason(formula):
+        norms = norms_of(formula)
+        evaluator = Evaluator(normdsl.read_log(frame(rows)).histories(norms))
+        return AnonymousReasons(evaluator, norms.vocabulary, norms["n"], 0).why(norms["n"].requirement, 0)
+
+    assert "`a.x` is #1" in reason("(if a.x = 7 then 1 else 2) < 2")
+    assert "is not shown" in reason("1 + (if a.ok then day(t) else 0) < 2")
 
 
 def test_it_is_put_into_words_and_signs():

@@ -91,8 +91,8 @@ class Terms:
             return left
         if symbol in "+-" and all(_is_literal(side.node) for side in (left, right) if side.type is Type.TEXT):
             left, right = self._as_times(left, right, span)
-        if split := self._in_each_case(partial(self.arithmetic, symbol), left, right, span):
-            return split
+        if left.cases or right.cases:
+            return self._in_each_case(partial(self.arithmetic, symbol), left, right, span)
         if symbol in "+-" and left.is_zero and right.type is Type.DURATION:
             left = _NO_TIME
         if symbol in "+-":
@@ -151,16 +151,15 @@ class Terms:
 
     def _in_each_case(
         self, operation: Callable[[Typed, Typed, Span], Typed], left: Typed, right: Typed, span: Span
-    ) -> Typed | None:
-        """An operation on each branch of a side that has `cases`, or None if neither has."""
+    ) -> Typed:
+        """An operation on each branch of a side that has `cases`."""
         if left.cases:
             condition = left.cases[0]
             then, otherwise = (operation(branch, right, span) for branch in left.cases[1:])
-        elif right.cases:
+        else:
+            assert right.cases
             condition = right.cases[0]
             then, otherwise = (operation(left, branch, span) for branch in right.cases[1:])
-        else:
-            return None
         return self.conditional(condition, then, otherwise, span)
 
     def one_of(self, terms: Sequence[Typed], make: Callable[..., Node], what: str, span: Span) -> Typed:
@@ -184,10 +183,10 @@ class Terms:
     def compare(self, symbol: str, left: Typed, right: Typed, span: Span) -> Node:
         if Type.TIME in (left.type, right.type):
             left, right = self._as_times(left, right, span)
-        if split := self._in_each_case(
-            lambda *sides: Typed(self.compare(symbol, *sides), Type.BOOL), left, right, span
-        ):
-            return split.node
+        if left.cases or right.cases:
+            return self._in_each_case(
+                lambda *sides: Typed(self.compare(symbol, *sides), Type.BOOL), left, right, span
+            ).node
         left, right = self._alike(left, right, span)
         if left.type in (Type.BOOL, Type.TEXT) and symbol not in ("=", "!="):
             raise error(f"`{symbol}` does not apply to {NOUNS[left.type]}", span, "use `=` or `!=`")
