@@ -35,11 +35,16 @@ def is_scenario(norms: NormSet) -> bool:
 def analyse(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Finding]:
     yield from plain.find(norms)
     yield from unproved.find(norms)
-    yield from periodic.find(norms, session)
+    found = list(periodic.find(norms, session))
     for group in comparable([norm for norm in norms if not norm.every]):
         study = Study(prover_for(group, norms.vocabulary, session), group)
         for rule in _SOLVER_RULES:
-            yield from rule.find(study)
+            found += rule.find(study)
+    yield from found
+    if norms.world:
+        from normdsl.linter.rules import world
+
+        yield from world.find(norms.world, norms.vocabulary, norms.norms, found, session)
     if is_scenario(norms):
         # Only a scenario needs pydantic.
         from normdsl.linter.rules import scenario

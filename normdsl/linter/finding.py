@@ -26,6 +26,7 @@ class LintRule(NamedTuple):
 RULES = {
     "conflict": LintRule("error", "In some situation, no choice of actions keeps all of these norms."),
     "impossible": LintRule("error", "The norm applies, and then nothing can satisfy it."),
+    "dead-end": LintRule("warning", "In some situation, the world leaves no way to keep the norm."),
     "never-applies": LintRule("warning", "The norm's condition is true in no history."),
     "always-holds": LintRule("warning", "No history violates the norm."),
     "implied": LintRule("warning", "Every history that keeps some other norms keeps this one."),
@@ -53,7 +54,8 @@ class Witness(list["Row"]):
     """An example history, as a list of the rows of a log in long form, which `check` can replay.
 
     Each row is a dictionary with `agent`, `role`, `t`, `action` and a key for each state's column. `columns` names
-    those of the role and the states that the finding's norms read.
+    those of the role and the states that the finding's norms read. In a world, the rows of any other agents follow
+    those of the first, which the finding is about.
     """
 
     columns: Sequence[str] = ()
@@ -69,6 +71,7 @@ class Finding:
     - `involved`: the norms that it names. The one that it is about comes first.
     - `help`: what to do about it, or None.
     - `witness`: a history that shows it, or None.
+    - `world_lines`: the lines of the `world` block that are its cause, if any.
     """
 
     code: str
@@ -77,6 +80,7 @@ class Finding:
     involved: tuple[Norm, ...] = ()
     help: str | None = None
     witness: Witness | None = None
+    world_lines: tuple[Span, ...] = ()
 
     @property
     def severity(self) -> Severity:

@@ -27,12 +27,14 @@ class Polarity:
     """What helps to keep one norm.
 
     `signs` has an action with True if doing it can help, and with False if it can hurt. `signs_now` leaves out
-    what is only ever read at earlier steps. A norm `wants_steps` if a further step can help.
+    what is only ever read at earlier steps. A norm `wants_steps` if a further step can help. Its
+    `deadlines` are the forward windows in which any one step will do.
     """
 
     signs: set[tuple[str, bool]] = field(default_factory=set)
     signs_now: set[tuple[str, bool]] = field(default_factory=set)
     wants_steps: bool = False
+    deadlines: set[core.Window] = field(default_factory=set)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -53,6 +55,8 @@ def polarity(violation: Node) -> Polarity:
         if isinstance(node, core.Neighbour | core.Reach):
             found.wants_steps |= helps and node.window.forward
             past = not node.window.forward and (past or node.window.strict)
+        if isinstance(node, core.Reach) and helps and node.window.forward:
+            found.deadlines.add(node.window)
         past |= isinstance(node, core.Prior)
         todo += ((child, helps == same, past) for child, same in _directions(node))
     return found

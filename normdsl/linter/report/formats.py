@@ -20,12 +20,13 @@ def witness_table(finding: Finding) -> tuple[list[str], list[list[str]]]:
     rows = finding.witness or Witness()
     columns = [name for name in rows.columns if any(row[name] is not None for row in rows)]
     lines = []
-    for _, group in groupby(enumerate(rows), lambda item: _step_of(*item)):
+    own = (row for row in rows if row["agent"] == rows[0]["agent"])
+    for _, group in groupby(enumerate(own), lambda item: _step_of(*item)):
         step = [row for _, row in group]
         actions = ", ".join(str(row["action"]) for row in step if row["action"]) or "none"
         time = str(step[0]["t"]).replace("T", " ").removesuffix("+00:00")
         lines.append([time, actions, *(_cell(step[0][name]) for name in columns)])
-    if finding.code in ("conflict", "unproved", "unsettled"):
+    if finding.code in ("conflict", "dead-end", "unproved", "unsettled"):
         lines[-1][1] = "(any)"
     return ["t", "actions", *columns], lines
 
@@ -63,10 +64,15 @@ def as_json(result: LintResult) -> dict[str, object]:
                 "column": finding.place.column,
                 "witness": finding.witness,
             }
+            | ({"world": list(map(_json_line, finding.world_lines))} if finding.world_lines else {})
             for finding in result
         ],
         "silenced": result.silenced,
     }
+
+
+def _json_line(line: Span) -> dict[str, object]:
+    return {"file": line.source.name, "line": line.line, "column": line.column, "text": line.text}
 
 
 def as_sarif(result: LintResult) -> dict[str, object]:
@@ -88,8 +94,8 @@ def as_sarif(result: LintResult) -> dict[str, object]:
             "message": {"text": ". ".join(filter(None, (finding.message, finding.help)))},
             "locations": [_sarif_location(finding.place, uris)],
             "relatedLocations": [
-                {"id": number, **_sarif_location(norm.span, uris), "message": {"text": norm.name}}
-                for number, norm in enumerate(finding.involved[1:], 1)
+                {"id": number, **_sarif_location(span, uris), "message": {"text": text}}
+                for number, (span, text) in enumerate(_related(finding), 1)
             ],
             "properties": {"norms": finding.norms, "witness": finding.witness},
         }
@@ -101,6 +107,11 @@ def as_sarif(result: LintResult) -> dict[str, object]:
         "version": "2.1.0",
         "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
     }
+
+
+def _related(finding: Finding) -> list[tuple[Span, str]]:
+    norms = [(norm.span, norm.name) for norm in finding.involved[1:]]
+    return [*norms, *((line, line.text) for line in finding.world_lines)]
 
 
 def _sarif_location(span: Span, bundled: Mapping[str, str]) -> dict[str, object]:

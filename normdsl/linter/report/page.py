@@ -25,6 +25,9 @@ _ASSUMPTIONS = (
     "every deadline has passed, that an agent has one role, that clocks do not change, and that a state is "
     "present unless a norm asks whether it is `known`."
 )
+_IN_A_WORLD = (
+    "A finding that names the world is about the histories that the world allows, which have no gaps."
+)
 _LEGEND = (
     "An arrow runs from a norm to one that it implies; arrows that follow from others are left out. No norm "
     "implies a blue one, and a red one is in a conflict. `=` joins equivalent norms, and `and` joins norms that "
@@ -45,7 +48,16 @@ def write_report(result: LintResult, path: Path, files: Sequence[str], *, diff: 
         "silenced": result.silenced,
     }
     clean = "The two files forbid the same histories." if diff else "There is nothing to report."
-    page.add("", [Stats(figures), Text(_ASSUMPTIONS), *([] if result.findings else [Callout(clean, "good")])])
+    in_world = [Text(_IN_A_WORLD)] if any(finding.world_lines for finding in result) else []
+    page.add(
+        "",
+        [
+            Stats(figures),
+            Text(_ASSUMPTIONS),
+            *in_world,
+            *([] if result.findings else [Callout(clean, "good")]),
+        ],
+    )
     if graph := list(drawings(result.findings)):
         page.add("What follows from what", [Text(_LEGEND), *graph])
     if result.findings:

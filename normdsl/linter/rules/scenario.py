@@ -3,58 +3,74 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from normdsl.diagnostics import Span
 from normdsl.induction.config import InductionConfig
 from normdsl.induction.kind import InductionKind
 from normdsl.language import build, core
+from normdsl.language.core import Node
 from normdsl.language.model import Clock, Norm, NormSet, fold
+from normdsl.language.world import World
 from normdsl.linter.finding import Finding, named
-from normdsl.linter.rules import conflict, impossible
+from normdsl.linter.rules import conflict, impossible, world
 from normdsl.linter.study import Study, left_open
+from normdsl.linter.world_study import WorldStudy
 from normdsl.runner.compiler import compile_scenario
 from normdsl.runner.config.base import ConfigContext
 from normdsl.runner.config.settings import items_of
 from normdsl.runner.config.validate import validate
 from normdsl.runner.config.values import ValueReader
 from normdsl.runner.stage_kind import StageKinds
+from normdsl.solver.footprint import breach
 from normdsl.solver.history import Domain
 from normdsl.solver.prover import Prover
 from normdsl.solver.session import Session
+from normdsl.solver.space import comparable
+from normdsl.solver.world.laws import GAP
 
 _MOST_RUNS = 500
 
-# The game has a step at every time.
-_GAP = build.all_of(
-    [build.negate(build.FIRST), build.negate(build.neighbour(core.Window(False, 1, 1), core.TRUE))]
-)
-
 
 def find(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Finding]:
-    prover = Prover(Domain(norms.vocabulary, Clock.WHOLE), session)
     games: dict[tuple[Span, frozenset[str]], list[Sequence[Norm]]] = {}
     enforced: dict[tuple[str, ...], Sequence[Norm]] = {}
     for place, config in _games(norms, kinds):
         cast = frozenset(
             fold(role) for heads in (config.agents, config.experts) for role in heads if heads[role]
         )
-        games.setdefault((place, cast), []).append(config.candidates)
+        if place:
+            games.setdefault((place, cast), []).append(config.candidates)
         enforced[tuple(norm.name for norm in config.enforced)] = config.enforced
     for (place, cast), draws in games.items():
         roles = tuple(role for role in norms.vocabulary.roles if fold(role) in cast)
-        excluded = [_GAP, *([build.negate(core.Role(roles))] if roles else [])]
+        outsiders = [build.negate(core.Role(roles))] if roles else []
         candidates = list({norm.name: norm for draw in draws for norm in draw}.values())
-        study = Study(prover, candidates, excluded)
-        yield from _never_violated(study, place)
-        yield from _indistinguishable_pairs(study, draws, place)
-    for group in filter(None, enforced.values()):
-        study = Study(prover, group)
-        yield from impossible.find(study)
-        yield from conflict.find(study)
+        for prover, group in _by_clock(candidates, norms, session):
+            study = Study(prover, group, [GAP, *outsiders] if prover.domain.whole else outsiders)
+            yield from _never_violated(study, place)
+            yield from _indistinguishable_pairs(study, draws, place)
+            if norms.world:
+                yield from _never_violated_in(norms.world, study, outsiders, place)
+    for rules in enforced.values():
+        found: list[Finding] = []
+        for prover, group in _by_clock(rules, norms, session):
+            study = Study(prover, group)
+            found += (*impossible.find(study), *conflict.find(study))
+        yield from found
+        if norms.world:
+            yield from world.find(norms.world, norms.vocabulary, rules, found, session)
 
 
-def _games(norms: NormSet, kinds: StageKinds) -> Iterator[tuple[Span, InductionConfig]]:
-    """Each run's game, and where it lists its candidates. One that waits for an earlier stage is left out."""
+def _by_clock(group: Sequence[Norm], scope: NormSet, session: Session) -> Iterator[tuple[Prover, list[Norm]]]:
+    """The norms that can be compared, each lot with its prover. What holds of timestamps holds for every tick."""
+    for alike in comparable([norm for norm in group if not norm.every]):
+        clock = next((norm.clock for norm in alike if norm.clock), Clock.WHOLE)
+        yield Prover(Domain(scope.vocabulary, clock), session), alike
+
+
+def _games(norms: NormSet, kinds: StageKinds) -> Iterator[tuple[Span | None, InductionConfig]]:
+    """Each run's game, and where it lists any candidates. One that waits for an earlier stage is left out."""
     scenario = compile_scenario(norms, kinds)
     for stage in (stage for stage in scenario.stages if isinstance(stage.kind, InductionKind)):
         for run in scenario.plan()[:_MOST_RUNS]:
@@ -62,10 +78,8 @@ def _games(norms: NormSet, kinds: StageKinds) -> Iterator[tuple[Span, InductionC
             if config := validate(
                 InductionConfig, settings, ValueReader(scenario.folder), ConfigContext(norms, run.seed)
             ):
-                yield (
-                    next(value.span for key, value in items_of(settings) if key.text == "candidates"),
-                    config,
-                )
+                listed = (value.span for key, value in items_of(settings) if key.text == "candidates")
+                yield next(listed, None), config
 
 
 def _never_violated(study: Study, place: Span) -> Iterator[Finding]:
@@ -78,6 +92,23 @@ def _never_violated(study: Study, place: Span) -> Iterator[Finding]:
         yield from left_open(
             [norm], violable, f"an agent of this game can violate `{norm.name}`", "violates it"
         )
+
+
+def _never_violated_in(
+    game: World, study: Study, outsiders: Sequence[Node], place: Span
+) -> Iterator[Finding]:
+    """The candidates that only the world keeps from being violated."""
+    clock = study.prover.domain.clock
+    if game.clock not in (None, clock):
+        return
+    norms = [norm for norm, violable in zip(study.norms, study.violable, strict=True) if not violable.never]
+    in_world = WorldStudy(game, study.prover.domain.vocabulary, clock, norms, study.prover.session)
+    for norm in norms:
+        violation = build.all_of([*map(build.negate, outsiders), in_world.laws.lowered(breach(norm))])
+        if in_world.prover.find(violation).never:
+            claim = f"this world lets no agent violate `{norm.name}`, so nothing could show whether it is enforced"
+            lines = in_world.prover.cause(violation)
+            yield replace(in_world.finding([norm], "indistinguishable", claim, lines, "drop it"), place=place)
 
 
 def _indistinguishable_pairs(study: Study, draws: Sequence[Sequence[Norm]], place: Span) -> Iterator[Finding]:

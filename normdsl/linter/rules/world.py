@@ -1,0 +1,129 @@
+"""A norm that a world never lets apply, or never lets be kept. The entry point for all the rules about a world."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from normdsl.diagnostics import counted
+from normdsl.language import build, core
+from normdsl.language.core import Node
+from normdsl.language.model import Clock, Norm, Vocabulary
+from normdsl.language.world import World
+from normdsl.linter.finding import Finding, about, named
+from normdsl.linter.rules import dead_end
+from normdsl.linter.study import unsettled
+from normdsl.linter.world_study import WorldStudy
+from normdsl.solver.footprint import breach, footprint
+from normdsl.solver.prover import Answer, ProofStatus
+from normdsl.solver.session import OutOfTime, Session
+from normdsl.solver.world.examples import Example, find_example
+
+# A norm with one of these findings needs no more.
+_FINAL = ("impossible", "never-applies", "always-holds")
+
+
+def find(
+    world: World, vocabulary: Vocabulary, norms: Sequence[Norm], found: Sequence[Finding], session: Session
+) -> Iterator[Finding]:
+    """What the world adds to the findings that were `found` without it."""
+    done = {finding.norms[0] for finding in found if finding.code in _FINAL}
+    conflicts = [finding.norms for finding in found if finding.code == "conflict"]
+    groups: dict[Clock | None, list[Norm]] = {}
+    for norm in (norm for norm in norms if norm.name not in done):
+        clock = norm.clock or world.clock or Clock.WHOLE
+        groups.setdefault(None if norm.per or world.clock not in (None, clock) else clock, []).append(norm)
+    if apart := groups.pop(None, None):
+        reason = "it reads the steps of an agent, with the world's kind of time"
+        yield about(apart, "unproved", f"the world was not applied to {named(apart)}: {reason}")
+    for kind, group in groups.items():
+        assert kind is not None
+        try:
+            yield from _in_one_clock(WorldStudy(world, vocabulary, kind, group, session), conflicts)
+        except OutOfTime:
+            yield unsettled(group, f"the world lets {named(group)} be kept")
+
+
+def _in_one_clock(study: WorldStudy, conflicts: Sequence[Sequence[str]]) -> Iterator[Finding]:
+    keepable = []
+    for norm in study.norms:
+        findings = list(_alone(study, norm))
+        yield from findings
+        if not norm.every and not any(finding.code in _FINAL for finding in findings):
+            keepable.append(norm)
+    bound = list(filter(study.binds, keepable))
+    if bound and study.clock is Clock.WHOLE:
+        yield from dead_end.find(study, keepable, conflicts)
+    elif bound:
+        claim = f"not checked whether the world has a dead end for {named(bound)}: that depends on the tick"
+        yield about(bound, "unproved", claim)
+
+
+def _alone(study: WorldStudy, norm: Norm) -> Iterator[Finding]:
+    prover, name = study.prover, f"`{norm.name}`"
+    condition, *ways = map(study.laws.lowered, norm.formulas[:4])
+    opening = study.laws.lowered(norm.every.start) if norm.every else condition
+    applicable = prover.find(opening)
+    if applicable.never:
+        claim = f"{name} never applies in this world: nothing that can happen makes its condition true"
+        yield study.finding([norm], "never-applies", claim, prover.cause(opening))
+        return
+    # A period's condition and its requirement are read at different steps.
+    occasion = core.TRUE if norm.every else build.all_of([condition, _has_room(study, norm)])
+    met = build.all_of([occasion, build.any_of(ways)])
+    satisfiable = prover.find(met)
+    if satisfiable.never and not prover.find(occasion).never:
+        claim = f"{name} is impossible in this world: where it applies, nothing can satisfy it"
+        yield study.finding([norm], "impossible", claim, prover.cause(met), example=_violation(study, norm))
+    elif finding := _inevitable(study, norm):
+        yield finding
+    elif applicable.status is not ProofStatus.EXAMPLE:
+        yield from _left_open(study, norm, applicable, "apply")
+    else:
+        yield from _left_open(study, norm, satisfiable, "be satisfied")
+
+
+def _has_room(study: WorldStudy, norm: Norm) -> Node:
+    """The game goes on until the norm's windows close. That it ends in time is no way to keep a norm."""
+    further = footprint(breach(norm)).horizon.future
+    if study.clock is not Clock.WHOLE or not 0 < further < math.inf:
+        return core.TRUE
+    return build.sometime(core.Window(True, int(further), int(further)), core.TRUE)
+
+
+def _inevitable(study: WorldStudy, norm: Norm) -> Finding | None:
+    """The finding if every agent, or each one with some role, soon violates a norm whatever it does."""
+    if norm.every or study.clock is not Clock.WHOLE:
+        return None
+    violation, roles = study.laws.lowered(breach(norm)), study.vocabulary.roles
+    plain = [role for role, below in roles.items() if len(below) == 1]
+    doomed = tuple(
+        sorted(role for role in plain if study.prover.is_inevitable(violation, core.Role((role,))))
+    )
+    if not (doomed if plain else study.prover.is_inevitable(violation, core.TRUE)):
+        return None
+    given = core.Role(doomed) if doomed else core.TRUE
+    step, lines = study.prover.latest(violation, given)
+    who = "agent" if len(doomed) == len(plain) else " or ".join(doomed)
+    claim = (
+        f"`{norm.name}` is impossible in this world: every {who} violates it by t = {step}, whatever it does"
+    )
+    return study.finding([norm], "impossible", claim, lines, example=_violation(study, norm, given))
+
+
+def _violation(study: WorldStudy, norm: Norm, given: Node = core.TRUE) -> Example | None:
+    if norm.every or study.clock is not Clock.WHOLE:
+        return None
+    laws = study.laws_for([norm])
+    return find_example(laws, build.all_of([given, laws.lowered(breach(norm))]), study.session)
+
+
+def _left_open(study: WorldStudy, norm: Norm, answer: Answer, what: str) -> Iterator[Finding]:
+    claim = f"not proved whether the world lets `{norm.name}` {what}"
+    if answer.status is ProofStatus.UNSETTLED:
+        study.session.allowance()
+        yield about([norm], "unproved", f"{claim}: the solver gave up")
+    elif answer.status is ProofStatus.CHECKED and answer.steps:
+        yield about([norm], "unproved", f"{claim}: no history of up to {counted(answer.steps, 'step')} does")
+    elif answer.status is ProofStatus.CHECKED:
+        yield about([norm], "unproved", f"{claim}: it turns on what the solver cannot reason about")
