@@ -36,4 +36,4 @@ def configure(seed: int, controls: int = 30, **keys: object) -> InductionConfig:
 
 
 def play(seed: int, controls: int = 30, **keys: object) -> PlayedGame:
-    return simulate(configure(seed, controls, **keys), clinic().vocabulary, seed)
+    return simulate(configure(seed, controls, **keys), clinic(), seed)

@@ -80,7 +80,7 @@ def watching(**keys: object) -> None:
         draws = random.Random(seed)
         enforced = draws.sample(list(clinic().known), draws.randint(1, 5))
         outcome = play(seed, enforced=enforced, **WATCHERS | keys)
-        beliefs.append(outcome.mean_belief[-1])
+        beliefs.append(outcome.beliefs.mean[-1])
         truths.append(outcome.game.enforced)
         occasions.append(scores.judged(outcome.verdicts[:, 1].sum(axis=(0, 1))))
     belief, truth, frequent = np.array(beliefs), np.array(truths), np.array(occasions) >= 100

@@ -23,7 +23,7 @@ def against_plain_python() -> None:
     beliefs = peer.play(SEED)
     elapsed = time.perf_counter() - start
     show_ratio("published, 8 candidates", seconds(6, learner="published"), elapsed)
-    for who, (n1, n2, *others) in (("normdsl", outcome.mean_belief[-1]), ("peer", beliefs)):
+    for who, (n1, n2, *others) in (("normdsl", outcome.beliefs.mean[-1]), ("peer", beliefs)):
         print(f"  {who}: N1 {n1:.3f}, N2 {n2:.3f}, strongest control {max(others):.3f}")
 
 

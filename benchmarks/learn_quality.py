@@ -16,7 +16,7 @@ from benchmarks.induction_clinic import WATCHERS, clinic, play
 from benchmarks.learn_logs import MENDED, REPORTED, UNSEEN
 from benchmarks.learn_score import BANDS, SAME, likeness, score
 from benchmarks.measure import data_folder
-from normdsl.induction.stage import history
+from normdsl.induction.history import history
 from normdsl.learning.steps import Steps
 
 # The learner was tuned and mended on lower seeds.

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from normdsl.api import with_norms as with_norms
     from normdsl.diagnostics import InputError as InputError
     from normdsl.evaluate.monitor import Monitor as Monitor
+    from normdsl.induction.learner import Learner as Learner
+    from normdsl.induction.policy import Policy as Policy
     from normdsl.language.loader import load as load
     from normdsl.language.loader import parse as parse
     from normdsl.language.model import Verdict as Verdict
@@ -22,7 +24,9 @@ if TYPE_CHECKING:
 # Each name is imported when it is first used, so that no command pays for another's libraries.
 _HOMES = {
     "InputError": "diagnostics",
+    "Learner": "induction.learner",
     "Monitor": "evaluate.monitor",
+    "Policy": "induction.policy",
     "Verdict": "language.model",
     "check": "api",
     "explain": "api",

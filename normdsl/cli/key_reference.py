@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel
+from pydantic import BaseModel, NaiveDatetime
 from pydantic.fields import FieldInfo
 
 from normdsl.diagnostics import listed
@@ -40,6 +40,7 @@ _NOUNS: Mapping[object, str] = {
     Path: "path",
     datetime.date: "date",
     datetime.timedelta: "duration",
+    NaiveDatetime: "time",
     Formula: "formula",
     Mixture: "mixture",
 }

@@ -16,8 +16,6 @@ from normdsl.diagnostics import error, listed, suggest
 from normdsl.language import core
 from normdsl.language.model import Norm, NormSet
 
-DEFAULT_STAKE = 2.0
-
 
 class Fines:
     """The norms to be `watched`, and the price of a violation of each. `names` are those of the user's own norms."""
@@ -32,7 +30,7 @@ class Fines:
         self.watched: list[Norm] = []
         self._prices: dict[str, float] = {}
         for norm in norms:
-            stake = given.get(norm.name, _written_stake(norm))
+            stake = given.get(norm.name, norm.stake())
             if norm.otherwise is core.FALSE:
                 self._watch(norm, stake)
             else:
@@ -59,9 +57,3 @@ class Fines:
             if not isinstance(stake, Real) or not 0 <= stake < math.inf:
                 raise error(f"a stake is a number that is 0 or more, but that of `{name}` is `{stake!r}`")
         return given
-
-
-def _written_stake(norm: Norm) -> float:
-    if norm.reward is None and norm.penalty is None:
-        return DEFAULT_STAKE
-    return (norm.reward or 0) + (norm.penalty or 0)

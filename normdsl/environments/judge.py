@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 from normdsl.diagnostics import error
 from normdsl.evaluate.monitor import Monitor, Settled
+from normdsl.game.setting import START
 from normdsl.language import core
 from normdsl.language.analysis.horizon import Look, measure
 from normdsl.language.analysis.needs import width
 from normdsl.language.model import Clock, Norm, NormSet, Verdict
 
 # A Monday, so that norms about weekdays begin with a full week.
-FIRST_TIME = datetime(2024, 1, 1)
 
 _DURATION = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(core.MICROSECONDS)})")
 
@@ -51,7 +51,7 @@ class Timeline:
             )
         if not isinstance(start, datetime | None):
             raise error(f"`start` is a datetime, but it is `{start!r}`")
-        return cls(start or FIRST_TIME, length)
+        return cls(start or START, length)
 
     def after(self, time: Any, length: Any) -> Any:
         """A later time. Python would add on the local clock, which a change to summer time moves."""

@@ -4,10 +4,10 @@ The game and the `published` learner are those of "Multi-Agent Norm Perception a
 Healthcare". Equation numbers in this folder are that paper's. Start reading at `simulation` and `game`.
 
     config, kind, stage, report/   the keys, and the stage with its tables and report
-    tables, planning, game         each norm as an automaton, its values for a planner, and all of them as arrays
-    simulation, play               one run, and its compiled inner loop
-    learner                        what every learner is shown and must answer
+    game                           who plays and what is at stake, over the engine in `normdsl.game`
+    simulation, planners, play     one run, the agents who plan, and the compiled inner loop
+    learner, policy, briefing      the classes that users extend, and what those are told of the game
     published                      the paper's learner, with one belief for each norm
     joint, posterior, behaviour    the default learner, its search over sets of norms, and its model of the experts
-    scores                         how well the learners did
+    beliefs, scores, history       what a run leaves: beliefs over time, metrics, and a log
 """

@@ -1,189 +1,166 @@
-"""The Markov game as arrays: who plays, what moves cost, and what each norm makes of each move.
-
-A move is a set of actions, held as the bits of a number. Each norm is a finite automaton (see `tables`), and
-its state for one agent is that agent's memory of the norm.
-
-The tables of all norms lie end to end in flat arrays, whose entries are called cells. A row of cells is one
-norm in one situation: an outlook (see `planning`), a memory and a draw of the random states. It has a cell for
-each subset of the actions that the norm mentions. So one index gives a move's verdict, its value and the next
-memory, and no formula is evaluated during play.
-"""
+"""The stage's keys, as a game: who plays, what is at stake, and the compiled world and norms."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.diagnostics import error
+from normdsl.game.drawn import with_drawn_states
+from normdsl.game.interpreter import Floats, Ints
+from normdsl.game.model import Model, compile_game
+from normdsl.game.planner.planner import subsets
+from normdsl.game.planner.problems import Problem, Problems
+from normdsl.game.setting import Setting
+from normdsl.induction.briefing import Briefing
 from normdsl.induction.config import InductionConfig
-from normdsl.induction.planning import Floats, Ints, ValueTable, make_plan, subsets
-from normdsl.induction.tables import VIOLATED, RandomState, tabulate
-from normdsl.language.model import StateDecl, Vocabulary
-
-MOST_CELLS = 10_000_000
+from normdsl.language.model import NormSet
 
 
-class Rules(NamedTuple):
-    """What the inner loop reads. A row begins at cell `row_start[step, norm]` plus the agent's memory and draw."""
+class Team(NamedTuple):
+    """The agents of one role among the learners, the experts, or the agents of a `policy`."""
 
-    row_start: NDArray[np.int32]
-    column: NDArray[np.int32]
-    """[norm, byte, that byte of a move]. The two bytes' entries add up to the move's place in a row."""
-    memory: NDArray[np.int32]
-    """By cell: the agent's memory after the move."""
-    verdict: NDArray[np.int8]
-    value: Floats
-    """By cell: what following the norm adds to the move's Q, over the temperature."""
-    matters: NDArray[np.int32]
-    """By cell: the actions on which its row's values and breaches depend."""
-    breakable: NDArray[np.bool_]
-    """By cell: whether some moves in its row break the norm and some do not."""
-    preference: Floats
-    """By move: its expected reward with no norm, over the temperature."""
-    omission: Floats
-    """By action: the chance that it is left out where no norm bears on it."""
+    role: str
+    size: int
+    expert: bool = False
+    policy: str | None = None
+
+    @property
+    def learns(self) -> bool:
+        return not self.expert and self.policy is None
 
 
 @dataclass(frozen=True)
 class Game:
-    """Agents are numbered with the learners first, and norms with the candidates first."""
+    """Agents are numbered by team: the learners, the experts, and then each policy's.
+
+    The candidates are the first norms. A move is a set of actions, held as the bits of a number.
+    """
 
     config: InductionConfig
-    actions: tuple[str, ...]
-    roles: tuple[str, ...]
-    states: tuple[RandomState, ...]
-    role_of: Ints
-    learners: int
+    has_world: bool
+    columns: dict[str, str]
+    """Each state's column in the history."""
+    model: Model
+    problems: Problems
+    teams: tuple[Team, ...]
     enforced: NDArray[np.bool_]
     """By norm, as is `stakes`. No learner reads it."""
     stakes: Floats
     cost: Floats
     """By move, as is `tip_chance`."""
     tip_chance: Floats
-    plans: tuple[ValueTable, ...]
-    rules: Rules
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return self.model.setting.actions
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.model.setting.roles
 
     @property
     def candidates(self) -> int:
         return len(self.config.candidates)
 
     @cached_property
+    def learners(self) -> int:
+        return sum(self.config.agents.values())
+
+    @cached_property
+    def planners(self) -> int:
+        """How many agents plan their moves: the learners and the experts."""
+        return self.learners + sum(self.config.experts.values())
+
+    @cached_property
+    def role_of(self) -> Ints:
+        return np.repeat(
+            [self.roles.index(team.role) for team in self.teams], [team.size for team in self.teams]
+        )
+
+    @cached_property
     def learner_roles(self) -> Floats:
         """[role, learner]: 1 where the learner has the role."""
         return np.eye(len(self.roles))[:, self.role_of[: self.learners]]
 
-    def first_memory(self) -> NDArray[np.int32]:
-        """[agent, norm]: the memory before the first step, which holds only the agent's role."""
-        return np.outer(self.role_of, [plan.table.stride for plan in self.plans]).astype(np.int32)
+    @cached_property
+    def watched(self) -> range:
+        """The agents whose moves a built-in learner weighs."""
+        ranges = {"joint": range(self.learners, self.planners), "published": range(len(self.role_of))}
+        return (
+            ranges.get(self.config.learner, range(0)) if self.learners and self.config.watches else range(0)
+        )
 
-    def draw_offsets(
-        self, drawn: Mapping[str, NDArray[np.unsignedinteger]], steps: slice
-    ) -> NDArray[np.int32]:
-        """[step, agent, norm]: the cells from the start of a memory to the row of the states drawn."""
-        offsets = np.zeros((steps.stop - steps.start, len(self.role_of), len(self.plans)), np.int32)
-        for norm, plan in enumerate(self.plans if drawn else ()):
-            if states := plan.table.states:
-                places = [drawn[state.name][steps] for state in states]
-                draws = np.ravel_multi_index(places, [len(state.values) for state in states])
-                offsets[:, :, norm] = draws * plan.table.width
-        return offsets
+    @cached_property
+    def watched_problems(self) -> list[Problem]:
+        """What a watcher holds each move against: each candidate alone and, for the joint learner, the bare world."""
+        if not self.watched:
+            return []
+        world = self.problems.together([]) if self.config.learner == "joint" else []
+        return [*map(self.problems.alone, range(self.candidates)), *world]
 
-    def expected_reward(self, moves: Ints) -> Floats:
-        """What the moves earn on average, if no norm is enforced."""
-        return self.config.tip * self.tip_chance[moves] - self.cost[moves]
+    def problems_of(self, norms: list[int]) -> list[Problem]:
+        """The problems whose rows an agent adds up, if it follows these norms."""
+        if self.config.learner == "published":
+            return [*self.problems.together([]), *map(self.problems.alone, norms)]
+        return self.problems.together(norms)
+
+    def briefing(self) -> Briefing:
+        return Briefing(
+            actions=self.actions,
+            roles=np.array(self.roles)[self.role_of],
+            learners=slice(0, self.learners),
+            experts=slice(self.learners, self.planners),
+            candidates=tuple(norm.name for norm in self.config.candidates),
+            stakes=self.stakes[: self.candidates].copy(),
+            steps=self.config.steps,
+        )
 
 
-def build_game(config: InductionConfig, vocabulary: Vocabulary) -> Game:
-    """Tabulate and plan every norm. A game of more than `MOST_CELLS` cells is refused."""
+def build_game(config: InductionConfig, scope: NormSet) -> Game:
+    vocabulary = scope.vocabulary
     actions = tuple(vocabulary.actions)
-    players = [
-        role for group in (config.agents, config.experts) for role, n in group.items() for _ in range(n)
+    everyone = [
+        *(Team(role, size) for role, size in config.agents.items()),
+        *(Team(role, size, expert=True) for role, size in config.experts.items()),
+        *(
+            Team(role, size, policy=name)
+            for name, heads in config.policies.items()
+            for role, size in heads.items()
+        ),
     ]
-    roles = tuple(dict.fromkeys(players))
+    teams = tuple(team for team in everyone if team.size)
+    model = compile_game(
+        with_drawn_states(
+            scope.world, {vocabulary.states[name]: config.states[name] for name in config.states}
+        ),
+        tuple((state.name, state.type) for state in vocabulary.states.values()),
+        config.norms,
+        Setting(actions, config.roles, sum(team.size for team in teams), config.timetable),
+        config.repair_share,
+    )
     services = config.services_in(vocabulary)
     costs = np.array([config.costs.get(action, config.cost * (action in services)) for action in actions])
     chances = np.array([action in services for action in actions]) * config.tip_chance / max(1, len(services))
-    gains = config.tip * chances - costs
-    stakes = np.array([config.stake_of(norm) for norm in config.norms], np.float64)
-    states = tuple(_random_state(config, vocabulary.states[name]) for name in config.states)
-    plans = tuple(
-        make_plan(tabulate(norm, actions, roles, config.steps + config.depth, states), config)
-        for norm in config.norms
-    )
-    if sum(plan.cells for plan in plans) > MOST_CELLS:
-        largest = max(plans, key=lambda plan: plan.cells).table.norm
-        raise error(
-            f"there are too many situations to plan {config.depth} steps ahead, most in `{largest.name}`",
-            largest.span,
-            "lower `depth`, shorten the windows, or use fewer norms",
-        )
-    moves = subsets(len(actions))
+    stakes = tuple(map(config.stake_of, config.norms))
+    gains = tuple((config.tip * chances - costs).tolist())
+    enforced, moves = {norm.name for norm in config.enforced}, subsets(len(actions))
     return Game(
         config=config,
-        actions=actions,
-        roles=roles,
-        states=states,
-        role_of=np.array([roles.index(role) for role in players]),
-        learners=sum(config.agents.values()),
-        enforced=np.array([norm in config.enforced for norm in config.norms]),
-        stakes=stakes,
+        has_world=scope.world is not None,
+        columns={state.name: state.column for state in vocabulary.states.values()},
+        model=model,
+        problems=_problems(model, stakes, gains, config.learner != "published"),
+        teams=teams,
+        enforced=np.array([norm.name in enforced for norm in config.norms], np.bool_),
+        stakes=np.array(stakes, np.float64),
         cost=moves @ costs,
         tip_chance=moves @ chances,
-        plans=plans,
-        rules=_lay_out(plans, stakes / config.temperature, gains / config.temperature),
     )
 
 
-def _random_state(config: InductionConfig, state: StateDecl) -> RandomState:
-    chances = config.chances_of(state)
-    return RandomState(state.name, state.column, tuple(chances), tuple(chances.values()))
-
-
-def dependence(rows: NDArray[np.generic], actions: Sequence[int]) -> Ints:
-    """For each row, as the bits of a move, those of its actions that ever change its entry."""
-    columns = np.arange(rows.shape[-1])
-    bits = np.zeros(len(rows), np.int64)
-    for place, action in enumerate(actions):
-        bits |= (rows != rows[:, columns ^ (1 << place)]).any(axis=1) << action
-    return bits
-
-
-def columns_of(moves: Ints, actions: Sequence[int]) -> Ints:
-    """The place of each move in a row over these actions."""
-    return sum(((moves >> action & 1) << place for place, action in enumerate(actions)), np.zeros_like(moves))
-
-
-def _lay_out(plans: Sequence[ValueTable], stakes: Floats, gains: Floats) -> Rules:
-    row_start, column, memory, verdict, value, matters, breakable = [], [], [], [], [], [], []
-    cells = 0
-    for plan, stake in zip(plans, stakes, strict=True):
-        table = plan.table
-        verdicts = table.verdict[plan.phase].reshape(-1, table.width)
-        breaches = verdicts == VIOLATED
-        values = plan.values(stake, gains)
-        row_start.append(cells + plan.outlook * table.verdict[0].size)
-        column.append([columns_of(np.arange(256) << shift, table.actions) for shift in (0, 8)])
-        memory.append(table.following[plan.phase].ravel() * table.stride)
-        verdict.append(verdicts.ravel())
-        value.append(values.ravel())
-        matters.append(
-            (dependence(values, table.actions) | dependence(breaches, table.actions)).repeat(table.width)
-        )
-        breakable.append((breaches.any(axis=1) & ~breaches.all(axis=1)).repeat(table.width))
-        cells += values.size
-    return Rules(
-        row_start=np.stack(row_start, axis=1, dtype=np.int32),
-        column=np.array(column, np.int32),
-        memory=np.concatenate(memory, dtype=np.int32),
-        verdict=np.concatenate(verdict),
-        value=np.concatenate(value),
-        matters=np.concatenate(matters, dtype=np.int32),
-        breakable=np.concatenate(breakable),
-        preference=subsets(len(gains)) @ gains,
-        omission=np.exp(-np.logaddexp(0, gains)),
-    )
+# The repeats of a scenario meet the same problems.
+_problems = lru_cache(maxsize=16)(Problems)

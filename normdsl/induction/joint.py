@@ -13,10 +13,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from normdsl.game.interpreter import Floats
 from normdsl.induction.behaviour import ChoiceModel
 from normdsl.induction.game import Game
-from normdsl.induction.learner import Flags, LossRegression, Observations
-from normdsl.induction.planning import Floats
+from normdsl.induction.learner import Flags, Learner, LossRegression, Observations
 from normdsl.induction.posterior import Evidence, Posterior, integrate_out, search
 
 REFIT_GROWTH = 1.2
@@ -25,39 +25,34 @@ DOUBT = 0.1
 """A norm is tried again while the belief in it is further than this from both 0 and 1."""
 
 
-class JointLearner:
-    def __init__(self, game: Game, random: np.random.Generator) -> None:
+class JointLearner(Learner):
+    def __init__(self, game: Game) -> None:
         self._config = config = game.config
-        self._random = random
         self._stakes = game.stakes[: game.candidates]
-        self.belief = np.full((game.learners, game.candidates), config.first_belief)
-        self._regression = LossRegression(*self.belief.shape) if config.practises else None
-        self._behaviour = ChoiceModel(game) if config.watches and len(game.role_of) > game.learners else None
+        self._regression = LossRegression(game.learners, game.candidates) if config.practises else None
+        self._behaviour = ChoiceModel(game) if game.watched else None
         self._posterior: Posterior | None = None
         self._fitted_at = 0
 
     def sample(self) -> Flags:
         if self._posterior is None:
-            return self._random.random(self.belief.shape) < self.belief
+            return super().sample()
         members, shares = self._posterior.members, self._posterior.shares
         learners = np.arange(len(self.belief))
-        ranks = (shares.cumsum(axis=1)[:, :-1] < self._random.random((len(learners), 1))).sum(axis=1)
+        ranks = (shares.cumsum(axis=1)[:, :-1] < self.random.random((len(learners), 1))).sum(axis=1)
         sampled: Flags = members[learners % len(members), ranks]
         return sampled
 
-    def learn(self, batch: Observations, follows: Flags, probes: Flags) -> Floats:
+    def learn(self, batch: Observations) -> None:
         sources = [source for source in (self._regression, self._behaviour) if source is not None]
         for source in sources:
             source.add(batch)
-        path = np.repeat(self.belief[None], len(batch.moves), axis=0)
         if sources and batch.end >= min(self._fitted_at * REFIT_GROWTH, self._config.steps):
             self._refit()
             self._fitted_at = batch.end
-            path[-1] = self.belief
             if self._regression and self._config.probing:
                 untried = (self._regression.sums()[:, 0, 1:-1] == 0) & (self.belief < 1 - DOUBT)
-                probes[:] = untried | (np.abs(self.belief - 0.5) < 0.5 - DOUBT)
-        return path
+                self.probes[:] = untried | (np.abs(self.belief - 0.5) < 0.5 - DOUBT)
 
     def _refit(self) -> None:
         evidence = [self._behaviour.evidence()] if self._behaviour else []

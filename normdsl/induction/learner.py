@@ -2,40 +2,96 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.induction.planning import Floats, Ints
+from normdsl.induction.briefing import Briefing, Flags, Floats
 
-Flags = NDArray[np.bool_]
+__all__ = ["Choices", "Flags", "Learner", "LossRegression", "Observations"]
+
+
+class Choices(NamedTuple):
+    """For the built-in learners: `cells[step, watched agent, problem]` is each move's cell in the planner's rows."""
+
+    cells: NDArray[np.int32]
+    scores: Floats
+    log_ratios: Floats
 
 
 @dataclass(frozen=True)
 class Observations:
-    """A batch of steps of play, ending at time `end`. Arrays are by step, agent and candidate."""
+    """A batch of steps, of which the last is step `end`. Nothing in it changes afterwards.
+
+    Attributes:
+        actions: Each action's name, with whether it was taken, as `[step, agent]`. All agents are in it.
+        breaches: `[step, learner, candidate]`: how many of the learner's breaches of the candidate became certain at
+            the step, whether or not it is enforced. Under `otherwise`, a breach counts as `repair_share` of one, and
+            as the rest once the repair is missed.
+        loss: `[step, learner]`: its fines, less any tip above what the move earns on average. So it is the sum of
+            `stake x breaches` over the enforced norms, plus noise with a mean of 0.
+        follows: `[learner, candidate]`: the norms that it followed in these steps.
+    """
 
     end: int
-    moves: Ints
-    cells: NDArray[np.int32]
-    breaches: Flags
-    """The learners' own, as is `loss`."""
+    breaches: Floats
     loss: Floats
-    """How far the reward fell short of what the move earns on average with no norm."""
+    follows: Flags
+    moves: NDArray[np.uint16]
+    action_names: tuple[str, ...]
+    choices: Choices
+
+    @cached_property
+    def actions(self) -> Mapping[str, Flags]:
+        return {name: self.moves >> place & 1 == 1 for place, name in enumerate(self.action_names)}
 
 
-class Learner(Protocol):
-    """All the learners of a game at once. Arrays are by learner and candidate."""
+class Learner:
+    """A way to learn norms. Subclass it, and hand the class to `normdsl.run(scenario, using={"mine": Mine})`.
 
+    One object stands for all the learners of a run, which the scenario asks for with `learner = mine`. It keeps the
+    beliefs, and the game plans each learner's moves under the norms that `sample` gives.
+
+        class Counting(normdsl.Learner):
+            def learn(self, batch):
+                unfined = (batch.breaches > 0) & (batch.loss <= 0)[:, :, None]
+                self.belief[unfined.any(axis=0)] = 0
+
+    The run sets these attributes before it calls `start`:
+
+    Attributes:
+        game: What everyone knows of the game: a `Briefing`.
+        random: The NumPy generator to draw from, so that a seed repeats the run.
+        belief: `[learner, candidate]`: the chance that the norm is enforced. It begins at the `prior`.
+        probes: `[learner, candidate]`: set one to True, and the learner breaks that norm at its next chance.
+    """
+
+    game: Briefing
+    random: np.random.Generator
     belief: Floats
+    probes: Flags
+
+    def start(self) -> None:
+        """Called once, before the first step."""
 
     def sample(self) -> Flags:
-        """The norms to follow from now on."""
+        """`[learner, candidate]`: the norms to follow for the next `resample_every` steps.
 
-    def learn(self, batch: Observations, follows: Flags, probes: Flags) -> Floats:
-        """Give the beliefs after each step, and mark in `probes` the norms to break on purpose."""
+        By default, each is followed with the chance of the belief in it (Thompson sampling).
+        """
+        return self.random.random(self.belief.shape) < self.belief
+
+    def learn(self, batch: Observations) -> Floats | None:
+        """Update `belief` from a batch of at most `resample_every` steps.
+
+        It may return the beliefs after each of the steps, as `[step, learner, candidate]`. If not, they are recorded
+        as changing at the batch's last step.
+        """
+        raise NotImplementedError(f"`{type(self).__name__}` needs a method `learn(self, batch)`")
 
 
 class LossRegression:

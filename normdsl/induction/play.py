@@ -1,120 +1,156 @@
-"""The inner loop: agents choose moves by Boltzmann's rule (softmax), and the norms judge them.
+"""The inner loop: agents choose moves by Boltzmann's rule (softmax), and the world moves on.
 
-A move's chance is in proportion to the exponential of its score, which is its expected reward plus what each
-norm that the agent follows adds, all over the temperature. Moves, rows and cells are those of `game`.
+A move's chance is in proportion to the exponential of its score, which is its steady gains plus its entry in each of
+the agent's rows (see `game.planner.rows`).
 
-Actions that no norm ties together are independent, so each tied group is drawn apart, among its own subsets.
+Actions that no row ties together are independent, so each tied group is drawn apart, among its own subsets.
 That is the same distribution as one draw among all moves, at a fraction of the work.
 """
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.induction.game import Rules
-from normdsl.induction.planning import Floats, Ints
-from normdsl.induction.tables import VIOLATED
-from normdsl.jit import njit
+from normdsl.game.interpreter import Floats, Ints
+from normdsl.game.kernels import entry, inner
+from normdsl.game.planner.rows import FULL, Rows, find_row, next_subset, place_of
+from normdsl.game.population import Machine, Record, advance
+
+ROW, ACTIONS, MATTERS = range(3)
+"""The columns of `Players.heeded`."""
 
 
-@njit(cache=True, error_model="numpy")
+class Players(NamedTuple):
+    """The agents who plan, which are the first ones. A problem is its number in the planner."""
+
+    problems: Ints
+    """[agent, place]: the problems whose rows it adds up, and then -1."""
+    probes: NDArray[np.bool_]
+    """[learner, candidate]. It breaks the first of these that it can, and one is struck off once it is broken."""
+    breach_problems: Ints
+    watched_problems: Ints
+    first_watched: int
+    depth: int
+    replan_every: int
+    omission: Floats
+    """By action: the chance that it is left out where no row bears on it."""
+    heeded: Ints
+    """Room for the rows that bear on one move, as `weights` is for its scores."""
+    weights: Floats
+
+
+class Batch(NamedTuple):
+    """Some steps, of which the first is `start`. `play` fills in `cells` and `losses`."""
+
+    start: int
+    uniforms: Floats
+    """[step, agent, 1 + action]: random numbers for the choices. The first of each is for the tip."""
+    draws: Floats
+    cells: NDArray[np.int32]
+    """[step, watched agent, watched problem]: where its move lies in that problem's row."""
+    losses: Floats
+
+
+@entry
 def play(
-    rules: Rules,
-    first_step: int,
-    follows: NDArray[np.bool_],
-    probes: NDArray[np.bool_],
-    memory: NDArray[np.int32],
-    uniforms: Floats,
-    moves: Ints,
-    cells: NDArray[np.int32],
-    weights: Floats,
-    scratch: Ints,
-) -> None:
-    """Fill in `moves[step, agent]` and `cells[step, agent, norm]`, and keep `memory[agent, norm]` up to date.
-
-    `cells` comes in holding the offsets of the states drawn. An agent plans under the norms that it `follows`.
-    At each step it breaks the first of its `probes` that it can, and a probe is struck off once its norm is
-    broken. `uniforms[step, agent, action]` are random numbers in [0, 1). `weights` and `scratch` are work
-    arrays.
-    """
-    row_start, column, next_memory, verdict, value, matters, breakable, preference, omission = rules
-    steps, agents, norms = cells.shape
-    heeded, rows = scratch[0], scratch[1]
-    for step in range(steps):
-        for agent in range(agents):
-            # Find each norm's row, and list the norms that bear on this move.
-            count, probe, bound = 0, -1, 0
-            for norm in range(norms):
-                row = row_start[first_step + step, norm] + memory[agent, norm] + cells[step, agent, norm]
-                cells[step, agent, norm] = row
-                if probe < 0 and probes[agent, norm] and breakable[row]:
-                    probe = norm
-                if probe == norm or (follows[agent, norm] and matters[row]):
-                    heeded[count], rows[count] = norm, row
+    rows: Rows, machine: Machine, record: Record, players: Players, batch: Batch, start: int, stop: int
+) -> int:
+    """Play from one step up to another. If the rows are full it stops early, and gives the step still to come."""
+    problems, heeded, probes = rows.bench.problems, players.heeded, players.probes
+    for step in range(start, stop):
+        at, depth = step - batch.start, players.depth - step % players.replan_every
+        depth = depth if depth > 1 else 1
+        for agent in range(len(players.problems)):
+            # List the rows that bear on this move: those of the agent's problems, and of one probe.
+            count, place, candidate = 0, 0, 0 if agent < len(probes) else probes.shape[1]
+            while True:
+                number = players.problems[agent, place]
+                if number >= 0:
+                    place += 1
+                else:
+                    while candidate < probes.shape[1] and not probes[agent, candidate]:
+                        candidate += 1
+                    if candidate == probes.shape[1]:
+                        break
+                    number = players.breach_problems[candidate]
+                    candidate += 1
+                row = find_row(rows, machine, number, agent, step, depth)
+                if row == FULL:
+                    return step
+                if rows.matters[row]:
+                    heeded[count, ROW], heeded[count, MATTERS] = row, rows.matters[row]
+                    heeded[count, ACTIONS] = problems[number]["actions"]
                     count += 1
-                    bound |= matters[row]
+                    if problems[number]["is_breach"]:
+                        break
+            uniforms = batch.uniforms[at, agent, 1:]
+            move = _choose(
+                heeded[:count], rows.scores, rows.preference, players.omission, uniforms, players.weights
+            )
+            record.moves[step, agent] = move
 
-            # Draw the move: a free action by itself, and a bound one with all that are tied to it.
-            move = decided = 0
-            for action in range(uniforms.shape[2]):
-                if not bound >> action & 1:
-                    move |= (uniforms[step, agent, action] >= omission[action]) << action
-                elif not decided >> action & 1:
-                    group = _tied_actions(action, matters, rows, count)
-                    decided |= group
-                    options, part, top = 0, 0, -np.inf
-                    while part or not options:
-                        score = preference[part]
-                        for k in range(count):
-                            if matters[rows[k]] & group:
-                                cell = rows[k] + _place(column, heeded[k], part)
-                                if heeded[k] != probe:
-                                    score += value[cell]
-                                elif verdict[cell] != VIOLATED:
-                                    score = -np.inf
-                        weights[options] = score
-                        if score > top:
-                            top = score
-                        options += 1
-                        part = _next_subset(part, group)
-                    move |= _draw_subset(group, weights, options, top, uniforms[step, agent, action])
+        for place in range(len(players.watched_problems)):
+            number = players.watched_problems[place]
+            for watched in range(batch.cells.shape[1]):
+                agent = players.first_watched + watched
+                row = find_row(rows, machine, number, agent, step, depth)
+                if row == FULL:
+                    return step
+                move = record.moves[step, agent] & np.int64(machine.slots[machine.open_actions, agent])
+                batch.cells[at, watched, place] = row + place_of(move, problems[number]["actions"])
 
-            # Let each norm judge it.
-            moves[step, agent] = move
-            for norm in range(norms):
-                cell = cells[step, agent, norm] + _place(column, norm, move)
-                cells[step, agent, norm] = cell
-                memory[agent, norm] = next_memory[cell]
-                if probes[agent, norm] and verdict[cell] == VIOLATED:
-                    probes[agent, norm] = False
+        advance(machine, record, step, batch.draws[at], batch.losses[at])
+        for agent in range(len(probes)):
+            for candidate in range(probes.shape[1]):
+                probes[agent, candidate] &= batch.losses[at, agent, candidate] == 0
+    return stop
 
 
-@njit(cache=True)
-def _place(column: NDArray[np.int32], norm: int, move: int) -> int:
-    """Where a move's cell lies in a row of the norm."""
-    return int(column[norm, 0, move & 255] + column[norm, 1, move >> 8])
+@inner
+def _choose(
+    heeded: Ints, scores: Floats, preference: Floats, omission: Floats, uniforms: Floats, weights: Floats
+) -> int:
+    """Draw a move: a free action by itself, and a bound one with all that are tied to it."""
+    move = decided = bound = 0
+    for k in range(len(heeded)):
+        bound |= heeded[k, MATTERS]
+    for action in range(len(uniforms)):
+        if not bound >> action & 1:
+            move |= (uniforms[action] >= omission[action]) << action
+        elif not decided >> action & 1:
+            group = _tied_actions(action, heeded)
+            decided |= group
+            options, part, top = 0, 0, -np.inf
+            while part or not options:
+                score = preference[part]
+                for k in range(len(heeded)):
+                    if heeded[k, MATTERS] & group:
+                        score += scores[heeded[k, ROW] + place_of(part, heeded[k, ACTIONS])]
+                weights[options] = score
+                if score > top:
+                    top = score
+                options += 1
+                part = next_subset(part, group)
+            move |= _draw_subset(group, weights, options, top, uniforms[action])
+    return move
 
 
-@njit(cache=True)
-def _next_subset(subset: int, group: int) -> int:
-    """The subsets of a group of bits in increasing order. After the last one comes 0."""
-    return (subset - group) & group
-
-
-@njit(cache=True)
-def _tied_actions(action: int, matters: NDArray[np.int32], rows: Ints, count: int) -> int:
-    """As bits, the action and all those that a chain of the first `count` rows links to it."""
+@inner
+def _tied_actions(action: int, heeded: Ints) -> int:
+    """As bits, the action and all those that a chain of rows links to it."""
     group, before = 1 << action, 0
     while group != before:
         before = group
-        for k in range(count):
-            if matters[rows[k]] & group:
-                group |= matters[rows[k]]
+        for k in range(len(heeded)):
+            if heeded[k, MATTERS] & group:
+                group |= heeded[k, MATTERS]
     return group
 
 
-@njit(cache=True, error_model="numpy")
+@inner
 def _draw_subset(group: int, scores: Floats, options: int, top: float, uniform: float) -> int:
     """A softmax draw among the group's subsets. `top` is the highest of their `scores`, which are overwritten."""
     total = 0.0
@@ -125,5 +161,5 @@ def _draw_subset(group: int, scores: Floats, options: int, top: float, uniform: 
     for option in range(options - 1):
         if scores[option] > uniform * total:
             break
-        subset = _next_subset(subset, group)
+        subset = next_subset(subset, group)
     return subset

@@ -19,8 +19,8 @@ from itertools import combinations
 
 import numpy as np
 
+from normdsl.game.interpreter import Floats, Ints
 from normdsl.induction.learner import Flags
-from normdsl.induction.planning import Floats, Ints
 
 STRENGTH_SD = 0.5
 """The prior of a strength is normal, with mean 1."""

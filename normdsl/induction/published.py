@@ -14,9 +14,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from normdsl.game.interpreter import Floats
 from normdsl.induction.game import Game
-from normdsl.induction.learner import Flags, LossRegression, Observations
-from normdsl.induction.planning import Floats, subsets
+from normdsl.induction.learner import Flags, Learner, LossRegression, Observations
 from normdsl.jit import njit
 
 LOWEST, HIGHEST = 0.01, 0.99
@@ -24,29 +24,22 @@ RIDGE = 0.1
 EPSILON = 1e-8
 
 
-class PublishedLearner:
-    def __init__(self, game: Game, random: np.random.Generator) -> None:
-        self._config = config = game.config
-        self._random = random
+class PublishedLearner(Learner):
+    def __init__(self, game: Game) -> None:
+        self._config = game.config
         shape = (game.learners, game.candidates)
-        self.belief = np.full(shape, config.first_belief)
         self._moments = np.zeros((2, *shape))
         self._drift = np.ones(shape)
         self._regression = LossRegression(*shape)
         self._breaches = np.zeros(shape)
-        ratios = _log_likelihood_ratios(game)
-        self._log_ratios = ratios if config.watches else np.zeros_like(ratios)
 
-    def sample(self) -> Flags:
-        return self._random.random(self.belief.shape) < self.belief
-
-    def learn(self, batch: Observations, follows: Flags, probes: Flags) -> Floats:
+    def learn(self, batch: Observations) -> Floats:
         config = self._config
         path = np.empty((len(batch.moves), *self.belief.shape))
         rates = (config.learning_rate, config.momentum, config.variance_decay)
         _observe(
-            self._log_ratios,
-            batch.cells,
+            batch.choices.log_ratios,
+            batch.choices.cells,
             self._drift,
             config.smoothing,
             rates,
@@ -59,7 +52,7 @@ class PublishedLearner:
             if batch.end % config.practice_every == 0:
                 self._practise()
                 if config.probing:
-                    probes[:] = self._to_test(follows)
+                    self.probes[:] = self._to_test(batch.follows)
         return path
 
     def _to_test(self, follows: Flags) -> Flags:
@@ -67,7 +60,7 @@ class PublishedLearner:
         breaches = self._regression.sums()[:, 0, 1:-1].copy()
         untested = follows & (breaches == self._breaches)
         self._breaches = breaches
-        draws = self._random.random(follows.shape) * untested
+        draws = self.random.random(follows.shape) * untested
         chosen: Flags = untested & (draws == draws.max(axis=1, keepdims=True))
         return chosen
 
@@ -78,19 +71,6 @@ class PublishedLearner:
         losses = np.linalg.solve(sums[:, :-1, :-1] + ridge, sums[:, :-1, -1:])[:, 1:, 0]
         direction = np.where(losses > config.confirm_above, -1, 1)
         self._drift = config.practice_factor ** (direction / config.practice_every)
-
-
-def _log_likelihood_ratios(game: Game) -> Floats:
-    """By cell: the log of how much likelier the move is under its norm alone (Eq. 17) than under no norm."""
-    parts, start = [], 0
-    for plan in game.plans[: game.candidates]:
-        table = plan.table
-        values = game.rules.value[start : start + plan.cells].reshape(-1, table.width)
-        base = subsets(len(table.actions)) @ game.rules.preference[[1 << action for action in table.actions]]
-        shift = np.logaddexp.reduce(base + values, axis=1, keepdims=True) - np.logaddexp.reduce(base)
-        parts.append((values - shift).ravel())
-        start += plan.cells
-    return np.concatenate(parts)
 
 
 @njit(cache=True, error_model="numpy")
@@ -104,7 +84,10 @@ def _observe(
     moments: Floats,
     path: Floats,
 ) -> None:
-    """Update `belief` and Adam's `moments` in place for each step, and write the beliefs after each to `path`."""
+    """Update `belief` and Adam's `moments` in place for each step, and write the beliefs after each to `path`.
+
+    A cell's log ratio is how much likelier its move is under its norm alone (Eq. 17) than under no norm.
+    """
     rate, momentum, decay = rates
     steps, learners, norms = path.shape
     for step in range(steps):
@@ -114,7 +97,7 @@ def _observe(
                 everyone += log_ratios[cells[step, agent, norm]]
             for agent in range(learners):
                 old = belief[agent, norm]
-                others = everyone - log_ratios[cells[step, agent, norm]]
+                others = everyone - log_ratios[cells[step, agent, norm]] if cells.shape[1] else 0.0
                 new = old / (old + (1 - old) * np.exp(-others))
                 if smoothing:
                     gradient = new - old

@@ -1,22 +1,21 @@
-"""How well the learners did, against the norms that were enforced."""
+"""A run's metrics: how the agents fared, and how well the learners found the norms that were enforced."""
 
 from __future__ import annotations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.induction.planning import Floats, Ints
+from normdsl.game.interpreter import Floats, Ints
+from normdsl.game.population import VERDICTS
 from normdsl.induction.simulation import PlayedGame
-from normdsl.induction.tables import VERDICT_BY_CODE
+from normdsl.language.core import Type
 from normdsl.language.model import Verdict
 
 REACHED, BELIEVED, SURE, DISMISSED = 0.8, 0.5, 0.95, 0.3
 FEW_OCCASIONS = 100
 
-_SATISFIED = VERDICT_BY_CODE.index(Verdict.SATISFIED)
-_JUDGED = [
-    VERDICT_BY_CODE.index(verdict) for verdict in (Verdict.SATISFIED, Verdict.VIOLATED, Verdict.REPAIRED)
-]
+_SATISFIED = VERDICTS.index(Verdict.SATISFIED)
+_JUDGED = [VERDICTS.index(verdict) for verdict in (Verdict.SATISFIED, Verdict.VIOLATED, Verdict.REPAIRED)]
 
 
 def judged(counts: Ints) -> Ints:
@@ -33,7 +32,10 @@ def rates(counts: Ints) -> Floats:
 
 def _concerned(outcome: PlayedGame) -> NDArray[np.bool_]:
     """[role, norm]: whether the norm applied to learners of the role, or else to no learner at all."""
-    applied = judged(outcome.verdicts[:, 0].sum(axis=0)) > 0
+    game = outcome.game
+    applied = np.zeros((len(game.roles), len(game.stakes)), np.bool_)
+    for team, counts in zip(game.teams, judged(outcome.verdicts.sum(axis=0)), strict=True):
+        applied[game.roles.index(team.role)] |= team.learns & (counts > 0)
     concerned: NDArray[np.bool_] = applied | ~applied.any(axis=0)
     return concerned
 
@@ -45,15 +47,18 @@ def concerned_belief(outcome: PlayedGame) -> Floats:
     """
     concerned = _concerned(outcome)[:, : outcome.game.candidates]
     headcount = outcome.game.learner_roles.sum(axis=1) @ concerned
-    belief: Floats = (outcome.role_beliefs * concerned).sum(axis=1) / headcount
+    belief: Floats = (outcome.beliefs.by_role * concerned).sum(axis=1) / headcount
     return belief
 
 
 def occasions(outcome: PlayedGame) -> Ints:
     """By norm, how often it applied within the evidence of one learner whom it concerns."""
     config = outcome.game.config
-    own, experts = judged(outcome.verdicts.sum(axis=(0, 2)))
-    if not (config.learner == "published" and config.watches):
+    by_team, teams = judged(outcome.verdicts.sum(axis=0)), outcome.game.teams
+    sees_all = config.learner == "published" and config.watches
+    own = by_team[[team.learns for team in teams]].sum(axis=0)
+    experts = by_team[[team.expert or (sees_all and not team.learns) for team in teams]].sum(axis=0)
+    if not sees_all:
         own = (
             own
             // (outcome.game.learner_roles.sum(axis=1) @ _concerned(outcome)).astype(int)
@@ -74,30 +79,46 @@ def conclusion(belief: float, prior: float, seen: int) -> str:
 
 def metrics(outcome: PlayedGame) -> dict[str, float | None]:
     """The stage's metrics, as `InductionConfig.METRICS` describes them."""
-    game, config, path = outcome.game, outcome.game.config, outcome.mean_belief
+    game, config = outcome.game, outcome.game.config
+    late, agents = int(config.steps * 0.8), len(game.role_of)
+    scored = [team.learns or not game.learners for team in game.teams]
+    compliance = rates(outcome.verdicts[outcome.recorded[1:] > late][:, scored].sum(axis=(0, 1)))
+    pay, fines = outcome.team_totals
+
+    results = _learning(outcome) if game.learners else {}
+    for norm, rate in zip(config.norms, compliance.tolist(), strict=True):
+        results[f"compliance.{norm.name}"] = None if np.isnan(rate) else rate
+    for state, values in outcome.record.states(game.model):
+        if state.type is not Type.TEXT:
+            results[f"state.{state.name}"] = float(values[late:].mean())
+    return results | {
+        "reward": float((pay - fines)[late:, scored].sum(axis=1).mean() / (game.learners or agents)),
+        "welfare": float((pay - fines).sum(axis=1).mean() / agents),
+        "pay": float(pay.sum(axis=1).mean() / agents),
+        "fines": float(fines.sum(axis=1).mean() / agents),
+    }
+
+
+def _learning(outcome: PlayedGame) -> dict[str, float | None]:
+    game, config = outcome.game, outcome.game.config
     enforced = game.enforced[: game.candidates]
     concerned = concerned_belief(outcome)
     believed = concerned[-1] > BELIEVED
     hits = int((believed & enforced).sum())
     wrong = np.flatnonzero(~np.where(enforced, concerned >= SURE, concerned < DISMISSED).all(axis=1))
     settled = int(wrong.max(initial=-1)) + 1
-    late = int(config.steps * 0.8)
-    compliance = rates(outcome.verdicts[outcome.recorded > late, 0].sum(axis=(0, 1)))
 
     results: dict[str, float | None] = {}
-    for norm, beliefs in zip(config.candidates, path.T, strict=True):
+    for norm, beliefs in zip(config.candidates, outcome.beliefs.mean.T, strict=True):
         results[f"belief.{norm.name}"] = float(beliefs[-1])
         results[f"reached.{norm.name}"] = (
             int((beliefs >= REACHED).argmax()) if beliefs.max() >= REACHED else None
         )
-    for norm, rate in zip(config.norms, compliance.tolist(), strict=True):
-        results[f"compliance.{norm.name}"] = None if np.isnan(rate) else rate
     return results | {
         "best_other": float(concerned[-1, ~enforced].max(initial=0)),
         "settled": settled if settled <= config.steps else None,
         "precision": hits / int(believed.sum()) if believed.any() else None,
         "recall": hits / len(config.enforced) if config.enforced else None,
         "exact": float(hits == believed.sum() == len(config.enforced)),
-        "largest_jump": outcome.largest_jump,
-        "reward": float(outcome.rewards[late:, : game.learners].mean()),
+        "largest_jump": outcome.beliefs.largest_jump,
     }

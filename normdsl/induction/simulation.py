@@ -2,144 +2,237 @@
 
 Play goes in batches of steps, within which each agent follows a fixed set of norms. After a batch the learners
 update their beliefs, and every `resample_every` steps each draws from its beliefs the norms that it will follow
-(Thompson sampling). Experts always follow the enforced norms.
+(Thompson sampling).
 
-Play, the learners and the states have separate random streams. Which norms are enforced reaches a learner only
-through its rewards and the others' moves.
+Play, the learners, the world and each policy have separate random streams. Which norms are enforced reaches a
+learner only through its rewards and the others' moves.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from normdsl.diagnostics import error
+from normdsl.game.interpreter import Floats, Ints
+from normdsl.game.planner.problems import Problem
+from normdsl.game.population import Population, Record
+from normdsl.induction.beliefs import Beliefs
 from normdsl.induction.config import InductionConfig
 from normdsl.induction.game import Game, build_game
 from normdsl.induction.joint import JointLearner
-from normdsl.induction.learner import Learner, Observations
-from normdsl.induction.planning import Floats, Ints
-from normdsl.induction.play import play
+from normdsl.induction.learner import Choices, Learner, Observations
+from normdsl.induction.planners import Planners
+from normdsl.induction.play import Batch
+from normdsl.induction.policy import Policy, View, ask
 from normdsl.induction.published import PublishedLearner
-from normdsl.induction.tables import VERDICT_BY_CODE, VIOLATED
-from normdsl.language.model import Vocabulary
+from normdsl.language.model import NormSet
+
+Using = Mapping[str, Callable[[], object]]
+_Kind = TypeVar("_Kind")
 
 _LONGEST_BATCH = 300
+_LARGEST_BATCH = 1 << 16
+"""In agents times steps, which keeps a batch's random numbers in the processor's cache."""
+_BUILT_IN: dict[str, Callable[[Game], Learner]] = {"joint": JointLearner, "published": PublishedLearner}
 
 
-@dataclass
+@dataclass(frozen=True)
 class PlayedGame:
-    """All that happened in one run."""
+    """All that happened in one run. In the `record`, pay includes costs and tips."""
 
     game: Game
-    moves: Ints
-    """[step - 1, agent], as is `rewards`."""
-    rewards: Floats
-    states: dict[str, NDArray[np.unsignedinteger]]
-    """By name, [step - 1, agent]: the place of the value drawn among the state's values."""
-    role_beliefs: Floats
-    """[step, role, candidate], from step 0: the sum of the beliefs of the role's learners."""
+    record: Record
     recorded: Ints
-    """The steps of `beliefs` and `verdicts`, from 0 to the last."""
-    beliefs: Floats
-    """[record, learner, candidate]."""
+    """The steps of the tables, from 0 to the last."""
     verdicts: Ints
-    """[record, whether experts, role, norm, place in VERDICT_BY_CODE]: counts since the previous record."""
-    largest_jump: float = 0.0
+    """[record - 1, team, norm, place in `VERDICTS`]: counts of the occasions since the previous record."""
+    beliefs: Beliefs
+    shortcuts: list[tuple[Problem, bool]]
+    """What `Planner.shortcuts` gives."""
 
     @property
-    def mean_belief(self) -> Floats:
-        """[step, candidate], over all the learners."""
-        mean: Floats = self.role_beliefs.sum(axis=1) / self.game.learners
-        return mean
+    def rewards(self) -> Floats:
+        """[step - 1, agent]."""
+        return self.record.pay - self.record.fines
+
+    @cached_property
+    def team_totals(self) -> tuple[Floats, Floats]:
+        """[step - 1, team]: the sums of the pay and of the fines."""
+        starts = np.cumsum([0, *(team.size for team in self.game.teams[:-1])])
+        return np.add.reduceat(self.record.pay, starts, axis=1), np.add.reduceat(
+            self.record.fines, starts, axis=1
+        )
 
 
-def simulate(config: InductionConfig, vocabulary: Vocabulary, seed: int) -> PlayedGame:
-    game = build_game(config, vocabulary)
-    play_rng, learner_rng, state_rng = np.random.default_rng(seed).spawn(3)
-    learner: Learner = (JointLearner if config.learner == "joint" else PublishedLearner)(game, learner_rng)
-    agents, norms = len(game.role_of), len(game.plans)
-    learners, candidates = slice(game.learners), slice(game.candidates)
-    outcome = _blank_outcome(game, learner.belief, state_rng)
-
-    fines = game.stakes * game.enforced
-    follows, probes = np.zeros((2, agents, norms), np.bool_)
-    follows[game.learners :] = game.enforced
-    memory = game.first_memory()
-    weights, scratch = np.empty(len(game.cost)), np.empty((2, norms), np.int64)
-    counters = _first_counters(game)
-
-    for start, end in pairwise(_batch_boundaries(config)):
-        if start % config.resample_every == 0:
-            follows[learners, candidates] = learner.sample()
-        uniforms = play_rng.random((end - start, agents, len(game.actions) + 1))
-        moves, cells = outcome.moves[start:end], game.draw_offsets(outcome.states, slice(start, end))
-        play(game.rules, start, follows, probes, memory, uniforms[:, :, 1:], moves, cells, weights, scratch)
-        verdicts = game.rules.verdict.take(cells)
-        breaches = verdicts == VIOLATED
-        tips = config.tip * (uniforms[:, :, 0] < game.tip_chance[moves])
-        outcome.rewards[start:end] = rewards = tips - game.cost[moves] - breaches @ fines
-
-        loss = (game.expected_reward(moves) - rewards)[:, learners]
-        seen = np.ascontiguousarray(cells[:, :, candidates])
-        batch = Observations(end, moves, seen, breaches[:, learners, candidates], loss)
-        before = learner.belief.copy()
-        path = learner.learn(batch, follows[learners, candidates], probes[learners, candidates])
-        _record(outcome, start, before, path, counters + verdicts)
-    return outcome
+def simulate(config: InductionConfig, scope: NormSet, seed: int, using: Using | None = None) -> PlayedGame:
+    """`using` makes the learner and the policies that the config names."""
+    return _Run(build_game(config, scope), seed, using or {}).play()
 
 
-def _batch_boundaries(config: InductionConfig) -> list[int]:
-    """The times at which play stops for the learners to think. In between, what they follow is fixed."""
-    periods = [config.resample_every, _LONGEST_BATCH]
-    if config.learner == "published":
-        periods.append(config.practice_every)
-    return sorted({config.steps, *(time for period in periods for time in range(0, config.steps, period))})
+class _Run:
+    def __init__(self, game: Game, seed: int, using: Using) -> None:
+        self._game, self._config = game, game.config
+        config = game.config
+        self._random, learner_random, world_random, policy_random = np.random.default_rng(seed).spawn(4)
+        self._population = Population(
+            game.model,
+            game.role_of,
+            game.stakes * game.enforced,
+            world_random,
+            lately=config.lately if game.planners else 0,
+            ahead=config.depth + game.problems.longest_tail if game.planners else 0,
+            teams=[team.size for team in game.teams],
+            period=config.record_gap,
+        )
+        self._planners = Planners(game, self._population) if game.planners else None
+        self._learner = self._new_learner(using, learner_random) if game.learners else None
+        self._policies = self._new_policies(using, policy_random)
+        self._has_extras = bool(config.tip or game.cost.any())
+        self._recorded = np.array([*range(0, config.steps, config.record_gap), config.steps])
+        prior = self._belief() if self._learner else np.zeros((0, 0))
+        self._beliefs = Beliefs(game, self._recorded, prior)
 
+    def _new_learner(self, using: Using, random: np.random.Generator) -> Learner:
+        game, name = self._game, self._config.learner
+        learner = _BUILT_IN[name](game) if name in _BUILT_IN else _made(name, using, Learner)
+        learner.game, learner.random = game.briefing(), random
+        learner.belief = np.full((game.learners, game.candidates), self._config.first_belief)
+        learner.probes = np.zeros(learner.belief.shape, np.bool_)
+        learner.start()
+        return learner
 
-def _first_counters(game: Game) -> Ints:
-    """[agent, norm]: where its counts by verdict begin, in one flattened record of `PlayedGame.verdicts`."""
-    norms, is_expert = len(game.plans), np.arange(len(game.role_of)) >= game.learners
-    groups = is_expert * len(game.roles) + game.role_of
-    counters: Ints = (groups[:, None] * norms + np.arange(norms)) * len(VERDICT_BY_CODE)
-    return counters
+    def _new_policies(
+        self, using: Using, random: np.random.Generator
+    ) -> list[tuple[str, Policy, View, slice]]:
+        policies, first = [], self._game.planners
+        streams = random.spawn(len(self._config.policies))
+        for (name, headcount), stream in zip(self._config.policies.items(), streams, strict=True):
+            if size := sum(headcount.values()):
+                policy, agents = _made(name, using, Policy), slice(first, first + size)
+                policy.game, policy.random, policy.agents, policy.size = (
+                    self._game.briefing(),
+                    stream,
+                    agents,
+                    size,
+                )
+                policy.start()
+                policies.append((name, policy, View(self._population, agents), agents))
+                first += size
+        return policies
 
+    def play(self) -> PlayedGame:
+        for start, end in pairwise(self._batch_boundaries()):
+            if self._learner and self._planners:
+                if start % self._config.resample_every == 0:
+                    self._planners.follow(
+                        self._checked("`sample`", self._learner.sample(), 2).astype(np.bool_)
+                    )
+                self._planners.players.probes[:] = self._checked("`probes`", self._learner.probes, 2)
+            batch, luck = self._play_batch(start, end)
+            if self._learner and self._planners:
+                self._learn(self._learner, self._planners, batch, luck)
+            if self._planners:
+                self._planners.planner.tidy()
+        population, shortcuts = (
+            self._population,
+            list(self._planners.planner.shortcuts()) if self._planners else [],
+        )
+        return PlayedGame(
+            self._game, population.record, self._recorded, population.verdicts(), self._beliefs, shortcuts
+        )
 
-def _blank_outcome(game: Game, belief: Floats, random: np.random.Generator) -> PlayedGame:
-    config = game.config
-    shape = (config.steps, len(game.role_of))
-    recorded = np.array([*range(0, config.steps, config.record_gap), config.steps])
-    return PlayedGame(
-        game=game,
-        moves=np.empty(shape, np.int64),
-        rewards=np.empty(shape),
-        states={
-            state.name: random.choice(len(state.values), shape, p=state.chances).astype(
-                np.min_scalar_type(len(state.values))
+    def _batch_boundaries(self) -> list[int]:
+        """The times at which play stops for the learners to think. In between, what they follow is fixed."""
+        config = self._config
+        periods = [min(_LONGEST_BATCH, max(1, _LARGEST_BATCH // len(self._game.role_of)))]
+        if self._learner:
+            periods = [config.resample_every, _LONGEST_BATCH]
+        if self._learner and config.learner == "published":
+            periods.append(config.practice_every)
+        return sorted(
+            {config.steps, *(time for period in periods for time in range(0, config.steps, period))}
+        )
+
+    def _play_batch(self, start: int, end: int) -> tuple[Batch, Floats]:
+        """Also gives `[step, learner]`: how far each tip was above what the move earns on average."""
+        game, population, steps = self._game, self._population, end - start
+        drawing = len(game.role_of) if self._config.tip else game.planners
+        batch = Batch(
+            start=start,
+            uniforms=self._random.random((steps, drawing, len(game.actions) + 1)),
+            draws=population.uniforms(steps),
+            cells=np.empty((steps, len(game.watched), len(game.watched_problems)), np.int32),
+            losses=np.empty((steps, game.learners, game.candidates)),
+        )
+        luck, at_once = np.zeros((steps, game.learners)), 1 if self._policies else steps
+        for at in range(0, steps, at_once):
+            for name, policy, view, agents in self._policies:
+                ask(name, policy, view, population.record.moves[start + at, agents])
+            if self._planners:
+                self._planners.play(batch, at_once)
+            else:
+                population.play(batch.draws[at], batch.losses[at])
+            if self._has_extras:
+                luck[at : at + at_once] = self._pay_extras(
+                    start + at, batch.uniforms[at : at + at_once, :, 0]
+                )
+        return batch, luck
+
+    def _pay_extras(self, start: int, uniforms: Floats) -> Floats:
+        """Add the costs and tips of some steps to their pay, and give the learners' luck."""
+        game, record, steps = self._game, self._population.record, slice(start, start + len(uniforms))
+        moves, tip = record.moves[steps], self._config.tip
+        chances = game.tip_chance.take(moves)
+        tips = tip * (uniforms < chances) if tip else np.zeros_like(chances)
+        record.pay[steps] += tips - game.cost.take(moves)
+        return (tips - tip * chances)[:, : game.learners]
+
+    def _learn(self, learner: Learner, planners: Planners, batch: Batch, luck: Floats) -> None:
+        record, rows, end = self._population.record, planners.planner.rows, self._population.step
+        learner.probes = planners.players.probes.copy()
+        seen = Observations(
+            end=end,
+            breaches=batch.losses,
+            loss=record.fines[batch.start : end, : self._game.learners] - luck,
+            follows=planners.follows.copy(),
+            moves=record.moves[batch.start : end].copy(),
+            action_names=self._game.actions,
+            choices=Choices(batch.cells, rows.scores, rows.log_ratios),
+        )
+        path = learner.learn(seen)
+        path = self._belief()[None] if path is None else self._checked("`learn`", path, 3, len(luck))
+        self._beliefs.add(batch.start, end, path)
+
+    def _belief(self) -> Floats:
+        assert self._learner is not None
+        return self._checked("`belief`", self._learner.belief, 2).astype(np.float64, copy=False)
+
+    def _checked(self, source: str, answer: object, axes: int, steps: int = 0) -> NDArray[Any]:
+        """What a learner gave, if it is chances or flags by step (where it has three axes), learner and candidate."""
+        array, name = np.asarray(answer), self._config.learner
+        if name in _BUILT_IN:
+            return array
+        shape = (steps, self._game.learners, self._game.candidates)[-axes:]
+        if array.shape != shape or array.dtype.kind not in "biuf":
+            advice = f"it must be numbers or bools by {'step, ' * (axes == 3)}learner and candidate: the shape {shape}"
+            raise error(
+                f"{source} of the learner `{name}` gave {array.dtype} of shape {array.shape}", help=advice
             )
-            for state in game.states
-        },
-        role_beliefs=np.tile(game.learner_roles @ belief, (config.steps + 1, 1, 1)),
-        recorded=recorded,
-        beliefs=np.tile(belief, (len(recorded), 1, 1)),
-        verdicts=np.zeros(
-            (len(recorded), 2, len(game.roles), len(game.plans), len(VERDICT_BY_CODE)), np.int64
-        ),
-    )
+        if not ((array >= 0) & (array <= 1)).all():
+            raise error(f"{source} of the learner `{name}` gave a value that is not from 0 to 1")
+        return array
 
 
-def _record(outcome: PlayedGame, start: int, before: Floats, path: Floats, counters: Ints) -> None:
-    """Add a batch to the outcome. `path` has the beliefs after each of its steps, and `before` those before it."""
-    end = start + len(path)
-    outcome.role_beliefs[start + 1 : end + 1] = outcome.game.learner_roles @ path
-    jump = max(np.abs(path[0] - before).max(), np.abs(path[1:] - path[:-1]).max(initial=0))
-    outcome.largest_jump = max(outcome.largest_jump, float(jump))
-    first, last = outcome.recorded.searchsorted([start + 1, end]).tolist()
-    for record in range(first, last + 1):
-        since, until = outcome.recorded[record - 1 : record + 1].tolist()
-        counts = outcome.verdicts[record].reshape(-1)
-        counts += np.bincount(counters[max(0, since - start) : until - start].ravel(), minlength=len(counts))
-        if until <= end:
-            outcome.beliefs[record] = path[until - start - 1]
+def _made(name: str, using: Using, kind: type[_Kind]) -> _Kind:
+    made = using[name]()
+    if not isinstance(made, kind):
+        advice = f"derive its class from `normdsl.{kind.__name__}`"
+        raise error(f"`{name}` makes a {type(made).__name__}, which is no {kind.__name__}", help=advice)
+    return made

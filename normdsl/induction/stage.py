@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -10,21 +9,31 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from normdsl.diagnostics import Diagnostic, listed
+from normdsl.game.interpreter import Floats
+from normdsl.game.planner.planner import places
+from normdsl.game.population import VERDICTS
 from normdsl.induction import scores
-from normdsl.induction.config import NO_ROLE, InductionConfig
-from normdsl.induction.game import Game
-from normdsl.induction.planning import subsets
+from normdsl.induction.config import LEARNERS, InductionConfig
+from normdsl.induction.history import history, people, teams
 from normdsl.induction.simulation import PlayedGame, simulate
-from normdsl.induction.tables import VERDICT_BY_CODE
+from normdsl.language.core import Type
 from normdsl.runner.stage_kind import StageContext, StageResult
 
 
 def run(config: InductionConfig, context: StageContext) -> StageResult:
-    outcome = simulate(config, context.norms.vocabulary, context.seed)
+    outcome = simulate(config, context.norms, context.seed, context.using)
+    game = outcome.game
+    tables = {"welfare": _welfare(outcome)}
+    if game.learners:
+        tables |= {"beliefs": _beliefs(outcome), "norms": _norms(outcome)}
+    if config.norms:
+        tables["compliance"] = _compliance(outcome)
+    if game.model.states:
+        tables["states"] = _states(outcome)
     return StageResult(
         metrics=scores.metrics(outcome),
-        tables={"beliefs": _beliefs(outcome), "compliance": _compliance(outcome), "norms": _norms(outcome)},
-        notes=list(_notes(config)),
+        tables=tables,
+        notes=[*(_learning_notes(config) if game.learners else ()), *_planning_notes(outcome)],
         files={} if config.history == "none" else {f"history.{config.history}": history(outcome)},
         settings={
             "prior": config.first_belief,
@@ -32,38 +41,6 @@ def run(config: InductionConfig, context: StageContext) -> StageResult:
             "record_every": config.record_gap,
         },
     )
-
-
-def history(outcome: PlayedGame) -> pl.DataFrame:
-    """The game as a long-form log: a row for each action taken, and one with no action for an empty move."""
-    game = outcome.game
-    taken = subsets(len(game.actions)).astype(np.bool_)
-    rows = np.column_stack([taken, ~taken.any(axis=1)])[outcome.moves.T]
-    agents, steps, actions = np.unravel_index(np.flatnonzero(rows), rows.shape)
-    people = _people(game)[agents]
-    return people.select(
-        "agent", "role", t=steps + 1, action=_texts([*game.actions, None])[actions], expert="expert"
-    ).with_columns(
-        pl.Series(state.column, state.values)[outcome.states[state.name][steps, agents]]
-        for state in game.states
-    )
-
-
-def _texts(names: Sequence[str | None]) -> pl.Series:
-    return pl.Series([None if name == NO_ROLE else name for name in names], dtype=pl.String)
-
-
-def _people(game: Game) -> pl.DataFrame:
-    """Agents are named by role and number, such as `Chief 2` and `expert Chief 1`."""
-    roles = [game.roles[role] for role in game.role_of]
-    experts = [agent >= game.learners for agent in range(len(roles))]
-    counts: Counter[str] = Counter()
-    names = []
-    for role, expert in zip(roles, experts, strict=True):
-        kind = ("expert " if expert else "") + (role or "agent")
-        counts[kind] += 1
-        names.append(f"{kind} {counts[kind]}")
-    return pl.DataFrame({"agent": names, "role": _texts(roles), "expert": experts})
 
 
 def _tidy(axes: Sequence[pl.DataFrame], values: Mapping[str, ArrayLike]) -> pl.DataFrame:
@@ -76,27 +53,53 @@ def _tidy(axes: Sequence[pl.DataFrame], values: Mapping[str, ArrayLike]) -> pl.D
     )
 
 
+def _steps(outcome: PlayedGame) -> pl.DataFrame:
+    return pl.DataFrame({"step": outcome.recorded[1:]})
+
+
+def _by_record(outcome: PlayedGame, by_step: Floats) -> Floats:
+    """The means, along the first axis, over the steps since the previous recorded one."""
+    means: Floats = (np.add.reduceat(by_step, outcome.recorded[:-1]).T / np.diff(outcome.recorded)).T
+    return means
+
+
 def _beliefs(outcome: PlayedGame) -> pl.DataFrame:
     game = outcome.game
     axes = (
         pl.DataFrame({"step": outcome.recorded}),
-        _people(game).head(game.learners).drop("expert"),
+        people(game).head(game.learners).select("agent", "role"),
         pl.DataFrame({"norm": [norm.name for norm in game.config.candidates]}),
     )
-    return _tidy(axes, {"belief": outcome.beliefs})
+    return _tidy(axes, {"belief": outcome.beliefs.by_learner})
 
 
 def _compliance(outcome: PlayedGame) -> pl.DataFrame:
-    game, counts = outcome.game, outcome.verdicts[1:]
-    axes = (
-        pl.DataFrame({"step": outcome.recorded[1:]}),
-        pl.DataFrame({"expert": [False, True]}),
-        pl.DataFrame({"role": _texts(game.roles)}),
-        pl.DataFrame({"norm": [norm.name for norm in game.config.norms]}),
-    )
-    verdicts = {verdict.value: counts[..., place] for place, verdict in enumerate(VERDICT_BY_CODE) if verdict}
-    frame = _tidy(axes, {**verdicts, "rate": scores.rates(counts)})
-    return frame.filter(counts.any(axis=-1).ravel()).select("step", "role", pl.exclude("step", "role"))
+    game, counts = outcome.game, outcome.verdicts
+    axes = (_steps(outcome), teams(game), pl.DataFrame({"norm": [norm.name for norm in game.config.norms]}))
+    verdicts = {verdict.value: counts[..., place] for place, verdict in enumerate(VERDICTS)}
+    return _tidy(axes, {**verdicts, "rate": scores.rates(counts)})
+
+
+def _welfare(outcome: PlayedGame) -> pl.DataFrame:
+    sizes = np.array([team.size for team in outcome.game.teams])
+    pay, fines = (_by_record(outcome, totals) / sizes for totals in outcome.team_totals)
+    axes = (_steps(outcome), teams(outcome.game).with_columns(agents=sizes))
+    return _tidy(axes, {"pay": pay, "fines": fines, "reward": pay - fines})
+
+
+def _states(outcome: PlayedGame) -> pl.DataFrame:
+    model = outcome.game.model
+    series: list[tuple[str, str | None, Floats]] = []
+    for state, values in outcome.record.states(model):
+        by_agent = values.reshape(len(values), -1)
+        if state.type is Type.TEXT:
+            codes = np.flatnonzero(np.bincount(by_agent.astype(np.intp).ravel())).tolist()
+            series += [(state.name, model.words[code], (by_agent == code).mean(axis=1)) for code in codes]
+        else:
+            series.append((state.name, None, by_agent.mean(axis=1)))
+    names, texts, means = zip(*series, strict=True)
+    labels = pl.DataFrame({"state": names, "value": pl.Series(texts, dtype=pl.String)})
+    return _tidy((_steps(outcome), labels), {"mean": _by_record(outcome, np.column_stack(means))})
 
 
 def _norms(outcome: PlayedGame) -> pl.DataFrame:
@@ -115,17 +118,32 @@ def _norms(outcome: PlayedGame) -> pl.DataFrame:
     )
 
 
-def _notes(config: InductionConfig) -> Iterator[Diagnostic]:
-    if missing := config.norms[len(config.candidates) :]:
+def _learning_notes(config: InductionConfig) -> Iterator[Diagnostic]:
+    candidates = {norm.name for norm in config.candidates}
+    if missing := [norm.name for norm in config.enforced if norm.name not in candidates]:
         yield Diagnostic(
-            f"enforced, but not among the candidates: {listed(norm.name for norm in missing)}",
+            f"enforced, but not among the candidates: {listed(missing)}",
             help="learners cannot find these, and may believe in candidates that resemble them",
             severity="warning",
         )
     watched = config.watches and (config.learner == "published" or any(config.experts.values()))
-    if not watched and not config.practises:
+    if not watched and not config.practises and config.learner in LEARNERS:
         message = (
             "in runs where learners use neither their rewards nor anyone's moves, beliefs stay at the prior"
         )
         advice = "the joint learner watches only `experts`" if config.watches else None
         yield Diagnostic(message, None, advice, "warning")
+
+
+def _planning_notes(outcome: PlayedGame) -> Iterator[Diagnostic]:
+    messages = {
+        True: "some plans for {} were too large to work out in full, so they were sampled (RTDP)",
+        False: "some plans for {} had too many ways to meet the duties past `depth`, so those were "
+        "charged as if each were left to its last chance",
+    }
+    for sampled, message in messages.items():
+        problems = [problem for problem, how in outcome.shortcuts if how is sampled]
+        if actions := sorted({place for problem in problems for place in places(problem.actions)}):
+            names = listed(outcome.game.actions[place] for place in actions)
+            advice = "raise `effort` or lower `depth`, or use fewer draws and shorter windows"
+            yield Diagnostic(message.format(names), None, advice, "note", "approximate-plans")

@@ -20,6 +20,8 @@ from normdsl.language.syntax import ast
 if TYPE_CHECKING:
     from normdsl.language.world import World
 
+DEFAULT_STAKE = 2
+
 
 def fold(text: str) -> str:
     """The form in which names and texts are compared: letter case and surrounding spaces do not count."""
@@ -162,6 +164,14 @@ class Norm(Displayed):
         """Its condition, requirement, `unless` and `otherwise`, then the start and stop of a periodic duty."""
         spell = (self.every.start, self.every.stop) if self.every else ()
         return (self.condition, self.requirement, self.unless, self.otherwise, *spell)
+
+    def stake(self, default: float = DEFAULT_STAKE) -> float:
+        """What a breach loses in a game: its `reward` plus its `penalty`, or the default if it has neither."""
+        return (
+            default
+            if self.reward is None and self.penalty is None
+            else (self.reward or 0) + (self.penalty or 0)
+        )
 
     @cached_property
     def nodes(self) -> tuple[core.Node, ...]:

@@ -18,7 +18,7 @@ class World:
         return InductionConfig.model_validate(self.keys | keys, context=ConfigContext(self.norms))
 
     def play(self, seed=1, **keys):
-        return simulate(self.config(**keys), self.norms.vocabulary, seed)
+        return simulate(self.config(**keys), self.norms, seed)
 
 
 @pytest.fixture(scope="session")

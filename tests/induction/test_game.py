@@ -5,10 +5,9 @@ from scipy.special import softmax
 from scipy.stats import chisquare
 
 import normdsl
+from normdsl.game.planner.planner import subsets
 from normdsl.induction.game import build_game
-from normdsl.induction.planning import subsets
 from normdsl.induction.stage import run
-from normdsl.induction.tables import tabulate
 from normdsl.runner.stage_kind import StageContext
 
 VERDICT_BY_CODE = ["satisfied", "violated", "repaired", "excused", "undecided"]
@@ -76,7 +75,7 @@ def test_norms_that_read_states_get_the_verdicts_of_check(world_of):
 @pytest.mark.parametrize("evidence", ["rewards", "behaviour"])
 def test_norms_that_read_states_are_learnt(world_of, evidence):
     keys = {"states": STATES, "experts": 5, "evidence": evidence, "temperature": 1, "steps": 600}
-    belief = world_of(STATEFUL).play(enforced=["Rush", "Place"], **keys).mean_belief[-1]
+    belief = world_of(STATEFUL).play(enforced=["Rush", "Place"], **keys).beliefs.mean[-1]
     assert belief == pytest.approx([1, 0, 1, 0, 0], abs=0.05)
 
 
@@ -86,18 +85,9 @@ def test_agents_prepare_for_a_state_by_its_chance(world_of, chance, share):
     keys = {"cost": 0.5, "tip": 0, "temperature": 0.001, "replan_every": 1}
     # Preparing costs 0.5, and saves 0.9 x 2 x the chance.
     assert (
-        game.play(experts=1, enforced=["N"], states={"urgent": chance}, **keys).moves[:, -1].mean() == share
+        game.play(experts=1, enforced=["N"], states={"urgent": chance}, **keys).record.moves[:, -1].mean()
+        == share
     )
-
-
-def test_time_adds_no_states(clinic):
-    actions = tuple(clinic.norms.vocabulary.actions)
-    shapes = {
-        name: tabulate(clinic.norms[name], actions, ("Chief",), 5000).verdict.shape
-        for name in ("N2", "C14", "C26")
-    }
-    assert shapes["N2"] == shapes["C14"] == (2, 1, 2)
-    assert shapes["C26"][1] <= 14
 
 
 def test_moves_follow_boltzmann_over_all_subsets(world):
@@ -106,24 +96,30 @@ def test_moves_follow_boltzmann_over_all_subsets(world):
     outcome = game.play(agents=1, experts=50, temperature=2, evidence=[], **keys)
     a, b, c = subsets(3).T
     reward = -a - 0.1 * b + 0.5 * c + 0.25 * (a + b + c) / 3 - 2 * (1 - a) * (1 - b) - 3 * b * c
-    moves = outcome.moves[:, 1:].ravel()
+    moves = outcome.record.moves[:, 1:].ravel()
     counts = np.bincount(moves, minlength=8)
     assert chisquare(counts, softmax(reward / 2) * len(moves)).pvalue > 0.01
     assert np.bincount(moves, outcome.rewards[:, 1:].ravel()) / counts == pytest.approx(reward, abs=0.05)
 
 
 @pytest.mark.parametrize(("depth", "replan_every", "prepares"), [(3, 2, True), (2, 1, False), (3, 3, None)])
-def test_agents_prepare_only_for_what_their_plan_reaches(world, depth, replan_every, prepares):
+def test_published_agents_prepare_only_for_what_their_plan_reaches(world, depth, replan_every, prepares):
     game = world(Ready="t mod 4 = 3 -> earlier[2, 2] Does(a, A)")
-    keys = {"depth": depth, "replan_every": replan_every, "temperature": 0.01, "cost": 0.5}
-    moves = game.play(experts=1, enforced=["Ready"], **keys).moves[:, -1]
+    keys = {
+        "depth": depth,
+        "replan_every": replan_every,
+        "temperature": 0.01,
+        "cost": 0.5,
+        "learner": "published",
+    }
+    moves = game.play(experts=1, enforced=["Ready"], **keys).record.moves[:, -1]
     planned_afresh = np.arange(200) % replan_every == 0
     expected = (np.arange(1, 201) % 4 == 1) & (planned_afresh if prepares is None else prepares)
     assert moves.tolist() == expected.astype(int).tolist()
 
 
 def test_the_clinics_defaults_are_the_papers(clinic):
-    game = build_game(clinic.config(), clinic.norms.vocabulary)
+    game = build_game(clinic.config(), clinic.norms)
     teaching, tests = 1 << game.actions.index("TeachingActivity"), 0b1111111
     assert game.stakes[:3].tolist() == [4, 2, 2]
     assert game.cost[[teaching, tests]] == pytest.approx([0, 0.7])

@@ -25,8 +25,8 @@ def test_without_rewards_or_experts_the_enforced_norms_leave_no_trace(clinic, le
         for enforced in ([], ["core"], ["C05", "C15"])
     ]
     for game in games[1:]:
-        assert np.array_equal(game.moves, games[0].moves)
-        assert np.array_equal(game.beliefs, games[0].beliefs)
+        assert np.array_equal(game.record.moves, games[0].record.moves)
+        assert np.array_equal(game.beliefs.by_learner, games[0].beliefs.by_learner)
         assert not np.array_equal(game.rewards, games[0].rewards)
 
 
@@ -38,9 +38,9 @@ def test_with_rewards_or_experts_a_norm_leaves_no_trace_until_it_applies(world, 
         game.play(learner=learner, enforced=enforced, experts=experts, steps=300)
         for enforced in (["Late", "Early"], ["Early"])
     )
-    assert np.array_equal(with_it.moves[:150], without.moves[:150])
-    assert np.array_equal(with_it.mean_belief[:151], without.mean_belief[:151])
-    assert with_it.mean_belief[-1, 0] > without.mean_belief[-1, 0]
+    assert np.array_equal(with_it.record.moves[:150], without.record.moves[:150])
+    assert np.array_equal(with_it.beliefs.mean[:151], without.beliefs.mean[:151])
+    assert with_it.beliefs.mean[-1, 0] > without.beliefs.mean[-1, 0]
 
 
 @pytest.mark.parametrize("smoothing", [True, False])
@@ -48,7 +48,7 @@ def test_published_beliefs_follow_the_equations(world, smoothing):
     keys = {"learner": "published", "practice": False, "smoothing": smoothing, "record_every": 1}
     outcome = world(Always="Does(a, A)").play(cost=0, tip=0, **keys)
     chance = expit(2 / 5)
-    support = np.log(np.where(outcome.moves & 1, chance, 1 - chance) / 0.5)
+    support = np.log(np.where(outcome.record.moves & 1, chance, 1 - chance) / 0.5)
     belief, mean, square = np.full(3, 0.125), 0, 0
     for step, seen in enumerate(support, 1):
         posterior = expit(logit(belief) + seen.sum() - seen)
@@ -57,12 +57,12 @@ def test_published_beliefs_follow_the_equations(world, smoothing):
         belief = (belief + 0.001 * mean / (np.sqrt(square) + 1e-8) if smoothing else posterior).clip(
             0.01, 0.99
         )
-        assert outcome.beliefs[step, :, 0] == pytest.approx(belief)
+        assert outcome.beliefs.by_learner[step, :, 0] == pytest.approx(belief)
 
 
 def test_practice_moves_the_odds_by_its_factor_over_a_round(world):
     game = world(Real="Does(a, A)", Idle="Does(a, B)")
-    path = game.play(learner="published", observation=False, enforced=["Real"]).mean_belief
+    path = game.play(learner="published", observation=False, enforced=["Real"]).beliefs.mean
     assert path[100] == pytest.approx([0.125, 0.125])
     assert np.exp(logit(path[200]) - logit(path[100])) == pytest.approx([1 / 0.7, 0.7])
 
@@ -115,21 +115,21 @@ def test_joint_learns_from_watching_alone(clinic):
 
 def test_watchers_find_a_norm_that_shows_only_in_preparation(world):
     game = world(Ready="t mod 4 = 0 -> previous Does(a, A)", Now="t mod 4 = 0 -> Does(a, A)")
-    belief = game.play(experts=5, enforced=["Ready"], evidence=["behaviour"], temperature=1).mean_belief[-1]
+    belief = game.play(experts=5, enforced=["Ready"], evidence=["behaviour"], temperature=1).beliefs.mean[-1]
     assert belief[0] > 0.95 and belief[1] < 0.05
 
 
 def test_equivalent_norms_share_the_belief(world):
     game = world(One="Does(a, A)", Twin="not not Does(a, A)", Other="Does(a, B)")
-    belief = game.play(enforced=["One"], tip=0).mean_belief[-1]
+    belief = game.play(enforced=["One"], tip=0).beliefs.mean[-1]
     assert belief[0] == pytest.approx(belief[1]) and 0.45 < belief[0] < 0.6 and belief[2] < 0.01
 
 
 def test_probing_finds_a_norm_that_agents_would_keep_anyway(world):
     game = world(Costly="not Does(a, A)")
     keys = {"enforced": ["Costly"], "costs": {"A": 30}, "temperature": 1}
-    assert game.play(**keys).mean_belief[-1, 0] > 0.95
-    assert game.play(probing=False, **keys).mean_belief[-1, 0] == pytest.approx(0.05)
+    assert game.play(**keys).beliefs.mean[-1, 0] > 0.95
+    assert game.play(probing=False, **keys).beliefs.mean[-1, 0] == pytest.approx(0.05)
 
 
 def test_one_roles_norm_is_scored_among_that_role(clinic):

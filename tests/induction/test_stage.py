@@ -31,20 +31,17 @@ def refusal(tmp_path, norm=PLAIN, keys="agents = {New: 2}", world=WORLD):
 @pytest.mark.parametrize(
     ("norm", "reason"),
     [
-        ("forall a (Does(a, A) -> later[0, 2] Does(a, B))", "looks at later steps"),
-        ("forall a (Does(a, A)) otherwise next Does(a, B)", "looks at later steps"),
+        ("forall a (Does(a, A) -> later Does(a, B))", "looks ahead with no deadline"),
         ("forall a (a.load > 1 -> Does(a, B))", "the state `load`"),
-        ("forall a (let v = a.load (once[1, 3] (a.load < v)))", "`let` variable inside a time operator"),
-        ("forall a (exists b: Old (Does(b, A)))", "other agents"),
-        ("forall a (once[0, 2h] Does(a, A))", "timestamps"),
-        ("forall a, t (t - latest(t where Does(a, A)) < 5)", "entries"),
+        ("forall a, t (let v = t (once (t < v and Does(a, A))))", "`let` variable"),
+        ('forall a (Does(a, A)) per "ward"', "`per` clause"),
+        ("forall a (Does(a, A) -> later[0, 9000] Does(a, B))", "9,000 steps away"),
     ],
 )
 def test_a_norm_that_the_game_cannot_play_is_refused(tmp_path, norm, reason):
     problem = refusal(tmp_path, norm)
     assert problem.message.startswith("the game cannot play `X`") and reason in problem.message
     assert problem.place.text == "X"
-    assert ("outside the operator" in problem.help) == ("`let`" in reason)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +49,7 @@ def test_a_norm_that_the_game_cannot_play_is_refused(tmp_path, norm, reason):
     [
         ("agents = {Knew: 2}", "there is no role `Knew`"),
         ("agents = 3", "`agents` needs a number for each role"),
-        ("agents = {New: 0}", "at least one learner"),
+        ("agents = {New: 0}", "at least one agent"),
         ("agents = {New: 2} costs = {Z: 1}", "there is no action `Z`"),
         ("agents = {New: 2} services = Z", "there is no action `Z`"),
         ("agents = {New: 2} stakes = {Y: 1}", "there is no norm `Y`"),
@@ -124,7 +121,7 @@ def test_the_published_learner_learns_by_watching_those_who_keep_a_norm(tmp_path
 def test_watching_slows_practice_among_learners_and_speeds_it_among_experts(clinic):
     def belief(**keys):
         small = {"learner": "published", "candidates": ["core"], "steps": 700}
-        return clinic.play(**small, **keys).mean_belief[-1, 0]
+        return clinic.play(**small, **keys).beliefs.mean[-1, 0]
 
     crowd = {"Chief": 3, "Assistant": 13}
     assert belief(agents=crowd) < belief(observation=False) < belief(experts=crowd)

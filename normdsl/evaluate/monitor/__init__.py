@@ -18,7 +18,6 @@ The modules, each of which imports only those below it:
     duties       the open duties and their deadlines, found by a trial in which only the clock moves
     snapshot     copying and pickling
     watch        the norms that share a `per`: judging a step, and freeing memory
-    machine      past-time formulas as a state machine, for the induction game
     periods      periodic duties
     inputs       the caller's times, agents, names and states, made canonical
     verdicts     from a norm's four parts to its verdict

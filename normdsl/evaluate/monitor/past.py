@@ -13,9 +13,9 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Final, Generic, Protocol, TypeAlias
+from typing import Final, Generic, Protocol, TypeAlias
 
 from normdsl.evaluate.monitor.history import Environment, Memory, Reader, Step, Update
 from normdsl.evaluate.monitor.pending import NOTHING, Scalar, Value, both, either, when_settled
@@ -26,7 +26,6 @@ from normdsl.evaluate.monitor.queues import (
     Join,
     Queue,
     drop_before,
-    entries,
     oldest,
     pop,
     push,
@@ -43,7 +42,6 @@ WAY: Final = 0
 HIT: Final = 1
 
 # The steps that a window remembers, oldest first: each one's age and item.
-Aged: TypeAlias = tuple[tuple[float, Item], ...]
 
 _COMBINERS: dict[str, Callable[..., Scalar]] = {"sum": operator.add, "min": min, "max": max}
 
@@ -85,12 +83,6 @@ class PastOperator(Protocol):
     slot: int
     update: Update
 
-    def freeze(self, memory: Memory, now: int) -> Hashable:
-        """What it remembers, with ages in place of times, so that it can be compared. See `machine`."""
-
-    def thaw(self, frozen: Any, memory: Memory, now: int) -> None:
-        """Put what this cell's `freeze` gave into a memory that no step has changed."""
-
 
 class Latch:
     """A value from an earlier step: the previous one's, or if `carried` the latest that was known."""
@@ -109,13 +101,6 @@ class Latch:
 
         self.slot = slot
         self.update: Update = carry if carried else hand_on
-
-    def freeze(self, memory: Memory, now: int) -> Value:
-        value: Value = memory[self.slot]
-        return value
-
-    def thaw(self, frozen: Value, memory: Memory, now: int) -> None:
-        memory[self.slot] = frozen
 
 
 class Sliding(Generic[Item]):
@@ -143,19 +128,6 @@ class Sliding(Generic[Item]):
             inside = self.enter(inside, near[KEY], oldest(near))
             near = pop(near, self.join)
         memory[self.slot], memory[self.slot + 1] = drop_before(inside, now - self.high, self.join), near
-
-    def freeze(self, memory: Memory, now: int) -> Aged[Item]:
-        """Each remembered step's age and item, oldest first. Inside an endless window, age does not matter."""
-        self.slide(memory, now)
-        inside, near = (
-            [(now - key, item) for key, item in entries(queue)] for queue in memory[self.slot : self.slot + 2]
-        )
-        return (*((self.low if self.high == math.inf else age, item) for age, item in inside), *near)
-
-    def thaw(self, frozen: Aged[Item], memory: Memory, now: int) -> None:
-        for age, item in frozen:
-            slot = self.slot + 1 if age < self.low else self.slot
-            memory[slot] = push(memory[slot], now - age, item, self.join)
 
 
 class Since(Sliding[Stretch]):
@@ -206,20 +178,6 @@ class Since(Sliding[Stretch]):
         if self.high == math.inf:
             return push(None, key, (True, join_back(inside[TOTAL], item)[HIT]))
         return push(inside, key, item, join_back)
-
-    def freeze(self, memory: Memory, now: int) -> Aged[Stretch]:
-        """A goal is left out if one of its neighbours will be in the window whenever it is. That keeps states few."""
-        steps = super().freeze(memory, now)
-        if any(item != (True, True) for _, item in steps):
-            return steps
-        if self.high == math.inf:
-            return steps[:1]
-        kept: list[float] = []
-        for age, _ in steps:
-            if len(kept) > 1 and kept[-2] - age <= self.high - self.low + 1:
-                kept.pop()
-            kept.append(age)
-        return tuple([(age, (True, True)) for age in kept])
 
 
 class Totals(Sliding[Value]):

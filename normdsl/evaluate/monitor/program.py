@@ -59,7 +59,6 @@ class Program:
         self.updates: list[Update] = []
         self.past_updates: list[Update] = []
         self.memory: Memory = []
-        self.cells: dict[core.Node, PastOperator] = {}
         self.untils: list[Until] = []
         self.forward_scans: list[ForwardScan] = []
         # For each slot of the memory, how long after a step what it left there can matter.
@@ -128,7 +127,6 @@ class Program:
         return len(self.memory) - len(initial)
 
     def _add(self, node: core.Node, cell: PastOperator) -> Reader:
-        self.cells[node] = cell
         self.updates.append(cell.update)
         if not self.waits(node):
             self.past_updates.append(cell.update)

@@ -16,7 +16,7 @@ Queues and links are plain tuples, since several are made at each step and named
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Final, TypeAlias, TypeVar
 
 Item = TypeVar("Item")
@@ -74,10 +74,3 @@ def drop_before(queue: Queue[Item] | None, key: float, join: Join[Item]) -> Queu
     while queue is not None and queue[KEY] < key:
         queue = pop(queue, join)
     return queue
-
-
-def entries(queue: Queue[Item] | None) -> Iterator[tuple[float, Item]]:
-    """Each key and item, oldest first."""
-    while queue is not None:
-        yield queue[KEY], oldest(queue)
-        queue = pop(queue)

@@ -11,9 +11,6 @@ from hypothesis import strategies as st
 
 import normdsl
 from normdsl.evaluate.monitor import quantifiers, watch
-from normdsl.evaluate.monitor.machine import Machine
-from normdsl.evaluate.monitor.verdicts import judge
-from normdsl.language.model import fold
 from support import literal
 from support.outcomes import checked, counted, logged, monitored
 from support.strategies import cases, crowd_cases, duty_cases, walking_cases
@@ -96,19 +93,3 @@ def test_a_verdict_comes_as_soon_as_the_log_decides_it(case):
         )
         so_far = literal.verdicts(replace(case, open=True, as_of=row.time))
         assert {key for key in so_far if key[2] != "undecided"} <= set(settled)
-
-
-@settings(max_examples=60)
-@given(cases({"states", "aggregates", "clauses"}, stamped=False, agents=1, steps=(1, 20)))
-def test_the_state_machine_agrees_with_the_definition(case):
-    machine = Machine(case.norms()["N"].formulas)
-    state, before, found = machine.start, 0, Counter()
-    for row in case.rows:
-        states = {name: fold(v) if isinstance(v, str) else v for name, v in row.states.items()}
-        truths, state = machine.step(
-            state, row.actions, row.role, time=row.time, elapsed=row.time - before, states=states
-        )
-        before = row.time
-        if verdict := judge(*truths):
-            found[row.agent, row.time, verdict.value] += 1
-    assert found == literal.verdicts(replace(case, as_of=None, start=None))

@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 import normdsl
-from normdsl.evaluate.monitor.machine import Machine
 
 WORDS = """
 action Does({Order, Sign, Review})
@@ -158,7 +157,6 @@ def test_other_misuse():
         (lambda: monitor("true", 'per "ward"').step("x", 1), "histories of `ward`"),
         (lambda: monitor("true", agents={"x": "Chief"}).step("y", 1), "not among"),
         (lambda: monitor("true", agents={"x": "Chief"}).step("x", 1, role="Assistant"), "has the role"),
-        (lambda: Machine(compiled("next true")["N"].formulas), "looks at later steps"),
     ]:
         with pytest.raises(normdsl.InputError, match=message):
             call()
@@ -190,23 +188,6 @@ def test_memory_stays_flat(formula, clauses):
 
     before = blocks_after(range(1, 400))
     assert blocks_after(range(400, 1900)) - before < 700
-
-
-@pytest.mark.parametrize(
-    ("formula", "count"),
-    [
-        ("earlier[0, 5] Does(a, Sign)", 7),
-        ("once[20, *] Does(a, Sign)", 22),
-        ("count (Does(a, Sign)) > 2", 4),
-        ("count[0, 20] (Does(a, Sign)) > 1", 1 + 21 + 210),
-    ],
-)
-def test_a_machine_has_few_states(formula, count):
-    machine = Machine(compiled(formula)["N"].formulas)
-    states = {machine.start}
-    for _ in range(25):
-        states |= {machine.step(state, actions)[1] for state in states for actions in (set(), {"Sign"})}
-    assert len(states) == count
 
 
 def test_the_sepsis_log_gives_the_expected_counts(test_data):

@@ -1,0 +1,69 @@
+"""The agents who plan their moves: which problems each has, given the norms that it follows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from normdsl.game.interpreter import Ints
+from normdsl.game.planner.planner import Planner, Planning
+from normdsl.game.planner.problems import Problem
+from normdsl.game.population import Population
+from normdsl.induction.briefing import Flags
+from normdsl.induction.game import Game
+from normdsl.induction.play import Batch, Players, play
+
+
+class Planners:
+    """Experts always follow the enforced norms, and learners what `follow` last gave them."""
+
+    def __init__(self, game: Game, population: Population) -> None:
+        config = game.config
+        self._game, self._population = game, population
+        planning = Planning(config.depth, config.discount, config.temperature, config.effort)
+        self.planner = Planner(game.problems, population, planning)
+        self._by_norms: dict[bytes, Ints] = {}
+        # No agent has more problems than its norms and the world have, and a -1 ends them.
+        self._width = len(game.actions) + 1 + len(config.norms) * (config.learner == "published")
+        self.follows = np.zeros((game.learners, game.candidates), np.bool_)
+        problems = np.empty((game.planners, self._width), np.int64)
+        if game.learners:
+            problems[: game.learners] = self._problems(self.follows[0])
+        if game.planners > game.learners:
+            problems[game.learners :] = self._problems(game.enforced)
+        probed = range(game.candidates if game.learners else 0)
+        self.players = Players(
+            problems=problems,
+            probes=np.zeros_like(self.follows),
+            breach_problems=self._numbers([game.problems.breach(norm) for norm in probed]),
+            watched_problems=self._numbers(game.watched_problems),
+            first_watched=game.watched.start,
+            depth=config.depth,
+            replan_every=min(config.replan_every, config.steps),
+            omission=np.exp(-np.logaddexp(0, game.problems.gains / config.temperature)),
+            heeded=np.empty((self._width, 3), np.int64),
+            weights=np.empty(1 << len(game.actions)),
+        )
+
+    def _numbers(self, problems: list[Problem]) -> Ints:
+        return np.array([self.planner.number(problem) for problem in problems], np.int64)
+
+    def _problems(self, follows: Flags) -> Ints:
+        if (key := follows.tobytes()) not in self._by_norms:
+            numbers = self._numbers(self._game.problems_of(np.flatnonzero(follows).tolist()))
+            self._by_norms[key] = np.concatenate([numbers, np.full(self._width - len(numbers), -1)])
+        return self._by_norms[key]
+
+    def follow(self, follows: Flags) -> None:
+        for learner in np.flatnonzero((follows != self.follows).any(axis=1)).tolist():
+            self.players.problems[learner] = self._problems(follows[learner])
+        self.follows = follows
+
+    def play(self, batch: Batch, steps: int) -> None:
+        """Play so many steps of the batch. The moves of any other agents are already in the record."""
+        population, stop = self._population, self._population.step + steps
+        while True:
+            state = (self.planner.rows, population.machine, population.record, self.players)
+            population.step = play(*state, batch, population.step, stop)
+            if population.step == stop:
+                return
+            self.planner.make_room()
