@@ -188,3 +188,11 @@ def test_a_games_norms_are_read_in_its_world(tmp_path):
         ("impossible", "B"),
         ("indistinguishable", "A"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("stock", "findings"), [("shared n in 0..20 = 2", ["dead-end A"]), ("shared n = 2", ["unproved A"])]
+)
+def test_logistic_growth(stock, findings):
+    growth = "next n = a.n + 0.3 * a.n * (1 - a.n / 20) - count b: P (Does(b, X))"
+    assert found((stock, growth, "can X when a.n >= 1"), "X") == findings

@@ -27,6 +27,16 @@ _MOST_CONFLICTS = 40
 
 def find(study: WorldStudy, norms: Sequence[Norm], conflicts: Sequence[Sequence[str]]) -> Iterator[Finding]:
     """`conflicts` names the sets of norms that conflict in any world."""
+    if not study.laws.is_exact:
+        unclear = [norm for norm in norms if not study.laws_for([norm]).is_exact]
+        if bound := list(filter(study.binds, unclear)):
+            claim = f"not checked whether the world has a dead end for {named(bound)}"
+            yield about(
+                bound, "unproved", f"{claim}: that turns on a term that the solver cannot reason about"
+            )
+        norms = [norm for norm in norms if norm not in unclear]
+    if not norms:
+        return
     indices = {norm.name: index for index, norm in enumerate(norms)}
     known = [[indices[name] for name in names] for names in conflicts if indices.keys() >= set(names)]
     suspected = suspects(study.laws, study.prover.invariants(), norms, known, study.session, _MOST_CONFLICTS)

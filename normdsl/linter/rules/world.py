@@ -112,9 +112,9 @@ def _inevitable(study: WorldStudy, norm: Norm) -> Finding | None:
 
 
 def _violation(study: WorldStudy, norm: Norm, given: Node = core.TRUE) -> Example | None:
-    if norm.every or study.clock is not Clock.WHOLE:
-        return None
     laws = study.laws_for([norm])
+    if norm.every or study.clock is not Clock.WHOLE or not laws.is_exact:
+        return None
     return find_example(laws, build.all_of([given, laws.lowered(breach(norm))]), study.session)
 
 

@@ -51,7 +51,7 @@ def lawful_example(situation: Situation) -> Example | None:
     """The latest model's history, if the evaluator agrees that it obeys the world."""
     laws, history = situation.laws, situation.history()
     broken = [law.broken for law in (*laws.own, *laws.of_crowds)]
-    if not (laws.has_examples and history.fits_a_log) or any(laws.domain.replay([history], broken)):
+    if not (laws.is_exact and history.fits_a_log) or any(laws.domain.replay([history], broken)):
         return None
     sizes = {role: int(history.steps[0].states[size_of(role).name]) for role in laws.crowds}
     members = {role: _member(laws, history, role) for role in sizes}

@@ -19,6 +19,7 @@ from normdsl.language.model import Clock, StateDecl, Vocabulary
 from normdsl.language.world import World, WorldState
 from normdsl.solver.footprint import Footprint, footprint, is_count, joint, number_in
 from normdsl.solver.history import Domain
+from normdsl.solver.world.linear import linear
 from normdsl.solver.world.population import Population, copy_name, hidden_state, is_hidden, original_name
 
 _BACK = core.Window(forward=False)
@@ -26,6 +27,7 @@ _BACK = core.Window(forward=False)
 GAP = build.all_of(
     [build.negate(build.FIRST), build.negate(build.neighbour(core.Window(False, 1, 1), core.TRUE))]
 )
+_UNKNOWN = core.Arithmetic("/", build.whole(1), build.whole(0))
 _TIE = build.neighbour(core.Window(False, 0, 0), core.TRUE)
 
 
@@ -53,13 +55,14 @@ class Laws:
     - `permissions`: for each action that has a `can` line, the formula that is true where it is open.
     - `inputs`: the states that no law sets. Those that are `late` are settled only once the agent has moved.
     - `whole_numbers`: the states that have no fractions.
-    - `has_examples`: whether every quantifier over agents was lowered, so that a history can be replayed.
+    - `is_exact`: whether the solver sees into every term. If not, the laws give proofs but no examples.
     """
 
     def __init__(self, world: World, vocabulary: Vocabulary, clock: Clock, formulas: Sequence[Node]) -> None:
         self.world, self._vocabulary = world, vocabulary
         self._owned = {state.name for state in world.states}
-        self._bounded = {state.name for state in world.states if state.bounds}
+        self._bounded = {state.name: state.bounds for state in world.states if state.bounds}
+        self._stand_ins: dict[Node, core.State] = {}
         self._optional = joint(map(footprint, (*world.formulas, *formulas))).optional - self._owned
         self._population = population = Population({state.name for state in world.states if state.shared})
         self._draws: set[str] = set()
@@ -75,7 +78,7 @@ class Laws:
         self.own = [*stated, *self._given(read, clock)]
         copied = joint(footprint(law.broken) for law in self.of_crowds)
         self.of_crowds += _present(copied, ())
-        self.has_examples = not any(formula.contains([core.Agents]) for formula in read)
+        self.is_exact = not self._stand_ins and not any(footprint(formula).opaque for formula in read)
         self.permissions = {
             action: build.all_of(
                 self._sure(self.lowered(one.condition)) for one in world.permissions if one.action == action
@@ -91,7 +94,7 @@ class Laws:
 
     def lowered(self, node: Node) -> Node:
         """A formula or term of the world, or one of the `formulas`, in the terms of the laws."""
-        return self._population.own(self._drawn(node))
+        return self._population.own(self._plain(node))
 
     def of_kind(self, *kinds: Kind) -> list[Law]:
         return [law for law in self.own if law.kind in kinds]
@@ -99,6 +102,15 @@ class Laws:
     def state(self, name: str) -> core.State:
         declared = self._vocabulary.states[name]
         return core.State(name, declared.type, declared.carried, False)
+
+    def _plain(self, node: Node) -> Node:
+        return linear(self._drawn(node), self._bounded, self._stand_in)
+
+    def _stand_in(self, term: Node) -> Node:
+        """A number that may be anything, and is known where a term is."""
+        state = self._stand_ins.setdefault(term, hidden_state(f"product {len(self._stand_ins)}", Type.NUMBER))
+        self._draws.add(state.name)
+        return build.choice(core.Known(term), state, _UNKNOWN) if self._may_be_unknown(term) else state
 
     def _drawn(self, node: Node) -> Node:
         """A node with a hidden state for each toss of a coin."""
@@ -141,7 +153,7 @@ class Laws:
 
     def _of_crowd(self, role: str) -> Iterator[Law]:
         own_states = [state for state in self.world.states if not state.shared]
-        return self._stated(lambda node: self._population.in_crowd(self._drawn(node), role), own_states)
+        return self._stated(lambda node: self._population.in_crowd(self._plain(node), role), own_states)
 
     def _following(self, now: Node, term: Node, state: WorldState) -> Node:
         """A state's value at the next step."""
