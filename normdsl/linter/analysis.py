@@ -43,8 +43,9 @@ def analyse(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Fin
     yield from found
     if norms.world:
         from normdsl.linter.rules import world
+        from normdsl.linter.world_study import Game
 
-        yield from world.find(norms.world, norms.vocabulary, norms.norms, found, session)
+        yield from world.find(norms.world, norms.vocabulary, norms.norms, found, session, Game())
     if is_scenario(norms):
         # Only a scenario needs pydantic.
         from normdsl.linter.rules import scenario

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 
 from normdsl.diagnostics import error
 from normdsl.language import core
 from normdsl.language.model import Norm, NormSet, Vocabulary, fold
 from normdsl.linter.finding import Finding, about, named
+from normdsl.linter.rewrite import rewritten
 from normdsl.linter.rules.periodic import meaning
 from normdsl.linter.study import Study, left_open, unsettled
 from normdsl.solver.footprint import breach
@@ -93,7 +93,7 @@ def _in_one_vocabulary(old: NormSet, new: NormSet) -> tuple[Vocabulary, list[Nor
                 return core.State(states[name], kind, carried, local)
         return node.map(respelt)
 
-    return vocabulary, [_rewritten(norm, respelt) for norm in old]
+    return vocabulary, [rewritten(norm, respelt) for norm in old]
 
 
 def _state_names(before: Vocabulary, after: Vocabulary) -> dict[str, str]:
@@ -110,15 +110,3 @@ def _state_names(before: Vocabulary, after: Vocabulary) -> dict[str, str]:
                 f"the state `{name}` changed its kind, so the files cannot be compared", twin.span, advice
             )
     return names
-
-
-def _rewritten(norm: Norm, rewrite: Callable[[core.Node], core.Node]) -> Norm:
-    return replace(
-        norm,
-        condition=rewrite(norm.condition),
-        requirement=rewrite(norm.requirement),
-        unless=rewrite(norm.unless),
-        otherwise=rewrite(norm.otherwise),
-        every=norm.every
-        and replace(norm.every, start=rewrite(norm.every.start), stop=rewrite(norm.every.stop)),
-    )

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from normdsl.diagnostics import Span
+from normdsl.game.setting import Timetable
 from normdsl.language import core
 from normdsl.language.model import Clock, Norm, Vocabulary
 from normdsl.language.world import World
@@ -18,13 +21,26 @@ from normdsl.solver.world.laws import Laws
 from normdsl.solver.world.proofs import WorldProver
 
 
+class Game(NamedTuple):
+    """What a stage adds to a world: the roles that have players, and the times of its steps."""
+
+    cast: tuple[str, ...] = ()
+    timetable: Timetable | None = None
+
+
 class WorldStudy:
     """Some norms in a world, all read with one kind of time."""
 
     def __init__(
-        self, world: World, vocabulary: Vocabulary, clock: Clock, norms: Sequence[Norm], session: Session
+        self,
+        world: World,
+        vocabulary: Vocabulary,
+        clock: Clock,
+        norms: Sequence[Norm],
+        session: Session,
+        game: Game,
     ) -> None:
-        self.world, self.vocabulary, self.clock = world, vocabulary, clock
+        self.world, self.vocabulary, self.clock, self.game = world, vocabulary, clock, game
         self.norms, self.session = norms, session
         self.laws = self.laws_for(norms)
         lowered = [self.laws.lowered(part) for norm in norms for part in norm.formulas]
@@ -32,9 +48,12 @@ class WorldStudy:
 
     def laws_for(self, norms: Sequence[Norm]) -> Laws:
         """The laws with only the hidden states that some of the norms need."""
-        return Laws(
-            self.world, self.vocabulary, self.clock, [part for norm in norms for part in norm.formulas]
-        )
+        formulas = [part for norm in norms for part in norm.formulas]
+        return Laws(self.world, self.vocabulary, self.clock, formulas, self.game.cast)
+
+    def moment(self, step: int) -> str:
+        timetable = self.game.timetable
+        return f"step {step}" if timetable and timetable.clock is Clock.TIMESTAMPS else f"t = {step}"
 
     def binds(self, norm: Norm) -> bool:
         """Whether the world could stand in a norm's way: it sets a state of it, or closes an action that can help."""
@@ -65,10 +84,11 @@ class WorldStudy:
         return Finding(code, message, norms[0].span, tuple(norms), help, witness, tuple(lines))
 
     def _witness(self, example: Example, norms: Sequence[Norm]) -> Witness:
-        domain = Domain(self.vocabulary, self.clock)
-        witness = Witness(domain.rows(example.history))
-        for number, other in enumerate(example.others, 1):
-            witness += domain.rows(other, f"other{number}")
+        timetable = self.game.timetable or Timetable(len(example.history.steps))
+        domain, witness = Domain(self.vocabulary, timetable.clock), Witness()
+        for number, history in enumerate((example.history, *example.others)):
+            steps = tuple(replace(step, time=timetable.time(step.time)) for step in history.steps)
+            witness += domain.rows(replace(history, steps=steps), f"other{number}" if number else "example")
         formulas = [*map(breach, norms), *(permission.condition for permission in self.world.permissions)]
         read = {state.name for state in joint(map(footprint, formulas)).states}
         read |= {state.name for state in self.world.states}

@@ -177,13 +177,8 @@ def test_what_only_the_world_uses_is_used():
 
 
 def test_a_games_norms_are_read_in_its_world(tmp_path):
-    (tmp_path / "library.norm").write_text(
-        text(COOLDOWN, "a.ill -> not X", "X -> next X", "Y -> later[0, 1h] Does(a, Z)")
-    )
-    stage = "agents = {P: 2}  candidates = [A, B, C]  enforced = [B]"
-    path = tmp_path / "game.scenario"
-    path.write_text(f'import "library.norm"\nscenario {{ induction {{ {stage} }} }}')
-    result = normdsl.lint(path)
+    library = text(COOLDOWN, "a.ill -> not X", "X -> next X", "Y -> next Does(a, Z)")
+    result = in_a_game(tmp_path, library, "agents = {P: 2}  candidates = [A, B, C]  enforced = [B]")
     assert sorted((one.code, *one.norms) for one in result) == [
         ("impossible", "B"),
         ("indistinguishable", "A"),
@@ -196,3 +191,30 @@ def test_a_games_norms_are_read_in_its_world(tmp_path):
 def test_logistic_growth(stock, findings):
     growth = "next n = a.n + 0.3 * a.n * (1 - a.n / 20) - count b: P (Does(b, X))"
     assert found((stock, growth, "can X when a.n >= 1"), "X") == findings
+
+
+def test_a_text_is_the_same_in_the_situation_and_in_the_way_on():
+    world = ('own w = "Up"', 'next w = if Does(a, X) then "Down" else a.w', 'can Y when a.w like "u*"')
+    (finding,) = linted(world, "Y")
+    assert [row["w"] for row in finding.witness if row["action"] != "Y"] == ["up", "down"]
+
+
+def in_a_game(tmp_path, library, stage):
+    (tmp_path / "library.norm").write_text(library)
+    (tmp_path / "game.scenario").write_text(f'import "library.norm"\nscenario {{ induction {{ {stage} }} }}')
+    return normdsl.lint(tmp_path / "game.scenario").findings
+
+
+def test_the_tick_decides_whether_a_deadline_outlasts_a_cooldown(tmp_path):
+    library = text(COOLDOWN, "X -> later[0, 1h] X")
+    assert in_a_game(tmp_path, library, "experts = {P: 2}  enforced = [A]  tick = 30min") == []
+    (finding,) = in_a_game(tmp_path, library, "experts = {P: 2}  enforced = [A]  tick = 40min")
+    assert finding.code == "impossible"
+    assert [row["t"][11:16] for row in finding.witness] == ["00:00", "00:40"]
+
+
+def test_a_role_that_nobody_plays_is_left_out(tmp_path):
+    library = text(["can X when Role(a, P)"], "X")
+    assert in_a_game(tmp_path, library, "experts = {P: 2}  enforced = [A]") == []
+    (finding,) = in_a_game(tmp_path, library, "experts = {P: 2, Q: 1}  enforced = [A]")
+    assert "every Q violates it" in finding.message

@@ -65,7 +65,9 @@ def _confirmed(study: WorldStudy, norms: Sequence[Norm]) -> Finding:
 def _finding(study: WorldStudy, found: DeadEnd) -> Finding:
     norms, example = found.norms, found.example
     time = len(example.history.steps)
-    moment = f"at t = {time}" + (f", after {counted(time - 1, 'step')} with no violation" if time > 1 else "")
+    moment = f"at {study.moment(time)}" + (
+        f", after {counted(time - 1, 'step')} with no violation" if time > 1 else ""
+    )
     kept = {1: "it", 2: "both"}.get(len(norms), "them all")
     lines = _with_origins(study, found)
     notes = []

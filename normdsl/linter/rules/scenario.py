@@ -9,13 +9,12 @@ from normdsl.diagnostics import Span
 from normdsl.induction.config import InductionConfig
 from normdsl.induction.kind import InductionKind
 from normdsl.language import build, core
-from normdsl.language.core import Node
 from normdsl.language.model import Clock, Norm, NormSet, fold
 from normdsl.language.world import World
 from normdsl.linter.finding import Finding, named
 from normdsl.linter.rules import conflict, impossible, world
 from normdsl.linter.study import Study, left_open
-from normdsl.linter.world_study import WorldStudy
+from normdsl.linter.world_study import Game, WorldStudy
 from normdsl.runner.compiler import compile_scenario
 from normdsl.runner.config.base import ConfigContext
 from normdsl.runner.config.settings import items_of
@@ -33,17 +32,17 @@ _MOST_RUNS = 500
 
 
 def find(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Finding]:
-    games: dict[tuple[Span, frozenset[str]], list[Sequence[Norm]]] = {}
-    enforced: dict[tuple[str, ...], Sequence[Norm]] = {}
+    games: dict[tuple[Span, tuple[str, ...]], list[Sequence[Norm]]] = {}
+    enforced: dict[tuple[tuple[str, ...], Game], Sequence[Norm]] = {}
     for place, config in _games(norms, kinds):
-        cast = frozenset(
-            fold(role) for heads in (config.agents, config.experts) for role in heads if heads[role]
-        )
-        if place:
-            games.setdefault((place, cast), []).append(config.candidates)
-        enforced[tuple(norm.name for norm in config.enforced)] = config.enforced
-    for (place, cast), draws in games.items():
+        cast = set(map(fold, config.roles))
         roles = tuple(role for role in norms.vocabulary.roles if fold(role) in cast)
+        if place:
+            games.setdefault((place, roles), []).append(config.candidates)
+        # The length of the game plays no part, so a sweep over it asks nothing twice.
+        game = Game(roles, replace(config.timetable, steps=1))
+        enforced[tuple(norm.name for norm in config.enforced), game] = config.enforced
+    for (place, roles), draws in games.items():
         outsiders = [build.negate(core.Role(roles))] if roles else []
         candidates = list({norm.name: norm for draw in draws for norm in draw}.values())
         for prover, group in _by_clock(candidates, norms, session):
@@ -51,15 +50,15 @@ def find(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Findin
             yield from _never_violated(study, place)
             yield from _indistinguishable_pairs(study, draws, place)
             if norms.world:
-                yield from _never_violated_in(norms.world, study, outsiders, place)
-    for rules in enforced.values():
+                yield from _never_violated_in(norms.world, study, roles, place)
+    for (_, game), rules in enforced.items():
         found: list[Finding] = []
         for prover, group in _by_clock(rules, norms, session):
             study = Study(prover, group)
             found += (*impossible.find(study), *conflict.find(study))
         yield from found
         if norms.world:
-            yield from world.find(norms.world, norms.vocabulary, rules, found, session)
+            yield from world.find(norms.world, norms.vocabulary, rules, found, session, game)
 
 
 def _by_clock(group: Sequence[Norm], scope: NormSet, session: Session) -> Iterator[tuple[Prover, list[Norm]]]:
@@ -95,16 +94,18 @@ def _never_violated(study: Study, place: Span) -> Iterator[Finding]:
 
 
 def _never_violated_in(
-    game: World, study: Study, outsiders: Sequence[Node], place: Span
+    setting: World, study: Study, roles: tuple[str, ...], place: Span
 ) -> Iterator[Finding]:
     """The candidates that only the world keeps from being violated."""
     clock = study.prover.domain.clock
-    if game.clock not in (None, clock):
+    if setting.clock not in (None, clock):
         return
     norms = [norm for norm, violable in zip(study.norms, study.violable, strict=True) if not violable.never]
-    in_world = WorldStudy(game, study.prover.domain.vocabulary, clock, norms, study.prover.session)
+    in_world = WorldStudy(
+        setting, study.prover.domain.vocabulary, clock, norms, study.prover.session, Game(roles)
+    )
     for norm in norms:
-        violation = build.all_of([*map(build.negate, outsiders), in_world.laws.lowered(breach(norm))])
+        violation = in_world.laws.lowered(breach(norm))
         if in_world.prover.find(violation).never:
             claim = f"this world lets no agent violate `{norm.name}`, so nothing could show whether it is enforced"
             lines = in_world.prover.cause(violation)

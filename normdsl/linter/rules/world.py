@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from normdsl.diagnostics import counted
+from normdsl.game.setting import Timetable
 from normdsl.language import build, core
 from normdsl.language.core import Node
 from normdsl.language.model import Clock, Norm, Vocabulary
@@ -13,7 +14,8 @@ from normdsl.language.world import World
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules import dead_end
 from normdsl.linter.study import unsettled
-from normdsl.linter.world_study import WorldStudy
+from normdsl.linter.ticks import norm_in_steps, world_in_steps
+from normdsl.linter.world_study import Game, WorldStudy
 from normdsl.solver.footprint import breach, footprint
 from normdsl.solver.prover import Answer, ProofStatus
 from normdsl.solver.session import OutOfTime, Session
@@ -24,24 +26,42 @@ _FINAL = ("impossible", "never-applies", "always-holds")
 
 
 def find(
-    world: World, vocabulary: Vocabulary, norms: Sequence[Norm], found: Sequence[Finding], session: Session
+    world: World,
+    vocabulary: Vocabulary,
+    norms: Sequence[Norm],
+    found: Sequence[Finding],
+    session: Session,
+    game: Game,
 ) -> Iterator[Finding]:
     """What the world adds to the findings that were `found` without it."""
     done = {finding.norms[0] for finding in found if finding.code in _FINAL}
     conflicts = [finding.norms for finding in found if finding.code == "conflict"]
-    groups: dict[Clock | None, list[Norm]] = {}
+    groups: dict[tuple[World, Clock], list[Norm]] = {}
+    apart = []
     for norm in (norm for norm in norms if norm.name not in done):
-        clock = norm.clock or world.clock or Clock.WHOLE
-        groups.setdefault(None if norm.per or world.clock not in (None, clock) else clock, []).append(norm)
-    if apart := groups.pop(None, None):
-        reason = "it reads the steps of an agent, with the world's kind of time"
+        read_in, read, clock = _reading(world, norm, game.timetable)
+        if norm.per or read_in.clock not in (None, clock):
+            apart.append(norm)
+        else:
+            groups.setdefault((read_in, clock), []).append(read)
+    if apart:
+        reason = "a world has one history for each agent, and one kind of time"
         yield about(apart, "unproved", f"the world was not applied to {named(apart)}: {reason}")
-    for kind, group in groups.items():
-        assert kind is not None
+    for (read_in, clock), group in groups.items():
         try:
-            yield from _in_one_clock(WorldStudy(world, vocabulary, kind, group, session), conflicts)
+            yield from _in_one_clock(WorldStudy(read_in, vocabulary, clock, group, session, game), conflicts)
         except OutOfTime:
             yield unsettled(group, f"the world lets {named(group)} be kept")
+
+
+def _reading(world: World, norm: Norm, timetable: Timetable | None) -> tuple[World, Norm, Clock]:
+    """A world and a norm in whole steps where the tick allows it, and else as they are, with their kind of time."""
+    if not timetable or timetable.clock is Clock.WHOLE:
+        return world, norm, norm.clock or world.clock or Clock.WHOLE
+    stepped, counted_norm = world_in_steps(world, timetable.tick), norm_in_steps(norm, timetable.tick)
+    if stepped and counted_norm and Clock.WHOLE not in (world.clock, norm.clock):
+        return stepped, counted_norm, Clock.WHOLE
+    return world, norm, norm.clock or Clock.TIMESTAMPS
 
 
 def _in_one_clock(study: WorldStudy, conflicts: Sequence[Sequence[str]]) -> Iterator[Finding]:
@@ -55,8 +75,8 @@ def _in_one_clock(study: WorldStudy, conflicts: Sequence[Sequence[str]]) -> Iter
     if bound and study.clock is Clock.WHOLE:
         yield from dead_end.find(study, keepable, conflicts)
     elif bound:
-        claim = f"not checked whether the world has a dead end for {named(bound)}: that depends on the tick"
-        yield about(bound, "unproved", claim)
+        claim = f"not checked whether the world has a dead end for {named(bound)}"
+        yield about(bound, "unproved", f"{claim}: that depends on the times of a game's steps")
 
 
 def _alone(study: WorldStudy, norm: Norm) -> Iterator[Finding]:
@@ -96,7 +116,7 @@ def _inevitable(study: WorldStudy, norm: Norm) -> Finding | None:
     if norm.every or study.clock is not Clock.WHOLE:
         return None
     violation, roles = study.laws.lowered(breach(norm)), study.vocabulary.roles
-    plain = [role for role, below in roles.items() if len(below) == 1]
+    plain = study.game.cast or [role for role, below in roles.items() if len(below) == 1]
     doomed = tuple(
         sorted(role for role in plain if study.prover.is_inevitable(violation, core.Role((role,))))
     )
@@ -105,9 +125,8 @@ def _inevitable(study: WorldStudy, norm: Norm) -> Finding | None:
     given = core.Role(doomed) if doomed else core.TRUE
     step, lines = study.prover.latest(violation, given)
     who = "agent" if len(doomed) == len(plain) else " or ".join(doomed)
-    claim = (
-        f"`{norm.name}` is impossible in this world: every {who} violates it by t = {step}, whatever it does"
-    )
+    reason = f"every {who} violates it by {study.moment(step)}, whatever it does"
+    claim = f"`{norm.name}` is impossible in this world: {reason}"
     return study.finding([norm], "impossible", claim, lines, example=_violation(study, norm, given))
 
 

@@ -31,7 +31,8 @@ class Example(NamedTuple):
 def make_real(situation: Situation) -> None:
     """Require that the counts of other agents are those of crowds that obey the world too."""
     situation.script.require(situation.so_far.obeys(situation.laws.of_crowds))
-    situation.script.require(*(smt.le(size, _LARGEST_CROWD) for size in situation.sizes.values()))
+    for role, size in situation.sizes.items():
+        situation.script.require(smt.le(size, _LARGEST_CROWD if role in situation.laws.cast else 0))
 
 
 def make_tidy(situation: Situation, assumptions: Sequence[Term]) -> None:

@@ -51,6 +51,7 @@ class Laws:
     """The laws of a world, for questions about some `formulas`, which must be read through `lowered`.
 
     - `own`, `of_crowds`: see the module. `crowds` has the role of each crowd.
+    - `cast`: the roles that an agent may have. They are all that are declared, unless given.
     - `domain`: the declared names and the hidden states.
     - `permissions`: for each action that has a `can` line, the formula that is true where it is open.
     - `inputs`: the states that no law sets. Those that are `late` are settled only once the agent has moved.
@@ -58,7 +59,15 @@ class Laws:
     - `is_exact`: whether the solver sees into every term. If not, the laws give proofs but no examples.
     """
 
-    def __init__(self, world: World, vocabulary: Vocabulary, clock: Clock, formulas: Sequence[Node]) -> None:
+    def __init__(
+        self,
+        world: World,
+        vocabulary: Vocabulary,
+        clock: Clock,
+        formulas: Sequence[Node],
+        cast: Collection[str] = (),
+    ) -> None:
+        self.cast = tuple(cast or vocabulary.roles)
         self.world, self._vocabulary = world, vocabulary
         self._owned = {state.name for state in world.states}
         self._bounded = {state.name: state.bounds for state in world.states if state.bounds}
@@ -199,8 +208,8 @@ class Laws:
         yield Law(Kind.GIVEN, GAP if clock is Clock.WHOLE else _TIE)
         if clock is Clock.WHOLE and any(formula.contains([core.Now]) for formula in read):
             yield Law(Kind.GIVEN, build.all_of([build.FIRST, _differs(core.Now(False), build.whole(1))]))
-        if self._vocabulary.roles:
-            yield Law(Kind.GIVEN, build.negate(core.Role(tuple(sorted(self._vocabulary.roles)))))
+        if self.cast:
+            yield Law(Kind.GIVEN, build.negate(core.Role(tuple(sorted(self.cast)))))
         for count in self._population.others.values():
             yield Law(
                 Kind.GIVEN, build.any_of([_less(count.state, build.whole(0)), _has_fraction(count.state)])

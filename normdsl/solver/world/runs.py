@@ -9,12 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import filterfalse
 
 from normdsl.language import core
 from normdsl.language.core import Node, Window
 from normdsl.solver import smt
 from normdsl.solver.bmc import BoundedEncoder
 from normdsl.solver.history import Trace
+from normdsl.solver.patterns import is_wild
 from normdsl.solver.session import Plain, Script, Session
 from normdsl.solver.signature import Signature, Slot
 from normdsl.solver.smt import FALSE, TRUE, Term, Value
@@ -60,13 +62,19 @@ class Situation:
         self.laws, self.script = laws, Script(session)
         broken = (law.broken for law in (*laws.own, *laws.of_crowds))
         self.signature = signature = Signature(self.script, laws.domain, [*formulas, *broken])
+        # A text is a number, which must be the same in all that are built alike.
+        reads = signature.footprint
+        words = {one.value for one in reads.constants if isinstance(one.value, str)} | set(
+            filterfalse(is_wild, reads.patterns)
+        )
+        for word in sorted(words):
+            signature.literal(word, core.Type.TEXT)
         self.sizes = {role: self.script.fresh("Int") for role in laws.crowds}
         self.time = time = self.script.fresh("Int")
         # One slot more keeps the past from being empty. It is never present unless the unrolling is open.
         self.now = depth + (not open)
         self.script.require(smt.ge(time, 1), TRUE if open else smt.le(time, depth + 1))
         self.script.require(*(smt.ge(size, 0) for size in self.sizes.values()))
-        self.script.require(smt.lt(signature.role, max(1, len(laws.domain.vocabulary.roles))))
         self.slots = [
             self.slot(self.script.constant(smt.gt(time, back)) if back else TRUE, -back)
             for back in range(self.now, -1, -1)
