@@ -1,4 +1,4 @@
-"""The figures of an `induction` stage."""
+"""The figures of what learners believe, and the parts that other figures share with them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from normdsl.induction.config import InductionConfig
 from normdsl.report.style import GREY, colour, line_width, subplots
 from normdsl.runner.stage_runs import Cell
 
-_LIMITS = (-0.03, 1.03)
+LIMITS = (-0.03, 1.03)
 _COMPLIANCE_POINTS = 20
 _MOST_NAMED = 6
 
@@ -33,12 +33,12 @@ def beliefs_by_cell(cells: Sequence[Cell[InductionConfig]]) -> Figure:
         )
         _draw_candidates(plot, lines, list(enforced))
         plot.set_title(cell.label if len(cell.label) < 48 else cell.label.replace(", ", "\n"), fontsize=9)
-        plot.set(ylim=_LIMITS, xlim=(0, cell.config.steps))
+        plot.set(ylim=LIMITS, xlim=(0, cell.config.steps))
     for plot in axes.flat[len(cells) :]:
         plot.set_visible(False)
     for plot in axes[:, 0]:
         plot.set_ylabel("belief")
-    _add_legend(figure)
+    add_legend(figure)
     for plot in axes.flat[len(cells) - columns : len(cells)]:
         plot.set_xlabel("step")
     return figure
@@ -72,12 +72,12 @@ def by_role(cell: Cell[InductionConfig], names: Sequence[str]) -> Figure:
     for name, (left, right) in zip(names, axes, strict=True):
         _draw_beliefs(left, beliefs.filter(norm=name), colours)
         _draw_compliance(right, compliance.filter(norm=name), colours, config.steps)
-        left.set(title=f"{name}: belief", ylim=_LIMITS, xlim=(0, config.steps))
-        right.set(title=f"{name}: compliance", ylim=_LIMITS)
+        left.set(title=f"{name}: belief", ylim=LIMITS, xlim=(0, config.steps))
+        right.set(title=f"{name}: compliance", ylim=LIMITS)
         right.yaxis.set_major_formatter(PercentFormatter(1))
     for plot in axes[-1]:
         plot.set_xlabel("step")
-    _add_legend(figure)
+    add_legend(figure)
     return figure
 
 
@@ -101,15 +101,21 @@ def _draw_beliefs(plot: Axes, beliefs: pl.DataFrame, colours: dict[str, str]) ->
             )
 
 
-def _draw_compliance(plot: Axes, counts: pl.DataFrame, colours: dict[str, str], steps: int) -> None:
-    """Counts are pooled into a few periods, or the rates would be mostly noise."""
-    periods = (
+def pooled_rates(counts: pl.DataFrame, by: Sequence[str], steps: int, periods: int) -> pl.DataFrame:
+    """Counts of verdicts are pooled into a few periods, or the rates would be mostly noise."""
+    return (
         counts.with_columns(judged=pl.sum_horizontal("satisfied", "violated", "repaired"))
         .filter(pl.col("judged") > 0)
-        .group_by("expert", "role", period=(pl.col("step") - 1) * _COMPLIANCE_POINTS // steps)
+        .group_by(*by, period=(pl.col("step") - 1) * periods // steps)
         .agg(pl.col("step").max(), rate=pl.col("satisfied").sum() / pl.col("judged").sum())
-        .sort("expert", "role", "step")
+        .sort(*by, "step")
     )
+
+
+def _draw_compliance(plot: Axes, counts: pl.DataFrame, colours: dict[str, str], steps: int) -> None:
+    if "policy" in counts.columns:
+        counts = counts.filter(pl.col("policy").is_null())
+    periods = pooled_rates(counts, ["expert", "role"], steps, _COMPLIANCE_POINTS)
     for (expert, role), line in periods.group_by("expert", "role", maintain_order=True):
         label, style = (f"expert {role}", ":") if expert else (role, "-")
         plot.plot(
@@ -117,8 +123,9 @@ def _draw_compliance(plot: Axes, counts: pl.DataFrame, colours: dict[str, str], 
         )
 
 
-def _add_legend(figure: Figure) -> None:
-    """One legend for the whole figure, with each label once."""
+def add_legend(figure: Figure) -> None:
+    """One legend for the whole figure, with each label once. Matplotlib labels the other lines `_child0` and so on."""
     lines = {str(line.get_label()): line for plot in figure.axes for line in plot.get_lines()}
+    lines = {label: line for label, line in lines.items() if not label.startswith("_child")}
     if lines:
         figure.legend(lines.values(), lines, loc="outside upper right", ncols=min(len(lines), 7))

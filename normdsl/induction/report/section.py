@@ -1,4 +1,4 @@
-"""The report of an `induction` stage: what was learnt, and belief and compliance over time, by role."""
+"""The report of an `induction` stage: the headline figures, the world over time, and then each cell."""
 
 from __future__ import annotations
 
@@ -7,32 +7,50 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from normdsl.induction.config import InductionConfig
-from normdsl.induction.report.figures import beliefs_by_cell, by_role
-from normdsl.report.blocks import Block, Claim, Claims, Figure, Folded, Heading, Stats, Table, Text
+from normdsl.diagnostics import counted
+from normdsl.induction.config import LEARNERS, InductionConfig
+from normdsl.induction.report import learning
+from normdsl.induction.report.world_figures import MOST_NORMS, MOST_STATES, measured, over_time
+from normdsl.language.model import NormSet
+from normdsl.report.blocks import Block, Figure, Folded, Fragment, Heading, Stats, Table, Text
 from normdsl.runner.stage_runs import Cell, StageRuns
+from normdsl.semantics.world_english import world_english
 
 _MOST_CELLS_IN_FULL = 12
-_PAPER = "Multi-Agent Norm Perception and Induction in Distributed Healthcare"
+_WELFARE = "Welfare is the mean pay per agent and step, less fines."
+_SETTLED = "A run has settled once the enforced candidates stay at 0.95 or more, and the others under 0.3."
 
 
 def report(stage: StageRuns[InductionConfig]) -> Iterator[Block]:
-    cells = stage.cells
+    cells, drawn = stage.cells, stage.cells[:_MOST_CELLS_IN_FULL]
+    # Where learners are alone with the norms, what they learn is the whole story.
+    faring = stage.norms.world is not None or any(
+        cell.config.policies or not learning.has_learners(cell) for cell in cells
+    )
     if len(cells) == 1:
-        yield Stats(_headline(cells[0]))
-        yield Text(_setting(cells[0]))
-        yield _beliefs(stage)
+        yield Stats(_headline(cells[0], faring))
+        yield Text(_setting(cells[0].config))
+    else:
+        rows = [_swept(cell, stage.name) | _headline(cell, faring) for cell in cells]
+        captions = [_WELFARE] * faring + [_SETTLED] * any(map(learning.has_learners, cells))
+        yield Table(pl.from_dicts(rows, infer_schema_length=None), " ".join(captions))
+    yield from _world(stage.norms)
+    if faring:
+        yield Heading("Over time")
+        for place, figure in enumerate(over_time(drawn, stage.name, stage.norms)):
+            name = f"over_time_{place + 1}" if place else "over_time"
+            yield Figure(name, figure, "" if place else _over_time_caption(stage))
+    if learners := [cell for cell in drawn if learning.has_learners(cell)]:
+        if faring:
+            yield Heading("What was learnt")
+        yield learning.beliefs(learners)
+    if len(cells) == 1:
         yield from _details(cells[0], "")
         return
-    yield Table(
-        pl.DataFrame([_swept(cell, stage.name) | _headline(cell) for cell in cells]),
-        "A run has settled once the enforced candidates stay at 0.95 or more, and the others under 0.3.",
-    )
-    yield _beliefs(stage)
-    for number, cell in enumerate(cells[:_MOST_CELLS_IN_FULL], 1):
-        yield Folded(cell.label, [Text(_setting(cell)), *_details(cell, f"_{number}")])
-    if len(cells) > _MOST_CELLS_IN_FULL:
-        yield Text(f"Only the first {_MOST_CELLS_IN_FULL} cells are drawn. The run's tables hold them all.")
+    for number, cell in enumerate(drawn, 1):
+        yield Folded(cell.label, [Text(_setting(cell.config)), *_details(cell, f"_{number}")])
+    if len(cells) > len(drawn):
+        yield Text(f"Only the first {len(drawn)} cells are drawn. The run's tables hold them all.")
 
 
 def _swept(cell: Cell[InductionConfig], stage: str) -> dict[str, str | float | None]:
@@ -42,128 +60,75 @@ def _swept(cell: Cell[InductionConfig], stage: str) -> dict[str, str | float | N
     }
 
 
-def _beliefs(stage: StageRuns[InductionConfig]) -> Figure:
-    caption = (
-        "Mean belief in each candidate, over runs and over the learners of every role. "
-        "Enforced norms are in colour."
-    )
-    return Figure("beliefs", beliefs_by_cell(stage.cells[:_MOST_CELLS_IN_FULL]), caption)
+def _mean(cell: Cell[InductionConfig], metric: str) -> float | None:
+    values = [value for value in cell.metric(metric) if value is not None]
+    return statistics.fmean(values) if values else None
 
 
-def _median(cell: Cell[InductionConfig], metric: str, missing: float = float("nan")) -> float:
-    return statistics.median(missing if value is None else value for value in cell.metric(metric))
+def _headline(cell: Cell[InductionConfig], faring: bool) -> dict[str, str | float | None]:
+    mean = " (mean)" if len(cell.runs) > 1 else ""
+    fared = {name + mean: _mean(cell, name) for name in ("welfare", "pay", "fines") if faring}
+    return {**fared, **(learning.headline(cell) if learning.has_learners(cell) else {})}
 
 
-def _median_step(cell: Cell[InductionConfig], metric: str) -> str:
-    step = _median(cell, metric, missing=float("inf"))
-    return "never" if step == float("inf") else f"step {step:,.0f}"
+def _world(scope: NormSet) -> Iterator[Block]:
+    if scope.world is not None:
+        yield Heading("The world")
+        sentences = world_english(scope.world, scope.vocabulary)
+        yield Fragment("induction/report/templates/world.html", {"sentences": sentences})
 
 
-def _headline(cell: Cell[InductionConfig]) -> dict[str, str | float | None]:
-    exact = sum(value == 1 for value in cell.metric("exact"))
-    several = len(cell.runs) > 1
-    median = " (median)" if several else ""
-    return {
-        "found the exact set": f"{exact} of {len(cell.runs)} runs" if several else "yes" if exact else "no",
-        f"settled{median}": _median_step(cell, "settled"),
-        f"strongest false belief{median}": f"{_median(cell, 'best_other'):.2f}",
-    }
+def _over_time_caption(stage: StageRuns[InductionConfig]) -> str:
+    caption = f"{_WELFARE} Where there are fines, a dashed line is the pay before them."
+    if len(stage.runs) > len(stage.cells):
+        caption += " Lines are means over the runs, and a state's band spans the middle 80% of them."
+    if len(stage.norms.world.states if stage.norms.world else ()) > MOST_STATES:
+        caption += f" Only the first {MOST_STATES} states are drawn."
+    if len(measured(stage.cells)) > MOST_NORMS:
+        caption += f" Only the first {MOST_NORMS} enforced or judged norms are drawn."
+    return caption
 
 
-def _setting(cell: Cell[InductionConfig]) -> str:
-    config = cell.config
-    experts = sum(config.experts.values())
+def _setting(config: InductionConfig) -> str:
+    learners, experts = sum(config.agents.values()), sum(config.experts.values())
+    players = [counted(count, noun) for count, noun in ((learners, "learner"), (experts, "expert")) if count]
+    players += [
+        f"{counted(sum(headcount.values()), 'agent')} with the policy `{name}`"
+        for name, headcount in config.policies.items()
+    ]
+    text = f"A simulation of {counted(config.steps, 'step')}"
+    if learners or experts:
+        text += f" at temperature {config.temperature:g}"
+    text += f". Players: {', '.join(players)}. Enforced norms: {len(config.enforced) or 'none'}."
+    if learners:
+        text += f" Candidates: {len(config.candidates)}. {_evidence(config)}"
+    return text
+
+
+def _evidence(config: InductionConfig) -> str:
+    if config.learner not in LEARNERS:
+        return f"The learner `{config.learner}` was supplied from Python."
     sources = ["their own rewards"] if config.practises else []
     if config.watches and config.learner == "published":
         sources.append("everyone's moves")
-    elif config.watches and experts:
+    elif config.watches and any(config.experts.values()):
         sources.append("the experts' moves")
-    return (
-        f"A simulation of {config.steps:,} steps at temperature {config.temperature:g}. "
-        f"Learners: {sum(config.agents.values())}; experts: {experts or 'none'}; "
-        f"candidate norms: {len(config.candidates)}; enforced: {len(config.enforced) or 'none'}. "
-        f"The `{config.learner}` learners learn from {' and '.join(sources) or 'nothing'}."
-    )
+    return f"The `{config.learner}` learners learn from {' and '.join(sources) or 'nothing'}."
 
 
 def _details(cell: Cell[InductionConfig], suffix: str) -> Iterator[Block]:
-    norms = _norms(cell)
-    shown = norms.filter(pl.col("enforced") != "no").head(4)["norm"].to_list() or [norms["norm"][0]]
-    caption = (
-        "Belief and compliance by role. A band spans the middle 80% of the learners of all runs. Choice is "
-        "random, so at a high temperature even an agent who is sure of a norm often breaks it."
-    )
-    yield Heading("By role")
-    yield Figure(f"roles{suffix}", by_role(cell, shown), caption)
-    yield Heading("The norms at the last step")
-    formats = {"belief": ".3f", "compliance": ".0%", "occasions": ",.0f"}
-    caption = (
-        "Belief is the mean over the learners whom the norm concerns; compliance is theirs over the last "
-        "fifth of the run; occasions are those on which it applied within one learner's evidence."
-    )
-    notable = (pl.col("enforced") != "no") | (pl.col("belief") >= 0.3) | (pl.len() <= 10)
-    if not (leading := norms.filter(notable)).is_empty():
-        yield Table(leading, caption, formats)
-    if not (others := norms.filter(~notable)).is_empty():
-        summary = f"{len(others)} candidates that are neither enforced nor believed"
-        yield Folded(summary, [Table(others, formats=formats)])
-    if _is_the_papers_experiment(cell.config):
-        yield Heading("Beside the paper")
-        yield _claims(cell)
-
-
-def _norms(cell: Cell[InductionConfig]) -> pl.DataFrame:
-    titles = {norm.name: norm.title or "" for run in cell.runs for norm in run.config.norms}
-    rates = [
-        run.metrics.get(f"compliance.{name}") for run in cell.runs for name in run.table("norms")["norm"]
-    ]
-    enforced = pl.col("enforced")
-    return (
-        cell.table("norms")
-        .with_columns(compliance=pl.Series(rates, dtype=pl.Float64))
-        .group_by("norm", maintain_order=True)
-        .agg(
-            pl.col("norm").first().replace_strict(titles).alias("says"),
-            pl.when(enforced.all())
-            .then(pl.lit("yes"))
-            .when(enforced.any())
-            .then(pl.lit("in some runs"))
-            .otherwise(pl.lit("no"))
-            .alias("enforced"),
-            pl.col("belief", "compliance", "occasions").mean(),
-            pl.col("conclusion").mode().sort().first(),
-        )
-        .sort(pl.col("enforced") == "no", -pl.col("belief").round(3), nulls_last=True, maintain_order=True)
-    )
-
-
-def _is_the_papers_experiment(config: InductionConfig) -> bool:
-    enforced = {(norm.name, norm.source) for norm in config.enforced}
-    whole = config.learner == "published" and config.practises and config.watches and config.smoothing
-    as_set = config.temperature == 5 and not any(config.experts.values())
-    return whole and as_set and enforced == {("N1", "Table 3"), ("N2", "Table 3")}
-
-
-def _claims(cell: Cell[InductionConfig]) -> Claims:
-    n1, n2, other = (_median(cell, name) for name in ("belief.N1", "belief.N2", "best_other"))
-    jump = max(value or 0 for value in cell.metric("largest_jump"))
-    claims = [
-        Claim("Belief in N1 (Table C.1)", "0.8667", f"{n1:.4f}", n1 >= 0.8667),
-        Claim("Belief in N2 (Table C.1)", "0.8023", f"{n2:.4f}", n2 >= 0.8023),
-        Claim("The strongest control (Table C.1)", "0.2989", f"{other:.4f}", other <= 0.2989),
-        *(
-            Claim(
-                f"{name} is learnt (Figure 7), read as a belief of 0.8",
-                "in about 1,500 steps",
-                _median_step(cell, f"reached.{name}"),
-                _median(cell, f"reached.{name}", missing=float("inf")) <= 1500,
-            )
-            for name in ("N1", "N2")
-        ),
-        Claim("Beliefs move smoothly (Figure 7)", "no steps", f"largest jump {jump:.4f}", jump <= 0.01),
-    ]
-    caption = (
-        f"Medians of these runs beside “{_PAPER}”; doing better counts as agreeing. The paper leaves parts "
-        "of its learner open, and the readings used here were chosen because they reach its figures."
-    )
-    return Claims(claims, caption)
+    if learning.has_learners(cell):
+        yield from learning.details(cell, suffix)
+    elif cell.config.norms:
+        enforced = {norm.name for norm in cell.config.enforced}
+        rows = [
+            {
+                "norm": norm.name,
+                "says": norm.title or "",
+                "enforced": "yes" if norm.name in enforced else "no",
+                "compliance": _mean(cell, f"compliance.{norm.name}"),
+            }
+            for norm in cell.config.norms
+        ]
+        caption = "Compliance is everyone's, over the last fifth of the run."
+        yield Table(pl.from_dicts(rows, infer_schema_length=None), caption, {"compliance": ".0%"})
