@@ -6,18 +6,17 @@ each role has tastes that the watcher does not know.
 
 The model is fitted by Newton's method, and its log likelihood is replaced by the quadratic that matches it
 there (Laplace's approximation). The tastes are then integrated out, which leaves a Gaussian likelihood of the
-strengths for `posterior`. The likelihood is a product over groups of actions that no norm links, so each group
-is fitted apart. Only counts of moves by situation are kept, and not the steps themselves.
+strengths for `posterior`. The likelihood is a product over groups of actions that no demand links. Only counts of
+moves by situation are kept, and not the steps themselves.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.diagnostics import error, listed
 from normdsl.game.interpreter import Floats, Ints
 from normdsl.game.planner.planner import places, places_in_row, subsets
 from normdsl.game.planner.problems import tied
@@ -31,16 +30,20 @@ SLACK = 0.05
 """The strength that a mere quirk may have. Without it, enough data would make a norm of any quirk."""
 LARGEST_LOG_ODDS = 4.0
 """Beyond this a move is hardly ever seen, so behaviour cannot tell a weight from a larger one."""
-GRAIN = 1 / 16
-"""Demands are rounded to this share of a norm's weight, so that steps which are nearly alike are pooled."""
+GRAIN = 1 / 8
+"""A demand is rounded to this share of its stake, so that steps pool and faint effects tie no actions together."""
 CLOSED = -30.0
 """The score of a move that is not open."""
 MOST_TIED_ACTIONS = 8
+"""A larger group is cut up, and each part is weighed given the rest of the move (a pseudo-likelihood)."""
 _CHUNK = 1 << 20
 
 
 class ChoiceModel:
-    """Gathers the experts' moves, which all learners see alike."""
+    """Gathers the experts' moves, which all learners see alike.
+
+    The parameters are each role's taste for each action, and then the candidates' strengths.
+    """
 
     def __init__(self, game: Game) -> None:
         self._game = game
@@ -52,14 +55,10 @@ class ChoiceModel:
             _Demands(problem.actions, float(scores[place]) if place < len(scores) else None)
             for place, problem in enumerate(game.watched_problems)
         ]
-        masks = [demands.actions for demands in self._demands]
-        self._groups = [
-            _ActionGroup(
-                game, actions, {n: self._demands[n] for n, mask in enumerate(masks) if mask & actions}
-            )
-            for actions in tied(masks)
-            if any(mask & actions for mask in masks[: game.candidates])
-        ]
+        self._groups: dict[tuple[int, ...], _ActionGroup] = {}
+        experts = np.bincount(game.role_of[game.watched], minlength=len(game.roles))
+        self._taste_precision = (np.maximum(experts, 1) / TASTE_SD**2).repeat(len(game.actions))
+        self._fit = np.zeros(len(self._taste_precision) + game.candidates)
 
     def add(self, batch: Observations) -> None:
         if self._pending and batch.choices.scores is not self._pending[-1].choices.scores:
@@ -71,114 +70,45 @@ class ChoiceModel:
     def evidence(self) -> Evidence:
         """The likelihood of the candidates' strengths so far, widened by `SLACK`."""
         self._pool()
-        norms = self._game.candidates
-        curvature, slope = np.zeros((norms, norms)), np.zeros(norms)
-        for group in self._groups:
-            curvature[np.ix_(group.norms, group.norms)], slope[group.norms] = group.likelihood()
-        blur = np.eye(norms) + SLACK**2 * curvature
+        curvature, slope = self._likelihood()
+        blur = np.eye(len(slope)) + SLACK**2 * curvature
         blurred = np.linalg.solve(blur, np.column_stack([curvature, slope])).astype(np.float64)
         return Evidence(blurred[None, :, :-1], blurred[None, :, -1])
 
     def _pool(self) -> None:
-        if self._pending:
-            experts, scores = self._game.watched, self._pending[-1].choices.scores
-            moves = np.concatenate([batch.moves[:, experts.start : experts.stop] for batch in self._pending])
-            cells = np.concatenate([batch.choices.cells for batch in self._pending]).reshape(moves.size, -1)
-            roles = np.tile(self._game.role_of[experts], len(moves))
-            numbers = [
-                demands.numbers(column, scores)
-                for demands, column in zip(self._demands, cells.T, strict=True)
-            ]
-            for group in self._groups:
-                group.add(roles, numbers, moves.ravel().astype(np.int64))
-            self._pending, self._pooled_to = [], self._pending[-1].end
+        """Count the pending steps. A new demand may link more actions, and the steps before it keep their groups."""
+        if not self._pending:
+            return
+        experts, scores = self._game.watched, self._pending[-1].choices.scores
+        moves = np.concatenate([batch.moves[:, experts.start : experts.stop] for batch in self._pending])
+        cells = np.concatenate([batch.choices.cells for batch in self._pending]).reshape(moves.size, -1)
+        roles = np.tile(self._game.role_of[experts], len(moves))
+        numbers = [one.numbers(column, scores) for one, column in zip(self._demands, cells.T, strict=True)]
+        for actions in self._groups_of_actions():
+            demands = {place: one for place, one in enumerate(self._demands) if one.matters & actions}
+            if (key := (actions, *demands)) not in self._groups:
+                self._groups[key] = _ActionGroup(self._game, actions, demands)
+            self._groups[key].add(roles, numbers, moves.ravel().astype(np.int64))
+        self._pending, self._pooled_to = [], self._pending[-1].end
 
+    def _groups_of_actions(self) -> Iterator[int]:
+        singles = {
+            1 << place for one in self._demands[: self._game.candidates] for place in places(one.actions)
+        }
+        for group in map(places, tied([*sorted(singles), *(one.matters for one in self._demands)])):
+            parts = -(-len(group) // MOST_TIED_ACTIONS)
+            yield from (sum(1 << place for place in group[part::parts]) for part in range(parts))
 
-class _Demands:
-    """The distinct rows of one problem, over its `actions`. `score` is a norm's stake over the temperature."""
-
-    def __init__(self, actions: int, score: float | None) -> None:
-        self.actions, self._score = actions, score
-        self._numbers: dict[bytes, int] = {}
-        self.rows: list[Floats] = []
-        self._scores: Floats | None = None
-        self._number_at = np.zeros(0, np.int32)
-
-    def numbers(self, cells: NDArray[np.int32], scores: Floats) -> NDArray[np.int32]:
-        """The place in `rows` of the row that each cell of the planner's `scores` lies in."""
-        bits = self.actions.bit_count()
-        if scores is not self._scores:
-            self._scores, self._number_at = scores, np.zeros(len(scores) >> bits, np.int32)
-        ranks = cells >> bits
-        if len(new := np.unique(ranks[self._number_at[ranks] == 0])):
-            for rank, row in zip(
-                new.tolist(), self._rounded(scores.reshape(-1, 1 << bits)[new]), strict=True
-            ):
-                self._number_at[rank] = self._numbers.setdefault(row.tobytes(), len(self.rows)) + 1
-                if len(self._numbers) > len(self.rows):
-                    self.rows.append(row)
-        return np.asarray(self._number_at[ranks] - 1)
-
-    def _rounded(self, rows: Floats) -> Floats:
-        if self._score is None:
-            grains = np.round(rows.clip(-LARGEST_LOG_ODDS) / GRAIN)
-            return np.where(np.isinf(rows), CLOSED, grains * GRAIN) + 0.0
-        if not self._score:
-            return np.zeros_like(rows)
-        return np.round(rows / self._score / GRAIN) * GRAIN * min(self._score, LARGEST_LOG_ODDS) + 0.0
-
-
-class _ActionGroup:
-    """The norms, and the parts of the world, that share some actions. Their likelihood is independent of the rest's.
-
-    A demand is what one of them makes of each move at one step. A situation is a role with each one's demand.
-    Steps are pooled by situation. The parameters are each role's tastes, and then the norms' strengths.
-    """
-
-    def __init__(self, game: Game, actions: int, demands: Mapping[int, _Demands]) -> None:
-        self.norms = [place for place in demands if place < game.candidates]
-        self._actions, self._demands = actions, demands
-        if actions.bit_count() > MOST_TIED_ACTIONS:
-            norms = [game.config.candidates[norm] for norm in self.norms]
-            raise error(
-                f"{listed(norm.name for norm in norms)} tie {actions.bit_count()} actions together, "
-                f"and the joint learner can watch at most {MOST_TIED_ACTIONS}",
-                norms[0].span,
-                "use fewer actions in the candidates' requirements, or set `evidence = [rewards]`",
-            )
-        choices = subsets(actions.bit_count())
-        self._moves = choices.astype(np.int64) @ (1 << np.array(places(actions)))
-        self._tastes = np.array([np.kron(role, choices) for role in np.eye(len(game.roles))])
-        gains = game.problems.gains[places(actions)] / game.config.temperature
-        self._own_taste = choices @ gains.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
-        experts = np.bincount(game.role_of[game.watched], minlength=len(game.roles))
-        self._taste_precision = (np.maximum(experts, 1) / TASTE_SD**2).repeat(actions.bit_count())
-        self._fit = np.zeros(len(self._taste_precision) + len(self.norms))
-        self._situations = np.zeros((0, 1 + len(demands)), np.int64)
-        self._counts = np.zeros((0, len(choices)))
-        self._hashing = np.random.default_rng(0).integers(1 << 63, size=1 + len(demands))
-
-    def add(self, roles: Ints, demands: Sequence[NDArray[np.int32]], moves: Ints) -> None:
-        known, width = self._counts.shape
-        new = np.column_stack([roles, *(demands[place] for place in self._demands)])
-        situations = np.concatenate([self._situations, new])
-        _, first, found = np.unique(situations @ self._hashing, return_index=True, return_inverse=True)
-        seen = found[known:] * width + places_in_row(moves, self._actions)
-        counts = np.bincount(seen, minlength=len(first) * width).reshape(-1, width).astype(np.float64)
-        counts[found[:known]] += self._counts
-        self._situations, self._counts = situations[first], counts
-
-    def likelihood(self) -> tuple[Floats, Floats]:
+    def _likelihood(self) -> tuple[Floats, Floats]:
         """The curvature and slope of the strengths' log likelihood, by Newton's method and Laplace's.
 
         One fit with every norm in it, held lightly towards 0, stands in for a fit of each set.
         """
-        precision = np.concatenate([self._taste_precision, np.ones(len(self.norms))])
-        tables = [
-            np.array(one.rows)[:, places_in_row(self._moves, one.actions)] for one in self._demands.values()
-        ]
+        precision = np.concatenate([self._taste_precision, np.ones(self._game.candidates)])
         for _ in range(50):
-            gradient, curvature = self._derivatives(tables)
+            gradient, curvature = np.zeros(len(self._fit)), np.zeros((len(self._fit), len(self._fit)))
+            for group in self._groups.values():
+                group.add_derivatives(self._fit, gradient, curvature)
             slope = gradient + curvature @ self._fit
             uphill = gradient - precision * self._fit
             change = np.linalg.solve(curvature + np.diag(precision), uphill)
@@ -187,19 +117,98 @@ class _ActionGroup:
                 break
         return integrate_out(curvature, slope, self._taste_precision)
 
-    def _derivatives(self, tables: Sequence[Floats]) -> tuple[Floats, Floats]:
-        size = len(self._fit)
-        gradient, curvature = np.zeros(size), np.zeros((size, size))
+
+class _Demands:
+    """The distinct rows of one problem so far, over its `actions`, and the actions that any of them depends on.
+
+    `score` is a norm's stake over the temperature, or None for a part of the world.
+    """
+
+    def __init__(self, actions: int, score: float | None) -> None:
+        self.actions, self.matters, self._score = actions, 0, score
+        self.rows = np.zeros((0, 1 << actions.bit_count()))
+        self._numbers: dict[bytes, int] = {}
+        self._scores: Floats | None = None
+        self._number_at = np.zeros(0, np.int32)
+
+    def numbers(self, cells: NDArray[np.int32], scores: Floats) -> NDArray[np.int32]:
+        """The place in `rows` of the row that each cell of the planner's `scores` lies in."""
+        bits = self.actions.bit_count()
+        if scores is not self._scores:
+            self._scores, self._number_at = scores, np.full(len(scores) >> bits, -1, np.int32)
+        ranks = cells >> bits
+        numbers = self._number_at.take(ranks)
+        if numbers.min() < 0:
+            new = np.flatnonzero(np.bincount(ranks[numbers < 0]))
+            self._number_at[new] = self._number(self._rounded(scores.reshape(-1, 1 << bits)[new]))
+            numbers = self._number_at.take(ranks)
+        return numbers
+
+    def _rounded(self, rows: Floats) -> Floats:
+        if self._score is None:
+            return np.where(np.isinf(rows), CLOSED, np.round(rows.clip(-LARGEST_LOG_ODDS) / GRAIN) * GRAIN)
+        return np.round(rows / (self._score * GRAIN or np.inf)) * GRAIN * min(self._score, LARGEST_LOG_ODDS)
+
+    def _number(self, rows: Floats) -> list[int]:
+        numbers = [self._numbers.setdefault(row.tobytes(), len(self._numbers)) for row in rows + 0.0]
+        if len(self._numbers) > len(self.rows):
+            self.rows = np.frombuffer(b"".join(self._numbers)).reshape(len(self._numbers), -1)
+            columns = np.arange(rows.shape[1])
+            for place, action in enumerate(places(self.actions)):
+                self.matters |= bool((rows != rows[:, columns ^ (1 << place)]).any()) << action
+        return numbers
+
+
+class _ActionGroup:
+    """The choices among some actions, under the `demands` that depend on them.
+
+    A situation is a role with each of those demands. Steps are pooled by situation.
+    """
+
+    def __init__(self, game: Game, actions: int, demands: Mapping[int, _Demands]) -> None:
+        self._actions, self._demands = actions, demands
+        members, roles, choices = np.array(places(actions)), len(game.roles), subsets(actions.bit_count())
+        norms = np.array([place for place in demands if place < game.candidates], np.int64)
+        tastes = np.add.outer(np.arange(roles) * len(game.actions), members)
+        self._parameters = np.concatenate([tastes.ravel(), roles * len(game.actions) + norms])
+        self._norms = len(norms)
+        moves = choices.astype(np.int64) @ (1 << members)
+        self._columns = [places_in_row(moves, one.actions) for one in demands.values()]
+        self._tastes = (np.eye(roles)[:, None, :, None] * choices[:, None]).reshape(roles, len(choices), -1)
+        gains = game.problems.gains[members] / game.config.temperature
+        self._own_taste = choices @ gains.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
+        self._situations = np.zeros((0, 1 + len(demands)), np.int64)
+        self._counts = np.zeros((0, len(choices)))
+        self._hashing = np.random.default_rng(0).integers(1 << 63, size=1 + len(demands))
+
+    def add(self, roles: Ints, numbers: Sequence[NDArray[np.int32]], moves: Ints) -> None:
+        """A demand is held as the entry, among its problem's rows, of the move without this group's actions."""
+        known, width = self._counts.shape
+        situations = np.empty((known + len(moves), self._situations.shape[1]), np.int64, order="F")
+        situations[:known], situations[known:, 0] = self._situations, roles
+        for column, (place, demands) in enumerate(self._demands.items(), start=1):
+            situations[known:, column] = numbers[place] << demands.actions.bit_count()
+            if outside := demands.matters & ~self._actions:
+                situations[known:, column] += places_in_row(moves & outside, demands.actions)
+        _, first, found = np.unique(situations @ self._hashing, return_index=True, return_inverse=True)
+        seen = found[known:] * width + places_in_row(moves, self._actions)
+        counts = np.bincount(seen, minlength=len(first) * width).reshape(-1, width).astype(np.float64)
+        counts[found[:known]] += self._counts
+        self._situations, self._counts = situations[first], counts
+
+    def add_derivatives(self, fit: Floats, gradient: Floats, curvature: Floats) -> None:
+        """Add those of this group's log likelihood, at the fit."""
+        mine, size = self._parameters, len(self._parameters)
         batch = max(1, _CHUNK // (size * len(self._own_taste)))
         for start in range(0, len(self._counts), batch):
             situations, counts = self._situations[start : start + batch], self._counts[start : start + batch]
-            demands = [table[column] for table, column in zip(tables, situations.T[1:], strict=True)]
-            features = np.dstack([self._tastes[situations[:, 0]], *demands[: len(self.norms)]])
-            scores = features @ self._fit + self._own_taste + sum(demands[len(self.norms) :])
+            entries = zip(self._demands.values(), situations.T[1:, :, None], self._columns, strict=True)
+            demands = [one.rows.take(first + columns) for one, first, columns in entries]
+            features = np.dstack([self._tastes[situations[:, 0]], *demands[: self._norms]])
+            scores = features @ fit[mine] + self._own_taste + sum(demands[self._norms :])
             chances = np.exp(scores - scores.max(axis=1, keepdims=True))
             chances /= chances.sum(axis=1, keepdims=True)
             centred = (features - chances[:, None] @ features).reshape(-1, size)
             expected = chances * counts.sum(axis=1, keepdims=True)
-            gradient += counts.ravel() @ centred
-            curvature += centred.T @ (centred * expected.reshape(-1, 1))
-        return gradient, curvature
+            gradient[mine] += counts.ravel() @ centred
+            curvature[mine[:, None], mine] += centred.T @ (centred * expected.reshape(-1, 1))

@@ -99,13 +99,13 @@ class Game:
         """What a watcher holds each move against: each candidate alone and, for the joint learner, the bare world."""
         if not self.watched:
             return []
-        world = self.problems.together([]) if self.config.learner == "joint" else []
+        world = self.problems.bare_world if self.config.learner == "joint" else []
         return [*map(self.problems.alone, range(self.candidates)), *world]
 
     def problems_of(self, norms: list[int]) -> list[Problem]:
         """The problems whose rows an agent adds up, if it follows these norms."""
         if self.config.learner == "published":
-            return [*self.problems.together([]), *map(self.problems.alone, norms)]
+            return [*self.problems.bare_world, *map(self.problems.alone, norms)]
         return self.problems.together(norms)
 
     def briefing(self) -> Briefing:

@@ -23,16 +23,11 @@ class Planners:
         self.planner = Planner(game.problems, population, planning)
         self._by_norms: dict[bytes, Ints] = {}
         # No agent has more problems than its norms and the world have, and a -1 ends them.
-        self._width = len(game.actions) + 1 + len(config.norms) * (config.learner == "published")
+        width = len(game.actions) + 1 + len(config.norms) * (config.learner == "published")
         self.follows = np.zeros((game.learners, game.candidates), np.bool_)
-        problems = np.empty((game.planners, self._width), np.int64)
-        if game.learners:
-            problems[: game.learners] = self._problems(self.follows[0])
-        if game.planners > game.learners:
-            problems[game.learners :] = self._problems(game.enforced)
         probed = range(game.candidates if game.learners else 0)
         self.players = Players(
-            problems=problems,
+            problems=np.empty((game.planners, width), np.int64),
             probes=np.zeros_like(self.follows),
             breach_problems=self._numbers([game.problems.breach(norm) for norm in probed]),
             watched_problems=self._numbers(game.watched_problems),
@@ -40,22 +35,26 @@ class Planners:
             depth=config.depth,
             replan_every=min(config.replan_every, config.steps),
             omission=np.exp(-np.logaddexp(0, game.problems.gains / config.temperature)),
-            heeded=np.empty((self._width, 3), np.int64),
+            heeded=np.empty((width, 3), np.int64),
             weights=np.empty(1 << len(game.actions)),
         )
+        if game.learners:
+            self._assign(slice(game.learners), self.follows[0])
+        if game.planners > game.learners:
+            self._assign(slice(game.learners, None), game.enforced)
 
     def _numbers(self, problems: list[Problem]) -> Ints:
         return np.array([self.planner.number(problem) for problem in problems], np.int64)
 
-    def _problems(self, follows: Flags) -> Ints:
+    def _assign(self, agents: int | slice, follows: Flags) -> None:
         if (key := follows.tobytes()) not in self._by_norms:
-            numbers = self._numbers(self._game.problems_of(np.flatnonzero(follows).tolist()))
-            self._by_norms[key] = np.concatenate([numbers, np.full(self._width - len(numbers), -1)])
-        return self._by_norms[key]
+            problems = self._game.problems_of(follows.nonzero()[0].tolist())
+            self._by_norms[key] = np.array([*map(self.planner.number, problems), -1], np.int64)
+        self.players.problems[agents, : len(self._by_norms[key])] = self._by_norms[key]
 
     def follow(self, follows: Flags) -> None:
         for learner in np.flatnonzero((follows != self.follows).any(axis=1)).tolist():
-            self.players.problems[learner] = self._problems(follows[learner])
+            self._assign(learner, follows[learner])
         self.follows = follows
 
     def play(self, batch: Batch, steps: int) -> None:

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from normdsl.game.gates import Op
 from normdsl.game.interpreter import Floats, Ints
-from normdsl.game.kernels import entry, inner
+from normdsl.game.kernels import entry, inlined, inner
 from normdsl.game.planner.rows import FULL, Rows, find_row, next_subset, place_of
-from normdsl.game.population import Machine, Record, advance
+from normdsl.game.population import Machine, Moves, Record, advance
 
 ROW, ACTIONS, MATTERS = range(3)
 """The columns of `Players.heeded`."""
@@ -92,21 +93,43 @@ def play(
             )
             record.moves[step, agent] = move
 
-        for place in range(len(players.watched_problems)):
-            number = players.watched_problems[place]
-            for watched in range(batch.cells.shape[1]):
-                agent = players.first_watched + watched
-                row = find_row(rows, machine, number, agent, step, depth)
-                if row == FULL:
-                    return step
-                move = record.moves[step, agent] & np.int64(machine.slots[machine.open_actions, agent])
-                batch.cells[at, watched, place] = row + place_of(move, problems[number]["actions"])
-
+        if not _watch(rows, machine, record.moves[step], players, batch.cells[at], step, depth):
+            return step
         advance(machine, record, step, batch.draws[at], batch.losses[at])
         for agent in range(len(probes)):
             for candidate in range(probes.shape[1]):
                 probes[agent, candidate] &= batch.losses[at, agent, candidate] == 0
     return stop
+
+
+@inlined
+def _watch(
+    rows: Rows,
+    machine: Machine,
+    moves: Moves,
+    players: Players,
+    cells: NDArray[np.int32],
+    step: int,
+    depth: int,
+) -> bool:
+    """Fill in one step of `Batch.cells`. False if the rows are full."""
+    first, slots, code = players.first_watched, machine.slots, rows.bench.code
+    for agent in range(first, first + len(cells)):
+        moves[agent] &= np.int64(slots[machine.open_actions, agent])
+    for place in range(len(players.watched_problems)):
+        number, row = players.watched_problems[place], FULL
+        problem = rows.bench.problems[number]
+        actions, inputs = problem["actions"], problem["fixed"]
+        # Agents come by role, so where a problem reads nothing else, most have the row of the one before.
+        by_role = inputs == 0 or (inputs == 1 and code[problem["first"], 0] == Op.ROLE)
+        roles = slots[code[problem["first"], 1]] if by_role and inputs else slots[0, :0]
+        for agent in range(first, first + len(cells)):
+            if row == FULL or not by_role or (inputs and roles[agent] != roles[agent - 1]):
+                row = find_row(rows, machine, number, agent, step, depth)
+                if row == FULL:
+                    return False
+            cells[agent - first, place] = row + place_of(moves[agent], actions)
+    return True
 
 
 @inner

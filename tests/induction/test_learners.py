@@ -136,3 +136,13 @@ def test_one_roles_norm_is_scored_among_that_role(clinic):
     found = scores.metrics(clinic.play(enforced=["C02"]))
     assert found["belief.C02"] == pytest.approx((2 + 4 * 0.05) / 6, abs=0.01)
     assert found["exact"] == 1
+
+
+def test_a_norm_that_ties_many_actions_together_is_learnt_by_watching(world_of):
+    names = ", ".join(f"X{number}" for number in range(10))
+    game = world_of(
+        f"sort S = {{{names}}} action Does(S)"
+        "space Few for k in {2, 4, 6} { forall a (count x: S (Does(a, x)) <= k) }"
+    )
+    outcome = game.play(enforced=["Few_4"], experts=5, evidence="behaviour", temperature=1)
+    assert outcome.beliefs.mean[-1] == pytest.approx([0, 1, 0], abs=0.05)

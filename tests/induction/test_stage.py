@@ -74,8 +74,6 @@ def test_too_many_actions_are_refused(tmp_path):
         return f"sort S = {{A, {', '.join(f'A{n}' for n in range(1, count))}}} action Does(S)\n"
 
     assert "1 to 16 actions, and 40" in refusal(tmp_path, keys="agents = 2", world=world(40)).message
-    norm = "forall a (count x: S (Does(a, x)) < 3)"
-    assert "tie 9 actions" in refusal(tmp_path, norm, "agents = 2 experts = 1", world(9)).message
 
 
 def test_tables_hold_the_last_step_and_say_what_is_not_known(world):

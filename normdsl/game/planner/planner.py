@@ -12,7 +12,7 @@ from normdsl.game.gates import Op
 from normdsl.game.interpreter import Code, Floats, Ints
 from normdsl.game.model import MOST_SLOTS
 from normdsl.game.planner.problems import Problem, Problems, Purpose
-from normdsl.game.planner.rows import FULL, Rows, new_row
+from normdsl.game.planner.rows import FULL, Rows, plan_row
 from normdsl.game.planner.tables import EXACT, LANES, PROBLEM, REGISTERS, TRIALS, Bench, Cache
 from normdsl.game.population import Population
 
@@ -195,7 +195,7 @@ class Planner:
         population, scores = self._population, self.rows.preference.copy()
         for problem in self.problems.together(norms):
             where = (population.machine, self.number(problem), agent, population.step, self._planning.depth)
-            while (row := new_row(self.rows, *where)) == FULL:
+            while (row := plan_row(self.rows, *where)) == FULL:
                 self.make_room()
             scores += self.rows.scores[row + places_in_row(np.arange(len(scores)), problem.actions)]
         values: Floats = (scores - scores.max()) * self.rows.temperature

@@ -83,7 +83,7 @@ class Problems:
         extra = (Line(circuit.scale(circuit.action(k), gain), True) for k, gain in enumerate(gains) if gain)
         self._lines = [*model.lines, *extra]
         self.bearing_on = cache(self._bearing_on)
-        self.problem = cache(self._problem)
+        self.problem, self.alone = cache(self._problem), cache(self._alone)
         self._limited = {
             1 << place: flag for place, flag in enumerate(model.permitted) if flag is not circuit.true
         }
@@ -138,7 +138,12 @@ class Problems:
             for actions in tied([*self._world, *masks.values()])
         ]
 
-    def alone(self, norm: int) -> Problem:
+    @cached_property
+    def bare_world(self) -> list[Problem]:
+        """The problems of an agent who follows no norm."""
+        return self.together([])
+
+    def _alone(self, norm: int) -> Problem:
         return self.problem(Purpose.ALONE, (norm,), self.bearing_on(self.model.losses[norm]))
 
     def breach(self, norm: int) -> Problem:

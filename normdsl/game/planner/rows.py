@@ -106,12 +106,18 @@ def find_row(rows: Rows, machine: Machine, number: int, agent: int, step: int, d
     return row
 
 
+@entry
+def plan_row(rows: Rows, machine: Machine, number: int, agent: int, step: int, depth: int) -> int:
+    """`new_row`, for Python."""
+    return new_row(rows, machine, number, agent, step, depth)
+
+
 @inner
 def _forecasts(recent: Floats, step: int) -> int:
     return len(recent) if step >= len(recent) else step if step else 1
 
 
-@entry
+@inner
 def new_row(rows: Rows, machine: Machine, number: int, agent: int, step: int, depth: int) -> int:
     """Plan an agent's row, and give its first cell or `FULL`."""
     bench, problem = rows.bench, rows.bench.problems[number]
@@ -125,7 +131,7 @@ def new_row(rows: Rows, machine: Machine, number: int, agent: int, step: int, de
     values = rows.scores[row : row + moves]
     fill(values, 0.0, moves)
     forecasts = _forecasts(machine.recent, step) if problem["has_forecast"] else 1
-    past = 0
+    past = FIRST
     while past < forecasts:
         key = mix(0, problem["method"])
         if problem["tail"] >= 0:

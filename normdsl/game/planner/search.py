@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from normdsl.game.kernels import inner
+from normdsl.game.kernels import inlined, inner
 from normdsl.game.planner.tables import (
     EXACT,
     FIRST,
@@ -23,7 +23,7 @@ from normdsl.game.planner.tables import (
 _FLOOR, _BEST = range(2)
 
 
-@inner
+@inlined
 def plan(bench: Bench, tail_bench: Bench, problem: np.void, step: int, depth: int, discount: float) -> bool:
     """Expectimax from the state at the start of the frames. False if it ran out of effort.
 
@@ -76,7 +76,7 @@ def owed(planned: Bench, bench: Bench, plan: np.void, state: int, step: int) -> 
     size = problem["moves"] * stride
     for slot in range(problem["registers"]):
         frames[REGISTERS + slot] = planned.frames[state + REGISTERS + bench.code[problem["first"] + slot, 3]]
-    level, lane, floor = -1, 0, -np.inf
+    level, lane, floor = -1, FIRST, -np.inf
     while True:
         # Enter the state of `lane`, unless its value is known.
         value = 0.0

@@ -11,7 +11,7 @@ from __future__ import annotations
 import numpy as np
 
 from normdsl.game.interpreter import Floats
-from normdsl.game.kernels import inner
+from normdsl.game.kernels import inlined, inner
 from normdsl.game.planner.search import owed
 from normdsl.game.planner.tables import (
     FIRST,
@@ -33,7 +33,7 @@ FEWEST_TRIALS = 8
 _SURE = 1 << 30
 
 
-@inner
+@inlined
 def sample_plan(
     bench: Bench, tail_bench: Bench, problem: np.void, step: int, depth: int, discount: float
 ) -> None:
@@ -45,7 +45,7 @@ def sample_plan(
         bench.outlooks[level] = mix(random, level)
     trial = 0
     while trial < FEWEST_TRIALS or bench.effort[0] >= 0:
-        lane = 0
+        lane = FIRST
         for level in range(depth):
             frame = stride + level * size
             bench.keys[level] = key_of(bench.outlooks[level], frames, lane, problem["registers"])
