@@ -1,47 +1,99 @@
 """The published learner as a plain Python loop over agents: the peer of the speed benchmark.
 
-It is handed the same planned values and transition tables, as lists, and is not charged for them.
+It is handed normdsl's planned values and transitions, as lists. They are made in a first game, which is not timed.
 """
 
 import math
 import random
+from functools import cache
+from itertools import count, repeat
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
-from normdsl.induction.game import Game, columns_of
-from normdsl.induction.tables import VIOLATED
+from normdsl.game.gates import Op
+from normdsl.game.planner.planner import Planner, Planning, places_in_row
+from normdsl.game.planner.rows import FULL, plan_row
+from normdsl.game.population import Population
+from normdsl.game.program import evaluate
+from normdsl.induction.game import Game
+
+
+class Row(NamedTuple):
+    """What one norm makes of each move, in one situation."""
+
+    value: list[float]
+    support: list[float]
+    broken: list[bool]
+    memory: list[tuple[float, ...]]
 
 
 class PlainGame:
     def __init__(self, game: Game) -> None:
-        rules, moves = game.rules, np.arange(len(game.cost))
         self.game, self.config = game, game.config
-        self.preference = rules.preference.tolist()
-        self.tip_chance = game.tip_chance.tolist()
+        config, random = game.config, np.random.default_rng(0)
+        self.population = Population(
+            game.model, game.role_of, game.stakes, random, lately=1, ahead=config.depth
+        )
+        planning = Planning(config.depth, config.discount, config.temperature, config.effort)
+        self.planner = Planner(game.problems, self.population, planning)
+        self.problems = [game.problems.alone(norm) for norm in range(game.candidates)]
+        self.preference, self.tip_chance = self.planner.rows.preference.tolist(), game.tip_chance.tolist()
         self.fines = (game.stakes * game.enforced).tolist()
-        self.row_start = rules.row_start.tolist()
-        self.value, self.support, self.broken, self.memory = {}, {}, {}, {}
-        start = 0
-        for plan in game.plans:
-            for row in range(start, start + plan.cells, plan.table.width):
-                cells = row + columns_of(moves, plan.table.actions)
-                value = rules.value[cells]
-                shift = np.logaddexp.reduce(rules.preference + value) - np.logaddexp.reduce(rules.preference)
-                self.value[row], self.support[row] = value.tolist(), (value - shift).tolist()
-                self.broken[row] = (rules.verdict[cells] == VIOLATED).tolist()
-                self.memory[row] = rules.memory[cells].tolist()
-            start += plan.cells
+        self.first_memory = [
+            tuple(self.population.read(gate)[0] for gate in problem.program.section(Op.REGISTER))
+            for problem in self.problems
+        ]
+        self.like_steps = list(zip(*map(self.first_like_steps, self.problems), strict=True))
+        self.row = cache(self.planned_row)
+
+    def depth(self, step: int) -> int:
+        return max(1, self.config.depth - step % self.config.replan_every)
+
+    def first_like_steps(self, problem) -> list[int]:
+        """For each step, the first one from which the norm has the same times ahead."""
+        gates, first = self.game.model.program.section(Op.STEP), {}
+        clock = self.population.machine.clock[:, list(map(gates.index, problem.program.section(Op.STEP)))]
+        ahead = (
+            (self.depth(step), clock[step : step + self.depth(step)].tobytes())
+            for step in range(self.config.steps)
+        )
+        return [first.setdefault(outlook, step) for step, outlook in enumerate(ahead)]
+
+    def planned_row(self, norm: int, step: int, role: int, memory: tuple[float, ...]) -> Row:
+        model, problem, moves = self.game.model, self.problems[norm], np.arange(len(self.preference))
+        registers = problem.program.section(Op.REGISTER)
+        given = dict(zip(registers, memory, strict=True)) | dict.fromkeys(
+            problem.program.section(Op.ROLE), role
+        )
+        for gate, value in given.items():
+            self.population.read(gate)[0] = value
+        where = (self.population.machine, self.planner.number(problem), 0, step, self.depth(step))
+        while (row := plan_row(self.planner.rows, *where)) == FULL:
+            self.planner.make_room()
+        cells, rows = row + places_in_row(moves, problem.actions), self.planner.rows
+        losses, *following = evaluate(
+            [model.losses[norm], *(model.circuit.following[gate] for gate in registers)],
+            len(moves),
+            lambda gate: (
+                moves >> int(gate.parameter) & 1 if gate.op is Op.ACTION else given.get(gate, step + 1)
+            ),
+        ).tolist()
+        memories = list(zip(*following, strict=True)) or [()] * len(moves)
+        return Row(
+            rows.scores[cells].tolist(), rows.log_ratios[cells].tolist(), list(map(bool, losses)), memories
+        )
 
     def play(self, seed: int) -> list[float]:
         """The mean belief in each norm at the last step."""
         config, draws = self.config, random.Random(seed)
-        agents = [Agent(self, memory, draws) for memory in self.game.first_memory().tolist()]
-        for step, starts in enumerate(self.row_start):
+        agents = [Agent(self, role, draws) for role in self.game.role_of.tolist()]
+        for step, like_steps in enumerate(self.like_steps):
             for agent in agents:
                 if step % config.resample_every == 0:
                     agent.follows = [n for n, belief in enumerate(agent.belief) if draws.random() < belief]
-                agent.act(starts)
+                agent.act(like_steps)
             for agent in agents:
                 agent.observe([other.support for other in agents if other is not agent])
                 if (step + 1) % config.practice_every == 0:
@@ -50,31 +102,31 @@ class PlainGame:
 
 
 class Agent:
-    def __init__(self, world: PlainGame, memory: list[int], draws: random.Random) -> None:
-        self.world, self.memory, self.draws = world, memory, draws
-        norms = len(memory)
+    def __init__(self, world: PlainGame, role: int, draws: random.Random) -> None:
+        self.world, self.role, self.memory, self.draws = world, role, world.first_memory, draws
+        norms = len(self.memory)
         self.belief = [world.config.first_belief] * norms
         self.mean, self.square, self.drift = [0.0] * norms, [0.0] * norms, [1.0] * norms
         self.follows, self.support, self.notes, self.probe = [], [], [], None
         self.sums = np.zeros((norms + 2, norms + 2))
 
-    def act(self, starts: list[int]) -> None:
+    def act(self, like_steps: tuple[int, ...]) -> None:
         world = self.world
-        rows = list(map(add, starts, self.memory))
+        rows = list(map(world.row, count(), like_steps, repeat(self.role), self.memory))
         scores = world.preference
         for norm in self.follows:
-            scores = list(map(add, scores, world.value[rows[norm]]))
+            scores = list(map(add, scores, rows[norm].value))
         weights = list(map(math.exp, scores))
-        if self.probe is not None and any(breaks := world.broken[rows[self.probe]]):
+        if self.probe is not None and any(breaks := rows[self.probe].broken):
             weights = [weight * broken for weight, broken in zip(weights, breaks, strict=True)]
             self.probe = None
         (move,) = self.draws.choices(range(len(weights)), weights)
-        breaches = [world.broken[row][move] for row in rows]
+        breaches = [row.broken[move] for row in rows]
         luck = world.config.tip * ((self.draws.random() < world.tip_chance[move]) - world.tip_chance[move])
         fines = sum(fine for fine, broken in zip(world.fines, breaches, strict=True) if broken)
         self.notes.append([1, *breaches, fines - luck])
-        self.support = [world.support[row][move] for row in rows]
-        self.memory = [world.memory[row][move] for row in rows]
+        self.support = [row.support[move] for row in rows]
+        self.memory = [row.memory[move] for row in rows]
 
     def observe(self, others: list[list[float]]) -> None:
         config = self.world.config

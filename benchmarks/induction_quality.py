@@ -82,7 +82,9 @@ def watching(**keys: object) -> None:
         outcome = play(seed, enforced=enforced, **WATCHERS | keys)
         beliefs.append(outcome.beliefs.mean[-1])
         truths.append(outcome.game.enforced)
-        occasions.append(scores.judged(outcome.verdicts[:, 1].sum(axis=(0, 1))))
+        occasions.append(
+            scores.judged(outcome.verdicts[:, [team.expert for team in outcome.game.teams]].sum(axis=(0, 1)))
+        )
     belief, truth, frequent = np.array(beliefs), np.array(truths), np.array(occasions) >= 100
     believed = belief > 0.5
     gaps = np.bincount(np.minimum(belief * 10, 9).astype(int).ravel(), (belief - truth).ravel())

@@ -19,6 +19,7 @@ def seconds(controls: int, **keys: object) -> float:
 def against_plain_python() -> None:
     outcome = play(SEED, 6, learner="published")
     peer = PlainGame(outcome.game)
+    peer.play(SEED)
     start = time.perf_counter()
     beliefs = peer.play(SEED)
     elapsed = time.perf_counter() - start

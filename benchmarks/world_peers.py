@@ -1,6 +1,6 @@
 """The lake of `world_speed`, written by hand in NumPy and in Mesa. Neither imports normdsl.
 
-python benchmarks/world_peers.py numpy|mesa AGENTS STEPS prints the mean welfare, each norm's rate, and the best time.
+`python benchmarks/world_peers.py numpy|mesa AGENTS STEPS [REPEATS]` prints the welfare, the rates and the best time.
 
 Both keep only running totals, where normdsl keeps every agent's every step.
 """
