@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from normdsl.api import check as check
+    from normdsl.api import environment as environment
     from normdsl.api import explain as explain
     from normdsl.api import learn as learn
     from normdsl.api import lint as lint
@@ -29,6 +30,7 @@ _HOMES = {
     "Policy": "induction.policy",
     "Verdict": "language.model",
     "check": "api",
+    "environment": "api",
     "explain": "api",
     "learn": "api",
     "lint": "api",

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from normdsl.audit.explain import Explanation
     from normdsl.audit.result import CheckResult
     from normdsl.environments.translation import Actions, Roles, States
+    from normdsl.environments.world import WorldEnv
     from normdsl.environments.wrapper import NormsWrapper
     from normdsl.learning.result import LearnResult
     from normdsl.linter.finding import LintResult
@@ -204,6 +205,57 @@ def _written(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=lambda item: getattr(item, "tolist", item.__str__)())
 
 
+def environment(
+    norms: Norms,
+    agents: int | Mapping[str, int],
+    *,
+    steps: int = 1000,
+    enforced: Collection[str] | str | None = None,
+    states: Mapping[str, object] | None = None,
+    stakes: Mapping[str, float] | float | None = None,
+    repair_share: float = 0.5,
+    tick: timedelta | str | None = None,
+    start: datetime | None = None,
+    mask: bool = True,
+    verdicts: bool = True,
+    duties: bool = True,
+    render_mode: str | None = "ansi",
+) -> WorldEnv:
+    """A world and its norms as a PettingZoo `ParallelEnv`. This needs the `rl` extra.
+
+    A reward is the world's pay less the fines, which fall at the step at which a breach becomes certain. Each agent's
+    info has the step's `pay`, `fine` and `verdicts`, its open `duties`, and its `action_mask`.
+
+    Args:
+        norms: The norms with their world, what `load` takes, or the name of a bundled scenario.
+        agents: How many agents there are: a dict by role, or a number if there is at most one role.
+        steps: The length of an episode, after which all agents are truncated.
+        enforced: The names of the norms and spaces that are fined and masked. By default, all the file's norms. The
+            file's others are still judged.
+        states: What each agent meets, drawn afresh at each step: a bool's chance, or a list of equally likely values.
+        stakes: What a violation costs, by the norm's name or as one number for all. By default it is the norm's
+            `reward` plus its `penalty`, or 2 if it has neither.
+        repair_share: The share of the stake that a breach costs even if it is repaired.
+        tick: How long a step takes, as a timedelta or a text such as "15min", for norms in durations.
+        start: With `tick`, the time of an episode's first step. By default, midnight on Monday 1 January 2024.
+        mask: Whether to work out the `action_mask`, which removes the moves that the world has closed, and those that
+            make a breach certain at this step whatever the others do. If that would leave none, those with the least
+            fine stay. With it, an observation is a dict of `observation` and `action_mask`, and without it an array.
+        verdicts: Whether the infos have `verdicts`.
+        duties: Whether the infos have `duties`. They are worked out only if they are read, copied or pickled.
+        render_mode: "ansi" or None for `render` to give a text, or "human" to print it at each step.
+    """
+    _require_pettingzoo("environment")
+    from normdsl.environments.game import Game, Keywords
+    from normdsl.environments.world import WorldEnv
+    from normdsl.runner.bundled import bundled_scenarios
+
+    if isinstance(norms, str) and norms in (bundled := bundled_scenarios()) and not Path(norms).is_file():
+        norms = bundled[norms]
+    keywords = Keywords(agents, steps, enforced, states, stakes, repair_share, tick, start)
+    return WorldEnv(Game(_loaded(norms), keywords), mask, verdicts, duties, render_mode)
+
+
 def with_norms(
     env: Any,
     norms: Norms,
@@ -237,8 +289,7 @@ def with_norms(
         mask: Whether to work out the `action_mask`, which removes the actions that make a breach certain at this
             step whatever the others do. If that would leave none, those with the least fine stay.
     """
-    if find_spec("pettingzoo") is None:
-        raise error("`with_norms` needs PettingZoo", help="install it with `pip install 'normdsl[rl]'`")
+    _require_pettingzoo("with_norms")
     from normdsl.environments.fines import Fines
     from normdsl.environments.judge import Timeline
     from normdsl.environments.referee import Rules
@@ -248,6 +299,11 @@ def with_norms(
     norms = _loaded(norms)
     rules = Rules(norms, Fines(norms, stakes, repair_share), Timeline.of(norms, tick, start))
     return NormsWrapper(env, rules, Translation(norms, actions, states, role), mask)
+
+
+def _require_pettingzoo(call: str) -> None:
+    if find_spec("pettingzoo") is None:
+        raise error(f"`{call}` needs PettingZoo", help="install it with `pip install 'normdsl[rl]'`")
 
 
 def _loaded(norms: Norms) -> NormSet:

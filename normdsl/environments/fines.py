@@ -27,10 +27,11 @@ class Fines:
         if not isinstance(repair_share, Real) or not 0 <= repair_share <= 1:
             raise error(f"`repair_share` is a number from 0 to 1, but it is `{repair_share!r}`")
         given = self._given(stakes)
+        self.stakes: dict[str, float] = {norm.name: given.get(norm.name, norm.stake()) for norm in norms}
         self.watched: list[Norm] = []
         self._prices: dict[str, float] = {}
         for norm in norms:
-            stake = given.get(norm.name, norm.stake())
+            stake = self.stakes[norm.name]
             if norm.otherwise is core.FALSE:
                 self._watch(norm, stake)
             else:

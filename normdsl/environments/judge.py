@@ -17,8 +17,6 @@ from normdsl.language.analysis.horizon import Look, measure
 from normdsl.language.analysis.needs import width
 from normdsl.language.model import Clock, Norm, NormSet, Verdict
 
-# A Monday, so that norms about weekdays begin with a full week.
-
 _DURATION = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(core.MICROSECONDS)})")
 
 

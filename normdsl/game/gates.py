@@ -105,12 +105,17 @@ class TooLarge(Exception):
 
 
 class Circuit:
-    """Makes gates. A register has an `initial` gate, read before the first step, and a `following` one."""
+    """Makes gates. A register has an `initial` gate, read before the first step, and a `following` one.
+
+    One that is part of a delay line holds so many `digits`. One that counts steps tells them apart up to its `longest`.
+    """
 
     def __init__(self) -> None:
         self._gates: dict[tuple[object, ...], Gate] = {}
         self.initial: dict[Gate, Gate] = {}
         self.following: dict[Gate, Gate] = {}
+        self.digits: dict[Gate, int] = {}
+        self.longest: dict[Gate, int] = {}
         self.work_left: float = math.inf
         self.false, self.true, self.unknown = self.constant(0), self.constant(1), self.constant(math.nan)
         self.step = self._make(Op.STEP, (), Bounds(1, 2**53, True, True), reads=Reads.CLOCK)

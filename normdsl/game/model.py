@@ -231,6 +231,7 @@ class _Compiler:
             at_the_end = cone(
                 (flag for flags in younger for flag in flags.values()), lambda gate: gate.operands
             )
+            roots += [judgement.breached, judgement.violated, judgement.elapsed]
             roots += [loss, *final.values(), *(gate for gate in at_the_end if gate.op is Op.REGISTER)]
         return judgement, loss
 

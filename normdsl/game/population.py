@@ -151,6 +151,14 @@ class Population:
         )
         self._begin()
 
+    def restart(self, random: np.random.Generator) -> None:
+        """Begin another run in the same arrays."""
+        for added_to in (self.record.moves, self.record.fines, self.record.tallies):
+            added_to[: self.step] = 0
+        self.step, self._random = 0, random
+        self.machine.slots[:] = self._first_slots()
+        self._begin()
+
     def _slots(self, gates: list[Gate]) -> Ints:
         return np.array([self.model.program.slot[gate] for gate in gates], np.int64)
 
@@ -206,6 +214,10 @@ class Population:
         """Play the moves that have been put into the record for the coming step, as `advance` does."""
         advance(self.machine, self.record, self.step, uniforms, losses)
         self.step += 1
+
+    def look_past_end(self) -> None:
+        """After the last step, let `read` give what would follow it. This needs `ahead`, and spoils `verdicts`."""
+        _move_on(self.machine, self.step)
 
     def verdicts(self) -> Ints:
         """[period, team, norm, place in `VERDICTS`], once the game is over: how many occasions got each verdict.
@@ -288,12 +300,17 @@ def advance(machine: Machine, record: Record, step: int, uniforms: Floats, losse
                 count += members[agent] != 0
             record.tallies[occasion // machine.period, team, tally] += count
 
-    if step + 1 == len(record.moves):  # The last step stays as it is, for `Population.verdicts`.
-        return
+    if step + 1 < len(record.moves):  # The last step stays as it is, for `Population.verdicts`.
+        _move_on(machine, step + 1)
+
+
+@entry
+def _move_on(machine: Machine, step: int) -> None:
+    code, starts, slots, agents = machine.code, machine.starts, machine.slots, machine.slots.shape[1]
     for slot in range(starts[Op.ROLE.value]):
         _copy(slots[slot], slots[code[slot, 1]])
     for gate in range(machine.clock.shape[1]):
-        fill(slots[starts[Op.STEP.value] + gate], machine.clock[step + 1, gate], agents)
+        fill(slots[starts[Op.STEP.value] + gate], machine.clock[step, gate], agents)
     run(code, starts[BEFORE_MOVES], starts[AFTER_MOVES], slots, agents)
 
 

@@ -140,15 +140,17 @@ class Memory:
     def close(self) -> None:
         circuit = self._circuit
         if self._steps:
+            circuit.longest[self._steps] = self._oldest
             later = circuit.add(self._steps, circuit.true)
             circuit.connect(self._steps, circuit.minimum(later, circuit.constant(self._oldest)))
         for counter in self._counters.values():
+            circuit.longest[counter.register] = counter.longest
             matters = circuit.less(counter.gap, circuit.constant(counter.longest))
             later = circuit.add(counter.gap, circuit.true)
             circuit.connect(counter.register, circuit.select(matters, later, circuit.constant(_NEVER)))
         for entering, line in self._lines.items():
             for place, word in enumerate(line.words):
-                kept = min(_BITS, line.length - place * _BITS)
+                kept = circuit.digits[word] = min(_BITS, line.length - place * _BITS)
                 pushed = circuit.floor(circuit.scale(circuit.add(word, entering), 2.0 ** (kept - 1)))
                 circuit.connect(word, circuit.scale(pushed, 2.0**-kept))
                 entering = circuit.bit(word, _BITS)

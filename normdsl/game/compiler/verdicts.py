@@ -23,13 +23,15 @@ class Judgement(NamedTuple):
     """Each verdict's flag `by_age`, where the last age's is final, and what becomes certain at this step.
 
     That is how many occasions are `breached`, whether or not a repair may still come, and how many are `violated`.
-    `reach` is at most how many steps lie between a cause and its verdict.
+    `reach` is at most how many steps lie between a cause and its verdict. For a periodic duty, `elapsed` is how many
+    steps ago the present period began.
     """
 
     breached: Gate
     violated: Gate
     by_age: Sequence[Mapping[Verdict, Gate]]
     reach: int
+    elapsed: Gate
 
 
 class _Occasion(NamedTuple):
@@ -67,7 +69,8 @@ def judge(norm: Norm, formulas: Formulas) -> Judgement:
         return circuit.subtract(circuit.add(younger, flags[-1]), memory.previous(younger, circuit.false))
 
     breached = new(*(occasion.is_breached(circuit) for occasion in occasions))
-    return Judgement(breached, new(*(flags[Verdict.VIOLATED] for flags in by_age)), by_age, reach)
+    violated = new(*(flags[Verdict.VIOLATED] for flags in by_age))
+    return Judgement(breached, violated, by_age, reach, periods.elapsed if norm.every else circuit.false)
 
 
 def _verdicts(circuit: Circuit, occasion: _Occasion) -> dict[Verdict, Gate]:
@@ -109,7 +112,7 @@ class _Periods:
         was_running = circuit.register(circuit.false, FLAG)
         running = circuit.select(was_running, circuit.negate(stop), start)
         circuit.connect(was_running, running)
-        place = circuit.register(circuit.false, Bounds(0, self.length - 1, True, True))
+        place = self.elapsed = circuit.register(circuit.false, Bounds(0, self.length - 1, True, True))
         at_end = circuit.equal(place, circuit.constant(self.length - 1))
         goes_on = circuit.both(running, circuit.negate(at_end))
         circuit.connect(place, circuit.select(goes_on, circuit.add(place, circuit.true), circuit.false))

@@ -1,0 +1,177 @@
+"""The keywords of `normdsl.environment`, checked, and the model that they ask for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from copy import deepcopy
+from datetime import datetime, timedelta
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from normdsl.diagnostics import error, listed, suggest
+from normdsl.environments.fines import Fines
+from normdsl.environments.judge import Timeline
+from normdsl.game.drawn import Values, with_drawn_states
+from normdsl.game.model import compile_game
+from normdsl.game.setting import MOST_ACTIONS, NO_ROLE, START, Setting, Timetable
+from normdsl.language.core import MAX_WHOLE, Type
+from normdsl.language.model import NormSet, StateDecl
+
+MOST_AGENTS = 1_000_000
+MOST_AGENT_STEPS = 20_000_000
+
+
+class Keywords(NamedTuple):
+    agents: int | Mapping[str, int]
+    steps: int
+    enforced: Collection[str] | str | None
+    states: Mapping[str, object] | None
+    stakes: Mapping[str, float] | float | None
+    repair_share: float
+    tick: timedelta | str | None
+    start: datetime | None
+
+
+class Game:
+    """What stays the same from one episode to the next.
+
+    `agents` has each agent's name, `roles` its role, and `role_of` that role's place in the model's setting.
+    `enforced` and `stakes` go by the model's norms.
+    """
+
+    def __init__(self, scope: NormSet, keywords: Keywords) -> None:
+        vocabulary = scope.vocabulary
+        if not 0 < len(vocabulary.actions) <= MOST_ACTIONS:
+            raise error(
+                f"a game takes 1 to {MOST_ACTIONS} actions, and {len(vocabulary.actions)} are declared"
+            )
+        enforced = _enforced(scope, keywords.enforced)
+        self.norms = norms = scope.with_norms([*scope, *enforced])
+        stakes = Fines(norms, keywords.stakes, keywords.repair_share).stakes
+        self.repair_share = float(keywords.repair_share)
+        self.stakes = np.array(list(stakes.values()), np.float64)
+        self.enforced = np.array([norm in enforced.norms for norm in norms], np.bool_)
+        self.timeline = Timeline.of(norms, keywords.tick, keywords.start)
+        headcount = _headcount(keywords.agents, vocabulary.roles)
+        timetable = _timetable(keywords.steps, self.timeline, sum(headcount.values()))
+        self.agents = [f"{role or 'agent'}_{k}" for role, size in headcount.items() for k in range(size)]
+        names = (role or None for role, size in headcount.items() for _ in range(size))
+        self.roles: dict[Any, str | None] = dict(zip(self.agents, names, strict=True))
+        self.role_of = np.repeat(np.arange(len(headcount)), list(headcount.values()))
+        self.model = compile_game(
+            with_drawn_states(norms.world, _drawn(norms, keywords.states)),
+            tuple((state.name, state.type) for state in vocabulary.states.values()),
+            norms.norms,
+            Setting(tuple(vocabulary.actions), tuple(headcount), len(self.agents), timetable),
+            self.repair_share,
+        )
+        self._arguments = scope, deepcopy(keywords._replace(enforced=[norm.name for norm in enforced]))
+
+    def __reduce__(self) -> tuple[type[Game], tuple[NormSet, Keywords]]:
+        """A circuit is too deep to be pickled, so it is compiled again."""
+        return Game, self._arguments
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Game:
+        return self
+
+    def time(self, step: int) -> Any:
+        """The time of the step that has so many before it."""
+        return self.timeline.start + step * self.timeline.tick
+
+    def action_names(self, move: int) -> tuple[str, ...]:
+        return tuple(name for place, name in enumerate(self.model.setting.actions) if move >> place & 1)
+
+
+def check_known(kind: str, name: object, known: Collection[str]) -> None:
+    if not isinstance(name, str) or name not in known:
+        choices = f"the {kind}s are {listed(known)}" if known else f"no {kind} is declared"
+        raise error(f"there is no {kind} `{name}`", help=suggest(str(name), known, choices))
+
+
+def is_whole(value: object, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _enforced(scope: NormSet, given: Collection[str] | str | None) -> NormSet:
+    if given is None:
+        return scope
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise error("`enforced` is a list of the names of norms or spaces", help="give `[]` to enforce none")
+    return scope.select(*names)
+
+
+def _headcount(agents: int | Mapping[str, int], roles: Collection[str]) -> dict[str, int]:
+    if isinstance(agents, Mapping):
+        for role in agents:
+            check_known("role", role, roles)
+    elif len(roles) > 1:
+        raise error(
+            "`agents` needs a number for each role", help=f"give a dict, whose keys are among {listed(roles)}"
+        )
+    else:
+        agents = {next(iter(roles), NO_ROLE): agents}
+    for size in agents.values():
+        if not is_whole(size, 0):
+            raise error(f"`agents` has `{size!r}`, which is no number of agents")
+    if not any(agents.values()):
+        raise error("the game needs at least one agent")
+    return {role: int(size) for role, size in agents.items() if size}
+
+
+def _timetable(steps: int, timeline: Timeline, agents: int) -> Timetable:
+    if not is_whole(steps, 1):
+        raise error(f"`steps` is a whole number that is 1 or more, but it is `{steps!r}`")
+    steps = int(steps)
+    for what, size, most in [
+        ("agents", agents, MOST_AGENTS),
+        ("agents x steps", agents * steps, MOST_AGENT_STEPS),
+    ]:
+        if size > most:
+            raise error(f"the game is too large: {what} is {size:,}, and the limit is {most:,}")
+    if isinstance(timeline.start, int):
+        return Timetable.of(steps, None, START)
+    if timeline.start.tzinfo is not None:
+        raise error("a world's clock has no time zone, but `start` has one", help="give the local time")
+    timetable = Timetable.of(steps, timeline.tick, timeline.start)
+    if max(-timetable.start, timetable.time(steps + 1)) >= MAX_WHOLE:
+        raise error("the game's times must lie between the years 1685 and 2255")
+    return timetable
+
+
+def _drawn(norms: NormSet, states: Mapping[str, object] | None) -> dict[StateDecl, Values]:
+    if not isinstance(states, Mapping | None):
+        raise error(
+            "`states` is a dict by the state's name", help='as in `{"urgent": 0.3, "load": [1, 2, 2]}`'
+        )
+    drawn = {}
+    for name, given in (states or {}).items():
+        check_known("state", name, norms.vocabulary.states)
+        if norms.world and any(state.name == name for state in norms.world.states):
+            raise error(f"the world has its own line for `{name}`", help="take it out of `states`")
+        state = norms.vocabulary.states[name]
+        drawn[state] = _values(state, given)
+    return drawn
+
+
+def _values(state: StateDecl, given: Any) -> Values:
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    numbers = [float(value) for value in values if isinstance(value, Real | np.bool_)]
+    usable: Values
+    match state.type:
+        case Type.BOOL:
+            usable, wanted = [chance for chance in numbers if 0 <= chance <= 1], "a chance from 0 to 1"
+        case Type.NUMBER:
+            usable, wanted = [number for number in numbers if math.isfinite(number)], "a list of numbers"
+        case Type.TEXT:
+            usable, wanted = [str(value) for value in values if isinstance(value, str)], "a list of texts"
+        case _:
+            raise error(f"`{state.name}` is a time, and the game draws only bools, numbers and texts")
+    if not 0 < len(usable) == len(values):
+        raise error(
+            f"`{state.name}` is a {state.type}, so `states` needs {wanted} for it, and not `{given!r}`"
+        )
+    return usable
