@@ -5,6 +5,9 @@ and the experts' moves through the choice model of `behaviour`. Each gives a Gau
 strengths, from which `posterior` finds the likeliest sets. A norm teaches through rewards only when it is
 broken, so a learner probes: it breaks on purpose the norms that it is unsure of.
 
+The choice model adds up what each norm demands alone, while experts plan their norms together, so it can credit a
+norm that nobody enforces. Fines are direct evidence, and overrule it.
+
 Other learners' moves are no evidence: they act on guesses, and agents who copy each other's guesses grow sure
 of norms that nobody enforces.
 """
@@ -13,8 +16,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from normdsl.game.interpreter import Floats
-from normdsl.induction.behaviour import ChoiceModel
+from normdsl.game.interpreter import Floats, Ints
+from normdsl.induction.behaviour import SLACK, ChoiceModel
 from normdsl.induction.game import Game
 from normdsl.induction.learner import Flags, Learner, LossRegression, Observations
 from normdsl.induction.posterior import Evidence, Posterior, integrate_out, search
@@ -74,4 +77,23 @@ class JointLearner(Learner):
         least = max(self._config.tip**2 / 4, (scale.max() / 1000) ** 2)
         noise = np.maximum(left, least)[:, None]
         curvature, slope = products * np.outer(scale, scale) / noise[:, None], with_loss * scale / noise
-        return Evidence(*integrate_out(curvature, slope, np.array([1 / scale.max() ** 2])))
+        kind = _Overruling if self._behaviour else Evidence
+        return kind(*integrate_out(curvature, slope, np.array([1 / scale.max() ** 2])))
+
+
+class _Overruling(Evidence):
+    """Evidence from fines, under which a norm's strength is at least `SLACK`.
+
+    Otherwise a norm that is never fined could stay in a set, with a strength of 0, at a price of a few nats. Here it
+    also pays the likelihood that it would cost to raise its strength to `SLACK`, in the fit of all the candidates.
+    """
+
+    def __init__(self, curvature: Floats, slope: Floats) -> None:
+        super().__init__(curvature, slope)
+        covariance = np.linalg.inv(self._precision[:, :-1, :-1])
+        shortfall = np.maximum(0, SLACK - np.matvec(covariance, self._pull[:, :-1]))
+        self._prices = np.pad(shortfall**2 / (2 * covariance.diagonal(0, 1, 2)), ((0, 0), (0, 1)))
+
+    def score(self, learners: Ints, sets: Ints) -> tuple[Floats, Floats]:
+        scores, gains = super().score(learners, sets)
+        return scores - self._prices[learners[:, None], sets].sum(axis=1), gains - self._prices[learners, :-1]
