@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 import normdsl
-from normdsl.induction.report.world_figures import over_time
+from normdsl.induction.report.section import report
+from normdsl.report.blocks import Figure
 
 LAKE = """
 role Fisher
@@ -47,8 +48,9 @@ def run(keys, sweeps="", norms=LAKE):
 
 
 def figures(result):
-    stage = result.stages["induction"]
-    return list(over_time(stage.cells, stage.name, stage.norms))
+    """The last stage's figures of the game over time."""
+    blocks = report(list(result.stages.values())[-1])
+    return [block.figure for block in blocks if isinstance(block, Figure) and "over_time" in block.name]
 
 
 def test_a_world_with_no_learners_and_no_norms_is_told_in_english():
@@ -108,3 +110,10 @@ def test_a_texts_shares_add_up_though_a_run_never_meets_a_value():
 def test_a_long_sweep_goes_on_in_a_second_figure():
     result = run("", "sweep induction.experts in [1, 2, 3, 4, 5]", "action Waves world for a { pay 1 }")
     assert [sum(plot.get_visible() for plot in figure.axes) for figure in figures(result)] == [3, 2]
+
+
+def test_a_game_is_drawn_beside_those_of_earlier_stages():
+    result = run("experts = {Fisher: 2}", "induction again { experts = {Fisher: 3} steps = 9 }")
+    [figure] = figures(result)
+    assert [plot.get_title("left") for plot in figure.axes[:2]] == ["induction", "again"]
+    assert result.report_html().count("An agent can choose Fish only if") == 1

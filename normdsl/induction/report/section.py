@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import cast
 
 import polars as pl
 
 from normdsl.diagnostics import counted
 from normdsl.induction.config import LEARNERS, InductionConfig
 from normdsl.induction.report import learning
-from normdsl.induction.report.world_figures import MOST_NORMS, MOST_STATES, measured, over_time
+from normdsl.induction.report.world_figures import MOST_NORMS, MOST_STATES, Column, measured, over_time
 from normdsl.language.model import NormSet
 from normdsl.report.blocks import Block, Figure, Folded, Fragment, Heading, Stats, Table, Text
 from normdsl.runner.stage_runs import Cell, StageRuns
@@ -34,12 +35,10 @@ def report(stage: StageRuns[InductionConfig]) -> Iterator[Block]:
         rows = [_swept(cell, stage.name) | _headline(cell, faring) for cell in cells]
         captions = [_WELFARE] * faring + [_SETTLED] * any(map(learning.has_learners, cells))
         yield Table(pl.from_dicts(rows, infer_schema_length=None), " ".join(captions))
-    yield from _world(stage.norms)
+    if not _earlier_games(stage):
+        yield from _world(stage.norms)
     if faring:
-        yield Heading("Over time")
-        for place, figure in enumerate(over_time(drawn, stage.name, stage.norms)):
-            name = f"over_time_{place + 1}" if place else "over_time"
-            yield Figure(name, figure, "" if place else _over_time_caption(stage))
+        yield from _over_time(stage)
     if learners := [cell for cell in drawn if learning.has_learners(cell)]:
         if faring:
             yield Heading("What was learnt")
@@ -78,13 +77,35 @@ def _world(scope: NormSet) -> Iterator[Block]:
         yield Fragment("induction/report/templates/world.html", {"sentences": sentences})
 
 
-def _over_time_caption(stage: StageRuns[InductionConfig]) -> str:
+def _earlier_games(stage: StageRuns[InductionConfig]) -> list[StageRuns[InductionConfig]]:
+    games = (one for one in stage.earlier.values() if isinstance(one.cells[0].config, InductionConfig))
+    return cast("list[StageRuns[InductionConfig]]", list(games))
+
+
+def _over_time(stage: StageRuns[InductionConfig]) -> Iterator[Block]:
+    """The cells of a sweep side by side. With no sweep, the game is drawn beside those of the earlier stages."""
+    games = [*_earlier_games(stage), stage]
+    if len(games) > 1 and not stage.cells[0].parameters:
+        columns = [Column([game.name], game.cells[0]) for game in games[-_MOST_CELLS_IN_FULL:]]
+    else:
+        columns = [
+            Column([f"{key} = {value}" for key, value in _swept(cell, stage.name).items()], cell)
+            for cell in stage.cells[:_MOST_CELLS_IN_FULL]
+        ]
+    yield Heading("Over time")
+    first, *rest = over_time(columns, stage.norms)
+    yield Figure("over_time", first, _over_time_caption([column.cell for column in columns], stage.norms))
+    for number, figure in enumerate(rest, 2):
+        yield Figure(f"over_time_{number}", figure)
+
+
+def _over_time_caption(cells: Sequence[Cell[InductionConfig]], scope: NormSet) -> str:
     caption = f"{_WELFARE} Where there are fines, a dashed line is the pay before them."
-    if len(stage.runs) > len(stage.cells):
+    if any(len(cell.runs) > 1 for cell in cells):
         caption += " Lines are means over the runs, and a state's band spans the middle 80% of them."
-    if len(stage.norms.world.states if stage.norms.world else ()) > MOST_STATES:
+    if len(scope.world.states if scope.world else ()) > MOST_STATES:
         caption += f" Only the first {MOST_STATES} states are drawn."
-    if len(measured(stage.cells)) > MOST_NORMS:
+    if len(measured(cells)) > MOST_NORMS:
         caption += f" Only the first {MOST_NORMS} enforced or judged norms are drawn."
     return caption
 

@@ -1,9 +1,10 @@
-"""A game over time: a column for each cell of a sweep, and a row for each state, for welfare and for each norm."""
+"""A game over time: a column for each cell, and a row for each state, for welfare and for each norm."""
 
 from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import polars as pl
 from matplotlib.axes import Axes
@@ -23,13 +24,20 @@ _PERIODS = 40
 _OTHER_VALUES = "(others)"
 
 
+class Column(NamedTuple):
+    title: Sequence[str]
+    """Its lines."""
+    cell: Cell[InductionConfig]
+
+
 def measured(cells: Sequence[Cell[InductionConfig]]) -> list[str]:
     """The norms that some cell enforces or judges."""
     return list({norm.name: None for cell in cells for norm in (*cell.config.enforced, *cell.config.judged)})
 
 
-def over_time(cells: Sequence[Cell[InductionConfig]], stage: str, scope: NormSet) -> Iterator[Figure]:
-    """A figure for every few cells. A row has the same scale in all of them."""
+def over_time(titled: Sequence[Column], scope: NormSet) -> Iterator[Figure]:
+    """A figure for every few columns. A row has the same scale in all of them."""
+    cells = [cell for _, cell in titled]
     states = [state.name for state in scope.world.states][:MOST_STATES] if scope.world else []
     norms = measured(cells)[:MOST_NORMS]
     labels = [*states, "welfare", *(f"{name}\ncompliance" for name in norms)]
@@ -40,6 +48,7 @@ def over_time(cells: Sequence[Cell[InductionConfig]], stage: str, scope: NormSet
         figure, axes = subplots(
             len(labels), width, height=1 + 1.35 * len(labels), sharex="col", squeeze=False
         )
+        figure.set_layout_engine("constrained", wspace=0.05)
         figures.append(figure)
         columns += list(axes.T)
 
@@ -56,7 +65,7 @@ def over_time(cells: Sequence[Cell[InductionConfig]], stage: str, scope: NormSet
                 _draw_number(plot, means[place].filter(state=name), is_share=kind is Type.BOOL)
         _draw_welfare(column[len(states)], welfare[place], teams, cell.config.steps)
         _draw_compliance(dict(zip(norms, column[len(states) + 1 :], strict=True)), cell, teams)
-        column[0].set_title(_title(cell, stage, 100 // width), loc="left", fontsize=9)
+        column[0].set_title(_wrapped(titled[place].title, 90 // width), loc="left", fontsize=9)
         column[-1].set(xlabel="step", xlim=(0, cell.config.steps))
         column[-1].xaxis.set_major_locator(MaxNLocator(4, integer=True))
 
@@ -74,11 +83,8 @@ def over_time(cells: Sequence[Cell[InductionConfig]], stage: str, scope: NormSet
         yield figure
 
 
-def _title(cell: Cell[InductionConfig], stage: str, width: int) -> str:
-    return "\n".join(
-        textwrap.fill(f"{key.removeprefix(f'{stage}.')} = {value}", width, max_lines=3, placeholder=" ...")
-        for key, value in cell.parameters.items()
-    )
+def _wrapped(lines: Sequence[str], width: int) -> str:
+    return "\n".join(textwrap.fill(line, width, max_lines=3, placeholder=" ...") for line in lines)
 
 
 def _with_teams(table: pl.DataFrame) -> pl.DataFrame:
