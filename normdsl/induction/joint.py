@@ -5,8 +5,8 @@ and the experts' moves through the choice model of `behaviour`. Each gives a Gau
 strengths, from which `posterior` finds the likeliest sets. A norm teaches through rewards only when it is
 broken, so a learner probes: it breaks on purpose the norms that it is unsure of.
 
-The choice model adds up what each norm demands alone, while experts plan their norms together, so it can credit a
-norm that nobody enforces. Fines are direct evidence, and overrule it.
+The choice model only approximates the experts' plans: it weighs each norm apart from the world's payoffs, and caps
+its weight. So it can credit a look-alike that nobody enforces. Fines are direct evidence, and overrule it.
 
 Other learners' moves are no evidence: they act on guesses, and agents who copy each other's guesses grow sure
 of norms that nobody enforces.

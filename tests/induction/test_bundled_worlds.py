@@ -41,7 +41,7 @@ def test_no_two_of_the_sixty_customs_are_broken_alike():
 
 
 def test_fines_overrule_a_norm_that_experts_only_seem_to_keep():
-    """Experts restock early before a pause, which looks like a shorter deadline."""
+    """At a low temperature, watching alone credits a shorter deadline beside the true one."""
     keys = {
         "agents": {"Fisher": 2},
         "experts": {"Fisher": 8},
