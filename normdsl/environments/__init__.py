@@ -5,6 +5,7 @@ The modules, each of which imports only those below it. For `environment`, which
     world         a world and its norms as a `ParallelEnv`
     mask          the moves that are closed, or make a breach certain
     totals        the search over the counts of agents that the others' moves can bring about
+    reach         which totals the moves can add up to
     intervals     bounds on gates, where those counts are known only to lie in ranges
     observations  a game's registers, as well-scaled numbers
     verdicts      the verdicts that each step settles

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from normdsl.diagnostics import error
 from normdsl.environments.game import Game
 from normdsl.environments.probe import Trial
+from normdsl.environments.reach import Reach
 from normdsl.environments.totals import Crowd, Questions, least_costs
 from normdsl.game.gates import Gate, Op, Reads, cone
 from normdsl.game.interpreter import Floats, Ints
@@ -90,6 +91,7 @@ class _Others:
             1 << place for place in range(counted.actions.bit_length()) if counted.actions >> place & 1
         ]
         self._crowd_moves = list(dict.fromkeys([0, counted.actions, *singles]))
+        self._reach = Reach(len(trial.counts))
         self._remembered: dict[bytes, Floats] = {}
 
     def can_spare(self, slots: Floats, permitted: Ints, moves: Ints, asking: Flags) -> Flags:
@@ -133,7 +135,7 @@ class _Others:
             if len(self._remembered) * len(key) > _MOST_REMEMBERED:
                 self._remembered.clear()
             questions = Questions(given[:, agents[first]], moves[first], kind_of[agents[first]])
-            self._remembered[key] = least_costs(trial, prices, crowd, questions, known[first])
+            self._remembered[key] = least_costs(trial, self._reach, prices, crowd, questions, known[first])
         return self._remembered[key][answer_of]
 
 

@@ -154,10 +154,12 @@ def crowd(*requirements, agents=1000, world="", **options):
         ([f"{FISH} >= 900"], "can Fish when not a.tired", False, 10),
         ([f"{FISH} <= 400", f"{FISH} >= 400"], "", True, 100),
         ([f"{FISH} <= 400", f"{FISH} > 400"], "", False, 100),
-        ([f"{FISH} / 1000 < 0.4", f"{HABIT} > 400"], "", False, 500),
+        ([f"{FISH} / 1000 < 0.4", f"{HABIT} > 400"], "", False, 70),
         ([f"{FISH} = 300", f"{RESTOCK} = 500", f"{REPORT} = 700"], "", True, 1000),
         ([f"{FISH} < {RESTOCK}", f"{RESTOCK} < {REPORT}", f"{REPORT} < {FISH}"], "", False, 100_000),
-        ([f"{TIRED} > {FISH}"], "", False, 100_000),
+        ([f"{TIRED} > {FISH}"], "", False, 10_000),
+        ([f"{RESTOCK} = {REPORT}", f"{FISH} = 2 * {FISH}"], "", False, 10_000),
+        ([f"{FISH} + {RESTOCK} + {REPORT} = 1234"], "", True, 20_000),
         ([f"(count c: Fisher (Does(c, Report) and {FISH} > 600)) = 5"], "", True, 1000),
         ([f"(count c: Fisher (Does(c, Report) and {FISH} > 600)) = 5", f"{FISH} < 500"], "", False, 1000),
     ],
@@ -165,9 +167,9 @@ def crowd(*requirements, agents=1000, world="", **options):
 def test_the_mask_of_a_thousand_agents_is_exact_and_takes_few_boxes(
     requirements, world, may_fish, most_boxes, monkeypatch
 ):
-    boxes, examine = [], totals._examine
+    boxes, examine = [], totals._Search._examine
     monkeypatch.setattr(
-        totals, "_examine", lambda *given: boxes.append(len(given[4].question)) or examine(*given)
+        totals._Search, "_examine", lambda *given: boxes.append(len(given[1].question)) or examine(*given)
     )
     env = crowd(*requirements, world=world)
     masks = np.array([info["action_mask"] for info in env.reset(seed=0)[1].values()])
