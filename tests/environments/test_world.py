@@ -222,13 +222,19 @@ def test_moves_have_names_and_the_world_can_be_shown(capsys):
     assert capsys.readouterr().out.endswith(env.render() + "\n")
 
 
-def test_a_bundled_scenario_gives_its_norms():
-    env = normdsl.environment("induction_quickstart", {"Chief": 1, "Assistant": 2})
+def test_a_bundled_scenario_gives_its_world_and_asks_which_imported_norms_are_enforced():
+    with pytest.raises(normdsl.InputError, match="only imports its norms"):
+        normdsl.environment("world_commons", 2)
+    assert any(fines(normdsl.environment("world_commons", 2, enforced="give_back_3"), FISH, *[IDLE] * 3))
+
+
+def test_agents_are_named_by_their_roles_and_observe_them():
+    env = normdsl.environment("std.vertigo", {"Chief": 1, "Assistant": 2}, enforced="N1")
     assert env.roles == {"Chief_0": "Chief", "Assistant_0": "Assistant", "Assistant_1": "Assistant"}
     seen = dict(zip(env.observation_names, env.reset()[0]["Chief_0"]["observation"], strict=True))
     assert (seen["role=Chief"], seen["role=Assistant"]) == (1, 0)
     with pytest.raises(normdsl.InputError, match="a number for each role"):
-        normdsl.environment("induction_quickstart", 3)
+        normdsl.environment("std.vertigo", 3)
 
 
 @pytest.mark.parametrize(
