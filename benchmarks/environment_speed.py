@@ -34,6 +34,7 @@ norm take_turns { forall a (Does(a, Fish) -> count b: Fisher (Does(b, Fish)) <= 
 AGENTS = (2, 20, 100, 1000)
 STEPS = 100
 OPTIONS: dict[str, dict[str, Any]] = {
+    "everything, with all duties read": {"read_duties": True},
     "everything": {},
     "`duties=False`": {"duties": False},
     "and `verdicts=False`": {"duties": False, "verdicts": False},
@@ -41,7 +42,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def steps_a_second(agents: int, options: dict[str, Any]) -> float:
+def steps_a_second(agents: int, read_duties: bool = False, **options: Any) -> float:
     """In CPU time, over whole episodes of random moves, with their resets."""
     env = normdsl.environment(normdsl.parse(LAKE), agents, steps=STEPS, **options)
     drawn = np.random.default_rng(0).integers(4, size=(STEPS, agents))
@@ -52,7 +53,9 @@ def steps_a_second(agents: int, options: dict[str, Any]) -> float:
     while time.process_time() - start < 1:
         env.reset()
         for move in moves:
-            env.step(move)
+            infos = env.step(move)[4]
+            for info in infos.values() if read_duties else ():
+                len(info["duties"])
         steps += STEPS
     return steps / (time.process_time() - start)
 
@@ -60,4 +63,6 @@ def steps_a_second(agents: int, options: dict[str, Any]) -> float:
 if __name__ == "__main__":
     print("| Keywords |", " | ".join(f"{agents:,} agents" for agents in AGENTS), "|")
     for name, options in OPTIONS.items():
-        print(f"| {name} |", " | ".join(f"{steps_a_second(agents, options):,.0f}" for agents in AGENTS), "|")
+        print(
+            f"| {name} |", " | ".join(f"{steps_a_second(agents, **options):,.0f}" for agents in AGENTS), "|"
+        )

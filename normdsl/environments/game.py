@@ -98,7 +98,7 @@ def is_whole(value: object, least: int) -> bool:
 def _enforced(scope: NormSet, given: Collection[str] | str | None) -> NormSet:
     if given is None:
         if scope.known and not scope.norms:
-            advice = f"name some in `enforced`, or give `enforced=[]`: choose from {listed(scope.spaces or scope.known)}"
+            advice = f"give `enforced=[]`, or list in it some of {listed(scope.spaces or scope.known)}"
             raise error("the file only imports its norms, so it does not say which are enforced", help=advice)
         return scope
     names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
