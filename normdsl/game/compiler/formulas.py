@@ -127,7 +127,7 @@ class Formulas:
                 return Truth(join(*(part.true for part in parts)), join(*(part.possible for part in parts)))
             case core.Known(operand):
                 known = circuit.known(self.value(operand, age, held))
-                return Truth(known, known if age >= self.windows.wait(operand) else circuit.true)
+                return Truth(known, circuit.either(known, self._is_to_come(operand, age)))
             case core.Compare() | core.Like() | core.Prime():
                 values = [self.value(child, age, held) for child in node.children]
                 holds, known = self._test(node, values), circuit.both(*map(circuit.known, values))
@@ -168,10 +168,17 @@ class Formulas:
 
     def _let(self, node: core.Let, age: int, held: Held) -> Truth | Gate:
         tests = (part for part in core.walk(node.body) if isinstance(part, core.Known))
-        if age < self.windows.wait(node.value) and any(node.variable in test.free for test in tests):
-            return self.circuit.unknown  # `known` would take a value that is still to come for a missing one.
-        inner = dict(held) | {node.variable: self.value(node.value, age, held)}
-        return self._read(node.body, age, tuple(inner.items()))
+        inner = tuple((dict(held) | {node.variable: self.value(node.value, age, held)}).items())
+        waits = self._is_to_come(node.value, age)
+        if waits is self.circuit.false or not any(node.variable in test.free for test in tests):
+            return self._read(node.body, age, inner)
+        # `known` would take a value that is still to come for a missing one.
+        return self.circuit.select(waits, self.circuit.unknown, self.value(node.body, age, inner))
+
+    def _is_to_come(self, node: Node, age: int) -> Gate:
+        """Whether later steps may yet give it a value. What has none at the last step is missing, as in a log."""
+        circuit = self.circuit
+        return circuit.negate(self.windows.is_last) if age < self.windows.wait(node) else circuit.false
 
     def _state(self, name: str) -> Gate:
         if name not in self._inputs.states:

@@ -28,9 +28,11 @@ def neighbour(reader: Reader, node: core.Neighbour, age: int, held: Held) -> Tru
         return Truth(goes_on, goes_on)
     if window.forward and age == 0:
         return Truth(circuit.false, circuit.negate(windows.closed(window, 0)))
-    there = circuit.both(
-        windows.within(window, age, 1), circuit.true if window.forward else reader.memory.exists(age + 1)
-    )
+    if not window.forward:
+        exists = reader.memory.exists(age + 1)
+    else:  # A plan runs on past the last step, and must not take back a breach that was certain there.
+        exists = circuit.true if window.high is not None else circuit.negate(windows.was_last(age))
+    there = circuit.both(windows.within(window, age, 1), exists)
     operand = reader.truth(node.operand, age - 1 if window.forward else age + 1, held)
     return Truth(circuit.both(there, operand.true), circuit.both(there, operand.possible))
 

@@ -32,7 +32,7 @@ class Windows:
 
     def __init__(self, circuit: Circuit, timetable: Timetable) -> None:
         self._circuit, self._timetable = circuit, timetable
-        self.is_last = circuit.equal(circuit.step, circuit.constant(timetable.steps))
+        self.is_last = self.was_last(0)
         self.horizon = measure(widest, self._extend)
         self.steps = cache(self._steps)
 
@@ -69,6 +69,9 @@ class Windows:
         if window.high is None:
             raise Unplayable("has a window in days with no end", "give the window an end")
         return int(window.strict), (_longest_dates(window.high, window.days) * DAY - 1) // tick
+
+    def was_last(self, age: int) -> Gate:
+        return self._circuit.equal(self._circuit.step, self._circuit.constant(self._timetable.steps + age))
 
     def time(self, age: int) -> Gate:
         circuit, timetable = self._circuit, self._timetable

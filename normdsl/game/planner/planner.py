@@ -204,7 +204,7 @@ class Planner:
     def shortcuts(self) -> Iterator[tuple[Problem, bool]]:
         """Each problem that was not planned exactly, and whether it was sampled or only its tail was cut short."""
         for problem, number in self._numbers.items():
-            method = self.rows.bench.problems[number]["method"]
+            method = int(self.rows.bench.problems[number]["method"])
             if problem.sampled or method != EXACT:
                 yield problem, problem.sampled or method == TRIALS
 

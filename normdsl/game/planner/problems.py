@@ -29,6 +29,8 @@ MOST_OUTCOMES = 1024
 """A step whose draws have more outcomes than this is planned on a sample of them."""
 SAMPLED_OUTCOMES = 64
 LONGEST_TAIL = 20_000
+MOST_LANES = 1 << 20
+"""The limit on a problem's moves times its outcomes. One plan of that size takes seconds."""
 
 
 class Purpose(enum.Enum):
@@ -150,13 +152,18 @@ class Problems:
         return self.problem(Purpose.BREACH, (norm,), self.model.losses[norm].actions)
 
     def too_large(self, problem: Problem) -> InputError:
-        """The refusal of a problem whose frames would not fit, at the line that ties the most actions together."""
+        """The refusal of a problem that is too large, at the line that ties the most actions together."""
         model = self.model
         lines = [
             *((model.losses[norm], model.norms[norm].span) for norm in problem.norms),
             *model.world_lines,
         ]
-        _, span = max(lines, key=lambda line: (self.bearing_on(line[0]) & problem.actions).bit_count())
+
+        def ties(gate: Gate) -> int:
+            """The actions that it reads itself count twice, so a state's line comes before those that read it."""
+            return sum((mask & problem.actions).bit_count() for mask in (gate.actions, self.bearing_on(gate)))
+
+        _, span = max(lines, key=lambda line: ties(line[0]))
         return error(
             f"the game is too large to plan: this helps to tie {problem.actions.bit_count()} actions together, "
             f"and a step of them has {problem.lanes:,} moves and outcomes",
@@ -239,9 +246,12 @@ class Problems:
         )
         outcomes, weight = self._sample(draws) if sampled else self._list(draws)
         program = Program([*roots, weight], self._as_input, following)
-        return Problem(
+        problem = Problem(
             purpose, norms, actions, program, reward, weight, outcomes, look_ahead, sampled, tail, tail_length
         )
+        if problem.lanes > MOST_LANES:
+            raise self.too_large(problem)
+        return problem
 
     def _list(self, draws: Sequence[Draw]) -> tuple[Floats, Gate]:
         """A uniform of 0 makes a chance true, and one of 1 makes it false."""
