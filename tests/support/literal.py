@@ -152,7 +152,7 @@ def _calculated(name, operands):
     return result
 
 
-def _position(time, unit):
+def position(time, unit):
     if unit in ("days", "workdays"):
         return _day(time.date(), unit)
     return time.timestamp() / 3600 if isinstance(time, datetime) else time
@@ -325,8 +325,8 @@ class Literal:
         _, window, *parts = tree
         low, high, unit = window or (0, None, "")
         side = range(i, len(history)) if kind in FORWARD else range(i, -1, -1)
-        here = _position(history[i].time, unit)
-        away = {j: abs(_position(history[j].time, unit) - here) for j in side}
+        here = position(history[i].time, unit)
+        away = {j: abs(position(history[j].time, unit) - here) for j in side}
         inside = [j for j in side if low <= away[j] and (high is None or away[j] <= high)]
         unlogged = None if self._is_open(kind in FORWARD, here, high, unit) else False
         match kind:
@@ -364,11 +364,11 @@ class Literal:
         if high is None:
             return self.case.open or not forward
         if forward:
-            end = _position(self.end, unit)
+            end = position(self.end, unit)
             return end <= here + high if in_days else end < here + high
         if in_days:
-            return here - high <= _position(start - timedelta(microseconds=1), unit)
-        return here - high < _position(start, unit)
+            return here - high <= position(start - timedelta(microseconds=1), unit)
+        return here - high < position(start, unit)
 
     def periods(self, history, places, parts):
         """Each period's start, and the truth of the norm's four parts for it."""

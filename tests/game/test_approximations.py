@@ -1,0 +1,93 @@
+"""Plans that are too large to be exact."""
+
+import numpy as np
+import pytest
+
+from normdsl.game.planner.tables import TRIALS
+from support.games import Table
+
+ORCHARD = """
+action Does({Plant, Water, Pick})
+state trees: number
+state wet: bool
+world for a {
+  own trees in 0..30 = 2
+  own wet = false
+  next trees = a.trees + (if Does(a, Plant) then pick(1, 2, 3) else 0) - (if Does(a, Pick) and not a.wet then 2 else 0)
+  next wet = chance(if Does(a, Water) then 0.9 else 0.2)
+  pay a.trees when Does(a, Pick)
+  pay -2 when Does(a, Plant)
+  pay -1 when Does(a, Water)
+}
+"""
+
+
+def values_and_shortcuts(source, **keys):
+    table = Table(source, **keys)
+    planner = table.planner()
+    values = planner.values(0, np.flatnonzero(table.game.enforced).tolist())
+    return values, [sampled for _, sampled in planner.shortcuts()]
+
+
+# Few of its states are met twice, so the exact plan takes far more than the largest effort here.
+DRIFTING = ORCHARD.replace("own trees in 0..30", "own trees").replace("= a.trees +", "= 0.97 * a.trees +")
+
+
+def test_sampled_plans_come_nearer_to_the_exact_values_with_more_effort():
+    exact, shortcuts = values_and_shortcuts(DRIFTING, depth=6, effort=10**9)
+    assert not shortcuts
+    errors = []
+    for effort in (1, 5_000, 50_000):
+        values, shortcuts = values_and_shortcuts(DRIFTING, depth=6, effort=effort)
+        assert shortcuts == [True]
+        errors.append(np.abs(values - exact).max())
+    assert errors == sorted(errors, reverse=True)
+    assert errors[-1] < errors[0] / 3 and values.argmax() == exact.argmax()
+
+
+def test_enough_trials_give_the_exact_values():
+    table = Table(ORCHARD, depth=4, effort=2_000_000)
+    planner = table.planner()
+    for problem in table.game.problems.together([]):
+        number = planner.number(problem)
+        planner.rows.bench.problems[number]["method"] = TRIALS
+    assert planner.values(0, []) == pytest.approx(table.values(), abs=0.01)
+
+
+def test_each_first_move_is_tried_however_small_the_effort():
+    source = """action Does({A, B, C}) state x: number state y: number world for a {
+      own x = 0  next x = a.x + (if Does(a, {A, B, C}) then 100 else 0)
+      own y = 0  next y = a.y / 3 + pick(0, 0.01, 0.02) + (if Does(a, A) then 0.03 else 0)
+      pay a.x + a.y }"""
+    values, shortcuts = values_and_shortcuts(source, depth=12, effort=1)
+    assert shortcuts == [True] and values.argmax() == 0b111
+
+
+def lottery(draws):
+    terms = " + ".join(f"(if chance({(k + 1) / (draws + 1)}) then 1 else 0)" for k in range(draws))
+    return f"action Buy world for a {{ pay {terms} when Buy(a) }}"
+
+
+def test_a_step_is_planned_on_all_of_1024_outcomes_and_on_a_sample_of_more():
+    values, shortcuts = values_and_shortcuts(lottery(10))
+    assert (-values[0], shortcuts) == (pytest.approx(5, abs=1e-9), [])
+    for draws in (11, 40):
+        values, shortcuts = values_and_shortcuts(lottery(draws))
+        assert (-values[0], shortcuts) == (pytest.approx(draws / 2, abs=0.05), [True])
+
+
+def test_a_sample_of_outcomes_holds_a_chance_of_one_in_fifty():
+    values, shortcuts = values_and_shortcuts(lottery(11)[:-1] + "pay -1000 when Buy(a) and chance(0.02) }")
+    assert (values[1], shortcuts) == (pytest.approx(5.5 - 20, abs=5), [True])
+
+
+def test_a_long_tail_gets_the_effort_that_it_needs():
+    source = "action Gain action Pay norm N { forall a (Gain(a) -> later[0, 300] Pay(a)) penalty 9 }"
+    keys = {"costs": {"Gain": -1, "Pay": 5}, "tip": 0, "enforced": ["N"], "effort": 2000}
+    assert values_and_shortcuts(source, **keys)[1] == []
+
+
+def test_a_breach_at_the_last_step_is_not_taken_back_in_the_steps_that_a_plan_imagines():
+    source = "action Gain action Pay norm N { forall a (Gain(a) -> next Pay(a)) penalty 5 }"
+    keys = {"costs": {"Gain": -1, "Pay": 2}, "tip": 0, "enforced": ["N"], "steps": 1}
+    assert values_and_shortcuts(source, **keys)[0][:2].tolist() == pytest.approx([0, 1 - 5])

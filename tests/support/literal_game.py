@@ -1,0 +1,230 @@
+"""The manual's page on worlds, written out on whole histories. It shares no code with the engine.
+
+A history is a list of steps, and a step has a `Row` for each agent.
+"""
+
+import math
+from dataclasses import replace
+from datetime import timedelta
+from itertools import product
+
+from support import literal
+from support.case import AGGREGATES, FORWARD, Case, Rule
+from support.games import ACTIONS, actions_of, formulas_of, parts_of
+
+MOVES = range(1 << len(ACTIONS))
+
+
+class _SoFar(literal.Literal):
+    """A game that goes on: no step can come before the next tick, and one will come then."""
+
+    def __init__(self, game, rule, history):
+        self._next = game.time(len(history))
+        as_of = self._next - timedelta(seconds=1) if game.tick else None
+        super().__init__(Case(rule, tuple(row for step in history for row in step), True, as_of))
+
+    def _value(self, tree, at):
+        match tree:
+            case ("last",) | ("next", None | (0, None, _), ("true",)):
+                return tree[0] == "next"
+        return super()._value(tree, at)
+
+    def _is_open(self, forward, here, high, unit):
+        if forward and high is not None:
+            return literal.position(self._next, unit) <= here + high
+        return super()._is_open(forward, here, high, unit)
+
+    def periods(self, history, places, parts):
+        """With timestamps, a period that ends at the next tick has had all its steps."""
+        rule, step = self.case.rule, history[-1].time
+        for begin, truths in super().periods(history, places, parts):
+            if rule.unit and begin + timedelta(hours=rule.every[0]) == self._next:
+                truths = self._whole(history, places, parts, begin)
+            if begin <= step:
+                yield begin, truths
+
+    def _whole(self, history, places, parts, begin):
+        steps = [at for row, at in zip(history, places, strict=True) if row.time >= begin]
+        truths = next(found for start, found in super().periods(history, places, parts) if start == begin)
+        return [
+            truths[0],
+            *(
+                old or literal.some(self.value(part, at) for at in steps)
+                for old, part in zip(truths[1:], parts[1:], strict=True)
+            ),
+        ]
+
+
+def is_monotone(rule):
+    """Whether a verdict on a history so far is sure to stand. One that asks if the future is known yet is not."""
+    asking = (
+        part
+        for part in parts_of(*formulas_of(rule))
+        if part[0] == "known" or (part[0] in AGGREGATES and part[3] is None)
+    )
+    return not any(inner[0] in (*FORWARD, "var") for inner in parts_of(*asking))
+
+
+def lost(game, history, agent):
+    """All that an agent has been fined, in a game that goes on."""
+    total, share = 0, game.keys["repair_share"]
+    for k, rule in enumerate(game.rules if history else ()):
+        log = _SoFar(game, rule, history)
+        own = log.histories[f"p{agent}"]
+        places = [{"a": (own, i), "here": "a"} for i in range(len(own))]
+        parts = [rule.condition, rule.requirement, rule.unless or ("false",), rule.otherwise or ("false",)]
+        if rule.every:
+            occasions = [truths for _, truths in log.periods(own, places, parts)]
+        else:
+            occasions = [[log.value(part, at) for part in parts] for at in places if log.value(parts[0], at)]
+        for *truths, repair in occasions:
+            if truths == [True, False, False]:
+                total += game.keys["stakes"][f"N{k}"] * (1 if repair is False else share)
+    return total
+
+
+class Step:
+    """The world's lines, read by one agent at the last step of a history. With `median`, each draw takes its own."""
+
+    def __init__(self, game, history, agent, median=False):
+        self._game, self._median = game, median
+        self._log = literal.Literal(
+            Case(Rule(("true",), ("true",)), tuple(row for step in history for row in step))
+        )
+        self._at = {"a": (self._log.histories[f"p{agent}"], len(history) - 1), "here": "a"}
+        self._row = history[-1][agent]
+
+    def outcomes(self, tree):
+        """Each value that a tree may have, with its chance."""
+        return [(chance, self._log.value(one, self._at)) for chance, one in self._drawn(tree) if chance]
+
+    def _drawn(self, tree):
+        match tree:
+            case ("call", "chance", probability):
+                chance = self._log.value(probability, self._at)
+                if chance is None:
+                    return [(1, ("const", None))]
+                chance = float(chance > 0.5) if self._median else min(1, max(0, chance))
+                return [(chance, ("true",)), (1 - chance, ("false",))]
+            case ("call", "pick", *options):
+                options = [options[len(options) // 2]] if self._median else options
+                return [(1 / len(options), option) for option in options]
+            case ("if" | "and" | "or" as kind, *parts):
+                return [(chance, (kind, *drawn)) for chance, drawn in jointly(map(self._drawn, parts))]
+        return [(1, tree)]
+
+    def open_actions(self):
+        return {
+            name
+            for name in ACTIONS
+            if all(self._log.value(test, self._at) for one, test in self._game.can if one == name)
+        }
+
+    def payoffs(self):
+        """For each `pay` line, its outcomes."""
+        return [
+            [(chance, value or 0) for chance, value in self.outcomes(("if", condition, amount, ("const", 0)))]
+            for amount, condition in self._game.pay
+        ]
+
+    def _held(self, state, tree):
+        for chance, value in self.outcomes(tree):
+            if value is None:
+                yield chance, self._row.states[state.name]
+            elif state.bounds:
+                yield chance, float(min(max(math.floor(value + 0.5), state.bounds[0]), state.bounds[1]))
+            else:
+                yield chance, float(value) if state.name in "xy" else value
+
+    def _afresh(self):
+        return {
+            name: self.outcomes(
+                ("call", "chance", ("const", values))
+                if name == "ok"
+                else ("call", "pick", *(("const", v) for v in values))
+            )
+            for name, values in self._game.drawn.items()
+        }
+
+    def initial(self):
+        """For each state, the outcomes of its first value."""
+        return {
+            state.name: list(self._held(state, state.initial)) for state in self._game.states
+        } | self._afresh()
+
+    def following(self):
+        """For each state, the outcomes of its next value."""
+        return {
+            state.name: list(self._held(state, state.next or ("const", None))) for state in self._game.states
+        } | self._afresh()
+
+
+def jointly(draws):
+    """The outcomes of independent draws together."""
+    return [
+        (math.prod(chance for chance, _ in outcome), [value for _, value in outcome])
+        for outcome in product(*draws)
+    ]
+
+
+class Plan:
+    """One agent's dynamic programme over all the norms and all the moves at once, with nothing remembered."""
+
+    def __init__(self, game, agent, tail_length):
+        self._game, self._agent, self._tail_length = game, agent, tail_length
+        keys = game.keys
+        self._gains = {name: keys["tip"] * 0.5 / len(ACTIONS) - keys["costs"][name] for name in ACTIONS}
+
+    def values(self, history, coming):
+        """By move, its worth less the best one's. `coming` is the next step, with its states and no actions."""
+        repeated = history[-self._game.keys["lately"] :] if len(coming) > 1 else []
+        plans = []
+        for step in repeated or [coming]:
+            expected = [replace(row, actions=old.actions) for row, old in zip(coming, step, strict=True)]
+            plans.append(self._by_move(history, expected, 0))
+        values = [sum(plan.get(move, -math.inf) for plan in plans) / len(plans) for move in MOVES]
+        return [value - max(values) for value in values]
+
+    def _with(self, step, **changes):
+        return [replace(row, **changes) if k == self._agent else row for k, row in enumerate(step)]
+
+    def _by_move(self, history, coming, level):
+        """Fines count as all that has been lost so far, less what had been by the step before."""
+        game, agent, depth = self._game, self._agent, self._game.keys["depth"]
+        in_tail = level >= depth
+        idle = Step(game, [*history, self._with(coming, actions=frozenset())], agent, in_tail)
+        open_actions, idle_pay, values = idle.open_actions(), idle.payoffs(), {}
+        before = lost(game, history, agent)
+        for move in (move for move in MOVES if actions_of(move) <= open_actions):
+            longer = [*history, self._with(coming, actions=actions_of(move))]
+            step = Step(game, longer, agent, in_tail)
+            lines = [_mean(line) for line in step.payoffs()]
+            gains = [self._gains[name] for name in actions_of(move)]
+            if in_tail:
+                lines = [min(0, line - _mean(other)) for line, other in zip(lines, idle_pay, strict=True)]
+                gains = [min(0, gain) for gain in gains]
+            values[move] = sum(lines) + sum(gains) - (lost(game, longer, agent) - before)
+            if level + 1 < depth + self._tail_length:
+                future = _mean(
+                    (chance, max(self._by_move(longer, after, level + 1).values()))
+                    for chance, after in self._steps_after(step, longer)
+                )
+                values[move] += future * (1 if in_tail else game.keys["discount"])
+        return values
+
+    def _steps_after(self, step, history):
+        """The others go on with the same moves, and their own states stay as they are."""
+        following, time = step.following(), self._game.time(len(history))
+        shared = {state.name for state in self._game.states if state.shared}
+        chances = {}
+        for chance, values in jointly(following.values()):
+            chances[tuple(values)] = chances.get(tuple(values), 0) + chance
+        for values, chance in chances.items():
+            states = dict(zip(following, values, strict=True))
+            common = {name: states[name] for name in shared}
+            others = [replace(row, time=time, states=row.states | common) for row in history[-1]]
+            yield chance, self._with(others, states=states)
+
+
+def _mean(outcomes):
+    return sum(chance * value for chance, value in outcomes)
