@@ -45,8 +45,15 @@ def test_sampled_plans_come_nearer_to_the_exact_values_with_more_effort():
     assert errors[-1] < errors[0] / 3 and values.argmax() == exact.argmax()
 
 
-def test_enough_trials_give_the_exact_values():
-    table = Table(ORCHARD, depth=4, effort=2_000_000)
+# Digging looks bad until the last step, so only trials that explore find the treasure.
+TREASURE = """action Dig state hole: number world for a {
+  own hole = 0  next hole = if Dig(a) then a.hole + 1 else -9
+  pay -1 when Dig(a)  pay 100 when Dig(a) and a.hole = 4 }"""
+
+
+@pytest.mark.parametrize(("source", "depth"), [(ORCHARD, 4), (TREASURE, 5)], ids=["orchard", "treasure"])
+def test_enough_trials_give_the_exact_values(source, depth):
+    table = Table(source, depth=depth, effort=2_000_000)
     planner = table.planner()
     for problem in table.game.problems.together([]):
         number = planner.number(problem)

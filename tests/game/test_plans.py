@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from normdsl.game.planner.problems import Problems
 from support import literal_game
 from support.case import Row
-from support.games import ACTIONS, FEATURES, Designer, rewritten, rewritten_rule
+from support.games import ACTIONS, FEATURES, Designer, Table, rewritten, rewritten_rule
 
 seeds = st.randoms(use_true_random=True)
 
@@ -115,3 +115,19 @@ def test_the_others_are_taken_to_repeat_each_of_their_last_steps(random):
         assert_planned_exactly(
             planned_game(designer, rules, designer.pick(2, 3), world, depth), random, tail_length
         )
+
+
+@pytest.mark.parametrize(
+    ("lines", "owed"),
+    [
+        ("pay -2 when Pay(a)  can Pay when previous Book(a)  pay -0.5 when Book(a)", 2.5),
+        ("pay if Pay(a) then 3 else 5", 2),
+        ("pay -2 when Pay(a) and chance(0.6)  pay -7 when Pay(a) and chance(0.4)", 2),
+    ],
+    ids=["what opens the action", "how far it is below standing idle", "at the medians"],
+)
+def test_what_a_tail_charges(lines, owed):
+    source = f"""action Gain action Book action Pay  world for a {{ {lines} }}
+    norm N {{ forall a (Gain(a) -> later[3, 3] Pay(a)) penalty 20 }}"""
+    values = Table(source, enforced=["N"], depth=1).values()
+    assert values[1] - values[0] == pytest.approx(-0.9 * owed)
