@@ -45,7 +45,7 @@ def test_sampled_plans_come_nearer_to_the_exact_values_with_more_effort():
     assert errors[-1] < errors[0] / 3 and values.argmax() == exact.argmax()
 
 
-# Digging looks bad until the last step, so only trials that explore find the treasure.
+# Digging looks bad until the last step.
 TREASURE = """action Dig state hole: number world for a {
   own hole = 0  next hole = if Dig(a) then a.hole + 1 else -9
   pay -1 when Dig(a)  pay 100 when Dig(a) and a.hole = 4 }"""
