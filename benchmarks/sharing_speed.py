@@ -9,10 +9,10 @@ from sklearn.mixture import GaussianMixture
 
 from benchmarks.measure import best_time, show_ratio
 from benchmarks.sharing_quality import NEAR, NORM, command_run
+from normdsl.networks.network import Network
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.histograms import bin_edges
 from normdsl.sharing.learners import Published, Stepwise
-from normdsl.sharing.network import Network
 from normdsl.sharing.population import place
 from normdsl.sharing.simulation import Community, as_array, simulate
 

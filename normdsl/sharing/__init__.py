@@ -6,7 +6,7 @@ this folder are that paper's. A tendency (its MedT) is one number for an agent's
 reading at `simulation` and `learners`.
 
     config, kind, stage, report/     the keys, and the stage with its tables and report
-    simulation, population, network  one community: its run, its agents, and who hears whom
+    simulation, population, gossip   one community: its run, its agents, and their messages
     learners                         how messages become a perception
     mixtures, histograms, grouping   EM and KL divergence; binned data; exact k-means
     readers/, tendencies, rounding   from a user's files to tendencies and their norm

@@ -6,11 +6,11 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PlainValidator, PositiveFloat, model_validator
 
+from normdsl.networks.config import NetworkKeys
 from normdsl.runner.config.base import InputPath, Invalid, Mixture, StageConfig
 
 MOST_AGENTS = 1_000_000
 MOST_GROUPS = 32
-MOST_LINKS = 5_000_000
 # An agent holds one step's messages at once, and under the published learner every message of the run.
 MOST_HELD_MESSAGES = 100_000_000
 
@@ -52,7 +52,7 @@ def _as_text(value: object) -> object:
 Period = Annotated[str, BeforeValidator(_as_text)]
 
 
-class SharingConfig(StageConfig):
+class SharingConfig(StageConfig, NetworkKeys):
     """Agents tell each other their tendencies, and each learns the community's norm as a Gaussian mixture."""
 
     objective: Mixture | None = None
@@ -91,20 +91,6 @@ class SharingConfig(StageConfig):
     """Steps between measurements: by default 10, or 100 above 2,000 agents, or a tenth of a period."""
     stop_early: bool = False
     """Whether to end the run once every agent has converged."""
-
-    network: Literal["complete", "small_world", "scale_free"] = "complete"
-    """Who can hear whom: everyone, a Watts-Strogatz network, or a Barabási-Albert network."""
-    degree: int = Field(10, ge=2, multiple_of=2)
-    """The mean number of neighbours in a small-world or scale-free network. It is even."""
-    rewiring: float = Field(0.1, ge=0, le=1)
-    """The chance that a small-world link is moved to a random agent."""
-    edges: InputPath | None = None
-    """Your own network: a table of links, in columns `source` and `target`, or `from` and `to`."""
-    weight: str | None = None
-    """The column of `edges` that says how often a link is heard, or `none`. By default, `weight` if it exists."""
-    directed: bool | None = None
-    """Whether messages pass only from `source` to `target`. By default they pass both ways, unless a column
-    `type` or `directed` of `edges` says otherwise."""
 
     data: InputPath | None = None
     """A log or table to take the tendencies and the objective norm from."""
@@ -156,6 +142,7 @@ class SharingConfig(StageConfig):
     compare: Literal["figure_2", "figure_3", "figure_5", "figure_6"] | None = None
     """The figure of the paper whose claims the report sets beside the results."""
 
+    FILE_KEYS: ClassVar[tuple[str, ...]] = ("data", "edges")
     METRICS: ClassVar[dict[str, str]] = {
         "converged_share": "The share of agents below the threshold at the last step; the mean over periods.",
         "converged": "1 if all agents were ever below the threshold at once (in every period), or else 0.",
@@ -202,10 +189,7 @@ class SharingConfig(StageConfig):
         if agents < groups:
             advice = f"use at least {groups} agents, or fewer groups"
             raise Invalid(f"{agents} agents cannot fill {groups} groups", "agents", advice)
-        if self.network != "complete" and self.degree >= agents:
-            raise Invalid(f"{agents} agents cannot each have {self.degree} neighbours", "degree")
-        if self.network != "complete" and agents * self.degree // 2 > MOST_LINKS:
-            raise Invalid(f"the network would have over {MOST_LINKS:,} links", "degree")
+        self.check_network(agents)
         if self.prior is not None and len(self.prior.weights) != groups:
             count = len(self.prior.weights)
             raise Invalid(f"the prior has {count} components, but the norm has {groups} groups", "prior")
@@ -237,14 +221,12 @@ class SharingConfig(StageConfig):
     def _check_needed_keys(self) -> None:
         needs = [(key, "data") for key in _DATA_KEYS]
         needs += [(key, "period") for key in ("time", "objective_period", "prior_period")]
-        needs += [("weight", "edges"), ("directed", "edges")]
-        needs += [] if self.edges else [("decimal", "data"), ("spellings", "data")]
         for key, needed in [*needs, ("per", "value")]:
             if self._is_set(key) and not self._is_set(needed):
                 raise Invalid(f"`{key}` needs `{needed}`", key)
 
     def _check_exclusive_keys(self) -> None:
-        for key, other in (("action", "value"), ("network", "edges"), ("prior", "prior_period")):
+        for key, other in (("action", "value"), ("prior", "prior_period")):
             if self._is_set(key) and self._is_set(other):
                 raise Invalid(f"give `{key}` or `{other}`, not both", key)
         if self.data and self.edges and self.agents:
@@ -264,6 +246,3 @@ class SharingConfig(StageConfig):
             if self.agents is None:
                 raise Invalid("`objective` needs `agents`", "objective", "add `agents = 20`, for example")
             self.check_size(self.agents, len(self.objective.weights))
-
-    def _is_set(self, key: str) -> bool:
-        return bool(getattr(self, key) != type(self).model_fields[key].default)

@@ -8,9 +8,9 @@ quadrature stands in for each speaker's messages, and a mixture is fitted to the
 import numpy as np
 from scipy.special import ndtri
 
+from normdsl.networks.network import Network
 from normdsl.sharing.histograms import likeliest
 from normdsl.sharing.mixtures import MEAN, SD, WEIGHT, Floats, Ints, density_kl
-from normdsl.sharing.network import Network
 
 _FLOOR_NODES = 16
 _FLOOR_SAMPLE = 101

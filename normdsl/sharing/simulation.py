@@ -10,9 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from normdsl.networks.network import Network
 from normdsl.runner.config.base import Invalid, Mixture
 from normdsl.sharing import population
 from normdsl.sharing.config import SharingConfig
+from normdsl.sharing.gossip import exchange
 from normdsl.sharing.histograms import bin_edges
 from normdsl.sharing.learners import MixtureLearner, Published, Stepwise
 from normdsl.sharing.mixtures import (
@@ -26,7 +28,6 @@ from normdsl.sharing.mixtures import (
     mean_of,
     weight_kl,
 )
-from normdsl.sharing.network import Network, exchange
 
 MOST_TRACE_ROWS = 500
 
@@ -126,6 +127,7 @@ def _share(
             capacity,
             config.hear_self,
             network.weights,
+            config.network == "pairs",
         )
         learner.hear(inbox, counts)
 

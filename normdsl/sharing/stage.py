@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 
 from normdsl.diagnostics import Diagnostic, listed, suggest
+from normdsl.networks.build import generate, isolation_warning
+from normdsl.networks.edges import Edges, read_edges
 from normdsl.runner.config.base import Invalid
 from normdsl.runner.stage_kind import StageContext, StageResult
-from normdsl.sharing import network, population
+from normdsl.sharing import population
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.grouping import elbow_curve
 from normdsl.sharing.mixtures import MEAN, SD, WEIGHT, Floats
 from normdsl.sharing.readers.data import read_tendencies
-from normdsl.sharing.readers.edges import Edges, read_edges
 from normdsl.sharing.simulation import Community, SharingRun, as_array, as_mixture, simulate
 from normdsl.sharing.tendencies import choose_groups, groups_lack_spread, norm_of, overall
 
@@ -42,7 +43,9 @@ def run(config: SharingConfig, context: StageContext) -> StageResult:
         curve = elbow_curve(overall(tendencies)["tendency"].to_numpy())
         tables["elbow"] = pl.DataFrame({"groups": range(1, len(curve) + 1), "wcss": curve})
         tasks, known = _tasks(config, tendencies, prior), tendencies["agent"]
-    edges = read_edges(config, known, notes) if config.edges else None
+    edges = read_edges(config, notes) if config.edges else None
+    if edges is not None and known is not None:
+        edges.check_among(known, "is not an agent with a tendency in `data`")
 
     summaries, traces, spreads, isolated = [], [], [], 0
     for task in tasks:
@@ -176,10 +179,7 @@ def _community(
         tendencies = population.place(task.objective, len(names), config.placement == "random", rng)
         if edges is not None:
             tendencies = rng.permutation(tendencies)
-    if edges is not None:
-        links = edges.network(names)
-    else:
-        links = network.generate(config.network, len(names), config.degree, config.rewiring, rng)
+    links = edges.network(names) if edges is not None else generate(config, len(names), rng)
     return names, Community(task.objective, tendencies, links, task.prior)
 
 
@@ -233,12 +233,7 @@ def _warnings(
         found.append(Diagnostic(message, help=advice, severity="note", code="censored"))
     if isolated:
         heard = "only itself" if config.hear_self else "nothing"
-        who = (
-            "1 agent has no neighbour, and"
-            if isolated == 1
-            else f"{isolated:,} agents have no neighbour; each"
-        )
-        found.append(Diagnostic(f"{who} hears {heard}", severity="warning", code="isolated"))
+        found.append(isolation_warning(isolated, f"hears {heard}"))
     if config.learner == "published" and outcome.heard.min() < config.warm_up:
         message = (
             f"some agents heard fewer than the {config.warm_up} messages of `warm_up`, and kept their prior"

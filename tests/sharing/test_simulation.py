@@ -3,9 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from normdsl.networks.build import generate
+from normdsl.networks.network import Network
 from normdsl.runner.config.base import Mixture
 from normdsl.sharing.config import SharingConfig
-from normdsl.sharing.network import Network, exchange, generate
+from normdsl.sharing.gossip import exchange
 from normdsl.sharing.population import group_sizes, place
 from normdsl.sharing.simulation import MOST_TRACE_ROWS, Community, as_array, simulate
 
@@ -18,7 +20,7 @@ def outcome_of(objective=NORM, seed=0, **keys):
     config = SharingConfig(objective=objective, **{"agents": 20, "measure_every": 50} | keys)
     rng, norm = np.random.default_rng(seed), as_array(objective)
     tendencies = place(norm, config.agents, config.placement == "random", rng)
-    links = generate(config.network, config.agents, config.degree, config.rewiring, rng)
+    links = generate(config, config.agents, rng)
     return simulate(config, Community(norm, tendencies, links, config.prior and as_array(config.prior)), rng)
 
 
@@ -169,15 +171,26 @@ def test_the_published_learner_converges_no_sooner_than_its_warm_up_ends():
     assert outcome_of(**keys).convergence_step < 400 < outcome_of(warm_up=200, **keys).convergence_step
 
 
-@pytest.mark.parametrize(("kind", "has_hubs"), [("small_world", False), ("scale_free", True)])
-def test_generated_networks_have_the_asked_degree(kind, has_hubs):
-    degrees = np.diff(generate(kind, 400, 6, 0.1, np.random.default_rng(0)).starts)
-    assert degrees.mean() == pytest.approx(6, abs=0.1)
-    assert (degrees.max() > 25) == has_hubs
-
-
 @given(st.lists(st.floats(1e-6, 1), min_size=1, max_size=8), st.integers(0, 200))
 def test_every_group_has_a_member(weights, spare):
     sizes = group_sizes(np.array(weights) / sum(weights), len(weights) + spare)
     assert sizes.sum() == len(weights) + spare
     assert sizes.min() >= 1
+
+
+def test_in_pairs_a_receiver_hears_one_sender_whom_nobody_else_hears():
+    rng, links, heard = np.random.default_rng(0), Network.complete(), []
+    for _ in range(2000):
+        inbox, counts = exchange(
+            rng, np.arange(5.0), 0.0, links.starts, links.neighbours, 1, 3, 99, False, None, True
+        )
+        (one,), (other,) = map(set, inbox[counts > 0])
+        assert len({one, other, *np.flatnonzero(counts)}) == 4
+        heard += [int(one), int(other)]
+    assert np.bincount(heard) == pytest.approx([800] * 5, rel=0.08)
+
+
+def test_pairs_reach_the_floor_of_a_complete_network():
+    pairs, complete = outcome_of(network="pairs", messages=3), outcome_of(messages=3)
+    assert pairs.floor == complete.floor
+    assert pairs.converged_share == 1 and pairs.kl.mean() > complete.kl.mean()

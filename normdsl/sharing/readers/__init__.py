@@ -1,1 +1,1 @@
-"""The tables that a sharing stage reads: tendencies and edges."""
+"""The `data` that a sharing stage reads."""

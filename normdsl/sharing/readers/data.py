@@ -5,13 +5,14 @@ import re
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, listed, suggest
+from normdsl.diagnostics import Diagnostic, listed
 from normdsl.language.core import Type
 from normdsl.logs.columns import Column
 from normdsl.logs.tables import Table, read_table
+from normdsl.networks.columns import agent_names, named_column
 from normdsl.runner.config.base import Invalid
 from normdsl.sharing.config import SharingConfig
-from normdsl.sharing.readers.names import action_codes, agent_names
+from normdsl.sharing.readers.actions import action_codes
 from normdsl.sharing.tendencies import diversity, ratio
 
 _USUAL = {
@@ -35,7 +36,7 @@ def read_tendencies(config: SharingConfig, notes: list[Diagnostic]) -> pl.DataFr
     table = read_table(config.data, expect=expected, **form)
     if config.value is None and config.lifecycle == "complete":
         table = _completed(table, notes)
-    names = {key: column_name(table, key, getattr(config, key)) for key in keys}
+    names = {key: _column_name(table, key, getattr(config, key)) for key in keys}
     rows = pl.DataFrame({key: _read(table[name], key, config, notes) for key, name in names.items()})
     notes += table.notes
 
@@ -63,13 +64,13 @@ def _left_out(what: str, count: int, table: Table) -> Diagnostic:
     return Diagnostic(f"left out {what}: {count:,}", table.name, severity="note", code="left-out")
 
 
-def column_name(table: Table, key: str, given: str | None) -> str:
-    for name in _USUAL[key] if given is None else [given]:
+def _column_name(table: Table, key: str, given: str | None) -> str:
+    if given is not None:
+        return named_column(table, key, given)
+    for name in _USUAL[key]:
         if (found := table.find(name)) is not None:
             return found
     columns = f"its columns are {listed(table.columns)}"
-    if given is not None:
-        raise Invalid(f"{table.name} has no column `{given}`", key, suggest(given, table.columns, columns))
     setting = f'`{key} = "COLUMN"`' + (' or `value = "COLUMN"`' if key == "action" else "")
     raise Invalid(
         f"cannot tell which column of {table.name} is the {key}", "data", f"set {setting}; {columns}"

@@ -1,17 +1,15 @@
-"""The names in a sharing stage's tables. Nothing declares them, so a stray spelling would be a new one."""
+"""The actions in a sharing stage's data. Nothing declares them, so a stray spelling would be a new one."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import Diagnostic, listed
+from normdsl.diagnostics import Diagnostic
 from normdsl.language.model import fold
 from normdsl.language.spelling import letters, slip_for
 from normdsl.logs.columns import Column
 from normdsl.logs.missing import NO_TEXT
-from normdsl.logs.table_ids import distinct_ids, id_error, read_ids
 
 # Punctuation that carries meaning: that of a number, as in `1.5 mg` or `-2`, and a closing sign, as in `HIV-`.
 _MEANINGFUL = re.compile(r"(?:(?<!\w)[-.]+)?\d+(?:[-.,:]\d+)*|-$")
@@ -19,28 +17,6 @@ _MOST_SHOWN = 5
 _MOST_COMPARED = 100
 # A name may be a slip for one that is this many times as common.
 _RARITY = 10
-
-
-def agent_names(columns: Sequence[Column], strict: bool, notes: list[Diagnostic]) -> list[pl.Series]:
-    """Each column's agents. Two names that differ only in case or a closing mark may be one agent or two."""
-    if not strict:
-        return [column.texts() for column in columns]
-    texts, nobody = read_ids(columns)
-    if nobody:
-        message, advice = (
-            "took names that spell a missing value as blank",
-            "`spellings = keep` makes them agents",
-        )
-        notes.append(
-            Diagnostic(message, columns[0].sheet.name, advice, "warning", "nobody", detail=listed(nobody))
-        )
-    names = distinct_ids(texts)
-    keys = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(" .,;\0")
-    if len(repeats := (~keys.is_first_distinct()).arg_true()):
-        name, other = names[repeats[0]], names.filter(keys == keys[repeats[0]])[0]
-        advice = "spell them alike if they are one agent, or set `spellings = keep` if they are two"
-        raise id_error(columns, texts, name, f"is nearly the agent `{other}`", advice)
-    return texts
 
 
 def action_codes(column: Column, merge: bool, notes: list[Diagnostic]) -> pl.Series:
