@@ -1,6 +1,9 @@
-"""Write scenarios/data/sharing_clinic.csv, a synthetic log of the tests that ten doctors used.
+"""Write the files of a synthetic clinic of ten doctors into scenarios/data.
 
-The assistants start narrow and broaden, fastest in 2018, and the chiefs narrow a little. That is the story
+sharing_doctors.csv has their first diversities, and sharing_teaching.csv how often each hears each at a meeting.
+sharing_clinic.csv is a log of the tests that they used.
+
+In the log, the assistants start narrow and broaden, fastest in 2018, and the chiefs narrow a little. That is the story
 that the paper tells of its clinic; no real record was used.
 """
 
@@ -20,6 +23,8 @@ FIRST_DIVERSITY = {"chief 1": 1.85, "chief 2": 1.8} | {
 COMMON_DIVERSITY = 1.68
 PROGRESS = {2016: 0.0, 2017: 0.17, 2018: 0.52, 2019: 0.7, 2020: 0.76}
 TESTS_A_YEAR = 60
+# Tuned so that the chiefs move far less than the assistants do.
+CHIEF_WEIGHT = 16
 
 
 def habits(diversity: float) -> np.ndarray:
@@ -38,8 +43,16 @@ def main() -> None:
             tests = np.repeat(favourites, np.round(shares * TESTS_A_YEAR).astype(int))
             dates = np.datetime64(f"{year}-01-01") + rng.integers(365, size=len(tests))
             parts.append(pl.DataFrame({"date": dates, "doctor": doctor, "test": tests}))
-    path = Path(__file__).parents[1] / "scenarios" / "data" / "sharing_clinic.csv"
-    pl.concat(parts).sort("date", "doctor", "test").write_csv(path)
+    folder = Path(__file__).parents[1] / "scenarios" / "data"
+    pl.concat(parts).sort("date", "doctor", "test").write_csv(folder / "sharing_clinic.csv")
+    doctors = pl.DataFrame({"doctor": list(FIRST_DIVERSITY), "diversity": list(FIRST_DIVERSITY.values())})
+    doctors.write_csv(folder / "sharing_doctors.csv")
+    links = [
+        {"source": source, "target": target, "weight": CHIEF_WEIGHT if source.startswith("chief") else 1}
+        for source in FIRST_DIVERSITY
+        for target in FIRST_DIVERSITY
+    ]
+    pl.DataFrame(links).write_csv(folder / "sharing_teaching.csv")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ reading at `simulation` and `learners`.
 
     config, kind, stage, report/     the keys, and the stage with its tables and report
     simulation, population, gossip   one community: its run, its agents, and their messages
-    learners                         how messages become a perception
+    learners, adaptation             how messages become a perception, and how that moves a tendency
     mixtures, histograms, grouping   EM and KL divergence; binned data; exact k-means
     readers/, tendencies, rounding   from a user's files to tendencies and their norm
     fits                             distributions of the time to converge

@@ -7,12 +7,14 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PlainValidator, PositiveFloat, model_validator
 
 from normdsl.networks.config import NetworkKeys
-from normdsl.runner.config.base import InputPath, Invalid, Mixture, StageConfig
+from normdsl.runner.config.base import Config, InputPath, Invalid, Mixture, StageConfig
 
 MOST_AGENTS = 1_000_000
 MOST_GROUPS = 32
 # An agent holds one step's messages at once, and under the published learner every message of the run.
 MOST_HELD_MESSAGES = 100_000_000
+# Enough messages to fit a mixture well below the default threshold, and few enough to follow one that moves.
+USUAL_MEMORY = 100
 
 _DATA_KEYS = (
     "agent",
@@ -34,13 +36,13 @@ _DATA_KEYS = (
 )
 
 
-def _count_or(word: str, most: int) -> PlainValidator:
+def _count_or(word: str, most: int, least: int = 1) -> PlainValidator:
     def validate(value: object) -> object:
         if value == word:
             return word
-        if isinstance(value, int | float) and value is not True and 1 <= value <= most and value % 1 == 0:
+        if isinstance(value, int | float) and value is not True and least <= value <= most and value % 1 == 0:
             return int(value)
-        raise Invalid(f"this must be `{word}` or a whole number from 1 to {most:,}")
+        raise Invalid(f"this must be `{word}` or a whole number from {least} to {most:,}")
 
     return PlainValidator(validate)
 
@@ -52,8 +54,8 @@ def _as_text(value: object) -> object:
 Period = Annotated[str, BeforeValidator(_as_text)]
 
 
-class SharingConfig(StageConfig, NetworkKeys):
-    """Agents tell each other their tendencies, and each learns the community's norm as a Gaussian mixture."""
+class CommunityKeys(Config):
+    """The agents, how they learn and adapt, and how they are measured."""
 
     objective: Mixture | None = None
     """The objective norm (OBJ). Give this or `data`."""
@@ -78,10 +80,20 @@ class SharingConfig(StageConfig, NetworkKeys):
     variances: Literal["tied", "free"] = "tied"
     """Whether a perception's components share one sd (Eq. 1 and 3) or each has its own (Eq. 8). The default
     is `free` where the objective's sds differ."""
+    memory: Annotated[int | Literal["unlimited"], _count_or("unlimited", 10**10, least=10)] | None = None
+    """About how many of its latest messages a stepwise agent's perception rests on. By default, 100 where
+    `adaptation` moves the norm, and otherwise all."""
     warm_up: int = Field(100, ge=1)
     """How many messages the published learner collects before its first EM."""
     prior: Mixture | None = None
     """Every agent's first perception. By default, each starts from its own tendency."""
+
+    adaptation: float | None = Field(None, ge=0, le=1)
+    """The share of the gap to its perceived norm that an agent's tendency closes at each step in which it
+    listens. The objective norm then moves with the tendencies. 0 is a control: nobody moves, but the tables
+    and the figure of tendencies are made."""
+    reference_group: Literal["community", "own"] = "community"
+    """Whether an agent adapts to the mean of its whole perception, or to that of its own group in it."""
 
     threshold: PositiveFloat = 0.1
     """An agent has converged when its KL divergence from the objective norm is below this."""
@@ -91,6 +103,10 @@ class SharingConfig(StageConfig, NetworkKeys):
     """Steps between measurements: by default 10, or 100 above 2,000 agents, or a tenth of a period."""
     stop_early: bool = False
     """Whether to end the run once every agent has converged."""
+
+
+class SharingConfig(StageConfig, NetworkKeys, CommunityKeys):
+    """Agents tell each other their tendencies, and each learns the community's norm as a Gaussian mixture."""
 
     data: InputPath | None = None
     """A log or table to take the tendencies and the objective norm from."""
@@ -139,7 +155,7 @@ class SharingConfig(StageConfig, NetworkKeys):
     """Name the agents of `data` and `edges` in the tables and the report. By default they are "agent 1" and so
     on, in order of tendency."""
 
-    compare: Literal["figure_2", "figure_3", "figure_5", "figure_6"] | None = None
+    compare: Literal["figure_2", "figure_3", "figure_5", "figure_6", "figure_a5"] | None = None
     """The figure of the paper whose claims the report sets beside the results."""
 
     FILE_KEYS: ClassVar[tuple[str, ...]] = ("data", "edges")
@@ -152,16 +168,25 @@ class SharingConfig(StageConfig, NetworkKeys):
         "weight_kl": "The agents' mean KL of weights (Eq. 10) at the last step.",
         "floor": "The density KL that endless listening would leave; the highest over periods.",
         "perceived_mean": "The mean of the agents' last perceptions.",
+        "tendency_mean": "The mean of the tendencies at the last step.",
+        "tendency_sd": "Their standard deviation at the last step.",
+        "mean_shift": "Their mean at the last step, less that at the first.",
+        "spread_ratio": "Their standard deviation at the last step, over that at the first: 0 is consensus.",
+        "adaptation": "The key of that name, or 0, so that one `expect` can hold in every cell of a sweep over it.",
         "agents": "The number of agents, in the last period.",
         "groups": "The number of groups.",
     }
     VALUES: ClassVar[dict[str, str]] = {
-        "objective": "The objective norm as a mixture, in the last period.",
+        "objective": "The objective norm as a mixture, at the last step of the last period.",
         "perception": "The last perception of the agent with the median KL, as a mixture.",
     }
     TABLES: ClassVar[dict[str, str]] = {
         "mixtures": "`agent, weight, mean, sd`: each agent's final perception.",
-        "agents": "`agent, tendency, messages, kl, weight_kl, converged_at` at the last step.",
+        "agents": "`agent, tendency, messages, kl, weight_kl, converged_at` at the last step, and with "
+        "`adaptation` the `first_tendency`.",
+        "spread": "`step, mean, sd, min, q1, median, q3, max` of the tendencies at the steps of `trace`, with "
+        "`adaptation`.",
+        "paths": "`step, agent, tendency` at those steps, for up to 100 agents evenly spaced by first tendency.",
         "trace": "`step, kl_min, kl_median, kl_max, weight_kl_max, converged_share, perceived_mean`, in at "
         "most 500 rows; for each `period`, if there are periods.",
         "tendencies": "`agent, period, tendency, rows`, from `data`.",
@@ -173,6 +198,12 @@ class SharingConfig(StageConfig, NetworkKeys):
     @property
     def across_periods(self) -> bool:
         return self.period is not None and self.objective_period is None and self.prior_period is None
+
+    @property
+    def memory_in_effect(self) -> int | Literal["unlimited"]:
+        if self.memory is not None:
+            return self.memory
+        return USUAL_MEMORY if self.adaptation and self.learner == "stepwise" else "unlimited"
 
     def interval(self, agents: int) -> int:
         """Steps between measurements. A measurement costs as much as some twenty messages."""
@@ -221,7 +252,7 @@ class SharingConfig(StageConfig, NetworkKeys):
     def _check_needed_keys(self) -> None:
         needs = [(key, "data") for key in _DATA_KEYS]
         needs += [(key, "period") for key in ("time", "objective_period", "prior_period")]
-        for key, needed in [*needs, ("per", "value")]:
+        for key, needed in [*needs, ("per", "value"), ("reference_group", "adaptation")]:
             if self._is_set(key) and not self._is_set(needed):
                 raise Invalid(f"`{key}` needs `{needed}`", key)
 
@@ -231,7 +262,9 @@ class SharingConfig(StageConfig, NetworkKeys):
                 raise Invalid(f"give `{key}` or `{other}`, not both", key)
         if self.data and self.edges and self.agents:
             raise Invalid("`edges` links the agents of `data`, so `agents` cannot make others", "agents")
-        for key in ("prior", "stop_early"):
+        if self.learner == "published" and self.memory_in_effect != "unlimited":
+            raise Invalid("the `published` learner forgets nothing", "memory", "use the `stepwise` learner")
+        for key in ("prior", "stop_early", "adaptation"):
             if self.across_periods and self._is_set(key):
                 advice = "add `objective_period` to learn one period's norm"
                 raise Invalid(f"`{key}` does not apply from period to period", key, advice)

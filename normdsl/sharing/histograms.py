@@ -49,6 +49,14 @@ def add(histogram: Floats, edges: Floats, x: float, count: float) -> None:
 
 
 @njit(cache=True)
+def fade(histogram: Floats, kept: float) -> None:
+    """Multiply the weight of all that was added so far by `kept`."""
+    for cell in range(len(histogram)):
+        histogram[cell, COUNT] *= kept
+        histogram[cell, SCATTER] *= kept
+
+
+@njit(cache=True)
 def _histogram_of(values: Floats, counts: Floats, edges: Floats) -> Floats:
     histogram = np.zeros((len(edges) + 1, 3))
     for i in range(len(values)):

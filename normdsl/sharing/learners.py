@@ -3,6 +3,7 @@
 Both learners fit a Gaussian mixture by expectation-maximisation (EM). `Published` keeps every message and runs
 warm-started batch EM after each, so its memory and its time per message grow with the run. `Stepwise` is online
 (stepwise) EM: the nth message moves the sufficient statistics by a step of 1 / (n + 5), in fixed memory.
+To follow a norm that moves it can forget: the step then stops shrinking, and old messages fade exponentially.
 
 One object holds all the agents. `perceptions[agent]` is a mixture as in `mixtures`, and `heard[agent]` counts
 its messages. An agent's result does not depend on how its messages are split among calls of `hear`.
@@ -14,7 +15,7 @@ from typing import Protocol
 import numpy as np
 
 from normdsl.jit import njit
-from normdsl.sharing.histograms import add, refit
+from normdsl.sharing.histograms import add, fade, refit
 from normdsl.sharing.mixtures import (
     CENTRE,
     COUNT,
@@ -27,6 +28,8 @@ from normdsl.sharing.mixtures import (
     em,
     responsibilities,
 )
+
+NO_FORGETTING = 2**62
 
 _PRIOR_MESSAGES = 5
 _FIRST_REFIT = 10
@@ -44,15 +47,18 @@ class MixtureLearner(Protocol):
 class Stepwise:
     """Stepwise EM on each message, and now and then a fresh fit to a histogram of all that was heard.
 
-    The fresh fit is what frees an agent from a wrong prior, which EM alone keeps as a local optimum.
+    The fresh fit is what frees an agent from a wrong prior, which EM alone keeps as a local optimum. A message's
+    weight falls by a factor of e in every `memory` later ones.
     """
 
-    def __init__(self, priors: Floats, edges: Floats, tied: bool, least_sd: float) -> None:
+    def __init__(
+        self, priors: Floats, edges: Floats, tied: bool, least_sd: float, memory: int = NO_FORGETTING
+    ) -> None:
         self.perceptions = priors.copy()
         self.heard = np.zeros(len(priors), np.int64)
         self._due = np.full(len(priors), max(_FIRST_REFIT, 2 * priors.shape[2]), np.int64)
         self._histograms = np.zeros((len(priors), len(edges) + 1, 3))
-        self._edges, self._tied, self._least_sd = edges, tied, least_sd
+        self._edges, self._tied, self._least_sd, self._memory = edges, tied, least_sd, memory
 
     def hear(self, inbox: Floats, counts: Ints) -> None:
         _hear_stepwise(
@@ -65,6 +71,7 @@ class Stepwise:
             self._edges,
             self._tied,
             self._least_sd,
+            self._memory,
         )
 
 
@@ -126,6 +133,7 @@ def _hear_stepwise(
     edges: Floats,
     tied: bool,
     least_sd: float,
+    memory: int,
 ) -> None:
     shares = np.empty(perceptions.shape[2])
     for agent in range(len(counts)):
@@ -133,13 +141,15 @@ def _hear_stepwise(
         for i in range(counts[agent]):
             heard[agent] += 1
             add(histogram, edges, inbox[agent, i], 1.0)
-            _stepwise_update(
-                mixture, inbox[agent, i], 1 / (heard[agent] + _PRIOR_MESSAGES), tied, least_sd, shares
-            )
+            rate = 1 / min(heard[agent] + _PRIOR_MESSAGES, memory)
+            _stepwise_update(mixture, inbox[agent, i], rate, tied, least_sd, shares)
             if heard[agent] == due[agent]:
-                due[agent] += due[agent] // 2
+                held = min(heard[agent], memory)
+                due[agent] += held // 2
                 # Moves below the sampling error are not worth another pass.
-                refit(histogram, mixture, tied, least_sd, 1 / math.sqrt(heard[agent]))
+                refit(histogram, mixture, tied, least_sd, 1 / math.sqrt(held))
+                if due[agent] > memory:
+                    fade(histogram, math.exp(-(held // 2) / memory))
 
 
 @njit(cache=True)

@@ -12,8 +12,9 @@ from normdsl.networks.network import Network
 from normdsl.sharing.histograms import likeliest
 from normdsl.sharing.mixtures import MEAN, SD, WEIGHT, Floats, Ints, density_kl
 
-_FLOOR_NODES = 16
+_OFFSETS, _SHARES = np.polynomial.hermite_e.hermegauss(16)
 _FLOOR_SAMPLE = 101
+_LEAST_MEMBERS = 0.01
 
 
 def _quantiles(n: int) -> Floats:
@@ -47,6 +48,30 @@ def own_priors(tendencies: Floats, groups: int, sd: float) -> Floats:
     return priors
 
 
+def best_fit(
+    tendencies: Floats, often: Floats, individual_sd: float, start: Floats, tied: bool, least_sd: float
+) -> Floats:
+    """The likeliest mixture for endless messages from these tendencies, each heard so `often`."""
+    values = (tendencies[:, None] + individual_sd * _OFFSETS).ravel()
+    return likeliest(values, np.outer(often, _SHARES).ravel(), start, tied, least_sd)
+
+
+def current_norm(
+    tendencies: Floats, individual_sd: float, last: Floats, tied: bool, least_sd: float
+) -> Floats:
+    """The norm of a community that moves: the best fit to what all its members would now say.
+
+    EM leaves a group that all have left where it was, with no weight. Such a group joins the largest.
+    """
+    norm = best_fit(tendencies, np.ones(len(tendencies)), individual_sd, last, tied, least_sd)
+    largest = norm[WEIGHT].argmax()
+    joined = norm[WEIGHT] * len(tendencies) < _LEAST_MEMBERS
+    joined[largest] = True
+    norm[WEIGHT, joined] = norm[WEIGHT, joined].mean()
+    norm[MEAN, joined], norm[SD, joined] = norm[MEAN, largest], norm[SD, largest]
+    return norm
+
+
 def floor(
     objective: Floats,
     tendencies: Floats,
@@ -60,16 +85,13 @@ def floor(
 
     Where agents hear different people, it is the median over an even sample of agents.
     """
-    offsets, shares = np.polynomial.hermite_e.hermegauss(_FLOOR_NODES)
-
-    def best_fit(sources: Ints, often: Floats) -> Floats:
-        values = (tendencies[sources, None] + individual_sd * offsets).ravel()
-        return likeliest(values, np.outer(often, shares).ravel(), objective, tied, least_sd)
-
     agents = len(tendencies)
     if network.is_complete and (hear_self or agents > _FLOOR_SAMPLE):
-        fits = [best_fit(np.arange(agents), np.ones(agents))]
+        heard = [(np.arange(agents), np.ones(agents))]
     else:
         sample = np.unique(np.linspace(0, agents - 1, _FLOOR_SAMPLE).astype(int))
-        fits = [best_fit(*network.sources(agent, agents, hear_self)) for agent in sample]
+        heard = [network.sources(agent, agents, hear_self) for agent in sample]
+    fits = [
+        best_fit(tendencies[who], often, individual_sd, objective, tied, least_sd) for who, often in heard
+    ]
     return float(np.median(density_kl(np.array(fits), objective)))

@@ -4,6 +4,9 @@ The loop alternates between measuring every agent's KL divergence from the norm,
 messages. A run converges at the first measurement at which all agents are below the threshold, and is censored
 if there is none. All the work is done in units in which the norm has a mean of 0 and a least standard deviation
 of 1. The results are in the data's own units.
+
+Under `adaptation` the tendencies move after every step. The norm is then fitted afresh at each measurement, to
+what the whole community would say at that step.
 """
 
 from dataclasses import dataclass
@@ -13,10 +16,11 @@ import numpy as np
 from normdsl.networks.network import Network
 from normdsl.runner.config.base import Invalid, Mixture
 from normdsl.sharing import population
+from normdsl.sharing.adaptation import History, adapt
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.gossip import exchange
-from normdsl.sharing.histograms import bin_edges
-from normdsl.sharing.learners import MixtureLearner, Published, Stepwise
+from normdsl.sharing.histograms import BINS, bin_edges
+from normdsl.sharing.learners import NO_FORGETTING, MixtureLearner, Published, Stepwise
 from normdsl.sharing.mixtures import (
     MEAN,
     SD,
@@ -54,9 +58,11 @@ class SharingRun:
     """Arrays are by agent, at the last step. `converged_at` is the first step below the threshold, or -1.
 
     `convergence_step` is the first step at which all agents were below it, and None in a censored run.
-    `individual_sd` is the one in effect.
+    `individual_sd` is the one in effect. `history` is kept only if `adaptation` is set.
     """
 
+    objective: Floats
+    tendencies: Floats
     perceptions: Floats
     heard: Ints
     kl: Floats
@@ -66,6 +72,7 @@ class SharingRun:
     floor: float
     individual_sd: float
     trace: list[dict[str, float]]
+    history: History | None
 
     @property
     def converged_share(self) -> float:
@@ -111,10 +118,10 @@ def _share(
     steps: int,
     rng: np.random.Generator,
 ) -> None:
-    """Pass some steps' messages to the learner, in blocks that keep the inbox small."""
+    """Pass some steps' messages to the learner, in blocks that keep the inbox small, and adapt `tendencies`."""
     agents, messages = len(tendencies), config.messages
     capacity = agents * messages if config.capacity == "unlimited" else config.capacity
-    block = max(1, _INBOX_SIZE // (agents * messages))
+    block = 1 if config.adaptation else max(1, _INBOX_SIZE // (agents * messages))
     for done in range(0, steps, block):
         inbox, counts = exchange(
             rng,
@@ -130,6 +137,8 @@ def _share(
             config.network == "pairs",
         )
         learner.hear(inbox, counts)
+        if config.adaptation:
+            adapt(tendencies, learner.perceptions, counts, config.adaptation, config.reference_group == "own")
 
 
 def _learner(
@@ -138,9 +147,16 @@ def _learner(
     tied = config.variances == "tied"
     if config.learner == "published":
         return Published(priors, config.warm_up, tied, _LEAST_SD)
+    reach = 4 * max(individual_sd, _LEAST_REACH)
+    if config.adaptation:
+        # Agents will cross the empty stretches between groups, so half of the bins span those too.
+        span = np.linspace(tendencies.min() - reach, tendencies.max() + reach, BINS // 2)
+        edges = np.union1d(bin_edges(tendencies, reach, BINS // 2), span)
+    else:
+        edges = bin_edges(tendencies, reach)
+    memory = NO_FORGETTING if config.memory_in_effect == "unlimited" else config.memory_in_effect
     # No group's messages can be narrower than one agent's, and every agent knows its own spread.
-    edges = bin_edges(tendencies, 4 * max(individual_sd, _LEAST_REACH))
-    return Stepwise(priors, edges, tied, max(individual_sd, _LEAST_SD))
+    return Stepwise(priors, edges, tied, max(individual_sd, _LEAST_SD), memory)
 
 
 def simulate(config: SharingConfig, community: Community, rng: np.random.Generator) -> SharingRun:
@@ -157,12 +173,21 @@ def simulate(config: SharingConfig, community: Community, rng: np.random.Generat
             f"the norm's least sd, {unit:.3g}, is too small beside the other values to compute with"
         )
     learner = _learner(config, priors, tendencies, individual_sd)
+    tied, least_sd = config.variances == "tied", max(individual_sd, _LEAST_SD)
+    first = tendencies.copy()
+    history = None if config.adaptation is None else History(community.tendencies)
+
+    def in_own_units(now: Floats) -> Floats:
+        # Adding the change leaves an agent who has not moved with exactly its first value.
+        return community.tendencies + unit * (now - first)
 
     interval = config.interval(agents)
     traced = interval * -(-config.steps // (interval * (MOST_TRACE_ROWS - 2)))
     converged_at = np.full(agents, -1, np.int64)
     convergence_step, trace, step = None, [], 0
     while True:
+        if config.adaptation:
+            objective = population.current_norm(tendencies, individual_sd, objective, tied, least_sd)
         kl, by_weights = density_kl(learner.perceptions, objective), weight_kl(learner.perceptions, objective)
         below = (kl if config.divergence == "density" else by_weights) < config.threshold
         converged_at[below & (converged_at < 0)] = step
@@ -172,18 +197,33 @@ def simulate(config: SharingConfig, community: Community, rng: np.random.Generat
         if finished or step % traced == 0:
             mean = origin + unit * mean_of(learner.perceptions).mean()
             trace.append(_summary(step, kl, by_weights, below.mean(), mean))
+            if history is not None:
+                history.record(step, in_own_units(tendencies))
         if finished:
             break
         steps = min(interval, config.steps - step)
         _share(config, network, tendencies, individual_sd, learner, steps, rng)
         step += steps
 
-    tied, least_sd = config.variances == "tied", max(individual_sd, _LEAST_SD)
     floor = population.floor(objective, tendencies, individual_sd, network, config.hear_self, tied, least_sd)
     perceptions = by_mean(_rescaled(learner.perceptions, -origin / unit, 1 / unit))
     spread = individual_sd * unit if config.individual_sd is None else config.individual_sd
+    norm = (
+        by_mean(_rescaled(objective, -origin / unit, 1 / unit)) if config.adaptation else community.objective
+    )
     return SharingRun(
-        perceptions, learner.heard, kl, by_weights, converged_at, convergence_step, floor, spread, trace
+        norm,
+        in_own_units(tendencies),
+        perceptions,
+        learner.heard,
+        kl,
+        by_weights,
+        converged_at,
+        convergence_step,
+        floor,
+        spread,
+        trace,
+        history,
     )
 
 

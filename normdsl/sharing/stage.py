@@ -1,5 +1,6 @@
 """The `sharing` stage: build each community, simulate it, and tabulate what its agents came to perceive."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from normdsl.networks.edges import Edges, read_edges
 from normdsl.runner.config.base import Invalid
 from normdsl.runner.stage_kind import StageContext, StageResult
 from normdsl.sharing import population
+from normdsl.sharing.adaptation import History
 from normdsl.sharing.config import SharingConfig
 from normdsl.sharing.grouping import elbow_curve
 from normdsl.sharing.mixtures import MEAN, SD, WEIGHT, Floats
@@ -63,17 +65,21 @@ def run(config: SharingConfig, context: StageContext) -> StageResult:
     if not config.identify:
         tables |= _pseudonymised(tables, config)
 
-    metrics = _metrics(periods, community, outcome)
+    metrics = _metrics(periods, community, outcome) | _movement(
+        config, community.tendencies, outcome.tendencies
+    )
     median_agent = np.argsort(outcome.kl, kind="stable")[len(names) // 2]
     values = {
-        "objective": as_mixture(community.objective),
+        "objective": as_mixture(outcome.objective),
         "perception": as_mixture(outcome.perceptions[median_agent]),
     }
     notes += _warnings(config, metrics, isolated, outcome)
-    settings = {
+    settings: dict[str, object] = {
         "individual_sd": spreads if len(set(spreads)) > 1 else spreads[0],
         "measure_every": config.interval(len(names)),
     }
+    if config.adaptation:
+        settings["memory"] = config.memory_in_effect
     return StageResult(metrics, tables, values, notes, settings=settings)
 
 
@@ -93,19 +99,30 @@ def _metrics(periods: pl.DataFrame, community: Community, outcome: SharingRun) -
     }
 
 
+def _movement(config: SharingConfig, first: Floats, last: Floats) -> dict[str, float]:
+    return {
+        "tendency_mean": float(last.mean()),
+        "tendency_sd": float(last.std()),
+        "mean_shift": float(last.mean() - first.mean()),
+        "spread_ratio": float(last.std() / first.std()) if np.ptp(first) else math.nan,
+        "adaptation": config.adaptation or 0.0,
+    }
+
+
 def _pseudonymised(tables: Mapping[str, pl.DataFrame], config: SharingConfig) -> dict[str, pl.DataFrame]:
     """The tables that name the agents of a user's files, with "agent 1" and so on in their place.
 
     Agents are numbered, and rows ordered, by tendency, since the order of the ids would give them away.
     """
+    by_agent = [name for name in ("agents", "mixtures", "paths") if name in tables]
     if config.data is not None:
-        everyone = overall(tables["tendencies"])
-        named = ["tendencies", "agents", "mixtures"] if config.agents is None else ["tendencies"]
+        ranked = overall(tables["tendencies"]).sort("tendency", maintain_order=True)["agent"]
+        named = ["tendencies", *by_agent] if config.agents is None else ["tendencies"]
     elif config.edges is not None:
-        everyone, named = tables["agents"], ["agents", "mixtures"]
+        first = "tendency" if config.adaptation is None else "first_tendency"
+        ranked, named = tables["agents"].sort(first, maintain_order=True)["agent"], by_agent
     else:
         return {}
-    ranked = everyone.sort("tendency", maintain_order=True)["agent"]
     number = pl.col("agent").replace_strict(ranked, pl.int_range(1, len(ranked) + 1, eager=True))
     renamed = {}
     for name in named:
@@ -209,13 +226,27 @@ def _agent_tables(names: pl.Series, community: Community, outcome: SharingRun) -
     }
     agents = {
         "agent": names,
-        "tendency": community.tendencies,
+        "tendency": outcome.tendencies,
         "messages": outcome.heard,
         "kl": outcome.kl,
         "weight_kl": outcome.weight_kl,
         "converged_at": pl.Series(outcome.converged_at).replace(-1, None),
     }
-    return {"mixtures": pl.DataFrame(mixtures), "agents": pl.DataFrame(agents)}
+    tables = {"mixtures": pl.DataFrame(mixtures), "agents": pl.DataFrame(agents)}
+    if outcome.history is not None:
+        tables["agents"] = tables["agents"].with_columns(first_tendency=community.tendencies)
+        tables |= _history_tables(names, outcome.history)
+    return tables
+
+
+def _history_tables(names: pl.Series, history: History) -> dict[str, pl.DataFrame]:
+    spread = pl.DataFrame(history.spread)
+    paths = {
+        "step": np.tile(spread["step"], len(history.followed)),
+        "agent": names.gather(np.repeat(history.followed, len(spread))),
+        "tendency": np.transpose(history.paths).ravel(),
+    }
+    return {"spread": spread, "paths": pl.DataFrame(paths)}
 
 
 def _warnings(
@@ -226,6 +257,8 @@ def _warnings(
         # No figure in the message, so that the repeats of a random population share one warning.
         message = f"the population's floor is above the threshold of {config.threshold:g}"
         advice = "agents hear each other, not the objective norm, so more steps will not bring them to it"
+        if config.adaptation:
+            advice = "at the last step, those whom an agent hears still differ that much from the community"
         found.append(Diagnostic(message, help=advice, severity="warning", code="floor"))
     if metrics["converged"] == 0:
         message = "a run is censored: its agents were never all below the threshold at once"

@@ -75,6 +75,16 @@ def test_figure_6_is_labelled_synthetic(run):
     assert page.count("is greatest in 2018") == 1
 
 
+def test_the_doctors_draw_together_only_if_they_adapt(run):
+    result, page = run(bundled("sharing_meetings"))
+    ratios = result.metrics["sharing.spread_ratio"]
+    assert ratios[:10].to_list() == [1] * 10 and ratios[10:].max() < 0.5
+    moves = result.table("sharing.agents").filter(pl.col("run") > 10).group_by("agent")
+    moves = dict(moves.agg((pl.col("tendency") - pl.col("first_tendency")).mean()).rows())
+    assert -0.2 < moves["chief 1"] < 0 and min(moves[f"assistant {n}"] for n in range(1, 9)) > 0.1
+    assert "Tendencies over time" in page and "the highest changes by -0.1" in page
+
+
 def test_the_report_says_when_the_floor_is_above_the_threshold(run):
     _, page = run(f"sharing {{ {NORM} agents = 7 individual_sd = 0.3 steps = 50 compare = figure_5 }}")
     assert "The floor is above the threshold: it reaches" in page

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
 from scipy import stats
 
 from normdsl.report.blocks import Claim
@@ -40,9 +41,11 @@ def claims(
         found, needs = _distributions(single, fits), "20 or more repeats, of which 10 converge"
     elif figure == "figure_5":
         found, needs = _shares(single), "a sweep over `agents`"
+    elif figure == "figure_a5":
+        found, needs = _meetings(single), "an `adaptation` above 0"
     else:
         found, needs = _periods(cells), "`period`, and data of at least four periods"
-    subject = figure.replace("figure_", "Figure ")
+    subject = figure.replace("figure_a", "figure_A.").replace("figure_", "Figure ")
     nothing = Claim(subject, "", "nothing to compare", None, f"The comparison needs {needs}.")
     return list(dict.fromkeys(found)) or [nothing]
 
@@ -130,6 +133,28 @@ def _cuts_warm_up_short(cell: SharingCell) -> bool:
     return config.learner == "published" and bool((cell.table("agents")["messages"] < config.warm_up).any())
 
 
+def _meetings(cells: Sequence[SharingCell]) -> Iterator[Claim]:
+    for cell in (cell for cell in cells if cell.config.adaptation):
+        ratio = values_of(cell, "spread_ratio").mean()
+        ours = f"their sd ends at {ratio:.0%} of what it was, after {cell.config.steps:,} steps"
+        note = "The paper has no model of this and gives no rate. Ours is set by `adaptation`."
+        subject = _about("Doctors' tendencies", cell.label)
+        yield Claim(subject, "draw together over 17 meetings", ours, bool(ratio < 1), note)
+
+        first, change = pl.col("first_tendency"), pl.col("tendency") - pl.col("first_tendency")
+        highest, lower = first == first.max().over("run"), first < first.mean().over("run")
+        moves = cell.table("agents").select(
+            top=change.filter(highest).mean(), low=change.filter(lower).mean()
+        )
+        top, low = moves.fill_null(0).row(0)
+        paper = "the senior chief's declines slightly, and the assistants' rise"
+        ours = f"the highest changes by {top:+.2g}, and those below the mean by {low:+.2g}"
+        note = (
+            "We read a slight decline as one of under half that rise. Who moves depends on who is heard most."
+        )
+        yield Claim(_about("Who moves", cell.label), paper, ours, bool(0 < -top < low / 2), note)
+
+
 def _periods(cells: Sequence[SharingCell]) -> Iterator[Claim]:
     for cell in cells:
         if not cell.config.across_periods or len(means := observed_means(cell)) < 4:
@@ -151,5 +176,5 @@ def _periods(cells: Sequence[SharingCell]) -> Iterator[Claim]:
         spreads = cell.runs[0].table("tendencies").group_by("period", maintain_order=True).agg("tendency")
         first, last = spreads["tendency"].list.std().gather([0, -1])
         ours = f"their sd goes from {first or 0:.2g} to {last or 0:.2g}"
-        note = "In the model only perceptions move; tendencies come from the data."
+        note = "Here only perceptions move; tendencies come from the data."
         yield Claim("Doctors' tendencies", "draw together over five years", ours, None, note)

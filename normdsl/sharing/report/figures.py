@@ -43,6 +43,8 @@ def divergence(run: Run[SharingConfig], name: str) -> Figure:
         "The KL of densities, and the paper's Eq. 10, which compares weights alone. The floor is the KL that "
         "endless listening would leave; chance can put an agent below it."
     )
+    if run.config.adaptation:
+        caption += " The norm moves with the tendencies, and the floor is that of the last step."
     return Figure(name, figure, caption)
 
 

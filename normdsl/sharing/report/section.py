@@ -7,7 +7,7 @@ import polars as pl
 from normdsl.report.blocks import Block, Claims, Folded, Heading, Stats, Table, Text
 from normdsl.runner.stage_runs import StageRuns
 from normdsl.sharing.config import SharingConfig
-from normdsl.sharing.report import claims, figures, periods, repeats
+from normdsl.sharing.report import adaptation, claims, figures, periods, repeats
 from normdsl.sharing.report.repeats import SharingCell, values_of
 
 _MOST_OPEN_CELLS = 4
@@ -22,6 +22,8 @@ def report(stage: StageRuns[SharingConfig]) -> Iterator[Block]:
 
     if len(cells) == 1:
         yield _headline(cells[0])
+    if adapting := [cell for cell in cells if cell.config.adaptation is not None]:
+        yield from adaptation.blocks(adapting)
     yield from _high_floors(stage)
     if config.compare is not None:
         yield Heading("Beside the paper")
@@ -69,7 +71,7 @@ def _high_floors(stage: StageRuns[SharingConfig]) -> Iterator[Block]:
         yield Text(
             f"The floor is above the threshold{where}: it reaches {max(above):.3g}. The people whom an agent "
             "hears differ that much from the objective norm. Its usual causes are few agents placed at random, "
-            "few neighbours, and an `individual_sd` above the norm's sd."
+            "few neighbours, unequal weights, and an `individual_sd` above the norm's sd."
         )
 
 
@@ -90,4 +92,6 @@ def _run_blocks(cell: SharingCell, suffix: str) -> Iterator[Block]:
     widened = Text(
         "A perceived sd includes the spread of each agent's messages, so it can exceed the norm's."
     )
-    yield Folded("The norm beside the median agent's perception", [Table(frame), widened])
+    moved = Text("The norm is that of the last step. Where groups have merged, their weights are arbitrary.")
+    remark = moved if run.config.adaptation else widened
+    yield Folded("The norm beside the median agent's perception", [Table(frame), remark])
