@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from normdsl.diagnostics import Span, error
 from normdsl.game.compiler.formulas import Draw, Formulas, Inputs
 from normdsl.game.compiler.verdicts import Judgement, judge
 from normdsl.game.compiler.windows import Unplayable, Windows
-from normdsl.game.gates import FLAG, MOST_WORK, Bounds, Circuit, Gate, Op, TooLarge, cone
+from normdsl.game.gates import FLAG, MOST_WORK, Bounds, Circuit, Gate, Op, Reads, TooLarge, cone
 from normdsl.game.interpreter import Floats
 from normdsl.game.program import Program, reads_only_clock
 from normdsl.game.setting import Setting
@@ -54,6 +54,7 @@ class Model:
     - `pay`: the sum of the `lines`. `world_lines` has the gates of all the world's lines, with their places.
     - `losses`: by norm, how many stakes are lost at this step. A breach that may still be repaired loses a share of
       one, and the rest once it cannot be.
+    - `expected_fines`: by norm, a register for what the agent expects one stake to cost it. Only plans read it.
     - `words`: every text that the game knows, as it was first written.
     """
 
@@ -71,6 +72,26 @@ class Model:
     norms: tuple[Norm, ...]
     judgements: tuple[Judgement, ...]
     losses: tuple[Gate, ...]
+    expected_fines: tuple[Gate, ...]
+
+    @cached_property
+    def personal_registers(self) -> list[Gate]:
+        """Those of an agent's own states and past, and not those that keep up what all the agents share."""
+        following = self.circuit.following
+
+        def read_by(roots: Iterable[Gate]) -> set[Gate]:
+            return set(
+                cone(
+                    roots,
+                    lambda g: (following[g],) if g in following else () if g.op is Op.OTHERS else g.operands,
+                )
+            )
+
+        shared = read_by(state.gate for state in self.states if state.shared) | set(self.expected_fines)
+        shared |= {
+            gate for gate in read_by(gate for gate, _ in self.world_lines) if not gate.reads & Reads.OWN
+        }
+        return [gate for gate in self.program.section(Op.REGISTER) if gate not in shared]
 
     def decoded(self, state: State, values: Floats) -> NDArray[Any]:
         """A new array of a state's values, as bools, floats or texts."""
@@ -144,7 +165,14 @@ class _Compiler:
         losses = tuple(loss for _, loss in judged)
         open_actions = circuit.sum(circuit.scale(flag, 1 << place) for place, flag in enumerate(permitted))
         pay = circuit.sum(line.amount for line in lines)
-        roots = [open_actions, pay, *permitted, *(gate for _, _, gates in self._roots for gate in gates)]
+        expected = tuple(circuit.register(circuit.false, Bounds(0, 1e12, False, True)) for _ in losses)
+        roots = [
+            open_actions,
+            pay,
+            *permitted,
+            *expected,
+            *(gate for _, _, gates in self._roots for gate in gates),
+        ]
         program = Program(roots, lambda gate: Op.STEP if reads_only_clock(gate) else None, circuit.following)
         self._check_size(len(program.gates))
         spellings = dict(world.spellings) if world else {}
@@ -163,6 +191,7 @@ class _Compiler:
             norms=self._norms,
             judgements=tuple(judgement for judgement, _ in judged),
             losses=losses,
+            expected_fines=expected,
         )
 
     def _register(self, state: WorldState, formulas: Formulas) -> State:

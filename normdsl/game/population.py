@@ -171,18 +171,34 @@ class Population:
         return code
 
     def _first_slots(self) -> Floats:
-        model, program, agents = self.model, self.model.program, self.model.setting.agents
-
-        def at_first(gate: Gate) -> ArrayLike:
-            if gate.op is Op.DRAW:
-                return self._random.random(1 if model.draws[int(gate.parameter)].shared else agents)
-            return self._role_of if gate.op is Op.ROLE else 1
-
-        slots = program.new_slots(agents)
-        initial = [model.circuit.initial[gate] for gate in program.section(Op.REGISTER)]
-        slots[program.slots_of(Op.REGISTER)] = evaluate(initial, agents, at_first)
+        program = self.model.program
+        slots = program.new_slots(len(self._role_of))
+        slots[program.slots_of(Op.REGISTER)] = self._initial(program.section(Op.REGISTER), self._role_of)
         slots[program.slots_of(Op.ROLE)] = self._role_of
         return slots
+
+    def _initial(self, registers: Sequence[Gate], roles: Ints) -> Floats:
+        def at_first(gate: Gate) -> ArrayLike:
+            if gate.op is Op.DRAW:
+                return self._random.random(1 if self.model.draws[int(gate.parameter)].shared else len(roles))
+            return roles if gate.op is Op.ROLE else self.step + 1
+
+        return evaluate([self.model.circuit.initial[gate] for gate in registers], len(roles), at_first)
+
+    def renew(self, agents: Ints) -> None:
+        """Put newcomers in these agents' places: their own states begin again, and they have no past and no duties."""
+        machine, program, registers = self.machine, self.model.program, self.model.personal_registers
+        if len(agents):
+            machine.slots[self._slots(registers)[:, None], agents] = self._initial(
+                registers, self._role_of[agents]
+            )
+            run(
+                machine.code,
+                program.starts[BEFORE_MOVES],
+                program.starts[AFTER_MOVES],
+                machine.slots,
+                len(self._role_of),
+            )
 
     def _clock(self, steps: int) -> Floats:
         gates = self.model.program.section(Op.STEP)
@@ -308,7 +324,8 @@ def advance(machine: Machine, record: Record, step: int, uniforms: Floats, losse
 def _move_on(machine: Machine, step: int) -> None:
     code, starts, slots, agents = machine.code, machine.starts, machine.slots, machine.slots.shape[1]
     for slot in range(starts[Op.ROLE.value]):
-        _copy(slots[slot], slots[code[slot, 1]])
+        if code[slot, 1] != slot:
+            _copy(slots[slot], slots[code[slot, 1]])
     for gate in range(machine.clock.shape[1]):
         fill(slots[starts[Op.STEP.value] + gate], machine.clock[step, gate], agents)
     run(code, starts[BEFORE_MOVES], starts[AFTER_MOVES], slots, agents)

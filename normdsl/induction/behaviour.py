@@ -34,6 +34,8 @@ GRAIN = 1 / 8
 """A demand is rounded to this share of its stake, so that steps pool and faint effects tie no actions together."""
 CLOSED = -30.0
 """The score of a move that is not open."""
+CHANGE_SDS = 10.0
+"""How far above its mean the statistic of a test for change must lie."""
 MOST_TIED_ACTIONS = 8
 """A larger group is cut up, and each part is weighed given the rest of the move (a pseudo-likelihood)."""
 _CHUNK = 1 << 20
@@ -42,13 +44,16 @@ _CHUNK = 1 << 20
 class ChoiceModel:
     """Gathers the experts' moves, which all learners see alike.
 
-    The parameters are each role's taste for each action, and then the candidates' strengths.
+    The parameters are each role's taste for each action, and then the candidates' strengths. When the experts'
+    ways change, what was seen of them is dropped, and `since` is the step at which that last happened.
     """
 
     def __init__(self, game: Game) -> None:
         self._game = game
         self._pending: list[Observations] = []
-        self._pooled_to = 0
+        self._experts = slice(game.learners, game.planners)
+        self._pooled_to = self.since = 0
+        self._quadratic: tuple[Floats, Floats] | None = None
         # The candidates come first, and the parts of the world after them.
         scores = game.stakes[: game.candidates] / game.config.temperature
         self._demands = [
@@ -56,9 +61,10 @@ class ChoiceModel:
             for place, problem in enumerate(game.watched_problems)
         ]
         self._groups: dict[tuple[int, ...], _ActionGroup] = {}
-        experts = np.bincount(game.role_of[game.watched], minlength=len(game.roles))
+        experts = np.bincount(game.role_of[self._experts], minlength=len(game.roles))
         self._taste_precision = (np.maximum(experts, 1) / TASTE_SD**2).repeat(len(game.actions))
-        self._fit = np.zeros(len(self._taste_precision) + game.candidates)
+        self._precision = np.concatenate([self._taste_precision, np.ones(game.candidates)])
+        self._fit = np.zeros(len(self._precision))
 
     def add(self, batch: Observations) -> None:
         if self._pending and batch.choices.scores is not self._pending[-1].choices.scores:
@@ -70,18 +76,24 @@ class ChoiceModel:
     def evidence(self) -> Evidence:
         """The likelihood of the candidates' strengths so far, widened by `SLACK`."""
         self._pool()
+        if self._has_changed():
+            self._groups, self.since = {}, self._pooled_to
+            self._fit[:] = 0
         curvature, slope = self._likelihood()
         blur = np.eye(len(slope)) + SLACK**2 * curvature
         blurred = np.linalg.solve(blur, np.column_stack([curvature, slope])).astype(np.float64)
-        return Evidence(blurred[None, :, :-1], blurred[None, :, -1])
+        return Evidence(blurred[:, :-1], blurred[:, -1])
 
     def _pool(self) -> None:
         """Count the pending steps. A new demand may link more actions, and the steps before it keep their groups."""
         if not self._pending:
             return
-        experts, scores = self._game.watched, self._pending[-1].choices.scores
-        moves = np.concatenate([batch.moves[:, experts.start : experts.stop] for batch in self._pending])
-        cells = np.concatenate([batch.choices.cells for batch in self._pending]).reshape(moves.size, -1)
+        experts, scores = self._experts, self._pending[-1].choices.scores
+        watched = slice(experts.start - self._game.watched.start, experts.stop - self._game.watched.start)
+        moves = np.concatenate([batch.moves[:, experts] for batch in self._pending])
+        cells = np.concatenate([batch.choices.cells[:, watched] for batch in self._pending]).reshape(
+            moves.size, -1
+        )
         roles = np.tile(self._game.role_of[experts], len(moves))
         numbers = [one.numbers(column, scores) for one, column in zip(self._demands, cells.T, strict=True)]
         for actions in self._groups_of_actions():
@@ -104,18 +116,34 @@ class ChoiceModel:
 
         One fit with every norm in it, held lightly towards 0, stands in for a fit of each set.
         """
-        precision = np.concatenate([self._taste_precision, np.ones(self._game.candidates)])
         for _ in range(50):
-            gradient, curvature = np.zeros(len(self._fit)), np.zeros((len(self._fit), len(self._fit)))
-            for group in self._groups.values():
-                group.add_derivatives(self._fit, gradient, curvature)
-            slope = gradient + curvature @ self._fit
-            uphill = gradient - precision * self._fit
-            change = np.linalg.solve(curvature + np.diag(precision), uphill)
+            gradient, curvature = self._derivatives()
+            self._quadratic = curvature, gradient + curvature @ self._fit
+            uphill = gradient - self._precision * self._fit
+            change = np.linalg.solve(curvature + np.diag(self._precision), uphill)
             self._fit += change / max(1, 2 * np.abs(change).max())
             if change @ uphill < 2:
                 break
-        return integrate_out(curvature, slope, self._taste_precision)
+        assert self._quadratic is not None
+        return integrate_out(*self._quadratic, self._taste_precision)
+
+    def _has_changed(self) -> bool:
+        """Whether the moves since the last fit are at odds with it, by a score (Lagrange multiplier) test."""
+        if self._quadratic is None:
+            return False
+        (old_curvature, old_slope), (gradient, curvature) = self._quadratic, self._derivatives()
+        score, information = gradient - old_slope + old_curvature @ self._fit, curvature - old_curvature
+        doubt = np.linalg.inv(old_curvature + np.diag(self._precision)) + SLACK**2 * np.eye(len(score))
+        variance = information + information @ doubt @ information + np.eye(len(score))
+        return bool(
+            score @ np.linalg.solve(variance, score) > len(score) + CHANGE_SDS * np.sqrt(2 * len(score))
+        )
+
+    def _derivatives(self) -> tuple[Floats, Floats]:
+        gradient, curvature = np.zeros(len(self._fit)), np.zeros((len(self._fit), len(self._fit)))
+        for group in self._groups.values():
+            group.add_derivatives(self._fit, gradient, curvature)
+        return gradient, curvature
 
 
 class _Demands:

@@ -25,10 +25,14 @@ class Beliefs:
         mean: Floats = self.by_role.sum(axis=1) / self._game.learners
         return mean
 
+    def replace(self, belief: Floats) -> None:
+        """Newcomers have come. Their beliefs are recorded from the next step on, and are no jump."""
+        self._latest = belief
+
     def add(self, start: int, end: int, path: Floats) -> None:
         """`path` has the beliefs after each of the last few steps up to `end`. Since `start`, they stood until then."""
         first, roles = end - len(path) + 1, self._game.learner_roles
-        self.by_role[start + 1 : first] = self.by_role[start]
+        self.by_role[start + 1 : first] = roles @ self._latest
         self.by_role[first : end + 1] = roles @ path
         jump = np.abs(path[0] - self._latest).max()
         if len(path) > 1:

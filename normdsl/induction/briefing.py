@@ -22,6 +22,7 @@ class Briefing:
         learners, experts: Their places among the agents, as slices.
         candidates: The names of the candidate norms.
         stakes: By candidate, what a breach would lose if the norm were enforced.
+        prior: A newcomer's belief in each candidate.
         steps: The length of the game.
     """
 
@@ -31,4 +32,5 @@ class Briefing:
     experts: slice
     candidates: tuple[str, ...]
     stakes: Floats
+    prior: float
     steps: int

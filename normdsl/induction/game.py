@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -32,6 +33,10 @@ class Team(NamedTuple):
     def learns(self) -> bool:
         return not self.expert and self.policy is None
 
+    @property
+    def name(self) -> str:
+        return f"{self.policy or 'expert' * self.expert} {self.role or 'agent'}".lstrip()
+
 
 @dataclass(frozen=True)
 class Game:
@@ -44,12 +49,15 @@ class Game:
     has_world: bool
     columns: dict[str, str]
     """Each state's column in the history."""
+    below: Mapping[str, tuple[str, ...]]
+    """Each declared role, with those below it."""
     model: Model
     problems: Problems
     teams: tuple[Team, ...]
     enforced: NDArray[np.bool_]
-    """By norm, as is `stakes`. No learner reads it."""
+    """By norm, as are `stakes` and `detection`. No learner reads it, nor that."""
     stakes: Floats
+    detection: Floats
     cost: Floats
     """By move, as is `tip_chance`."""
     tip_chance: Floats
@@ -65,6 +73,28 @@ class Game:
     @property
     def candidates(self) -> int:
         return len(self.config.candidates)
+
+    @property
+    def agents(self) -> int:
+        return self.model.setting.agents
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The first agents' names, such as `Chief 2`, `expert Chief 1` and `greedy Chief 1`."""
+        return [f"{team.name} {number}" for team in self.teams for number in range(1, team.size + 1)]
+
+    @cached_property
+    def certain_fines(self) -> Floats:
+        """By norm, the fine that every breach brings, or 0. The other enforced norms are `sometimes_fined`."""
+        return np.asarray(self.stakes * self.enforced * (self.detection == 1))
+
+    @cached_property
+    def sometimes_fined(self) -> list[int]:
+        return [int(norm) for norm in np.flatnonzero(self.enforced & (self.detection < 1))]
+
+    @cached_property
+    def has_costs(self) -> bool:
+        return bool(self.cost.any())
 
     @cached_property
     def learners(self) -> int:
@@ -86,20 +116,37 @@ class Game:
         """[role, learner]: 1 where the learner has the role."""
         return np.eye(len(self.roles))[:, self.role_of[: self.learners]]
 
+    @property
+    def watches_experts(self) -> bool:
+        """Whether the joint learner fits its model of the experts, which it does where all see all of them."""
+        config = self.config
+        return (
+            config.learner == "joint"
+            and config.watches
+            and config.sees_everyone
+            and self.planners > self.learners
+        )
+
+    @property
+    def watches_neighbours(self) -> bool:
+        config = self.config
+        return config.watches and (
+            config.learner == "published" or (config.learner == "joint" and config.is_society)
+        )
+
     @cached_property
     def watched(self) -> range:
         """The agents whose moves a built-in learner weighs."""
-        ranges = {"joint": range(self.learners, self.planners), "published": range(len(self.role_of))}
-        return (
-            ranges.get(self.config.learner, range(0)) if self.learners and self.config.watches else range(0)
-        )
+        if self.learners and self.watches_neighbours:
+            return range(self.agents)
+        return range(self.learners, self.planners) if self.learners and self.watches_experts else range(0)
 
     @cached_property
     def watched_problems(self) -> list[Problem]:
         """What a watcher holds each move against: each candidate alone and, for the joint learner, the bare world."""
         if not self.watched:
             return []
-        world = self.problems.bare_world if self.config.learner == "joint" else []
+        world = self.problems.bare_world if self.watches_experts else []
         return [*map(self.problems.alone, range(self.candidates)), *world]
 
     def problems_of(self, norms: list[int]) -> list[Problem]:
@@ -116,6 +163,7 @@ class Game:
             experts=slice(self.learners, self.planners),
             candidates=tuple(norm.name for norm in self.config.candidates),
             stakes=self.stakes[: self.candidates].copy(),
+            prior=self.config.first_belief,
             steps=self.config.steps,
         )
 
@@ -152,11 +200,13 @@ def build_game(config: InductionConfig, scope: NormSet) -> Game:
         config=config,
         has_world=scope.world is not None,
         columns={state.name: state.column for state in vocabulary.states.values()},
+        below=vocabulary.roles,
         model=model,
         problems=_problems(model, stakes, gains, config.learner != "published"),
         teams=teams,
         enforced=np.array([norm.name in enforced for norm in config.norms], np.bool_),
         stakes=np.array(stakes, np.float64),
+        detection=np.array([config.detection_of(norm) for norm in config.norms], np.float64),
         cost=moves @ costs,
         tip_chance=moves @ chances,
     )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from normdsl.game.interpreter import Ints
 from normdsl.game.planner.planner import subsets
 from normdsl.game.setting import NO_ROLE
 from normdsl.induction.game import Game
@@ -33,7 +34,7 @@ def history(outcome: PlayedGame) -> pl.DataFrame:
             pl.Series("pay", record.pay[steps, agents]),
             pl.Series("fine", record.fines[steps, agents]),
         ]
-    return people(game)[agents].select(
+    return people(outcome, steps, agents).select(
         "agent",
         "role",
         times.cast(pl.Int64 if timetable.clock is Clock.WHOLE else pl.Datetime("us")).alias("t"),
@@ -59,12 +60,26 @@ def teams(game: Game) -> pl.DataFrame:
     )
 
 
-def people(game: Game) -> pl.DataFrame:
-    """A row for each agent, with names such as `Chief 2`, `expert Chief 1` and `greedy Chief 1`."""
+def people(outcome: PlayedGame, steps: Ints, agents: Ints) -> pl.DataFrame:
+    """A row for each of some agents' places at some steps, from 0, with the name and team of who was there.
+
+    A newcomer has the next number that its team has not used.
+    """
+    game = outcome.game
     sizes = [team.size for team in game.teams]
-    kinds = [
-        f"{team.policy or 'expert' * team.expert} {team.role or 'agent'}".lstrip() for team in game.teams
-    ]
-    everyone = teams(game).with_columns(agent=pl.Series(kinds))[np.repeat(np.arange(len(sizes)), sizes)]
+    team_of = np.repeat(np.arange(len(sizes)), sizes)
+    turnover = outcome.learners.turnover if outcome.learners else []
+    places = np.concatenate([np.arange(game.agents), *(who for _, who in turnover)])
+    if turnover:
+        arrivals = np.concatenate(
+            [np.zeros(game.agents, np.int64), *(np.full(len(who), at) for at, who in turnover)]
+        )
+        keys = places * (game.config.steps + 1) + arrivals
+        order = keys.argsort()
+        agents = order[keys[order].searchsorted(agents * (game.config.steps + 1) + steps, side="right") - 1]
+    everyone = teams(game).with_columns(agent=pl.Series([team.name for team in game.teams]))[team_of[places]]
     number = pl.int_range(1, pl.len() + 1).over("agent")
-    return everyone.select(pl.format("{} {}", "agent", number).alias("agent"), pl.exclude("agent"))
+    named: pl.DataFrame = everyone.select(
+        pl.format("{} {}", "agent", number).alias("agent"), pl.exclude("agent")
+    )
+    return named[agents]

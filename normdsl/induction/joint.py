@@ -1,15 +1,15 @@
-"""The joint learner: a posterior over sets of norms, so that one norm can explain another's evidence away.
+"""The joint learner, in which one norm can explain another's evidence away.
 
-It learns from two sources. Its own rewards enter as a Bayesian linear regression of its losses on its breaches,
-and the experts' moves through the choice model of `behaviour`. Each gives a Gaussian likelihood of the norms'
-strengths, from which `posterior` finds the likeliest sets. A norm teaches through rewards only when it is
-broken, so a learner probes: it breaks on purpose the norms that it is unsure of.
+It has three sources. Its own fines and sanctions say how often each norm's breach is punished (`rates`), and allow
+for norms that change. The experts' moves give a posterior over sets of norms (`behaviour` and `posterior`). In a
+society, the neighbours' moves are a hint. The last two are hearsay: they multiply a norm's odds, by less with each time
+that the learner has broken the norm and seen for itself.
 
-The choice model only approximates the experts' plans: it weighs each norm apart from the world's payoffs, and caps
-its weight. So it can credit a look-alike that nobody enforces. Fines are direct evidence, and overrule it.
+Neighbours act on guesses, and agents who copy each other's guesses grow sure of norms that nobody holds. So their moves
+can never take the prior above a half.
 
-Other learners' moves are no evidence: they act on guesses, and agents who copy each other's guesses grow sure
-of norms that nobody enforces.
+A norm teaches through fines only when it is broken, so a learner probes: it breaks on purpose the norms that it has
+never broken, those that it doubts, and those that it believes but has not tested for a long time.
 """
 
 from __future__ import annotations
@@ -17,83 +17,99 @@ from __future__ import annotations
 import numpy as np
 
 from normdsl.game.interpreter import Floats, Ints
-from normdsl.induction.behaviour import SLACK, ChoiceModel
+from normdsl.induction.behaviour import ChoiceModel
+from normdsl.induction.built_in import BuiltInLearner
 from normdsl.induction.game import Game
-from normdsl.induction.learner import Flags, Learner, LossRegression, Observations
-from normdsl.induction.posterior import Evidence, Posterior, integrate_out, search
+from normdsl.induction.learner import Observations
+from normdsl.induction.posterior import NormSubset, search
+from normdsl.induction.rates import Rates
 
-REFIT_GROWTH = 1.2
-"""Beliefs are worked out afresh when the history has grown by this factor, and at the last step."""
+REFIT_GROWTH, LONGEST_WAIT = 1.2, 250
+"""The experts' moves are weighed afresh when they have grown by this factor or by so many steps, and at the end."""
 DOUBT = 0.1
 """A norm is tried again while the belief in it is further than this from both 0 and 1."""
+STALE = 200
+"""A norm that is believed to be always fined is tried again after so many steps, and one fined less often sooner."""
+HEARSAY = 0.5
+"""What is left of the weight of others' moves after each breach of one's own."""
+STRONGEST_HEARSAY = 12.0
+MOST_FROM_NEIGHBOURS = 0.45
+NEIGHBOURS_MEMORY = 100
+"""In steps."""
 
 
-class JointLearner(Learner):
+class JointLearner(BuiltInLearner):
     def __init__(self, game: Game) -> None:
-        self._config = config = game.config
-        self._stakes = game.stakes[: game.candidates]
-        self._regression = LossRegression(game.learners, game.candidates) if config.practises else None
-        self._behaviour = ChoiceModel(game) if game.watched else None
-        self._posterior: Posterior | None = None
-        self._fitted_at = 0
+        super().__init__(game)
+        self._prior = game.config.first_belief
+        self._from_neighbours = np.zeros((game.learners, game.candidates))
+        self._watch_afresh(0)
 
-    def sample(self) -> Flags:
-        if self._posterior is None:
-            return super().sample()
-        members, shares = self._posterior.members, self._posterior.shares
-        learners = np.arange(len(self.belief))
-        ranks = (shares.cumsum(axis=1)[:, :-1] < self.random.random((len(learners), 1))).sum(axis=1)
-        sampled: Flags = members[learners % len(members), ranks]
-        return sampled
+    def _watch_afresh(self, step: int) -> None:
+        self._behaviour = ChoiceModel(self._game) if self._game.watches_experts else None
+        self._from_experts = np.zeros(self._game.candidates)
+        self._best: NormSubset = ()
+        self._watched_from = self._fitted_at = step
+
+    def start(self) -> None:
+        self._rates = Rates(self.belief, self._prior, self.game.stakes)
+        self.unexplained = self._rates.unexplained
+
+    def enter(self, game: Game, step: int) -> None:
+        before = self._game
+        super().enter(game, step)
+        self._rates.restake(self.game.stakes)
+        if game.problems is not before.problems or game.config.temperature != before.config.temperature:
+            self._watch_afresh(step)
+
+    def forget(self, learners: Ints) -> None:
+        super().forget(learners)
+        self._rates.forget(learners)
+        self._from_neighbours[learners] = 0
 
     def learn(self, batch: Observations) -> None:
-        sources = [source for source in (self._regression, self._behaviour) if source is not None]
-        for source in sources:
-            source.add(batch)
-        if sources and batch.end >= min(self._fitted_at * REFIT_GROWTH, self._config.steps):
-            self._refit()
-            self._fitted_at = batch.end
-            if self._regression and self._config.probing:
-                untried = (self._regression.sums()[:, 0, 1:-1] == 0) & (self.belief < 1 - DOUBT)
-                self.probes[:] = untried | (np.abs(self.belief - 0.5) < 0.5 - DOUBT)
+        config, rates = self._game.config, self._rates
+        if config.practises:
+            rates.add(batch, config.tip)
+        self.belief = rates.belief.copy()
+        if self._game.watched:
+            hearsay = self._weigh_experts(batch) + self._weigh_neighbours(batch)
+            factor = np.exp(hearsay * HEARSAY**rates.tried)
+            self.belief *= factor / (self.belief * factor + 1 - self.belief)
+        self.fines = np.where(rates.tried > 0, rates.rate * rates.size, self.game.stakes)
+        if config.practises and config.probing:
+            is_stale = (self.belief > 0.5) & (rates.idle >= STALE * rates.rate)
+            self.probes = (rates.tried == 0) | is_stale | (np.abs(self.belief - 0.5) < 0.5 - DOUBT)
 
-    def _refit(self) -> None:
-        evidence = [self._behaviour.evidence()] if self._behaviour else []
-        if self._regression:
-            evidence.append(self._reward_evidence(self._regression.sums()))
-        # Learners who only watch all see the same, and share one search.
-        starts = self._posterior.best if self._posterior else [()] * max(map(len, evidence))
-        self._posterior = search(evidence, self._config.first_belief, len(self._stakes), starts)
-        self.belief[:] = self._posterior.belief
+    def _weigh_experts(self, batch: Observations) -> Floats:
+        """By candidate, the log of the factor by which the experts' moves multiply its odds."""
+        if self._behaviour is None:
+            return self._from_experts
+        self._behaviour.add(batch)
+        seen = self._fitted_at - self._watched_from
+        if batch.end >= min(self._fitted_at + min(seen * (REFIT_GROWTH - 1), LONGEST_WAIT), self.game.steps):
+            evidence = self._behaviour.evidence()
+            if self._behaviour.since > self._watched_from:
+                self._watched_from = self._behaviour.since
+            posterior = search(evidence, self._prior, self._best)
+            self._best, self._fitted_at = posterior.best, batch.end
+            odds = _logit(posterior.belief.clip(1e-12, 1 - 1e-12)) - _logit(self._prior)
+            self._from_experts = odds.clip(-STRONGEST_HEARSAY, STRONGEST_HEARSAY)
+        return self._from_experts
 
-    def _reward_evidence(self, sums: Floats) -> Evidence:
-        """A regression: loss = constant + sum of strength x stake x breach + noise."""
-        scale = np.concatenate([[1], self._stakes])
-        products, with_loss = sums[:, :-1, :-1], sums[:, :-1, -1]
-        # The noise is that of the tips, or more if losses are left that all the candidates cannot explain.
-        fit = np.linalg.solve(products + 1e-6 * np.eye(len(scale)), with_loss[:, :, None])[:, :, 0]
-        freedom = np.maximum(1, sums[:, 0, 0] - (products[:, 0] > 0).sum(axis=1))
-        left = (sums[:, -1, -1] - np.vecdot(fit, with_loss)) / freedom
-        least = max(self._config.tip**2 / 4, (scale.max() / 1000) ** 2)
-        noise = np.maximum(left, least)[:, None]
-        curvature, slope = products * np.outer(scale, scale) / noise[:, None], with_loss * scale / noise
-        kind = _Overruling if self._behaviour else Evidence
-        return kind(*integrate_out(curvature, slope, np.array([1 / scale.max() ** 2])))
+    def _weigh_neighbours(self, batch: Observations) -> Floats:
+        """By learner and candidate, the same for how much likelier the neighbours' moves are with the norm."""
+        game, choices = self._game, batch.choices
+        if not game.watches_neighbours:
+            return self._from_neighbours
+        ratios = choices.log_ratios.take(choices.cells[:, :, : game.candidates])
+        if len(choices.links.starts) <= 1:  # The links are the same at every step.
+            ratios = ratios.sum(axis=0, keepdims=True)
+        self._from_neighbours *= np.exp(-len(batch.loss) / NEIGHBOURS_MEMORY)
+        self._from_neighbours += choices.links.sums(ratios).sum(axis=0)[: game.learners]
+        most = max(0.0, float(_logit(MOST_FROM_NEIGHBOURS) - _logit(self._prior)))
+        return self._from_neighbours.clip(0, most)
 
 
-class _Overruling(Evidence):
-    """Evidence from fines, under which a norm's strength is at least `SLACK`.
-
-    Otherwise a norm that is never fined could stay in a set, with a strength of 0, at a price of a few nats. Here it
-    also pays the likelihood that it would cost to raise its strength to `SLACK`, in the fit of all the candidates.
-    """
-
-    def __init__(self, curvature: Floats, slope: Floats) -> None:
-        super().__init__(curvature, slope)
-        covariance = np.linalg.inv(self._precision[:, :-1, :-1])
-        shortfall = np.maximum(0, SLACK - np.matvec(covariance, self._pull[:, :-1]))
-        self._prices = np.pad(shortfall**2 / (2 * covariance.diagonal(0, 1, 2)), ((0, 0), (0, 1)))
-
-    def score(self, learners: Ints, sets: Ints) -> tuple[Floats, Floats]:
-        scores, gains = super().score(learners, sets)
-        return scores - self._prices[learners[:, None], sets].sum(axis=1), gains - self._prices[learners, :-1]
+def _logit(chance: Floats | float) -> Floats:
+    return np.asarray(np.log(chance / (1 - chance)))

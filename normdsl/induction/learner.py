@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.induction.briefing import Briefing, Flags, Floats
 
-__all__ = ["Choices", "Flags", "Learner", "LossRegression", "Observations"]
+if TYPE_CHECKING:
+    from normdsl.induction.links import Links
 
 
 class Choices(NamedTuple):
@@ -21,6 +22,7 @@ class Choices(NamedTuple):
     cells: NDArray[np.int32]
     scores: Floats
     log_ratios: Floats
+    links: Links
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,15 @@ class Observations:
             the step, whether or not it is enforced. Under `otherwise`, a breach counts as `repair_share` of one, and
             as the rest once the repair is missed.
         loss: `[step, learner]`: its fines, less any tip above what the move earns on average. So it is the sum of
-            `stake x breaches` over the enforced norms, plus noise with a mean of 0.
+            `stake x breaches` over the enforced norms whose breach was detected, plus noise with a mean of 0.
+        sanctions: `[step, learner, candidate]`: what its neighbours fined it for each norm, which is no part of `loss`.
         follows: `[learner, candidate]`: the norms that it followed in these steps.
     """
 
     end: int
     breaches: Floats
     loss: Floats
+    sanctions: Floats
     follows: Flags
     moves: NDArray[np.uint16]
     action_names: tuple[str, ...]
@@ -66,13 +70,17 @@ class Learner:
     Attributes:
         game: What everyone knows of the game: a `Briefing`.
         random: The NumPy generator to draw from, so that a seed repeats the run.
-        belief: `[learner, candidate]`: the chance that the norm is enforced. It begins at the `prior`.
+        belief: `[learner, candidate]`: the chance that the norm is enforced. It begins at the `prior`, or at 1 for
+            one of the `believers`.
+        fines: `[learner, candidate]`: what it expects a breach to cost, if there is such a norm. It begins at
+            the stake.
         probes: `[learner, candidate]`: set one to True, and the learner breaks that norm at its next chance.
     """
 
     game: Briefing
     random: np.random.Generator
     belief: Floats
+    fines: Floats
     probes: Flags
 
     def start(self) -> None:
@@ -85,6 +93,14 @@ class Learner:
         """
         return self.random.random(self.belief.shape) < self.belief
 
+    def forget(self, learners: NDArray[np.int64]) -> None:
+        """Newcomers have taken these learners' places. Extend this to clear whatever else you keep of them."""
+        self.belief[learners], self.fines[learners], self.probes[learners] = (
+            self.game.prior,
+            self.game.stakes,
+            False,
+        )
+
     def learn(self, batch: Observations) -> Floats | None:
         """Update `belief` from a batch of at most `resample_every` steps.
 
@@ -92,33 +108,3 @@ class Learner:
         as changing at the batch's last step.
         """
         raise NotImplementedError(f"`{type(self).__name__}` needs a method `learn(self, batch)`")
-
-
-class LossRegression:
-    """The sufficient statistics of each learner's regression of its loss on its breaches.
-
-    They are the Gram matrix of the columns (1, its breach of each candidate, its loss), over all steps so far.
-    """
-
-    _BATCH = 256
-
-    def __init__(self, learners: int, candidates: int) -> None:
-        self._sums = np.zeros((learners, candidates + 2, candidates + 2))
-        self._pending: list[Observations] = []
-        self._summed_to = 0
-
-    def add(self, batch: Observations) -> None:
-        self._pending.append(batch)
-        if batch.end - self._summed_to >= self._BATCH:
-            self.sums()
-
-    def sums(self) -> Floats:
-        """[learner, column, column]. Row 0 holds the number of steps, the counts of breaches and the total loss."""
-        if self._pending:
-            end = self._pending[-1].end
-            rows = np.ones((end - self._summed_to, *self._sums.shape[:2]))
-            np.concatenate([batch.breaches for batch in self._pending], out=rows[:, :, 1:-1])
-            np.concatenate([batch.loss for batch in self._pending], out=rows[:, :, -1])
-            self._sums += rows.transpose(1, 2, 0) @ rows.transpose(1, 0, 2)
-            self._pending, self._summed_to = [], end
-        return self._sums

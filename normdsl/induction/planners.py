@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from normdsl.game.interpreter import Ints
+from normdsl.game.interpreter import Floats, Ints
 from normdsl.game.planner.planner import Planner, Planning
 from normdsl.game.planner.problems import Problem
 from normdsl.game.population import Population
@@ -12,9 +12,11 @@ from normdsl.induction.briefing import Flags
 from normdsl.induction.game import Game
 from normdsl.induction.play import Batch, Players, play
 
+_FINES_PER_DOUBLING = 4
+
 
 class Planners:
-    """Experts always follow the enforced norms, and learners what `follow` last gave them."""
+    """Experts always follow the enforced norms, whose detection they know. Learners follow what `follow` gave them."""
 
     def __init__(self, game: Game, population: Population) -> None:
         config = game.config
@@ -42,6 +44,7 @@ class Planners:
             self._assign(slice(game.learners), self.follows[0])
         if game.planners > game.learners:
             self._assign(slice(game.learners, None), game.enforced)
+            self.planner.expect(slice(game.learners, game.planners), game.stakes * game.detection)
 
     def _numbers(self, problems: list[Problem]) -> Ints:
         return np.array([self.planner.number(problem) for problem in problems], np.int64)
@@ -52,7 +55,15 @@ class Planners:
             self._by_norms[key] = np.array([*map(self.planner.number, problems), -1], np.int64)
         self.players.problems[agents, : len(self._by_norms[key])] = self._by_norms[key]
 
-    def follow(self, follows: Flags) -> None:
+    def follow(self, follows: Flags, fines: Floats) -> None:
+        """`fines` are what each learner expects a breach to cost. They are rounded, so that learners share plans."""
+        stakes = self._game.stakes[: self._game.candidates]
+        unit = np.where(stakes > 0, stakes, 1)
+        with np.errstate(divide="ignore"):
+            rounded = unit * np.exp2(
+                np.round(np.log2(fines / unit) * _FINES_PER_DOUBLING) / _FINES_PER_DOUBLING
+            )
+        self.planner.expect(slice(self._game.learners), rounded)
         for learner in np.flatnonzero((follows != self.follows).any(axis=1)).tolist():
             self._assign(learner, follows[learner])
         self.follows = follows

@@ -50,6 +50,8 @@ class Batch(NamedTuple):
     uniforms: Floats
     """[step, agent, 1 + action]: random numbers for the choices. The first of each is for the tip."""
     draws: Floats
+    slips: Ints
+    """[step, expert]: a move that is made by mistake, or -1. It has no columns if experts make no mistakes."""
     cells: NDArray[np.int32]
     """[step, watched agent, watched problem]: where its move lies in that problem's row."""
     losses: Floats
@@ -92,6 +94,10 @@ def play(
                 heeded[:count], rows.scores, rows.preference, players.omission, uniforms, players.weights
             )
             record.moves[step, agent] = move
+
+        for expert in range(batch.slips.shape[1]):
+            if batch.slips[at, expert] >= 0:
+                record.moves[step, len(probes) + expert] = batch.slips[at, expert]
 
         if not _watch(rows, machine, record.moves[step], players, batch.cells[at], step, depth):
             return step

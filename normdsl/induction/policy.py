@@ -13,6 +13,7 @@ from normdsl.induction.briefing import Briefing, Flags, Floats
 
 if TYPE_CHECKING:
     from normdsl.game.population import Population
+    from normdsl.induction.links import Links
 
 
 class Policy:
@@ -58,17 +59,20 @@ class View:
         open: Each action's name, with whether it is open to each of them.
         last: Each action's name, with whether it was taken at the previous step by each of *all* the game's agents.
             Index that with `policy.agents` for the policy's own.
+        seen: Each action's name, with how many of each agent's neighbours took it at the previous step. `neighbours`
+            is how many it had then. A link counts by its weight, if the network has weights.
         reward, fine: What each of its agents got at the previous step, after fines, and those fines. They begin at 0.
     """
 
-    def __init__(self, population: Population, agents: slice) -> None:
-        self._population, self._agents = population, agents
+    def __init__(self, population: Population, agents: slice, links: Links) -> None:
+        self._population, self._agents, self.links = population, agents, links
         model = population.model
         self._states = {state.name: state for state in model.states}
         self._actions = {name: place for place, name in enumerate(model.setting.actions)}
         self.states: Mapping[str, NDArray[Any]] = _Arrays("state", self._states, self._state)
         self.open: Mapping[str, Flags] = _Arrays("action", self._actions, self._is_open)
         self.last: Mapping[str, Flags] = _Arrays("action", self._actions, self._was_taken)
+        self.seen: Mapping[str, Floats] = _Arrays("action", self._actions, self._seen)
 
     @property
     def step(self) -> int:
@@ -95,6 +99,16 @@ class View:
             self._population.read(self._population.model.permitted[self._actions[name]])[self._agents] != 0
         )
         return flags
+
+    @property
+    def neighbours(self) -> Floats:
+        return self._among_neighbours(np.ones(self._population.model.setting.agents))
+
+    def _seen(self, name: str) -> Floats:
+        return self._among_neighbours(self._was_taken(name).astype(np.float64))
+
+    def _among_neighbours(self, values: Floats) -> Floats:
+        return self.links.sums(values[None, :, None])[0, self._agents, 0]
 
     def _was_taken(self, name: str) -> Flags:
         return np.asarray(self._previous(self._population.record.moves) & 1 << self._actions[name], np.bool_)

@@ -14,9 +14,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.game.interpreter import Floats
+from normdsl.game.interpreter import Floats, Ints
+from normdsl.induction.briefing import Flags
+from normdsl.induction.built_in import BuiltInLearner
 from normdsl.induction.game import Game
-from normdsl.induction.learner import Flags, Learner, LossRegression, Observations
+from normdsl.induction.learner import Observations
 from normdsl.jit import njit
 
 LOWEST, HIGHEST = 0.01, 0.99
@@ -24,22 +26,64 @@ RIDGE = 0.1
 EPSILON = 1e-8
 
 
-class PublishedLearner(Learner):
+class _LossRegression:
+    """The sufficient statistics of each learner's regression of its loss on its breaches.
+
+    They are the Gram matrix of the columns (1, its breach of each candidate, its loss), over all steps so far.
+    """
+
+    _BATCH = 256
+
+    def __init__(self, learners: int, candidates: int) -> None:
+        self._sums = np.zeros((learners, candidates + 2, candidates + 2))
+        self._pending: list[Observations] = []
+        self._summed_to = 0
+
+    def add(self, batch: Observations) -> None:
+        self._pending.append(batch)
+        if batch.end - self._summed_to >= self._BATCH:
+            self.sums()
+
+    def sums(self) -> Floats:
+        """[learner, column, column]. Row 0 holds the number of steps, the counts of breaches and the total loss."""
+        if self._pending:
+            end = self._pending[-1].end
+            rows = np.ones((end - self._summed_to, *self._sums.shape[:2]))
+            np.concatenate([batch.breaches for batch in self._pending], out=rows[:, :, 1:-1])
+            np.concatenate([batch.loss for batch in self._pending], out=rows[:, :, -1])
+            self._sums += rows.transpose(1, 2, 0) @ rows.transpose(1, 0, 2)
+            self._pending, self._summed_to = [], end
+        return self._sums
+
+    def forget(self, learners: Ints) -> None:
+        self.sums()[learners] = 0
+
+
+class PublishedLearner(BuiltInLearner):
     def __init__(self, game: Game) -> None:
+        super().__init__(game)
         self._config = game.config
         shape = (game.learners, game.candidates)
         self._moments = np.zeros((2, *shape))
         self._drift = np.ones(shape)
-        self._regression = LossRegression(*shape)
+        self._regression = _LossRegression(*shape)
         self._breaches = np.zeros(shape)
+
+    def forget(self, learners: Ints) -> None:
+        super().forget(learners)
+        self._regression.forget(learners)
+        self._moments[:, learners], self._drift[learners], self._breaches[learners] = 0, 1, 0
 
     def learn(self, batch: Observations) -> Floats:
         config = self._config
         path = np.empty((len(batch.moves), *self.belief.shape))
         rates = (config.learning_rate, config.momentum, config.variance_decay)
+        cells, _, log_ratios, links = batch.choices
+        on_network = cells.size and not links.is_complete
         _observe(
-            batch.choices.log_ratios,
-            batch.choices.cells,
+            log_ratios,
+            cells,
+            links.sums(log_ratios.take(cells)) if on_network else np.zeros((0, 0, 0)),
             self._drift,
             config.smoothing,
             rates,
@@ -67,7 +111,7 @@ class PublishedLearner(Learner):
     def _practise(self) -> None:
         """Regress each learner's loss on its breaches, and spread Eq. 18 over the steps to the next round."""
         config, sums = self._config, self._regression.sums()
-        ridge = np.diag([0, *[RIDGE] * self.belief.shape[1]])
+        ridge = np.diag([1e-12, *[RIDGE] * self.belief.shape[1]])
         losses = np.linalg.solve(sums[:, :-1, :-1] + ridge, sums[:, :-1, -1:])[:, 1:, 0]
         direction = np.where(losses > config.confirm_above, -1, 1)
         self._drift = config.practice_factor ** (direction / config.practice_every)
@@ -77,6 +121,7 @@ class PublishedLearner(Learner):
 def _observe(
     log_ratios: Floats,
     cells: NDArray[np.int32],
+    from_neighbours: Floats,
     drift: Floats,
     smoothing: bool,
     rates: tuple[float, float, float],
@@ -86,7 +131,8 @@ def _observe(
 ) -> None:
     """Update `belief` and Adam's `moments` in place for each step, and write the beliefs after each to `path`.
 
-    A cell's log ratio is how much likelier its move is under its norm alone (Eq. 17) than under no norm.
+    A cell's log ratio is how much likelier its move is under its norm alone (Eq. 17) than under no norm. On a
+    network, `from_neighbours` has their sums. Otherwise a learner weighs everyone else's.
     """
     rate, momentum, decay = rates
     steps, learners, norms = path.shape
@@ -98,6 +144,8 @@ def _observe(
             for agent in range(learners):
                 old = belief[agent, norm]
                 others = everyone - log_ratios[cells[step, agent, norm]] if cells.shape[1] else 0.0
+                if len(from_neighbours):
+                    others = from_neighbours[step, agent, norm]
                 new = old / (old + (1 - old) * np.exp(-others))
                 if smoothing:
                     gradient = new - old

@@ -68,11 +68,16 @@ def occasions(outcome: PlayedGame) -> Ints:
     return seen
 
 
+def is_unexplained(outcome: PlayedGame) -> bool:
+    """Whether the learners of some role believe that they are fined for something that is no candidate."""
+    return outcome.learners is not None and outcome.learners.unexplained > BELIEVED
+
+
 def conclusion(belief: float, prior: float, seen: int) -> str:
     """A belief that is low only because it started low, with few occasions to move it, is no rejection."""
     if belief >= REACHED:
         return "believed"
-    if belief <= prior / 10 or (seen >= FEW_OCCASIONS and belief < DISMISSED):
+    if belief <= prior / 10 or (seen >= FEW_OCCASIONS and belief < min(DISMISSED, 2 * prior)):
         return "rejected"
     return "unsure" if seen >= FEW_OCCASIONS else "not enough evidence"
 
@@ -95,6 +100,7 @@ def metrics(outcome: PlayedGame) -> dict[str, float | None]:
         "reward": float((pay - fines)[late:, scored].sum(axis=1).mean() / (game.learners or agents)),
         "welfare": float((pay - fines).sum(axis=1).mean() / agents),
         "pay": float(pay.sum(axis=1).mean() / agents),
+        "sanctions": outcome.sanctions / agents / config.steps,
         "fines": float(fines.sum(axis=1).mean() / agents),
     }
 
@@ -105,7 +111,11 @@ def _learning(outcome: PlayedGame) -> dict[str, float | None]:
     concerned = concerned_belief(outcome)
     believed = concerned[-1] > BELIEVED
     hits = int((believed & enforced).sum())
-    wrong = np.flatnonzero(~np.where(enforced, concerned >= SURE, concerned < DISMISSED).all(axis=1))
+    by_step = np.empty((config.steps + 1, len(game.enforced)), np.bool_)
+    for start, phase in outcome.phases.items():
+        by_step[start + bool(start) :] = phase.enforced
+    is_right = np.where(by_step[:, : game.candidates], concerned >= SURE, concerned < DISMISSED).all(axis=1)
+    wrong = np.flatnonzero(~is_right | by_step[:, game.candidates :].any(axis=1))
     settled = int(wrong.max(initial=-1)) + 1
 
     results: dict[str, float | None] = {}
@@ -114,7 +124,13 @@ def _learning(outcome: PlayedGame) -> dict[str, float | None]:
         results[f"reached.{norm.name}"] = (
             int((beliefs >= REACHED).argmax()) if beliefs.max() >= REACHED else None
         )
+    assert outcome.learners is not None
+    last, unexplained = outcome.beliefs.by_learner[-1], outcome.learners.unexplained
+    shares, fines = (last > BELIEVED).mean(axis=0), (last * outcome.learners.fines).mean(axis=0)
+    for norm, share, fine in zip(config.candidates, shares.tolist(), fines.tolist(), strict=True):
+        results[f"believers.{norm.name}"], results[f"expected_fine.{norm.name}"] = share, fine
     return results | {
+        "unexplained": None if np.isnan(unexplained) else unexplained,
         "best_other": float(concerned[-1, ~enforced].max(initial=0)),
         "settled": settled if settled <= config.steps else None,
         "precision": hits / int(believed.sum()) if believed.any() else None,

@@ -2,10 +2,10 @@
 
 Play goes in batches of steps, within which each agent follows a fixed set of norms. After a batch the learners
 update their beliefs, and every `resample_every` steps each draws from its beliefs the norms that it will follow
-(Thompson sampling).
+(Thompson sampling). That is also when some give way to newcomers.
 
-Play, the learners, the world and each policy have separate random streams. Which norms are enforced reaches a
-learner only through its rewards and the others' moves.
+Play, the learners, the world, the policies, punishment and the network have separate random streams. Which norms are
+enforced reaches a learner only through its rewards and the others' moves.
 """
 
 from __future__ import annotations
@@ -14,25 +14,30 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from normdsl.diagnostics import error
+from normdsl.diagnostics import Diagnostic, error
 from normdsl.game.interpreter import Floats, Ints
 from normdsl.game.planner.problems import Problem
 from normdsl.game.population import Population, Record
 from normdsl.induction.beliefs import Beliefs
+from normdsl.induction.briefing import Flags
 from normdsl.induction.config import InductionConfig
 from normdsl.induction.game import Game, build_game
 from normdsl.induction.joint import JointLearner
 from normdsl.induction.learner import Choices, Learner, Observations
+from normdsl.induction.learners import Learners
+from normdsl.induction.links import Links
+from normdsl.induction.payoffs import Payoffs
 from normdsl.induction.planners import Planners
 from normdsl.induction.play import Batch
 from normdsl.induction.policy import Policy, View, ask
 from normdsl.induction.published import PublishedLearner
+from normdsl.induction.society_keys import SURE_TO_SANCTION
 from normdsl.language.model import NormSet
+from normdsl.networks.build import build_network
 
 Using = Mapping[str, Callable[[], object]]
 _Kind = TypeVar("_Kind")
@@ -45,17 +50,27 @@ _BUILT_IN: dict[str, Callable[[Game], Learner]] = {"joint": JointLearner, "publi
 
 @dataclass(frozen=True)
 class PlayedGame:
-    """All that happened in one run. In the `record`, pay includes costs and tips."""
+    """All that happened in one run. In the `record`, pay includes costs and tips, and fines include sanctions."""
 
-    game: Game
+    phases: Mapping[int, Game]
+    """The game from each step on, counting from 0."""
     record: Record
     recorded: Ints
     """The steps of the tables, from 0 to the last."""
     verdicts: Ints
     """[record - 1, team, norm, place in `VERDICTS`]: counts of the occasions since the previous record."""
     beliefs: Beliefs
+    learners: Learners | None
+    sanctions: float
+    """How many were given."""
     shortcuts: list[tuple[Problem, bool]]
     """What `Planner.shortcuts` gives."""
+    notes: list[Diagnostic]
+
+    @property
+    def game(self) -> Game:
+        """As it stood at the end."""
+        return self.phases[max(self.phases)]
 
     @property
     def rewards(self) -> Floats:
@@ -73,47 +88,49 @@ class PlayedGame:
 
 def simulate(config: InductionConfig, scope: NormSet, seed: int, using: Using | None = None) -> PlayedGame:
     """`using` makes the learner and the policies that the config names."""
-    return _Run(build_game(config, scope), seed, using or {}).play()
+    phases = {step: build_game(settings, scope) for step, settings in config.timeline().items()}
+    return _Run(phases, seed, using or {}).play()
 
 
 class _Run:
-    def __init__(self, game: Game, seed: int, using: Using) -> None:
-        self._game, self._config = game, game.config
-        config = game.config
-        self._random, learner_random, world_random, policy_random = np.random.default_rng(seed).spawn(4)
+    def __init__(self, phases: Mapping[int, Game], seed: int, using: Using) -> None:
+        self._phases, self._game = phases, phases[0]
+        game, config = self._game, self._game.config
+        self._random, for_learners, for_world, for_policies, *more = np.random.default_rng(seed).spawn(7)
+        self._for_punishment, self._for_network, self._for_errors = more
         self._population = Population(
             game.model,
             game.role_of,
-            game.stakes * game.enforced,
-            world_random,
+            game.certain_fines,
+            for_world,
             lately=config.lately if game.planners else 0,
             ahead=config.depth + game.problems.longest_tail if game.planners else 0,
             teams=[team.size for team in game.teams],
             period=config.record_gap,
         )
+        network, self._notes = build_network(
+            config, game.names if config.edges else [""] * game.agents, self._for_network
+        )
+        self._links = Links.fixed(network)
         self._planners = Planners(game, self._population) if game.planners else None
-        self._learner = self._new_learner(using, learner_random) if game.learners else None
-        self._policies = self._new_policies(using, policy_random)
-        self._has_extras = bool(config.tip or game.cost.any())
+        self._learners = None
+        if game.learners:
+            name = config.learner
+            learner = _BUILT_IN[name](game) if name in _BUILT_IN else _made(name, using, Learner)
+            self._learners = Learners(game, learner, for_learners)
+        self._policies = self._new_policies(using, for_policies)
         self._recorded = np.array([*range(0, config.steps, config.record_gap), config.steps])
-        prior = self._belief() if self._learner else np.zeros((0, 0))
-        self._beliefs = Beliefs(game, self._recorded, prior)
-
-    def _new_learner(self, using: Using, random: np.random.Generator) -> Learner:
-        game, name = self._game, self._config.learner
-        learner = _BUILT_IN[name](game) if name in _BUILT_IN else _made(name, using, Learner)
-        learner.game, learner.random = game.briefing(), random
-        learner.belief = np.full((game.learners, game.candidates), self._config.first_belief)
-        learner.probes = np.zeros(learner.belief.shape, np.bool_)
-        learner.start()
-        return learner
+        self._beliefs = Beliefs(
+            game, self._recorded, self._learners.belief if self._learners else np.zeros((0, 0))
+        )
+        self._sanctions = 0.0
+        self._shortcuts: list[tuple[Problem, bool]] = []
 
     def _new_policies(
         self, using: Using, random: np.random.Generator
     ) -> list[tuple[str, Policy, View, slice]]:
-        policies, first = [], self._game.planners
-        streams = random.spawn(len(self._config.policies))
-        for (name, headcount), stream in zip(self._config.policies.items(), streams, strict=True):
+        policies, first, given = [], self._game.planners, self._game.config.policies
+        for (name, headcount), stream in zip(given.items(), random.spawn(len(given)), strict=True):
             if size := sum(headcount.values()):
                 policy, agents = _made(name, using, Policy), slice(first, first + size)
                 policy.game, policy.random, policy.agents, policy.size = (
@@ -123,111 +140,126 @@ class _Run:
                     size,
                 )
                 policy.start()
-                policies.append((name, policy, View(self._population, agents), agents))
+                policies.append((name, policy, View(self._population, agents, self._links), agents))
                 first += size
         return policies
 
     def play(self) -> PlayedGame:
+        population, resample_every = self._population, self._game.config.resample_every
         for start, end in pairwise(self._batch_boundaries()):
-            if self._learner and self._planners:
-                if start % self._config.resample_every == 0:
-                    self._planners.follow(
-                        self._checked("`sample`", self._learner.sample(), 2).astype(np.bool_)
-                    )
-                self._planners.players.probes[:] = self._checked("`probes`", self._learner.probes, 2)
-            batch, luck = self._play_batch(start, end)
-            if self._learner and self._planners:
-                self._learn(self._learner, self._planners, batch, luck)
+            if start and start in self._phases:
+                self._enter(self._phases[start], start)
+            if self._learners and self._planners:
+                if start % resample_every == 0:
+                    if start and self._game.config.lifetime:
+                        population.renew(self._learners.turn_over(start - resample_every, start))
+                        self._beliefs.replace(self._learners.belief)
+                    self._planners.follow(self._learners.sample(), self._learners.fines)
+                self._planners.players.probes[:] = self._learners.probes
+            self._play_batch(start, end)
             if self._planners:
                 self._planners.planner.tidy()
-        population, shortcuts = (
-            self._population,
-            list(self._planners.planner.shortcuts()) if self._planners else [],
-        )
         return PlayedGame(
-            self._game, population.record, self._recorded, population.verdicts(), self._beliefs, shortcuts
+            phases=self._phases,
+            record=population.record,
+            recorded=self._recorded,
+            verdicts=population.verdicts(),
+            beliefs=self._beliefs,
+            learners=self._learners,
+            sanctions=self._sanctions,
+            shortcuts=[*self._shortcuts, *(self._planners.planner.shortcuts() if self._planners else ())],
+            notes=self._notes,
         )
+
+    def _enter(self, game: Game, step: int) -> None:
+        self._game = game
+        self._population.machine.fines[:] = game.certain_fines
+        for _, policy, _, _ in self._policies:
+            policy.game = game.briefing()
+        if before := self._planners:
+            self._shortcuts += before.planner.shortcuts()
+            self._planners = Planners(game, self._population)
+            if self._learners:
+                self._learners.enter(game, step)
+                self._planners.follow(before.follows, self._learners.fines)
 
     def _batch_boundaries(self) -> list[int]:
         """The times at which play stops for the learners to think. In between, what they follow is fixed."""
-        config = self._config
-        periods = [min(_LONGEST_BATCH, max(1, _LARGEST_BATCH // len(self._game.role_of)))]
-        if self._learner:
+        config = self._game.config
+        periods = [min(_LONGEST_BATCH, max(1, _LARGEST_BATCH // self._game.agents))]
+        if self._learners:
             periods = [config.resample_every, _LONGEST_BATCH]
-        if self._learner and config.learner == "published":
+        if self._learners and config.learner == "published":
             periods.append(config.practice_every)
-        return sorted(
-            {config.steps, *(time for period in periods for time in range(0, config.steps, period))}
-        )
+        times = (time for period in periods for time in range(0, config.steps, period))
+        return sorted({config.steps, *self._phases, *times})
 
-    def _play_batch(self, start: int, end: int) -> tuple[Batch, Floats]:
-        """Also gives `[step, learner]`: how far each tip was above what the move earns on average."""
+    def _play_batch(self, start: int, end: int) -> None:
         game, population, steps = self._game, self._population, end - start
-        drawing = len(game.role_of) if self._config.tip else game.planners
-        batch = Batch(
-            start=start,
-            uniforms=self._random.random((steps, drawing, len(game.actions) + 1)),
-            draws=population.uniforms(steps),
-            cells=np.empty((steps, len(game.watched), len(game.watched_problems)), np.int32),
-            losses=np.empty((steps, game.learners, game.candidates)),
+        config, batch = game.config, self._new_batch(start, steps)
+        links = (
+            Links.pairs(game.agents, steps, self._for_network) if config.network == "pairs" else self._links
         )
-        luck, at_once = np.zeros((steps, game.learners)), 1 if self._policies else steps
+        payoffs = Payoffs(game, population.record, batch, links, self._holds(), self._for_punishment)
+        at_once = 1 if self._policies else steps
         for at in range(0, steps, at_once):
             for name, policy, view, agents in self._policies:
                 ask(name, policy, view, population.record.moves[start + at, agents])
+                view.links = links.part(at, at + 1)
             if self._planners:
                 self._planners.play(batch, at_once)
             else:
                 population.play(batch.draws[at], batch.losses[at])
-            if self._has_extras:
-                luck[at : at + at_once] = self._pay_extras(
-                    start + at, batch.uniforms[at : at + at_once, :, 0]
-                )
-        return batch, luck
-
-    def _pay_extras(self, start: int, uniforms: Floats) -> Floats:
-        """Add the costs and tips of some steps to their pay, and give the learners' luck."""
-        game, record, steps = self._game, self._population.record, slice(start, start + len(uniforms))
-        moves, tip = record.moves[steps], self._config.tip
-        chances = game.tip_chance.take(moves)
-        tips = tip * (uniforms < chances) if tip else np.zeros_like(chances)
-        record.pay[steps] += tips - game.cost.take(moves)
-        return (tips - tip * chances)[:, : game.learners]
-
-    def _learn(self, learner: Learner, planners: Planners, batch: Batch, luck: Floats) -> None:
-        record, rows, end = self._population.record, planners.planner.rows, self._population.step
-        learner.probes = planners.players.probes.copy()
-        seen = Observations(
-            end=end,
-            breaches=batch.losses,
-            loss=record.fines[batch.start : end, : self._game.learners] - luck,
-            follows=planners.follows.copy(),
-            moves=record.moves[batch.start : end].copy(),
-            action_names=self._game.actions,
-            choices=Choices(batch.cells, rows.scores, rows.log_ratios),
-        )
-        path = learner.learn(seen)
-        path = self._belief()[None] if path is None else self._checked("`learn`", path, 3, len(luck))
-        self._beliefs.add(batch.start, end, path)
-
-    def _belief(self) -> Floats:
-        assert self._learner is not None
-        return self._checked("`belief`", self._learner.belief, 2).astype(np.float64, copy=False)
-
-    def _checked(self, source: str, answer: object, axes: int, steps: int = 0) -> NDArray[Any]:
-        """What a learner gave, if it is chances or flags by step (where it has three axes), learner and candidate."""
-        array, name = np.asarray(answer), self._config.learner
-        if name in _BUILT_IN:
-            return array
-        shape = (steps, self._game.learners, self._game.candidates)[-axes:]
-        if array.shape != shape or array.dtype.kind not in "biuf":
-            advice = f"it must be numbers or bools by {'step, ' * (axes == 3)}learner and candidate: the shape {shape}"
-            raise error(
-                f"{source} of the learner `{name}` gave {array.dtype} of shape {array.shape}", help=advice
+            payoffs.settle(at, at + at_once)
+        self._sanctions += payoffs.sanctions_given
+        if self._learners and self._planners:
+            rows = self._planners.planner.rows
+            seen = Observations(
+                end=end,
+                breaches=np.ascontiguousarray(batch.losses[:, : game.learners, : game.candidates]),
+                loss=payoffs.loss,
+                sanctions=payoffs.sanctions,
+                follows=self._planners.follows.copy(),
+                moves=population.record.moves[start:end].copy(),
+                action_names=game.actions,
+                choices=Choices(batch.cells, rows.scores, rows.log_ratios, links),
             )
-        if not ((array >= 0) & (array <= 1)).all():
-            raise error(f"{source} of the learner `{name}` gave a value that is not from 0 to 1")
-        return array
+            self._beliefs.add(start, end, self._learners.learn(seen, self._planners.players.probes))
+
+    def _new_batch(self, start: int, steps: int) -> Batch:
+        game, config = self._game, self._game.config
+        judged = (game.learners, game.candidates)
+        if config.sanctions or game.sometimes_fined:
+            judged = (game.agents, len(game.stakes))
+        slips = np.zeros((steps, 0), np.int64)
+        if config.expert_error:
+            shape = (steps, game.planners - game.learners)
+            moves = self._for_errors.integers(1 << len(game.actions), size=shape)
+            slips = np.where(self._for_errors.random(shape) < config.expert_error, moves, -1)
+        return Batch(
+            start=start,
+            uniforms=self._random.random(
+                (steps, game.agents if config.tip else game.planners, len(game.actions) + 1)
+            ),
+            draws=self._population.uniforms(steps),
+            slips=slips,
+            cells=np.empty((steps, len(game.watched), len(game.watched_problems)), np.int32),
+            losses=np.empty((steps, *judged)),
+        )
+
+    def _holds(self) -> Flags:
+        """[agent, norm]: the norms that each would sanction. Experts are sure of the enforced ones."""
+        game, sanctions = self._game, self._game.config.sanctions
+        holds = np.zeros((game.agents if sanctions else 0, len(game.stakes)), np.bool_)
+        holds[game.learners : game.planners] = game.enforced
+        if sanctions and self._learners and self._planners:
+            held = (
+                self._learners.belief > SURE_TO_SANCTION
+                if sanctions.when == "sure"
+                else self._planners.follows
+            )
+            holds[: game.learners, : game.candidates] = held
+        return holds
 
 
 def _made(name: str, using: Using, kind: type[_Kind]) -> _Kind:

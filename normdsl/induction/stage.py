@@ -33,7 +33,11 @@ def run(config: InductionConfig, context: StageContext) -> StageResult:
     return StageResult(
         metrics=scores.metrics(outcome),
         tables=tables,
-        notes=[*(_learning_notes(config) if game.learners else ()), *_planning_notes(outcome)],
+        notes=[
+            *outcome.notes,
+            *(_learning_notes(outcome) if game.learners else ()),
+            *_planning_notes(outcome),
+        ],
         files={} if config.history == "none" else {f"history.{config.history}": history(outcome)},
         settings={
             "prior": config.first_belief,
@@ -65,9 +69,12 @@ def _by_record(outcome: PlayedGame, by_step: Floats) -> Floats:
 
 def _beliefs(outcome: PlayedGame) -> pl.DataFrame:
     game = outcome.game
+    steps, learners = (
+        outcome.recorded.repeat(game.learners),
+        np.tile(np.arange(game.learners), len(outcome.recorded)),
+    )
     axes = (
-        pl.DataFrame({"step": outcome.recorded}),
-        people(game).head(game.learners).select("agent", "role"),
+        people(outcome, np.maximum(steps - 1, 0), learners).select(pl.Series("step", steps), "agent", "role"),
         pl.DataFrame({"norm": [norm.name for norm in game.config.candidates]}),
     )
     return _tidy(axes, {"belief": outcome.beliefs.by_learner})
@@ -106,6 +113,8 @@ def _norms(outcome: PlayedGame) -> pl.DataFrame:
     game, config = outcome.game, outcome.game.config
     seen, beliefs = scores.occasions(outcome).tolist(), scores.concerned_belief(outcome)[-1].tolist()
     conclusions = [scores.conclusion(b, config.first_belief, n) for b, n in zip(beliefs, seen, strict=False)]
+    if scores.is_unexplained(outcome):
+        conclusions = ["may be a look-alike" if one == "believed" else one for one in conclusions]
     others = len(config.norms) - game.candidates
     return pl.DataFrame(
         {
@@ -118,15 +127,23 @@ def _norms(outcome: PlayedGame) -> pl.DataFrame:
     )
 
 
-def _learning_notes(config: InductionConfig) -> Iterator[Diagnostic]:
-    candidates = {norm.name for norm in config.candidates}
-    if missing := [norm.name for norm in config.enforced if norm.name not in candidates]:
+def _learning_notes(outcome: PlayedGame) -> Iterator[Diagnostic]:
+    config, candidates = outcome.game.config, outcome.game.candidates
+    if scores.is_unexplained(outcome):
+        yield Diagnostic(
+            "no set of the candidates explains the learners' fines",
+            help="a candidate that they believe may only look like the real norm: widen `candidates`",
+            severity="warning",
+            code="unexplained",
+        )
+    ever_enforced = np.any([game.enforced for game in outcome.phases.values()], axis=0)
+    if missing := [config.norms[norm].name for norm in np.flatnonzero(ever_enforced) if norm >= candidates]:
         yield Diagnostic(
             f"enforced, but not among the candidates: {listed(missing)}",
             help="learners cannot find these, and may believe in candidates that resemble them",
             severity="warning",
         )
-    watched = config.watches and (config.learner == "published" or any(config.experts.values()))
+    watched = config.watches and (outcome.game.watches_neighbours or any(config.experts.values()))
     if not watched and not config.practises and config.learner in LEARNERS:
         message = (
             "in runs where learners use neither their rewards nor anyone's moves, beliefs stay at the prior"

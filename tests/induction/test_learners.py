@@ -86,8 +86,8 @@ def test_the_search_agrees_with_scoring_every_set(seed):
         + x.shape[1] * logit(0.05)
         for x in (breaches[:, members] for members in sets)
     ]
-    evidence = Evidence((breaches.T @ breaches)[None] / 0.4**2, (loss @ breaches)[None] / 0.4**2)
-    belief = search([evidence], 0.05, 7, [()]).belief[0]
+    evidence = Evidence(breaches.T @ breaches / 0.4**2, loss @ breaches / 0.4**2)
+    belief = search(evidence, 0.05, ()).belief
     assert belief == pytest.approx(softmax(exact) @ sets, abs=0.03)
     assert belief[6] == pytest.approx(0.05)
 

@@ -81,6 +81,14 @@ class Planner:
             discount=float(planning.discount),
             effort=planning.effort,
         )
+        self._fine_slots = np.array(
+            [problems.model.program.slot[gate] for gate in problems.model.expected_fines], np.int64
+        )
+        self.expect(slice(None), np.array(problems.stakes, np.float64))
+
+    def expect(self, agents: slice, fines: Floats) -> None:
+        """Set what these agents expect a breach to cost, by agent and norm, for the first so many norms."""
+        self._population.machine.slots[self._fine_slots[: fines.shape[-1]], agents] = np.atleast_2d(fines).T
 
     def number(self, problem: Problem) -> int:
         """The problem's place in the arrays, to which it is added if it is new."""

@@ -81,7 +81,7 @@ class Problems:
 
     def __init__(self, model: Model, stakes: Sequence[float], gains: Sequence[float], tails: bool) -> None:
         circuit = model.circuit
-        self.model, self._stakes, self._tails = model, stakes, tails
+        self.model, self.stakes, self._tails = model, stakes, tails
         extra = (Line(circuit.scale(circuit.action(k), gain), True) for k, gain in enumerate(gains) if gain)
         self._lines = [*model.lines, *extra]
         self.bearing_on = cache(self._bearing_on)
@@ -134,7 +134,7 @@ class Problems:
 
     def together(self, norms: Sequence[int]) -> list[Problem]:
         """The problems of an agent who follows these norms. No two have an action in common."""
-        masks = {norm: self.bearing_on(self.model.losses[norm]) for norm in norms if self._stakes[norm]}
+        masks = {norm: self.bearing_on(self.model.losses[norm]) for norm in norms}
         return [
             self.problem(Purpose.JOINT, tuple(norm for norm in masks if masks[norm] & actions), actions)
             for actions in tied([*self._world, *masks.values()])
@@ -182,7 +182,7 @@ class Problems:
             for line in self._lines
             if self.bearing_on(line.amount) & actions and (line.steady or purpose is Purpose.JOINT)
         ]
-        fines = circuit.sum(circuit.scale(losses[norm], self._stakes[norm]) for norm in norms)
+        fines = circuit.sum(circuit.multiply(losses[norm], self._fine(norm, purpose)) for norm in norms)
         reward = self._if_open(circuit.subtract(circuit.sum(lines), fines), actions, limited)
         if not any(self.bearing_on(gate) for gate in self._cone([reward]) if gate.op is Op.REGISTER):
             return self._assemble(purpose, norms, actions, reward, look_ahead=False)
@@ -200,6 +200,15 @@ class Problems:
         medians = np.full((1, len(program.section(Op.DRAW))), 0.5)
         tail = Problem(purpose, norms, useful, program, owed, circuit.true, medians, look_ahead=True)
         return self._assemble(purpose, norms, actions, reward, tail=tail, tail_length=length)
+
+    def _fine(self, norm: int, purpose: Purpose) -> Gate:
+        """An agent's own plan has the fine that it expects. A watcher knows only the declared stake."""
+        model = self.model
+        return (
+            model.expected_fines[norm]
+            if purpose is Purpose.JOINT
+            else model.circuit.constant(self.stakes[norm])
+        )
 
     def _if_open(self, reward: Gate, actions: int, limited: dict[int, Gate]) -> Gate:
         circuit = self.model.circuit

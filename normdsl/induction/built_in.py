@@ -1,0 +1,23 @@
+"""What the two built-in learners have beyond a user's."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from normdsl.induction.game import Game
+from normdsl.induction.learner import Learner
+
+
+class BuiltInLearner(Learner):
+    """It is given the whole game, of which it reads only what everyone knows.
+
+    `unexplained` is each learner's belief that it is fined for something that is no candidate.
+    """
+
+    def __init__(self, game: Game) -> None:
+        self._game = game
+        self.unexplained = np.full(game.learners, np.nan)
+
+    def enter(self, game: Game, step: int) -> None:
+        """A new phase begins after this step."""
+        self._game = game
