@@ -18,6 +18,7 @@ import numpy as np
 
 from normdsl.game.interpreter import Floats, Ints
 from normdsl.induction.behaviour import ChoiceModel
+from normdsl.induction.briefing import Flags
 from normdsl.induction.built_in import BuiltInLearner
 from normdsl.induction.game import Game
 from normdsl.induction.learner import Observations
@@ -43,6 +44,7 @@ class JointLearner(BuiltInLearner):
         super().__init__(game)
         self._prior = game.config.first_belief
         self._from_neighbours = np.zeros((game.learners, game.candidates))
+        self._is_new = np.ones(game.learners, np.bool_)
         self._watch_afresh(0)
 
     def _watch_afresh(self, step: int) -> None:
@@ -65,10 +67,15 @@ class JointLearner(BuiltInLearner):
     def forget(self, learners: Ints) -> None:
         super().forget(learners)
         self._rates.forget(learners)
-        self._from_neighbours[learners] = 0
+        self._from_neighbours[learners], self._is_new[learners] = 0, True
+
+    def sample(self) -> Flags:
+        """Only a newcomer follows a norm on a faint belief. Later such draws teach nothing, and each needs a plan."""
+        return super().sample() & ((self.belief >= DOUBT) | self._is_new[:, None])
 
     def learn(self, batch: Observations) -> None:
         config, rates = self._game.config, self._rates
+        self._is_new[:] = False
         if config.practises:
             rates.add(batch, config.tip)
         self.belief = rates.belief.copy()

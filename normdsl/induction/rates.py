@@ -34,7 +34,7 @@ _FAINT = 1e-7
 """A fine that is less likely than this is left out of the others' explanations."""
 _ANY_SIZE = 0.5
 """The likelihood that something else has the very size that is missing. It is under 1, so that a candidate whose stake
-fits is preferred."""
+fits is preferred, and rises to 1 as something else comes to be believed."""
 _MOST_TOTALS = 64
 _SIZE_STEP = 0.3
 _SDS = 7.0
@@ -114,6 +114,7 @@ def _filter(
                 chances[norm, level] += change * (prior[norm, level] - chances[norm, level])
         for step in range(steps):
             count, lost, other = 0, loss[step, learner], _mean_rate(chances[norms])
+            size_fits = 1 - (1 - _ANY_SIZE) * chances[norms, 0]
             for norm in range(norms):
                 if breaches[step, learner, norm]:
                     broken[count], amounts[count] = norm, stakes[norm] * breaches[step, learner, norm]
@@ -121,14 +122,14 @@ def _filter(
                     fined[count] = 0.5 if sanctions[step, learner, norm] else _mean_rate(chances[norm])
                     count += 1
             totals = _totals(amounts[:count], fined, -1, lost + _SDS * noise, everyone)
-            exact, short = _fit(everyone, totals, lost, noise)
+            exact, short = _fit(everyone, totals, lost, noise, size_fits)
             for place in range(count):
                 others, kept, without = everyone, totals, (1 - other) * exact + other * short
                 if fined[place] > _FAINT and amounts[place] <= lost + _SDS * noise:
                     others, kept = rest, _totals(amounts[:count], fined, place, lost + _SDS * noise, rest)
-                    fits, falls_short = _fit(others, kept, lost, noise)
+                    fits, falls_short = _fit(others, kept, lost, noise, size_fits)
                     without = (1 - other) * fits + other * falls_short
-                fits, falls_short = _fit(others, kept, lost - amounts[place], noise)
+                fits, falls_short = _fit(others, kept, lost - amounts[place], noise, size_fits)
                 with_fine, norm = (1 - other) * fits + other * falls_short, broken[place]
                 total = without + with_fine + _FLOOR
                 sanction, size = sanctions[step, learner, norm], state.size[learner, norm]
@@ -201,7 +202,7 @@ def _totals(amounts: Floats, fined: Floats, left_out: int, most: float, out: Flo
 
 
 @njit(error_model="numpy", _nrt=False)
-def _fit(distribution: Floats, count: int, lost: float, noise: float) -> tuple[float, float]:
+def _fit(distribution: Floats, count: int, lost: float, noise: float, size_fits: float) -> tuple[float, float]:
     """The likelihood that the fines came to the loss, but for the noise, and that something else made up the rest."""
     exact = short = 0.0
     for place in range(count):
@@ -212,4 +213,4 @@ def _fit(distribution: Floats, count: int, lost: float, noise: float) -> tuple[f
             near = np.exp(-gap * gap / 2) if gap else 1.0
             exact += distribution[1, place] * near
             short += distribution[1, place] * (1 - near) * (gap > 2)
-    return exact, short * _ANY_SIZE
+    return exact, short * size_fits
