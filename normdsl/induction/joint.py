@@ -29,6 +29,9 @@ REFIT_GROWTH, LONGEST_WAIT = 1.2, 250
 """The experts' moves are weighed afresh when they have grown by this factor or by so many steps, and at the end."""
 DOUBT = 0.1
 """A norm is tried again while the belief in it is further than this from both 0 and 1."""
+KEEPING_TRIALS = 1 / 3
+"""The share of draws at which a doubted norm is kept as if it were always fined. Norms that are all fined too seldom to
+be worth keeping would otherwise always be broken together, and never be told apart."""
 STALE = 200
 """A norm that is believed to be always fined is tried again after so many steps, and one fined less often sooner."""
 HEARSAY = 0.5
@@ -71,6 +74,9 @@ class JointLearner(BuiltInLearner):
 
     def sample(self) -> Flags:
         """Only a newcomer follows a norm on a faint belief. Later such draws teach nothing, and each needs a plan."""
+        if self._game.config.probing and self._game.config.practises:
+            tests = (self.belief < 1 - DOUBT) & (self.random.random(self.belief.shape) < KEEPING_TRIALS)
+            self.fines = np.where(tests, np.maximum(self.fines, self.game.stakes), self.fines)
         return super().sample() & ((self.belief >= DOUBT) | self._is_new[:, None])
 
     def learn(self, batch: Observations) -> None:

@@ -100,8 +100,8 @@ class InductionKeys(NetworkKeys, StageConfig):
     start: NaiveDatetime = START
     """With `tick`, the time of the first step. The default is a Monday's midnight."""
     learner: Literal["joint", "published"] | str = "joint"
-    """`joint` keeps a posterior over sets of norms. `published` is the paper's one belief per norm, and plans
-    norm by norm. Any other name is a `normdsl.Learner` that Python gives to the run."""
+    """`joint` weighs the norms together, and allows for change. `published` is the paper's one belief per norm,
+    and plans norm by norm. Any other name is a `normdsl.Learner` that Python gives to the run."""
     evidence: EvidenceSources = ("behaviour", "rewards")
     """What learners learn from: the `behaviour` of others, their own `rewards`, or both."""
     observation: bool = True

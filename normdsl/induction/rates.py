@@ -202,7 +202,9 @@ def _totals(amounts: Floats, fined: Floats, left_out: int, most: float, out: Flo
 
 
 @njit(error_model="numpy", _nrt=False)
-def _fit(distribution: Floats, count: int, lost: float, noise: float, size_fits: float) -> tuple[float, float]:
+def _fit(
+    distribution: Floats, count: int, lost: float, noise: float, size_fits: float
+) -> tuple[float, float]:
     """The likelihood that the fines came to the loss, but for the noise, and that something else made up the rest."""
     exact = short = 0.0
     for place in range(count):
