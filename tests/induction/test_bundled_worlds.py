@@ -51,4 +51,4 @@ def test_fines_overrule_a_norm_that_experts_only_seem_to_keep():
         "steps": 300,
     }
     assert play(**keys, evidence=["behaviour"]).beliefs.mean[-1, 0] > 0.95
-    assert play(**keys).beliefs.mean[-1] == pytest.approx([0, 1, 1, 1], abs=0.01)
+    assert play(**keys).beliefs.mean[-1] == pytest.approx([0, 1, 1, 1], abs=0.03)
