@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 from matplotlib.axes import Axes
@@ -10,7 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from normdsl.induction.config import InductionConfig
-from normdsl.report.style import GREY, colour, line_width, subplots
+from normdsl.induction.report.setting import ever_enforced, founded
+from normdsl.induction.scores import BELIEVED
+from normdsl.report.style import GREY, INK, colour, line_width, subplots
 from normdsl.runner.stage_runs import Cell
 
 LIMITS = (-0.03, 1.03)
@@ -18,42 +22,72 @@ _COMPLIANCE_POINTS = 20
 _MOST_NAMED = 6
 
 
-def beliefs_by_cell(cells: Sequence[Cell[InductionConfig]]) -> Figure:
-    columns = min(2, len(cells))
+class Column(NamedTuple):
+    title: Sequence[str]
+    """Its lines."""
+    cell: Cell[InductionConfig]
+
+
+def wrapped(lines: Sequence[str], width: int) -> str:
+    return "\n".join(textwrap.fill(line, width, max_lines=3, placeholder=" ...") for line in lines)
+
+
+def mark_phases(plot: Axes, config: InductionConfig) -> None:
+    for phase in config.phases:
+        plot.axvline(phase.at, color=INK, linestyle=":", linewidth=1, label="a phase begins")
+
+
+def _upheld(config: InductionConfig) -> list[str]:
+    return [*ever_enforced(config), *founded(config)]
+
+
+def beliefs_by_cell(titled: Sequence[Column], as_shares: bool) -> Figure:
+    """Each candidate's mean belief over time, or else the share of the learners who believe it."""
+    cells = [cell for _, cell in titled]
+    columns = 3 if len(cells) == 3 else min(2, len(cells))
     rows = -(-len(cells) // columns)
     figure, axes = subplots(rows, columns, height=0.8 + 2.4 * rows, sharey=True, squeeze=False)
-    enforced = {norm.name: None for cell in cells for run in cell.runs for norm in run.config.enforced}
-    for cell, plot in zip(cells, axes.flat, strict=False):
+    upheld = {name: None for cell in cells for run in cell.runs for name in _upheld(run.config)}
+    has_founders = any(founded(cell.config) for cell in cells)
+    labels = ("enforced or held at first", "the others") if has_founders else ("enforced", "not enforced")
+    belief = pl.col("belief") > BELIEVED if as_shares else pl.col("belief")
+    for (title, cell), plot in zip(titled, axes.flat, strict=False):
         lines = pl.concat(
             run.table("beliefs")
             .group_by("norm", "step")
-            .agg(pl.col("belief").mean())
-            .with_columns(enforced=pl.col("norm").is_in([norm.name for norm in run.config.enforced]))
+            .agg(belief.mean())
+            .with_columns(upheld=pl.col("norm").is_in(_upheld(run.config)))
             for run in cell.runs
         )
-        _draw_candidates(plot, lines, list(enforced))
-        plot.set_title(cell.label if len(cell.label) < 48 else cell.label.replace(", ", "\n"), fontsize=9)
+        _draw_candidates(plot, lines, list(upheld), labels)
+        mark_phases(plot, cell.config)
+        plot.set_title(wrapped(title, 96 // columns), fontsize=9)
         plot.set(ylim=LIMITS, xlim=(0, cell.config.steps))
     for plot in axes.flat[len(cells) :]:
         plot.set_visible(False)
     for plot in axes[:, 0]:
-        plot.set_ylabel("belief")
+        plot.set_ylabel("learners who believe" if as_shares else "belief")
+        if as_shares:
+            plot.yaxis.set_major_formatter(PercentFormatter(1))
     add_legend(figure)
     for plot in axes.flat[len(cells) - columns : len(cells)]:
         plot.set_xlabel("step")
     return figure
 
 
-def _draw_candidates(plot: Axes, beliefs: pl.DataFrame, enforced: Sequence[str]) -> None:
-    lines = beliefs.group_by("enforced", "norm", "step").agg(pl.col("belief").mean()).sort("norm", "step")
-    for line in lines.filter(enforced=False).partition_by("norm"):
-        plot.plot(line["step"], line["belief"], color=GREY, label="not enforced", linewidth=0.8, alpha=0.6)
-    for place, name in enumerate(enforced):
-        line = lines.filter(enforced=True, norm=name)
-        if len(enforced) > _MOST_NAMED:
-            plot.plot(line["step"], line["belief"], color=colour(0), label="enforced")
+def _draw_candidates(
+    plot: Axes, beliefs: pl.DataFrame, upheld: Sequence[str], labels: tuple[str, str]
+) -> None:
+    """`labels` are for the upheld norms, if they are too many to name, and for the rest."""
+    lines = beliefs.group_by("upheld", "norm", "step").agg(pl.col("belief").mean()).sort("norm", "step")
+    for line in lines.filter(upheld=False).partition_by("norm"):
+        plot.plot(line["step"], line["belief"], color=GREY, label=labels[1], linewidth=0.8, alpha=0.6)
+    for place, name in enumerate(upheld):
+        line = lines.filter(upheld=True, norm=name)
+        if len(upheld) > _MOST_NAMED:
+            plot.plot(line["step"], line["belief"], color=colour(0), label=labels[0])
         elif not line.is_empty():
-            width = line_width(place, len(enforced))
+            width = line_width(place, len(upheld))
             plot.plot(line["step"], line["belief"], color=colour(place), label=name, linewidth=width)
 
 
@@ -75,6 +109,8 @@ def by_role(cell: Cell[InductionConfig], names: Sequence[str]) -> Figure:
         left.set(title=f"{name}: belief", ylim=LIMITS, xlim=(0, config.steps))
         right.set(title=f"{name}: compliance", ylim=LIMITS)
         right.yaxis.set_major_formatter(PercentFormatter(1))
+        mark_phases(left, config)
+        mark_phases(right, config)
     for plot in axes[-1]:
         plot.set_xlabel("step")
     add_legend(figure)

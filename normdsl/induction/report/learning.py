@@ -8,23 +8,38 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from normdsl.induction.config import InductionConfig
-from normdsl.induction.report.figures import beliefs_by_cell, by_role
+from normdsl.induction.report.figures import Column, beliefs_by_cell, by_role
+from normdsl.induction.report.setting import (
+    at_the_end,
+    enforcement,
+    ever_enforced,
+    founded,
+    has_society_keys,
+    is_left_to_peers,
+)
+from normdsl.induction.scores import BELIEVED
 from normdsl.report.blocks import Block, Claim, Claims, Figure, Folded, Heading, Table
 from normdsl.runner.stage_runs import Cell
 
 _PAPER = "Multi-Agent Norm Perception and Induction in Distributed Healthcare"
+_MOST_SHOWN = 4
 
 
 def has_learners(cell: Cell[InductionConfig]) -> bool:
     return all("beliefs" in run.tables for run in cell.runs)
 
 
-def beliefs(cells: Sequence[Cell[InductionConfig]]) -> Figure:
-    caption = (
-        "Mean belief in each candidate, over runs and over the learners of every role. "
-        "Enforced norms are in colour."
-    )
-    return Figure("beliefs", beliefs_by_cell(cells), caption)
+def beliefs(columns: Sequence[Column]) -> Figure:
+    configs = [cell.config for _, cell in columns]
+    as_shares = any(map(is_left_to_peers, configs))
+    caption = "Mean belief in each candidate, over runs and over the learners of every role."
+    if as_shares:
+        caption = f"The share of the learners whose belief in each candidate is over {BELIEVED}, as a mean over runs."
+    if any(map(founded, configs)):
+        caption += " Norms that are ever enforced, or that some hold at first, are in colour."
+    elif any(map(ever_enforced, configs)):
+        caption += " Norms that are ever enforced are in colour."
+    return Figure("beliefs", beliefs_by_cell(columns, as_shares), caption)
 
 
 def _median(cell: Cell[InductionConfig], metric: str, missing: float = float("nan")) -> float:
@@ -36,20 +51,48 @@ def _median_step(cell: Cell[InductionConfig], metric: str) -> str:
     return "never" if step == float("inf") else f"step {step:,.0f}"
 
 
+def _runs_with(cell: Cell[InductionConfig], metric: str) -> str:
+    count = sum(value == 1 for value in cell.metric(metric))
+    return f"{count} of {len(cell.runs)} runs" if len(cell.runs) > 1 else "yes" if count else "no"
+
+
 def headline(cell: Cell[InductionConfig]) -> dict[str, str | float | None]:
-    exact = sum(value == 1 for value in cell.metric("exact"))
-    several = len(cell.runs) > 1
-    median = " (median)" if several else ""
+    median = " (median)" if len(cell.runs) > 1 else ""
+    if is_left_to_peers(cell.config):
+        return _peers_headline(cell, median)
     return {
-        "found the exact set": f"{exact} of {len(cell.runs)} runs" if several else "yes" if exact else "no",
+        "found the exact set": _runs_with(cell, "exact"),
         f"settled{median}": _median_step(cell, "settled"),
         f"strongest false belief{median}": f"{_median(cell, 'best_other'):.2f}",
     }
 
 
+def _peers_headline(cell: Cell[InductionConfig], median: str) -> dict[str, str | float | None]:
+    """Where agents keep norms up themselves, a belief in one that the world does not enforce is no error."""
+    first = founded(cell.config)
+    items: dict[str, str | float | None] = {}
+    if at_the_end(cell.config).enforced:
+        items["found the enforced norms"] = _runs_with(cell, "recall")
+    for name in first[:_MOST_SHOWN]:
+        items[f"believe {name}{median}"] = f"{_median(cell, f'believers.{name}'):.0%}"
+    others = []
+    for run in cell.runs:
+        upheld = {*first, *(norm.name for norm in at_the_end(run.config).enforced)}
+        names = [norm.name for norm in run.config.candidates if norm.name not in upheld]
+        others.append([run.metrics[f"believers.{name}"] or 0 for name in names])
+    other = "other " if items else ""
+    spread = statistics.median(sum(share > 0.5 for share in shares) for shares in others)
+    strongest = statistics.median(max(shares, default=0) for shares in others)
+    return items | {
+        f"{other}norms that most believe{median}": f"{spread:g}",
+        f"believe the commonest {other}norm{median}": f"{strongest:.0%}",
+    }
+
+
 def details(cell: Cell[InductionConfig], suffix: str) -> Iterator[Block]:
     norms = _norms(cell)
-    shown = norms.filter(pl.col("enforced") != "no").head(4)["norm"].to_list() or [norms["norm"][0]]
+    upheld = (pl.col("enforced") != "no") | pl.col("norm").is_in(founded(cell.config))
+    shown = norms.filter(upheld).head(_MOST_SHOWN)["norm"].to_list() or [norms["norm"][0]]
     caption = (
         "Belief and compliance by role. A band spans the middle 80% of the learners of all runs. Choice is "
         "random, so at a high temperature even an agent who is sure of a norm often breaks it."
@@ -62,7 +105,7 @@ def details(cell: Cell[InductionConfig], suffix: str) -> Iterator[Block]:
         "Belief is the mean over the learners whom the norm concerns; compliance is theirs over the last "
         "fifth of the run; occasions are those on which it applied within one learner's evidence."
     )
-    notable = (pl.col("enforced") != "no") | (pl.col("belief") >= 0.3) | (pl.len() <= 10)
+    notable = upheld | (pl.col("belief") >= 0.3) | (pl.len() <= 10)
     if not (leading := norms.filter(notable)).is_empty():
         yield Table(leading, caption, formats)
     if not (others := norms.filter(~notable)).is_empty():
@@ -75,22 +118,20 @@ def details(cell: Cell[InductionConfig], suffix: str) -> Iterator[Block]:
 
 def _norms(cell: Cell[InductionConfig]) -> pl.DataFrame:
     titles = {norm.name: norm.title or "" for run in cell.runs for norm in run.config.norms}
-    rates = [
-        run.metrics.get(f"compliance.{name}") for run in cell.runs for name in run.table("norms")["norm"]
-    ]
+    rows = [(run, name) for run in cell.runs for name in run.table("norms")["norm"]]
     enforced = pl.col("enforced")
     return (
         cell.table("norms")
-        .with_columns(compliance=pl.Series(rates, dtype=pl.Float64))
+        .with_columns(
+            compliance=pl.Series(
+                [run.metrics.get(f"compliance.{name}") for run, name in rows], dtype=pl.Float64
+            ),
+            enforced=pl.Series([enforcement(run.config, name) for run, name in rows]),
+        )
         .group_by("norm", maintain_order=True)
         .agg(
             pl.col("norm").first().replace_strict(titles).alias("says"),
-            pl.when(enforced.all())
-            .then(pl.lit("yes"))
-            .when(enforced.any())
-            .then(pl.lit("in some runs"))
-            .otherwise(pl.lit("no"))
-            .alias("enforced"),
+            pl.when(enforced.n_unique() == 1).then(enforced.first()).otherwise(pl.lit("in some runs")),
             pl.col("belief", "compliance", "occasions").mean(),
             pl.col("conclusion").mode().sort().first(),
         )
@@ -101,7 +142,7 @@ def _norms(cell: Cell[InductionConfig]) -> pl.DataFrame:
 def _is_the_papers_experiment(config: InductionConfig) -> bool:
     enforced = {(norm.name, norm.source) for norm in config.enforced}
     whole = config.learner == "published" and config.practises and config.watches and config.smoothing
-    as_set = config.temperature == 5 and not any(config.experts.values())
+    as_set = config.temperature == 5 and not any(config.experts.values()) and not has_society_keys(config)
     return whole and as_set and enforced == {("N1", "Table 3"), ("N2", "Table 3")}
 
 

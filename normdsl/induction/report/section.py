@@ -8,10 +8,12 @@ from typing import cast
 
 import polars as pl
 
-from normdsl.diagnostics import counted
-from normdsl.induction.config import LEARNERS, InductionConfig
+from normdsl.induction.config import InductionConfig
 from normdsl.induction.report import learning
-from normdsl.induction.report.world_figures import MOST_NORMS, MOST_STATES, Column, measured, over_time
+from normdsl.induction.report.figures import Column
+from normdsl.induction.report.setting import enforcement, has_society_keys, is_left_to_peers, setting
+from normdsl.induction.report.sweep_figure import across_the_sweep
+from normdsl.induction.report.world_figures import MOST_NORMS, MOST_STATES, measured, over_time
 from normdsl.language.model import NormSet
 from normdsl.report.blocks import Block, Figure, Folded, Fragment, Heading, Stats, Table, Text
 from normdsl.runner.stage_runs import Cell, StageRuns
@@ -28,18 +30,25 @@ def report(stage: StageRuns[InductionConfig]) -> Iterator[Block]:
     faring = stage.norms.world is not None or any(
         cell.config.policies or not learning.has_learners(cell) for cell in cells
     )
+    is_society = any(has_society_keys(cell.config) for cell in cells)
     if len(cells) == 1:
         yield Stats(_headline(cells[0], faring))
-        yield Text(_setting(cells[0].config))
+        yield Text(setting(cells[0].config))
     else:
         rows = [_swept(cell, stage.name) | _headline(cell, faring) for cell in cells]
-        captions = [_WELFARE] * faring + [_SETTLED] * any(map(learning.has_learners, cells))
+        settles = any(learning.has_learners(cell) and not is_left_to_peers(cell.config) for cell in cells)
+        captions = [_WELFARE] * faring + [_SETTLED] * settles
+        if is_society:
+            yield from across_the_sweep(stage)
         yield Table(pl.from_dicts(rows, infer_schema_length=None), " ".join(captions))
     if not _earlier_games(stage):
         yield from _world(stage.norms)
     if faring:
         yield from _over_time(stage)
-    if learners := [cell for cell in drawn if learning.has_learners(cell)]:
+    columns = [Column(_lines(cell.label), cell) for cell in drawn]
+    if is_society and learning.has_learners(cells[0]):
+        columns = _beside_earlier_games(stage) or columns
+    if learners := [column for column in columns if learning.has_learners(column.cell)]:
         if faring:
             yield Heading("What was learnt")
         yield learning.beliefs(learners)
@@ -47,7 +56,7 @@ def report(stage: StageRuns[InductionConfig]) -> Iterator[Block]:
         yield from _details(cells[0], "")
         return
     for number, cell in enumerate(drawn, 1):
-        yield Folded(cell.label, [Text(_setting(cell.config)), *_details(cell, f"_{number}")])
+        yield Folded(cell.label, [Text(setting(cell.config)), *_details(cell, f"_{number}")])
     if len(cells) > len(drawn):
         yield Text(f"Only the first {len(drawn)} cells are drawn. The run's tables hold them all.")
 
@@ -82,16 +91,24 @@ def _earlier_games(stage: StageRuns[InductionConfig]) -> list[StageRuns[Inductio
     return cast("list[StageRuns[InductionConfig]]", list(games))
 
 
+def _lines(label: str) -> list[str]:
+    return [label] if len(label) < 32 else label.split(", ")
+
+
+def _beside_earlier_games(stage: StageRuns[InductionConfig]) -> list[Column]:
+    """A column for this game and for each earlier one, or none if it is the first or is swept."""
+    games = [*_earlier_games(stage), stage]
+    if len(games) == 1 or stage.cells[0].parameters:
+        return []
+    return [Column([game.name], game.cells[0]) for game in games[-_MOST_CELLS_IN_FULL:]]
+
+
 def _over_time(stage: StageRuns[InductionConfig]) -> Iterator[Block]:
     """The cells of a sweep side by side. With no sweep, the game is drawn beside those of the earlier stages."""
-    games = [*_earlier_games(stage), stage]
-    if len(games) > 1 and not stage.cells[0].parameters:
-        columns = [Column([game.name], game.cells[0]) for game in games[-_MOST_CELLS_IN_FULL:]]
-    else:
-        columns = [
-            Column([f"{key} = {value}" for key, value in _swept(cell, stage.name).items()], cell)
-            for cell in stage.cells[:_MOST_CELLS_IN_FULL]
-        ]
+    columns = _beside_earlier_games(stage) or [
+        Column([f"{key} = {value}" for key, value in _swept(cell, stage.name).items()], cell)
+        for cell in stage.cells[:_MOST_CELLS_IN_FULL]
+    ]
     yield Heading("Over time")
     first, *rest = over_time(columns, stage.norms)
     yield Figure("over_time", first, _over_time_caption([column.cell for column in columns], stage.norms))
@@ -110,43 +127,15 @@ def _over_time_caption(cells: Sequence[Cell[InductionConfig]], scope: NormSet) -
     return caption
 
 
-def _setting(config: InductionConfig) -> str:
-    learners, experts = sum(config.agents.values()), sum(config.experts.values())
-    players = [counted(count, noun) for count, noun in ((learners, "learner"), (experts, "expert")) if count]
-    players += [
-        f"{counted(sum(headcount.values()), 'agent')} with the policy `{name}`"
-        for name, headcount in config.policies.items()
-    ]
-    text = f"A simulation of {counted(config.steps, 'step')}"
-    if learners or experts:
-        text += f" at temperature {config.temperature:g}"
-    text += f". Players: {', '.join(players)}. Enforced norms: {len(config.enforced) or 'none'}."
-    if learners:
-        text += f" Candidates: {len(config.candidates)}. {_evidence(config)}"
-    return text
-
-
-def _evidence(config: InductionConfig) -> str:
-    if config.learner not in LEARNERS:
-        return f"The learner `{config.learner}` was supplied from Python."
-    sources = ["their own rewards"] if config.practises else []
-    if config.watches and config.learner == "published":
-        sources.append("everyone's moves")
-    elif config.watches and any(config.experts.values()):
-        sources.append("the experts' moves")
-    return f"The `{config.learner}` learners learn from {' and '.join(sources) or 'nothing'}."
-
-
 def _details(cell: Cell[InductionConfig], suffix: str) -> Iterator[Block]:
     if learning.has_learners(cell):
         yield from learning.details(cell, suffix)
     elif cell.config.norms:
-        enforced = {norm.name for norm in cell.config.enforced}
         rows = [
             {
                 "norm": norm.name,
                 "says": norm.title or "",
-                "enforced": "yes" if norm.name in enforced else "no",
+                "enforced": enforcement(cell.config, norm.name),
                 "compliance": _mean(cell, f"compliance.{norm.name}"),
             }
             for norm in cell.config.norms

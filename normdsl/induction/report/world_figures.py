@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import polars as pl
 from matplotlib.axes import Axes
@@ -12,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from normdsl.induction.config import InductionConfig
-from normdsl.induction.report.figures import LIMITS, add_legend, pooled_rates
+from normdsl.induction.report.figures import LIMITS, Column, add_legend, mark_phases, pooled_rates, wrapped
+from normdsl.induction.report.setting import enforcement, ever_enforced
 from normdsl.language.core import Type
 from normdsl.language.model import NormSet
 from normdsl.report.style import COLOURS, GREY, INK, colour, line_width, subplots
@@ -22,17 +22,13 @@ MOST_STATES, MOST_NORMS = 6, 4
 _MOST_COLUMNS = 4
 _PERIODS = 40
 _OTHER_VALUES = "(others)"
-
-
-class Column(NamedTuple):
-    title: Sequence[str]
-    """Its lines."""
-    cell: Cell[InductionConfig]
+_STATUS = {"yes": "enforced", "no": "not enforced", "in some phases": "enforced in some phases"}
 
 
 def measured(cells: Sequence[Cell[InductionConfig]]) -> list[str]:
-    """The norms that some cell enforces or judges."""
-    return list({norm.name: None for cell in cells for norm in (*cell.config.enforced, *cell.config.judged)})
+    """The norms that some cell ever enforces, or judges."""
+    names = ((*ever_enforced(cell.config), *(norm.name for norm in cell.config.judged)) for cell in cells)
+    return list({name: None for of_cell in names for name in of_cell})
 
 
 def over_time(titled: Sequence[Column], scope: NormSet) -> Iterator[Figure]:
@@ -65,7 +61,9 @@ def over_time(titled: Sequence[Column], scope: NormSet) -> Iterator[Figure]:
                 _draw_number(plot, means[place].filter(state=name), is_share=kind is Type.BOOL)
         _draw_welfare(column[len(states)], welfare[place], teams, cell.config.steps)
         _draw_compliance(dict(zip(norms, column[len(states) + 1 :], strict=True)), cell, teams)
-        column[0].set_title(_wrapped(titled[place].title, 90 // width), loc="left", fontsize=9)
+        for plot in column:
+            mark_phases(plot, cell.config)
+        column[0].set_title(wrapped(titled[place].title, 90 // width), loc="left", fontsize=9)
         column[-1].set(xlabel="step", xlim=(0, cell.config.steps))
         column[-1].xaxis.set_major_locator(MaxNLocator(4, integer=True))
 
@@ -78,13 +76,9 @@ def over_time(titled: Sequence[Column], scope: NormSet) -> Iterator[Figure]:
                 plot.set_ylabel(textwrap.fill(label, 20, replace_whitespace=False), fontsize=9)
     for figure in figures:
         figure.align_ylabels()
-        if len(teams) > 1:
+        if len(teams) > 1 or any(cell.config.phases for cell in cells):
             add_legend(figure)
         yield figure
-
-
-def _wrapped(lines: Sequence[str], width: int) -> str:
-    return "\n".join(textwrap.fill(line, width, max_lines=3, placeholder=" ...") for line in lines)
 
 
 def _with_teams(table: pl.DataFrame) -> pl.DataFrame:
@@ -154,7 +148,7 @@ def _draw_compliance(plots: Mapping[str, Axes], cell: Cell[InductionConfig], tea
             rates = pooled_rates(_with_teams(counts.filter(norm=name)), ["team"], config.steps, _PERIODS)
             for place, team in enumerate(teams):
                 _draw_team(plot, rates.filter(team=team), "rate", place, teams)
-            status = "enforced" if any(norm.name == name for norm in config.enforced) else "not enforced"
+            status = _STATUS[enforcement(config, name)]
             status += ", and never applied" if rates.is_empty() else ""
         plot.set_title(status, loc="right", fontsize=8, fontweight="normal", color=GREY, pad=2)
 
