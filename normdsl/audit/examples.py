@@ -26,6 +26,7 @@ from normdsl.language.model import (
     Verdict,
     Vocabulary,
     fold,
+    refuse_links,
 )
 from normdsl.language.printer import show_duration, show_text, show_time
 from normdsl.logs.histories import Histories, Labels
@@ -120,6 +121,7 @@ def run_examples(scopes: Sequence[NormSet]) -> ExamplesResult:
 
 
 def _outcome(example: Example, vocabulary: Vocabulary) -> ExampleResult:
+    refuse_links(expectation.norm for expectation in example.expectations)
     part = Part(Audit(_histories(example, vocabulary), OutsideLog()), 0, len(example.histories))
     failures = (_failure(example, expectation, part, vocabulary) for expectation in example.expectations)
     return ExampleResult(example, tuple(filter(None, failures)))

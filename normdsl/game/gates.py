@@ -20,6 +20,8 @@ from typing import NamedTuple
 LARGEST = sys.float_info.max
 MOST_WORK = 600_000
 """How many gates one norm, or one line of a world, may ask for."""
+SEES, SEEN_BY = 1, 2
+"""The bits of a kind of tie: this agent sees the other one, and is seen by it."""
 
 
 class Op(enum.IntEnum):
@@ -28,7 +30,7 @@ class Op(enum.IntEnum):
     REGISTER = 0
     ROLE = 1
     OTHERS = 2
-    """The sum of its operand over all the other agents. To a planner, it is an input."""
+    """The sum of its operand over all the others, or those with some kinds of tie. To a planner, it is an input."""
     STEP = 3
     ACTION = 4
     DRAW = 5
@@ -87,8 +89,8 @@ FLAG = Bounds(0, 1, True, True)
 class Gate:
     """`number` is its place in the order of making, so it is above those of its operands.
 
-    `parameter` is a constant's value, or the number of an action, a draw or a function. `actions` has a bit for each
-    of this agent's actions that the gate reads within the step.
+    `parameter` is a constant's value, or the number of an action, a draw or a function, or has a bit for each kind of
+    tie that a sum is over. `actions` has a bit for each of this agent's actions that the gate reads within the step.
     """
 
     op: Op
@@ -177,6 +179,11 @@ class Circuit:
         """How many of the other agents have the flag."""
         bounds = Bounds(flag.bounds.low * (agents - 1), flag.bounds.high * (agents - 1), True, True)
         return self._make(Op.OTHERS, (flag,), bounds, reads=Reads.OWN)
+
+    def tied(self, flag: Gate, kinds: Iterable[int], agents: int) -> Gate:
+        """How many have the flag, of the agents to whom this one has a tie of one of these kinds."""
+        bounds = Bounds(0, flag.bounds.high * (agents - 1), True, True)
+        return self._make(Op.OTHERS, (flag,), bounds, sum(1 << kind for kind in kinds), Reads.OWN)
 
     def everyone(self, flag: Gate, agents: int) -> Gate:
         """How many agents have the flag, this one included."""

@@ -93,6 +93,13 @@ class Model:
         }
         return [gate for gate in self.program.section(Op.REGISTER) if gate not in shared]
 
+    @cached_property
+    def reads_links(self) -> bool:
+        """Whether a population needs `Ties` to play it. The verdicts at the end may have sums of their own."""
+        at_the_end = (flag for one in self.judgements for flags in one.by_age for flag in flags.values())
+        gates = cone([*self.program.gates, *at_the_end], lambda gate: gate.operands)
+        return any(gate.op is Op.OTHERS and gate.parameter for gate in gates)
+
     def decoded(self, state: State, values: Floats) -> NDArray[Any]:
         """A new array of a state's values, as bools, floats or texts."""
         if state.type is Type.TEXT:

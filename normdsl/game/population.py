@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from normdsl.diagnostics import error
 from normdsl.game.gates import Gate, Op, Reads
-from normdsl.game.interpreter import Code, Floats, Ints, run
+from normdsl.game.interpreter import Code, Floats, Ints
 from normdsl.game.kernels import entry, inner
 from normdsl.game.model import MOST_SLOTS, Model, State
 from normdsl.game.program import AFTER_MOVES, BEFORE_MOVES, evaluate
+from normdsl.game.ties import NO_TIES, Ties, run_tied
 from normdsl.language.model import Verdict
 
 Moves = NDArray[np.uint16]
@@ -57,6 +58,7 @@ class Machine(NamedTuple):
     """How many steps' verdicts are counted together."""
     open_actions: int
     pay: int
+    ties: Ties
 
 
 class Record(NamedTuple):
@@ -90,7 +92,8 @@ class Population:
 
     `fines` is what a breach of each norm costs. A planner needs the others' last `lately` steps, and the clock for
     `ahead` steps past the end. Verdicts are counted by `period` of steps, and by team: `teams` has the sizes of
-    consecutive runs of agents, and by default they are all one.
+    consecutive runs of agents, and by default they are all one. A model that `reads_links` needs the first
+    step's `ties`.
     """
 
     def __init__(
@@ -104,6 +107,7 @@ class Population:
         ahead: int = 0,
         teams: Sequence[int] = (),
         period: int = 1,
+        ties: Ties = NO_TIES,
     ) -> None:
         self.model, self.step, self._random, self._role_of = model, 0, random, role_of
         program, agents, steps = model.program, model.setting.agents, model.setting.timetable.steps
@@ -140,6 +144,7 @@ class Population:
             period=period,
             open_actions=program.slot[model.open_actions],
             pay=program.slot[model.pay],
+            ties=ties,
         )
         self.record = Record(
             moves=np.zeros((steps, agents), np.uint16),
@@ -158,6 +163,10 @@ class Population:
         self.step, self._random = 0, random
         self.machine.slots[:] = self._first_slots()
         self._begin()
+
+    def relink(self, ties: Ties) -> None:
+        """Take the links of the steps about to be played, and of the one after, whose first half is worked out too."""
+        self.machine = self.machine._replace(ties=ties)
 
     def _slots(self, gates: list[Gate]) -> Ints:
         return np.array([self.model.program.slot[gate] for gate in gates], np.int64)
@@ -192,13 +201,8 @@ class Population:
             machine.slots[self._slots(registers)[:, None], agents] = self._initial(
                 registers, self._role_of[agents]
             )
-            run(
-                machine.code,
-                program.starts[BEFORE_MOVES],
-                program.starts[AFTER_MOVES],
-                machine.slots,
-                len(self._role_of),
-            )
+            start, stop = program.starts[BEFORE_MOVES], program.starts[AFTER_MOVES]
+            run_tied(machine.code, start, stop, machine.slots, machine.ties, self.step)
 
     def _clock(self, steps: int) -> Floats:
         gates = self.model.program.section(Op.STEP)
@@ -214,7 +218,9 @@ class Population:
         machine, program = self.machine, self.model.program
         machine.slots[program.slots_of(Op.STEP)] = machine.clock[0, :, None]
         machine.slots[program.slots_of(Op.DRAW)] = 0.5
-        run(machine.code, program.starts[BEFORE_MOVES], len(machine.code), machine.slots, len(self._role_of))
+        run_tied(
+            machine.code, program.starts[BEFORE_MOVES], len(machine.code), machine.slots, machine.ties, 0
+        )
         machine.recent[:] = machine.slots[machine.forecast]
 
     def read(self, gate: Gate) -> Floats:
@@ -254,7 +260,13 @@ class Population:
         at_once = max(1, _BLOCK * 8 // len(self._role_of))
         for start in range(0, len(young), at_once):
             part = young[start : start + at_once]
-            flags = evaluate([tally.flag for tally in part], len(self._role_of), self._at_last_step)
+            flags = evaluate(
+                [tally.flag for tally in part],
+                len(self._role_of),
+                self._at_last_step,
+                machine.ties,
+                self.step - 1,
+            )
             for tally, totals in zip(part, np.add.reduceat(flags, machine.teams[:-1], axis=1), strict=True):
                 period = (self.step - 1 - tally.age) // machine.period
                 counts[period, :, tally.norm, VERDICTS.index(tally.verdict)] += totals.astype(np.int64)
@@ -292,7 +304,7 @@ def advance(machine: Machine, record: Record, step: int, uniforms: Floats, losse
             fill(slots[slot], uniforms[draw, 0], agents)
         else:
             _copy(slots[slot], uniforms[draw])
-    run(code, starts[AFTER_MOVES], len(code), slots, agents)
+    run_tied(code, starts[AFTER_MOVES], len(code), slots, machine.ties, step)
 
     _copy(record.pay[step], slots[machine.pay])
     fines = record.fines[step]
@@ -328,7 +340,7 @@ def _move_on(machine: Machine, step: int) -> None:
             _copy(slots[slot], slots[code[slot, 1]])
     for gate in range(machine.clock.shape[1]):
         fill(slots[starts[Op.STEP.value] + gate], machine.clock[step, gate], agents)
-    run(code, starts[BEFORE_MOVES], starts[AFTER_MOVES], slots, agents)
+    run_tied(code, starts[BEFORE_MOVES], starts[AFTER_MOVES], slots, machine.ties, step)
 
 
 @inner

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from normdsl.game.gates import Gate, Op, Reads, cone
-from normdsl.game.interpreter import Code, Floats, run
+from normdsl.game.interpreter import Code, Floats
+from normdsl.game.ties import NO_TIES, Ties, run_tied
 
 BEFORE_MOVES, AFTER_MOVES, END = range(Op.CONSTANT + 1, Op.CONSTANT + 4)
 """The sections after those of the inputs, which are numbered by their `Op`."""
@@ -72,11 +73,17 @@ class Program:
         return slots
 
 
-def evaluate(roots: Sequence[Gate], lanes: int, value_of: Callable[[Gate], ArrayLike]) -> Floats:
+def evaluate(
+    roots: Sequence[Gate],
+    lanes: int,
+    value_of: Callable[[Gate], ArrayLike],
+    ties: Ties = NO_TIES,
+    step: int = 0,
+) -> Floats:
     """[root, lane]: the roots' values, where each input is what `value_of` gives."""
     program = Program(roots)
     slots = program.new_slots(lanes)
     for slot in range(program.starts[Op.CONSTANT]):
         slots[slot] = value_of(program.gates[slot])
-    run(program.code, program.starts[BEFORE_MOVES], len(slots), slots, lanes)
+    run_tied(program.code, program.starts[BEFORE_MOVES], len(slots), slots, ties, step)
     return slots[[program.slot[root] for root in roots]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -40,6 +41,15 @@ class Timetable:
         return self.start + (step - 1) * self.tick
 
 
+class Topology(enum.Enum):
+    """What kind of network `linked` reads."""
+
+    NONE = enum.auto()
+    COMPLETE = enum.auto()
+    FIXED = enum.auto()
+    CHANGING = enum.auto()
+
+
 @dataclass(frozen=True)
 class Setting:
     """A move is a set of `actions`, held as the bits of a number. `roles` are those that have a player."""
@@ -48,3 +58,4 @@ class Setting:
     roles: tuple[str, ...]
     agents: int
     timetable: Timetable
+    topology: Topology = Topology.NONE

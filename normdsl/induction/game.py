@@ -15,7 +15,7 @@ from normdsl.game.interpreter import Floats, Ints
 from normdsl.game.model import Model, compile_game
 from normdsl.game.planner.planner import subsets
 from normdsl.game.planner.problems import Problem, Problems
-from normdsl.game.setting import Setting
+from normdsl.game.setting import Setting, Topology
 from normdsl.induction.briefing import Briefing
 from normdsl.induction.config import InductionConfig
 from normdsl.language.model import NormSet
@@ -187,7 +187,7 @@ def build_game(config: InductionConfig, scope: NormSet) -> Game:
         ),
         tuple((state.name, state.type) for state in vocabulary.states.values()),
         config.norms,
-        Setting(actions, config.roles, sum(team.size for team in teams), config.timetable),
+        Setting(actions, config.roles, sum(team.size for team in teams), config.timetable, _topology(config)),
         config.repair_share,
     )
     services = config.services_in(vocabulary)
@@ -210,6 +210,12 @@ def build_game(config: InductionConfig, scope: NormSet) -> Game:
         cost=moves @ costs,
         tip_chance=moves @ chances,
     )
+
+
+def _topology(config: InductionConfig) -> Topology:
+    if config.network == "pairs":
+        return Topology.CHANGING
+    return Topology.COMPLETE if config.sees_everyone else Topology.FIXED
 
 
 # The repeats of a scenario meet the same problems.

@@ -11,6 +11,7 @@ enforced reaches a learner only through its rewards and the others' moves.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -22,6 +23,7 @@ from normdsl.diagnostics import Diagnostic, error
 from normdsl.game.interpreter import Floats, Ints
 from normdsl.game.planner.problems import Problem
 from normdsl.game.population import Population, Record
+from normdsl.game.ties import NO_TIES, Ties
 from normdsl.induction.beliefs import Beliefs
 from normdsl.induction.briefing import Flags
 from normdsl.induction.config import InductionConfig
@@ -98,6 +100,10 @@ class _Run:
         game, config = self._game, self._game.config
         self._random, for_learners, for_world, for_policies, *more = np.random.default_rng(seed).spawn(7)
         self._for_punishment, self._for_network, self._for_errors = more
+        network, self._notes = build_network(
+            config, game.names if config.edges else [""] * game.agents, self._for_network
+        )
+        self._links = Links.fixed(network)
         self._population = Population(
             game.model,
             game.role_of,
@@ -107,11 +113,8 @@ class _Run:
             ahead=config.depth + game.problems.longest_tail if game.planners else 0,
             teams=[team.size for team in game.teams],
             period=config.record_gap,
+            ties=self._ties(0, 0) if game.model.reads_links else NO_TIES,
         )
-        network, self._notes = build_network(
-            config, game.names if config.edges else [""] * game.agents, self._for_network
-        )
-        self._links = Links.fixed(network)
         self._planners = Planners(game, self._population) if game.planners else None
         self._learners = None
         if game.learners:
@@ -197,6 +200,8 @@ class _Run:
     def _play_batch(self, start: int, end: int) -> None:
         game, population, steps = self._game, self._population, end - start
         config, batch = game.config, self._new_batch(start, steps)
+        if config.network == "pairs" and game.model.reads_links:
+            population.relink(self._ties(start, steps))
         links = (
             Links.pairs(game.agents, steps, self._for_network) if config.network == "pairs" else self._links
         )
@@ -225,6 +230,14 @@ class _Run:
                 choices=Choices(batch.cells, rows.scores, rows.log_ratios, links),
             )
             self._beliefs.add(start, end, self._learners.learn(seen, self._planners.players.probes))
+
+    def _ties(self, start: int, steps: int) -> Ties:
+        """What `linked` reads at some steps that are to come, and at the one after them."""
+        if self._game.config.network != "pairs":
+            return Ties.fixed(self._links.starts[0], self._links.neighbours[0])
+        # A copy of the stream foresees the very pairs that the batches will draw.
+        pairs = Links.pairs(self._game.agents, steps + 1, deepcopy(self._for_network))
+        return Ties.mutual(pairs.starts, pairs.neighbours, start)
 
     def _new_batch(self, start: int, steps: int) -> Batch:
         game, config = self._game, self._game.config

@@ -183,7 +183,17 @@ class Now(NodeBase):
 
 
 class AgentId(NodeBase):
-    """Who this history belongs to. It is only ever compared with another agent's, for equality."""
+    """Who this history belongs to. It is only ever compared with another agent's, for equality or by `Linked`."""
+
+
+class Linked(NodeBase):
+    """The first agent sees the second in a stage's network, at this step. Nobody is linked to itself.
+
+    Both are agents' ids, so it stands only inside `Agents`. A log has no network, so what judges one refuses it.
+    """
+
+    viewer: Node
+    seen: Node
 
 
 class Var(NodeBase):
@@ -391,7 +401,7 @@ OtherSteps = Temporal | Agents | LogWide
 # Only a world has draws, so nothing that judges a log or a norm meets them.
 Draw = Chance | Pick
 
-Node = Leaf | SameStep | OtherSteps | Draw
+Node = Leaf | SameStep | OtherSteps | Draw | Linked
 
 # The time operators and the nodes that read other histories, in the form that `contains` takes.
 TEMPORAL = (Neighbour, Reach, Prior, Aggregate)
@@ -423,7 +433,7 @@ def is_formula(node: Node) -> bool:
             return node.type is Type.BOOL
         case Not() | And() | Or() | Compare() | Action() | Reach() | Neighbour():
             return True
-        case Role() | Known() | Like() | Prime() | Chance():
+        case Role() | Known() | Like() | Prime() | Chance() | Linked():
             return True
         case Let() | LogWide():
             return is_formula(node.body)

@@ -187,6 +187,17 @@ class Norm(Displayed):
         return rendered("as_latex", self)
 
 
+def refuse_links(norms: Iterable[Norm]) -> None:
+    """Raises `InputError` if one of these norms, which are about to be read in a log, needs a network."""
+    for norm in norms:
+        if core.Linked in norm.kinds:
+            advice = (
+                "only an `induction` stage has one: leave this norm out, "
+                "or compare a state that the log has, as in `b.ward = a.ward`"
+            )
+            raise error(f"`{norm.name}` uses `linked`, and a log has no network", norm.span, advice)
+
+
 @dataclass(frozen=True)
 class Moment:
     """A time and its offset in seconds, as a log holds them. It is `bare` if it was a date alone."""

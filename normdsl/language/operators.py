@@ -136,7 +136,7 @@ RESERVED_FUNCTIONS = ("Role", "known", "prior", "prime", "abs", "hour", "weekday
 
 def function_names() -> list[str]:
     """All that a formula may call without declaring it."""
-    return list(dict.fromkeys((*RESERVED_FUNCTIONS, *FUNCTIONS, *DRAWS)))
+    return list(dict.fromkeys((*RESERVED_FUNCTIONS, *FUNCTIONS, *DRAWS, "linked")))
 
 
 def finite(scalar: Callable[..., float], *operands: float) -> float | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from normdsl.diagnostics import Diagnostic, counted, error, suggest
 from normdsl.language import core
-from normdsl.language.model import NormSet, StateDecl, Vocabulary, fold
+from normdsl.language.model import NormSet, StateDecl, Vocabulary, fold, refuse_links
 from normdsl.logs import repeats
 from normdsl.logs.contents import Contents
 from normdsl.logs.doubts import READINGS, Cause, Reading, Suspects
@@ -32,6 +32,7 @@ class Needs:
 
     @staticmethod
     def of(norms: NormSet) -> Needs:
+        refuse_links(norms)
         nodes = {node for norm in norms for node in norm.nodes}
         states = {node.name for node in nodes if isinstance(node, core.State)}
         texts = [node.value for node in nodes if isinstance(node, core.Const) and isinstance(node.value, str)]

@@ -47,6 +47,7 @@ BUILT_IN = {
     "when": "`when F`: the condition of a `can` or a `pay` line.",
     "chance": "`chance(p)`: true with probability p, drawn afresh at each step. Only in a world.",
     "pick": "`pick(V, ...)`: one of the values, each as likely, drawn afresh at each step. Only in a world.",
+    "linked": "`linked(a, b)`: b is a's neighbour in the stage's network at this step, so a sees b. A log has none.",
     "first": "True at the first step of a history.",
     "last": "True at the last step of a history.",
     "Role": "`Role(a, R)`: the agent has the role, or one below it.",

@@ -115,6 +115,8 @@ class Speaker:
                 draw = f"a draw with a chance of {self.term(probability).operand}{self._draw_name(node)}"
                 outcome = "fail" if negated else "succeed"
                 return Phrase(f"{draw} {outcome}s", f"{draw} must {outcome}", plain=True, closed=True)
+            case core.Linked(viewer, seen):
+                return being(self.term(seen).text, f"a neighbour of {self.term(viewer).text}", negated)
             case core.LogWide(body):
                 return lead("taking the steps of all agents together,", self.say(body, negated))
             case core.Let():
@@ -376,7 +378,7 @@ class Speaker:
             case (
                 core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known() | core.Compare()
                 | core.Like() | core.Prime() | core.Neighbour() | core.Reach() | core.Agents() | core.LogWide()
-                | core.Chance()
+                | core.Chance() | core.Linked()
             ):  # fmt: skip
                 return NounPhrase(f"whether {self._clause(node)}", False)
         assert_never(node)

@@ -165,7 +165,9 @@ class Encoder(ABC, Generic[Position]):
                 return self.prior(node, at, bindings)
             case core.Aggregate():
                 return self.aggregate(node, at, bindings)
-            case core.Agents() | core.LogWide() | core.AgentId() | core.Chance() | core.Pick():
+            case (
+                core.Agents() | core.LogWide() | core.AgentId() | core.Linked() | core.Chance() | core.Pick()
+            ):
                 return self.unconstrained("Bool" if core.is_formula(node) else "Real", at, bindings)
         return self._operation(
             node, [self.read(child, at, bindings) for child in node.children], at, bindings

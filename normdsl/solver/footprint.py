@@ -135,7 +135,7 @@ def footprint(node: Node) -> Footprint:
             return inner
         case core.Hour() | core.Weekday() | core.DayNumber():
             return inner
-        case core.Chance() | core.Pick():
+        case core.Chance() | core.Pick() | core.Linked():
             return replace(inner, partial=True, opaque=True)
     assert_never(node)
 

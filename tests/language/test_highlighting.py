@@ -68,7 +68,12 @@ both = pytest.mark.parametrize("coloured", [by_pygments, by_textmate])
 
 @both
 def test_the_keywords_are_those_of_the_grammar(coloured):
-    language = {word for word in SPELLINGS if word.isalpha()} | {*RESERVED_FUNCTIONS, *DRAWS, *CONSTANTS}
+    language = {word for word in SPELLINGS if word.isalpha()} | {
+        *RESERVED_FUNCTIONS,
+        *DRAWS,
+        *CONSTANTS,
+        "linked",
+    }
     candidates = set(
         re.findall(r"[A-Za-z]+", (ROOT / "normdsl/language/syntax/highlight.py").read_text() + str(RULES))
     )

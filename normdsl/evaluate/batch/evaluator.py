@@ -146,6 +146,9 @@ class Evaluator(Memo):
                 return self._aggregate(node)
             case core.Let() | core.Agents() | core.LogWide():
                 return self._step_by_step(node)
+            case core.Linked(viewer, seen):
+                # Only the prover's replays come here, and with one agent every network is the complete one.
+                return ~self.truth(core.Compare("=", viewer, seen, True))
             case core.Var():
                 raise AssertionError(f"{node} is read outside its `let`")
             case core.Chance() | core.Pick():

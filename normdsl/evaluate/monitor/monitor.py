@@ -23,7 +23,7 @@ from normdsl.evaluate.monitor.program import Start
 from normdsl.evaluate.monitor.verdicts import Settled
 from normdsl.evaluate.monitor.watch import Watch
 from normdsl.language import core
-from normdsl.language.model import NormSet, Verdict
+from normdsl.language.model import NormSet, Verdict, refuse_links
 from normdsl.logs.missing import NO_TEXT
 
 Time: TypeAlias = int | date | str
@@ -64,6 +64,7 @@ def _check_norms(norms: object) -> None:
     if not norms.norms:
         advice = f"choose among the imported ones with `norms.select`: {listed(norms.spaces or norms.known)}"
         raise error("there are no norms to monitor", help=advice if norms.known else None)
+    refuse_links(norms)
 
 
 def _has_deadline_in_days(norms: NormSet) -> bool:

@@ -118,6 +118,8 @@ class Program:
                 return self._elsewhere(node, site)
             case core.Chance() | core.Pick():
                 raise AssertionError(f"{node} is read outside its world")
+            case core.Linked():
+                raise AssertionError(f"{node} is read without a network")
         return readers.plain(node, partial(self.reader, site=site), self.waits(node))
 
     def _slots(self, *initial: object, lifetime: float = math.inf) -> int:

@@ -162,6 +162,8 @@ class Formulas:
                 if function == "count":
                     return as_number(circuit, Truth(true, possible))
                 return Truth(circuit.less(circuit.false, true), circuit.less(circuit.false, possible))
+            case core.Linked(viewer, seen):
+                return quantifiers.linked(self, self.value(viewer, age, held), self.value(seen, age, held))
             case core.LogWide(body):  # Everyone has a step at every time.
                 return self._read(body, age, held)
         assert_never(node)

@@ -13,7 +13,8 @@ from normdsl.language import core
 Held = tuple[tuple[core.Var, Gate], ...]
 """The value of each `let` variable in scope."""
 
-# An agent's id is only ever compared, so two numbers that no text has are enough.
+# An agent's id is only ever compared, so a few numbers that no text has are enough. Another agent's is
+# `ANOTHER_AGENT`, less the kind of tie, if any, that it has to this one.
 THIS_AGENT, ANOTHER_AGENT = -1, -2
 
 

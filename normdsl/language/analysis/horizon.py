@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 _CACHED = 1 << 16
 _BEFORE = Window(forward=False)
-_AtOneTime = core.SameStep | core.Leaf | core.Draw | core.Agents | core.LogWide
+_AtOneTime = core.SameStep | core.Leaf | core.Draw | core.Linked | core.Agents | core.LogWide
 
 
 class Look(NamedTuple):

@@ -313,6 +313,8 @@ class Lowering:
             raise self.names.unknown_call(call.name)
         if function in DRAWS:
             return self._draw(call, env)
+        if function == "linked":
+            return _formula(self._linked(call, env))
         parameters = list(FUNCTIONS[function].parameters) if function in FUNCTIONS else ["x"]
         if len(call.arguments) != len(parameters):
             raise wrong_arguments(function, parameters, len(call.arguments), span)
@@ -328,6 +330,13 @@ class Lowering:
             case "prime":
                 return _formula(core.Prime(self.terms.plain(term, span).node))
         return self.terms.calendar(function, term, self.scope.holidays, span)
+
+    def _linked(self, call: ast.Call, env: Env) -> Node:
+        if len(call.arguments) != 2:
+            raise wrong_arguments("linked", ["a", "b"], len(call.arguments), call.span)
+        levels = [self.names.agent(argument, env) for argument in call.arguments]
+        viewer, seen = (self._read(level, core.AgentId(), call.span) for level in levels)
+        return FALSE if viewer is seen else core.Linked(viewer, seen)
 
     def _recall(self, term: Typed, make: Callable[[Node], Node], span: Span) -> Typed:
         """A value of any type, fetched from earlier steps."""

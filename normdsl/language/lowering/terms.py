@@ -290,7 +290,7 @@ def type_of(term: Node) -> Type:
             return Type.NUMBER
         case core.Agents():
             return Type.BOOL if core.is_formula(term) else Type.NUMBER
-        case core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known():
+        case core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known() | core.Linked():
             return Type.BOOL
         case core.Compare() | core.Like() | core.Prime() | core.Neighbour() | core.Reach() | core.Chance():
             return Type.BOOL

@@ -134,7 +134,7 @@ class _Printer:
                 return self._tally(operands)
             case core.If():
                 return forms.conditional(*map(self.form, node.children))
-            case core.Chance() | core.Pick():
+            case core.Chance() | core.Pick() | core.Linked():
                 return forms.call(type(node).__name__.lower(), *map(self.form, node.children))
             case core.Aggregate():
                 return self._aggregate(node)

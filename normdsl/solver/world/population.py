@@ -82,7 +82,10 @@ class Population:
         self.action_copies: set[str] = set()
 
     def own(self, node: Node) -> Node:
-        """A node as the history's own agent reads it. A count that may be unknown, or looks ahead, stays opaque."""
+        """A node as the history's own agent reads it.
+
+        A count stays opaque if it may be unknown, looks ahead, or reads the network.
+        """
         return self._lower(node, _Scope(_Agent(), (_Agent(),)))
 
     def in_crowd(self, node: Node, role: str) -> Node:
@@ -109,6 +112,9 @@ class Population:
                 return core.Let(variable, value, self._lower(body, inner))
             case core.Compare("=", left, right, _) if agent := _identity(left, scope):
                 return core.Const(agent == _identity(right, scope), Type.BOOL)
+            case core.Linked(viewer, seen):
+                # Crowds all see each other. Nothing rests on that, since the agent's own reading is opaque.
+                return core.Const(_identity(viewer, scope) != _identity(seen, scope), Type.BOOL)
             case core.LogWide(body):
                 # Every agent has a step at every time.
                 return self._lower(body, scope)
@@ -122,7 +128,8 @@ class Population:
         rest = total([self._rest_of_crowd(node, role, scope) for role in node.roles])
         if not scope.crowds:
             exactly = _within(scope.held, rest)
-            if exactly.free or footprint(exactly).partial or footprint(exactly).looks_ahead:
+            reads = footprint(exactly)
+            if exactly.free or reads.partial or reads.looks_ahead or node.contains([core.Linked]):
                 return _within([(one, core.AgentId()) for one in scope.ids if one in node.free], node)
             state = hidden_state(f"others {len(self.others)}", Type.NUMBER)
             rest = self.others.setdefault(exactly, Others(state, node.roles, exactly)).state
