@@ -2,7 +2,7 @@
 takes other seeds."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -49,7 +49,7 @@ def games(scope: NormSet, seeds: range, using: Using | None = None, **keys: obje
     return (simulate(config, scope, seed, using) for seed in seeds)
 
 
-def measure(played: Iterator[PlayedGame], *names: str) -> np.ndarray:
+def measure(played: Iterable[PlayedGame], *names: str) -> np.ndarray:
     """[metric, run], with NaN where a metric has no value."""
     return np.array([[run[name] for name in names] for run in map(scores.metrics, played)], float).T
 
@@ -87,12 +87,13 @@ def spot_checks(seeds: range) -> None:
     keys = STAFF | {"enforced": ["when_caught"], "candidates": ["mask", "wash"], "steps": 3000}
     for caught in (0.02, 0.1, 0.5):
         played = games(SPOT_CHECKS, seeds, **keys, states={"caught": caught})
-        mask, wash, fine, kept = measure(
-            played, "belief.mask", "belief.wash", "expected_fine.mask", "compliance.mask"
+        mask, wash, fine, kept, settled = measure(
+            played, "belief.mask", "belief.wash", "expected_fine.mask", "compliance.mask", "settled"
         )
         print(
             f"spot checks at {caught}: mask alone believed in {count((mask > 0.5) & (wash < 0.5))}; expected fine "
-            f"{spread(fine)}, true {caught * DEFAULT_STAKE:g}; compliance {spread(kept)}"
+            f"{spread(fine)}, true {caught * DEFAULT_STAKE:g}; compliance {spread(kept)}; "
+            f"settled in {count(~np.isnan(settled))}"
         )
 
 
@@ -115,11 +116,14 @@ def deterrence(seeds: range) -> None:
     """The cells of `society_deterrence` whose mean fine is half of the cost, and one where it is an eighth."""
     keys = STAFF | {"enforced": ["mask"], "cost": 0.8, "tip": 0, "temperature": 0.3, "steps": 2000}
     for detection, stake in ((0.4, 1), (0.1, 4), (0.025, 16), (0.1, 1)):
-        played = games(WARD, seeds, **keys, detection=detection, stake=stake)
-        exact, other, kept = measure(played, "exact", "best_other", "compliance.mask")
+        played = list(games(WARD, seeds, **keys, detection=detection, stake=stake))
+        exact, kept = measure(played, "exact", "compliance.mask")
+        misled = np.concatenate(
+            [game.beliefs.by_learner[-1, :, 1:].max(axis=1) > scores.BELIEVED for game in played]
+        )
         print(
             f"deterrence, detection {detection}, stake {stake}: exact in {count(exact == 1)}; "
-            f"strongest false belief {spread(other)}; compliance {spread(kept)}"
+            f"{count(misled)} learners believe a false norm; compliance {spread(kept)}"
         )
 
 
