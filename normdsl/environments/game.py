@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from copy import deepcopy
 from datetime import datetime, timedelta
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from normdsl.diagnostics import error, listed, suggest
+from normdsl.diagnostics import InputError, error, listed, suggest
 from normdsl.environments.fines import Fines
 from normdsl.environments.judge import Timeline
-from normdsl.game.drawn import Values, with_drawn_states
+from normdsl.game import checks
+from normdsl.game.drawn import with_drawn_states
 from normdsl.game.model import compile_game
-from normdsl.game.setting import MOST_ACTIONS, NO_ROLE, START, Setting, Timetable
-from normdsl.language.core import MAX_WHOLE, Type
-from normdsl.language.model import NormSet, StateDecl
-
-MOST_AGENTS = 1_000_000
-MOST_AGENT_STEPS = 20_000_000
+from normdsl.game.setting import NO_ROLE, START, Setting, Timetable
+from normdsl.language.model import NormSet
 
 
 class Keywords(NamedTuple):
@@ -44,10 +40,7 @@ class Game:
 
     def __init__(self, scope: NormSet, keywords: Keywords) -> None:
         vocabulary = scope.vocabulary
-        if not 0 < len(vocabulary.actions) <= MOST_ACTIONS:
-            raise error(
-                f"a game takes 1 to {MOST_ACTIONS} actions, and {len(vocabulary.actions)} are declared"
-            )
+        checks.check_actions(vocabulary, _refusal)
         enforced = _enforced(scope, keywords.enforced)
         self.norms = norms = scope.with_norms([*scope, *enforced])
         stakes = Fines(norms, keywords.stakes, keywords.repair_share).stakes
@@ -61,14 +54,16 @@ class Game:
         names = (role or None for role, size in headcount.items() for _ in range(size))
         self.roles: dict[Any, str | None] = dict(zip(self.agents, names, strict=True))
         self.role_of = np.repeat(np.arange(len(headcount)), list(headcount.values()))
+        drawn = _drawn(norms, keywords.states)
         self.model = compile_game(
-            with_drawn_states(norms.world, _drawn(norms, keywords.states)),
+            with_drawn_states(norms.world, {vocabulary.states[name]: drawn[name] for name in drawn}),
             tuple((state.name, state.type) for state in vocabulary.states.values()),
             norms.norms,
             Setting(tuple(vocabulary.actions), tuple(headcount), len(self.agents), timetable),
             self.repair_share,
         )
-        self._arguments = scope, deepcopy(keywords._replace(enforced=[norm.name for norm in enforced]))
+        checked = keywords._replace(enforced=[norm.name for norm in enforced], states=drawn)
+        self._arguments = scope, deepcopy(checked)
 
     def __reduce__(self) -> tuple[type[Game], tuple[NormSet, Keywords]]:
         """A circuit is too deep to be pickled, so it is compiled again."""
@@ -95,13 +90,17 @@ def is_whole(value: object, least: int) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 
 
+def _refusal(message: str, key: str | None, advice: str | None) -> InputError:
+    return error(message, help=advice)
+
+
 def _enforced(scope: NormSet, given: Collection[str] | str | None) -> NormSet:
     if given is None:
         if scope.known and not scope.norms:
             advice = f"give `enforced=[]`, or list in it some of {listed(scope.spaces or scope.known)}"
             raise error("the file only imports its norms, so it does not say which are enforced", help=advice)
         return scope
-    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
     if not all(isinstance(name, str) for name in names):
         raise error("`enforced` is a list of the names of norms or spaces", help="give `[]` to enforce none")
     return scope.select(*names)
@@ -129,23 +128,17 @@ def _timetable(steps: int, timeline: Timeline, agents: int) -> Timetable:
     if not is_whole(steps, 1):
         raise error(f"`steps` is a whole number that is 1 or more, but it is `{steps!r}`")
     steps = int(steps)
-    for what, size, most in [
-        ("agents", agents, MOST_AGENTS),
-        ("agents x steps", agents * steps, MOST_AGENT_STEPS),
-    ]:
-        if size > most:
-            raise error(f"the game is too large: {what} is {size:,}, and the limit is {most:,}")
+    checks.check_size(checks.crowd_limits(agents, steps), _refusal)
     if isinstance(timeline.start, int):
         return Timetable.of(steps, None, START)
     if timeline.start.tzinfo is not None:
         raise error("a world's clock has no time zone, but `start` has one", help="give the local time")
     timetable = Timetable.of(steps, timeline.tick, timeline.start)
-    if max(-timetable.start, timetable.time(steps + 1)) >= MAX_WHOLE:
-        raise error("the game's times must lie between the years 1685 and 2255")
+    checks.check_years(timetable, _refusal)
     return timetable
 
 
-def _drawn(norms: NormSet, states: Mapping[str, object] | None) -> dict[StateDecl, Values]:
+def _drawn(norms: NormSet, states: Mapping[str, object] | None) -> dict[str, list[Any]]:
     if not isinstance(states, Mapping | None):
         raise error(
             "`states` is a dict by the state's name", help='as in `{"urgent": 0.3, "load": [1, 2, 2]}`'
@@ -153,28 +146,20 @@ def _drawn(norms: NormSet, states: Mapping[str, object] | None) -> dict[StateDec
     drawn = {}
     for name, given in (states or {}).items():
         check_known("state", name, norms.vocabulary.states)
-        if norms.world and any(state.name == name for state in norms.world.states):
-            raise error(f"the world has its own line for `{name}`", help="take it out of `states`")
-        state = norms.vocabulary.states[name]
-        drawn[state] = _values(state, given)
+        drawn[name] = _values(given)
+    checks.check_drawn(norms, drawn, _refusal)
     return drawn
 
 
-def _values(state: StateDecl, given: Any) -> Values:
-    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    numbers = [float(value) for value in values if isinstance(value, Real | np.bool_)]
-    usable: Values
-    match state.type:
-        case Type.BOOL:
-            usable, wanted = [chance for chance in numbers if 0 <= chance <= 1], "a chance from 0 to 1"
-        case Type.NUMBER:
-            usable, wanted = [number for number in numbers if math.isfinite(number)], "a list of numbers"
-        case Type.TEXT:
-            usable, wanted = [str(value) for value in values if isinstance(value, str)], "a list of texts"
-        case _:
-            raise error(f"`{state.name}` is a time, and the game draws only bools, numbers and texts")
-    if not 0 < len(usable) == len(values):
-        raise error(
-            f"`{state.name}` is a {state.type}, so `states` needs {wanted} for it, and not `{given!r}`"
-        )
-    return usable
+def _values(given: object) -> list[Any]:
+    """One value or several, as Python's own. A dict counts as one, so that it is refused and not read as its keys."""
+    given = _plain(given)
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        return [given]
+    values = [_plain(value) for value in given]
+    # A set's order differs from one process to the next, and so would a seed's draws.
+    return sorted(values, key=repr) if isinstance(given, Set) else values
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -42,7 +43,8 @@ class Timeline:
             return cls()
         length = tick
         if isinstance(tick, str) and (written := _DURATION.fullmatch(tick.strip())):
-            length = timedelta(microseconds=float(written[1]) * core.MICROSECONDS[written[2]])
+            with suppress(OverflowError):
+                length = timedelta(microseconds=float(written[1]) * core.MICROSECONDS[written[2]])
         if not isinstance(length, timedelta) or length <= timedelta():
             raise error(
                 f"`{tick!r}` is not a length of time", help='give a timedelta, or a text such as "15min"'

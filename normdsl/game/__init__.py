@@ -10,6 +10,7 @@ Start reading at `model`, and then `population`. Each module imports only those 
     program        gates, laid out for the interpreter
     interpreter    works out a program for many agents, or many moves, at once
     gates          the circuit
+    checks         what a game asks of its keys or keywords
     setting        who plays, and the times of the steps
     kernels        how this package calls Numba
 """

@@ -19,9 +19,9 @@ from pydantic import (
 )
 
 from normdsl.diagnostics import listed, suggest
-from normdsl.game.setting import MOST_ACTIONS, NO_ROLE, START, Timetable
-from normdsl.language.core import MAX_WHOLE, Type
-from normdsl.language.model import DEFAULT_STAKE, Norm, NormSet, StateDecl, Vocabulary, fold
+from normdsl.game import checks
+from normdsl.game.setting import NO_ROLE, START, Timetable
+from normdsl.language.model import DEFAULT_STAKE, Norm, NormSet, Vocabulary, fold
 from normdsl.runner.config.base import Invalid, Norms, StageConfig, norms_in_scope, supplied_names
 
 LEARNERS = ("joint", "published")
@@ -207,14 +207,6 @@ class InductionConfig(StageConfig):
     def stake_of(self, norm: Norm) -> float:
         return self.stakes.get(norm.name, norm.stake(self.stake))
 
-    def chances_of(self, state: StateDecl) -> dict[bool | float | str, float]:
-        """The values that one of the `states` takes, each with its chance."""
-        match state.type, self.states[state.name]:
-            case Type.BOOL, (float(chance),):
-                return {False: 1 - chance, True: chance}
-            case _, values:
-                return {value: count / len(values) for value, count in Counter(values).items()}
-
     def services_in(self, vocabulary: Vocabulary) -> set[str]:
         actions = vocabulary.actions.values()
         if self.services is None:
@@ -258,8 +250,7 @@ class InductionConfig(StageConfig):
         timetable = self.timetable
         if timetable.tick <= 0:
             raise Invalid("a step must last some time", "tick")
-        if max(-timetable.start, timetable.time(self.steps)) >= MAX_WHOLE:
-            raise Invalid("the game's times must lie between the years 1685 and 2255", "tick")
+        checks.check_years(timetable, Invalid)
 
     def _check_supplied(self, supplied: Collection[str]) -> None:
         advice = "hand its class to the run from Python: `normdsl.run(scenario, using={NAME: CLASS})`"
@@ -280,25 +271,19 @@ class InductionConfig(StageConfig):
         everyone = sum(count for _, headcount in self.headcounts for count in headcount.values())
         largest, _ = max(self.headcounts, key=lambda group: sum(group[1].values()))
         watched, records = everyone if learners else 0, self.steps // self.record_gap
-        for key, what, size, most in (
-            (largest, "the number of agents", everyone, 1_000_000),
+        limits = (
+            *checks.crowd_limits(everyone, self.steps, largest),
             ("agents", "agents x norms", watched * norms, 200_000),
             ("candidates", "agents x norms x norms", watched * norms**2, 50_000_000),
-            ("steps", "agents x steps", everyone * self.steps, 20_000_000),
             ("steps", "norms x steps", norms * self.steps, 20_000_000),
             ("record_every", "norms x recorded steps", norms * records, 1_000_000),
             ("record_every", "learners x norms x recorded steps", learners * norms * records, 50_000_000),
-        ):
-            if size > most:
-                raise Invalid(f"the game is too large: {what} is {size:,}, and the limit is {most:,}", key)
+        )
+        checks.check_size(limits, Invalid)
 
     def _check_names(self, scope: NormSet) -> None:
         vocabulary = scope.vocabulary
-        if not 0 < len(vocabulary.actions) <= MOST_ACTIONS:
-            raise Invalid(
-                f"the game takes 1 to {MOST_ACTIONS} actions, and {len(vocabulary.actions)} are declared",
-                help="a move is any subset of the declared actions: declare only those that the game needs",
-            )
+        checks.check_actions(vocabulary, Invalid)
         for key, headcount in self.headcounts:
             if vocabulary.roles and headcount.get(NO_ROLE):
                 raise Invalid(
@@ -312,11 +297,8 @@ class InductionConfig(StageConfig):
         _check_known("costs", "action", self.costs, vocabulary.actions)
         _check_known("stakes", "norm", self.stakes, scope.known)
         _check_known("states", "state", self.states, vocabulary.states)
-        for name in self.states:
-            self._check_state(vocabulary.states[name])
+        checks.check_drawn(scope, self.states, Invalid)
         owned = {state.name for state in scope.world.states} if scope.world else set()
-        for name in owned.intersection(self.states):
-            raise Invalid(f"the world has its own line for `{name}`", f"states.{name}", "keep one of the two")
         taken = [
             *_HISTORY_COLUMNS,
             *(_WORLD_COLUMNS if scope.world else ()),
@@ -328,19 +310,6 @@ class InductionConfig(StageConfig):
                 raise Invalid(
                     f"the game's history has its own column `{state.column}`", key, "rename the state"
                 )
-
-    def _check_state(self, state: StateDecl) -> None:
-        key = f"states.{state.name}"
-        if state.type is Type.TIME:
-            raise Invalid(f"`{state.name}` is a time, and the game draws only bools, numbers and texts", key)
-        kind, wanted = {
-            Type.BOOL: (bool, "a chance from 0 to 1"),
-            Type.NUMBER: (float, "a list of numbers, such as `[1, 2, 2]`"),
-            Type.TEXT: (str, 'a list of texts, such as `["day", "night"]`'),
-        }[state.type]
-        chances = self.chances_of(state)
-        if not all(isinstance(value, kind) and chance >= 0 for value, chance in chances.items()):
-            raise Invalid(f"`{state.name}` is a {state.type}, so it needs {wanted}", key)
 
 
 def _check_known(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -201,6 +201,18 @@ def test_a_seed_repeats_an_episode_and_a_reset_without_one_does_not():
     assert not data_equivalence(episodes[0], episodes[1])
 
 
+def test_a_state_s_values_may_be_any_collection_and_a_set_s_order_does_not_change_the_draws():
+    def skies(values):
+        env = copy.deepcopy(lake(agents=20, states={"sky": values}))
+        env.reset(seed=0)
+        return env.states()["sky"]
+
+    names = list("abcdefgh")
+    for values in (set(names), iter(names), np.array(names), dict.fromkeys(names[::-1]).keys()):
+        assert skies(values) == skies(names)
+    assert skies(np.array("a")) == skies("a")
+
+
 def test_a_copy_goes_on_by_itself():
     env = busy_lake()
     played(env, FISH, IDLE)
@@ -243,7 +255,7 @@ def test_agents_are_named_by_their_roles_and_observe_them():
         ({"agents": 0}, "at least one agent"),
         ({"agents": 2.5}, "no number of agents"),
         ({"agents": {"Fishr": 2}}, "did you mean `Fisher`"),
-        ({"agents": 10**9}, "too large: agents is"),
+        ({"agents": 10**9}, "too large: the number of agents is"),
         ({"steps": 0}, "`steps` is a whole number"),
         ({"steps": 10**9}, "too large: agents x steps"),
         ({"enforced": ["N"]}, "no space or norm `N`"),
@@ -251,6 +263,10 @@ def test_agents_are_named_by_their_roles_and_observe_them():
         ({"stakes": {"N": 1}}, "not among the norms"),
         ({"states": {}}, "neither in the world nor in `states`"),
         ({"states": {"sky": [1]}}, "a list of texts"),
+        ({"states": {"sky": []}}, "a list of texts"),
+        ({"states": {"sky": {"Hot": 0.9, "Cool": 0.1}}}, "a list of texts"),
+        ({"enforced": {"N0": False}}, "list of the names"),
+        ({"tick": "99999999999999d"}, "not a length of time"),
         ({"states": {"stock": [1]}}, "its own line"),
         ({"states": len}, "is a dict"),
         ({"tick": "1h", "start": datetime(2024, 1, 1, tzinfo=UTC)}, "no time zone"),
