@@ -13,7 +13,7 @@ from normdsl.diagnostics import error
 from normdsl.environments.game import Game
 from normdsl.environments.probe import Trial
 from normdsl.environments.reach import Reach
-from normdsl.environments.totals import Crowd, Questions, least_costs
+from normdsl.environments.totals import Budget, Crowd, Questions, least_costs
 from normdsl.game.gates import Gate, Op, Reads, cone
 from normdsl.game.interpreter import Floats, Ints
 from normdsl.game.model import MOST_SLOTS
@@ -60,6 +60,7 @@ class Masker:
         breaches = own.together(slots[own.given].repeat(len(moves), axis=1), self._lanes)[own.roots]
         keep = is_open & ~breaches.any(axis=0).reshape(is_open.shape)
         if self._others:
+            self._others.begin_step()
             keep &= self._others.can_spare(slots, permitted, moves, keep)
         if not (has_one := keep.any(axis=1)).all():
             # If every move makes a breach certain, the cheapest stay, since a policy needs one to choose.
@@ -93,6 +94,17 @@ class _Others:
         self._crowd_moves = list(dict.fromkeys([0, counted.actions, *singles]))
         self._reach = Reach(len(trial.counts))
         self._remembered: dict[bytes, Floats] = {}
+        self._names = [
+            norm.name
+            for norm, one, enforced in zip(
+                game.model.norms, game.model.judgements, game.enforced, strict=True
+            )
+            if enforced and (one.breached in prices or one.violated in prices)
+        ]
+        self.begin_step()
+
+    def begin_step(self) -> None:
+        self._budget = Budget(self._names)
 
     def can_spare(self, slots: Floats, permitted: Ints, moves: Ints, asking: Flags) -> Flags:
         """Whether some joint move of the others leaves the agent with no breach."""
@@ -135,7 +147,9 @@ class _Others:
             if len(self._remembered) * len(key) > _MOST_REMEMBERED:
                 self._remembered.clear()
             questions = Questions(given[:, agents[first]], moves[first], kind_of[agents[first]])
-            self._remembered[key] = least_costs(trial, self._reach, prices, crowd, questions, known[first])
+            self._remembered[key] = least_costs(
+                trial, self._reach, self._budget, prices, crowd, questions, known[first]
+            )
         return self._remembered[key][answer_of]
 
 

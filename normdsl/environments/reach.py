@@ -43,8 +43,6 @@ class Reach:
 
         Each range lies within what its count can reach alone, and only those that are narrower are `binds`.
         """
-        if binds.sum() < 2:  # Agents change a single count by one at a time, so it skips no value.
-            return True
         from scipy.optimize import (
             LinearConstraint,
             linprog,

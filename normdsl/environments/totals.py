@@ -11,6 +11,7 @@ range:
 4. Any other box has one cost, which counts if some joint move has its totals in the box.
 
 With k counts and n agents there are at most 2(n + 1)^k boxes, and a comparison with a threshold needs about log n.
+Since that can be far too many, the searches of one step share a `Budget`.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from normdsl.diagnostics import error, listed
 from normdsl.environments.intervals import FIXED, bound
 from normdsl.environments.probe import Trial
 from normdsl.environments.reach import Reach
@@ -27,6 +29,27 @@ from normdsl.game.interpreter import Floats, Ints
 
 _LANES_AT_ONCE = 2048
 """With more, the search would spread over many boxes before it got to the bottom of one."""
+
+MOST_OPERATIONS = 50_000_000
+"""For all the searches of one step. It is a count and not a time, so that a seed gives the same run on any machine."""
+_OPERATIONS_IN_A_PROGRAMME = 100_000
+"""About as many as take the time of one of `Reach`'s integer programmes."""
+
+
+class Budget:
+    """The operations that one step's searches have taken. `names` are those of the norms that they are for."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names, self._spent = names, 0
+
+    def spend(self, operations: int) -> None:
+        self._spent += operations
+        if self._spent > MOST_OPERATIONS:
+            raise error(
+                f"the action mask needs more than {MOST_OPERATIONS:,} operations at this step, to search the counts"
+                f" of agents in {listed(self._names)}",
+                help="give `mask=False`, which changes no reward, verdict or duty, or tie fewer counts together",
+            )
 
 
 class Crowd(NamedTuple):
@@ -58,20 +81,27 @@ class _Boxes(NamedTuple):
 
 
 def least_costs(
-    trial: Trial, reach: Reach, prices: Floats, crowd: Crowd, questions: Questions, known: Floats
+    trial: Trial,
+    reach: Reach,
+    budget: Budget,
+    prices: Floats,
+    crowd: Crowd,
+    questions: Questions,
+    known: Floats,
 ) -> Floats:
     """By question, the least sum of the trial's roots times their `prices`, or the `known` cost if that is less."""
     floors = np.zeros((len(prices), len(known)))
     if len(prices) > 1:
         # What one norm must cost is found alone, or it would be proved again in each box of the other norms' counts.
         for root, alone in enumerate(np.diag(prices)):
-            floors[root] = _Search(trial, reach, alone, crowd, questions, floors * 0).least(known)
-    return _Search(trial, reach, prices, crowd, questions, floors).least(known)
+            floors[root] = _Search(trial, reach, budget, alone, crowd, questions, floors * 0).least(known)
+    return _Search(trial, reach, budget, prices, crowd, questions, floors).least(known)
 
 
 class _Search(NamedTuple):
     trial: Trial
     reach: Reach
+    budget: Budget
     prices: Floats
     crowd: Crowd
     questions: Questions
@@ -93,7 +123,7 @@ class _Search(NamedTuple):
 
     def _examine(self, boxes: _Boxes, best: Floats) -> _Boxes:
         """Lower `best` by the boxes that have one cost, and give the halves of those that are still in doubt."""
-        trial, reach, prices, crowd, questions, floors = self
+        trial, reach, budget, prices, crowd, questions, floors = self
         asked, (kinds, options) = boxes.question, crowd.moves.shape
         # In each box, the agent who asks is one more kind, the last, all of whose options are its move.
         given = np.concatenate(
@@ -103,6 +133,8 @@ class _Search(NamedTuple):
         moves, sizes = np.empty(shape, np.int64), np.tile(np.append(crowd.sizes, 1), (len(asked), 1))
         moves[:, :-1], moves[:, -1] = crowd.moves, questions.moves[asked, None]
         sizes[np.arange(len(asked)), questions.kinds[asked]] -= 1
+        # A round with few lanes takes nearly as long as a full one.
+        budget.spend(len(trial.program.gates) * max(moves.size, _LANES_AT_ONCE))
         intervals = bound(
             trial,
             np.repeat(given, options, axis=2).reshape(len(given), moves.size),
@@ -127,7 +159,11 @@ class _Search(NamedTuple):
         )
         for box in np.flatnonzero(possible & (blame == FIXED)):
             if possible[box] and cost[box] < best[asked[box]]:
-                if reach.can_add_up(flags[:, box], sizes[box], low[:, box], high[:, box], binds[:, box]):
+                # Agents change a single count by one at a time, so it skips no value.
+                is_tied = binds[:, box].sum() > 1
+                budget.spend(_OPERATIONS_IN_A_PROGRAMME if is_tied else 0)
+                ranges = low[:, box], high[:, box], binds[:, box]
+                if not is_tied or reach.can_add_up(flags[:, box], sizes[box], *ranges):
                     best[asked[box]] = cost[box]
                 else:  # There may be a new cut.
                     possible &= ~reach.rules_out((flags, most_flags), sizes, low, high)

@@ -13,7 +13,7 @@ from gymnasium.spaces import Box, Dict, Discrete, Space
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
-from normdsl.diagnostics import error
+from normdsl.diagnostics import InputError, error
 from normdsl.environments.duties import Duties
 from normdsl.environments.game import Game, check_known, is_whole
 from normdsl.environments.mask import Masker
@@ -274,7 +274,11 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
         agents, parts, population = self._game.agents, self._parts, self._population
         seen: Any = parts.observer.observe(self._registers(), population.step)
         if parts.masker:
-            masks = list(parts.masker.mask(population.machine.slots))
+            try:
+                masks = list(parts.masker.mask(population.machine.slots))
+            except InputError:  # The step's results are lost, so the episode cannot go on.
+                self.agents, self._episode = [], None
+                raise
             seen = [{"observation": one, "action_mask": mask} for one, mask in zip(seen, masks, strict=True)]
             reports = reports | {"action_mask": masks}
         infos = [{"pay": pay, "fine": fine} for pay, fine in zip(episode.pay, episode.fines, strict=True)]

@@ -140,7 +140,7 @@ def crowd(*requirements, agents=1000, world="", **options):
     role Fisher  action Does({{Fish, Restock, Report}})  state tired: bool
     world for a {{ own tired = chance(0.5) {world} }}
     """ + "".join(
-        f"norm N{k} {{ forall a (Does(a, Fish) -> {one}) }}\n" for k, one in enumerate(requirements)
+        f"norm N{k} {{ forall a, t (Does(a, Fish) -> {one}) }}\n" for k, one in enumerate(requirements)
     )
     return normdsl.environment(normdsl.parse(text), agents, steps=5, duties=False, **options)
 
@@ -187,6 +187,27 @@ def test_totals_that_no_whole_agents_add_up_to_spare_nobody():
     for total, may_fish in [(1, 0), (2, 1)]:
         env = crowd(" and ".join(f"{count} = {total}" for count in counts), agents=6)
         assert env.reset()[1]["Fisher_0"]["action_mask"][1] == may_fish
+
+
+def test_a_search_past_the_limit_is_refused_and_ends_the_episode():
+    env = crowd(f"{FISH} <= 3 or true", f"t = 1 or {FISH} + {RESTOCK} + {REPORT} = 1234.5")
+    env.reset()
+    moves = dict.fromkeys(env.agents, 0)
+    with pytest.raises(normdsl.InputError, match=r"(?s)50,000,000 operations.* in `N1`.*mask=False"):
+        env.step(moves)
+    with pytest.raises(normdsl.InputError, match="call `reset`"):
+        env.step(moves)
+
+
+def test_the_limit_is_for_one_step_and_counts_integer_programmes(monkeypatch):
+    monkeypatch.setattr(totals, "MOST_OPERATIONS", 200_000)
+    env = crowd(f"{FISH} = 3 + t", agents=20)
+    env.reset()
+    while env.agents:
+        assert env.step(dict.fromkeys(env.agents, 0))[4]["Fisher_0"]["action_mask"].all()
+    monkeypatch.setattr(totals, "_LANES_AT_ONCE", 1)
+    with pytest.raises(normdsl.InputError, match="mask=False"):
+        crowd(f"{FISH} = 2 and {RESTOCK} = 3 and {REPORT} = 4", agents=6).reset()
 
 
 def test_a_search_is_not_made_twice(monkeypatch):
