@@ -13,6 +13,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Any, Literal, NamedTuple
+from zoneinfo import ZoneInfo
 
 from normdsl.evaluate.monitor.inputs import read_time, time_like
 from normdsl.evaluate.monitor.operators import day_of
@@ -20,6 +21,9 @@ from normdsl.evaluate.monitor.pending import Agenda, Pending, Scalar, current
 from normdsl.evaluate.monitor.verdicts import Occasion
 from normdsl.language import core
 from normdsl.language.model import Norm, NormSet
+
+_LAST_DAY = (date(9999, 1, 1) - date(1970, 1, 1)).days
+"""A `datetime` cannot show much later days, so no step can come after a deadline there."""
 
 
 class Duty(NamedTuple):
@@ -50,6 +54,12 @@ class Calendar:
     latest: int | datetime
     zone: tzinfo | None
 
+    @classmethod
+    def of(cls, latest: int | datetime, zone: tzinfo | None) -> Calendar:
+        """Where the monitor has no zone, times to come are taken to be in that of the latest, if it names one."""
+        own = latest.tzinfo if isinstance(latest, datetime) else None
+        return cls(latest, zone or (own if isinstance(own, ZoneInfo) else None))
+
     def shown(self, time: int) -> int | datetime:
         moment = time_like(self.latest, time)
         return moment.astimezone(self.zone) if self.zone and isinstance(moment, datetime) else moment
@@ -58,12 +68,14 @@ class Calendar:
         """The offset to the local time, at a time to come."""
         return read_time(self.shown(time), self.zone).offset if self.zone else present
 
-    def end_of(self, day: int, days: core.Days, agenda: Agenda) -> int:
+    def end_of(self, day: int, days: core.Days, agenda: Agenda) -> float:
         """The last instant that has this day number. A working day lasts through the days off that follow it."""
         today = int(agenda.time + agenda.offset) // core.DAY
         weeks = day - day_of(today * core.DAY, days) + len(days.holidays) + 1
         dates = range(today, today + 7 * weeks)
         after = today + bisect_right(dates, day, key=lambda number: day_of(number * core.DAY, days))
+        if after > _LAST_DAY:
+            return math.inf
         if self.zone is None:
             return after * core.DAY - agenda.offset - 1
         return read_time(date(1970, 1, 1) + timedelta(after), self.zone).time - 1
@@ -104,7 +116,9 @@ def open_duties(agenda: Agenda, key: Hashable | None, norms: NormSet, calendar: 
                 found.append(_Awaited(occasion, part, repair, unsettled))
     while unsettled and (soonest := agenda.soonest()):
         last = min(due if days is None else calendar.end_of(due, days, agenda) for due, days in soonest)
-        agenda.move(last + 1, calendar.offset(last + 1, agenda.offset))
+        if last == math.inf:
+            break
+        agenda.move(int(last) + 1, calendar.offset(int(last) + 1, agenda.offset))
     by_name = {norm.name: norm for norm in norms}
     places = {name: place for place, name in enumerate(by_name)}
 

@@ -264,7 +264,7 @@ class Monitor:
         key = None if agent is None else inputs.agent_key(agent)
         if self._latest is None or self._agenda.closed:
             return []
-        calendar = Calendar(self._latest, None if self._dates_only else self._zone)
+        calendar = Calendar.of(self._latest, None if self._dates_only else self._zone)
         alone = None if any(watch.population.reads_across for watch in self._watches.values()) else key
         with self._trial():
             for watch in self._watches.values():

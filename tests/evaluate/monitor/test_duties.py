@@ -208,3 +208,20 @@ def test_duties_are_the_occasions_that_wait_and_settle_just_after_their_deadline
             one: otherwise if requirement.now.get(one) == "violated" else requirement for one in applies
         }
         assert duties.keys() == {one for one in applies - whole.now.keys() if one not in awaited[one].now}
+
+
+@pytest.mark.parametrize("day", [(3, 30), (10, 26)])
+def test_a_deadline_in_days_follows_the_zone_of_the_times_when_the_clocks_change(day):
+    noon = datetime(2024, *day, 12, tzinfo=ZoneInfo("Europe/Berlin"))
+    m = monitor("Does(a, Order) -> later[0, 2 days] Does(a, Sign)")
+    m.step("p", noon, "Order")
+    [duty] = m.duties()
+    assert duty.deadline == noon + timedelta(days=2, hours=12) - INSTANT
+    assert m.would_violate("p", duty.deadline, "Sign") == []
+    assert m.would_violate("p", duty.deadline + INSTANT, "Sign") != []
+
+
+def test_a_deadline_past_the_last_date_is_none():
+    m = monitor("Does(a, Order) -> later[0, 4000000 days] Does(a, Sign)")
+    m.step("p", "2024-03-29", "Order")
+    assert due(m) == [(None, "obligation", False)]
