@@ -44,6 +44,9 @@ class Translation:
             raise error(
                 "`actions` is a list, a dict, or a function of the agent, its action and its observation"
             )
+        if states is not None and not callable(states):
+            advice = 'as in `lambda agent, observation: {"stock": observation[0]}`'
+            raise error("`states` is a function of the agent and its observation", help=advice)
         self._actions, self._states, self._role = actions, states, role
         self._table: dict[Any, frozenset[str]] = {}
         if not callable(actions):

@@ -52,7 +52,10 @@ class NormsWrapper(BaseParallelWrapper):  # type: ignore[misc]
         """Step the environment, judge the step by the states that the agents saw before it, and take the fines."""
         if self._referee is None:
             raise error("this environment has not been reset", help="call `reset` before `step`")
-        before = list(self.env.agents)
+        if not isinstance(actions, Mapping):
+            raise error(f"`step` takes a dict of actions by agent, and not a `{type(actions).__name__}`")
+        if not (before := list(self.env.agents)):
+            raise error("this episode is over", help="call `reset` to begin another")
         moves = {agent: self._move(agent, actions[agent]) for agent in before if agent in actions}
         observations, rewards, terminations, truncations, infos = self.env.step(actions)
         live = set(self.env.agents)
@@ -99,7 +102,7 @@ class NormsWrapper(BaseParallelWrapper):  # type: ignore[misc]
         self, referee: Referee, agents: list[Hashable], observations: ByAgent, infos: ByAgent
     ) -> dict[Hashable, NDArray[np.int8]]:
         masks = {
-            agent: _own_mask(space, observations.get(agent), infos.get(agent))
+            agent: _own_mask(agent, space, observations.get(agent), infos.get(agent))
             for agent in agents
             if isinstance(space := self.action_space(agent), Discrete)
         }
@@ -122,10 +125,16 @@ class NormsWrapper(BaseParallelWrapper):  # type: ignore[misc]
         return masks
 
 
-def _own_mask(space: Discrete[Any], *places: object) -> NDArray[np.int8]:
+def _own_mask(agent: Hashable, space: Discrete[Any], *places: object) -> NDArray[np.int8]:
     """The actions that the environment leaves open. PettingZoo keeps a mask in the observation or in the info."""
     mask = np.ones(int(space.n), np.int8)
     for place in places:
         if isinstance(place, Mapping) and place.get("action_mask") is not None:
-            mask &= np.asarray(place["action_mask"], dtype=bool)
+            own = np.asarray(place["action_mask"], dtype=bool)
+            if own.shape != mask.shape:
+                raise error(
+                    f"the environment's `action_mask` for `{agent}` has the shape {own.shape},"
+                    f" but there are {space.n} actions"
+                )
+            mask &= own
     return mask

@@ -265,6 +265,7 @@ def test_what_spares_an_agent_one_breach_may_bring_another():
         (GIVE_BACK, {"actions": ["Fish"]}, "no entry for the action `1` of `p`"),
         (GIVE_BACK, {"role": "Fishr"}, "did you mean `Fisher`"),
         (GIVE_BACK, {"states": lambda agent, observation: observation}, "return a dict"),
+        (GIVE_BACK, {"states": {"stock": 1}}, "`states` is a function"),
         (GIVE_BACK, {"clauses": 'per "boat"'}, "a fine needs an agent"),
         (GIVE_BACK, {"env": "lake"}, "ParallelEnv"),
         (GIVE_BACK, {"env": wrapped(GIVE_BACK)}, "has `verdicts` already"),
@@ -273,6 +274,25 @@ def test_what_spares_an_agent_one_breach_may_bring_another():
 def test_mistakes_are_named(formula, options, message):
     with pytest.raises(normdsl.InputError, match=message):
         wrapped(formula, **options).reset()
+
+
+def test_a_step_that_cannot_be_judged_is_refused():
+    env = wrapped("count b: Fisher (Does(b, Fish)) < 3", env=Lake(steps=1, terminates=True))
+    env.reset()
+    with pytest.raises(normdsl.InputError, match="takes a dict"):
+        env.step([FISH, FISH])
+    env.step({"p": FISH, "q": FISH})
+    with pytest.raises(normdsl.InputError, match="episode is over"):
+        env.step({})
+
+
+def test_an_environment_s_mask_of_the_wrong_size_is_named():
+    class Masked(Lake):
+        def reset(self, seed=None, options=None):
+            return super().reset()[0], {agent: {"action_mask": [1]} for agent in self.agents}
+
+    with pytest.raises(normdsl.InputError, match=r"for `p` has the shape \(1,\), but there are 3"):
+        wrapped(GIVE_BACK, env=Masked()).reset()
 
 
 def test_without_the_extra_the_call_says_how_to_install_it(monkeypatch):
