@@ -17,7 +17,7 @@ For `with_norms`, which runs on the monitor:
 
     wrapper       someone else's `ParallelEnv`, with fines in its rewards and verdicts in its infos
     translation   from that environment's agents, actions and observations to the words of the norms
-    referee       one episode under norms: the verdicts, fines and duties of each step, and what each move would cost
+    referee       one episode under norms: the verdicts, fines and duties of each step, and which moves to mask
     rescue        the search for moves of the others that would spare an agent a breach
 
 For both:

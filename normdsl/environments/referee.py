@@ -1,4 +1,4 @@
-"""One episode under norms: each step's verdicts, fines and duties, and the fine that each move makes certain.
+"""One episode under norms: each step's verdicts, fines and duties, and the moves that make no breach certain.
 
 Each agent has a judge of its own for the norms that read only its own history. So a move can be tried without the
 others, and the history can end when the agent leaves. One more judge has the norms about other agents.
@@ -84,29 +84,46 @@ class Referee:
         self._now = self._rules.timeline.after(self._now, self._rules.timeline.tick)
         return self._outcomes(settled, duties)
 
-    def certain_fines(
+    def best_moves(
         self, choices: Mapping[Hashable, Sequence[Move]], asking: Collection[Hashable]
-    ) -> dict[Hashable, list[float | None]]:
-        """For each move of each agent who is `asking`, the fine that it makes certain, or None if no breach is."""
+    ) -> dict[Hashable, list[bool]]:
+        """For each move of each agent who is `asking`, whether it makes no breach certain.
+
+        If every move does, the best are those whose fine can be least, since a policy needs one to choose.
+        """
         rescues = None if self._social is None else Rescues(self._social, choices, self._roles)
         found = {}
         for agent in asking:
-            distinct = {move.actions: move for move in choices[agent]}
-            fines = {actions: self._certain_fine(agent, move, rescues) for actions, move in distinct.items()}
-            found[agent] = [fines[move.actions] for move in choices[agent]]
+            best = self._best_actions(agent, {move.actions: move for move in choices[agent]}, rescues)
+            found[agent] = [move.actions in best for move in choices[agent]]
         return found
 
-    def _certain_fine(self, agent: Hashable, move: Move, rescues: Rescues | None) -> float | None:
-        rules = self._rules
-        violated = self._judges[agent].breaches({agent: move}).get(agent, []) if rules.own else []
-        if rescues is not None:
-            social = [
-                name for one in rules.influences for name in rescues.unavoidable(agent, move.actions, one)
+    def _best_actions(
+        self, agent: Hashable, moves: Mapping[frozenset[str], Move], rescues: Rescues | None
+    ) -> set[frozenset[str]]:
+        rules, total = self._rules, self._rules.fines.total
+        own: dict[frozenset[str], list[str]] = {}
+        social: dict[frozenset[str], list[str]] = {}
+        for actions, move in moves.items():
+            own[actions] = self._judges[agent].breaches({agent: move}).get(agent, []) if rules.own else []
+            social[actions] = [
+                name
+                for one in rules.influences
+                if rescues
+                for name in rescues.unavoidable(agent, actions, one)
             ]
-            if not social and len(rules.influences) > 1:  # What rescues it from one norm may breach another.
-                social = rescues.unavoidable(agent, move.actions, rules.joint_influence)
-            violated += social
-        return rules.fines.total(violated) if violated else None
+        spared = {actions for actions in moves if not own[actions] and not social[actions]}
+        # What rescues it from one norm may breach another, so each norm's own least is only a floor.
+        if rescues and len(rules.influences) > 1:
+            joint = rules.joint_influence
+            spared = {actions for actions in spared if not rescues.unavoidable(agent, actions, joint)}
+            for actions in () if spared else moves:
+                social[actions] = rescues.unavoidable(agent, actions, joint, total, total(social[actions]))
+        if spared:
+            return spared
+        fines = {actions: total(own[actions] + social[actions]) for actions in moves}
+        least = min(fines.values())
+        return {actions for actions in moves if fines[actions] == least}
 
     def _outcomes(self, settled: list[Settled], duties: list[Duty]) -> dict[Hashable, Outcome]:
         fines, violated = self._rules.fines, violations(settled)
@@ -115,7 +132,9 @@ class Referee:
         for verdict in settled:
             if verdict.norm in fines.names:
                 outcomes[verdict.agent].verdicts.append(verdict)
-        for duty in sorted(duties, key=lambda duty: (duty.deadline is None, duty.deadline)):
-            if duty.norm in fines.names:
-                outcomes[duty.agent].duties.append(duty)
+        for duty in sorted(
+            (duty for duty in duties if duty.norm in fines.names),
+            key=lambda duty: (duty.deadline is None, duty.deadline, duty.time, fines.names.index(duty.norm)),
+        ):
+            outcomes[duty.agent].duties.append(duty)
         return outcomes

@@ -11,7 +11,7 @@ judges each joint move that is tried. There are exponentially many, and two soun
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain, combinations_with_replacement, islice, product
 
@@ -99,13 +99,23 @@ class Rescues:
         self._tried: dict[tuple[frozenset[str], ...], dict[Hashable, list[str]]] = {}
         self._groups: dict[Influence, list[Group]] = {}
 
-    def unavoidable(self, agent: Hashable, actions: frozenset[str], influence: Influence) -> list[str]:
-        """The violations of these norms in the joint move that leaves the agent the fewest. Empty if one rescues it."""
+    def unavoidable(
+        self,
+        agent: Hashable,
+        actions: frozenset[str],
+        influence: Influence,
+        cost: Callable[[list[str]], float] = len,
+        floor: float = 0,
+    ) -> list[str]:
+        """The violations of these norms in the joint move where they `cost` least. Empty if one rescues the agent.
+
+        No joint move costs less than the `floor`, so the search ends at one that costs that much.
+        """
         if influence not in self._groups:
             self._groups[influence] = influence.groups(self._choices, self._roles)
         others = [([one for one in group if one != agent], best) for group, best in self._groups[influence]]
         actions &= influence.reads  # Moves that look alike to these norms share their trials.
-        fewest: list[str] = []
+        cheapest: list[str] = []
         for count, joint in enumerate(_joint_moves(others)):
             if count == MAX_TRIED:
                 message = (
@@ -120,10 +130,10 @@ class Rescues:
                 for name in self._breaches(joint | {agent: actions}).get(agent, ())
                 if name in influence.names
             ]
-            if not violated:
-                return []
-            fewest = min(fewest or violated, violated, key=len)
-        return fewest
+            if cost(violated) <= floor:
+                return violated
+            cheapest = min(cheapest or violated, violated, key=cost)
+        return cheapest
 
     def _breaches(self, joint: Mapping[Hashable, frozenset[str]]) -> dict[Hashable, list[str]]:
         key = tuple(joint[agent] for agent in self._choices)

@@ -118,10 +118,8 @@ class NormsWrapper(BaseParallelWrapper):  # type: ignore[misc]
             if agent not in choices:
                 role, states = self._translation.role(agent), self._states[agent]
                 choices[agent] = [Move(names, role, states) for names in self._translation.any_actions(agent)]
-        for agent, fines in referee.certain_fines(choices, asking).items():
-            # If every action makes a breach certain, the cheapest stay, since a policy needs one to choose.
-            costs = np.array([-1 if fine is None else fine for fine in fines])
-            masks[agent][places[agent]] = costs == costs.min()
+        for agent, best in referee.best_moves(choices, asking).items():
+            masks[agent][places[agent]] = best
         return masks
 
 

@@ -295,6 +295,26 @@ def test_an_environment_s_mask_of_the_wrong_size_is_named():
         wrapped(GIVE_BACK, env=Masked()).reset()
 
 
+OTHER_FISHES = "(exists b: Fisher (b != a and Does(b, Fish)))"
+
+
+@pytest.mark.parametrize(
+    ("stakes", "expected"), [([9, 1, 2], [0, 1, 0]), ([1, 9, 2], [0, 1, 0]), ([3, 9, 2], [1, 0, 1])]
+)
+def test_the_cheapest_action_is_found_over_all_the_norms_about_others_together(stakes, expected):
+    """A catch breaches one of the first two, whichever the other agent chooses, and all else breaches the third."""
+    formulas = f"Does(a, Fish) -> {OTHER_FISHES}", f"Does(a, Fish) -> not {OTHER_FISHES}", "Does(a, Fish)"
+    assert mask(wrapped(*formulas, stakes={f"N{k}": stake for k, stake in enumerate(stakes)})) == expected
+    certain = "count b: Fisher (Does(b, Fish)) > 2"
+    by_name = {f"N{k}": stake for k, stake in enumerate([*stakes, 1])}
+    assert mask(wrapped(*formulas, certain, stakes=by_name)) == expected
+
+
+def test_duties_with_one_deadline_come_in_the_monitor_s_order():
+    env = wrapped(f"Does(a, Fish) -> later[0, 2] {OTHER_FISHES}", GIVE_BACK)
+    assert [duty.norm for duty in played(env, FISH)[-1]["duties"]] == ["N0", "N1"]
+
+
 def test_without_the_extra_the_call_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
     with pytest.raises(normdsl.InputError, match=r"pip install 'normdsl\[rl\]'"):
