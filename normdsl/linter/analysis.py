@@ -41,13 +41,16 @@ def analyse(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Fin
         for rule in _SOLVER_RULES:
             found += rule.find(study)
     yield from found
-    if norms.world:
-        from normdsl.linter.rules import world
-        from normdsl.linter.world_study import Game
-
-        yield from world.find(norms.world, norms.vocabulary, norms.norms, found, session, Game())
+    enforced: set[str] = set()
     if is_scenario(norms):
         # Only a scenario needs pydantic.
         from normdsl.linter.rules import scenario
 
-        yield from scenario.find(norms, kinds, session)
+        stages = list(scenario.stages_of(norms, kinds))
+        enforced = {norm.name for stage in stages for norm in stage.config.enforced}
+        yield from scenario.find(norms, stages, session)
+    if norms.world:
+        from normdsl.linter.rules import world
+        from normdsl.linter.world_study import Game
+
+        yield from world.find(norms.world, norms.vocabulary, norms.norms, found, session, Game(), enforced)

@@ -89,17 +89,17 @@ def _possible_premises(space: Space, indices: Sequence[int]) -> dict[int, list[i
     """For each norm, the others to compare it with.
 
     Norms that share nothing can still imply one another, by ruling out times or steps, and samples refute the rest
-    at once. They cannot do that for an opaque norm, so it is compared only with those that are related to it.
+    at once. The solver finds no examples for an opaque norm, so it is compared only with those that are related to it.
     """
     clear = [index for index in indices if index not in space.opaque]
     premises = {}
     for index, others in related(space, indices).items():
-        if index in space.opaque:
-            premises[index] = others
-        else:
-            premises[index] = [one for one in clear if one != index] + [
-                one for one in others if one in space.opaque
-            ]
+        compared = [] if index in space.opaque else [one for one in clear if one != index]
+        premises[index] = compared + [
+            one
+            for one in others
+            if space.opaque & {index, one} and not space.broken_together[index] & ~space.broken_together[one]
+        ]
     return premises
 
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cached_property, reduce
 from operator import or_
 
-from normdsl.language.core import ACROSS_HISTORIES, Node, Now, Type
+from normdsl.language.core import ACROSS_HISTORIES, Agents, Node, Now, Type, walk
 from normdsl.language.model import Clock, Norm, Vocabulary
 from normdsl.solver import smt
 from normdsl.solver.bmc import BoundedEncoder
@@ -25,6 +25,9 @@ from normdsl.solver.session import NoAnswer, Script, Session
 from normdsl.solver.signature import Signature
 
 _FEWEST_SAMPLES, _SAMPLES_PER_NORM, _MOST_SAMPLES = 200, 24, 24_000
+# A count over agents takes different values in logs of different sizes.
+_LOG_SIZES = (16, 24, 32, 32, 48, 64, 64, 64)
+_FEWEST_OPAQUE_PAIRS = 25
 
 
 class Space:
@@ -76,6 +79,25 @@ class Space:
         for index, bits in self._replay(histories, self.violations).items():
             self.broken[index] |= bits << len(self.seen)
         self.seen += histories
+
+    @cached_property
+    def broken_together(self) -> list[int]:
+        """As `broken`, for opaque norms too, where groups of samples are each read as the agents of one log.
+
+        Such a history refutes an implication, but is no example by itself: its verdicts rest on the others.
+        All are 0 where the solver is quicker: for few opaque norms, or for quantifiers inside one another.
+        """
+        broken, start = [0] * len(self.norms), 0
+        nested = (node.body.contains([Agents]) for node in walk(*self.violations) if isinstance(node, Agents))
+        if len(self.opaque) * len(self.norms) < _FEWEST_OPAQUE_PAIRS or any(nested):
+            return broken
+        for size in _LOG_SIZES:
+            if histories := self._samples[start : start + size]:
+                found = self.prover.domain.replay(histories, [*self.violations, *self.excluded])
+                left_out = reduce(or_, found[len(broken) :], 0)
+                broken = [old | (new & ~left_out) << start for old, new in zip(broken, found, strict=False)]
+            start += size
+        return broken
 
     def sampled(self, formulas: Sequence[Node]) -> set[int]:
         """Given a formula for each norm, the indices of those that are true somewhere in the samples."""

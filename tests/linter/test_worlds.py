@@ -7,6 +7,9 @@ import pytest
 import normdsl
 from normdsl.linter.report.formats import as_json, as_sarif, witness_table
 from normdsl.linter.report.page import write_report
+from normdsl.linter.study import Study
+from normdsl.solver.session import Session
+from normdsl.solver.space import Space, prover_for
 from support.linting import space
 from support.small_worlds import spelt
 
@@ -218,3 +221,45 @@ def test_a_role_that_nobody_plays_is_left_out(tmp_path):
     assert in_a_game(tmp_path, library, "experts = {P: 2}  enforced = [A]") == []
     (finding,) = in_a_game(tmp_path, library, "experts = {P: 2, Q: 1}  enforced = [A]")
     assert "every Q violates it" in finding.message
+
+
+def test_a_norm_in_durations_is_unproved_only_if_no_stage_enforces_it(tmp_path):
+    def notes(rule, stage):
+        scenario = f"scenario {{ induction {{ experts = {{P: 2}}  tick = 30min  {stage} }} }}"
+        (tmp_path / "game.scenario").write_text(f"{text(COOLDOWN, rule)}\n{scenario}")
+        return [finding.message for finding in normdsl.lint(tmp_path / "game.scenario")]
+
+    assert notes("X -> later[0, 1h] X", "enforced = [A]") == []
+    (note,) = notes("X -> later[0, 1h] X", "judged = [A]")
+    assert "depends on the times" in note
+    (note,) = notes("hour(t) = 9 -> X", "enforced = [A]")
+    assert "cannot read the clock" in note
+
+
+def test_samples_tell_most_candidates_about_other_agents_apart(tmp_path, monkeypatch):
+    library = """role P
+    action Does({X, Y})
+    space crowded for n in 2..4 { forall a (count b: P (Does(b, Y)) >= n -> not Does(a, X)) }
+    space closed for m in 2..5 { forall a, t (t mod m = 0 -> not Does(a, X)) }
+    norm twin { forall a (Does(a, X) -> count b: P (Does(b, Y)) < 3) }
+    """
+    asked, find = [], Space.find
+
+    def counted(self, target, kept=(), **options):
+        asked.extend(kept if target in self.violations else ())
+        return find(self, target, kept, **options)
+
+    monkeypatch.setattr(Space, "find", counted)
+    (finding,) = in_a_game(tmp_path, library, "agents = {P: 5}  candidates = [crowded, closed, twin]")
+    assert (finding.code, set(finding.norms)) == ("indistinguishable", {"crowded_3", "twin"})
+    assert len(asked) == 2
+
+    norms = normdsl.parse(library)
+    study = Study(prover_for(norms.norms, norms.vocabulary, Session(60)), norms.norms)
+    # Without the samples, the solver is asked in vain about 21 pairs.
+    assert sum(not claim.answer.never for claim in study.implications) < 10
+
+    # A log is slow to judge with one quantifier inside another, and not worth it for a few norms.
+    nested = "norm nested { forall a (forall b: P (exists c: P (c != b and Does(c, X)))) }"
+    for group in (normdsl.parse(library + nested).norms, norms.norms[-2:]):
+        assert not any(Study(study.prover, group).broken_together)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from normdsl.diagnostics import Span
 from normdsl.induction.config import InductionConfig
@@ -23,6 +24,7 @@ from normdsl.runner.config.values import ValueReader
 from normdsl.runner.stage_kind import StageKinds
 from normdsl.solver.footprint import breach
 from normdsl.solver.history import Domain
+from normdsl.solver.implication import implied_by_one
 from normdsl.solver.prover import Prover
 from normdsl.solver.session import Session
 from normdsl.solver.space import comparable
@@ -31,10 +33,17 @@ from normdsl.solver.world.laws import GAP
 _MOST_RUNS = 500
 
 
-def find(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Finding]:
+class Stage(NamedTuple):
+    """One run's game, and where it lists any candidates."""
+
+    place: Span | None
+    config: InductionConfig
+
+
+def find(norms: NormSet, stages: Sequence[Stage], session: Session) -> Iterator[Finding]:
     games: dict[tuple[Span, tuple[str, ...]], list[Sequence[Norm]]] = {}
     enforced: dict[tuple[tuple[str, ...], Game], Sequence[Norm]] = {}
-    for place, config in _games(norms, kinds):
+    for place, config in stages:
         cast = set(map(fold, config.roles))
         roles = tuple(role for role in norms.vocabulary.roles if fold(role) in cast)
         if place:
@@ -68,8 +77,8 @@ def _by_clock(group: Sequence[Norm], scope: NormSet, session: Session) -> Iterat
         yield Prover(Domain(scope.vocabulary, clock), session), alike
 
 
-def _games(norms: NormSet, kinds: StageKinds) -> Iterator[tuple[Span | None, InductionConfig]]:
-    """Each run's game, and where it lists any candidates. One that waits for an earlier stage is left out."""
+def stages_of(norms: NormSet, kinds: StageKinds) -> Iterator[Stage]:
+    """A game that waits for an earlier stage is left out."""
     scenario = compile_scenario(norms, kinds)
     for stage in (stage for stage in scenario.stages if isinstance(stage.kind, InductionKind)):
         for run in scenario.plan()[:_MOST_RUNS]:
@@ -78,7 +87,7 @@ def _games(norms: NormSet, kinds: StageKinds) -> Iterator[tuple[Span | None, Ind
                 InductionConfig, settings, ValueReader(scenario.folder), ConfigContext(norms, run.seed)
             ):
                 listed = (value.span for key, value in items_of(settings) if key.text == "candidates")
-                yield next(listed, None), config
+                yield Stage(next(listed, None), config)
 
 
 def _never_violated(study: Study, place: Span) -> Iterator[Finding]:
@@ -115,7 +124,15 @@ def _never_violated_in(
 def _indistinguishable_pairs(study: Study, draws: Sequence[Sequence[Norm]], place: Span) -> Iterator[Finding]:
     """The equivalent candidates that some run draws together."""
     together = {frozenset(norm.name for norm in draw) for draw in draws}
-    claims = {(claim.conclusion, claim.premises[0]): claim.answer for claim in study.implications}
+    # Only those that the samples do not tell apart are worth a question.
+    alike: dict[int, list[int]] = {}
+    for index in study.sensible:
+        alike.setdefault(study.broken_together[index], []).append(index)
+    claims = {
+        (claim.conclusion, claim.premises[0]): claim.answer
+        for indices in alike.values()
+        for claim in implied_by_one(study, indices)
+    }
     for (later, earlier), answer in claims.items():
         pair, converse = study.at(later, earlier), claims.get((earlier, later))
         if earlier < later and converse and any(names >= {norm.name for norm in pair} for names in together):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from normdsl.diagnostics import counted
 from normdsl.game.setting import Timetable
@@ -32,8 +32,12 @@ def find(
     found: Sequence[Finding],
     session: Session,
     game: Game,
+    staged: Collection[str] = (),
 ) -> Iterator[Finding]:
-    """What the world adds to the findings that were `found` without it."""
+    """What the world adds to the findings that were `found` without it.
+
+    `staged` names the norms that are also read with a stage's times, and so need no note that those are unknown.
+    """
     done = {finding.norms[0] for finding in found if finding.code in _FINAL}
     conflicts = [finding.norms for finding in found if finding.code == "conflict"]
     groups: dict[tuple[World, Clock], list[Norm]] = {}
@@ -49,7 +53,8 @@ def find(
         yield about(apart, "unproved", f"the world was not applied to {named(apart)}: {reason}")
     for (read_in, clock), group in groups.items():
         try:
-            yield from _in_one_clock(WorldStudy(read_in, vocabulary, clock, group, session, game), conflicts)
+            study = WorldStudy(read_in, vocabulary, clock, group, session, game)
+            yield from _in_one_clock(study, conflicts, staged)
         except OutOfTime:
             yield unsettled(group, f"the world lets {named(group)} be kept")
 
@@ -64,7 +69,9 @@ def _reading(world: World, norm: Norm, timetable: Timetable | None) -> tuple[Wor
     return world, norm, norm.clock or Clock.TIMESTAMPS
 
 
-def _in_one_clock(study: WorldStudy, conflicts: Sequence[Sequence[str]]) -> Iterator[Finding]:
+def _in_one_clock(
+    study: WorldStudy, conflicts: Sequence[Sequence[str]], staged: Collection[str]
+) -> Iterator[Finding]:
     keepable = []
     for norm in study.norms:
         findings = list(_alone(study, norm))
@@ -74,9 +81,13 @@ def _in_one_clock(study: WorldStudy, conflicts: Sequence[Sequence[str]]) -> Iter
     bound = list(filter(study.binds, keepable))
     if bound and study.clock is Clock.WHOLE:
         yield from dead_end.find(study, keepable, conflicts)
-    elif bound:
-        claim = f"not checked whether the world has a dead end for {named(bound)}"
-        yield about(bound, "unproved", f"{claim}: that depends on the times of a game's steps")
+    elif untimed := [norm for norm in bound if norm.name not in staged]:
+        claim = f"not checked whether the world has a dead end for {named(untimed)}"
+        if study.game.timetable:
+            yield about(untimed, "unproved", f"{claim}: the search cannot read the clock or the calendar")
+        else:
+            advice = "lint a scenario whose stage has a `tick` and enforces these norms"
+            yield about(untimed, "unproved", f"{claim}: that depends on the times of a game's steps", advice)
 
 
 def _alone(study: WorldStudy, norm: Norm) -> Iterator[Finding]:
