@@ -67,6 +67,7 @@ class InductionConfig(StageConfig):
         "fines": "The mean fine per agent and step over the whole run.",
         "state.*": "The mean of a number or a bool state over the last fifth of the run.",
     }
+    BELIEFS: ClassVar[tuple[str, ...]] = ("belief", "best_other", "largest_jump")
     VALUES: ClassVar[dict[str, str]] = {
         "history": "The log of the run, for a `check` or `learn` stage: `agent, role, t, action, expert`, "
         "and each state. A world adds the step's `pay` and `fine`, and `policies` add `policy`.",

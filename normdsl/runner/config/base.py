@@ -55,6 +55,8 @@ class StageConfig(Config):
 
     METRICS: ClassVar[dict[str, str]] = {}
     """Numbers, for `expect` and for later stages."""
+    BELIEFS: ClassVar[tuple[str, ...]] = ()
+    """The metrics, by their first parts, that are shown to four decimals: a belief of 1e-190 says no more than 0."""
     VALUES: ClassVar[dict[str, str]] = {}
     """Anything else that later stages may use: values, and files by their names without the suffix."""
     TABLES: ClassVar[dict[str, str]] = {}

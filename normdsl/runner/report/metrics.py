@@ -35,11 +35,12 @@ def print_metrics(stage: StageRuns[StageConfig]) -> None:
         rows = [(cell.label, *(_median(cell, name) for name in shown)) for cell in cells]
         _print([heading, *shown], rows, "cells")
         return
-    plain = [name for name in names if "." not in name]
-    rows = [(name, *(_median(cell, name) for cell in cells)) for name in plain]
+    subjects: dict[str, list[str]] = {}
+    for name in names:
+        subjects.setdefault(patterns.get(name.partition(".")[0], "").rstrip("*").lower(), []).append(name)
+    rows = [(name, *(_median(cell, name) for cell in cells)) for name in subjects.pop("", ())]
     _print([heading, *(cell.label for cell in cells)], rows, "metrics")
-    if dotted := [name for name in names if "." in name]:
-        subject = patterns.get(dotted[0].partition(".")[0], "").rstrip("*").lower()
+    for subject, dotted in subjects.items():
         for cell in cells:
             _print_by_subject(cell, dotted, subject)
 
@@ -80,4 +81,6 @@ def _median(cell: Cell[StageConfig], name: str) -> float | str:
     if len(values) < len(cell.runs):
         return _BLANK
     median = statistics.median(values)
+    if name.partition(".")[0] in cell.runs[0].config.BELIEFS:
+        return round(median, 4)
     return round(median) if 1000 <= abs(median) < 1e12 else median
