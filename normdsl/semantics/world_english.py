@@ -78,6 +78,8 @@ class _Narrator:
         match payoff.amount:
             case core.Const(int(amount) | float(amount), kind) if amount < 0:
                 outcome = f"loses {self._value(core.Const(-amount, kind))}"
+            case core.Arithmetic("-", core.Const(0), loss):
+                outcome = f"loses {self._value(loss)}"
             case _:
                 outcome = f"gains {self._value(payoff.amount)}"
         if payoff.condition is core.TRUE:

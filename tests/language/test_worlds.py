@@ -120,6 +120,7 @@ def test_what_a_line_may_read(lines):
         ("own tired in 0..1 = true", "only a number has bounds", "0..1"),
         ("own catch in 3..1 = 2", "no number from 3 to 1", "3..1"),
         ("own catch in 0..1.5 = 1", "fixed whole number", "1.5"),
+        ("own catch = 1 / 0", "no first value", "1 / 0"),
         ("own catch in 0..3 = 4", "whole number from 0 to 3", "4"),
         ("own catch in 0..3 = 3 / 2", "whole number from 0 to 3", "3 / 2"),
         ("own catch in 0..2 = die", "whole number from 0 to 2", "die"),
@@ -177,6 +178,16 @@ def test_a_mistake_is_refused_at_its_place(lines, message, underlined):
         ("world for a { pay t }", "`world for a, t {`"),
         ("world for a {\n can Does(a, Fish) when true }", "name alone"),
         ("world for a {\n pay 1 if a.tired }", "follows `when`"),
+        ("world for a {\n pay 1 when chance(30%) }", "`0.3`"),
+        ("world for a {\n pay 5 % 2 }", "`mod`"),
+        ("world for a {\n own catch = 0 in 0..5 }", "bounds come before"),
+        ("world for a {\n next stock += 1 }", "whole new value"),
+        ("world for a {\n next stock = 1 when a.tired }", "`next` has no `when`"),
+        ("world for a {\n can Fish, Rest when a.tired }", "line of its own"),
+        ("world for a {\n cannot Fish when a.tired }", "when the action is open"),
+        ("world for a {\n pay pick(1..5) }", "lists its values"),
+        ("world for a {\n pay min(abs(a.stock) + 1, 5) }", "lesser of two"),
+        ("world for a {\n own catch = 0, own tired = false }", "no commas"),
         ("world for a {\n next a.stock = 1 }", "the state alone"),
         ("world for a {\n own stock: number = 1 }", "outside the world"),
         ("world for a {\n own stock in [0, 5] = 1 }", "`in 0..20`"),
@@ -270,3 +281,10 @@ def test_a_world_in_english():
         "An agent can never choose Rests.",
     ]
     assert "An agent can never choose Rests." in norms._repr_html_()
+
+
+def test_a_negated_payoff_is_a_loss():
+    norms = parsed("pay -a.catch")
+    assert world_english(norms.world, norms.vocabulary) == [
+        "At every step, the agent loses the agent's catch."
+    ]

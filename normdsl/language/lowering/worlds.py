@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -99,6 +100,9 @@ class _WorldCompiler:
         self.lowering.part = Part.INITIAL
         bounds = self._bounds(state, *line.bounds) if line.bounds else None
         initial = self._lowered(line.value, state.type, Part.INITIAL | self._sharing(state), state)
+        if state.type is Type.NUMBER and any(map(math.isnan, fixed_values(initial))):
+            advice = "look for a division by zero, or a function such as `log` outside its domain"
+            raise error(f"this gives `{state.name}` no first value", line.value.span, advice)
         if bounds:
             low, high = bounds
             if not all(low <= value <= high and value % 1 == 0 for value in fixed_values(initial)):

@@ -29,6 +29,7 @@ _HABITS = [
     ("", r"\|", "write `or`"),
     ("", "[!~](?!=)", "write `not`"),
     ("", r"implies\b", "implication is `->`"),
+    (r"\b(chance *\(|pay) *[\d.]+ *", r"%(?! *[\w(])", "a share is a fraction here: 30% is written `0.3`"),
     ("", "%", "the remainder is `mod`"),
     ("", ";", "leave the semicolon out"),
     ("/?", "/", "a comment starts with `#`"),
@@ -58,6 +59,25 @@ _HABITS = [
     (r"\n\s*(own|shared|next) +\w+", r"\.", "name the state alone here, as in `next stock = a.stock + 1`"),
     (r"\n\s*(own|shared) +\w+ *", ":", "a type is declared outside the world: `state NAME: number`"),
     (r"\n\s*(own|shared) +\w+ in *", r"[\[{]", "bounds are written `in 0..20`"),
+    (
+        r"\n\s*(own|shared) +\w+ *=[^\n]* in *-?\w+ *",
+        r"\.\.",
+        "the bounds come before the value: `own n in 0..20 = 5`",
+    ),
+    (r"\n\s*next +\w+ *", r"[-+*/]=", "write the whole new value, as in `next stock = a.stock + 1`"),
+    (
+        r"\n\s*next +\w+ *=[^\n]*",
+        r"when\b",
+        "`next` has no `when`: write `next S = if F then VALUE else a.S`",
+    ),
+    (r"\n\s*can +\w* *", r"[,{]", "each action has a `can` line of its own"),
+    ("", r"cannot\b", "say when the action is open: `can Fish when not a.tired`"),
+    (r"\bpick *\([^()]*", r"\.\.", "`pick` lists its values, as in `pick(1, 2, 3)`"),
+    (
+        r"\b(min|max) *\(([^()]|\([^()]*\))*",
+        ",",
+        "`min` and `max` look back over steps; the lesser of two values is `(if X < Y then X else Y)`",
+    ),
     ("", r"el(se?)?if\b", "write `else if`"),
     ("", r"scenario\b", "a scenario belongs in a file that ends in `.scenario`"),
 ]
@@ -130,6 +150,8 @@ def _advice(span: Span, found: str, expected: set[str], start: int) -> str | Non
         return "write `if F then X else Y`; a condition with no `else` is `F -> G`"
     if "own" in expected and found.isidentifier() and re.match(r"\w+ *=", after):
         return f"write `own {found} = ...` for its first value, or `next {found} = ...` for its next"
+    if "own" in expected and found == ",":
+        return "the lines of a world have no commas between them"
     opened = _last_open_bracket(text, start, span.start if found else len(text))
     if opened is not None and expected & {")", "]", "}"}:
         bracket = Span(span.source, opened, opened + 1)
