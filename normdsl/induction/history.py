@@ -13,6 +13,7 @@ from normdsl.induction.game import Game
 from normdsl.induction.simulation import PlayedGame
 from normdsl.language.core import Type
 from normdsl.language.model import Clock
+from normdsl.logs.histories import STEP_COLUMN
 
 
 def history(outcome: PlayedGame) -> pl.DataFrame:
@@ -33,6 +34,8 @@ def history(outcome: PlayedGame) -> pl.DataFrame:
             pl.Series("pay", record.pay[steps, agents]),
             pl.Series("fine", record.fines[steps, agents]),
         ]
+    if timetable.clock is Clock.TIMESTAMPS:  # Each row would else be read as a step.
+        columns.append(pl.Series(STEP_COLUMN, steps + 1))
     return people(game)[agents].select(
         "agent",
         "role",

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 Indices = NDArray[np.int64]
+STEP_COLUMN = "normdsl:step"
+"""Says which rows are one step, in the logs that we write."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from normdsl.logs.cells.coded import Mask
 from normdsl.logs.cells.times import Times
 from normdsl.logs.columns import Column
 from normdsl.logs.filters import Filter, columns_in
-from normdsl.logs.histories import Labels
+from normdsl.logs.histories import STEP_COLUMN, Labels
 from normdsl.logs.readers.sheets import FrameSheet
 from normdsl.logs.settings import LogSettings
 from normdsl.logs.sources import Sources
@@ -30,7 +30,7 @@ USUAL_NAMES = {
     "action": ("concept:name", "action", "activity"),
     "role": ("role", "org:role"),
     "lifecycle_column": ("lifecycle:transition", "lifecycle"),
-    "step": (),
+    "step": (STEP_COLUMN,),
 }
 
 

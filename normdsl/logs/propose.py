@@ -21,6 +21,7 @@ from normdsl.language.printer.literals import RESERVED
 from normdsl.logs import ids
 from normdsl.logs.cells import parsing
 from normdsl.logs.columns import Column
+from normdsl.logs.histories import STEP_COLUMN
 from normdsl.logs.layout import Layout
 from normdsl.logs.options import OptionTexts
 from normdsl.logs.parts import USUAL_NAMES, TablePart, date_columns, sample_of
@@ -63,7 +64,7 @@ def _for_table(sources: Sources, keywords: OptionTexts) -> Proposal:
     keys = [ProposedKey(key, column.name, key in guesses) for key, column in keyed.items()]
     keys += _given_keys(keywords, without=keyed)
 
-    others = _other_columns(part.table, keys)
+    others = [column for column in _other_columns(part.table, keys) if column.name != STEP_COLUMN]
     if "action" in keyed:
         actions = _by_frequency(keyed["action"])
     else:

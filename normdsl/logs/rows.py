@@ -255,7 +255,7 @@ class Rows:
         return later
 
     def _visits(self) -> tuple[Codes | None, bool]:
-        """Each row's visit, if `step` names a column; or else whether it asks to merge tied rows."""
+        """Each row's visit, if there is a column of steps; or else whether it asks to merge tied rows."""
         steps = [part.settings.text("step") for part in self.parts]
         ties = [
             bool(step)
@@ -263,9 +263,10 @@ class Rows:
             and (fold(step or "") == "time" or part.column("step") == part.column("time"))
             for part, step in zip(self.parts, steps, strict=True)
         ]
-        if any(ties) or not any(steps):
-            return None, any(ties)
-        return self.labels([part.column("step") for part in self.parts]).codes, False
+        if any(ties):
+            return None, True
+        columns = [part.column("step") for part in self.parts]
+        return self.labels(columns).codes if any(steps) or any(columns) else None, False
 
     def _epoch_warnings(self) -> list[Diagnostic]:
         first = int(self.time.values[0]) if self.time is not None and self.time.clock is Clock.WHOLE else 0
