@@ -82,13 +82,26 @@ class _Interned(type):
         super().__init__(name, bases, namespace)
         cls.__match_args__ = tuple(namespace.get("__annotations__", ()))  # type: ignore[misc]
 
-    def __call__(cls, *values: object) -> Any:
+    def __call__(cls, *values: Any) -> Any:
+        if cls is Const:
+            values = _canonical(*values)
         with _Interned._lock:
             node = _Interned._nodes.get((cls, values))
             if node is None:
                 node = _Interned._nodes[cls, values] = super().__call__()
                 vars(node).update(zip(cls.__match_args__, values, strict=True))
             return node
+
+
+def _canonical(value: bool | float | str, kind: Type) -> tuple[bool | float | str, Type]:
+    """A constant's fields. Python equates 1, 1.0 and True, so the one to come first would else stand for all."""
+    if isinstance(value, str):
+        return value, kind
+    if kind is Type.BOOL:
+        return bool(value), kind
+    if kind is Type.NUMBER or value % 1 != 0:
+        return float(value) + 0.0, kind  # There is one zero.
+    return int(value), kind
 
 
 class NodeBase(metaclass=_Interned):

@@ -191,3 +191,17 @@ def test_a_unit_of_days_may_follow_either_bound(unit, window, low, high):
 def test_a_window_has_one_unit(window, message):
     with pytest.raises(normdsl.InputError, match=message):
         compiled(f"later{window} true")
+
+
+def test_a_constant_does_not_depend_on_what_was_parsed_before():
+    held = compiled("later[0, 7.0 * 1h] true"), core.Const(11.0 * core.HOUR, core.Type.DURATION)
+    assert compiled("later[0, 7h] true") == held[0]
+    assert compiled("later[2h, 11h] true")
+
+
+@pytest.mark.parametrize(
+    ("given", "kind", "held"),
+    [(7654321.0, "whole", "7654321"), (7654321, "number", "7654321.0"), (-0.0, "number", "0.0")],
+)
+def test_a_constant_has_one_form_for_its_type(given, kind, held):
+    assert repr(core.Const(given, core.Type(kind)).value) == held

@@ -330,7 +330,7 @@ def _folded(operator: Operator, left: Node, right: Node, kind: Type) -> Node:
         if abs(value) < core.MAX_WHOLE and Type.DATE not in (left.type, right.type):
             if kind is Type.TIME and Type.INSTANT in (left.type, right.type):
                 kind = Type.INSTANT
-            return Const(float(value) if kind is Type.NUMBER else value, kind)
+            return Const(value, kind)
     return core.Arithmetic(operator.spelling, left, right)
 
 
