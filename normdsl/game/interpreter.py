@@ -28,6 +28,7 @@ _UFUNCS: dict[str, np.ufunc] = {
     for name, operation in _OPERATIONS.items()
     if operation.ufunc and name not in ("+", "-", "*")
 }
+_BASES = (2, 3, 5, 7, 11, 13, 17, 19, 23)
 FUNCTION_NUMBERS = {name: number for number, name in enumerate(_UFUNCS)}
 
 
@@ -115,7 +116,35 @@ def _rare(op: int, function: int, x: float, y: float) -> float:
         return 1.0 if near else 0.0
     if x < 2 or x > MAX_WHOLE or x != np.floor(x):
         return 0.0
-    number, factor = np.int64(x), 2
-    while factor * factor <= number and number % factor:
-        factor += 1
-    return 1.0 if factor * factor > number else 0.0
+    return 1.0 if _is_prime(int(x)) else 0.0
+
+
+@inner
+def _is_prime(number: int) -> bool:
+    """As `arrays.is_prime`, in machine integers, for a number from 2 to 2^53."""
+    for base in _BASES:
+        if base * base > number:
+            return True
+        if number % base == 0:
+            return False
+    odd, twos = number - 1, 0
+    while odd % 2 == 0:
+        odd, twos = odd // 2, twos + 1
+    for base in _BASES:
+        power, square, exponent = 1, base, odd
+        while exponent:
+            power = _times(power, square, number) if exponent & 1 else power
+            square, exponent = _times(square, square, number), exponent >> 1
+        passes = power == 1
+        for _ in range(twos):
+            passes, power = passes or power == number - 1, _times(power, power, number)
+        if not passes:
+            return False
+    return True
+
+
+@inner
+def _times(left: int, right: int, modulus: int) -> int:
+    """The product's remainder. Floats give nearly the quotient, so what is left fits though the products wrap."""
+    quotient = np.uint64(float(left) * right / modulus)
+    return int(np.int64(np.uint64(left) * np.uint64(right) - quotient * np.uint64(modulus))) % modulus

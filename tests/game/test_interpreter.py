@@ -117,3 +117,9 @@ def test_a_count_over_agents_is_worked_out_once_however_often_it_is_written():
     norm After { forall a (previous count b: P (A(b)) > 2 -> later[0, 3] B(a)) }"""
     model = Table(source, experts={"P": 5}, enforced=["Crowd", "After"]).game.model
     assert [gate.op for gate in model.program.gates].count(Op.OTHERS) == 1
+
+
+def test_large_primes_and_the_composites_that_pass_for_them():
+    pseudoprimes = [2047, 1373653, 25326001, 3215031751, 2152302898747, 3474749660383, 341550071728321]
+    x = np.array([*range(2000), *pseudoprimes, *range(2**53 - 2000, 2**53 + 1)], np.float64)
+    assert_same(worked_out(core.Prime(X), x), arrays.prime(x))
