@@ -143,7 +143,7 @@ class InductionConfig(StageConfig):
     lately: Annotated[int, Field(ge=1, le=100)] = 4
     """A plan takes the others to repeat one of their last so many steps, and averages over those."""
     effort: Annotated[int, Field(ge=1, le=10**9)] = 100_000
-    """About how many transitions one plan may work out. A larger plan is sampled (RTDP), and the run says so."""
+    """About how many transitions of a small game one plan may work out. A larger one is approximate, with a note."""
     replan_every: PositiveInt = 2
     """The steps between plans. In between, agents carry on with the rest of the last one."""
     resample_every: PositiveInt = 15

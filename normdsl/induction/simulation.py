@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from normdsl.diagnostics import error
 from normdsl.game.interpreter import Floats, Ints
 from normdsl.game.planner.problems import Problem
+from normdsl.game.planner.tables import Shortcut
 from normdsl.game.population import Population, Record
 from normdsl.induction.beliefs import Beliefs
 from normdsl.induction.config import InductionConfig
@@ -54,7 +55,7 @@ class PlayedGame:
     verdicts: Ints
     """[record - 1, team, norm, place in `VERDICTS`]: counts of the occasions since the previous record."""
     beliefs: Beliefs
-    shortcuts: list[tuple[Problem, bool]]
+    shortcuts: list[tuple[Problem, Shortcut]]
     """What `Planner.shortcuts` gives."""
 
     @property

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from normdsl.diagnostics import Diagnostic, listed
 from normdsl.game.interpreter import Floats
 from normdsl.game.planner.planner import places
+from normdsl.game.planner.problems import SAMPLED_OUTCOMES
+from normdsl.game.planner.tables import Shortcut
 from normdsl.game.population import VERDICTS
 from normdsl.induction import scores
 from normdsl.induction.config import LEARNERS, InductionConfig
@@ -135,15 +137,35 @@ def _learning_notes(config: InductionConfig) -> Iterator[Diagnostic]:
         yield Diagnostic(message, None, advice, "warning")
 
 
-def _planning_notes(outcome: PlayedGame) -> Iterator[Diagnostic]:
-    messages = {
-        True: "some plans for {} were too large to work out in full, so they were sampled (RTDP)",
-        False: "some plans for {} had too many ways to meet the duties past `depth`, so those were "
+_MORE_EFFORT = "raise `effort` or lower `depth`, or use fewer draws and shorter windows"
+_SHORTCUTS = {
+    Shortcut.OUTCOMES: (
+        f"the outcomes of a step of {{}} could not all be listed, so plans used a sample of {SAMPLED_OUTCOMES}",
+        "use fewer draws and values, and no `chance` that reads a `let` variable in a window",
+    ),
+    Shortcut.TRIALS: (
+        "some plans for {} were too large to work out in full, so they were sampled (RTDP)",
+        _MORE_EFFORT,
+    ),
+    Shortcut.LAST_CHANCE: (
+        "some plans for {} had too many ways to meet the duties past `depth`, so those were "
         "charged as if each were left to its last chance",
-    }
-    for sampled, message in messages.items():
-        problems = [problem for problem, how in outcome.shortcuts if how is sampled]
+        _MORE_EFFORT,
+    ),
+    Shortcut.SHALLOW: (
+        "some plans for {} covered fewer steps than `depth`, so that they could charge the latest duties",
+        "raise `effort`, or use shorter windows",
+    ),
+    Shortcut.SHORT_TAIL: (
+        "some plans for {} could not look as far as the norms' windows, so the latest duties were not charged",
+        _MORE_EFFORT,
+    ),
+}
+
+
+def _planning_notes(outcome: PlayedGame) -> Iterator[Diagnostic]:
+    for shortcut, (message, advice) in _SHORTCUTS.items():
+        problems = [problem for problem, taken in outcome.shortcuts if taken is shortcut]
         if actions := sorted({place for problem in problems for place in places(problem.actions)}):
             names = listed(outcome.game.actions[place] for place in actions)
-            advice = "raise `effort` or lower `depth`, or use fewer draws and shorter windows"
             yield Diagnostic(message.format(names), None, advice, "note", "approximate-plans")

@@ -2,12 +2,15 @@
 
 from datetime import timedelta
 
+import polars as pl
 import pytest
 
 import normdsl
+from normdsl.game.planner.tables import Shortcut
 from normdsl.induction.simulation import simulate
 from normdsl.induction.stage import run
 from normdsl.runner.stage_kind import StageContext
+from support.command import normdsl_command
 from support.games import configured
 
 # What `Gain` brings, as norms. A step is `{one}` long, and `{k}` is so many steps.
@@ -59,6 +62,15 @@ def takes_the_gain(form, steps, price, in_world, tick):
 def test_a_gain_is_taken_only_if_it_is_worth_its_duty_however_late(form, steps, in_world, tick):
     assert not takes_the_gain(form, steps, 5, in_world, tick)
     assert takes_the_gain(form, steps, 0.5, in_world, tick)
+
+
+@pytest.mark.parametrize("window", ["0, 2 days", "0, 7 days", "0, 1000h"])
+def test_late_duties_still_count_when_a_run_can_no_longer_plan_exactly(window):
+    source = f"action Gain action Pay norm N {{ forall a (Gain(a) -> later[{window}] Pay(a)) penalty 20 }}"
+    keys = {"costs": {"Gain": -1, "Pay": 5}, "tip": 0, "temperature": 0.1, "tick": timedelta(hours=1)}
+    config, scope = configured(source, experts=1, enforced=["N"], steps=20, effort=20_000, **keys)
+    outcome = simulate(config, scope, 1)
+    assert Shortcut.SHALLOW in dict(map(reversed, outcome.shortcuts)) and not outcome.record.moves.any()
 
 
 @pytest.mark.parametrize(("form", "steps"), [("within", 1000), ("exactly", 1000), ("looking back", 5000)])
@@ -119,11 +131,31 @@ def test_a_run_says_when_its_plans_were_not_exact():
     quota = "action Work norm N { forall a, t (t mod 20 = 0 -> count[0, 19] (Work(a)) >= 10) }"
     (note,) = notes(quota, enforced=["N"], effort=300, cost=0.1, tip=0)
     assert "last chance" in note
+    assert any("latest duties" in note for note in notes(quota, enforced=["N"], effort=1, cost=0.1, tip=0))
+
+    draws = " + ".join(["pick(1, 2)"] * 11)
+    (note,) = notes(f"action Buy world for a {{ pay {draws} when Buy(a) }}")
+    assert "a sample of 64" in note and "RTDP" not in note
 
 
-@pytest.mark.xfail(strict=True, reason="a log with timestamps has a step for each row, and not for each time")
-def test_check_reads_a_history_with_timestamps_as_it_was_played():
-    source = "action A action B norm N { forall a (A(a) -> B(a)) }"
-    result = result_of(source, experts=1, steps=20, judged=["N"], tick=timedelta(hours=1))
-    checked = normdsl.check(normdsl.parse(source), result.files["history.parquet"])
-    assert checked.summary["satisfied"].sum() == result.tables["compliance"]["satisfied"].sum() > 0
+TWO_AT_ONCE = """action A action B action C
+norm N { forall a (A(a) -> B(a)) }
+norm Soon { forall a (B(a) -> next C(a)) }
+"""
+
+
+@pytest.mark.parametrize(("form", "tick"), [("parquet", "1h"), ("csv", "15min"), ("csv", "1d")])
+def test_a_history_with_timestamps_is_read_as_it_was_played(form, tick, tmp_path):
+    game = f"experts = 20 steps = 50 tick = {tick} enforced = [N] judged = [Soon] temperature = 1 history = {form}"
+    stages = f"induction {{ {game} }} check {{ log = induction.history }}"
+    result = normdsl.run(f"{TWO_AT_ONCE} scenario {{ {stages} }}", tmp_path, jobs=1)
+    path, verdicts = tmp_path / f"runs/1/induction.history.{form}", ["satisfied", "violated"]
+
+    def totals(table, name="name"):
+        return table.group_by(name).agg(pl.col(verdicts).sum()).sort(name).rows()
+
+    played = totals(result.table("induction.compliance"), "norm")
+    assert totals(normdsl.check(normdsl.parse(TWO_AT_ONCE), path).summary) == played
+    assert totals(result.table("check.norms")) == played
+    assert "N" in normdsl.learn(path, space=normdsl.parse(TWO_AT_ONCE)).summary["name"]
+    assert "normdsl:step" not in normdsl_command("init", path).out

@@ -13,7 +13,7 @@ from normdsl.game.interpreter import Code, Floats, Ints
 from normdsl.game.model import MOST_SLOTS
 from normdsl.game.planner.problems import Problem, Problems, Purpose
 from normdsl.game.planner.rows import FULL, Rows, plan_row
-from normdsl.game.planner.tables import EXACT, LANES, PROBLEM, REGISTERS, TRIALS, Bench, Cache
+from normdsl.game.planner.tables import EXACT, LANES, PROBLEM, REGISTERS, Bench, Cache, Shortcut, shortcuts_of
 from normdsl.game.population import Population
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
@@ -134,6 +134,7 @@ class Planner:
             "is_breach": problem.purpose is Purpose.BREACH,
             "has_forecast": any(gate in self._forecast for gate in program.section(Op.OTHERS)),
             "method": EXACT,
+            "overdraft": 0,
             "outlook_at": -1,
             "outlook": 0,
         }
@@ -201,12 +202,13 @@ class Planner:
         values: Floats = (scores - scores.max()) * self.rows.temperature
         return values
 
-    def shortcuts(self) -> Iterator[tuple[Problem, bool]]:
-        """Each problem that was not planned exactly, and whether it was sampled or only its tail was cut short."""
+    def shortcuts(self) -> Iterator[tuple[Problem, Shortcut]]:
+        """Each problem that was not planned exactly, once for each way in which it was not."""
         for problem, number in self._numbers.items():
-            method = int(self.rows.bench.problems[number]["method"])
-            if problem.sampled or method != EXACT:
-                yield problem, problem.sampled or method == TRIALS
+            for shortcut in shortcuts_of(
+                self.rows.bench.problems[number], problem.sampled, self._depth(problem), problem.tail_length
+            ):
+                yield problem, shortcut
 
 
 def _new_cache(bits: int) -> Cache:

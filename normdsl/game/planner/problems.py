@@ -27,6 +27,8 @@ from normdsl.language.model import Norm
 
 MOST_OUTCOMES = 1024
 """A step whose draws have more outcomes than this is planned on a sample of them."""
+MOST_LISTED = 1 << 18
+"""So is a step of a plan that looks ahead, if its outcomes times its gates are more than this."""
 SAMPLED_OUTCOMES = 64
 LONGEST_TAIL = 20_000
 MOST_LANES = 1 << 20
@@ -239,9 +241,10 @@ class Problems:
     ) -> Problem:
         following = self.model.circuit.following if look_ahead else None
         roots = [reward, *(tail.program.section(Op.REGISTER) if tail else ())]
-        uniforms = Program(roots, self._as_input, following).section(Op.DRAW)
-        draws = [self.model.draws[int(gate.parameter)] for gate in uniforms]
-        sampled = math.prod(draw.options or 2 for draw in draws) > MOST_OUTCOMES or any(
+        unweighted = Program(roots, self._as_input, following)
+        draws = [self.model.draws[int(gate.parameter)] for gate in unweighted.section(Op.DRAW)]
+        affordable = max(SAMPLED_OUTCOMES, MOST_LISTED // len(unweighted.gates)) if look_ahead else math.inf
+        sampled = math.prod(draw.options or 2 for draw in draws) > min(MOST_OUTCOMES, affordable) or any(
             len(draw.probabilities) > 1 or draw.recalled for draw in draws
         )
         outcomes, weight = self._sample(draws) if sampled else self._list(draws)

@@ -17,12 +17,11 @@ from numpy.typing import NDArray
 
 from normdsl.game.interpreter import Floats, Ints
 from normdsl.game.kernels import entry, inlined, inner
-from normdsl.game.planner.search import plan
+from normdsl.game.planner.methods import try_plan
 from normdsl.game.planner.tables import (
     FIRST,
     LANES,
     REGISTERS,
-    TRIALS,
     Bench,
     Cache,
     expected,
@@ -33,15 +32,12 @@ from normdsl.game.planner.tables import (
     remember,
     set_lanes,
 )
-from normdsl.game.planner.trials import sample_plan
 from normdsl.game.population import Machine, fill
 
 FULL = -1
 """Stands for a row that there is no room for."""
 _SAME = 1e-10
 """Values this close, beside their size, are equal but for rounding."""
-_TAIL_STEPS = 16
-"""A plan gets its effort once more for each so many steps of its tail."""
 
 
 class Rows(NamedTuple):
@@ -125,7 +121,6 @@ def new_row(rows: Rows, machine: Machine, number: int, agent: int, step: int, de
     row = (rows.used[0] + moves - 1) & -moves
     if row + moves > len(rows.scores):
         return FULL
-    depth = depth if depth < problem["depth"] else problem["depth"]
     for slot in range(problem["registers"]):
         bench.frames[REGISTERS + slot] = machine.slots[bench.code[problem["first"] + slot, 1], agent]
     values = rows.scores[row : row + moves]
@@ -133,17 +128,13 @@ def new_row(rows: Rows, machine: Machine, number: int, agent: int, step: int, de
     forecasts = _forecasts(machine.recent, step) if problem["has_forecast"] else 1
     past = FIRST
     while past < forecasts:
+        depth = depth if depth < problem["depth"] else problem["depth"]
         key = mix(0, problem["method"])
         if problem["tail"] >= 0:
             tail, length = problem["tail"], problem["tail_length"]
             key = _prepare(rows.tail_bench, machine, tail, agent, past, step + depth, length, key)
         _prepare(bench, machine, number, agent, past, step, depth, key)
-        lanes = moves * problem["outcomes"]
-        bench.effort[0] = (rows.effort + 4 * depth * lanes) * (1 + problem["tail_length"] // _TAIL_STEPS)
-        if problem["method"] == TRIALS:
-            sample_plan(bench, rows.tail_bench, problem, step, depth, rows.discount)
-        elif not plan(bench, rows.tail_bench, problem, step, depth, rows.discount):
-            problem["method"] += 1
+        if not try_plan(bench, rows.tail_bench, problem, step, depth, rows.discount, rows.effort):
             continue
         for move in range(moves):
             first = stride + move * problem["outcomes"] * stride

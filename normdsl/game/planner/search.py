@@ -10,6 +10,7 @@ from normdsl.game.planner.tables import (
     FIRST,
     REGISTERS,
     REWARD,
+    TRIALS,
     WEIGHT,
     Bench,
     best_move,
@@ -69,7 +70,8 @@ def owed(planned: Bench, bench: Bench, plan: np.void, state: int, step: int) -> 
     This is a shortest path, by branch and bound. No reward in a tail is positive, so a move is passed over once it
     alone is no better than the best path so far, or than the `floor` below which the steps before have no use for
     it. A value at or under its floor is only an upper bound, and is cached apart. The cheapest move is tried first,
-    and is the only one tried once the effort is spent or the problem is no longer planned exactly.
+    and is the only one tried if the problem is no longer planned exactly. Once the effort is spent, the value means
+    nothing, except in a trial, whose tail is short enough to finish.
     """
     problem, frames, bounds = bench.problems[plan["tail"]], bench.frames, bench.bounds
     stride = REGISTERS + problem["registers"]
@@ -77,7 +79,7 @@ def owed(planned: Bench, bench: Bench, plan: np.void, state: int, step: int) -> 
     for slot in range(problem["registers"]):
         frames[REGISTERS + slot] = planned.frames[state + REGISTERS + bench.code[problem["first"] + slot, 3]]
     level, lane, floor = -1, FIRST, -np.inf
-    while True:
+    while bench.effort[0] >= 0 or plan["method"] == TRIALS:
         # Enter the state of `lane`, unless its value is known.
         value = 0.0
         if level + 1 < plan["tail_length"]:
@@ -98,7 +100,7 @@ def owed(planned: Bench, bench: Bench, plan: np.void, state: int, step: int) -> 
             floor, best, is_new = bounds[level, _FLOOR], bounds[level, _BEST], np.isnan(value)
             if not is_new and frames[bench.cursors[level] + REWARD] + value > best:
                 best = bounds[level, _BEST] = frames[bench.cursors[level] + REWARD] + value
-            if is_new or (plan["method"] == EXACT and bench.effort[0] >= 0):
+            if is_new or plan["method"] == EXACT:
                 lane = best_move(frames, stride + level * size, problem["moves"], problem["outcomes"], stride)
                 needed = best if best > floor else floor
                 if lane >= 0 and frames[lane + REWARD] > needed:
@@ -109,3 +111,4 @@ def owed(planned: Bench, bench: Bench, plan: np.void, state: int, step: int) -> 
                     best = frames[lane + REWARD]
             remember(bench.cache, bench.keys[level] if best > floor else ~bench.keys[level], best)
             level, value = level - 1, best
+    return 0.0

@@ -10,6 +10,7 @@ tables forget old entries when they are crowded, which costs time and changes no
 
 from __future__ import annotations
 
+import enum
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -26,14 +27,31 @@ FIRST = cast("int", np.int64(0))
 """The first lane. Numba would compile a function once more for a plain 0."""
 
 EXACT, GREEDY_TAIL, TRIALS = range(3)
-"""How a problem is planned. It moves down this list for good when a plan runs out of effort."""
+"""How a problem is planned. `methods` says when it moves down this list."""
+
+
+class Shortcut(enum.Enum):
+    """A way in which a problem's plans were not exact."""
+
+    OUTCOMES = "a step's outcomes were sampled"
+    LAST_CHANCE = "the tail took the cheapest move at each step"
+    SHALLOW = "the plan covered fewer steps"
+    TRIALS = "the plan was sampled"
+    SHORT_TAIL = "the tail was cut short"
+
+
+# Work is counted in operations: one gate in one lane. These are about what other things take beside that.
+TRANSITION = 200
+"""A transition of a small game, which is the unit of the `effort` that users give."""
+_DISPATCH = 12
+_LOOK_UP, _REGISTER = 40, 8
 
 _PROBES = 4
 
 # Where its gates begin in the code and its outcomes in their table, and where each section of its slots ends.
 _PLACES = ("first", "table", "registers", "fixed", "clock", "moved", "drawn", "constants", "size")
 _SHAPE = ("reward", "weight", "actions", "moves", "outcomes", "depth", "tail", "tail_length")
-_OTHER = ("is_breach", "has_forecast", "method", "outlook_at", "outlook")
+_OTHER = ("is_breach", "has_forecast", "method", "overdraft", "outlook_at", "outlook")
 PROBLEM = np.dtype([(name, np.int64) for name in (*_PLACES, *_SHAPE, *_OTHER)])
 
 
@@ -58,13 +76,25 @@ class Bench(NamedTuple):
     clock: Floats
     cache: Cache
     effort: Ints
-    """One number: how many more transitions this plan may work out."""
+    """One number: how many more operations this plan may take."""
     slots: Floats
     frames: Floats
     outlooks: Ints
     keys: Ints
     cursors: Ints
     bounds: Floats
+
+
+def shortcuts_of(problem: np.void, sampled: bool, full_depth: int, full_tail: int) -> list[Shortcut]:
+    """Those taken so far, for a problem whose plan and tail began with so many steps."""
+    taken = {
+        Shortcut.OUTCOMES: sampled,
+        Shortcut.LAST_CHANCE: problem["method"] != EXACT and full_tail > 0,
+        Shortcut.SHALLOW: problem["depth"] < full_depth,
+        Shortcut.TRIALS: problem["method"] == TRIALS,
+        Shortcut.SHORT_TAIL: problem["tail_length"] < full_tail,
+    }
+    return [shortcut for shortcut, is_taken in taken.items() if is_taken]
 
 
 @inner
@@ -133,11 +163,23 @@ def set_lanes(bench: Bench, problem: np.void, start: int, lanes: int) -> None:
 
 
 @inner
+def look_up_work(problem: np.void) -> int:
+    """The operations that it takes to look up each state that a frame leads to."""
+    return problem["moves"] * problem["outcomes"] * (_LOOK_UP + _REGISTER * problem["registers"])  # type: ignore[no-any-return]
+
+
+@inner
+def frame_work(problem: np.void) -> int:
+    """The operations that it takes to fill a frame and go through it."""
+    return problem["size"] * (_DISPATCH + problem["moves"] * problem["outcomes"]) + look_up_work(problem)  # type: ignore[no-any-return]
+
+
+@inner
 def expand(bench: Bench, problem: np.void, state: int, frame: int, step: int) -> None:
     """Fill a frame with the transitions out of a state at a step."""
     code, slots, frames = bench.code[problem["first"] :], bench.slots, bench.frames
     total, registers = problem["moves"] * problem["outcomes"], problem["registers"]
-    bench.effort[0] -= total
+    bench.effort[0] -= frame_work(problem)
     lanes = total if total < LANES else LANES
     for slot in range(registers):
         fill(slots[slot], frames[state + REGISTERS + slot], lanes)

@@ -23,13 +23,16 @@ from normdsl.game.planner.tables import (
     expand,
     expected,
     key_of,
+    look_up_work,
     mix,
     recall,
     remember,
 )
 
 EXPLORATION = 0.25
+"""The share of random moves. Without them, a move whose first trial went badly would never get another."""
 FEWEST_TRIALS = 8
+"""However small the effort, each first move of up to three actions is tried."""
 _SURE = 1 << 30
 
 
@@ -50,6 +53,7 @@ def sample_plan(
             frame = stride + level * size
             bench.keys[level] = key_of(bench.outlooks[level], frames, lane, problem["registers"])
             expand(bench, problem, lane, frame, step + level)
+            bench.effort[0] -= 3 * look_up_work(problem)  # Once to choose, and twice to back up.
             random = mix(random, trial)
             first = _choose(bench, problem, frame, level, discount, trial if level == 0 else -1, random)
             lane = _draw(frames, first, outcomes, stride, (random >> 32 & (_SURE - 1)) / _SURE)
