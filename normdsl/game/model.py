@@ -144,7 +144,13 @@ class _Compiler:
         losses = tuple(loss for _, loss in judged)
         open_actions = circuit.sum(circuit.scale(flag, 1 << place) for place, flag in enumerate(permitted))
         pay = circuit.sum(line.amount for line in lines)
-        roots = [open_actions, pay, *permitted, *(gate for _, _, gates in self._roots for gate in gates)]
+        roots = [
+            circuit.false,
+            open_actions,
+            pay,
+            *permitted,
+            *(gate for _, _, gates in self._roots for gate in gates),
+        ]
         program = Program(roots, lambda gate: Op.STEP if reads_only_clock(gate) else None, circuit.following)
         self._check_size(len(program.gates))
         spellings = dict(world.spellings) if world else {}

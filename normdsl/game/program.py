@@ -22,7 +22,7 @@ def reads_only_clock(gate: Gate) -> bool:
 class Program:
     """The gates by section: each kind of input, the constants, and the rest in an order in which they can be run.
 
-    `as_input` says which kind of input, if any, stands in for a gate that has operands. `code` has each input's kind,
+    `as_input` says which kind of input, if any, stands in for a gate. `code` has each input's kind,
     and leaves the rest of its row to the program's user.
     """
 
@@ -33,16 +33,17 @@ class Program:
         following: Mapping[Gate, Gate] | None = None,
     ) -> None:
         def section(gate: Gate) -> int:
-            if (kind := as_input(gate) if gate.operands else gate.op) is not None:
-                return kind
+            if (kind := as_input(gate)) is not None or not gate.operands:
+                return gate.op if kind is None else kind
             return AFTER_MOVES if gate.reads & Reads.MOVE else BEFORE_MOVES
 
         def inputs_of(gate: Gate) -> Iterable[Gate]:
-            if following is not None and gate.op is Op.REGISTER:
+            if following and gate.op is Op.REGISTER:
                 return (following[gate],)
             return gate.operands if section(gate) >= BEFORE_MOVES else ()
 
-        self.gates = sorted(cone(roots, inputs_of), key=section)
+        self.roots = list(roots)
+        self.gates = sorted(cone(self.roots, inputs_of), key=section)
         self.slot = {gate: slot for slot, gate in enumerate(self.gates)}
         sections = [section(gate) for gate in self.gates]
         self.starts = [bisect_left(sections, kind) for kind in range(END + 1)]

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from normdsl.game.interpreter import Floats, Ints
 from normdsl.game.planner.planner import places, places_in_row, subsets
-from normdsl.game.planner.problems import tied
+from normdsl.game.planner.tails import tied
 from normdsl.induction.game import Game
 from normdsl.induction.learner import Observations
 from normdsl.induction.posterior import Evidence, integrate_out

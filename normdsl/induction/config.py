@@ -144,8 +144,9 @@ class InductionConfig(StageConfig):
     """A plan takes the others to repeat one of their last so many steps, and averages over those."""
     effort: Annotated[int, Field(ge=1, le=10**9)] = 100_000
     """About how many transitions of a small game one plan may work out. A larger one is approximate, with a note."""
-    replan_every: PositiveInt = 2
-    """The steps between plans. In between, agents carry on with the rest of the last one."""
+    replan_every: PositiveInt = 1
+    """The steps between plans. In between, agents carry on with the rest of the last one, so they see less far
+    ahead. With `learner = published`, the default is the paper's 2."""
     resample_every: PositiveInt = 15
     """The steps between draws, from its beliefs, of the norms that a learner follows."""
 
@@ -218,13 +219,12 @@ class InductionConfig(StageConfig):
 
     @model_validator(mode="before")
     @classmethod
-    def _world_sets_the_pay(cls, keys: object, info: ValidationInfo) -> object:
+    def _defaults_that_depend(cls, keys: object, info: ValidationInfo) -> object:
+        if not isinstance(keys, dict):
+            return keys
         scope = norms_in_scope(info)
-        return (
-            {"cost": 0, "tip": 0} | keys
-            if scope is not None and scope.world and isinstance(keys, dict)
-            else keys
-        )
+        in_world = {"cost": 0, "tip": 0} if scope is not None and scope.world else {}
+        return in_world | ({"replan_every": 2} if keys.get("learner") == "published" else {}) | keys
 
     @model_validator(mode="after")
     def _is_playable(self, info: ValidationInfo) -> Self:

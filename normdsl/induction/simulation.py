@@ -198,6 +198,12 @@ class _Run:
     def _learn(self, learner: Learner, planners: Planners, batch: Batch, luck: Floats) -> None:
         record, rows, end = self._population.record, planners.planner.rows, self._population.step
         learner.probes = planners.players.probes.copy()
+        # The planner's rows would tell a user's learner what the experts know.
+        values = (
+            (rows.scores, rows.log_ratios)
+            if self._config.learner in _BUILT_IN
+            else (np.zeros(0), np.zeros(0))
+        )
         seen = Observations(
             end=end,
             breaches=batch.losses,
@@ -205,7 +211,7 @@ class _Run:
             follows=planners.follows.copy(),
             moves=record.moves[batch.start : end].copy(),
             action_names=self._game.actions,
-            choices=Choices(batch.cells, rows.scores, rows.log_ratios),
+            choices=Choices(batch.cells, *values),
         )
         path = learner.learn(seen)
         path = self._belief()[None] if path is None else self._checked("`learn`", path, 3, len(luck))

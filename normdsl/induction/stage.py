@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from normdsl.diagnostics import Diagnostic, listed
 from normdsl.game.interpreter import Floats
+from normdsl.game.planner.outcomes import SAMPLED_OUTCOMES
 from normdsl.game.planner.planner import places
-from normdsl.game.planner.problems import SAMPLED_OUTCOMES
 from normdsl.game.planner.tables import Shortcut
 from normdsl.game.population import VERDICTS
 from normdsl.induction import scores

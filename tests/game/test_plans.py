@@ -122,12 +122,62 @@ def test_the_others_are_taken_to_repeat_each_of_their_last_steps(random):
     [
         ("pay -2 when Pay(a)  can Pay when previous Book(a)  pay -0.5 when Book(a)", 2.5),
         ("pay if Pay(a) then 3 else 5", 2),
-        ("pay -2 when Pay(a) and chance(0.6)  pay -7 when Pay(a) and chance(0.4)", 2),
+        ("pay -2 when Pay(a) and chance(0.6)  pay -7 when Pay(a) and chance(0.4)", 4),
+        ("pay 4 when Pay(a)  pay -5 when Pay(a)", 1),
+        ("own tired = false  next tired = Pay(a)  pay -5 when a.tired", 5),
     ],
-    ids=["what opens the action", "how far it is below standing idle", "at the medians"],
+    ids=[
+        "what opens the action",
+        "how far it is below standing idle",
+        "by its chances",
+        "net",
+        "through a state",
+    ],
 )
 def test_what_a_tail_charges(lines, owed):
-    source = f"""action Gain action Book action Pay  world for a {{ {lines} }}
+    source = f"""action Gain action Book action Pay state tired: bool  world for a {{ {lines} }}
     norm N {{ forall a (Gain(a) -> later[3, 3] Pay(a)) penalty 20 }}"""
     values = Table(source, enforced=["N"], depth=1).values()
     assert values[1] - values[0] == pytest.approx(-0.9 * owed)
+
+
+@pytest.mark.parametrize(
+    ("line", "duty", "owed"),
+    [
+        (
+            "own due in 0..9 = 0  next due = if Gain(a) then 8 else a.due - 1  can Gain when a.due <= 0",
+            "a.due = 1",
+            5,
+        ),
+        (
+            "own due = 0  next due = if Gain(a) then 30 else a.due - 1  can Gain when a.due <= 0",
+            "a.due = 1",
+            5,
+        ),
+        ("own audit = false  next audit = chance(0.3)", "a.audit and earlier[6, 6] Gain(a)", 1.5),
+    ],
+    ids=["a countdown", "one with no range", "an audit"],
+)
+def test_a_duty_that_comes_by_a_state_counts_past_the_depth(line, duty, owed):
+    source = f"""action Gain action Pay state due: number state audit: bool
+    world for a {{ {line}  pay -5 when Pay(a) }}  norm N {{ forall a ({duty} -> Pay(a)) penalty 20 }}"""
+    values = Table(source, enforced=["N"], depth=1).values()
+    assert values[1] - values[0] == pytest.approx(-0.9 * owed)
+
+
+def test_a_rare_loss_counts_in_a_sample_of_the_outcomes():
+    dice = " + ".join(["pick(-1, 0, 1)"] * 8)
+    source = f"action Go  world for a {{ pay {dice} when Go(a)  pay -1000 when Go(a) and chance(0.005) }}"
+    values = Table(source).values()
+    assert values[1] - values[0] == pytest.approx(-5, abs=0.3)
+
+
+def test_drawn_values_that_no_norm_tells_apart_are_one_outcome():
+    source = """action A action B state x: number state y: number state z: number
+    norm N { forall a (a.x + a.y > 25 and a.z > 4 and previous A(a) -> B(a)) }"""
+    table = Table(
+        source, enforced=["N"], states={key: list(range(20)) for key in "xyz"}, costs={"B": 1}, tip=0, cost=0
+    )
+    assert len(table.game.problems.together([0])[0].outcomes) == 2
+    chance = 91 / 400 * 15 / 20
+    assert table.values()[1] - table.values()[0] == pytest.approx(-0.9 * chance)

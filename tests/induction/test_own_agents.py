@@ -139,6 +139,7 @@ def test_a_learners_loss_is_the_stakes_of_its_enforced_breaches():
 
     result = run(LEARNERS, Keeping)
     assert [batch.end for batch in batches] == [15, 30, 40]
+    assert not any(batch.choices.scores.size or batch.choices.log_ratios.size for batch in batches)
     loss, breaches = (
         np.concatenate([getattr(batch, name) for batch in batches]) for name in ("loss", "breaches")
     )

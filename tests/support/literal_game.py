@@ -84,34 +84,46 @@ def lost(game, history, agent):
 
 
 class Step:
-    """The world's lines, read by one agent at the last step of a history. With `median`, each draw takes its own."""
+    """The world's lines, read by one agent at the last step of a history. `held` has a number for each draw."""
 
-    def __init__(self, game, history, agent, median=False):
-        self._game, self._median = game, median
+    def __init__(self, game, history, agent, held=None):
+        self._game, self._held_draws = game, held
         self._log = literal.Literal(
             Case(Rule(("true",), ("true",)), tuple(row for step in history for row in step))
         )
         self._at = {"a": (self._log.histories[f"p{agent}"], len(history) - 1), "here": "a"}
-        self._row = history[-1][agent]
+        self._row, self.draws = history[-1][agent], {}
 
-    def outcomes(self, tree):
-        """Each value that a tree may have, with its chance."""
-        return [(chance, self._log.value(one, self._at)) for chance, one in self._drawn(tree) if chance]
+    def outcomes(self, tree, site=()):
+        """Each value that a tree may have, with its chance. `site` tells its draws from those of other lines."""
+        return [(chance, self._log.value(one, self._at)) for chance, one in self._drawn(tree, site) if chance]
 
-    def _drawn(self, tree):
+    def _drawn(self, tree, site):
         match tree:
             case ("call", "chance", probability):
                 chance = self._log.value(probability, self._at)
-                if chance is None:
-                    return [(1, ("const", None))]
-                chance = float(chance > 0.5) if self._median else min(1, max(0, chance))
-                return [(chance, ("true",)), (1 - chance, ("false",))]
+                if self._held_draws is None:
+                    true = min(1, max(0, chance or 0))
+                    self.draws[site] = [(true, 0), (1 - true, 1)]
+                else:
+                    true = float(self._held_draws[site] < (chance or 0))
+                return (
+                    [(1, ("const", None))] if chance is None else [(true, ("true",)), (1 - true, ("false",))]
+                )
             case ("call", "pick", *options):
-                options = [options[len(options) // 2]] if self._median else options
+                self.draws[site] = [(1 / len(options), place) for place in range(len(options))]
+                options = options if self._held_draws is None else [options[self._held_draws[site]]]
                 return [(1 / len(options), option) for option in options]
             case ("if" | "and" | "or" as kind, *parts):
-                return [(chance, (kind, *drawn)) for chance, drawn in jointly(map(self._drawn, parts))]
+                drawn = (self._drawn(part, (*site, place)) for place, part in enumerate(parts))
+                return [(chance, (kind, *values)) for chance, values in jointly(drawn)]
         return [(1, tree)]
+
+    def all_draws(self):
+        """Each way in which all this step's draws may fall, with its chance."""
+        self.payoffs(), self.following()
+        ways = jointly(self.draws.values())
+        return [(chance, dict(zip(self.draws, numbers, strict=True))) for chance, numbers in ways if chance]
 
     def open_actions(self):
         return {
@@ -123,12 +135,15 @@ class Step:
     def payoffs(self):
         """For each `pay` line, its outcomes."""
         return [
-            [(chance, value or 0) for chance, value in self.outcomes(("if", condition, amount, ("const", 0)))]
-            for amount, condition in self._game.pay
+            [
+                (chance, value or 0)
+                for chance, value in self.outcomes(("if", condition, amount, ("const", 0)), (k,))
+            ]
+            for k, (amount, condition) in enumerate(self._game.pay)
         ]
 
     def _held(self, state, tree):
-        for chance, value in self.outcomes(tree):
+        for chance, value in self.outcomes(tree, (state.name,)):
             if value is None:
                 yield chance, self._row.states[state.name]
             elif state.bounds:
@@ -141,7 +156,8 @@ class Step:
             name: self.outcomes(
                 ("call", "chance", ("const", values))
                 if name == "ok"
-                else ("call", "pick", *(("const", v) for v in values))
+                else ("call", "pick", *(("const", v) for v in values)),
+                (name,),
             )
             for name, values in self._game.drawn.items()
         }
@@ -174,6 +190,14 @@ class Plan:
         self._game, self._agent, self._tail_length = game, agent, tail_length
         keys = game.keys
         self._gains = {name: keys["tip"] * 0.5 / len(ACTIONS) - keys["costs"][name] for name in ACTIONS}
+        groups = []
+        for place, actions in enumerate([*map(_taken_now, game.pay), *({name} for name in ACTIONS)]):
+            joined = [group for group in groups if group[0] & actions]
+            groups = [group for group in groups if group not in joined]
+            groups.append(
+                (actions.union(*(one for one, _ in joined)), [place, *(k for _, ks in joined for k in ks)])
+            )
+        self._netted = [lines for _, lines in groups]
 
     def values(self, history, coming):
         """By move, its worth less the best one's. `coming` is the next step, with its states and no actions."""
@@ -188,29 +212,34 @@ class Plan:
     def _with(self, step, **changes):
         return [replace(row, **changes) if k == self._agent else row for k, row in enumerate(step)]
 
-    def _by_move(self, history, coming, level):
+    def _by_move(self, history, coming, level, held=None):
         """Fines count as all that has been lost so far, less what had been by the step before."""
         game, agent, depth = self._game, self._agent, self._game.keys["depth"]
-        in_tail = level >= depth
-        idle = Step(game, [*history, self._with(coming, actions=frozenset())], agent, in_tail)
-        open_actions, idle_pay, values = idle.open_actions(), idle.payoffs(), {}
+        idle = Step(game, [*history, self._with(coming, actions=frozenset())], agent, held)
+        open_actions, idle_pay, values = idle.open_actions(), self._pay(idle, frozenset()), {}
         before = lost(game, history, agent)
         for move in (move for move in MOVES if actions_of(move) <= open_actions):
             longer = [*history, self._with(coming, actions=actions_of(move))]
-            step = Step(game, longer, agent, in_tail)
-            lines = [_mean(line) for line in step.payoffs()]
-            gains = [self._gains[name] for name in actions_of(move)]
-            if in_tail:
-                lines = [min(0, line - _mean(other)) for line, other in zip(lines, idle_pay, strict=True)]
-                gains = [min(0, gain) for gain in gains]
-            values[move] = sum(lines) + sum(gains) - (lost(game, longer, agent) - before)
+            step = Step(game, longer, agent, held)
+            pay = self._pay(step, actions_of(move))
+            if level >= depth:
+                totals = [
+                    (sum(pay[k] for k in lines), sum(idle_pay[k] for k in lines)) for lines in self._netted
+                ]
+                pay = [min(0, total - standing) + min(0, standing) for total, standing in totals]
+            values[move] = sum(pay) - (lost(game, longer, agent) - before)
             if level + 1 < depth + self._tail_length:
                 future = _mean(
-                    (chance, max(self._by_move(longer, after, level + 1).values()))
-                    for chance, after in self._steps_after(step, longer)
+                    (weight * chance, max(self._by_move(longer, after, level + 1, kept).values()))
+                    for weight, kept in (step.all_draws() if level + 1 == depth else [(1, held)])
+                    for chance, after in self._steps_after(Step(game, longer, agent, kept), longer)
                 )
-                values[move] += future * (1 if in_tail else game.keys["discount"])
+                values[move] += future * (1 if level >= depth else game.keys["discount"])
         return values
+
+    def _pay(self, step, actions):
+        """What each line pays on average, and then each action's own gain."""
+        return [*map(_mean, step.payoffs()), *(self._gains[name] * (name in actions) for name in ACTIONS)]
 
     def _steps_after(self, step, history):
         """The others go on with the same moves, and their own states stay as they are."""
@@ -224,6 +253,15 @@ class Plan:
             common = {name: states[name] for name in shared}
             others = [replace(row, time=time, states=row.states | common) for row in history[-1]]
             yield chance, self._with(others, states=states)
+
+
+def _taken_now(tree):
+    """The actions that a tree reads at its own step."""
+    if not isinstance(tree, tuple) or tree[0] in ("previous", "earlier"):
+        return set()
+    return set().union(
+        *({part} if isinstance(part, str) and part in ACTIONS else _taken_now(part) for part in tree)
+    )
 
 
 def _mean(outcomes):

@@ -14,7 +14,8 @@ from normdsl.language.analysis.horizon import Horizon, Look, measure, widest
 from normdsl.language.core import DAY, Days, Node, Window
 
 MOST_STEPS = 5_000
-"""How far a formula may look."""
+"""How far a formula may look ahead."""
+MOST_STEPS_BACK = 300_000
 
 NEXT_STEP_EXISTS = build.negate(build.LAST)
 
@@ -55,9 +56,10 @@ class Windows:
     def reach(self, *nodes: Node) -> int:
         """At most how many steps lie between a cause and the verdict that it brings."""
         past, future = widest(map(self.horizon, nodes))
-        if max(past, future) > MOST_STEPS:
-            message = f"looks {int(max(past, future)):,} steps away, and the limit is {MOST_STEPS:,}"
-            raise Unplayable(message, "shorten its windows, or lengthen the `tick`")
+        for steps, most in ((future, MOST_STEPS), (past, MOST_STEPS_BACK)):
+            if steps > most:
+                message = f"looks {int(steps):,} steps away, and the limit is {most:,}"
+                raise Unplayable(message, "shorten its windows, or lengthen the `tick`")
         return int(past + future)
 
     def _steps(self, window: Window) -> tuple[int, int | None]:

@@ -10,4 +10,6 @@ windows run out. Where a plan would take more than the allowed effort, it is sam
     search     the exact plan, and the tail
     tables     what those three share: the layout of problems, transitions, and hash tables
     problems   which actions must be planned together, and the circuit for each such set
+    tails      what counts in a tail, and for how long
+    outcomes   the outcomes of a step's draws, listed or sampled
 """

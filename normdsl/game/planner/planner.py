@@ -116,6 +116,7 @@ class Planner:
         fields = {
             "first": first,
             "table": table,
+            "lasting": sum(gate in self.problems.model.program.slot for gate in program.section(Op.REGISTER)),
             "registers": starts[Op.REGISTER + 1],
             "fixed": starts[Op.OTHERS + 1],
             "clock": starts[Op.STEP + 1],
@@ -150,7 +151,11 @@ class Planner:
         for slot, gate in enumerate(program.gates[: program.starts[Op.DRAW]]):
             if gate.op is Op.REGISTER:
                 following = program.slot[model.circuit.following[gate]] if problem.look_ahead else slot
-                code[slot, 1:] = whole.slot[gate], following, plan.program.slot[gate]
+                # One that only holds a draw for the tail is no register of the game, and begins at 0.
+                source = whole.slot.get(gate, whole.slot[model.circuit.false])
+                code[slot, 1:] = source, following, plan.program.slot[gate]
+            elif gate.op is Op.DRAW:
+                code[slot, 2:] = slot, plan.program.slot[self.problems.holder(gate)]
             elif gate.op is Op.ACTION:
                 code[slot, 1] = bits.get(int(gate.parameter), 0)
             elif gate.op in (Op.ROLE, Op.OTHERS):

@@ -8,29 +8,22 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
-from itertools import product
 from operator import or_
 
 import numpy as np
 
 from normdsl.diagnostics import InputError, error
-from normdsl.game.compiler.formulas import Draw
 from normdsl.game.gates import Gate, Op, cone
 from normdsl.game.interpreter import Floats
-from normdsl.game.model import Line, Model
+from normdsl.game.model import Line, Model, State
+from normdsl.game.planner import tails
+from normdsl.game.planner.outcomes import outcomes_of
+from normdsl.game.planner.tails import tied
 from normdsl.game.program import Program, reads_only_clock
-from normdsl.language import core
-from normdsl.language.model import Norm
 
-MOST_OUTCOMES = 1024
-"""A step whose draws have more outcomes than this is planned on a sample of them."""
-MOST_LISTED = 1 << 18
-"""So is a step of a plan that looks ahead, if its outcomes times its gates are more than this."""
-SAMPLED_OUTCOMES = 64
-LONGEST_TAIL = 20_000
 MOST_LANES = 1 << 20
 """The limit on a problem's moves times its outcomes. One plan of that size takes seconds."""
 
@@ -66,27 +59,20 @@ class Problem:
         return len(self.outcomes) << self.actions.bit_count()
 
 
-def tied(masks: Iterable[int]) -> list[int]:
-    """The smallest sets of actions, as bits, such that each of the masks lies within one."""
-    groups: list[int] = []
-    for mask in filter(None, masks):
-        joined = mask | sum(group for group in groups if group & mask)
-        groups = [*(group for group in groups if not group & mask), joined]
-    return groups
-
-
 class Problems:
     """Makes a model's problems. `gains` are by action: what it earns on average besides the world's payoffs.
 
-    Without `tails`, nothing counts past a plan's depth.
+    Unless it `has_tails`, nothing counts past a plan's depth.
     """
 
-    def __init__(self, model: Model, stakes: Sequence[float], gains: Sequence[float], tails: bool) -> None:
+    def __init__(
+        self, model: Model, stakes: Sequence[float], gains: Sequence[float], has_tails: bool
+    ) -> None:
         circuit = model.circuit
-        self.model, self._stakes, self._tails = model, stakes, tails
+        self.model, self._stakes, self._has_tails = model, stakes, has_tails
         extra = (Line(circuit.scale(circuit.action(k), gain), True) for k, gain in enumerate(gains) if gain)
         self._lines = [*model.lines, *extra]
-        self.bearing_on = cache(self._bearing_on)
+        self.bearing_on, self.holder = cache(self._bearing_on), cache(self._holder)
         self.problem, self.alone = cache(self._problem), cache(self._alone)
         self._limited = {
             1 << place: flag for place, flag in enumerate(model.permitted) if flag is not circuit.true
@@ -111,10 +97,28 @@ class Problems:
         return self.tail_length(range(len(self.model.norms)))
 
     def tail_length(self, norms: Iterable[int]) -> int:
-        """Long enough for a chain in which keeping each norm brings a duty under the next."""
-        return (
-            min(LONGEST_TAIL, sum(self.model.judgements[norm].reach for norm in norms)) if self._tails else 0
-        )
+        """Long enough for a chain in which keeping each norm brings a duty under the next.
+
+        A duty may also come by a state that the norms read, and its cost by one that a payoff reads.
+        """
+        model, norms = self.model, list(norms)
+        if not (self._has_tails and norms):
+            return 0
+        losses = [model.losses[norm] for norm in norms]
+        actions = reduce(or_, map(self.bearing_on, losses))
+        _, standing = tails.losses(model.circuit, [line.amount for line in self._lines])
+        length = sum(model.judgements[norm].reach for norm in norms)
+        length += sum(tails.countdown(model.circuit, state) for state in self._states_read(losses, actions))
+        return min(tails.LONGEST_TAIL, length + len(self._states_read(standing, actions)))
+
+    def _states_read(self, gates: Sequence[Gate], actions: int) -> list[State]:
+        """The states that bear on these gates, and that one of the actions bears on."""
+        read = set(self._cone(gates)) if self.model.states else set()
+        return [
+            state
+            for state in self.model.states
+            if state.gate in read and self.bearing_on(state.gate) & actions
+        ]
 
     def _as_input(self, gate: Gate) -> Op | None:
         """A plan takes the others' moves and the clock as given."""
@@ -188,20 +192,38 @@ class Problems:
         reward = self._if_open(circuit.subtract(circuit.sum(lines), fines), actions, limited)
         if not any(self.bearing_on(gate) for gate in self._cone([reward]) if gate.op is Op.REGISTER):
             return self._assemble(purpose, norms, actions, reward, look_ahead=False)
-        if not (length := self.tail_length(norms)):
-            return self._assemble(purpose, norms, actions, reward)
-
-        useful = actions & self._useful(norms, lines, limited)
-        costs = (
-            circuit.minimum(circuit.subtract(line, circuit.when_idle(line)), circuit.false)
-            for line in lines
-            if line.actions & useful
-        )
-        owed = self._if_open(circuit.subtract(circuit.sum(costs), fines), useful, limited)
-        program = Program([owed, circuit.true], self._as_input, circuit.following)
-        medians = np.full((1, len(program.section(Op.DRAW))), 0.5)
-        tail = Problem(purpose, norms, useful, program, owed, circuit.true, medians, look_ahead=True)
+        length = self.tail_length(norms)
+        tail = self._tail(purpose, norms, actions, lines, fines, limited) if length else None
         return self._assemble(purpose, norms, actions, reward, tail=tail, tail_length=length)
+
+    def _tail(
+        self,
+        purpose: Purpose,
+        norms: tuple[int, ...],
+        actions: int,
+        lines: Sequence[Gate],
+        fines: Gate,
+        limited: dict[int, Gate],
+    ) -> Problem:
+        """Each draw keeps its outcome through a tail, so there it is a register."""
+        circuit = self.model.circuit
+        moving, standing = tails.losses(circuit, lines)
+        useful = actions & self._useful(norms, moving, standing, limited)
+        costs = circuit.sum([*(cost for cost in moving if cost.actions & useful), *standing])
+        owed = self._if_open(circuit.subtract(costs, fines), useful, limited)
+        program = Program(
+            [owed, circuit.true],
+            lambda gate: Op.REGISTER if gate.op is Op.DRAW else self._as_input(gate),
+            circuit.following,
+        )
+        return Problem(purpose, norms, useful, program, owed, circuit.true, np.zeros((1, 0)), look_ahead=True)
+
+    def _holder(self, uniform: Gate) -> Gate:
+        """A register that hands a draw's outcome at a plan's last step on to its tail."""
+        circuit = self.model.circuit
+        register = circuit.register(circuit.false, uniform.bounds)
+        circuit.connect(register, uniform)
+        return register
 
     def _if_open(self, reward: Gate, actions: int, limited: dict[int, Gate]) -> Gate:
         circuit = self.model.circuit
@@ -213,16 +235,16 @@ class Problems:
         finite = circuit.or_else(reward, circuit.false)
         return circuit.select(circuit.either(*closed), circuit.constant(-math.inf), finite)
 
-    def _useful(self, norms: Sequence[int], lines: Sequence[Gate], limited: dict[int, Gate]) -> int:
+    def _useful(
+        self, norms: Sequence[int], moving: Sequence[Gate], standing: Sequence[Gate], limited: dict[int, Gate]
+    ) -> int:
         """The actions that could lower what a tail costs. The others only bring duties, so it need not try them."""
         model = self.model
-        asked = {name for norm in norms for name in _asked_for(model.norms[norm])}
+        asked = {name for norm in norms for name in tails.asked_for(model.norms[norm])}
         useful = sum(1 << place for place, name in enumerate(model.setting.actions) if name in asked)
-        read = set(self._cone(model.losses[norm] for norm in norms))
-        useful = reduce(
-            or_, (self.bearing_on(state.gate) for state in model.states if state.gate in read), useful
-        )
-        links = [*limited.items(), *((line.actions, line) for line in lines)]
+        states = self._states_read([model.losses[norm] for norm in norms], -1)
+        useful = reduce(or_, map(self.bearing_on, [*(state.gate for state in states), *standing]), useful)
+        links = [*limited.items(), *((cost.actions, cost) for cost in moving)]
         before = None
         while useful != before:
             before = useful
@@ -239,55 +261,17 @@ class Problems:
         tail: Problem | None = None,
         tail_length: int = 0,
     ) -> Problem:
-        following = self.model.circuit.following if look_ahead else None
-        roots = [reward, *(tail.program.section(Op.REGISTER) if tail else ())]
-        unweighted = Program(roots, self._as_input, following)
-        draws = [self.model.draws[int(gate.parameter)] for gate in unweighted.section(Op.DRAW)]
-        affordable = max(SAMPLED_OUTCOMES, MOST_LISTED // len(unweighted.gates)) if look_ahead else math.inf
-        sampled = math.prod(draw.options or 2 for draw in draws) > min(MOST_OUTCOMES, affordable) or any(
-            len(draw.probabilities) > 1 or draw.recalled for draw in draws
+        following = self.model.circuit.following if look_ahead else {}
+        handed_on = tail.program.section(Op.REGISTER) if tail else ()
+        roots = [reward, *(self.holder(gate) if gate.op is Op.DRAW else gate for gate in handed_on)]
+        uniforms, weight, sampled = outcomes_of(
+            self.model, Program(roots, self._as_input, following), following, look_ahead
         )
-        outcomes, weight = self._sample(draws) if sampled else self._list(draws)
         program = Program([*roots, weight], self._as_input, following)
+        outcomes = np.column_stack([uniforms[gate] for gate in program.section(Op.DRAW)])
         problem = Problem(
             purpose, norms, actions, program, reward, weight, outcomes, look_ahead, sampled, tail, tail_length
         )
         if problem.lanes > MOST_LANES:
             raise self.too_large(problem)
         return problem
-
-    def _list(self, draws: Sequence[Draw]) -> tuple[Floats, Gate]:
-        """A uniform of 0 makes a chance true, and one of 1 makes it false."""
-        circuit, choices = self.model.circuit, []
-        weight = circuit.constant(1 / math.prod(draw.options or 1 for draw in draws))
-        for draw in draws:
-            choices.append([(k + 0.5) / draw.options for k in range(draw.options)] or [0.0, 1.0])
-            for probability in draw.probabilities:
-                chance = circuit.clamp(circuit.or_else(probability, circuit.false), 0, 1)
-                weight = circuit.multiply(
-                    weight, circuit.select(draw.uniform, circuit.negate(chance), chance)
-                )
-        return np.array(list(product(*choices)), np.float64), weight
-
-    def _sample(self, draws: Sequence[Draw]) -> tuple[Floats, Gate]:
-        """A Latin hypercube, which gives each draw by itself very nearly its true chances."""
-        strata = np.tile((np.arange(SAMPLED_OUTCOMES)[:, None] + 0.5) / SAMPLED_OUTCOMES, len(draws))
-        weight = self.model.circuit.constant(1 / SAMPLED_OUTCOMES)
-        return np.random.default_rng(0).permuted(strata, axis=0), weight
-
-
-def _asked_for(norm: Norm) -> Iterator[str]:
-    """The actions that can help to keep a norm, by their polarity. One inside a term may help or harm."""
-    waiting = [(norm.condition, False), *((part, True) for part in norm.formulas[1:])]
-    waiting += [(part, False) for part in norm.formulas[4:]]
-    seen = set(waiting)
-    while waiting:
-        node, helps = waiting.pop()
-        if isinstance(node, core.Action) and helps:
-            yield node.name
-        if isinstance(node, core.And | core.Or | core.Reach | core.Neighbour | core.Not):
-            parts = {(child, helps != isinstance(node, core.Not)) for child in node.children}
-        else:
-            parts = set(product(node.children, (True, False)))
-        waiting += parts - seen
-        seen |= parts

@@ -49,7 +49,7 @@ def plan(bench: Bench, tail_bench: Bench, problem: np.void, step: int, depth: in
         elif level + 1 == depth:
             value = owed(bench, tail_bench, problem, lane, step + depth) if problem["tail"] >= 0 else 0.0
         else:
-            key = key_of(bench.outlooks[level + 1], frames, lane, problem["registers"])
+            key = key_of(bench.outlooks[level + 1], frames, lane, problem["lasting"])
             value = recall(bench.cache, key)
             if np.isnan(value):
                 bench.cursors[level] = lane
