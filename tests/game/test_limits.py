@@ -54,7 +54,7 @@ def refusal(source, **keys):
         ("three agents", norm("exists b: P (exists c: P (c != a and c != b and b != a and Does(c, A)))"), {}),
         ("a time", world("own due = t"), HOURLY),
         ("5,001 steps away", norm(f"{A} -> later[0, 5001] {B}"), {}),
-        ("6,000 steps away", norm(f"once[0, 3000] historically[0, 3000] {B}"), {}),
+        ("400,000 steps away", norm(f"once[0, 200000] historically[0, 200000] {B}"), {}),
         ("1,000,000,000 steps away", world(f"can A when earlier[0, 1000000000] {B}"), {}),
         ("steps away", norm(f"later[0, 1000000 workdays] {B}"), {"tick": timedelta(seconds=1)}),
         ("over 20,000 operations", norm(f"{A} -> always[1, 4000] {B}"), {}),
