@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from normdsl.evaluate.monitor import Monitor as Monitor
     from normdsl.induction.learner import Learner as Learner
     from normdsl.induction.policy import Policy as Policy
+    from normdsl.induction.policy import View as View
     from normdsl.language.loader import load as load
     from normdsl.language.loader import parse as parse
     from normdsl.language.model import Verdict as Verdict
@@ -29,6 +30,7 @@ _HOMES = {
     "Monitor": "evaluate.monitor",
     "Policy": "induction.policy",
     "Verdict": "language.model",
+    "View": "induction.policy",
     "check": "api",
     "environment": "api",
     "explain": "api",

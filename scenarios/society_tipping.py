@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from normdsl.induction.policy import View
 
 MEMORY = 12
 
@@ -55,7 +54,7 @@ one. The length of memory decides where the tipping point lies, and 12 was chose
 
 
 class Committed(normdsl.Policy):
-    def act(self, view: View) -> Mapping[str, ArrayLike]:
+    def act(self, view: normdsl.View) -> Mapping[str, ArrayLike]:
         return {"NewName": True}
 
 
@@ -68,7 +67,7 @@ class Conformist(normdsl.Policy):
     def start(self) -> None:
         self.heard_new = np.zeros((self.memory, self.size), np.bool_)
 
-    def act(self, view: View) -> Mapping[str, ArrayLike]:
+    def act(self, view: normdsl.View) -> Mapping[str, ArrayLike]:
         self.heard_new[view.step % self.memory] = view.seen["NewName"] > 0
         lead = 2 * self.heard_new.sum(axis=0) - self.memory
         return {"NewName": lead + self.random.random(self.size) > 0.5}

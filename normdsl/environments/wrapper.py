@@ -52,7 +52,10 @@ class NormsWrapper(BaseParallelWrapper):  # type: ignore[misc]
         """Step the environment, judge the step by the states that the agents saw before it, and take the fines."""
         if self._referee is None:
             raise error("this environment has not been reset", help="call `reset` before `step`")
-        before = list(self.env.agents)
+        if not isinstance(actions, Mapping):
+            raise error(f"`step` takes a dict of actions by agent, and not a `{type(actions).__name__}`")
+        if not (before := list(self.env.agents)):
+            raise error("this episode is over", help="call `reset` to begin another")
         moves = {agent: self._move(agent, actions[agent]) for agent in before if agent in actions}
         observations, rewards, terminations, truncations, infos = self.env.step(actions)
         live = set(self.env.agents)
@@ -99,7 +102,7 @@ class NormsWrapper(BaseParallelWrapper):  # type: ignore[misc]
         self, referee: Referee, agents: list[Hashable], observations: ByAgent, infos: ByAgent
     ) -> dict[Hashable, NDArray[np.int8]]:
         masks = {
-            agent: _own_mask(space, observations.get(agent), infos.get(agent))
+            agent: _own_mask(agent, space, observations.get(agent), infos.get(agent))
             for agent in agents
             if isinstance(space := self.action_space(agent), Discrete)
         }
@@ -115,17 +118,21 @@ class NormsWrapper(BaseParallelWrapper):  # type: ignore[misc]
             if agent not in choices:
                 role, states = self._translation.role(agent), self._states[agent]
                 choices[agent] = [Move(names, role, states) for names in self._translation.any_actions(agent)]
-        for agent, fines in referee.certain_fines(choices, asking).items():
-            # If every action makes a breach certain, the cheapest stay, since a policy needs one to choose.
-            costs = np.array([-1 if fine is None else fine for fine in fines])
-            masks[agent][places[agent]] = costs == costs.min()
+        for agent, best in referee.best_moves(choices, asking).items():
+            masks[agent][places[agent]] = best
         return masks
 
 
-def _own_mask(space: Discrete[Any], *places: object) -> NDArray[np.int8]:
+def _own_mask(agent: Hashable, space: Discrete[Any], *places: object) -> NDArray[np.int8]:
     """The actions that the environment leaves open. PettingZoo keeps a mask in the observation or in the info."""
     mask = np.ones(int(space.n), np.int8)
     for place in places:
         if isinstance(place, Mapping) and place.get("action_mask") is not None:
-            mask &= np.asarray(place["action_mask"], dtype=bool)
+            own = np.asarray(place["action_mask"], dtype=bool)
+            if own.shape != mask.shape:
+                raise error(
+                    f"the environment's `action_mask` for `{agent}` has the shape {own.shape},"
+                    f" but there are {space.n} actions"
+                )
+            mask &= own
     return mask

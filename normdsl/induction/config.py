@@ -11,11 +11,11 @@ from pydantic import (
 )
 
 from normdsl.diagnostics import listed, suggest
-from normdsl.game.setting import MOST_ACTIONS, NO_ROLE
+from normdsl.game import checks
+from normdsl.game.setting import NO_ROLE
 from normdsl.induction.keys import InductionKeys
 from normdsl.induction.society_keys import Phase
-from normdsl.language.core import MAX_WHOLE, Type
-from normdsl.language.model import NormSet, StateDecl, fold
+from normdsl.language.model import NormSet, fold
 from normdsl.runner.config.base import Invalid, norms_in_scope, supplied_names
 
 LEARNERS = ("joint", "published")
@@ -24,17 +24,16 @@ _WORLD_COLUMNS = ("pay", "fine")
 
 
 class InductionConfig(InductionKeys):
-    """The format in which each run's log is saved."""
+    """Agents play a Markov game, in the `world` that is in scope, and work out which candidate norms are enforced."""
 
     @model_validator(mode="before")
     @classmethod
-    def _world_sets_the_pay(cls, keys: object, info: ValidationInfo) -> object:
+    def _defaults_that_depend(cls, keys: object, info: ValidationInfo) -> object:
+        if not isinstance(keys, dict):
+            return keys
         scope = norms_in_scope(info)
-        return (
-            {"cost": 0, "tip": 0} | keys
-            if scope is not None and scope.world and isinstance(keys, dict)
-            else keys
-        )
+        in_world = {"cost": 0, "tip": 0} if scope is not None and scope.world else {}
+        return in_world | ({"replan_every": 2} if keys.get("learner") == "published" else {}) | keys
 
     @model_validator(mode="after")
     def _is_playable(self, info: ValidationInfo) -> Self:
@@ -83,8 +82,7 @@ class InductionConfig(InductionKeys):
         timetable = self.timetable
         if timetable.tick <= 0:
             raise Invalid("a step must last some time", "tick")
-        if max(-timetable.start, timetable.time(self.steps)) >= MAX_WHOLE:
-            raise Invalid("the game's times must lie between the years 1685 and 2255", "tick")
+        checks.check_years(timetable, Invalid)
 
     def _check_supplied(self, supplied: Collection[str]) -> None:
         advice = "hand its class to the run from Python: `normdsl.run(scenario, using={NAME: CLASS})`"
@@ -105,8 +103,8 @@ class InductionConfig(InductionKeys):
         everyone = sum(count for _, headcount in self.headcounts for count in headcount.values())
         largest, _ = max(self.headcounts, key=lambda group: sum(group[1].values()))
         watched, records = everyone if learners else 0, self.steps // self.record_gap
-        for key, what, size, most in (
-            (largest, "the number of agents", everyone, 1_000_000),
+        limits = (
+            *checks.crowd_limits(everyone, self.steps, largest),
             ("agents", "agents x norms", watched * norms, 1_000_000),
             (
                 "candidates",
@@ -114,21 +112,15 @@ class InductionConfig(InductionKeys):
                 (watched if self.learner == "published" else 1) * norms**2,
                 50_000_000,
             ),
-            ("steps", "agents x steps", everyone * self.steps, 20_000_000),
             ("steps", "norms x steps", norms * self.steps, 20_000_000),
             ("record_every", "norms x recorded steps", norms * records, 1_000_000),
             ("record_every", "learners x norms x recorded steps", learners * norms * records, 50_000_000),
-        ):
-            if size > most:
-                raise Invalid(f"the game is too large: {what} is {size:,}, and the limit is {most:,}", key)
+        )
+        checks.check_size(limits, Invalid)
 
     def _check_names(self, scope: NormSet) -> None:
         vocabulary = scope.vocabulary
-        if not 0 < len(vocabulary.actions) <= MOST_ACTIONS:
-            raise Invalid(
-                f"the game takes 1 to {MOST_ACTIONS} actions, and {len(vocabulary.actions)} are declared",
-                help="a move is any subset of the declared actions: declare only those that the game needs",
-            )
+        checks.check_actions(vocabulary, Invalid)
         for key, headcount in self.headcounts:
             if vocabulary.roles and headcount.get(NO_ROLE):
                 raise Invalid(
@@ -153,11 +145,8 @@ class InductionConfig(InductionKeys):
                     f"{key}.{name}", "role", shares if isinstance(shares, dict) else (), vocabulary.roles
                 )
         _check_known("states", "state", self.states, vocabulary.states)
-        for name in self.states:
-            self._check_state(vocabulary.states[name])
+        checks.check_drawn(scope, self.states, Invalid)
         owned = {state.name for state in scope.world.states} if scope.world else set()
-        for name in owned.intersection(self.states):
-            raise Invalid(f"the world has its own line for `{name}`", f"states.{name}", "keep one of the two")
         taken = [
             *_HISTORY_COLUMNS,
             *(_WORLD_COLUMNS if scope.world else ()),
@@ -169,19 +158,6 @@ class InductionConfig(InductionKeys):
                 raise Invalid(
                     f"the game's history has its own column `{state.column}`", key, "rename the state"
                 )
-
-    def _check_state(self, state: StateDecl) -> None:
-        key = f"states.{state.name}"
-        if state.type is Type.TIME:
-            raise Invalid(f"`{state.name}` is a time, and the game draws only bools, numbers and texts", key)
-        kind, wanted = {
-            Type.BOOL: (bool, "a chance from 0 to 1"),
-            Type.NUMBER: (float, "a list of numbers, such as `[1, 2, 2]`"),
-            Type.TEXT: (str, 'a list of texts, such as `["day", "night"]`'),
-        }[state.type]
-        chances = self.chances_of(state)
-        if not all(isinstance(value, kind) and chance >= 0 for value, chance in chances.items()):
-            raise Invalid(f"`{state.name}` is a {state.type}, so it needs {wanted}", key)
 
 
 def _check_known(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -14,6 +14,8 @@ never broken, those that it doubts, and those that it believes but has not teste
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 
 from normdsl.game.interpreter import Floats, Ints
@@ -29,9 +31,9 @@ REFIT_GROWTH, LONGEST_WAIT = 1.2, 250
 """The experts' moves are weighed afresh when they have grown by this factor or by so many steps, and at the end."""
 DOUBT = 0.1
 """A norm is tried again while the belief in it is further than this from both 0 and 1."""
-KEEPING_TRIALS = 1 / 3
-"""The share of draws at which a doubted norm is kept as if it were always fined. Norms that are all fined too seldom to
-be worth keeping would otherwise always be broken together, and never be told apart."""
+KEEPING_TRIALS = (1 / 3, 0.08)
+"""The share of draws at which a doubted norm, and a believed one, is kept as if it were always fined. Norms that are all
+fined too seldom to be worth keeping would otherwise always be broken together, and never be told apart."""
 STALE = 200
 """A norm that is believed to be always fined is tried again after so many steps, and one fined less often sooner."""
 HEARSAY = 0.5
@@ -75,7 +77,8 @@ class JointLearner(BuiltInLearner):
     def sample(self) -> Flags:
         """Only a newcomer follows a norm on a faint belief. Later such draws teach nothing, and each needs a plan."""
         if self._game.config.probing and self._game.config.practises:
-            tests = (self.belief < 1 - DOUBT) & (self.random.random(self.belief.shape) < KEEPING_TRIALS)
+            shares = np.where(self.belief < 1 - DOUBT, *KEEPING_TRIALS)
+            tests = self.random.random(self.belief.shape) < shares
             self.fines = np.where(tests, np.maximum(self.fines, self.game.stakes), self.fines)
         return super().sample() & ((self.belief >= DOUBT) | self._is_new[:, None])
 
@@ -115,9 +118,11 @@ class JointLearner(BuiltInLearner):
         game, choices = self._game, batch.choices
         if not game.watches_neighbours:
             return self._from_neighbours
-        ratios = choices.log_ratios.take(choices.cells[:, :, : game.candidates])
-        if len(choices.links.starts) <= 1:  # The links are the same at every step.
-            ratios = ratios.sum(axis=0, keepdims=True)
+        cells = choices.cells[:, :, : game.candidates]
+        if len(choices.links.starts) > 1:
+            ratios = choices.log_ratios.take(cells)
+        else:  # The links are the same at every step.
+            ratios = reduce(np.add, map(choices.log_ratios.take, cells))[None]
         self._from_neighbours *= np.exp(-len(batch.loss) / NEIGHBOURS_MEMORY)
         self._from_neighbours += choices.links.sums(ratios).sum(axis=0)[: game.learners]
         most = max(0.0, float(_logit(MOST_FROM_NEIGHBOURS) - _logit(self._prior)))

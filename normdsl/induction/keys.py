@@ -17,8 +17,7 @@ from pydantic import (
 
 from normdsl.game.setting import NO_ROLE, START, Timetable
 from normdsl.induction.society_keys import Amount, Phase, Sanctions, Share, Shares, Stake, Temperature
-from normdsl.language.core import Type
-from normdsl.language.model import DEFAULT_STAKE, Norm, StateDecl, Vocabulary
+from normdsl.language.model import DEFAULT_STAKE, Norm, Vocabulary
 from normdsl.networks.config import NetworkKeys
 from normdsl.runner.config.base import Norms, StageConfig
 
@@ -64,6 +63,7 @@ class InductionKeys(NetworkKeys, StageConfig):
         "fines": "The mean fine per agent and step over the whole run.",
         "state.*": "The mean of a number or a bool state over the last fifth of the run.",
     }
+    BELIEFS: ClassVar[tuple[str, ...]] = ("belief", "best_other", "largest_jump", "unexplained")
     VALUES: ClassVar[dict[str, str]] = {
         "history": "The log of the run, for a `check` or `learn` stage: `agent, role, t, action, expert`, "
         "and each state. A world adds the step's `pay` and `fine`, and `policies` add `policy`.",
@@ -139,9 +139,10 @@ class InductionKeys(NetworkKeys, StageConfig):
     lately: Annotated[int, Field(ge=1, le=100)] = 4
     """A plan takes the others to repeat one of their last so many steps, and averages over those."""
     effort: Annotated[int, Field(ge=1, le=10**9)] = 100_000
-    """About how many transitions one plan may work out. A larger plan is sampled (RTDP), and the run says so."""
-    replan_every: PositiveInt = 2
-    """The steps between plans. In between, agents carry on with the rest of the last one."""
+    """About how many transitions of a small game one plan may work out. A larger one is approximate, with a note."""
+    replan_every: PositiveInt = 1
+    """The steps between plans. In between, agents carry on with the rest of the last one, so they see less far
+    ahead. With `learner = published`, the default is the paper's 2."""
     resample_every: PositiveInt = 15
     """The steps between draws, from its beliefs, of the norms that a learner follows."""
 
@@ -252,14 +253,6 @@ class InductionKeys(NetworkKeys, StageConfig):
 
     def stake_of(self, norm: Norm) -> float:
         return self.stakes.get(norm.name, norm.stake(self.stake))
-
-    def chances_of(self, state: StateDecl) -> dict[bool | float | str, float]:
-        """The values that one of the `states` takes, each with its chance."""
-        match state.type, self.states[state.name]:
-            case Type.BOOL, (float(chance),):
-                return {False: 1 - chance, True: chance}
-            case _, values:
-                return {value: count / len(values) for value, count in Counter(values).items()}
 
     def services_in(self, vocabulary: Vocabulary) -> set[str]:
         actions = vocabulary.actions.values()

@@ -59,7 +59,6 @@ class Payoffs:
             )
             record.fines[steps] += config.sanctions.fine * received.sum(axis=2)
             record.pay[steps] -= config.sanctions.cost * given
-            self.sanctions[start:stop] = (
-                config.sanctions.fine * received[:, : game.learners, : game.candidates]
-            )
+            to_learners = received[:, : game.learners, : game.candidates]
+            np.multiply(config.sanctions.fine, to_learners, out=self.sanctions[start:stop])
             self.sanctions_given += float(given.sum())

@@ -22,6 +22,7 @@ import numpy as np
 from normdsl.diagnostics import Diagnostic, error
 from normdsl.game.interpreter import Floats, Ints
 from normdsl.game.planner.problems import Problem
+from normdsl.game.planner.tables import Shortcut
 from normdsl.game.population import Population, Record
 from normdsl.game.ties import NO_TIES, Ties
 from normdsl.induction.beliefs import Beliefs
@@ -65,7 +66,7 @@ class PlayedGame:
     learners: Learners | None
     sanctions: float
     """How many were given."""
-    shortcuts: list[tuple[Problem, bool]]
+    shortcuts: list[tuple[Problem, Shortcut]]
     """What `Planner.shortcuts` gives."""
     notes: list[Diagnostic]
 
@@ -127,7 +128,7 @@ class _Run:
             game, self._recorded, self._learners.belief if self._learners else np.zeros((0, 0))
         )
         self._sanctions = 0.0
-        self._shortcuts: list[tuple[Problem, bool]] = []
+        self._shortcuts: list[tuple[Problem, Shortcut]] = []
 
     def _new_policies(
         self, using: Using, random: np.random.Generator
@@ -219,6 +220,10 @@ class _Run:
         self._sanctions += payoffs.sanctions_given
         if self._learners and self._planners:
             rows = self._planners.planner.rows
+            # The planner's rows would tell a user's learner what the experts know.
+            values = (
+                (rows.scores, rows.log_ratios) if config.learner in _BUILT_IN else (np.zeros(0), np.zeros(0))
+            )
             seen = Observations(
                 end=end,
                 breaches=np.ascontiguousarray(batch.losses[:, : game.learners, : game.candidates]),
@@ -227,7 +232,7 @@ class _Run:
                 follows=self._planners.follows.copy(),
                 moves=population.record.moves[start:end].copy(),
                 action_names=game.actions,
-                choices=Choices(batch.cells, rows.scores, rows.log_ratios, links),
+                choices=Choices(batch.cells, *values, links),
             )
             self._beliefs.add(start, end, self._learners.learn(seen, self._planners.players.probes))
 

@@ -265,6 +265,7 @@ def test_what_spares_an_agent_one_breach_may_bring_another():
         (GIVE_BACK, {"actions": ["Fish"]}, "no entry for the action `1` of `p`"),
         (GIVE_BACK, {"role": "Fishr"}, "did you mean `Fisher`"),
         (GIVE_BACK, {"states": lambda agent, observation: observation}, "return a dict"),
+        (GIVE_BACK, {"states": {"stock": 1}}, "`states` is a function"),
         (GIVE_BACK, {"clauses": 'per "boat"'}, "a fine needs an agent"),
         (GIVE_BACK, {"env": "lake"}, "ParallelEnv"),
         (GIVE_BACK, {"env": wrapped(GIVE_BACK)}, "has `verdicts` already"),
@@ -273,6 +274,45 @@ def test_what_spares_an_agent_one_breach_may_bring_another():
 def test_mistakes_are_named(formula, options, message):
     with pytest.raises(normdsl.InputError, match=message):
         wrapped(formula, **options).reset()
+
+
+def test_a_step_that_cannot_be_judged_is_refused():
+    env = wrapped("count b: Fisher (Does(b, Fish)) < 3", env=Lake(steps=1, terminates=True))
+    env.reset()
+    with pytest.raises(normdsl.InputError, match="takes a dict"):
+        env.step([FISH, FISH])
+    env.step({"p": FISH, "q": FISH})
+    with pytest.raises(normdsl.InputError, match="episode is over"):
+        env.step({})
+
+
+def test_an_environment_s_mask_of_the_wrong_size_is_named():
+    class Masked(Lake):
+        def reset(self, seed=None, options=None):
+            return super().reset()[0], {agent: {"action_mask": [1]} for agent in self.agents}
+
+    with pytest.raises(normdsl.InputError, match=r"for `p` has the shape \(1,\), but there are 3"):
+        wrapped(GIVE_BACK, env=Masked()).reset()
+
+
+OTHER_FISHES = "(exists b: Fisher (b != a and Does(b, Fish)))"
+
+
+@pytest.mark.parametrize(
+    ("stakes", "expected"), [([9, 1, 2], [0, 1, 0]), ([1, 9, 2], [0, 1, 0]), ([3, 9, 2], [1, 0, 1])]
+)
+def test_the_cheapest_action_is_found_over_all_the_norms_about_others_together(stakes, expected):
+    """A catch breaches one of the first two, whichever the other agent chooses, and all else breaches the third."""
+    formulas = f"Does(a, Fish) -> {OTHER_FISHES}", f"Does(a, Fish) -> not {OTHER_FISHES}", "Does(a, Fish)"
+    assert mask(wrapped(*formulas, stakes={f"N{k}": stake for k, stake in enumerate(stakes)})) == expected
+    certain = "count b: Fisher (Does(b, Fish)) > 2"
+    by_name = {f"N{k}": stake for k, stake in enumerate([*stakes, 1])}
+    assert mask(wrapped(*formulas, certain, stakes=by_name)) == expected
+
+
+def test_duties_with_one_deadline_come_in_the_monitor_s_order():
+    env = wrapped(f"Does(a, Fish) -> later[0, 2] {OTHER_FISHES}", GIVE_BACK)
+    assert [duty.norm for duty in played(env, FISH)[-1]["duties"]] == ["N0", "N1"]
 
 
 def test_without_the_extra_the_call_says_how_to_install_it(monkeypatch):

@@ -13,7 +13,7 @@ from normdsl.game.interpreter import Code, Floats, Ints
 from normdsl.game.model import MOST_SLOTS
 from normdsl.game.planner.problems import Problem, Problems, Purpose
 from normdsl.game.planner.rows import FULL, Rows, plan_row
-from normdsl.game.planner.tables import EXACT, LANES, PROBLEM, REGISTERS, TRIALS, Bench, Cache
+from normdsl.game.planner.tables import EXACT, LANES, PROBLEM, REGISTERS, Bench, Cache, Shortcut, shortcuts_of
 from normdsl.game.population import Population
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
@@ -124,6 +124,7 @@ class Planner:
         fields = {
             "first": first,
             "table": table,
+            "lasting": sum(gate in self.problems.model.program.slot for gate in program.section(Op.REGISTER)),
             "registers": starts[Op.REGISTER + 1],
             "fixed": starts[Op.OTHERS + 1],
             "clock": starts[Op.STEP + 1],
@@ -142,6 +143,7 @@ class Planner:
             "is_breach": problem.purpose is Purpose.BREACH,
             "has_forecast": any(gate in self._forecast for gate in program.section(Op.OTHERS)),
             "method": EXACT,
+            "overdraft": 0,
             "outlook_at": -1,
             "outlook": 0,
         }
@@ -157,7 +159,11 @@ class Planner:
         for slot, gate in enumerate(program.gates[: program.starts[Op.DRAW]]):
             if gate.op is Op.REGISTER:
                 following = program.slot[model.circuit.following[gate]] if problem.look_ahead else slot
-                code[slot, 1:] = whole.slot[gate], following, plan.program.slot[gate]
+                # One that only holds a draw for the tail is no register of the game, and begins at 0.
+                source = whole.slot.get(gate, whole.slot[model.circuit.false])
+                code[slot, 1:] = source, following, plan.program.slot[gate]
+            elif gate.op is Op.DRAW:
+                code[slot, 2:] = slot, plan.program.slot[self.problems.holder(gate)]
             elif gate.op is Op.ACTION:
                 code[slot, 1] = bits.get(int(gate.parameter), 0)
             elif gate.op in (Op.ROLE, Op.OTHERS):
@@ -209,12 +215,13 @@ class Planner:
         values: Floats = (scores - scores.max()) * self.rows.temperature
         return values
 
-    def shortcuts(self) -> Iterator[tuple[Problem, bool]]:
-        """Each problem that was not planned exactly, and whether it was sampled or only its tail was cut short."""
+    def shortcuts(self) -> Iterator[tuple[Problem, Shortcut]]:
+        """Each problem that was not planned exactly, once for each way in which it was not."""
         for problem, number in self._numbers.items():
-            method = int(self.rows.bench.problems[number]["method"])
-            if problem.sampled or method != EXACT:
-                yield problem, problem.sampled or method == TRIALS
+            for shortcut in shortcuts_of(
+                self.rows.bench.problems[number], problem.sampled, self._depth(problem), problem.tail_length
+            ):
+                yield problem, shortcut
 
 
 def _new_cache(bits: int) -> Cache:
