@@ -31,9 +31,9 @@ REFIT_GROWTH, LONGEST_WAIT = 1.2, 250
 """The experts' moves are weighed afresh when they have grown by this factor or by so many steps, and at the end."""
 DOUBT = 0.1
 """A norm is tried again while the belief in it is further than this from both 0 and 1."""
-KEEPING_TRIALS = (1 / 3, 0.08)
-"""The share of draws at which a doubted norm, and a believed one, is kept as if it were always fined. Norms that are all
-fined too seldom to be worth keeping would otherwise always be broken together, and never be told apart."""
+KEEPING_TRIALS = 1 / 3
+"""The share of draws at which a doubted norm is kept as if it were always fined. Norms that are all fined too seldom to
+be worth keeping would otherwise always be broken together, and never be told apart."""
 STALE = 200
 """A norm that is believed to be always fined is tried again after so many steps, and one fined less often sooner."""
 HEARSAY = 0.5
@@ -77,8 +77,7 @@ class JointLearner(BuiltInLearner):
     def sample(self) -> Flags:
         """Only a newcomer follows a norm on a faint belief. Later such draws teach nothing, and each needs a plan."""
         if self._game.config.probing and self._game.config.practises:
-            shares = np.where(self.belief < 1 - DOUBT, *KEEPING_TRIALS)
-            tests = self.random.random(self.belief.shape) < shares
+            tests = (self.belief < 1 - DOUBT) & (self.random.random(self.belief.shape) < KEEPING_TRIALS)
             self.fines = np.where(tests, np.maximum(self.fines, self.game.stakes), self.fines)
         return super().sample() & ((self.belief >= DOUBT) | self._is_new[:, None])
 
@@ -122,7 +121,7 @@ class JointLearner(BuiltInLearner):
         if len(choices.links.starts) > 1:
             ratios = choices.log_ratios.take(cells)
         else:  # The links are the same at every step.
-            ratios = reduce(np.add, map(choices.log_ratios.take, cells))[None]
+            ratios = np.asarray(reduce(np.add, map(choices.log_ratios.take, cells)))[None]
         self._from_neighbours *= np.exp(-len(batch.loss) / NEIGHBOURS_MEMORY)
         self._from_neighbours += choices.links.sums(ratios).sum(axis=0)[: game.learners]
         most = max(0.0, float(_logit(MOST_FROM_NEIGHBOURS) - _logit(self._prior)))

@@ -25,6 +25,9 @@ RATE_PRIOR = np.array([0, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.1, 0.6])
 """Given that there is a norm."""
 CHANGE = 1e-4
 """The chance that a norm changes at one step."""
+_FADING = np.array([1, 100, 20, 3, 1, 1, 1, 1, 1])
+"""By rate, how many times likelier that is. Norms that are always broken together could otherwise share one norm's
+fines for good, each with a very low rate, because a product over norms cannot hold that just one of them exists."""
 SOMETHING_ELSE = 1e-3
 """The prior belief in it."""
 
@@ -105,13 +108,15 @@ def _filter(
     steps, learners, norms = breaches.shape
     broken, amounts, fined = np.empty(norms, np.int64), np.empty(norms), np.empty(norms)
     everyone, rest = np.empty((2, _MOST_TOTALS)), np.empty((2, _MOST_TOTALS))
-    change = 1 - (1 - CHANGE) ** steps
+    change = 1 - (1 - CHANGE * _FADING) ** steps
     for learner in range(learners):
         chances = state.chances[learner]
         for norm in range(norms + 1):
             state.idle[learner, norm] += steps
-            for level in range(len(RATES)):
-                chances[norm, level] += change * (prior[norm, level] - chances[norm, level])
+            for level in range(1, len(RATES)):
+                moved = change[level] * (prior[norm, level] - chances[norm, level])
+                chances[norm, level] += moved
+                chances[norm, 0] = max(0.0, chances[norm, 0] - moved)
         for step in range(steps):
             count, lost, other = 0, loss[step, learner], _mean_rate(chances[norms])
             size_fits = 1 - (1 - _ANY_SIZE) * chances[norms, 0]

@@ -129,3 +129,9 @@ def test_a_learner_sees_only_its_neighbours(world, learner, tmp_path):
     outcome = world(**HABITS).play(enforced=["Mask"], edges=tmp_path / "links.csv", learner=learner, **keys)
     linked, alone = outcome.beliefs.by_learner[-1, :, 0]
     assert linked > 0.4 and alone == pytest.approx(outcome.game.config.first_belief)
+
+
+def test_norms_that_are_always_broken_together_do_not_share_one_norms_fines(world):
+    keys = {"detection": 0.1, "stake": 1, "cost": 0.8, "tip": 0, "temperature": 0.3, "steps": 2000}
+    last = world(**HABITS).play(agents=60, enforced=["Mask"], **keys).beliefs.by_learner[-1]
+    assert (last[:, 0] > 0.5).mean() > 0.9 and (last[:, 1:] > 0.9).any(axis=1).mean() < 0.06
