@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import ClassVar, Self
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from normdsl.audit.options import CheckKeywords
-from normdsl.language.model import Norm, NormSet
+from normdsl.language.model import Norm, NormSet, refuse_links
 from normdsl.logs.options import LogKeywords
 from normdsl.runner.config.base import InputPath, Invalid, Norms, StageConfig, norms_in_scope
 from normdsl.runner.config.option_keys import with_keys
@@ -46,7 +46,7 @@ class CheckConfig(StageConfig):
 
     log: InputPath
     """The log: a file, a folder of tables, or an earlier stage's, such as `induction.history`."""
-    norms: Norms | None = None
+    norms: Norms | None = Field(None, validate_default=True)
     """The norms to check. By default those that the scenario's file defines, or if none, those it imports."""
     samples: int = Field(3, ge=0, le=100)
     """Violating agents to show for each norm. With 0, no agent's steps are saved or shown."""
@@ -54,6 +54,14 @@ class CheckConfig(StageConfig):
     """Name the agents of those samples, and give their real times."""
     verdicts: bool = False
     """Save every verdict as a table."""
+
+    # On the key, since the whole config is not validated until the stage that makes the log has run.
+    @field_validator("norms")
+    @classmethod
+    def _need_no_network(cls, norms: Norms | None, info: ValidationInfo) -> Norms | None:
+        if (scope := norms_in_scope(info)) is not None:
+            refuse_links(_checked(norms, scope))
+        return norms
 
     @model_validator(mode="after")
     def _has_norms(self, info: ValidationInfo) -> Self:
@@ -65,4 +73,8 @@ class CheckConfig(StageConfig):
         return self
 
     def metric_norms(self, scope: NormSet) -> tuple[Norm, ...]:
-        return (scope.norms or tuple(scope.known.values())) if self.norms is None else self.norms
+        return _checked(self.norms, scope)
+
+
+def _checked(chosen: Norms | None, scope: NormSet) -> tuple[Norm, ...]:
+    return (scope.norms or tuple(scope.known.values())) if chosen is None else chosen

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from normdsl.language.model import Norm, NormSet
+from pydantic import field_validator
+
+from normdsl.language.model import Norm, NormSet, refuse_links
 from normdsl.learning.options import LearnKeywords
 from normdsl.logs.options import LogKeywords
 from normdsl.runner.config.base import InputPath, Norms, StageConfig
@@ -40,6 +42,12 @@ class LearnConfig(StageConfig):
     """The candidates. By default they are made from the log's own vocabulary."""
     against: Norms | None = None
     """Written norms to set beside what is found."""
+
+    @field_validator("space", "against")
+    @classmethod
+    def _need_no_network(cls, norms: Norms | None) -> Norms | None:
+        refuse_links(norms or ())
+        return norms
 
     def metric_norms(self, scope: NormSet) -> tuple[Norm, ...]:
         return scope.with_norms([*(self.space or ()), *(self.against or ())]).norms

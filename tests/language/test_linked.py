@@ -50,6 +50,24 @@ def test_what_reads_a_log_refuses_only_the_norm_that_uses_it(use):
     use(norms.select("plain"))
 
 
+@pytest.mark.parametrize(
+    ("stage", "key", "refused"),
+    [
+        ("check", "", True),
+        ("check", "norms = [near]", True),
+        ("check", "norms = [plain]", False),
+        ("learn", "space = [near]", True),
+        ("learn", "against = [near]", True),
+        ("learn", "", False),
+    ],
+)
+def test_a_later_stage_refuses_it_before_the_game_is_played(stage, key, refused, tmp_path):
+    stages = f"induction {{ experts = {{P: 2}} }}\n{stage} {{ log = induction.history\n{key} }}"
+    (tmp_path / "a.scenario").write_text(f'{SOURCE}scenario "s" {{\n{stages}\n}}')
+    linted = normdsl_command("lint", str(tmp_path / "a.scenario"))
+    assert ("`near` uses `linked`, and a log has no network" in linted.out + linted.err) == refused
+
+
 def test_an_environment_refuses_it():
     with pytest.raises(normdsl.InputError, match="`near`: it uses `linked`, and there is no network"):
         normdsl.environment(normdsl.parse(SOURCE), agents={"P": 2}, steps=3)
