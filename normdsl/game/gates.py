@@ -12,7 +12,7 @@ from __future__ import annotations
 import enum
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -303,16 +303,27 @@ class Circuit:
         possible = [flag for flag in dict.fromkeys(flags) if flag is not self.false]
         return self.true if self.true in flags else reduce(self.maximum, possible or [self.false])
 
-    def when_idle(self, gate: Gate) -> Gate:
-        """What the gate would be if this agent took no action at this step."""
-        idle: dict[Gate, Gate] = {}
-        for part in cone([gate], lambda part: part.operands if part.actions else ()):
-            operands = tuple(idle.get(operand, operand) for operand in part.operands)
-            if part.op is Op.ACTION:
-                idle[part] = self.false
-            elif part.actions:
-                idle[part] = self._make(part.op, operands, part.bounds, part.parameter)
-        return idle.get(gate, gate)
+    def substituted(self, gates: Iterable[Gate], changes: Mapping[Gate, Gate]) -> list[Gate]:
+        """What the gates would be with other values for some of this agent's inputs. The others' sums stay."""
+        roots, new = list(gates), dict(changes)
+        for part in cone(roots, lambda gate: () if gate.op is Op.OTHERS else gate.operands):
+            operands = tuple(new.get(operand, operand) for operand in part.operands)
+            if part.op is not Op.OTHERS and operands != part.operands:
+                new[part] = self._remade(part, operands)
+        return [new.get(gate, gate) for gate in roots]
+
+    def _remade(self, gate: Gate, operands: tuple[Gate, ...]) -> Gate:
+        if gate.op is Op.SELECT and operands[0].op is Op.CONSTANT:
+            return self.select(*operands)
+        folding = {
+            Op.ADD: self.add,
+            Op.SUBTRACT: self.subtract,
+            Op.MULTIPLY: self.multiply,
+            Op.LESS: self.less,
+        }
+        if gate.op in folding:
+            return folding[gate.op](*operands)
+        return self._make(gate.op, operands, gate.bounds, gate.parameter)
 
 
 def cone(roots: Iterable[Gate], inputs_of: Callable[[Gate], Iterable[Gate]]) -> list[Gate]:

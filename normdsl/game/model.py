@@ -174,7 +174,6 @@ class _Compiler:
         pay = circuit.sum(line.amount for line in lines)
         expected = tuple(circuit.register(circuit.false, Bounds(0, 1e12, False, True)) for _ in losses)
         roots = [
-            circuit.false,
             open_actions,
             pay,
             *permitted,

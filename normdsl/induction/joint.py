@@ -60,7 +60,7 @@ class JointLearner(BuiltInLearner):
 
     def start(self) -> None:
         self._rates = Rates(self.belief, self._prior, self.game.stakes)
-        self.unexplained = self._rates.unexplained
+        self.unexplained, self.rate = self._rates.unexplained, self._rates.rate
 
     def enter(self, game: Game, step: int) -> None:
         before = self._game

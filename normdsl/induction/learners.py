@@ -14,7 +14,10 @@ from normdsl.induction.briefing import Flags
 from normdsl.induction.built_in import BuiltInLearner
 from normdsl.induction.game import Game
 from normdsl.induction.learner import Learner, Observations
-from normdsl.induction.society_keys import Shares
+from normdsl.induction.society_keys import SURE_TO_SANCTION, Shares
+
+CONVICTION = 60
+"""In steps, if every breach is punished. The rarer that is, the less a test tells, and the longer the wait."""
 
 
 class Learners:
@@ -35,6 +38,7 @@ class Learners:
         learner.fines = np.tile(learner.game.stakes, (game.learners, 1))
         learner.probes = np.zeros(learner.belief.shape, np.bool_)
         learner.start()
+        self._sure_for = np.where(self.belief > SURE_TO_SANCTION, np.inf, 0)
 
     def _some(self, shares: Mapping[str, Shares]) -> Flags:
         """For each norm, as near to its share of the learners as can be, drawn at random."""
@@ -70,7 +74,18 @@ class Learners:
 
     @property
     def probes(self) -> Flags:
-        return np.asarray(self._checked("`probes`", self._learner.probes) > self._committed)
+        probes, config = self._checked("`probes`", self._learner.probes), self._game.config
+        if config.sanctions and config.probing and isinstance(self._learner, BuiltInLearner):
+            probes = probes | (self._sure_for > 0) & ~self.convinced
+        return np.asarray(probes > self._committed)
+
+    @property
+    def convinced(self) -> Flags:
+        """Whether it has been sure for long enough to sanction. Until then, it tests the norm at every draw.
+
+        Among many learners, one is soon sure of a false norm by accident, and its sanctions would make that true.
+        """
+        return self._sure_for > CONVICTION
 
     @property
     def unexplained(self) -> float:
@@ -80,6 +95,10 @@ class Learners:
             return np.nan
         return float((roles @ learner.unexplained / np.maximum(roles.sum(axis=1), 1)).max())
 
+    def fines_with(self, sanctions: Floats) -> Floats:
+        """`fines`, where the committed, who do not learn, add the sanctions that a breach would bring on average."""
+        return np.asarray(self.fines + self._committed * sanctions)
+
     def sample(self) -> Flags:
         return np.asarray((self._checked("`sample`", self._learner.sample()) != 0) | self._committed)
 
@@ -87,6 +106,11 @@ class Learners:
         """The beliefs after each of the batch's last few steps. `probes` are those that are still to be made."""
         self._learner.probes = probes.copy()
         path = self._learner.learn(batch)
+        if self._game.config.is_society:
+            rate = self._learner.rate if isinstance(self._learner, BuiltInLearner) else 1
+            self._sure_for = np.where(
+                self.belief > SURE_TO_SANCTION, self._sure_for + len(batch.loss) * rate, 0
+            )
         if path is None:
             return self.belief[None]
         path = self._checked("`learn`", path, steps=len(batch.loss))
@@ -100,6 +124,7 @@ class Learners:
         )
         if len(leaving):
             self._learner.forget(leaving)
+            self._sure_for[leaving] = np.where(self._committed[leaving], np.inf, 0)
             self.turnover.append((end, leaving))
         return leaving
 

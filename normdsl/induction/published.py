@@ -50,13 +50,17 @@ class _LossRegression:
             end = self._pending[-1].end
             rows = np.ones((end - self._summed_to, *self._sums.shape[:2]))
             np.concatenate([batch.breaches for batch in self._pending], out=rows[:, :, 1:-1])
-            np.concatenate([batch.loss for batch in self._pending], out=rows[:, :, -1])
+            np.concatenate([_all_fines(batch) for batch in self._pending], out=rows[:, :, -1])
             self._sums += rows.transpose(1, 2, 0) @ rows.transpose(1, 0, 2)
             self._pending, self._summed_to = [], end
         return self._sums
 
     def forget(self, learners: Ints) -> None:
         self.sums()[learners] = 0
+
+
+def _all_fines(batch: Observations) -> Floats:
+    return batch.loss + batch.sanctions.sum(axis=2) if batch.sanctions.any() else batch.loss
 
 
 class PublishedLearner(BuiltInLearner):

@@ -31,6 +31,16 @@ def draw_sanctions(
     return received, ((shares.sum(axis=1, keepdims=True) - shares) * holds).sum(axis=2)
 
 
+def watchers(holds: Flags, links: Links, in_pairs: bool) -> Floats:
+    """[agent, norm]: how many who hold the norm could see its breach, on average. `links` are the fixed ones."""
+    if links.is_complete:
+        return np.asarray((holds.sum(axis=0) - holds) / (len(holds) - 1 if in_pairs else 1))
+    seers, counts = np.arange(len(holds)).repeat(np.diff(links.starts[0])), np.zeros(holds.shape)
+    for norm in np.flatnonzero(holds.any(axis=0)):
+        counts[:, norm] = np.bincount(links.neighbours[0], holds[seers, norm] * links.strengths, len(holds))
+    return counts
+
+
 @njit(cache=True)
 def _among_neighbours(
     breaches: Floats, holds: Flags, links: Links, seen: float, random: np.random.Generator

@@ -38,7 +38,7 @@ from normdsl.induction.planners import Planners
 from normdsl.induction.play import Batch
 from normdsl.induction.policy import Policy, View, ask
 from normdsl.induction.published import PublishedLearner
-from normdsl.induction.society_keys import SURE_TO_SANCTION
+from normdsl.induction.sanctions import watchers
 from normdsl.language.model import NormSet
 from normdsl.networks.build import build_network
 
@@ -160,6 +160,7 @@ class _Run:
                         self._beliefs.replace(self._learners.belief)
                     self._planners.follow(self._learners.sample(), self._learners.fines)
                 self._planners.players.probes[:] = self._learners.probes
+            self._expect_sanctions()
             self._play_batch(start, end)
             if self._planners:
                 self._planners.planner.tidy()
@@ -265,17 +266,26 @@ class _Run:
             losses=np.empty((steps, *judged)),
         )
 
+    def _expect_sanctions(self) -> None:
+        """Experts and the committed know who would sanction them. Other learners find out by experience."""
+        game, config = self._game, self._game.config
+        if not (config.sanctions and self._planners and (config.committed or game.planners > game.learners)):
+            return
+        seen_by = watchers(self._holds(), self._links, config.network == "pairs")
+        sanctions = config.sanctions.fine * config.sanctions.seen * seen_by
+        experts = slice(game.learners, game.planners)
+        self._planners.planner.expect(experts, game.stakes * game.detection + sanctions[experts])
+        if self._learners and config.committed:
+            fines = self._learners.fines_with(sanctions[: game.learners, : game.candidates])
+            self._planners.follow(self._planners.follows, fines)
+
     def _holds(self) -> Flags:
         """[agent, norm]: the norms that each would sanction. Experts are sure of the enforced ones."""
         game, sanctions = self._game, self._game.config.sanctions
         holds = np.zeros((game.agents if sanctions else 0, len(game.stakes)), np.bool_)
         holds[game.learners : game.planners] = game.enforced
         if sanctions and self._learners and self._planners:
-            held = (
-                self._learners.belief > SURE_TO_SANCTION
-                if sanctions.when == "sure"
-                else self._planners.follows
-            )
+            held = self._learners.convinced if sanctions.when == "sure" else self._planners.follows
             holds[: game.learners, : game.candidates] = held
         return holds
 

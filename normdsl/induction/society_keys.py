@@ -28,7 +28,7 @@ class Sanctions(Config):
     seen: Share = 0.3
     """The chance that one agent sees a neighbour's breach. At 0, there are no sanctions."""
     when: Literal["sure", "drawn"] = "sure"
-    """An agent sanctions the norms of which it is `sure` (over 0.9), or all those that it has `drawn` to follow."""
+    """An agent sanctions the norms of which it is `sure`, or all those that it has `drawn` to follow."""
 
 
 class Phase(Config):

@@ -77,22 +77,31 @@ def test_each_first_move_is_tried_however_small_the_effort():
     assert shortcuts == [Shortcut.TRIALS] and values.argmax() == 0b111
 
 
-def lottery(draws):
-    terms = " + ".join(f"(if chance({(k + 1) / (draws + 1)}) then 1 else 0)" for k in range(draws))
-    return f"action Buy world for a {{ pay {terms} when Buy(a) }}"
+def lottery(draws, more=""):
+    terms = " + ".join(f"(if chance({(k + 1) / (draws + 1)}) then 1 else 0)" for k in range(draws)) + more
+    source = f"""action Buy state prize: number
+    world for a {{ own prize = 0  next prize = if Buy(a) then {terms} else 0  pay a.prize }}"""
+    return values_and_shortcuts(source, depth=2, discount=1)
 
 
 def test_a_step_is_planned_on_all_of_1024_outcomes_and_on_a_sample_of_more():
-    values, shortcuts = values_and_shortcuts(lottery(10))
+    values, shortcuts = lottery(10)
     assert (-values[0], shortcuts) == (pytest.approx(5, abs=1e-9), [])
     for draws in (11, 40):
-        values, shortcuts = values_and_shortcuts(lottery(draws))
+        values, shortcuts = lottery(draws)
         assert (-values[0], shortcuts) == (pytest.approx(draws / 2, abs=0.05), [Shortcut.OUTCOMES])
 
 
-def test_a_sample_of_outcomes_holds_a_chance_of_one_in_fifty():
-    values, shortcuts = values_and_shortcuts(lottery(11)[:-1] + "pay -1000 when Buy(a) and chance(0.02) }")
+@pytest.mark.parametrize(("chance", "loss"), [(0.02, 1000), (0.002, 10_000)])
+def test_a_sample_of_outcomes_holds_a_rare_chance(chance, loss):
+    values, shortcuts = lottery(11, f" - (if chance({chance}) then {loss} else 0)")
     assert (values[1], shortcuts) == (pytest.approx(5.5 - 20, abs=5), [Shortcut.OUTCOMES])
+
+
+def test_the_draws_of_payoffs_add_no_outcomes():
+    lines = " ".join(["pay -1000 when Buy(a) and chance(0.001)"] * 40)
+    values, shortcuts = values_and_shortcuts(f"action Buy world for a {{ {lines} }}")
+    assert (values[1], shortcuts) == (pytest.approx(-40), [])
 
 
 def test_a_long_tail_gets_the_effort_that_it_needs():

@@ -165,7 +165,7 @@ def test_a_duty_that_comes_by_a_state_counts_past_the_depth(line, duty, owed):
     assert values[1] - values[0] == pytest.approx(-0.9 * owed)
 
 
-def test_a_rare_loss_counts_in_a_sample_of_the_outcomes():
+def test_a_rare_loss_counts_beside_many_other_draws():
     dice = " + ".join(["pick(-1, 0, 1)"] * 8)
     source = f"action Go  world for a {{ pay {dice} when Go(a)  pay -1000 when Go(a) and chance(0.005) }}"
     values = Table(source).values()
@@ -181,3 +181,21 @@ def test_drawn_values_that_no_norm_tells_apart_are_one_outcome():
     assert len(table.game.problems.together([0])[0].outcomes) == 2
     chance = 91 / 400 * 15 / 20
     assert table.values()[1] - table.values()[0] == pytest.approx(-0.9 * chance)
+
+
+def gain_in(lines, window, penalty=50):
+    source = f"""action Gain action Pay state open: bool state worn: bool
+    world for a {{ {lines} }}  norm N {{ forall a (Gain(a) -> later{window} Pay(a)) penalty {penalty} }}"""
+    values = Table(source, enforced=["N"], depth=1).values()
+    return values[1] - values[0]
+
+
+def test_a_draw_in_the_tail_is_made_afresh_at_each_step():
+    lines = "own open = true  next open = chance(0.8)  can Pay when a.open  pay -1 when Pay(a)"
+    assert gain_in(lines, "[5, 10]") == pytest.approx(-0.9 * (1 + 49 * 0.2**6))
+
+
+@pytest.mark.parametrize("line", ["pay -1 when a.worn", "pay 1 when not a.worn"])
+@pytest.mark.parametrize("window", ["[1, 1]", "[1, 100]"])
+def test_a_loss_that_no_duty_causes_does_not_grow_with_the_tail(line, window):
+    assert gain_in(f"own worn = false  next worn = a.worn or Gain(a)  {line}", window) == pytest.approx(0)

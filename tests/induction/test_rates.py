@@ -135,3 +135,38 @@ def test_norms_that_are_always_broken_together_do_not_share_one_norms_fines(worl
     keys = {"detection": 0.1, "stake": 1, "cost": 0.8, "tip": 0, "temperature": 0.3, "steps": 2000}
     last = world(**HABITS).play(agents=60, enforced=["Mask"], **keys).beliefs.by_learner[-1]
     assert (last[:, 0] > 0.5).mean() > 0.9 and (last[:, 1:] > 0.9).any(axis=1).mean() < 0.06
+
+
+def test_one_learners_early_mistake_does_not_spread_by_sanctions(world):
+    keys = {"agents": 60, "detection": 0.8, "sanctions": {}, "cost": 0.5, "temperature": 0.5, "steps": 400}
+    for seed in range(5):
+        last = world(**HABITS).play(seed, enforced=["Mask"], **keys).beliefs.mean[-1]
+        assert last == pytest.approx([1, 0, 0], abs=0.1)
+
+
+@pytest.mark.parametrize("network", ["complete", "pairs", "small_world"])
+@pytest.mark.parametrize("players", [{"agents": 0, "experts": 12}, {"agents": 12, "committed": {"Mask": 1}}])
+def test_those_who_do_not_learn_still_plan_on_sanctions(world, network, players):
+    keys = {
+        "enforced": ["Mask"],
+        "detection": 0,
+        "stake": 0.1,
+        "cost": 0.5,
+        "temperature": 0.05,
+        "network": network,
+    }
+    for seen, kept in ((1, 1), (0, 0)):
+        outcome = world(**HABITS).play(sanctions={"seen": seen}, **keys, **players)
+        assert scores.metrics(outcome)["compliance.Mask"] == pytest.approx(kept, abs=0.05)
+
+
+def test_the_published_learner_counts_sanctions_as_losses(world):
+    keys = {
+        "agents": 10,
+        "committed": {"Mask": 0.5},
+        "evidence": "rewards",
+        "learner": "published",
+        "steps": 2000,
+    }
+    with_them, without = (world(**HABITS).play(sanctions={"seen": seen}, **keys) for seen in (1, 0))
+    assert with_them.beliefs.mean[-1, 0] > 0.95 and without.beliefs.mean[-1, 0] < 0.55

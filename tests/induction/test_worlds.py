@@ -134,7 +134,9 @@ def test_a_run_says_when_its_plans_were_not_exact():
     assert any("latest duties" in note for note in notes(quota, enforced=["N"], effort=1, cost=0.1, tip=0))
 
     draws = " + ".join(["pick(1, 2)"] * 11)
-    (note,) = notes(f"action Buy world for a {{ pay {draws} when Buy(a) }}")
+    (note,) = notes(
+        f"action B state x: number world for a {{ own x = 0  next x = {draws}  pay a.x when B(a) and previous B(a) }}"
+    )
     assert "a sample of 64" in note and "RTDP" not in note
 
 

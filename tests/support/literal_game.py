@@ -120,8 +120,9 @@ class Step:
         return [(1, tree)]
 
     def all_draws(self):
-        """Each way in which all this step's draws may fall, with its chance."""
-        self.payoffs(), self.following()
+        """Each way in which the draws of the `next` lines may fall, with its chance."""
+        self.draws = {}
+        self.following()
         ways = jointly(self.draws.values())
         return [(chance, dict(zip(self.draws, numbers, strict=True))) for chance, numbers in ways if chance]
 
@@ -212,30 +213,43 @@ class Plan:
     def _with(self, step, **changes):
         return [replace(row, **changes) if k == self._agent else row for k, row in enumerate(step)]
 
-    def _by_move(self, history, coming, level, held=None):
-        """Fines count as all that has been lost so far, less what had been by the step before."""
+    def _by_move(self, history, coming, level, idle=None):
+        """Fines count as all that has been lost so far, less what had been by the step before.
+
+        In the tail, `idle` is the history, with this step, of an agent who has done nothing since the tail began.
+        """
         game, agent, depth = self._game, self._agent, self._game.keys["depth"]
-        idle = Step(game, [*history, self._with(coming, actions=frozenset())], agent, held)
-        open_actions, idle_pay, values = idle.open_actions(), self._pay(idle, frozenset()), {}
+        standing = [*history, self._with(coming, actions=frozenset())]
+        idle = standing if level == depth else idle
+        open_actions, values = Step(game, standing, agent).open_actions(), {}
         before = lost(game, history, agent)
         for move in (move for move in MOVES if actions_of(move) <= open_actions):
             longer = [*history, self._with(coming, actions=actions_of(move))]
-            step = Step(game, longer, agent, held)
+            step = Step(game, longer, agent)
             pay = self._pay(step, actions_of(move))
-            if level >= depth:
-                totals = [
-                    (sum(pay[k] for k in lines), sum(idle_pay[k] for k in lines)) for lines in self._netted
-                ]
-                pay = [min(0, total - standing) + min(0, standing) for total, standing in totals]
+            if idle:
+                idle_pay = self._pay(Step(game, idle, agent), frozenset())
+                pay = [min(0, sum(pay[k] - idle_pay[k] for k in lines)) for lines in self._netted]
             values[move] = sum(pay) - (lost(game, longer, agent) - before)
             if level + 1 < depth + self._tail_length:
                 future = _mean(
-                    (weight * chance, max(self._by_move(longer, after, level + 1, kept).values()))
-                    for weight, kept in (step.all_draws() if level + 1 == depth else [(1, held)])
-                    for chance, after in self._steps_after(Step(game, longer, agent, kept), longer)
+                    (chance, max(self._by_move(longer, after, level + 1, still_idle).values()))
+                    for chance, after, still_idle in self._futures(step, longer, idle)
                 )
-                values[move] += future * (1 if level >= depth else game.keys["discount"])
+                values[move] += future * (1 if idle else game.keys["discount"])
         return values
+
+    def _futures(self, step, history, idle):
+        """Each next step with its chance, and in the tail the idle agent's history under the same draws."""
+        if not idle:
+            yield from ((chance, after, None) for chance, after in self._steps_after(step, history))
+            return
+        for chance, draws in step.all_draws():
+            (_, after), (_, idle_after) = (
+                next(self._steps_after(Step(self._game, one, self._agent, draws), one))
+                for one in (history, idle)
+            )
+            yield chance, after, [*idle, self._with(idle_after, actions=frozenset())]
 
     def _pay(self, step, actions):
         """What each line pays on average, and then each action's own gain."""

@@ -24,8 +24,8 @@ MOST_LISTED = 1 << 18
 """So is a step of a plan that looks ahead, if its outcomes times its gates are more than this."""
 SAMPLED_OUTCOMES = 64
 _MOST_COMPARED = 1 << 16
-_MOST_HALVED = 4
-"""In a sample, so many chances whose probabilities vary are made true in half of the outcomes."""
+_LARGEST_MEAN = 4096
+"""The most gates that a payoff's mean may take."""
 
 
 class Outcomes(NamedTuple):
@@ -64,6 +64,34 @@ def outcomes_of(model: Model, program: Program, following: Mapping[Gate, Gate], 
         chance = _probability(circuit, draw)
         weight = circuit.multiply(weight, circuit.select(draw.uniform, circuit.negate(chance), chance))
     return Outcomes(columns, weight, sampled)
+
+
+def expected(model: Model, payoff: Gate) -> Gate:
+    """A payoff's mean over its own draws, as far as that stays small. Those then add no outcomes to a plan."""
+    circuit = model.circuit
+    while True:
+        parts = cone([payoff], lambda gate: () if gate.op is Op.OTHERS else gate.operands)
+        draws = (model.draws[int(gate.parameter)] for gate in parts if gate.op is Op.DRAW)
+        # The first is the outermost, whose probability may hold later ones.
+        draw = next(draws, None)
+        if (
+            draw is None
+            or not (draw.options or _can_be_weighed(draw))
+            or len(parts) * (draw.options or 2) > _LARGEST_MEAN
+        ):
+            return payoff
+        if draw.options:
+            cases = {
+                (k + 0.5) / draw.options: circuit.constant(1 / draw.options) for k in range(draw.options)
+            }
+        else:
+            cases = {0: _probability(circuit, draw), 1: circuit.negate(_probability(circuit, draw))}
+        payoff = circuit.sum(
+            circuit.multiply(
+                weight, *circuit.substituted([payoff], {draw.uniform: circuit.constant(uniform)})
+            )
+            for uniform, weight in cases.items()
+        )
 
 
 def _can_be_weighed(chance: Draw) -> bool:
@@ -132,25 +160,24 @@ def _merged(
 def _sample(
     picks: Sequence[_Factor], chances: Sequence[Draw]
 ) -> tuple[dict[Gate, Floats], Floats, list[Draw]]:
-    """A Latin hypercube, with the chances whose probabilities go into the weights (importance sampling).
+    """A Latin hypercube, with the fixed chances, whose probabilities go into the weights (importance sampling).
 
     Each of those is true in at least one outcome and false in one, so that a rare loss is not overlooked.
     """
     random, size = np.random.default_rng(0), SAMPLED_OUTCOMES
     uniforms: dict[Gate, Floats] = {}
-    weights, weighed, halved = np.full(size, 1 / size), [], 0
+    weights, weighed = np.full(size, 1 / size), []
     for factor in picks:
         rows = factor.weights.cumsum()[:-1].searchsorted((random.permutation(size) + 0.5) / size)
         uniforms |= {gate: column[rows] for gate, column in factor.uniforms.items()}
     for draw in chances:
         ranks, (probability, *_) = random.permutation(size), draw.probabilities
         is_fixed = probability.op is Op.CONSTANT and probability.bounds.certain
-        if not _can_be_weighed(draw) or (not is_fixed and halved == _MOST_HALVED):
+        if not (is_fixed and _can_be_weighed(draw)):
             uniforms[draw.uniform] = (ranks + 0.5) / size
             continue
-        true = min(max(round(probability.parameter * size), 1), size - 1) if is_fixed else size // 2
+        true = min(max(round(probability.parameter * size), 1), size - 1)
         uniforms[draw.uniform] = (ranks >= true).astype(np.float64)
         weights *= size / np.where(ranks < true, true, size - true)
         weighed.append(draw)
-        halved += not is_fixed
     return uniforms, weights, weighed

@@ -66,7 +66,7 @@ class Planner:
             outlooks=np.zeros(0, np.int64),
             keys=np.zeros(0, np.int64),
             cursors=np.zeros(0, np.int64),
-            bounds=np.zeros((0, 2)),
+            bounds=np.zeros((0, 4)),
         )
         self.rows = Rows(
             scores=np.zeros(1 << 12),
@@ -124,7 +124,6 @@ class Planner:
         fields = {
             "first": first,
             "table": table,
-            "lasting": sum(gate in self.problems.model.program.slot for gate in program.section(Op.REGISTER)),
             "registers": starts[Op.REGISTER + 1],
             "fixed": starts[Op.OTHERS + 1],
             "clock": starts[Op.STEP + 1],
@@ -159,11 +158,8 @@ class Planner:
         for slot, gate in enumerate(program.gates[: program.starts[Op.DRAW]]):
             if gate.op is Op.REGISTER:
                 following = program.slot[model.circuit.following[gate]] if problem.look_ahead else slot
-                # One that only holds a draw for the tail is no register of the game, and begins at 0.
-                source = whole.slot.get(gate, whole.slot[model.circuit.false])
-                code[slot, 1:] = source, following, plan.program.slot[gate]
-            elif gate.op is Op.DRAW:
-                code[slot, 2:] = slot, plan.program.slot[self.problems.holder(gate)]
+                original = self.problems.originals.get(gate, gate)
+                code[slot, 1:] = whole.slot[original], following, plan.program.slot[original]
             elif gate.op is Op.ACTION:
                 code[slot, 1] = bits.get(int(gate.parameter), 0)
             elif gate.op in (Op.ROLE, Op.OTHERS):

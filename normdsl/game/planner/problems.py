@@ -20,7 +20,7 @@ from normdsl.game.gates import Gate, Op, cone
 from normdsl.game.interpreter import Floats
 from normdsl.game.model import Line, Model, State
 from normdsl.game.planner import tails
-from normdsl.game.planner.outcomes import outcomes_of
+from normdsl.game.planner.outcomes import expected, outcomes_of
 from normdsl.game.planner.tails import tied
 from normdsl.game.program import Program, reads_only_clock
 
@@ -71,8 +71,11 @@ class Problems:
         circuit = model.circuit
         self.model, self.stakes, self._has_tails = model, stakes, has_tails
         extra = (Line(circuit.scale(circuit.action(k), gain), True) for k, gain in enumerate(gains) if gain)
-        self._lines = [*model.lines, *extra]
-        self.bearing_on, self.holder = cache(self._bearing_on), cache(self._holder)
+        self._lines = [*(line._replace(amount=expected(model, line.amount)) for line in model.lines), *extra]
+        self.bearing_on = cache(self._bearing_on)
+        self._idle, self._twin = cache(self._when_idle), cache(self._new_twin)
+        self.originals: dict[Gate, Gate] = {}
+        """For each twin register of a tail, the one whose value it starts with."""
         self.problem, self.alone = cache(self._problem), cache(self._alone)
         self._limited = {
             1 << place: flag for place, flag in enumerate(model.permitted) if flag is not circuit.true
@@ -106,10 +109,16 @@ class Problems:
             return 0
         losses = [model.losses[norm] for norm in norms]
         actions = reduce(or_, map(self.bearing_on, losses))
-        _, standing = tails.losses(model.circuit, [line.amount for line in self._lines])
         length = sum(model.judgements[norm].reach for norm in norms)
-        length += sum(tails.countdown(model.circuit, state) for state in self._states_read(losses, actions))
-        return min(tails.LONGEST_TAIL, length + len(self._states_read(standing, actions)))
+        if states := self._states_read(losses, actions):
+            readers = self._cone(losses)
+            length += sum(tails.countdown(model.circuit, state, readers) for state in states)
+        idle = self._cone(self._idle(line.amount) for line in self._lines if not line.steady)
+        paid_for = {self.originals[gate] for gate in idle if gate in self.originals}
+        length += sum(
+            state.gate in paid_for and self.bearing_on(state.gate) & actions != 0 for state in model.states
+        )
+        return min(tails.LONGEST_TAIL, length)
 
     def _states_read(self, gates: Sequence[Gate], actions: int) -> list[State]:
         """The states that bear on these gates, and that one of the actions bears on."""
@@ -214,25 +223,27 @@ class Problems:
         fines: Gate,
         limited: dict[int, Gate],
     ) -> Problem:
-        """Each draw keeps its outcome through a tail, so there it is a register."""
         circuit = self.model.circuit
-        moving, standing = tails.losses(circuit, lines)
-        useful = actions & self._useful(norms, moving, standing, limited)
-        costs = circuit.sum([*(cost for cost in moving if cost.actions & useful), *standing])
-        owed = self._if_open(circuit.subtract(costs, fines), useful, limited)
-        program = Program(
-            [owed, circuit.true],
-            lambda gate: Op.REGISTER if gate.op is Op.DRAW else self._as_input(gate),
-            circuit.following,
-        )
-        return Problem(purpose, norms, useful, program, owed, circuit.true, np.zeros((1, 0)), look_ahead=True)
+        costs = tails.costs(circuit, lines, [self._idle(line) for line in lines])
+        useful = actions & self._useful(norms, costs, limited)
+        paid = circuit.sum(cost for cost in costs if self.bearing_on(cost) & useful)
+        owed = self._if_open(circuit.subtract(paid, fines), useful, limited)
+        return self._assemble(purpose, norms, useful, owed)
 
-    def _holder(self, uniform: Gate) -> Gate:
-        """A register that hands a draw's outcome at a plan's last step on to its tail."""
-        circuit = self.model.circuit
-        register = circuit.register(circuit.false, uniform.bounds)
-        circuit.connect(register, uniform)
-        return register
+    def _when_idle(self, line: Gate) -> Gate:
+        """A payoff to an agent who stands idle through a tail. Each register that its actions bear on gets a twin."""
+        circuit, parts = self.model.circuit, self._cone([line])
+        twins = {gate: self._twin(gate) for gate in parts if gate.op is Op.REGISTER and self.bearing_on(gate)}
+        changes = twins | {gate: circuit.false for gate in parts if gate.op is Op.ACTION}
+        idle, *following = circuit.substituted([line, *(circuit.following[gate] for gate in twins)], changes)
+        for twin, gate in zip(twins.values(), following, strict=True):
+            circuit.connect(twin, gate)
+        return idle
+
+    def _new_twin(self, register: Gate) -> Gate:
+        twin = self.model.circuit.register(register, register.bounds)
+        self.originals[twin] = register
+        return twin
 
     def _if_open(self, reward: Gate, actions: int, limited: dict[int, Gate]) -> Gate:
         circuit = self.model.circuit
@@ -244,16 +255,14 @@ class Problems:
         finite = circuit.or_else(reward, circuit.false)
         return circuit.select(circuit.either(*closed), circuit.constant(-math.inf), finite)
 
-    def _useful(
-        self, norms: Sequence[int], moving: Sequence[Gate], standing: Sequence[Gate], limited: dict[int, Gate]
-    ) -> int:
+    def _useful(self, norms: Sequence[int], costs: Sequence[Gate], limited: dict[int, Gate]) -> int:
         """The actions that could lower what a tail costs. The others only bring duties, so it need not try them."""
         model = self.model
         asked = {name for norm in norms for name in tails.asked_for(model.norms[norm])}
         useful = sum(1 << place for place, name in enumerate(model.setting.actions) if name in asked)
         states = self._states_read([model.losses[norm] for norm in norms], -1)
-        useful = reduce(or_, map(self.bearing_on, [*(state.gate for state in states), *standing]), useful)
-        links = [*limited.items(), *((cost.actions, cost) for cost in moving)]
+        useful = reduce(or_, (self.bearing_on(state.gate) for state in states), useful)
+        links = [*limited.items(), *((self.bearing_on(cost), cost) for cost in costs)]
         before = None
         while useful != before:
             before = useful
@@ -272,7 +281,7 @@ class Problems:
     ) -> Problem:
         following = self.model.circuit.following if look_ahead else {}
         handed_on = tail.program.section(Op.REGISTER) if tail else ()
-        roots = [reward, *(self.holder(gate) if gate.op is Op.DRAW else gate for gate in handed_on)]
+        roots = [reward, *(self.originals.get(gate, gate) for gate in handed_on)]
         uniforms, weight, sampled = outcomes_of(
             self.model, Program(roots, self._as_input, following), following, look_ahead
         )

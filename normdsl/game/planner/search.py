@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from normdsl.game.interpreter import Floats
 from normdsl.game.kernels import inlined, inner
 from normdsl.game.planner.tables import (
     EXACT,
@@ -21,7 +22,8 @@ from normdsl.game.planner.tables import (
     remember,
 )
 
-_FLOOR, _BEST = range(2)
+_FLOOR, _BEST, _TOTAL, _WEIGHTS = range(4)
+"""The columns of `Bench.bounds`. The last two add up the outcomes of the move that is being tried."""
 
 
 @inlined
@@ -49,7 +51,7 @@ def plan(bench: Bench, tail_bench: Bench, problem: np.void, step: int, depth: in
         elif level + 1 == depth:
             value = owed(bench, tail_bench, problem, lane, step + depth) if problem["tail"] >= 0 else 0.0
         else:
-            key = key_of(bench.outlooks[level + 1], frames, lane, problem["lasting"])
+            key = key_of(bench.outlooks[level + 1], frames, lane, problem["registers"])
             value = recall(bench.cache, key)
             if np.isnan(value):
                 bench.cursors[level] = lane
@@ -65,17 +67,18 @@ def plan(bench: Bench, tail_bench: Bench, problem: np.void, step: int, depth: in
 
 @inner
 def owed(planned: Bench, bench: Bench, plan: np.void, state: int, step: int) -> float:
-    """The tail's value from a state of the plan: minus the least that its costs and fines can add up to.
+    """The tail's value from a state of the plan: minus the least that its costs and fines can add up to, on average.
 
-    This is a shortest path, by branch and bound. No reward in a tail is positive, so a move is passed over once it
+    This is expectimax with branch and bound. No reward in a tail is positive, so a move is passed over once it
     alone is no better than the best path so far, or than the `floor` below which the steps before have no use for
     it. A value at or under its floor is only an upper bound, and is cached apart. The cheapest move is tried first,
-    and is the only one tried if the problem is no longer planned exactly. Once the effort is spent, the value means
-    nothing, except in a trial, whose tail is short enough to finish.
+    and is the only one tried, with only its likeliest outcome, if the problem is no longer planned exactly. Once the
+    effort is spent, the value means nothing, except in a trial, whose tail is short enough to finish.
     """
     problem, frames, bounds = bench.problems[plan["tail"]], bench.frames, bench.bounds
     stride = REGISTERS + problem["registers"]
-    size = problem["moves"] * stride
+    outcomes, is_exact = problem["outcomes"], plan["method"] == EXACT
+    size = problem["moves"] * outcomes * stride
     for slot in range(problem["registers"]):
         frames[REGISTERS + slot] = planned.frames[state + REGISTERS + bench.code[problem["first"] + slot, 3]]
     level, lane, floor = -1, FIRST, -np.inf
@@ -98,17 +101,54 @@ def owed(planned: Bench, bench: Bench, plan: np.void, state: int, step: int) -> 
             if level < 0:
                 return value
             floor, best, is_new = bounds[level, _FLOOR], bounds[level, _BEST], np.isnan(value)
-            if not is_new and frames[bench.cursors[level] + REWARD] + value > best:
-                best = bounds[level, _BEST] = frames[bench.cursors[level] + REWARD] + value
-            if is_new or plan["method"] == EXACT:
-                lane = best_move(frames, stride + level * size, problem["moves"], problem["outcomes"], stride)
-                needed = best if best > floor else floor
-                if lane >= 0 and frames[lane + REWARD] > needed:
-                    bench.cursors[level], frames[lane + WEIGHT] = lane, 0.0
-                    floor = needed - frames[lane + REWARD]
+            if not is_new:
+                first = bench.cursors[level]
+                lane = _next_outcome(frames, first, outcomes, stride)
+                bounds[level, _TOTAL] += frames[lane + WEIGHT] * (frames[lane + REWARD] + value)
+                bounds[level, _WEIGHTS] += frames[lane + WEIGHT]
+                frames[lane + WEIGHT] = 0.0
+                lane = _next_outcome(frames, first, outcomes, stride)
+                if lane >= 0:
+                    floor = -np.inf
                     break
-                if lane >= 0 and frames[lane + REWARD] > best:
-                    best = frames[lane + REWARD]
+                if bounds[level, _TOTAL] / bounds[level, _WEIGHTS] > best:
+                    best = bounds[level, _BEST] = bounds[level, _TOTAL] / bounds[level, _WEIGHTS]
+            first = (
+                best_move(frames, stride + level * size, problem["moves"], outcomes, stride)
+                if is_new or is_exact
+                else -1
+            )
+            if first >= 0:
+                reward, needed = expected(frames, first, outcomes, stride), best if best > floor else floor
+                if reward > needed:
+                    if not is_exact:
+                        _keep_likeliest(frames, first, outcomes, stride, reward)
+                    bench.cursors[level], bounds[level, _TOTAL], bounds[level, _WEIGHTS] = first, 0.0, 0.0
+                    lane = _next_outcome(frames, first, outcomes, stride)
+                    floor = needed - reward if outcomes == 1 else -np.inf
+                    break
+                best = reward if reward > best else best
             remember(bench.cache, bench.keys[level] if best > floor else ~bench.keys[level], best)
             level, value = level - 1, best
     return 0.0
+
+
+@inner
+def _next_outcome(frames: Floats, first: int, outcomes: int, stride: int) -> int:
+    """The first of a move's lanes that still has a weight, or -1."""
+    for outcome in range(outcomes):
+        if frames[first + outcome * stride + WEIGHT] > 0:
+            return first + outcome * stride
+    return -1
+
+
+@inner
+def _keep_likeliest(frames: Floats, first: int, outcomes: int, stride: int, reward: float) -> None:
+    """Leave a move with one outcome, which has the mean reward of them all."""
+    likeliest, highest = first, 0.0
+    for outcome in range(outcomes):
+        lane = first + outcome * stride
+        if frames[lane + WEIGHT] > highest:
+            likeliest, highest = lane, frames[lane + WEIGHT]
+        frames[lane + WEIGHT] = 0.0
+    frames[likeliest + WEIGHT], frames[likeliest + REWARD] = 1.0, reward

@@ -49,8 +49,7 @@ _LOOK_UP, _REGISTER = 40, 8
 _PROBES = 4
 
 # Where its gates begin in the code and its outcomes in their table, and where each section of its slots ends.
-# The registers after the `lasting` ones only hand a draw to the tail, so they make no difference to an earlier state.
-_PLACES = ("first", "table", "lasting", "registers", "fixed", "clock", "moved", "drawn", "constants", "size")
+_PLACES = ("first", "table", "registers", "fixed", "clock", "moved", "drawn", "constants", "size")
 _SHAPE = ("reward", "weight", "actions", "moves", "outcomes", "depth", "tail", "tail_length")
 _OTHER = ("is_breach", "has_forecast", "method", "overdraft", "outlook_at", "outlook")
 PROBLEM = np.dtype([(name, np.int64) for name in (*_PLACES, *_SHAPE, *_OTHER)])

@@ -23,30 +23,38 @@ def tied(masks: Iterable[int]) -> list[int]:
     return groups
 
 
-def losses(circuit: Circuit, lines: Sequence[Gate]) -> tuple[list[Gate], list[Gate]]:
-    """What the payoffs lose: by this step's move, beside standing idle, and what is lost even then.
+def costs(circuit: Circuit, lines: Sequence[Gate], idle_lines: Sequence[Gate]) -> list[Gate]:
+    """By how much the payoffs are below those of an agent who has stood idle since the tail began.
 
     Lines that share an action are added up first, so that an action's price is set against what it earns.
     """
-    shared = (
-        [line for line in lines if line.actions & mask] for mask in tied(line.actions for line in lines)
+    masks, places = [line.actions for line in lines], range(len(lines))
+    groups = [[k for k in places if masks[k] & mask] for mask in tied(masks)] + [
+        [k] for k in places if not masks[k]
+    ]
+    gaps = (
+        circuit.subtract(*(circuit.sum(side[k] for k in group) for side in (lines, idle_lines)))
+        for group in groups
     )
-    totals = [*map(circuit.sum, shared), *(line for line in lines if not line.actions)]
-    by_move = (circuit.subtract(total, circuit.when_idle(total)) for total in totals if total.actions)
-    parts = (by_move, map(circuit.when_idle, totals))
-    moving, standing = ([circuit.minimum(gate, circuit.false) for gate in part] for part in parts)
-    return moving, [gate for gate in standing if gate.op is not Op.CONSTANT]
+    return [cost for gap in gaps if (cost := circuit.minimum(gap, circuit.false)).op is not Op.CONSTANT]
 
 
-def countdown(circuit: Circuit, state: State) -> int:
-    """For how many steps a state might count towards a duty: its range, or else the largest number that it is given."""
+def countdown(circuit: Circuit, state: State, readers: Sequence[Gate]) -> int:
+    """For how many steps a state might count towards a duty.
+
+    That is its range, or else the largest number that it is given or that the `readers` compare it with. A number
+    that changes by a fraction takes as many more steps.
+    """
     low, high, _, _ = state.gate.bounds
     if state.shared or state.type is not core.Type.NUMBER:
         return 1
     if high == LARGEST:
         parts = cone([circuit.following[state.gate]], lambda gate: gate.operands)
-        numbers = [abs(gate.parameter) for gate in parts if gate.op is Op.CONSTANT and gate.bounds.certain]
-        low, high = 0, max(numbers, default=1)
+        parts += [operand for gate in readers if state.gate in gate.operands for operand in gate.operands]
+        numbers = [
+            abs(gate.parameter) for gate in parts if gate.op is Op.CONSTANT and abs(gate.parameter) > 0
+        ]
+        low, high = 0, max(numbers, default=1) / min([1, *numbers])
     return int(min(max(high - low, 1), LONGEST_COUNTDOWN))
 
 
