@@ -16,7 +16,7 @@ from normdsl.induction.game import Game
 from normdsl.induction.learner import Learner, Observations
 from normdsl.induction.society_keys import SURE_TO_SANCTION, Shares
 
-CONVICTION = 60
+CONVICTION = 120
 """In steps, if every breach is punished. The rarer that is, the less a test tells, and the longer the wait."""
 
 
@@ -107,6 +107,9 @@ class Learners:
         self._learner.probes = probes.copy()
         path = self._learner.learn(batch)
         if self._game.config.is_society:
+            self._sure_for[batch.sanctions.any(axis=0)] = (
+                np.inf
+            )  # A sanction names its norm, so it is no accident.
             rate = self._learner.rate if isinstance(self._learner, BuiltInLearner) else 1
             self._sure_for = np.where(
                 self.belief > SURE_TO_SANCTION, self._sure_for + len(batch.loss) * rate, 0
