@@ -18,8 +18,8 @@ from support.strategies import calculation_cases, timestamp_cases, varied_cases
 CLAUSES = ("unless", "otherwise", "every", "per")
 # What lowering rewrites, or does not name, is looked for as it is written.
 WRITTEN = (*COMPARISONS, *CLOCK_FUNCTIONS, *AGGREGATES, "count", *BACKWARD, *FORWARD)
-# Only a world has draws.
-NODES = set(get_args(core.Node)) - set(get_args(core.Draw))
+# Only a world has draws, and only a game has links: no log can hold either.
+NODES = set(get_args(core.Node)) - {*get_args(core.Draw), core.Linked}
 WHOLE_LANGUAGE = {*NODES, *OPERATORS, *FUNCTIONS, *WRITTEN, *CLAUSES}
 
 

@@ -15,7 +15,8 @@ scenario {
 
 
 def test_a_state_is_no_norm_and_a_dismissed_belief_is_0(capsys):
-    result = normdsl.run(GAME)
+    # Learners allow that a norm may change, so only a low prior lets a belief get too small to print.
+    result = normdsl.run(GAME, set={"induction.prior": 1e-7})
     assert 0 < result.metrics["induction.belief.closed_2"][0] < 1e-5
     print_outcome(result)
     tables = [
