@@ -56,6 +56,9 @@ class InductionConfig(InductionKeys):
     def _check_society(self) -> None:
         self.check_network(sum(count for _, headcount in self.headcounts for count in headcount.values()))
         for place, phase in enumerate(self.phases):
+            if phase.at == 1:
+                advice = "set the stage's own keys, which hold from step 1"
+                raise Invalid("a phase cannot start at step 1", f"phases.{place}.at", advice)
             if place and phase.at <= self.phases[place - 1].at:
                 raise Invalid("the phases must come in the order of their steps", f"phases.{place}.at")
             if phase.at > self.steps:

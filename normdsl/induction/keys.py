@@ -41,14 +41,15 @@ class InductionKeys(NetworkKeys, StageConfig):
     METRICS: ClassVar[dict[str, str]] = {
         "settled": "The step from which, to the end, belief was at least 0.95 in each enforced candidate and "
         "under 0.3 in each other one. Belief is here the mean over the learners whom the norm concerns. It has "
-        "no value if an enforced norm is no candidate.",
+        "no value if an enforced norm is no candidate, or under a `lifetime`, where newcomers keep unsettling it.",
         "best_other": "The highest such belief, at the last step, in a candidate that is not enforced.",
         "belief.NORM": "The mean belief of all the learners in a candidate, at the last step.",
         "reached.NORM": "The first step at which that mean was 0.8 or more.",
         "compliance.NORM": "The learners' compliance rate over the last fifth of the run. With no learners, it is "
         "everyone's.",
-        "believers.NORM": "The share of the learners whose belief in a candidate is over 0.5, at the last step.",
-        "expected_fine.NORM": "What the learners expect a breach to cost, on average, at the last step.",
+        "believers.NORM": "Of the learners whom a candidate concerns, the share whose belief in it is over 0.5, at "
+        "the last step.",
+        "expected_fine.NORM": "What those learners expect a breach to cost, on average, at the last step.",
         "unexplained": "The `joint` learners' mean belief, at the last step, that they are fined for something that "
         "is no candidate, in the role where that is highest. Over 0.5, the run warns of it.",
         "sanctions": "The sanctions given per agent and step.",

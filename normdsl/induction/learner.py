@@ -31,6 +31,8 @@ class Observations:
 
     Attributes:
         actions: Each action's name, with whether it was taken, as `[step, agent]`. All agents are in it.
+        seen: Each action's name, with how many of each learner's neighbours took it, as `[step, learner]`.
+            `neighbours` is how many it had at each step. A link counts by its weight, if the network has weights.
         breaches: `[step, learner, candidate]`: how many of the learner's breaches of the candidate became certain at
             the step, whether or not it is enforced. Under `otherwise`, a breach counts as `repair_share` of one, and
             as the rest once the repair is missed.
@@ -52,6 +54,17 @@ class Observations:
     @cached_property
     def actions(self) -> Mapping[str, Flags]:
         return {name: self.moves >> place & 1 == 1 for place, name in enumerate(self.action_names)}
+
+    @cached_property
+    def seen(self) -> Mapping[str, Floats]:
+        return {name: self._among_neighbours(taken) for name, taken in self.actions.items()}
+
+    @cached_property
+    def neighbours(self) -> Floats:
+        return self._among_neighbours(np.ones(self.moves.shape, np.bool_))
+
+    def _among_neighbours(self, flags: Flags) -> Floats:
+        return self.choices.links.sums(flags[:, :, None].astype(np.float64))[:, : self.loss.shape[1], 0]
 
 
 class Learner:

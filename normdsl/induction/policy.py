@@ -60,7 +60,7 @@ class View:
         last: Each action's name, with whether it was taken at the previous step by each of *all* the game's agents.
             Index that with `policy.agents` for the policy's own.
         seen: Each action's name, with how many of each agent's neighbours took it at the previous step. `neighbours`
-            is how many it had then. A link counts by its weight, if the network has weights.
+            is how many it had then, so both are 0 at step 1. A link counts by its weight, if the network has weights.
         reward, fine: What each of its agents got at the previous step, after fines, and those fines. They begin at 0.
     """
 
@@ -102,7 +102,7 @@ class View:
 
     @property
     def neighbours(self) -> Floats:
-        return self._among_neighbours(np.ones(self._population.model.setting.agents))
+        return self._among_neighbours(np.full(self._population.model.setting.agents, float(self.step > 1)))
 
     def _seen(self, name: str) -> Floats:
         return self._among_neighbours(self._was_taken(name).astype(np.float64))

@@ -52,10 +52,14 @@ def concerned_belief(outcome: PlayedGame) -> Floats:
 
 
 def occasions(outcome: PlayedGame) -> Ints:
-    """By norm, how often it applied within the evidence of one learner whom it concerns."""
+    """By norm, how often it applied within the evidence of one learner whom it concerns.
+
+    On a network only its own moves count: it sees few of the others, and cannot tell who is an expert.
+    """
     config = outcome.game.config
+    watches = config.watches and config.sees_everyone
     by_team, teams = judged(outcome.verdicts.sum(axis=0)), outcome.game.teams
-    sees_all = config.learner == "published" and config.watches
+    sees_all = config.learner == "published" and watches
     own = by_team[[team.learns for team in teams]].sum(axis=0)
     experts = by_team[[team.expert or (sees_all and not team.learns) for team in teams]].sum(axis=0)
     if not sees_all:
@@ -64,7 +68,7 @@ def occasions(outcome: PlayedGame) -> Ints:
             // (outcome.game.learner_roles.sum(axis=1) @ _concerned(outcome)).astype(int)
             * config.practises
         )
-    seen: Ints = own + experts * config.watches
+    seen: Ints = own + experts * watches
     return seen
 
 
@@ -126,13 +130,15 @@ def _learning(outcome: PlayedGame) -> dict[str, float | None]:
         )
     assert outcome.learners is not None
     last, unexplained = outcome.beliefs.by_learner[-1], outcome.learners.unexplained
-    shares, fines = (last > BELIEVED).mean(axis=0), (last * outcome.learners.fines).mean(axis=0)
+    weights = game.learner_roles.T @ _concerned(outcome)[:, : game.candidates]
+    shares = np.average(last > BELIEVED, axis=0, weights=weights)
+    fines = np.average(last * outcome.learners.fines, axis=0, weights=weights)
     for norm, share, fine in zip(config.candidates, shares.tolist(), fines.tolist(), strict=True):
         results[f"believers.{norm.name}"], results[f"expected_fine.{norm.name}"] = share, fine
     return results | {
         "unexplained": None if np.isnan(unexplained) else unexplained,
         "best_other": float(concerned[-1, ~enforced].max(initial=0)),
-        "settled": settled if settled <= config.steps else None,
+        "settled": settled if settled <= config.steps and not config.lifetime else None,
         "precision": hits / int(believed.sum()) if believed.any() else None,
         "recall": hits / len(config.enforced) if config.enforced else None,
         "exact": float(hits == believed.sum() == len(config.enforced)),

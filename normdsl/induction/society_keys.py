@@ -35,7 +35,7 @@ class Phase(Config):
     """Changes from a step on. A key that is left out keeps its value, and so does an entry of a map."""
 
     at: PositiveInt
-    """The first step at which the changes hold."""
+    """The first step at which the changes hold, from 2."""
     enforced: Norms | None = None
     """The norms that are enforced from then on, in place of the earlier ones."""
     detection: Shares | None = None

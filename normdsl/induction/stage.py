@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from normdsl.diagnostics import Diagnostic, listed
+from normdsl.diagnostics import Diagnostic, counted, listed
 from normdsl.game.interpreter import Floats
 from normdsl.game.planner.outcomes import SAMPLED_OUTCOMES
 from normdsl.game.planner.planner import places
@@ -16,6 +16,7 @@ from normdsl.game.planner.tables import Shortcut
 from normdsl.game.population import VERDICTS
 from normdsl.induction import scores
 from normdsl.induction.config import LEARNERS, InductionConfig
+from normdsl.induction.game import Game
 from normdsl.induction.history import history, people, teams
 from normdsl.induction.simulation import PlayedGame, simulate
 from normdsl.language.core import Type
@@ -38,6 +39,7 @@ def run(config: InductionConfig, context: StageContext) -> StageResult:
         notes=[
             *outcome.notes,
             *(_learning_notes(outcome) if game.learners else ()),
+            *_share_notes(game),
             *_planning_notes(outcome),
         ],
         files={} if config.history == "none" else {f"history.{config.history}": history(outcome)},
@@ -152,6 +154,29 @@ def _learning_notes(outcome: PlayedGame) -> Iterator[Diagnostic]:
         )
         advice = "the joint learner watches only `experts`" if config.watches else None
         yield Diagnostic(message, None, advice, "warning")
+    if config.learner == "joint" and config.watches and not config.practises and not config.sees_everyone:
+        yield Diagnostic(
+            "on a network, behaviour alone cannot make a learner sure of a norm",
+            help="experts are only neighbours there, whose moves are a hint: let `evidence` include rewards",
+            severity="note",
+            code="neighbours-only",
+        )
+
+
+def _share_notes(game: Game) -> Iterator[Diagnostic]:
+    for key, by_norm in (("believers", game.config.believers), ("committed", game.config.committed)):
+        for name, shares in by_norm.items():
+            for role, share in shares.items() if isinstance(shares, dict) else [(None, shares)]:
+                roles = [role is None or one in game.below[role] for one in game.roles]
+                members = int(game.learner_roles[roles].sum())
+                if share > 0 and share * members < 0.5:
+                    place = f"{key}.{name}" if role is None else f"{key}.{name}.{role}"
+                    yield Diagnostic(
+                        f"`{place}` is {share:g} of {counted(members, 'learner')}, which rounds to nobody",
+                        help="raise the share, or the number of `agents`",
+                        severity="warning",
+                        code="empty-share",
+                    )
 
 
 _MORE_EFFORT = "raise `effort` or lower `depth`, or use fewer draws and shorter windows"

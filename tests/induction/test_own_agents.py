@@ -178,3 +178,30 @@ def test_a_learners_bad_belief_is_named(belief, message):
             self.belief = belief
 
     assert message in refusal(LEARNERS, Wrong)
+
+
+@pytest.mark.parametrize(
+    ("network", "degree"), [("complete", 5), ("small_world degree = 2 rewiring = 0", 2), ("pairs", 1)]
+)
+def test_a_learner_sees_its_neighbours_moves(network, degree):
+    batches = []
+
+    class Watching(normdsl.Learner):
+        def learn(self, batch):
+            batches.append(batch)
+
+    run(
+        f"agents = {{New: 5}} experts = {{Old: 1}} candidates = [rest] learner = mine steps = 20 network = {network}",
+        Watching,
+    )
+    assert batches
+    for batch in batches:
+        rests, seen = batch.actions["Rest"].astype(int), batch.seen["Rest"]
+        assert np.array_equal(batch.neighbours, np.full(batch.loss.shape, degree))
+        if degree == 5:
+            assert np.array_equal(seen, (rests.sum(axis=1, keepdims=True) - rests)[:, :5])
+        elif degree == 2:
+            beside = batch.choices.links.neighbours.reshape(6, 2)[:5]
+            assert np.array_equal(seen, rests[:, beside].sum(axis=2))
+        else:
+            assert np.isin(rests.sum(axis=1) - seen.sum(axis=1), (0, 1)).all()

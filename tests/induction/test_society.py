@@ -140,6 +140,7 @@ def test_a_policy_sees_its_neighbours_last_moves(network):
             return {"A": True, "B": np.arange(self.size) == 0}
 
     run(f"policies = {{mine: {{New: 6}}}} network = {network} steps = 40", mine=Counting)
+    assert not np.any(seen[0])
     everyone, first, neighbours = np.array(seen[1:]).transpose(1, 0, 2)
     assert np.array_equal(everyone, neighbours) and not first[:, 0].any()
     assert np.array_equal(first.sum(axis=1), neighbours[:, 0])

@@ -29,12 +29,19 @@ def has_learners(cell: Cell[InductionConfig]) -> bool:
     return all("beliefs" in run.tables for run in cell.runs)
 
 
+def can_settle(config: InductionConfig) -> bool:
+    return not config.lifetime and not is_left_to_peers(config)
+
+
 def beliefs(columns: Sequence[Column]) -> Figure:
     configs = [cell.config for _, cell in columns]
     as_shares = any(map(is_left_to_peers, configs))
     caption = "Mean belief in each candidate, over runs and over the learners of every role."
     if as_shares:
-        caption = f"The share of the learners whose belief in each candidate is over {BELIEVED}, as a mean over runs."
+        caption = (
+            f"The share of the learners of every role whose belief in each candidate is over {BELIEVED}, "
+            "as a mean over runs."
+        )
     if any(map(founded, configs)):
         caption += " Norms that are ever enforced, or that some hold at first, are in colour."
     elif any(map(ever_enforced, configs)):
@@ -52,7 +59,10 @@ def _median_step(cell: Cell[InductionConfig], metric: str) -> str:
 
 
 def _runs_with(cell: Cell[InductionConfig], metric: str) -> str:
-    count = sum(value == 1 for value in cell.metric(metric))
+    return _runs(cell, sum(value == 1 for value in cell.metric(metric)))
+
+
+def _runs(cell: Cell[InductionConfig], count: int) -> str:
     return f"{count} of {len(cell.runs)} runs" if len(cell.runs) > 1 else "yes" if count else "no"
 
 
@@ -62,7 +72,7 @@ def headline(cell: Cell[InductionConfig]) -> dict[str, str | float | None]:
         return _peers_headline(cell, median)
     return {
         "found the exact set": _runs_with(cell, "exact"),
-        f"settled{median}": _median_step(cell, "settled"),
+        **({f"settled{median}": _median_step(cell, "settled")} if can_settle(cell.config) else {}),
         f"strongest false belief{median}": f"{_median(cell, 'best_other'):.2f}",
     }
 
@@ -81,11 +91,18 @@ def _peers_headline(cell: Cell[InductionConfig], median: str) -> dict[str, str |
         names = [norm.name for norm in run.config.candidates if norm.name not in upheld]
         others.append([run.metrics[f"believers.{name}"] or 0 for name in names])
     other = "other " if items else ""
-    spread = statistics.median(sum(share > 0.5 for share in shares) for shares in others)
-    strongest = statistics.median(max(shares, default=0) for shares in others)
+    # A norm takes hold in some runs and not at all in the rest, so a median would hide it.
+    spread = [sum(share > 0.5 for share in shares) for shares in others]
+    strongest = max(max(shares, default=0) for shares in others)
+    in_runs = highest = ""
+    if len(cell.runs) > 1 and any(spread):
+        in_runs = f", in {_runs(cell, sum(map(bool, spread)))}"
+    if len(cell.runs) > 1:
+        highest = " (highest run)"
+    up_to = "up to " if len(set(spread) - {0}) > 1 else ""
     return items | {
-        f"{other}norms that most believe{median}": f"{spread:g}",
-        f"believe the commonest {other}norm{median}": f"{strongest:.0%}",
+        f"{other}norms that most believe": f"{up_to}{max(spread)}{in_runs}",
+        f"believe the commonest {other}norm{highest}": f"{strongest:.0%}",
     }
 
 
@@ -105,6 +122,8 @@ def details(cell: Cell[InductionConfig], suffix: str) -> Iterator[Block]:
         "Belief is the mean over the learners whom the norm concerns; compliance is theirs over the last "
         "fifth of the run; occasions are those on which it applied within one learner's evidence."
     )
+    if not cell.config.sees_everyone:
+        caption += " Its neighbours' moves are not counted."
     notable = upheld | (pl.col("belief") >= 0.3) | (pl.len() <= 10)
     if not (leading := norms.filter(notable)).is_empty():
         yield Table(leading, caption, formats)

@@ -11,7 +11,7 @@ import polars as pl
 from normdsl.induction.config import InductionConfig
 from normdsl.induction.report import learning
 from normdsl.induction.report.figures import Column
-from normdsl.induction.report.setting import enforcement, has_society_keys, is_left_to_peers, setting
+from normdsl.induction.report.setting import enforcement, has_society_keys, setting
 from normdsl.induction.report.sweep_figure import across_the_sweep
 from normdsl.induction.report.world_figures import MOST_NORMS, MOST_STATES, measured, over_time
 from normdsl.language.model import NormSet
@@ -36,7 +36,7 @@ def report(stage: StageRuns[InductionConfig]) -> Iterator[Block]:
         yield Text(setting(cells[0].config))
     else:
         rows = [_swept(cell, stage.name) | _headline(cell, faring) for cell in cells]
-        settles = any(learning.has_learners(cell) and not is_left_to_peers(cell.config) for cell in cells)
+        settles = any(learning.has_learners(cell) and learning.can_settle(cell.config) for cell in cells)
         captions = [_WELFARE] * faring + [_SETTLED] * settles
         if is_society:
             yield from across_the_sweep(stage)

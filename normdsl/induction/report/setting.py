@@ -66,7 +66,7 @@ def _evidence(config: InductionConfig) -> str:
     if config.learner not in LEARNERS:
         return f"The learner `{config.learner}` was supplied from Python."
     sources = ["their own rewards"] if config.practises else []
-    if config.watches and config.learner == "joint" and any(config.experts.values()):
+    if config.watches and config.learner == "joint" and config.sees_everyone and any(config.experts.values()):
         sources.append("the experts' moves")
     if config.watches and (config.learner == "published" or config.is_society):
         sources.append("everyone's moves" if config.sees_everyone else "their neighbours' moves")
