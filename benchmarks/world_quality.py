@@ -13,7 +13,7 @@ from normdsl.induction.config import InductionConfig
 from normdsl.induction.simulation import PlayedGame, simulate
 from normdsl.runner.config.base import ConfigContext
 
-SEEDS = range(1000, 1100)
+SEEDS = range(2000, 2100)
 COMMONS = normdsl.load("std.commons")
 ENFORCED = ["give_back_3", "take_turns_6", "closed_7"]
 NEWCOMERS = {"enforced": ENFORCED, "candidates": ["customs"], "temperature": 0.5, "steps": 500}

@@ -3,7 +3,7 @@
 It has three sources. Its own fines and sanctions say how often each norm's breach is punished (`rates`), and allow
 for norms that change. The experts' moves give a posterior over sets of norms (`behaviour` and `posterior`). In a
 society, the neighbours' moves are a hint. The last two are hearsay: they multiply a norm's odds, by less with each time
-that the learner has broken the norm and seen for itself.
+that the learner has broken the norm and seen for itself, unless what it saw leaves the matter open.
 
 Neighbours act on guesses, and agents who copy each other's guesses grow sure of norms that nobody holds. So their moves
 can never take the prior above a half.
@@ -89,7 +89,8 @@ class JointLearner(BuiltInLearner):
         self.belief = rates.belief.copy()
         if self._game.watched:
             hearsay = self._weigh_experts(batch) + self._weigh_neighbours(batch)
-            factor = np.exp(hearsay * HEARSAY**rates.tried)
+            is_open = 4 * rates.belief * (1 - rates.belief) * (rates.tried > 0)
+            factor = np.exp(hearsay * np.maximum(HEARSAY**rates.tried, is_open))
             self.belief *= factor / (self.belief * factor + 1 - self.belief)
         self.fines = np.where(rates.tried > 0, rates.rate * rates.size, self.game.stakes)
         if config.practises and config.probing:

@@ -52,3 +52,14 @@ def test_fines_overrule_a_norm_that_experts_only_seem_to_keep():
     }
     assert play(**keys, evidence=["behaviour"]).beliefs.mean[-1, 0] > 0.95
     assert play(**keys).beliefs.mean[-1] == pytest.approx([0, 1, 1, 1], abs=0.03)
+
+
+def test_watching_settles_what_a_learners_own_fines_leave_open():
+    """Few crowds tell these apart, so a learner breaks them all many times and is none the wiser."""
+    keys = {
+        "enforced": ["give_back_3", "take_turns_6", "closed_7"],
+        "candidates": ["customs"],
+        "temperature": 0.5,
+    }
+    outcome = play(agents={"Fisher": 4}, experts={"Fisher": 6}, steps=500, **keys)
+    assert outcome.beliefs.mean[-1, outcome.game.enforced].min() > 0.9
