@@ -44,6 +44,8 @@ class Line(NamedTuple):
 
     amount: Gate
     steady: bool
+    reach: int = 0
+    """How many steps it looks back."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -246,11 +248,11 @@ class _Compiler:
         circuit = self._circuit
         for line in self._world.payoffs if self._world else ():
             with self._line("this `pay` line", line.span) as roots:
-                formulas.windows.reach(line.amount, line.condition)
+                reach = formulas.windows.reach(line.amount, line.condition)
                 amount = circuit.or_else(formulas.value(line.amount, 0), circuit.false)
                 applies = formulas.truth(line.condition, 0).true
                 roots.append(circuit.select(applies, amount, circuit.false))
-            yield Line(roots[0], amount.op is Op.CONSTANT and applies.op is Op.ACTION)
+            yield Line(roots[0], amount.op is Op.CONSTANT and applies.op is Op.ACTION, reach)
 
     def _judge(self, norm: Norm, repair_share: float) -> tuple[Judgement, Gate]:
         circuit, formulas = self._circuit, Formulas(self._inputs)

@@ -75,7 +75,12 @@ class Learners:
     @property
     def probes(self) -> Flags:
         probes, config = self._checked("`probes`", self._learner.probes), self._game.config
-        if config.sanctions and config.probing and isinstance(self._learner, BuiltInLearner):
+        if (
+            config.sanctions
+            and config.sanctions.seen
+            and config.probing
+            and isinstance(self._learner, BuiltInLearner)
+        ):
             probes = probes | (self._sure_for > 0) & ~self.convinced
         return np.asarray(probes > self._committed)
 

@@ -125,6 +125,8 @@ def test_the_others_are_taken_to_repeat_each_of_their_last_steps(random):
         ("pay -2 when Pay(a) and chance(0.6)  pay -7 when Pay(a) and chance(0.4)", 4),
         ("pay 4 when Pay(a)  pay -5 when Pay(a)", 1),
         ("own tired = false  next tired = Pay(a)  pay -5 when a.tired", 5),
+        ("own tired = false  next tired = chance(if Pay(a) then 0.9 else 0.1)  pay -10 when a.tired", 8),
+        ("pay -10 when earlier[2, 2] Pay(a)", 10),
     ],
     ids=[
         "what opens the action",
@@ -132,6 +134,8 @@ def test_the_others_are_taken_to_repeat_each_of_their_last_steps(random):
         "by its chances",
         "net",
         "through a state",
+        "through its chance",
+        "through the past",
     ],
 )
 def test_what_a_tail_charges(lines, owed):
@@ -199,3 +203,13 @@ def test_a_draw_in_the_tail_is_made_afresh_at_each_step():
 @pytest.mark.parametrize("window", ["[1, 1]", "[1, 100]"])
 def test_a_loss_that_no_duty_causes_does_not_grow_with_the_tail(line, window):
     assert gain_in(f"own worn = false  next worn = a.worn or Gain(a)  {line}", window) == pytest.approx(0)
+
+
+@pytest.mark.parametrize(
+    ("event", "chance"), [("chance(x) and x > 0.5", 0.45), ("chance(x) and chance(x)", 0.41)]
+)
+def test_a_payoffs_mean_keeps_a_held_draw_with_the_chances_that_read_it(event, chance):
+    values = Table(
+        f"action Go world for a {{ pay 10 when Go(a) and let x = (pick(0.1, 0.9)) ({event}) }}"
+    ).values()
+    assert values[1] - values[0] == pytest.approx(10 * chance)

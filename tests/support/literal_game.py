@@ -6,7 +6,7 @@ A history is a list of steps, and a step has a `Row` for each agent.
 import math
 from dataclasses import replace
 from datetime import timedelta
-from itertools import product
+from itertools import pairwise, product
 
 from support import literal
 from support.case import AGGREGATES, FORWARD, Case, Rule
@@ -104,7 +104,7 @@ class Step:
                 chance = self._log.value(probability, self._at)
                 if self._held_draws is None:
                     true = min(1, max(0, chance or 0))
-                    self.draws[site] = [(true, 0), (1 - true, 1)]
+                    self.draws[site] = true
                 else:
                     true = float(self._held_draws[site] < (chance or 0))
                 return (
@@ -119,11 +119,11 @@ class Step:
                 return [(chance, (kind, *values)) for chance, values in jointly(drawn)]
         return [(1, tree)]
 
-    def all_draws(self):
-        """Each way in which the draws of the `next` lines may fall, with its chance."""
-        self.draws = {}
-        self.following()
-        ways = jointly(self.draws.values())
+    def all_draws(self, other):
+        """Each way in which the draws of the `next` lines may fall, for this step and another under the same luck."""
+        self.draws, other.draws = {}, {}
+        self.following(), other.following()
+        ways = jointly(_stretches(draw, other.draws[site]) for site, draw in self.draws.items())
         return [(chance, dict(zip(self.draws, numbers, strict=True))) for chance, numbers in ways if chance]
 
     def open_actions(self):
@@ -174,6 +174,13 @@ class Step:
         return {
             state.name: list(self._held(state, state.next or ("const", None))) for state in self._game.states
         } | self._afresh()
+
+
+def _stretches(draw, other):
+    """A pick's options, or the stretches into which two probabilities cut the numbers from 0 to 1."""
+    if isinstance(draw, list):
+        return draw
+    return [(high - low, (low + high) / 2) for low, high in pairwise([0, *sorted([draw, other]), 1])]
 
 
 def jointly(draws):
@@ -244,7 +251,7 @@ class Plan:
         if not idle:
             yield from ((chance, after, None) for chance, after in self._steps_after(step, history))
             return
-        for chance, draws in step.all_draws():
+        for chance, draws in step.all_draws(Step(self._game, idle, self._agent)):
             (_, after), (_, idle_after) = (
                 next(self._steps_after(Step(self._game, one, self._agent, draws), one))
                 for one in (history, idle)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from normdsl.game.compiler.formulas import Draw
-from normdsl.game.gates import Circuit, Gate, Op, cone
-from normdsl.game.interpreter import Floats
+from normdsl.game.gates import Bounds, Circuit, Gate, Op, cone
+from normdsl.game.interpreter import FUNCTION_NUMBERS, Floats
 from normdsl.game.model import Model
 from normdsl.game.program import Program, evaluate
 
@@ -43,15 +43,20 @@ class _Factor(NamedTuple):
     weights: Floats
 
 
-def outcomes_of(model: Model, program: Program, following: Mapping[Gate, Gate], look_ahead: bool) -> Outcomes:
-    """Those of the program's draws. `following` has what its registers take next, if the plan goes on."""
-    circuit = model.circuit
-    draws = [model.draws[int(gate.parameter)] for gate in program.section(Op.DRAW)]
+def outcomes_of(
+    circuit: Circuit,
+    known: Sequence[Draw],
+    program: Program,
+    following: Mapping[Gate, Gate],
+    look_ahead: bool,
+) -> Outcomes:
+    """Those of the program's draws, which are among the `known`. `following` has what its registers take next."""
+    draws = [known[int(gate.parameter)] for gate in program.section(Op.DRAW)]
     chances = [draw for draw in draws if not draw.options]
     picks = list(_picks([draw for draw in draws if draw.options], program, following))
     affordable = max(SAMPLED_OUTCOMES, MOST_LISTED // len(program.gates)) if look_ahead else math.inf
     count = math.prod(len(factor.weights) for factor in picks) << len(chances)
-    if sampled := count > min(MOST_OUTCOMES, affordable) or not all(map(_can_be_weighed, chances)):
+    if sampled := count > min(MOST_OUTCOMES, affordable) or not all(map(can_be_weighed, chances)):
         uniforms, weights, weighed = _sample(picks, chances)
     else:
         both = (_Factor({draw.uniform: np.array([0.0, 1.0])}, np.ones(2)) for draw in chances)
@@ -71,14 +76,13 @@ def expected(model: Model, payoff: Gate) -> Gate:
     circuit = model.circuit
     while True:
         parts = cone([payoff], lambda gate: () if gate.op is Op.OTHERS else gate.operands)
-        draws = (model.draws[int(gate.parameter)] for gate in parts if gate.op is Op.DRAW)
-        # The first is the outermost, whose probability may hold later ones.
-        draw = next(draws, None)
-        if (
-            draw is None
-            or not (draw.options or _can_be_weighed(draw))
-            or len(parts) * (draw.options or 2) > _LARGEST_MEAN
-        ):
+        draws = [model.draws[int(gate.parameter)] for gate in parts if gate.op is Op.DRAW]
+        # A draw that a probability reads must outlast that chance.
+        needed = set(cone((gate for one in draws for gate in one.probabilities), lambda gate: gate.operands))
+        draw = next((one for one in draws if one.uniform not in needed), None)
+        if draw is None or not (draw.options or can_be_weighed(draw)):
+            return payoff
+        if len(parts) * (draw.options or 2) > _LARGEST_MEAN:
             return payoff
         if draw.options:
             cases = {
@@ -94,7 +98,20 @@ def expected(model: Model, payoff: Gate) -> Gate:
         )
 
 
-def _can_be_weighed(chance: Draw) -> bool:
+def coupled(circuit: Circuit, chance: Draw, probability: Gate, place: int) -> tuple[Draw, Gate]:
+    """A new draw, and a uniform that makes the chance true with another probability, agreeing with it where it can."""
+    (own,) = chance.probabilities
+    was, now = _probability(circuit, chance), circuit.clamp(circuit.or_else(probability, circuit.false), 0, 1)
+    is_true = circuit.less(chance.uniform, own)
+    room = circuit.select(is_true, was, circuit.negate(was))
+    share = circuit.call(
+        FUNCTION_NUMBERS["/"], (circuit.select(is_true, now, circuit.subtract(now, was)), room), Bounds()
+    )
+    draw = Draw(circuit.draw(place, shared=False), False, 0, {share: None})
+    return draw, circuit.negate(circuit.less(draw.uniform, circuit.minimum(share, circuit.true)))
+
+
+def can_be_weighed(chance: Draw) -> bool:
     return len(chance.probabilities) == 1 and not chance.recalled
 
 
@@ -173,7 +190,7 @@ def _sample(
     for draw in chances:
         ranks, (probability, *_) = random.permutation(size), draw.probabilities
         is_fixed = probability.op is Op.CONSTANT and probability.bounds.certain
-        if not (is_fixed and _can_be_weighed(draw)):
+        if not (is_fixed and can_be_weighed(draw)):
             uniforms[draw.uniform] = (ranks + 0.5) / size
             continue
         true = min(max(round(probability.parameter * size), 1), size - 1)

@@ -20,7 +20,7 @@ from normdsl.game.gates import Gate, Op, cone
 from normdsl.game.interpreter import Floats
 from normdsl.game.model import Line, Model, State
 from normdsl.game.planner import tails
-from normdsl.game.planner.outcomes import expected, outcomes_of
+from normdsl.game.planner.outcomes import can_be_weighed, coupled, expected, outcomes_of
 from normdsl.game.planner.tails import tied
 from normdsl.game.program import Program, reads_only_clock
 
@@ -74,6 +74,7 @@ class Problems:
         self._lines = [*(line._replace(amount=expected(model, line.amount)) for line in model.lines), *extra]
         self.bearing_on = cache(self._bearing_on)
         self._idle, self._twin = cache(self._when_idle), cache(self._new_twin)
+        self._draws, self._coupled = list(model.draws), cache(self._couple)
         self.originals: dict[Gate, Gate] = {}
         """For each twin register of a tail, the one whose value it starts with."""
         self.problem, self.alone = cache(self._problem), cache(self._alone)
@@ -102,7 +103,7 @@ class Problems:
     def tail_length(self, norms: Iterable[int]) -> int:
         """Long enough for a chain in which keeping each norm brings a duty under the next.
 
-        A duty may also come by a state that the norms read, and its cost by one that a payoff reads.
+        A duty may also come by a state that the norms read, and its cost by a state or a past that a payoff reads.
         """
         model, norms = self.model, list(norms)
         if not (self._has_tails and norms):
@@ -117,6 +118,9 @@ class Problems:
         paid_for = {self.originals[gate] for gate in idle if gate in self.originals}
         length += sum(
             state.gate in paid_for and self.bearing_on(state.gate) & actions != 0 for state in model.states
+        )
+        length += max(
+            (line.reach for line in self._lines if self.bearing_on(line.amount) & actions), default=0
         )
         return min(tails.LONGEST_TAIL, length)
 
@@ -235,10 +239,21 @@ class Problems:
         circuit, parts = self.model.circuit, self._cone([line])
         twins = {gate: self._twin(gate) for gate in parts if gate.op is Op.REGISTER and self.bearing_on(gate)}
         changes = twins | {gate: circuit.false for gate in parts if gate.op is Op.ACTION}
+        for draw in (self._draws[int(gate.parameter)] for gate in reversed(parts) if gate.op is Op.DRAW):
+            if can_be_weighed(draw):
+                (probability,) = circuit.substituted(draw.probabilities, changes)
+                if probability not in draw.probabilities:
+                    changes[draw.uniform] = self._coupled(int(draw.uniform.parameter), probability)
         idle, *following = circuit.substituted([line, *(circuit.following[gate] for gate in twins)], changes)
         for twin, gate in zip(twins.values(), following, strict=True):
             circuit.connect(twin, gate)
         return idle
+
+    def _couple(self, chance: int, probability: Gate) -> Gate:
+        """The uniform of a twin's chance, where standing idle changes its probability."""
+        draw, uniform = coupled(self.model.circuit, self._draws[chance], probability, len(self._draws))
+        self._draws.append(draw)
+        return uniform
 
     def _new_twin(self, register: Gate) -> Gate:
         twin = self.model.circuit.register(register, register.bounds)
@@ -283,7 +298,7 @@ class Problems:
         handed_on = tail.program.section(Op.REGISTER) if tail else ()
         roots = [reward, *(self.originals.get(gate, gate) for gate in handed_on)]
         uniforms, weight, sampled = outcomes_of(
-            self.model, Program(roots, self._as_input, following), following, look_ahead
+            self.model.circuit, self._draws, Program(roots, self._as_input, following), following, look_ahead
         )
         program = Program([*roots, weight], self._as_input, following)
         outcomes = np.column_stack([uniforms[gate] for gate in program.section(Op.DRAW)])
