@@ -67,9 +67,11 @@ def peer_command(peer: str, agents: int, steps: int) -> list[str]:
 
 def against_peers(agents: int, steps: int) -> None:
     result = play(agents, steps)
-    counts = result.table("induction.compliance").group_by("norm").sum()
+    counts = (
+        result.table("induction.compliance").select("norm", "satisfied", "violated").group_by("norm").sum()
+    )
     ours = {"welfare": result.metrics["induction.welfare"][0]} | {
-        norm: kept / (kept + broken) for norm, kept, broken in counts["norm", "satisfied", "violated"].rows()
+        norm: kept / (kept + broken) for norm, kept, broken in counts.rows()
     }
     seconds = best_time(partial(play, agents, steps), 5)
     whole, memory = run_command(

@@ -76,10 +76,12 @@ class ChoiceModel:
     def evidence(self) -> Evidence:
         """The likelihood of the candidates' strengths so far, widened by `SLACK`."""
         self._pool()
-        if self._has_changed():
+        derivatives = self._derivatives()
+        if self._has_changed(*derivatives):
             self._groups, self.since = {}, self._pooled_to
             self._fit[:] = 0
-        curvature, slope = self._likelihood()
+            derivatives = self._derivatives()
+        curvature, slope = self._likelihood(*derivatives)
         blur = np.eye(len(slope)) + SLACK**2 * curvature
         blurred = np.linalg.solve(blur, np.column_stack([curvature, slope])).astype(np.float64)
         return Evidence(blurred[:, :-1], blurred[:, -1])
@@ -111,27 +113,27 @@ class ChoiceModel:
             parts = -(-len(group) // MOST_TIED_ACTIONS)
             yield from (sum(1 << place for place in group[part::parts]) for part in range(parts))
 
-    def _likelihood(self) -> tuple[Floats, Floats]:
+    def _likelihood(self, gradient: Floats, curvature: Floats) -> tuple[Floats, Floats]:
         """The curvature and slope of the strengths' log likelihood, by Newton's method and Laplace's.
 
         One fit with every norm in it, held lightly towards 0, stands in for a fit of each set.
         """
         for _ in range(50):
-            gradient, curvature = self._derivatives()
             self._quadratic = curvature, gradient + curvature @ self._fit
             uphill = gradient - self._precision * self._fit
             change = np.linalg.solve(curvature + np.diag(self._precision), uphill)
             self._fit += change / max(1, 2 * np.abs(change).max())
             if change @ uphill < 2:
                 break
+            gradient, curvature = self._derivatives()
         assert self._quadratic is not None
         return integrate_out(*self._quadratic, self._taste_precision)
 
-    def _has_changed(self) -> bool:
+    def _has_changed(self, gradient: Floats, curvature: Floats) -> bool:
         """Whether the moves since the last fit are at odds with it, by a score (Lagrange multiplier) test."""
         if self._quadratic is None:
             return False
-        (old_curvature, old_slope), (gradient, curvature) = self._quadratic, self._derivatives()
+        old_curvature, old_slope = self._quadratic
         score, information = gradient - old_slope + old_curvature @ self._fit, curvature - old_curvature
         doubt = np.linalg.inv(old_curvature + np.diag(self._precision)) + SLACK**2 * np.eye(len(score))
         variance = information + information @ doubt @ information + np.eye(len(score))

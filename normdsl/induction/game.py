@@ -149,12 +149,6 @@ class Game:
         world = self.problems.bare_world if self.watches_experts else []
         return [*map(self.problems.alone, range(self.candidates)), *world]
 
-    def problems_of(self, norms: list[int]) -> list[Problem]:
-        """The problems whose rows an agent adds up, if it follows these norms."""
-        if self.config.learner == "published":
-            return [*self.problems.bare_world, *map(self.problems.alone, norms)]
-        return self.problems.together(norms)
-
     def briefing(self) -> Briefing:
         return Briefing(
             actions=self.actions,

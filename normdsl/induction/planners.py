@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from normdsl.game.interpreter import Floats, Ints
@@ -29,7 +31,7 @@ class Planners:
         self.follows = np.zeros((game.learners, game.candidates), np.bool_)
         probed = range(game.candidates if game.learners else 0)
         self.players = Players(
-            problems=np.empty((game.planners, width), np.int64),
+            problems=np.full((game.planners, width), -1),
             probes=np.zeros_like(self.follows),
             breach_problems=self._numbers([game.problems.breach(norm) for norm in probed]),
             watched_problems=self._numbers(game.watched_problems),
@@ -40,23 +42,41 @@ class Planners:
             heeded=np.empty((width, 3), np.int64),
             weights=np.empty(1 << len(game.actions)),
         )
+        assign = self._add_up if config.learner == "published" else self._assign
         if game.learners:
-            self._assign(slice(game.learners), self.follows[0])
+            assign(slice(game.learners), self.follows[0])
         if game.planners > game.learners:
-            self._assign(slice(game.learners, None), game.enforced)
+            assign(slice(game.learners, None), game.enforced)
             self.planner.expect(slice(game.learners, game.planners), game.stakes * game.detection)
 
     def _numbers(self, problems: list[Problem]) -> Ints:
         return np.array([self.planner.number(problem) for problem in problems], np.int64)
 
+    def _add_up(self, agents: slice, follows: Flags) -> None:
+        """The paper's way: the bare world's problems, and each norm's by itself."""
+        world, alone = self._apart
+        followed = -np.sort(np.where(follows, -alone[: follows.shape[-1]], 1))
+        self.players.problems[agents, : len(world)] = world
+        self.players.problems[agents, len(world) : len(world) + follows.shape[-1]] = followed
+
+    @cached_property
+    def _apart(self) -> tuple[Ints, Ints]:
+        problems = self._game.problems
+        alone = [problems.alone(norm) for norm in range(len(self._game.stakes))]
+        return self._numbers(problems.bare_world), self._numbers(alone)
+
     def _assign(self, agents: int | slice, follows: Flags) -> None:
         if (key := follows.tobytes()) not in self._by_norms:
-            problems = self._game.problems_of(follows.nonzero()[0].tolist())
+            problems = self._game.problems.together(follows.nonzero()[0].tolist())
             self._by_norms[key] = np.array([*map(self.planner.number, problems), -1], np.int64)
         self.players.problems[agents, : len(self._by_norms[key])] = self._by_norms[key]
 
     def follow(self, follows: Flags, fines: Floats) -> None:
         """`fines` are what each learner expects a breach to cost. They are rounded, so that learners share plans."""
+        if self._game.config.learner == "published":
+            self._add_up(slice(self._game.learners), follows)
+            self.follows = follows
+            return
         stakes = self._game.stakes[: self._game.candidates]
         unit = np.where(stakes > 0, stakes, 1)
         with np.errstate(divide="ignore"):
