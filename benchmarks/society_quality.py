@@ -177,7 +177,7 @@ def tipping(seeds: range, percents: Sequence[int], memory: int = society_tipping
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    first, many = map(int, sys.argv[1:] or (1000, 100))
+    first, many = map(int, sys.argv[1:] or (2000, 100))
     seeds = range(first, first + many)
     for study in (repeal, spot_checks, rare_fines, deterrence, generations, from_nothing):
         study(seeds)

@@ -10,6 +10,7 @@ Healthcare". Equation numbers in this folder are that paper's. Start reading at 
     payoffs, sanctions, links      costs, tips and rare fines; peer punishment; who sees whom
     learners, built_in             the learners as a group, and what the built-in ones share
     learner, policy, briefing      the classes that users extend, and what those are told of the game
+    answers                        from what a policy answers to moves
     published                      the paper's learner, with one belief for each norm
     joint, rates                   the default learner, and what it makes of its own fines
     behaviour, posterior           its model of the experts, and its search over sets of norms

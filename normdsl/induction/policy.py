@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from normdsl.diagnostics import error, listed, suggest
+from normdsl.diagnostics import listed, suggest
 from normdsl.induction.briefing import Briefing, Flags, Floats
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class _Arrays(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._names:
-            raise KeyError(f"the game has no {self._kind} `{name}`; {_advice(name, self._names)}")
+            raise KeyError(f"the game has no {self._kind} `{name}`; {advice_on(name, self._names)}")
         return self._make(name)
 
     def __iter__(self) -> Iterator[str]:
@@ -132,27 +132,5 @@ class _Arrays(Mapping[str, Any]):
         return len(self._names)
 
 
-def ask(name: str, policy: Policy, view: View, moves: NDArray[np.uint16]) -> None:
-    """Set the bits of the policy's actions in its agents' moves, which begin empty."""
-    chosen, actions = policy.act(view), policy.game.actions
-    if not isinstance(chosen, dict | Mapping):
-        advice = f'return the actions by name, as in `{{"{actions[0]}": True}}`'
-        raise error(f"the policy `{name}` answered with {type(chosen).__name__}", help=advice)
-    for action, answer in chosen.items():
-        if action not in actions:
-            raise error(
-                f"the policy `{name}` chose `{action}`, which is no action", help=_advice(action, actions)
-            )
-        flags = np.asarray(answer)
-        if flags.shape not in ((), moves.shape) or (
-            flags.dtype != np.bool_ and not np.isin(flags, (0, 1)).all()
-        ):
-            raise error(
-                f"the policy `{name}` answered for `{action}` with {flags.dtype} of shape {flags.shape}",
-                help=f"give True or False, or an array of {len(moves)} of those, one for each of its agents",
-            )
-        moves |= flags.astype(np.bool_, copy=False) * np.uint16(1 << actions.index(action))
-
-
-def _advice(name: object, known: Collection[str]) -> str | None:
+def advice_on(name: object, known: Collection[str]) -> str | None:
     return suggest(str(name), known, f"choose from {listed(known)}" if known else "it has none")

@@ -25,6 +25,7 @@ from normdsl.game.planner.problems import Problem
 from normdsl.game.planner.tables import Shortcut
 from normdsl.game.population import Population, Record
 from normdsl.game.ties import NO_TIES, Ties
+from normdsl.induction.answers import ask
 from normdsl.induction.beliefs import Beliefs
 from normdsl.induction.briefing import Flags
 from normdsl.induction.config import InductionConfig
@@ -36,7 +37,7 @@ from normdsl.induction.links import Links
 from normdsl.induction.payoffs import Payoffs
 from normdsl.induction.planners import Planners
 from normdsl.induction.play import Batch
-from normdsl.induction.policy import Policy, View, ask
+from normdsl.induction.policy import Policy, View
 from normdsl.induction.published import PublishedLearner
 from normdsl.induction.sanctions import watchers
 from normdsl.language.model import NormSet
