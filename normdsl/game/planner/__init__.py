@@ -6,9 +6,10 @@ windows run out. Where a plan would take more than the allowed effort, it is sam
 
     planner    the Python side: which problems an agent has, and the arrays for the compiled code
     rows       a problem's value for each move, found in the cache or planned
+    methods    the fallback from an exact plan to rougher ones, which bounds its work
     trials     real-time dynamic programming, for problems that are too large
     search     the exact plan, and the tail
-    tables     what those three share: the layout of problems, transitions, and hash tables
+    tables     what the compiled code shares: the layout of problems, transitions, and hash tables
     problems   which actions must be planned together, and the circuit for each such set
     tails      what counts in a tail, and for how long
     outcomes   the outcomes of a step's draws, listed or sampled
