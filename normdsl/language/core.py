@@ -45,6 +45,7 @@ class Type(enum.StrEnum):
     DATE = "date"
     INSTANT = "instant"
     DURATION = "duration"
+    ID = "id"
 
 
 @dataclass(frozen=True)
@@ -118,11 +119,13 @@ class NodeBase(metaclass=_Interned):
 
     @cached_property
     def free(self) -> frozenset[Var]:
-        """The `let` variables that this node reads and does not bind."""
+        """The variables that this node reads and does not bind."""
         if isinstance(self, Var):
             return frozenset({self})
         if isinstance(self, Let):
             return self.value.free | (self.body.free - {self.variable})
+        if isinstance(self, DataQuantifier):
+            return self.body.free - {self.variable}
         return frozenset().union(*(child.free for child in self.children))
 
     @cached_property
@@ -159,6 +162,7 @@ class Const(NodeBase):
 
     Only a constant has the type DATE. It is a quoted date with no time of day, held as its local midnight.
     Likewise an INSTANT is a quoted time that had an offset, where a constant TIME is on the log's local clock.
+    An ID is a text that is compared with a value of an `id` sort, and so keeps its letter case.
     """
 
     value: bool | int | float | str
@@ -169,6 +173,17 @@ class Action(NodeBase):
     """The step has this action."""
 
     name: str
+
+
+class Event(NodeBase):
+    """The step has this action with these arguments. Each is a variable, a constant, or None for any at all.
+
+    It is true if one of the step's tuples equals the arguments, and else unknown if one would but for values that
+    are missing, in the tuple or in a variable. Numbers match exactly. An empty list in a cell equals no value.
+    """
+
+    name: str
+    arguments: tuple[Var | Const | None, ...]
 
 
 class Role(NodeBase):
@@ -210,7 +225,7 @@ class Linked(NodeBase):
 
 
 class Var(NodeBase):
-    """The value that the nearest enclosing `Let` of this variable holds. A formula if it is a bool."""
+    """The value that a `Let`, a `DataQuantifier` or the norm's head gives it. A formula if it is a bool."""
 
     name: str
     type: Type
@@ -352,6 +367,20 @@ class Reach(NodeBase):
     goal: Node
 
 
+class Matched(NodeBase):
+    """This step has `trigger`, and gets a step with `reply` in the forward window that no other trigger gets.
+
+    The triggers take their turns in order, and each takes the first reply in its window that is still free, which
+    may be its own step. That is a largest matching. It is true if that holds with every unknown trigger present and
+    every unknown reply absent, and false if it fails the other way round. Otherwise it is unknown, and so is an
+    unmatched trigger whose window is open, and a matched one if steps before the log could have taken its reply.
+    """
+
+    window: Window
+    trigger: Node
+    reply: Node
+
+
 class Prior(NodeBase):
     """A term at the previous step. Unknown at the first."""
 
@@ -376,6 +405,22 @@ class Let(NodeBase):
 
     variable: Var
     value: Node
+    body: Node
+
+
+class DataQuantifier(NodeBase):
+    """A formula over the values of an open sort that this history has, at any step, in one of the `places`.
+
+    A place is an action's name and the position of an argument. `exists` is a formula; `count` is a term, unknown
+    if any case is. There is one more case, which is never true: that of an *unseen* value. It equals no argument in
+    the log, and is unknown as a term. Its case is unknown if the body is not false of it, and either the body has
+    guards (`analysis.guards`) or the history may hide values: it is open, is an extract, or lacks an argument.
+    """
+
+    function: Literal["exists", "count"]
+    variable: Var
+    sort: str
+    places: tuple[tuple[str, int], ...]
     body: Node
 
 
@@ -405,10 +450,10 @@ class LogWide(NodeBase):
 # The terms that are worked out from their children's values at the same step, and are unknown if one of those is.
 Calculation = Arithmetic | Apply | Hour | Weekday | DayNumber
 
-Leaf = Const | Action | Role | State | Now | AgentId | Var
+Leaf = Const | Action | Event | Role | State | Now | AgentId | Var
 # The nodes that read their children at the same step, and those that read them at other steps or in other histories.
-SameStep = Not | And | Or | Known | Compare | Like | Prime | Calculation | Tally | If | Let
-Temporal = Neighbour | Reach | Prior | Aggregate
+SameStep = Not | And | Or | Known | Compare | Like | Prime | Calculation | Tally | If | Let | DataQuantifier
+Temporal = Neighbour | Reach | Matched | Prior | Aggregate
 OtherSteps = Temporal | Agents | LogWide
 
 # Only a world has draws, so nothing that judges a log or a norm meets them.
@@ -417,8 +462,9 @@ Draw = Chance | Pick
 Node = Leaf | SameStep | OtherSteps | Draw | Linked
 
 # The time operators and the nodes that read other histories, in the form that `contains` takes.
-TEMPORAL = (Neighbour, Reach, Prior, Aggregate)
+TEMPORAL = (Neighbour, Reach, Matched, Prior, Aggregate)
 ACROSS_HISTORIES = (Agents, LogWide)
+OVER_DATA = (Event, DataQuantifier)
 
 TRUE = Const(True, Type.BOOL)
 FALSE = Const(False, Type.BOOL)
@@ -446,11 +492,11 @@ def is_formula(node: Node) -> bool:
             return node.type is Type.BOOL
         case Not() | And() | Or() | Compare() | Action() | Reach() | Neighbour():
             return True
-        case Role() | Known() | Like() | Prime() | Chance() | Linked():
+        case Role() | Known() | Like() | Prime() | Chance() | Linked() | Event() | Matched():
             return True
         case Let() | LogWide():
             return is_formula(node.body)
-        case Agents():
+        case Agents() | DataQuantifier():
             return node.function == "exists"
         case Now() | Arithmetic() | Tally() | Aggregate() | Prior() | AgentId():
             return False

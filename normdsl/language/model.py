@@ -9,11 +9,11 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from normdsl.diagnostics import Source, Span, error, listed, suggest
 from normdsl.display import Displayed, rendered
-from normdsl.language import core
+from normdsl.language import build, core
 from normdsl.language.clock import Clock as Clock
 from normdsl.language.syntax import ast
 
@@ -53,23 +53,52 @@ class Verdict(enum.StrEnum):
 
 
 @dataclass(frozen=True)
+class Sort:
+    """The values that a state or an action's argument may have.
+
+    A closed sort has `members`, which rise if it is `ordered`, and any other value is an error. An open one has
+    what the log holds. Its `kind` says how two values match: as texts, as numbers, or as ids, whose letter case counts.
+    """
+
+    name: str
+    kind: Literal["text", "number", "id"] = "text"
+    members: tuple[str, ...] = ()
+    ordered: bool = False
+
+    @property
+    def type(self) -> core.Type:
+        return core.Type.NUMBER if self.kind == "number" else core.Type.TEXT
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A data argument of an action, and the column that holds it."""
+
+    sort: Sort
+    column: str
+    span: Span
+
+
+@dataclass(frozen=True)
 class ActionDecl:
     """One thing that a step may have: `Uses(a, Romberg)` has the name Romberg and the verb Uses.
 
     An action with no object, `Signs(a)`, is its own verb. A log may spell an `exact` one in only one way.
+    `parameters` are its data arguments, of which a step may hold several tuples.
     """
 
     name: str
     verb: str
     span: Span
     exact: bool = False
+    parameters: tuple[Parameter, ...] = ()
 
 
 @dataclass(frozen=True)
 class StateDecl:
     """The type is BOOL, NUMBER, TEXT or TIME. A time is of the log's own kind.
 
-    A log may spell each text of an `exact` state in only one way.
+    A log may spell each text of an `exact` state in only one way. A state declared with a `sort` has its type.
     """
 
     name: str
@@ -78,16 +107,21 @@ class StateDecl:
     carried: bool
     span: Span
     exact: bool = False
+    sort: Sort | None = None
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Declarations by name, in file order. A role maps to itself and every role below it."""
+    """Declarations by name, in file order. A role maps to itself and every role below it.
+
+    `sorts` has the members of each closed sort.
+    """
 
     sorts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     roles: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     actions: Mapping[str, ActionDecl] = field(default_factory=dict)
     states: Mapping[str, StateDecl] = field(default_factory=dict)
+    open_sorts: Mapping[str, Sort] = field(default_factory=dict)
 
     @cached_property
     def verbs_with_objects(self) -> frozenset[str]:
@@ -122,6 +156,41 @@ class Target:
     of: Literal["occasions", "agents"]
 
 
+class HeadVariable(NamedTuple):
+    """A variable of an open sort in a norm's head."""
+
+    variable: core.Var
+    sort: Sort
+
+
+class Defeater(NamedTuple):
+    """`unless condition`, which excuses, or `unless condition then requirement`, which asks for that instead."""
+
+    condition: core.Node
+    requirement: core.Node | None
+
+
+class Chain(NamedTuple):
+    """A requirement as it is written, with its `unless` clauses in order. The last one that holds decides."""
+
+    requirement: core.Node
+    defeaters: tuple[Defeater, ...]
+
+    def folded(self) -> tuple[core.Node, core.Node]:
+        """The one requirement and the one exception that give the chain's verdicts."""
+        requirement = self.requirement
+        unless: core.Node = core.FALSE
+        for condition, instead in self.defeaters:
+            if instead is None:
+                unless = build.any_of([unless, condition])
+                continue
+            # Where the condition is unknown, this is still true or false if both requirements are.
+            kept = build.all_of([requirement, build.implies(condition, instead)])
+            requirement = build.any_of([build.all_of([condition, instead]), kept])
+            unless = build.all_of([unless, build.negate(condition)])
+        return requirement, unless
+
+
 @dataclass(frozen=True)
 class Norm(Displayed):
     """One checked norm: wherever `condition` holds, `requirement` must. Get one from a `NormSet`, by name.
@@ -130,6 +199,10 @@ class Norm(Displayed):
     - `condition`, `requirement`: the two sides of its outermost `->`, as core formulas about the variable `agent`.
       Without a `->`, the condition is TRUE.
     - `unless`, `otherwise`: the exception and the repair. Each is FALSE where it is not written.
+    - `chain`: what is written, if it has `unless ... then` or several exceptions. They are folded into
+      `requirement` and `unless`, so only what shows a norm to people needs this.
+    - `variables`: the typed variables of its head, which are free in its formulas. It has an occasion for each
+      step and each binding of them that its condition's actions give.
     - `every`, `target`, `reward`, `penalty`, `source`: its other clauses, or None.
     - `per`: the column that groups its histories, if that is not the log's agent.
     - `clock`: the kind of time that it needs, if any, because of what stands at `clock_span`.
@@ -158,6 +231,8 @@ class Norm(Displayed):
     allow: frozenset[str] = frozenset()
     allow_with: frozenset[tuple[str, str]] = frozenset()
     vocabulary: Vocabulary | None = field(default=None, compare=False, repr=False)
+    variables: tuple[HeadVariable, ...] = ()
+    chain: Chain | None = None
 
     @property
     def formulas(self) -> tuple[core.Node, ...]:
@@ -187,6 +262,17 @@ class Norm(Displayed):
         return rendered("as_latex", self)
 
 
+@dataclass(frozen=True)
+class Claim:
+    """`possible` or `never`: whether a history that keeps all norms can have a step where a formula is true.
+
+    `ban` is the norm that forbids the formula, with the claim's name and place. Its condition is the formula.
+    """
+
+    possible: bool
+    ban: Norm
+
+
 def refuse_links(norms: Iterable[Norm]) -> None:
     """Raises `InputError` if one of these norms, which are about to be read in a log, needs a network."""
     for norm in norms:
@@ -210,12 +296,16 @@ class Moment:
 
 @dataclass(frozen=True)
 class ExampleStep:
-    """One `at` line of an example, with the role that its agent has there."""
+    """One `at` line of an example, with the role that its agent has there.
+
+    `tuples` has the arguments of those of its `actions` that take data, with None for a missing value.
+    """
 
     at: Moment
     role: str | None
     actions: frozenset[str]
     states: Mapping[str, float | str | Moment]
+    tuples: Mapping[str, tuple[tuple[float | str | None, ...], ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -258,6 +348,7 @@ class NormSet(Displayed):
     - `log_blocks`: the `log` blocks, in that order too. Later keys override earlier ones.
     - `used`: the span of the name of each declaration, or member of one, that something refers to.
     - `examples`: the `example` blocks of the named files alone.
+    - `claims`: the `possible` and `never` blocks of the named files alone, which `lint` proves.
     - `world`: the `world` block in scope, which may be an imported one, or None.
     """
 
@@ -270,6 +361,7 @@ class NormSet(Displayed):
     used: frozenset[Span] = field(default=frozenset(), repr=False)
     examples: tuple[Example, ...] = field(default=(), repr=False)
     world: World | None = field(default=None, repr=False)
+    claims: tuple[Claim, ...] = field(default=(), repr=False)
 
     @property
     def sources(self) -> tuple[Source, ...]:

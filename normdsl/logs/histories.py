@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 Indices = NDArray[np.int64]
 STEP_COLUMN = "normdsl:step"
 """Says which rows are one step, in the logs that we write."""
+NO_ITEM = -np.inf
+"""The argument of a tuple whose cell holds an empty list. It is known, and equals no value."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,29 @@ class Labels:
 
     def __getitem__(self, steps: slice | Indices) -> Labels:
         return Labels(self.codes[steps], self.names)
+
+
+@dataclass(frozen=True)
+class Tuples:
+    """An action's data arguments: tuple `k` is at step `steps[k]`, and has the value `values[p][k]` at position `p`.
+
+    `steps` never falls, and a tuple may stand twice. A value is as a state's: a number or a text's code, and NaN
+    where it is missing. It is `NO_ITEM` for an empty list. A tuple counts only where its step has the action.
+    """
+
+    steps: Indices
+    values: tuple[NDArray[np.float64], ...]
+
+    def take(self, steps: slice | Indices, size: int) -> Tuples:
+        """At some of a log's `size` steps, numbered afresh."""
+        if isinstance(steps, slice):
+            first, stop, _ = steps.indices(size)
+            chosen = slice(*self.steps.searchsorted([first, stop]))
+            return Tuples(self.steps[chosen] - first, tuple(column[chosen] for column in self.values))
+        per_step = np.bincount(self.steps, minlength=size)
+        counts = per_step[steps]
+        rows = np.repeat(per_step.cumsum()[steps] - counts.cumsum(), counts) + np.arange(counts.sum())
+        return Tuples(np.repeat(np.arange(len(steps)), counts), tuple(column[rows] for column in self.values))
 
 
 @dataclass(frozen=True)
@@ -47,6 +72,8 @@ class Histories:
     - `action_bits`: action `actions[i]` holds at step `s` if `action_bits[i // 8, s] & (1 << i % 8)`.
     - `states`: as recorded, not carried, with NaN where missing. A bool is 1 or 0; a time is like `time`;
       a text is a place in `words`, which all text states share and in which no two fold alike.
+    - `ids`: the values of `id` sorts, in which letter case counts. The code of `ids[k]` is `len(words) + k`.
+    - `tuples`: the arguments of the actions that take data, as far as the norms read them.
     - `activity`: a long log's action column as written, declared or not. It is only shown.
     - `columns`: the columns asked for to break results down by.
     - `zoned`, `lifecycle`: whether the times have offsets, even of 0, and the lifecycle value of the rows.
@@ -75,6 +102,8 @@ class Histories:
     zoned: bool = False
     lifecycle: str | None = None
     notes: tuple[Diagnostic, ...] = ()
+    ids: Sequence[str] = ()
+    tuples: Mapping[str, Tuples] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -110,4 +139,5 @@ class Histories:
             state_bare={name: flags[steps] for name, flags in self.state_bare.items()},
             activity=self.activity and self.activity[steps],
             columns={name: labels[steps] for name, labels in self.columns.items()},
+            tuples={name: tuples.take(steps, len(self)) for name, tuples in self.tuples.items()},
         )

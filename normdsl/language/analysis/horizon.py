@@ -3,9 +3,10 @@
 A time operator reads its operands at other steps, and each such reading is a `Look`. Looks add up as operators
 nest, and the horizon is the furthest that any chain of them goes: `eventually[0, 3] (A and always[1, 4] B)` looks 7
 ahead. The promise is that no step beyond the horizon can change the formula's value. The horizon is an upper bound,
-so a step inside it need not matter. Two things lie outside the promise. A `carried` state counts as part of its
-step, though its value may have been recorded at any earlier one. And quantifiers over agents take from the whole
-log which agents have a role, and at which times anyone has a step.
+so a step inside it need not matter. Three things lie outside the promise. A `carried` state counts as part of its
+step, though its value may have been recorded at any earlier one. Quantifiers over agents take from the whole
+log which agents have a role, and at which times anyone has a step. And a quantifier over an open sort that has no
+guards takes its values from the whole history.
 
 `looks` is the one place that says how each node reads its operands, and `measure` is the one traversal. Their
 users differ in the unit in which they need the answer:
@@ -76,6 +77,9 @@ def looks(node: Node) -> tuple[Look, ...]:
         case core.Reach(window, through, goal):
             end = Look(node, goal, window, nearest=window.low)
             return (end,) if through is core.TRUE else (Look(node, through, window), end)
+        case core.Matched(window, trigger, reply):
+            # Who takes a reply depends on every earlier trigger, and on what those have taken.
+            return Look(node, trigger, _BEFORE), Look(node, reply, _BEFORE), Look(node, reply, window)
         case core.Neighbour(window, operand):
             return (Look(node, operand, window, adjacent=True),)
         case core.Prior(operand):

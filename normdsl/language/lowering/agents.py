@@ -47,7 +47,13 @@ class AgentLevels:
         self._named[-1].add(level)
         return node if level == self.level else _marked(level, node)
 
-    def follow(self, temporal: Node, span: Span) -> Node:
+    def own(self, quantifier: Node, span: Span) -> Node:
+        """The quantifier over an open sort that is under way, set to take its values from the agent named in it."""
+        if not self._named[-1] - {None}:
+            self._named[-1].add(self.level)
+        return self.follow(quantifier, span, "a quantifier over an open sort")
+
+    def follow(self, temporal: Node, span: Span, what: str = "a time operator") -> Node:
         """The time operator under way, set to follow the one agent that is free inside it."""
         match [level for level in self._named[-1] if level is not None]:
             case []:
@@ -59,7 +65,12 @@ class AgentLevels:
                     else _marked(level, _rewrite(temporal, lambda part: part.operand))
                 )
         advice = "hold what you need of one of them first: `let v = a.x (...)`"
-        raise error("a time operator follows one agent, but two are named inside this one", span, advice)
+        raise error(f"{what} follows one agent, but two are named inside this one", span, advice)
+
+    @staticmethod
+    def unmarked(node: Node) -> Node:
+        """A node that reads one agent, as that agent would have it."""
+        return node.operand if isinstance(node, _Outer) else node
 
     def enter(self) -> int:
         self.level += 1
@@ -77,7 +88,7 @@ class AgentLevels:
         def hold(part: _Outer) -> Node:
             if not part.free <= body.free:
                 raise error("a value held inside this quantifier is used in an outer agent's history", span)
-            kind = _held_type(part.operand)
+            kind = held_type(part.operand)
             return held.setdefault(part, core.Var(f"@{self.level}.{len(held)}", kind))
 
         node: Node = core.Agents(function, roles, _rewrite(body, hold))
@@ -94,7 +105,9 @@ def _rewrite(root: Node, change: Callable[[_Outer], Node]) -> Node:
     return rewritten(root)
 
 
-def _held_type(node: Node) -> Type:
+def held_type(node: Node) -> Type:
+    """The type of the variable that holds a node's value."""
+    node = _rewrite(node, lambda part: part.operand)
     if core.is_formula(node):
         return Type.BOOL
     # A recalled bool is a term, of 1 or 0.

@@ -6,13 +6,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
-from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, Span, enough, error, listed, suggest
+from normdsl.diagnostics import (
+    MAX_ERRORS,
+    Diagnostic,
+    InputError,
+    Span,
+    counted,
+    enough,
+    error,
+    listed,
+    suggest,
+)
 from normdsl.language.core import MAX_WHOLE, Type
 from normdsl.language.dates import is_bare_date
 from normdsl.language.lowering.names import Names
 from normdsl.language.lowering.scope import Scope, redeclared
+from normdsl.language.lowering.sorts import not_a_member
 from normdsl.language.lowering.terms import NOUNS, Terms
 from normdsl.language.model import (
+    ActionDecl,
     Clock,
     Example,
     ExampleStep,
@@ -20,6 +32,7 @@ from normdsl.language.model import (
     Moment,
     Norm,
     NormSet,
+    Sort,
     Verdict,
     fold,
 )
@@ -123,7 +136,7 @@ class _Reader:
                     previous, before = at, previous
                     if before is not None:
                         self._check_order(before, at)
-                    yield ExampleStep(at, role, *self._facts(entry))
+                    yield self._step(entry, at, role)
 
     def _check_order(self, before: Moment, at: Moment) -> None:
         if at.time < before.time:
@@ -132,22 +145,26 @@ class _Reader:
         if at.time == before.time and self.terms.clock is not Clock.TIMESTAMPS:
             raise error("an agent has one step at a whole-number time", at.span, "write both on one line")
 
-    def _facts(self, step: ast.ExampleStep) -> tuple[frozenset[str], dict[str, float | str | Moment]]:
+    def _step(self, step: ast.ExampleStep, at: Moment, role: str | None) -> ExampleStep:
         actions: set[str] = set()
+        tuples: dict[str, tuple[tuple[float | str | None, ...], ...]] = {}
         states: dict[str, float | str | Moment] = {}
         for fact in step.facts:
             with self._going_on():
                 if not isinstance(fact, ast.Setting):
-                    actions.add(self._action(fact))
+                    action = self._action(fact.action if isinstance(fact, ast.Event) else fact)
+                    actions.add(action.name)
+                    if arguments := _arguments(fact, action):
+                        tuples[action.name] = (*tuples.get(action.name, ()), arguments)
                 elif fact.key.text in states:
                     raise error(f"this step has two values of `{fact.key.text}`", fact.span)
                 else:
                     states[fact.key.text] = self._value(fact)
-        return frozenset(actions), states
+        return ExampleStep(at, role, frozenset(actions), states, tuples)
 
-    def _action(self, label: ast.Name | ast.Text) -> str:
+    def _action(self, label: ast.Name | ast.Text) -> ActionDecl:
         if action := self.scope.actions.get(fold(label.text)):
-            return action.name
+            return action
         known = self.norms.vocabulary.actions
         advice = suggest(label.text, known, f"the actions are {listed(known)}" if known else None)
         if fold(label.text) in self.scope.roles:
@@ -159,7 +176,10 @@ class _Reader:
     def _value(self, fact: ast.Setting) -> float | str | Moment:
         if fact.key.text == "role" and "role" not in self.scope.states:
             raise error("a role has a line of its own", fact.span, f"write `role {fact.value.span.text}`")
-        kind = self.names.state(fact.key).type
+        state = self.names.state(fact.key)
+        if state.sort:
+            return _of_sort(fact.value, state.sort)
+        kind = state.type
         match kind, fact.value:
             case Type.TIME, value:
                 return self._moment(value)
@@ -232,6 +252,34 @@ class _Reader:
             else:
                 verdicts[Verdict(word)] = tuple(map(self._moment, outcome.times))
         return verdicts
+
+
+def _arguments(fact: ast.Name | ast.Text | ast.Event, action: ActionDecl) -> tuple[float | str | None, ...]:
+    """The data of an action in an example, where `_` is a missing value."""
+    written = fact.arguments if isinstance(fact, ast.Event) else ()
+    sorts = [parameter.sort for parameter in action.parameters]
+    if len(written) != len(sorts):
+        name = (fact.action if isinstance(fact, ast.Event) else fact).span.text
+        advice = f"write `{name}({', '.join(sort.name for sort in sorts)})`" if sorts else f"write `{name}`"
+        message = f"`{action.name}` takes {counted(len(sorts), 'argument')}, not {len(written)}"
+        raise error(message, fact.span, f"{advice}: in an example the agent is left out")
+    return tuple(
+        None if value.span.text == "_" else _of_sort(value, sort)
+        for value, sort in zip(written, sorts, strict=True)
+    )
+
+
+def _of_sort(value: ast.Expr, sort: Sort) -> float | str:
+    if sort.kind == "number":
+        if (number := _number(value)) is None:
+            raise error(f"a `{sort.name}` is a number, and this is not", value.span)
+        return float(number)
+    text = value.text.strip() if isinstance(value, ast.Name | ast.Text) else value.span.text
+    if not text:
+        raise error(f"a `{sort.name}` cannot be blank", value.span)
+    if sort.members and fold(text) not in map(fold, sort.members):
+        raise not_a_member(text, sort, value.span)
+    return text
 
 
 def _number(value: ast.Expr) -> int | float | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import cast
@@ -10,7 +10,7 @@ from typing import cast
 from normdsl.diagnostics import Diagnostic, InputError, Span, enough, error
 from normdsl.language import build, core
 from normdsl.language.core import FALSE, TRUE, Const, Node, Type
-from normdsl.language.lowering.agents import AgentLevels
+from normdsl.language.lowering.agents import AgentLevels, held_type
 from normdsl.language.lowering.names import (
     AgentVariable,
     Closure,
@@ -21,8 +21,9 @@ from normdsl.language.lowering.names import (
     wrong_arguments,
 )
 from normdsl.language.lowering.scope import Scope
+from normdsl.language.lowering.sorts import Sorts, in_order
 from normdsl.language.lowering.terms import NOUNS, Terms, Typed
-from normdsl.language.model import Clock, fold
+from normdsl.language.model import Clock, Parameter, Sort, fold
 from normdsl.language.operators import AGGREGATES, COMPARISONS, DRAWS, FUNCTIONS, OPERATORS, function_names
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.transformer import MAX_NESTING
@@ -45,6 +46,7 @@ _TIME_OPERATORS: dict[str, tuple[bool, bool, Callable[..., Node]]] = {
     "always": (True, False, build.throughout),
     "since": (False, False, core.Reach),
     "until": (True, False, core.Reach),
+    "matched": (True, False, core.Matched),
 }
 
 
@@ -68,6 +70,7 @@ class Lowering:
         self.terms = Terms()
         self.agents = AgentLevels()
         self.problems: list[Diagnostic] = []
+        self.sorts = Sorts(scope)
         self._held: list[str] = []
         self._depth = 0
 
@@ -125,7 +128,7 @@ class Lowering:
             case ast.Name() if not self.names.is_label(expr.text):
                 raise self.names.unknown(expr, env)
             case ast.Name(text=text) | ast.Text(text=text):
-                return Typed(Const(fold(text), Type.TEXT), Type.TEXT)
+                return Typed(Const(fold(text), Type.TEXT), Type.TEXT, spelling=text.strip())
             case ast.Dotted(parts=(owner, field)):
                 level, state = self.names.agent(owner, env), self.names.state(field)
                 local = (
@@ -133,7 +136,8 @@ class Lowering:
                     if state.type is Type.TIME
                     else None
                 )
-                read = Typed(core.State(state.name, state.type, state.carried, False), state.type, local)
+                recorded = core.State(state.name, state.type, state.carried, False)
+                read = Typed(recorded, state.type, local, sort=state.sort)
                 return read.map(lambda node: self._read(level, node, expr.span))
             case ast.Call(name=callee) if callee.text in self.scope.verbs or callee.text == "Role":
                 return _formula(self._predicate(expr, env))
@@ -205,7 +209,10 @@ class Lowering:
             terms = [Typed(self._read(level, core.AgentId(), span), Type.TEXT) for level in levels]
         else:
             terms = [self.value(side.expr, side.env) for side in (left, right)]
-        return self.terms.compare(symbol, terms[0], terms[1], span)
+        one, other = self.sorts.comparable(terms[0], terms[1], span)
+        if symbol not in ("=", "!=") and (order := self.sorts.order_of(one, other, span)):
+            return in_order(symbol, one.node, other.node, order)
+        return self.terms.compare(symbol, one, other, span)
 
     def _like(self, subject: ast.Expr, patterns: ast.Expr, env: Env) -> Node:
         text = self.value(subject, env)
@@ -272,9 +279,12 @@ class Lowering:
 
     def _predicate(self, call: ast.Call, env: Env) -> Node:
         verb, arguments = call.name.text, list(call.arguments)
-        has_object = verb == "Role" or self.scope.verbs[verb].objects is not None
-        parameters = ["a", "NAME"] if has_object else ["a"]
-        if len(arguments) == len(parameters) + 1:
+        has_object = verb == "Role" or self.scope.objects_of(self.scope.verbs[verb]) is not None
+        data = self.scope.parameters.get(verb, ())
+        parameters = ["a", *["NAME"] * has_object, *(parameter.sort.name for parameter in data)]
+        if len(arguments) == len(parameters) + 1 and (
+            not data or isinstance(self.names.resolve(arguments[-1], env), Time)
+        ):
             extra = arguments.pop()
             if not isinstance(self.names.resolve(extra, env), Time):
                 advice = f"write `{verb}(a, X or Y)` for either, and `{verb}(a, {{X, Y}})` for both"
@@ -289,7 +299,40 @@ class Lowering:
             if has_object
             else core.Action(self.names.action(verb, call.name))
         )
+        if data:
+            given = zip(arguments[-len(data) :], data, strict=True)
+            return self._event(node, level, [self._argument(*pair, env) for pair in given], call.span)
         return self._read(level, node, call.span)
+
+    def _argument(self, expr: ast.Expr, parameter: Parameter, env: Env) -> Node | None:
+        """A data argument, or None for `_`."""
+        match self.names.resolve(expr, env):
+            case Closure(ast.Name(text="_")):
+                return None
+            case Closure(ast.SetOf() | ast.Operation(operator="or" | "and")):
+                advice = "write the action once for each, or quantify: `exists x: {X, Y} (...)`"
+                raise error("a data argument is one value", expr.span, advice)
+        return self.sorts.argument(self.value(expr, env), parameter.sort, expr.span)
+
+    def _event(self, actions: Node, level: int, terms: Sequence[Node | None], span: Span) -> Node:
+        """Some actions, with these arguments. A term that is no variable or constant is first held by a `Let`."""
+        held: dict[core.Var, Node] = {}
+        arguments: list[core.Var | Const | None] = []
+        for position, term in enumerate(terms):
+            if not isinstance(term, core.Var | Const | None):
+                held[variable := core.Var(f"@argument.{position}", held_type(term))] = term
+                term = variable
+            arguments.append(term)
+
+        def given(node: Node) -> Node:
+            return (
+                core.Event(node.name, tuple(arguments)) if isinstance(node, core.Action) else node.map(given)
+            )
+
+        node = self._read(level, given(actions) if any(arguments) else actions, span)
+        for variable, term in held.items():
+            node = core.Let(variable, term, node)
+        return node
 
     def _objects(self, verb: str, expr: ast.Expr, env: Env, depth: int = 0) -> Node:
         match self.names.resolve(expr, env):
@@ -369,11 +412,8 @@ class Lowering:
         _check_movable(value, expr.domain.span)
         if isinstance(value.node, Const):
             return self.value(expr.body, env.bind(expr.variable, value))
-        name = expr.variable.text
-        while name in self._held:
-            name += "_"
+        name = self._hold(expr.variable)
         variable, local = core.Var(name, value.type), core.Var(f"{name}.local", value.type)
-        self._held.append(name)
         try:
             body = self.value(
                 expr.body, env.bind(expr.variable, replace(value, node=variable, local=value.local and local))
@@ -390,8 +430,45 @@ class Lowering:
         _check_movable(body, expr.body.span)
         return body.map(hold)
 
+    def _hold(self, written: ast.Name) -> str:
+        """A name for a variable that no enclosing one has. It is taken until it is popped from `_held`."""
+        name = written.text
+        while name in self._held:
+            name += "_"
+        self._held.append(name)
+        return name
+
+    def data_variable(self, written: ast.Name, sort: Sort, env: Env) -> tuple[core.Var, Env]:
+        """A new variable of an open sort, and the environment in which its name stands for it."""
+        self.scope.used.add(self.scope.sorts[sort.name].name.span)
+        variable = core.Var(self._hold(written), sort.type)
+        return variable, env.bind(written, Typed(variable, sort.type, sort=sort))
+
+    def _over_data(self, expr: ast.Binder, sort: Sort, env: Env) -> Typed:
+        variable, inner = self.data_variable(expr.variable, sort, env)
+        faults = len(self.problems)
+        try:
+            body = self.formula(expr.body, inner)
+        finally:
+            self._held.pop()
+        if not (places := self.scope.places_of(sort)):
+            advice = f"its values are the arguments of actions: declare one, as in `action Uses({sort.name})`"
+            raise error(f"no action takes a `{sort.name}`", expr.domain.span, advice)
+        body = build.negate(body) if expr.keyword == "forall" else body
+        node = core.DataQuantifier(
+            "count" if expr.keyword == "count" else "exists", variable, sort.name, places, body
+        )
+        owned = self.agents.own(node, expr.span)
+        if len(self.problems) == faults:
+            self.sorts.check_cost(self.agents.unmarked(owned), expr)
+        if expr.keyword == "count":
+            return Typed(owned, Type.WHOLE)
+        return _formula(build.negate(owned) if expr.keyword == "forall" else owned)
+
     def _quantifier(self, expr: ast.Binder, env: Env) -> Typed:
         match self.names.resolve(expr.domain, env):
+            case Closure(ast.Name(text=name) | ast.Text(text=name)) if sort := self.scope.open_sort(name):
+                return self._over_data(expr, sort, env)
             case Closure(ast.Name() | ast.Text() as role) if (
                 role.text not in self.scope.sorts and fold(role.text) in self.scope.roles
             ):

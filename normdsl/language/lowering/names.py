@@ -163,6 +163,9 @@ class Names:
         match self.resolve(domain, env):
             case Closure(ast.SetOf(items=items), inner):
                 return [Closure(item, inner) for item in items]
+            case Closure(ast.Name(text=sort) | ast.Text(text=sort)) if self.scope.open_sort(sort):
+                ways = f"list them, as in `sort {sort} = {{A, B}}`, or quantify: `exists x: {sort} (...)`"
+                raise error(f"`{sort}` is an open sort, so its members are not known here", domain.span, ways)
             case Closure(ast.Name(text=sort) | ast.Text(text=sort)) if sort in self.scope.sorts:
                 self.scope.used.add(self.scope.sorts[sort].name.span)
                 return [_literal(domain.span, member.text) for member in self.scope.members_of(sort)]
@@ -202,6 +205,8 @@ class Names:
             advice = f"a state is read from an agent, as in `a.{name.text}`"
         elif name.text in scope.verbs:
             advice = f"an action is done by an agent, as in `{name.text}(a, ...)`"
+        elif name.text == "_":
+            advice = "`_` stands for any value only as an action's data argument"
         elif name.text == "t":
             advice = (
                 "pass it in as a parameter" if env.calls else f"name the time too: `{self.timed_opening}`"

@@ -16,7 +16,7 @@ from normdsl.language.lowering.examples import compile_examples
 from normdsl.language.lowering.formulas import MAX_CORE_DEPTH, Lowering
 from normdsl.language.lowering.names import Closure, Env, Names, opening_env
 from normdsl.language.lowering.scope import Scope, check_depth, redeclared
-from normdsl.language.model import Every, Norm, NormSet, Target
+from normdsl.language.model import Chain, Claim, Defeater, Every, HeadVariable, Norm, NormSet, Target
 from normdsl.language.operators import FUNCTIONS
 from normdsl.language.syntax import ast
 
@@ -54,6 +54,7 @@ def compile_files(files: Sequence[ast.File], named: Sequence[ast.File]) -> NormS
         files=tuple(files),
         used=frozenset(compiler.scope.used),
         world=compiler.world,
+        claims=tuple(compiler.claims[node.name.text] for node in own if isinstance(node, ast.Claim)),
     ).with_norms(norm for name in defined + gathered for norm in compiler.named(name))
     return replace(norms, examples=compile_examples(own, compiler.scope, norms))
 
@@ -97,6 +98,7 @@ class _Compiler:
         self.problems = scope.problems
         self.norms: dict[str, Norm] = {}
         self.spaces: dict[str, tuple[Norm, ...]] = {}
+        self.claims: dict[str, Claim] = {}
         self.world: World | None = None
         self._declared: dict[str, ast.Name] = {}
         self._parts = 0
@@ -113,7 +115,7 @@ class _Compiler:
                 self.problems.append(Diagnostic(message, node.span))
                 return
             try:
-                if isinstance(node, ast.Norm | ast.GeneratedSpace | ast.ListedSpace):
+                if isinstance(node, ast.Norm | ast.Claim | ast.GeneratedSpace | ast.ListedSpace):
                     self._declare(node.name)
                 match node:
                     case ast.Definition():
@@ -121,6 +123,8 @@ class _Compiler:
                         self.problems += itertools.islice(faults, MAX_ERRORS)
                     case ast.Norm(title=title):
                         self._norm(node.name, node.rule, Env(), title.text if title else None, node.span.text)
+                    case ast.Claim():
+                        self.claims[node.name.text] = Claim(node.keyword == "possible", self._ban(node))
                     case ast.GeneratedSpace():
                         self.spaces[node.name.text] = tuple(self._generate(node))
             except InputError as problem:
@@ -150,7 +154,7 @@ class _Compiler:
             if name in self.spaces:
                 advice = f"name each of its norms: `{item.code.text} with A, {item.code.text} with B`"
                 self.problems.append(Diagnostic(f"`{name}` is a space, not a norm", span, advice))
-            elif name not in self._declared:
+            elif name not in self._declared or name in self.claims:
                 self.problems.append(
                     Diagnostic(f"there is no norm `{name}`", span, suggest(name, self.norms))
                 )
@@ -160,12 +164,31 @@ class _Compiler:
             raise redeclared("name", name, self._declared[name.text].span)
         self._declared[name.text] = name
 
+    def _ban(self, claim: ast.Claim) -> Norm:
+        """The norm `F -> false`, for a claim about F."""
+        title = claim.title.text if claim.title else None
+        return self._lowered(claim.name, claim.rule, Env(), title, claim.span.text, forbids=True)
+
     def _norm(self, name: ast.Name, rule: ast.Rule, env: Env, title: str | None, text: str) -> Norm:
+        self.norms[name.text] = self._lowered(name, rule, env, title, text)
+        return self.norms[name.text]
+
+    def _lowered(
+        self, name: ast.Name, rule: ast.Rule, env: Env, title: str | None, text: str, forbids: bool = False
+    ) -> Norm:
         lowering = Lowering(self.scope, name.span)
-        env = opening_env(rule.agent, rule.time, env)
+        env, variables = _head(rule, lowering, opening_env(rule.agent, rule.time, env))
+        requirement: core.Node
         try:
-            condition, requirement = _condition_and_requirement(rule.formula, lowering, env)
+            if forbids:
+                condition, requirement = lowering.formula(rule.formula, env), core.FALSE
+            else:
+                condition, requirement = _condition_and_requirement(rule.formula, lowering, env)
             clauses = _clauses(rule.clauses, lowering, env)
+            chain = Chain(requirement, tuple(_defeaters(rule.clauses, lowering, env)))
+            requirement, unless = chain.folded()
+            if not lowering.problems:
+                lowering.sorts.check_head(rule, variables, condition, forbids)
         except InputError as problem:
             lowering.problems += problem.diagnostics
         self._parts += lowering.names.size
@@ -176,6 +199,9 @@ class _Compiler:
             condition,
             requirement,
             name.span,
+            unless=unless,
+            variables=variables,
+            chain=chain if _says_more(chain) else None,
             title=title,
             text=text,
             agent=rule.agent.text,
@@ -187,7 +213,6 @@ class _Compiler:
         # Children come first, so that no depth is found by deep recursion.
         if any(node.depth > MAX_CORE_DEPTH for node in norm.nodes):
             raise error("this norm is nested too deeply", name.span, "split it into several norms")
-        self.norms[name.text] = norm
         return norm
 
     def _generate(self, space: ast.GeneratedSpace) -> Iterator[Norm]:
@@ -230,7 +255,9 @@ class _Compiler:
 
     def _gather(self, spaces: dict[str, ast.ListedSpace]) -> None:
         for member in (member for space in spaces.values() for member in space.members):
-            if member.text not in self._declared and not enough(self.problems):
+            if (member.text not in self._declared or member.text in self.claims) and not enough(
+                self.problems
+            ):
                 advice = suggest(member.text, self._declared)
                 self.problems.append(
                     Diagnostic(f"there is no norm or space `{member.text}`", member.span, advice)
@@ -247,6 +274,39 @@ class _Compiler:
             self.problems.append(Diagnostic(f"the space `{space.text}` contains itself", space.span))
         except InputError as problem:
             self.problems += problem.diagnostics
+
+
+def _head(rule: ast.Rule, lowering: Lowering, env: Env) -> tuple[Env, tuple[HeadVariable, ...]]:
+    """The typed variables of a norm's head, and the environment with them."""
+    variables = []
+    names = {name.text: name for name in (rule.agent, rule.time) if name}
+    for written in rule.variables:
+        name, domain = written.name, written.domain
+        if names.setdefault(name.text, name) is not name:
+            raise redeclared("variable", name, names[name.text].span)
+        sort = None if isinstance(domain, ast.SetOf) else lowering.scope.open_sort(domain.text)
+        if sort is None:
+            lowering.names.members(domain, env)
+            advice = (
+                f"quantify inside the formula, as in `forall {written.span.text} (...)`, "
+                f"or make a norm for each member with `space NAME for {name.text} in {domain.span.text}`"
+            )
+            raise error("a variable in a norm's head ranges over an open sort", domain.span, advice)
+        variable, env = lowering.data_variable(name, sort, env)
+        variables.append(HeadVariable(variable, sort))
+    return env, tuple(variables)
+
+
+def _defeaters(clauses: Sequence[ast.Clause], lowering: Lowering, env: Env) -> Iterator[Defeater]:
+    for clause in clauses:
+        if clause.keyword == "unless":
+            condition, *instead = (lowering.formula(part, env) for part in clause.arguments)
+            yield Defeater(condition, instead[0] if instead else None)
+
+
+def _says_more(chain: Chain) -> bool:
+    """Whether a chain is more than a requirement with at most one plain exception."""
+    return len(chain.defeaters) > 1 or any(defeater.requirement for defeater in chain.defeaters)
 
 
 def _condition_and_requirement(
@@ -266,11 +326,11 @@ def _word(member: ast.Expr) -> str:
 
 
 def _clauses(clauses: Sequence[ast.Clause], lowering: Lowering, env: Env) -> dict[str, Any]:
-    """The fields of a Norm that its clauses give."""
+    """The fields of a Norm that its clauses give, but for `unless`."""
     fields: dict[str, object] = {}
     for clause in clauses:
         if clause.keyword in fields:
-            advice = "join them with `or`" if clause.keyword in ("unless", "otherwise") else "keep one"
+            advice = "join them with `or`" if clause.keyword == "otherwise" else "keep one"
             raise error(f"this norm has two `{clause.keyword}` clauses", clause.span, advice)
         if clause.keyword == "allow":
             items = [item for item in clause.arguments if isinstance(item, ast.Allowance)]
@@ -278,14 +338,14 @@ def _clauses(clauses: Sequence[ast.Clause], lowering: Lowering, env: Env) -> dic
             fields["allow_with"] = frozenset(
                 (item.code.text, item.other.text) for item in items if item.other
             )
-        else:
+        elif clause.keyword != "unless":
             fields[clause.keyword] = _clause(clause, lowering, env)
     return fields
 
 
 def _clause(clause: ast.Clause, lowering: Lowering, env: Env) -> object:
     match clause.keyword, clause.arguments:
-        case "unless" | "otherwise", (formula,):
+        case "otherwise", (formula,):
             return lowering.formula(formula, env)
         case "reward" | "penalty", (amount,):
             match lowering.value(amount, env).node:

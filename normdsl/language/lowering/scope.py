@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date
 from graphlib import CycleError, TopologicalSorter
+from typing import Literal
 
 from normdsl.diagnostics import Diagnostic, InputError, Span, enough, error, listed, suggest
 from normdsl.language.core import Type
-from normdsl.language.model import ActionDecl, StateDecl, Vocabulary, fold
+from normdsl.language.model import ActionDecl, Parameter, Sort, StateDecl, Vocabulary, fold
 from normdsl.language.operators import RESERVED_FUNCTIONS
 from normdsl.language.syntax import ast
 from normdsl.language.syntax.transformer import MAX_NESTING
 
 STATE_TYPES = {"number": Type.NUMBER, "bool": Type.BOOL, "text": Type.TEXT, "time": Type.TIME}
+SORT_KINDS: dict[str, Literal["text", "number", "id"]] = {"text": "text", "number": "number", "id": "id"}
 CONSTANTS = ("true", "false", "first", "last")
 
 Label = ast.Name | ast.Text
@@ -26,16 +29,18 @@ class Scope:
         self.problems: list[Diagnostic] = []
         self.used: set[Span] = set()
         self.sorts: dict[str, ast.Group] = {}
+        self.domains: dict[str, Sort] = {}
         self.roles: dict[str, Label] = {}
         self.verbs: dict[str, ast.Action] = {}
+        self.parameters: dict[str, tuple[Parameter, ...]] = {}
         self.actions: dict[str, ActionDecl] = {}
         self.states: dict[str, StateDecl] = {}
         self.definitions: dict[str, ast.Definition] = {}
         self.members: dict[str, Label] = {}
         self.holidays: tuple[int, ...] = ()
         self._below: dict[str, list[str]] = {}
-        # An action names a sort, which may be declared after it.
-        for declaration in sorted(declarations, key=lambda node: isinstance(node, ast.Action)):
+        # An action or a state names a sort, which may be declared after it.
+        for declaration in sorted(declarations, key=lambda node: isinstance(node, ast.Action | ast.State)):
             try:
                 self._declare(declaration)
             except InputError as problem:
@@ -47,14 +52,33 @@ class Scope:
     @property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(
-            sorts={name: tuple(member.text for member in self.members_of(name)) for name in self.sorts},
+            sorts={name: sort.members for name, sort in self.domains.items() if sort.members},
             roles=self.hierarchy,
             actions={action.name: action for action in self.actions.values()},
             states=self.states,
+            open_sorts={name: sort for name, sort in self.domains.items() if not sort.members},
         )
 
     def members_of(self, sort: str) -> list[Label]:
         return list({fold(member.text): member for member in self.sorts[sort].members}.values())
+
+    def open_sort(self, name: str) -> Sort | None:
+        sort = self.domains.get(name)
+        return None if sort is None or sort.members else sort
+
+    def objects_of(self, action: ast.Action) -> ast.Name | ast.SetOf | None:
+        """The sort or set whose members name the action, if it has one."""
+        objects = action.objects
+        return None if isinstance(objects, ast.Name) and self.open_sort(objects.text) else objects
+
+    def places_of(self, sort: Sort) -> tuple[tuple[str, int], ...]:
+        """Each action that takes a value of a sort, with the argument's position."""
+        return tuple(
+            (action.name, position)
+            for action in self.actions.values()
+            for position, parameter in enumerate(action.parameters)
+            if parameter.sort == sort
+        )
 
     def _declare(self, declaration: ast.Node) -> None:
         match declaration:
@@ -82,11 +106,17 @@ class Scope:
                         raise redeclared("parameter", parameter, seen[parameter.text])
 
     def _sort(self, sort: ast.Group) -> None:
-        earlier = self.sorts.setdefault(sort.name.text, sort)
-        if not sort.members:
-            raise error("a sort needs members", sort.name.span, f"write `sort {sort.name.text} = {{A, B}}`")
-        if set(map(_folded, earlier.members)) != set(map(_folded, sort.members)):
+        name, kind = sort.name.text, sort.kind.text if sort.kind else "text"
+        earlier = self.sorts.setdefault(name, sort)
+        members = tuple(member.text for member in self.members_of(name))
+        self.domains.setdefault(name, Sort(name, SORT_KINDS.get(kind, "text"), members, sort.ordered))
+        if sort.kind and kind not in SORT_KINDS:
+            advice = suggest(kind, SORT_KINDS, f"the choices are {listed(SORT_KINDS)}")
+            raise error(f"a sort's values cannot match as `{kind}`", sort.kind.span, advice)
+        if _signature(earlier) != _signature(sort):
             raise redeclared("sort", sort.name, earlier.name.span)
+        if sort.ordered and len(members) < len(sort.members):
+            raise error("a member stands twice in this order", sort.name.span, "list each one once")
         for member in sort.members:
             self.members.setdefault(fold(member.text), member)
 
@@ -96,41 +126,71 @@ class Scope:
         if verb.text in self.definitions:
             raise redeclared("name", verb, self.definitions[verb.text].name.span)
         earlier = self.verbs.setdefault(verb.text, action)
-        if (earlier.objects is None) != (action.objects is None):
+        self.parameters.setdefault(verb.text, ())
+        parameters = self._parameters(action)
+        if earlier is action:
+            self.parameters[verb.text] = parameters
+        shapes = [[(one.sort, one.column) for one in own] for own in (parameters, self.parameters[verb.text])]
+        if (self.objects_of(earlier) is None) != (self.objects_of(action) is None) or shapes[0] != shapes[1]:
             raise redeclared("action", verb, earlier.name.span)
         for label in self._objects(action):
             self.members.setdefault(_folded(label), label)
             owner = self.actions.setdefault(
-                fold(label.text), ActionDecl(label.text.strip(), verb.text, label.span)
+                fold(label.text), ActionDecl(label.text.strip(), verb.text, label.span, parameters=parameters)
             )
             if owner.verb != verb.text:
                 advice = "a log gives only the name, so it must tell which action was done: rename one"
                 raise error(f"`{label.text}` already belongs to the action `{owner.verb}`", verb.span, advice)
 
     def _objects(self, action: ast.Action) -> list[Label]:
-        match action.objects:
-            case ast.Name(text=sort, span=span):
-                if sort not in self.sorts:
-                    advice = suggest(sort, self.sorts, f"declare it: `sort {sort} = {{A, B}}`")
-                    raise error(f"there is no sort `{sort}`", span, advice)
-                self.used.add(self.sorts[sort].name.span)
-                return self.members_of(sort)
-            case ast.SetOf(items=items):
-                labels = [item for item in items if isinstance(item, Label)]
-                if len(labels) < len(items):
-                    raise error("an action's objects are names or quoted texts", action.objects.span)
-                return labels
+        match self.objects_of(action):
+            case ast.Name() as sort:
+                return self.members_of(self._domain(sort).name)
+            case ast.SetOf() as members:
+                return _labels(members)
         return [action.name]
+
+    def _domain(self, written: ast.Name | ast.SetOf) -> Sort:
+        """The sort of a name, or a closed one for members that are listed in place."""
+        if isinstance(written, ast.SetOf):
+            members = {
+                _folded(label): self.members.setdefault(fold(label.text), label) for label in _labels(written)
+            }
+            texts = tuple(label.text for label in members.values())
+            return Sort(f"{{{', '.join(texts)}}}", members=texts)
+        name = written.text
+        if name not in self.sorts:
+            advice = f'declare it: `sort {name} = {{A, B}}`, or `sort {name} from "COLUMN"`'
+            raise error(f"there is no sort `{name}`", written.span, suggest(name, self.sorts, advice))
+        self.used.add(self.sorts[name].name.span)
+        return self.domains[name]
+
+    def _parameters(self, action: ast.Action) -> tuple[Parameter, ...]:
+        """An action's data arguments. One that names no column is in its sort's."""
+        parameters: dict[str, Parameter] = {}
+        for written in action.parameters[self.objects_of(action) is not None :]:
+            sort = self._domain(written.domain)
+            column = written.column or (self.sorts[sort.name].column if sort.name in self.sorts else None)
+            advice = f'name its column: `{written.domain.span.text} from "COLUMN"`'
+            if column is None and sort.name not in self.sorts:
+                raise error("this argument has no column", written.span, advice)
+            parameter = Parameter(sort, column.text if column else sort.name, written.span)
+            if parameters.setdefault(fold(parameter.column), parameter) is not parameter:
+                raise error(f"two arguments are in the column `{parameter.column}`", written.span, advice)
+        return tuple(parameters.values())
 
     def _state(self, state: ast.State) -> None:
         name, kind = state.name, state.type.text
         column = state.column.text if state.column else name.text
-        declared = StateDecl(name.text, STATE_TYPES.get(kind, Type.NUMBER), column, state.carried, name.span)
+        sort = self._domain(state.type) if kind in self.sorts and kind not in STATE_TYPES else None
+        stored = sort.type if sort else STATE_TYPES.get(kind, Type.NUMBER)
+        declared = StateDecl(name.text, stored, column, state.carried, name.span, sort=sort)
         earlier = self.states.setdefault(name.text, declared)
-        if kind not in STATE_TYPES:
-            advice = suggest(kind, STATE_TYPES, f"the types are {listed(STATE_TYPES)}")
+        if kind not in STATE_TYPES and sort is None:
+            choices = f"the types are {listed(STATE_TYPES)}, or the name of a sort"
+            advice = suggest(kind, [*STATE_TYPES, *self.sorts], choices)
             raise error(f"there is no type `{kind}`", state.type.span, advice)
-        if (earlier.type, earlier.column, earlier.carried) != (declared.type, column, state.carried):
+        if replace(earlier, span=name.span) != declared:
             raise redeclared("state", name, earlier.span)
 
     def _hierarchy(self) -> Mapping[str, tuple[str, ...]]:
@@ -158,6 +218,23 @@ def check_depth(depths: dict[str, int], name: str, members: Iterable[str], span:
 
 def redeclared(kind: str, name: Label, earlier: Span) -> InputError:
     return error(f"the {kind} `{name.text}` is declared twice", name.span, f"the first is at {earlier}")
+
+
+def _signature(sort: ast.Group) -> object:
+    """What two declarations of one sort must agree in."""
+    members = list(map(_folded, sort.members))
+    return (
+        members if sort.ordered else set(members),
+        sort.column and sort.column.text,
+        sort.kind and sort.kind.text,
+    )
+
+
+def _labels(members: ast.SetOf) -> list[Label]:
+    labels = [item for item in members.items if isinstance(item, Label)]
+    if len(labels) < len(members.items):
+        raise error("an action's objects are names or quoted texts", members.span)
+    return labels
 
 
 def _folded(label: Label) -> str:

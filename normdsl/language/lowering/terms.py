@@ -13,7 +13,7 @@ from normdsl.diagnostics import Diagnostic, InputError, Span, error
 from normdsl.language import build, core
 from normdsl.language.core import Const, Node, Type
 from normdsl.language.dates import is_bare_date, quotes
-from normdsl.language.model import Clock
+from normdsl.language.model import Clock, Sort
 from normdsl.language.operators import FUNCTIONS, OPERATORS, Function, Operator, finite
 
 NOUNS = {
@@ -26,6 +26,7 @@ NOUNS = {
 }
 PLAIN = (Type.WHOLE, Type.NUMBER)
 MAX_TIME_CASES = 100
+_CONSTANTS_ONLY = {Type.DATE: Type.TIME, Type.INSTANT: Type.TIME, Type.ID: Type.TEXT}
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Typed:
 
     An `if` between times that are not on one clock keeps its `cases`: the condition and the two branches. Comparisons
     and arithmetic go into each branch, which is then read on its own clock.
+
+    A value may be known to be of a `sort`. A constant text keeps its `spelling`, in case it is meant as an id.
     """
 
     node: Node
@@ -43,9 +46,12 @@ class Typed:
     local: Node | None = None
     as_written: bool = False
     cases: tuple[Node, Typed, Typed] | None = None
+    sort: Sort | None = None
+    spelling: str | None = None
 
     def map(self, change: Callable[[Node], Node]) -> Typed:
-        return Typed(change(self.node), self.type, self.local and change(self.local), self.as_written)
+        local = self.local and change(self.local)
+        return Typed(change(self.node), self.type, local, self.as_written, sort=self.sort)
 
     @property
     def case_count(self) -> int:
@@ -174,7 +180,11 @@ class Terms:
             terms = [self.plain(term, span) for term in terms]
         kind = Type.NUMBER if Type.NUMBER in kinds else terms[0].type
         if kind is not Type.TIME:
-            return Typed(make(*(term.node for term in terms)), kind)
+            sorts = [term.sort for term in terms if term.sort]
+            if any(sort.kind == "id" for sort in sorts) and any(term.sort != sorts[0] for term in terms):
+                raise error(f"{what} must all be ids of one sort, or none", span)
+            shared = sorts[0] if sorts and all(term.sort == sorts[0] for term in terms) else None
+            return Typed(make(*(term.node for term in terms)), kind, sort=shared)
         local = make(*(term.local or term.node for term in terms))
         if any(term.as_written for term in terms):
             return Typed(local, kind, local, as_written=True)
@@ -267,7 +277,7 @@ def type_of(term: Node) -> Type:
     """The type of a core node, for showing its value. Whole numbers that are worked out count as numbers."""
     match term:
         case core.Const(type=kind) | core.State(type=kind) | core.Var(type=kind):
-            return Type.TIME if kind in (Type.DATE, Type.INSTANT) else kind
+            return _CONSTANTS_ONLY.get(kind, kind)
         case core.Now():
             return Type.TIME
         case core.Prior(core.Tally((_,))) | core.Aggregate("latest", _, core.Tally((_,))):
@@ -288,9 +298,11 @@ def type_of(term: Node) -> Type:
             return next((kind for kind in kinds if kind not in PLAIN), Type.NUMBER)
         case core.Hour() | core.Weekday() | core.DayNumber() | core.Tally() | core.AgentId():
             return Type.NUMBER
-        case core.Agents():
+        case core.Agents() | core.DataQuantifier():
             return Type.BOOL if core.is_formula(term) else Type.NUMBER
         case core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known() | core.Linked():
+            return Type.BOOL
+        case core.Event() | core.Matched():
             return Type.BOOL
         case core.Compare() | core.Like() | core.Prime() | core.Neighbour() | core.Reach() | core.Chance():
             return Type.BOOL

@@ -12,7 +12,7 @@ from normdsl.language.lowering.formulas import Lowering
 from normdsl.language.lowering.names import Env, wrong_arguments
 from normdsl.language.lowering.scope import Scope
 from normdsl.language.lowering.terms import Typed, fixed_values
-from normdsl.language.model import fold
+from normdsl.language.model import Sort, fold
 from normdsl.language.operators import AGGREGATES
 from normdsl.language.syntax import ast
 
@@ -64,7 +64,7 @@ class WorldLowering(Lowering):
         match expr:
             case (
                 ast.Name(text="last")
-                | ast.Operation(operator="next" | "eventually" | "later" | "always" | "until")
+                | ast.Operation(operator="next" | "eventually" | "later" | "always" | "until" | "matched")
             ):
                 advice = "a step follows from the steps so far: use `previous`, `once`, `since` or a state"
                 raise self._refusal("a world cannot look forward", expr.span, advice)
@@ -83,6 +83,8 @@ class WorldLowering(Lowering):
         return ()
 
     def _read(self, level: int, node: Node, span: Span) -> Node:
+        if node.contains([core.Event]):
+            raise self._no_data(span)
         if isinstance(node, core.State):
             self._not_initially("a state", span)
         if node.contains([core.Action]):
@@ -103,6 +105,13 @@ class WorldLowering(Lowering):
     def _over_agents(self, expr: ast.Binder, roles: tuple[str, ...], env: Env) -> Typed:
         self._not_initially("other agents", expr.span)
         return super()._over_agents(expr, roles, env)
+
+    def _over_data(self, expr: ast.Binder, sort: Sort, env: Env) -> Typed:
+        raise self._no_data(expr.span)
+
+    def _no_data(self, span: Span) -> InputError:
+        advice = "its moves have no arguments: list the objects, as in `action Opens({A, B})`"
+        return self._refusal("a world cannot read an action's data", span, advice)
 
     def _draw(self, call: ast.Call, env: Env) -> Typed:
         if Part.PERMISSION in self.part:

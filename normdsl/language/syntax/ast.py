@@ -150,19 +150,38 @@ class Import(Node):
 
 @record
 class Group(Node):
-    """A `sort` or a `role`, with its members."""
+    """A `sort` or a `role`, with its members, which rise if it is `ordered`.
+
+    A sort with no members is open: `sort NAME from COLUMN as KIND`, where both parts may be left out.
+    """
 
     keyword: str
     name: Name | Text
     members: tuple[Name | Text, ...]
+    ordered: bool = False
+    column: Text | None = None
+    kind: Name | None = None
+
+
+@record
+class Parameter(Node):
+    """`SORT`, or `SORT from COLUMN`, in an action's declaration."""
+
+    domain: Name | SetOf
+    column: Text | None
 
 
 @record
 class Action(Node):
-    """`action Uses(Test)`, or `action Signs`, which has no object."""
+    """`action Signs`, `action Uses(Test)` or `action Access(User, File)`."""
 
     name: Name
-    objects: Name | SetOf | None
+    parameters: tuple[Parameter, ...]
+
+    @property
+    def objects(self) -> Name | SetOf | None:
+        """The first parameter, if it has no column. Unless that is an open sort, its members name the action."""
+        return self.parameters[0].domain if self.parameters and not self.parameters[0].column else None
 
 
 @record
@@ -195,24 +214,43 @@ class Allowance(Expr):
 
 @record
 class Clause(Node):
-    """What follows a norm's formula, such as `unless F` or `every 24h from F until G`."""
+    """What follows a norm's formula, such as `unless F then G` or `every 24h from F until G`."""
 
     keyword: str
     arguments: tuple[Expr, ...]
 
 
 @record
+class Variable(Node):
+    """`NAME: DOMAIN`, after a quantifier."""
+
+    name: Name
+    domain: Name | Text | SetOf
+
+
+@record
 class Rule(Node):
-    """What stands between a norm's braces."""
+    """What stands between a norm's braces. `variables` follow the agent and the time in its head."""
 
     agent: Name
     time: Name | None
+    variables: tuple[Variable, ...]
     formula: Expr
     clauses: tuple[Clause, ...]
 
 
 @record
 class Norm(Node):
+    name: Name
+    title: Text | None
+    rule: Rule
+
+
+@record
+class Claim(Node):
+    """`possible NAME { exists a (F) }`, or the same with `never`. Its rule has no clauses."""
+
+    keyword: str
     name: Name
     title: Text | None
     rule: Rule
@@ -283,11 +321,19 @@ class World(Node):
 
 
 @record
+class Event(Node):
+    """An action with its arguments, as in `Open(report)`, in an example."""
+
+    action: Name | Text
+    arguments: tuple[Expr, ...]
+
+
+@record
 class ExampleStep(Node):
-    """`at TIME: FACT, ...`, in an example. A fact is an action's name, or `state = value`."""
+    """`at TIME: FACT, ...`, in an example. A fact is an action, or `state = value`."""
 
     time: Expr
-    facts: tuple[Name | Text | Setting, ...]
+    facts: tuple[Name | Text | Event | Setting, ...]
 
 
 @record

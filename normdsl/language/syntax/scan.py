@@ -13,6 +13,8 @@ DECLARATIONS = (
     "log",
     "def",
     "norm",
+    "possible",
+    "never",
     "space",
     "world",
     "example",

@@ -64,6 +64,7 @@ class Builder:
     group_keyword = temporal_operator = unary_operator = negation = aggregator = let_keyword = count = (
         _keyword
     )
+    claim_keyword = _keyword
     parameters = range = bounds = block_body = pair = _tuple
 
     def forall(self, span: Span, children: list[Any]) -> str:
@@ -151,6 +152,20 @@ class Builder:
     def binder(self, span: Span, children: list[Any]) -> ast.Binder:
         return ast.Binder(span, *children)
 
+    def typed(self, span: Span, children: list[Any]) -> ast.Variable:
+        return ast.Variable(span, *children)
+
+    def quantified(self, span: Span, children: list[Any]) -> ast.Binder:
+        """`exists x: A, y: B (F)` is one quantifier inside another."""
+        keyword, first, *others, body = children
+        if others and keyword == "count":
+            advice = "count one sort, and quantify the other inside: `count x: A (exists y: B (...))`"
+            raise error("`count` takes one variable", others[0].span, advice)
+        for variable in reversed(others):
+            rest = Span(self.source, variable.span.start, span.end)
+            body = ast.Binder(rest, keyword, variable.name, variable.domain, body)
+        return ast.Binder(span, keyword, first.name, first.domain, body)
+
     def setting(self, span: Span, children: list[Any]) -> ast.Setting:
         return ast.Setting(span, *children)
 
@@ -166,8 +181,26 @@ class Builder:
     def group(self, span: Span, children: list[Any]) -> ast.Group:
         return ast.Group(span, children[0], children[1], tuple(children[2:]))
 
+    def ordered_sort(self, span: Span, children: list[Any]) -> ast.Group:
+        keyword, name, *rest = children
+        if keyword != "sort" or any(sign != "<" for sign in rest[1::2]):
+            advice = "list them from the lowest: `sort Risk = {Low < Medium < High}`"
+            raise error("only a sort's members have an order, and it is written with `<`", span, advice)
+        return ast.Group(span, keyword, name, _nodes(rest), ordered=True)
+
+    def open_sort(self, span: Span, children: list[Any]) -> ast.Group:
+        keyword, name, *rest = children
+        if keyword != "sort":
+            raise error("a role has no column of its own", span, 'write `log { role = "COLUMN" }`')
+        column = next((part for part in rest if isinstance(part, ast.Text)), None)
+        kind = next((part for part in rest if isinstance(part, ast.Name)), None)
+        return ast.Group(span, keyword, name, (), column=column, kind=kind)
+
+    def parameter(self, span: Span, children: list[Any]) -> ast.Parameter:
+        return ast.Parameter(span, *children)
+
     def action(self, span: Span, children: list[Any]) -> ast.Action:
-        return ast.Action(span, *children)
+        return ast.Action(span, children[0], tuple(children[1:]))
 
     def state(self, span: Span, children: list[Any]) -> ast.State:
         name, kind, column, carried = children
@@ -186,7 +219,17 @@ class Builder:
         return ast.Clause(span, str(children[0]), _nodes(children))
 
     def rule(self, span: Span, children: list[Any]) -> ast.Rule:
-        return ast.Rule(span, children[0], children[1], children[2], tuple(children[3:]))
+        (agent, time, variables), formula, *clauses = children
+        return ast.Rule(span, agent, time, variables, formula, tuple(clauses))
+
+    def head(self, span: Span, children: list[Any]) -> tuple[Any, ...]:
+        agent, *rest = children
+        time = rest.pop(0) if rest and isinstance(rest[0], ast.Name) else None
+        return agent, time, tuple(rest)
+
+    def claim(self, span: Span, children: list[Any]) -> ast.Claim:
+        keyword, name, title, *rule = children
+        return ast.Claim(span, keyword, name, title, self.rule(span, rule))
 
     def norm(self, span: Span, children: list[Any]) -> ast.Norm:
         return ast.Norm(span, *children)
@@ -224,6 +267,9 @@ class Builder:
 
     def step(self, span: Span, children: list[Any]) -> ast.ExampleStep:
         return ast.ExampleStep(span, children[0], tuple(children[1:]))
+
+    def event(self, span: Span, children: list[Any]) -> ast.Event:
+        return ast.Event(span, children[0], tuple(children[1:]))
 
     def role_change(self, span: Span, children: list[Any]) -> ast.RoleChange:
         return ast.RoleChange(span, *children)
