@@ -373,7 +373,7 @@ class Matched(NodeBase):
     The triggers take their turns in order, and each takes the first reply in its window that is still free, which
     may be its own step. That is a largest matching. It is true if that holds with every unknown trigger present and
     every unknown reply absent, and false if it fails the other way round. Otherwise it is unknown, and so is an
-    unmatched trigger whose window is open, and a matched one if steps before the log could have taken its reply.
+    unmatched trigger whose window is open. A reply counts as unknown if a window from before an extract may reach it.
     """
 
     window: Window

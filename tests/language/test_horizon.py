@@ -72,7 +72,9 @@ def test_looks_add_up_as_operators_nest(text, without_ties, with_ties):
 
 def test_the_time_operators_are_the_nodes_that_have_looks():
     nodes = core.walk(
-        formula("prior(a.x) < count (previous Does(a, A)) or exists b: Chief (once Does(b, A))")
+        formula(
+            "prior(a.x) < count (previous Does(a, A)) or exists b: Chief (Does(b, A) matched once Does(b, A))"
+        )
     )
     assert {type(node) for node in nodes if looks(node)} == set(core.TEMPORAL)
 

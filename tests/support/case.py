@@ -51,6 +51,10 @@ def text(tree):
             return f"{operator}({agent}, {name})"
         case ("state", agent, name):
             return f"{agent}.{name}"
+        case ("event", agent, name, arguments):
+            return f"{name}({', '.join([agent, *(text(one) if one else '_' for one in arguments)])})"
+        case ("over data", keyword, name, sort, _, body):
+            return f"({keyword} {name}: {sort} ({text(body)}))"
         case ("same", left, right):
             return f"({left} = {right})"
         case ("like", term, pattern):
@@ -63,7 +67,7 @@ def text(tree):
             return f"(let {name} = ({text(value)}) ({text(body)}))"
         case ("forall" | "exists" | "count of", name, domain, body):
             return f"({operator.split()[0]} {name}: {domain} ({text(body)}))"
-        case ("since" | "until", window, left, right):
+        case ("since" | "until" | "matched", window, left, right):
             return f"({text(left)} {operator}{_window(window)} {text(right)})"
         case (_, window, term, where) if operator in AGGREGATES:
             return f"{operator}{_window(window)} ({text(term)}{f' where {text(where)}' if where else ''})"
@@ -87,7 +91,8 @@ def _window(window):
 class Rule:
     """`every` is None or `(length, start, stop)`, with the length in whole numbers or in hours.
 
-    A rule that is `per_team` follows the histories of the rows' teams, and not those of their agents.
+    A rule that is `per_team` follows the histories of the rows' teams, and not those of their agents. `head` has the
+    name and sort of each typed variable, and `chain` the condition and any `then` of each further `unless`.
     """
 
     condition: tuple
@@ -97,10 +102,14 @@ class Rule:
     every: tuple | None = None
     unit: str = ""
     per_team: bool = False
+    head: tuple = ()
+    chain: tuple = ()
 
     def source(self, name="N"):
-        lines = [f"forall a, t ({text(self.condition)} -> {text(self.requirement)})"]
+        head = "".join(f", {name}: {sort}" for name, sort in self.head)
+        lines = [f"forall a, t{head} ({text(self.condition)} -> {text(self.requirement)})"]
         lines += [f"{key} {text(part)}" for key in ("unless", "otherwise") if (part := getattr(self, key))]
+        lines += [f"unless {' then '.join(map(text, filter(None, clause)))}" for clause in self.chain]
         if self.every:
             length, start, stop = self.every
             lines.append(f"every {length}{self.unit} from ({text(start)}) until ({text(stop)})")
@@ -120,6 +129,7 @@ class Row:
     role: str | None = None
     states: dict = field(default_factory=dict)
     team: str = "red"
+    events: tuple = ()
 
     def as_step(self):
         """The keywords of `Monitor.step`."""

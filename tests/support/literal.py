@@ -175,7 +175,7 @@ def _order(left, right):
 def _named(tree):
     """The agent variables that are free in a tree, and "*" if it has a quantifier over agents."""
     match tree:
-        case ("Does" | "Role" | "state", agent, _):
+        case ("Does" | "Role" | "state", agent, _) | ("event", agent, _, _):
             return {agent}
         case ("same", left, right):
             return {left, right}
@@ -184,8 +184,8 @@ def _named(tree):
     return set().union(*map(_named, tree)) if isinstance(tree, tuple) else set()
 
 
-def _holding(at, name, value_at):
-    opening = {"opening": _holding(at["opening"], name, value_at)} if "opening" in at else {}
+def holding(at, name, value_at):
+    opening = {"opening": holding(at["opening"], name, value_at)} if "opening" in at else {}
     return {**at, name: value_at(at), **opening}
 
 
@@ -265,7 +265,7 @@ class Literal:
                     return True if then and otherwise else None
                 return then if truth else otherwise
             case ("let", name, term, body):
-                return self.value(body, _holding(at, name, lambda place: self.value(term, place)))
+                return self.value(body, holding(at, name, lambda place: self.value(term, place)))
             case ("forall" | "exists" | "count of", name, domain, body):
                 cases = self._cases(name, domain, body, at, every if kind == "forall" else some)
                 if kind == "count of":
@@ -294,14 +294,16 @@ class Literal:
 
     def _cases(self, name, domain, body, at, over_ties):
         if domain == "Act":
-            return [self.value(body, _holding(at, name, lambda _, member=member: member)) for member in "ABC"]
+            return [self.value(body, holding(at, name, lambda _, member=member: member)) for member in "ABC"]
         at = at.get("opening", at)
         time, cases = self._row(at, at["here"]).time, []
         for history in self.histories.values():
             if any(row.role in ROLES[domain] for row in history):
                 if all(row.time != time for row in history):
                     before = [row for row in history if row.time < time]
-                    empty = replace((before or history[:1])[-1], time=time, actions=frozenset(), states={})
+                    empty = replace(
+                        (before or history[:1])[-1], time=time, actions=frozenset(), states={}, events=()
+                    )
                     history = [*before, empty, *history[len(before) :]]
                 steps = [j for j, row in enumerate(history) if row.time == time]
                 cases.append(
