@@ -57,15 +57,12 @@ class AgentColumn:
 
     def _refusal(self, rows: Mask, problem: str, advice: str) -> InputError:
         place, row = part_of(self._parts, int(rows.argmax()))
-        return self._columns[place].error(row, problem, Advice(advice, "; ", ids.ACCEPT))
+        return self._columns[place].error(row, problem, ids.accepting(advice))
 
     def _check_spellings(self) -> None:
         coded = self.coded
         if (rounded := ids.rounded(coded.values)).any():
-            problem = (
-                "looks like an id that a spreadsheet or a float has rounded, so it may stand for several"
-            )
-            raise self._refusal(coded.spread(rounded, False), problem, "export the ids again, as text")
+            raise self._refusal(coded.spread(rounded, False), ids.ROUNDED, ids.EXPORT_AGAIN)
         if (lists := ids.lists(coded.values)).any():
             raise self._refusal(coded.spread(lists, False), "is a list of ids", "give each id its own row")
         if twins := ids.case_twins(coded.values):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -23,6 +23,7 @@ from normdsl.logs.cells.typed import Field
 from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.opening import reading
 from normdsl.logs.readers.sheets import Cells, Sheet, is_exact
+from normdsl.logs.texts import Texts
 
 _SHOWN_CHARACTERS = 60
 _LEAST_DATES = 3
@@ -42,6 +43,10 @@ class Column:
     @property
     def name(self) -> str:
         return self.sheet.columns[self.place]
+
+    @property
+    def size(self) -> int:
+        return len(self.sheet if self.rows is None else self.rows)
 
     def take(self, rows: Indices) -> Column:
         return replace(self, rows=rows if self.rows is None else np.append(self.rows, -1)[rows])
@@ -75,11 +80,17 @@ class Column:
 
     def _cells(self, kind: Type) -> Cells:
         column = self.sheet.cells(self.place, kind)
-        if self.rows is None:
-            return column
         if isinstance(column, pl.Series):
-            return column.gather(pl.Series(self.rows).replace(-1, None))
-        return column.take(self.rows)
+            return self._at_rows(column)
+        return column if self.rows is None else column.take(self.rows)
+
+    def _at_rows(self, cells: pl.Series) -> pl.Series:
+        return cells if self.rows is None else cells.gather(pl.Series(self.rows).replace(-1, None))
+
+    def lists(self) -> pl.Series | None:
+        """Each cell as a list, if the column is of a type that holds lists."""
+        cells = self.sheet.lists(self.place)
+        return None if cells is None else self._at_rows(cells)
 
     def _layers(self, kind: Type) -> dict[Field | None, Cells]:
         """The cells of each type in a mixed column, or else all the cells."""
@@ -112,6 +123,15 @@ class Column:
     def labels(self) -> Labels:
         """The texts, of which those that differ only in letter case and surrounding spaces are one."""
         return parsing.labels(self.coded())
+
+    def known_texts(self, missing: Collection[str]) -> Labels:
+        """The exact texts, with a blank for those that stand for a missing value: these, and those the table lists."""
+        coded = self.coded()
+        texts = Texts(coded.values)
+        gaps = texts.folded.is_in({*missing, *(self.sheet.form.missing or ())})
+        return Labels(
+            coded.codes, Texts(texts.spelt.set(gaps, ""), texts.folded.set(gaps, "")) if gaps.any() else texts
+        )
 
     def blank(self, kind: Type = Type.TEXT) -> Mask:
         first, *others = (

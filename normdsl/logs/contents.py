@@ -9,34 +9,37 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, error, listed, suggest
 from normdsl.language.core import Type
-from normdsl.language.model import StateDecl, Vocabulary, fold
-from normdsl.logs import ids
+from normdsl.language.model import ActionDecl, StateDecl, Vocabulary, fold
+from normdsl.logs.arguments import Arguments
 from normdsl.logs.cells import parsing, times
 from normdsl.logs.cells.coded import Codes, Floats, Mask, look_up
 from normdsl.logs.cells.times import Times
 from normdsl.logs.columns import Column
-from normdsl.logs.histories import Indices, Labels
+from normdsl.logs.histories import Indices, Labels, Tuples
 from normdsl.logs.layout import Layout
 from normdsl.logs.missing import NO_TEXT, PERHAPS_NO_TEXT
 from normdsl.logs.parts import part_of
 from normdsl.logs.readers.headers import loose
 from normdsl.logs.rows import Rows, joined
+from normdsl.logs.texts import Texts
+from normdsl.logs.values import Cells, read_values
 
 Columns = Sequence[Column | None]
 
 
 class States(NamedTuple):
-    """The states of each step, as `Histories` describes them."""
+    """The states and the arguments of each step, as `Histories` describes them."""
 
     values: dict[str, Floats]
     offsets: dict[str, NDArray[np.int32]]
     bare: dict[str, Mask]
     words: Sequence[str]
+    ids: Sequence[str]
+    tuples: dict[str, Tuples]
 
 
 def _refuse_two_spellings(columns: Columns, among: Collection[str] | None) -> None:
@@ -57,22 +60,6 @@ def _refuse_two_spellings(columns: Columns, among: Collection[str] | None) -> No
                     "rename one; or, if they are one, check the `.norm` file that `normdsl convert` prints"
                 )
                 raise column.error(int((coded.codes == code).argmax()), problem, advice)
-
-
-def _one_spelling(states: Sequence[Labels], named: Collection[str]) -> list[Labels]:
-    """The text states over one list of words, in which a member of staff is one word however its number is stored.
-
-    A spelling that a norm has `named` stays as it is.
-    """
-    words = [word for state in states for word in state.names]
-    respelt = []
-    for state in states:
-        numbers = ids.as_one_number(words, pl.Series(state.names, dtype=pl.String))
-        numbers = {word: number for word, number in numbers.items() if word not in named}
-        respelt.append(
-            Labels(state.codes, [numbers.get(word, word) for word in state.names]) if numbers else state
-        )
-    return parsing.merge_labels(respelt)
 
 
 def _on_any_clock(written: Times) -> Times:
@@ -105,7 +92,7 @@ class Contents:
 
     def row_actions(self, vocabulary: Vocabulary) -> Codes:
         """A code for what each row does, or -1 for nothing. A wide row goes by the first of its actions."""
-        labels, flags = self._row_activity, self._wide_columns(vocabulary, ())
+        labels, flags = self._row_activity, self._wide_columns(vocabulary.actions)
         codes = labels.codes if labels else np.full(len(self._rows), -1, np.int8)
         codes = codes.astype(np.int32) if flags else codes
         for code, columns in enumerate(flags.values(), len(labels.names) if labels else 0):
@@ -128,7 +115,8 @@ class Contents:
         for code, name in enumerate(names):
             if (place := places.get(fold(name))) is not None:
                 table[place // 8, code] = 1 << place % 8
-        flags = self._wide_columns(vocabulary, read)
+        flags = self._wide_columns(actions)
+        self._check_wide_columns(vocabulary, read, flags)
         bits = np.empty((len(table), self._layout.starts[-1]), np.uint8)
         for plane, of_codes in enumerate(table):
             of_rows = look_up(of_codes, labels.codes) if labels else np.zeros(len(self._rows), np.uint8)
@@ -138,19 +126,22 @@ class Contents:
             bits[plane] = self._layout.merged(of_rows, np.bitwise_or)
         return bits
 
-    def _wide_columns(
-        self, vocabulary: Vocabulary, read: Collection[str]
-    ) -> dict[str, list[tuple[slice, Column]]]:
+    def _wide_columns(self, actions: Collection[str]) -> dict[str, list[tuple[slice, Column]]]:
         """Each action's 0/1 columns, in the tables that have no other way to name actions."""
         found: dict[str, list[tuple[slice, Column]]] = {}
-        wide, start = [], 0
+        start = 0
         for part in self._parts:
-            if not (part.column("action") or part.settings.text("does")):
-                wide.append(part)
-                for action in vocabulary.actions:
+            if part.is_wide:
+                for action in actions:
                     if column := part.table.get(action):
                         found.setdefault(action, []).append((slice(start, start + len(part)), column))
             start += len(part)
+        return found
+
+    def _check_wide_columns(
+        self, vocabulary: Vocabulary, read: Collection[str], found: Collection[str]
+    ) -> None:
+        wide = [part for part in self._parts if part.is_wide]
         absent = [action for action in vocabulary.actions if action in read and action not in found]
         if absent and len(wide) == len(self._parts):
             if not found:
@@ -169,7 +160,6 @@ class Contents:
                     for action in absent
                 )
             )
-        return found
 
     @cached_property
     def _roles(self) -> tuple[Labels, InputError | None] | None:
@@ -243,28 +233,49 @@ class Contents:
             raise InputError(*problems)
         return columns
 
-    def states(self, states: Sequence[StateDecl], named: Collection[str]) -> States:
-        """Each state's value at each step. The rows of one step must not differ in it."""
+    def _doing(self, action: str) -> Mask:
+        """The rows that have an action."""
+        labels = self._row_activity
+        code = Texts.of(labels.names).folded.index_of(fold(action)) if labels else None
+        done = labels.codes == code if labels and code is not None else np.zeros(len(self._rows), bool)
+        for rows, column in self._wide_columns([action]).get(action, ()):
+            done[rows] |= column.flags()
+        return done
+
+    def _arguments(self, actions: Sequence[ActionDecl]) -> Arguments:
+        return Arguments(self._rows, actions, {action.name: self._doing(action.name) for action in actions})
+
+    def states(
+        self, states: Sequence[StateDecl], actions: Sequence[ActionDecl], named: Collection[str]
+    ) -> States:
+        """Each state's value at each step, and the tuples of some actions. A step's rows must agree in a state."""
         columns = self._columns_of(states)
-        names = [state.name for state in states if state.type is Type.TEXT]
-        labels = _one_spelling([self._rows.values(columns[name], self._missing) for name in names], named)
-        texts = dict(zip(names, labels, strict=True))
+        arguments = self._arguments(actions)
+        cells = [
+            Cells(list(filter(None, columns[state.name])), state.sort)
+            for state in states
+            if state.type is Type.TEXT
+        ]
+        coded = read_values([*cells, *arguments.cells], self._missing, named, self._rows.settings.text("ids"))
+        texts = iter(coded.columns)
         values, offsets, bare = {}, {}, {}
         for state in states:
             own = columns[state.name]
             if state.type is Type.TEXT:
                 if state.exact:
                     _refuse_two_spellings(own, None)
-                codes = texts[state.name].codes
-                of_rows = np.where(codes < 0, np.nan, codes)
+                of_rows = next(texts)
+                if not all(own):
+                    known, of_rows = of_rows, np.full(len(self._rows), np.nan)
+                    of_rows[np.repeat(list(map(bool, own)), list(map(len, self._parts)))] = known
             elif state.type is Type.TIME:
                 written = self._times(state, own)
                 of_rows = written.floats()
                 if written.bare is not None:
                     bare[state.name] = self._layout.merged(written.bare, np.logical_or)
                 if written.offset is not None:
-                    known = np.where(written.missing(), np.int32(times.NO_OFFSET), written.offset)
-                    merged = self._layout.merged(known, np.maximum)
+                    given = np.where(written.missing(), np.int32(times.NO_OFFSET), written.offset)
+                    merged = self._layout.merged(given, np.maximum)
                     offsets[state.name] = np.where(merged == times.NO_OFFSET, np.int32(0), merged)
             else:
                 read = Column.bools if state.type is Type.BOOL else Column.numbers
@@ -275,7 +286,9 @@ class Contents:
             if self._layout.firsts is not None and (clash := self._clash(of_rows, np.isnan(of_rows), own)):
                 raise clash
             values[state.name] = self._layout.merged(of_rows, np.fmax)
-        return States(values, offsets, bare, texts[names[0]].names if names else ())
+        return States(
+            values, offsets, bare, coded.words, coded.ids, arguments.tuples(self._layout, list(texts))
+        )
 
     def perhaps_missing(self, states: Sequence[StateDecl], roles: bool, named: Collection[str]) -> Indices:
         """The rows where a text state or the role is a code such as `NA`, which the norms have not `named`."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from normdsl.diagnostics import Diagnostic, counted, error, suggest
 from normdsl.language import core
-from normdsl.language.model import NormSet, StateDecl, Vocabulary, fold, refuse_links
+from normdsl.language.model import ActionDecl, NormSet, StateDecl, Vocabulary, fold, refuse_links
 from normdsl.logs import repeats
 from normdsl.logs.contents import Contents
 from normdsl.logs.doubts import READINGS, Cause, Reading, Suspects
@@ -22,13 +22,18 @@ from normdsl.logs.settings import LogSettings
 
 @dataclass(frozen=True)
 class Needs:
-    """What a set of norms asks of a log. `named` are the codes such as `NA` or `1.0` that they take as written."""
+    """What a set of norms asks of a log.
+
+    `events` are the actions whose arguments they read, and `named` the codes such as `NA` or `1.0` that they take
+    as written.
+    """
 
     declared: tuple[str, ...]
     actions: frozenset[str]
     states: tuple[StateDecl, ...]
     roles: bool
     named: frozenset[str]
+    events: tuple[ActionDecl, ...]
 
     @staticmethod
     def of(norms: NormSet) -> Needs:
@@ -37,16 +42,20 @@ class Needs:
         states = {node.name for node in nodes if isinstance(node, core.State)}
         texts = [node.value for node in nodes if isinstance(node, core.Const) and isinstance(node.value, str)]
         texts += map(fold, norms.vocabulary.roles)
+        events = {node.name for node in nodes if isinstance(node, core.Event)}
+        events |= {name for node in nodes if isinstance(node, core.DataQuantifier) for name, _ in node.places}
         return Needs(
             tuple(norms.vocabulary.actions),
-            frozenset(node.name for node in nodes if isinstance(node, core.Action)),
+            frozenset(node.name for node in nodes if isinstance(node, core.Action)) | events,
             tuple(state for state in norms.vocabulary.states.values() if state.name in states),
             any(isinstance(node, core.Role | core.Agents) for node in nodes),
             frozenset(text for text in texts if text in PERHAPS_NO_TEXT or text.endswith(".0")),
+            tuple(action for action in norms.vocabulary.actions.values() if action.name in events),
         )
 
     def columns(self, table: LogSettings) -> dict[str, core.Type]:
-        return {
+        arguments = {one.column: one.sort.type for action in self.events for one in action.parameters}
+        return arguments | {
             table.states[state.name].text if state.name in table.states else state.column: state.type
             for state in self.states
         }
@@ -135,7 +144,8 @@ class Grouping:
         contents = self.contents if layout is self._layout else Contents(rows, layout)
         if Reading.CODES_MISSING in reading:
             contents = Contents(rows, layout, NO_TEXT | (PERHAPS_NO_TEXT - needs.named))
-        states = contents.states(needs.states, needs.named)
+        action_bits = contents.action_bits(vocabulary, needs.actions)
+        states = contents.states(needs.states, needs.events, needs.named)
         end, end_offset = rows.end or (int(layout.time.values.max()), 0)
         offset = layout.time.offset
         histories = Histories(
@@ -145,7 +155,7 @@ class Grouping:
             clock=layout.time.clock,
             end=end,
             actions=needs.declared,
-            action_bits=contents.action_bits(vocabulary, needs.actions),
+            action_bits=action_bits,
             timed=rows.time is not None,
             offset=offset if offset is not None and offset.any() else None,
             end_offset=end_offset,
@@ -156,6 +166,8 @@ class Grouping:
             state_offsets=states.offsets,
             state_bare=states.bare,
             words=states.words,
+            ids=states.ids,
+            tuples=states.tuples,
             activity=contents.activity,
             zoned=offset is not None,
             lifecycle=rows.parts[0].lifecycle,

@@ -73,6 +73,7 @@ class Histories:
     - `states`: as recorded, not carried, with NaN where missing. A bool is 1 or 0; a time is like `time`;
       a text is a place in `words`, which all text states share and in which no two fold alike.
     - `ids`: the values of `id` sorts, in which letter case counts. The code of `ids[k]` is `len(words) + k`.
+      There may be as many words and ids as steps: `Texts.of` gives either as Polars series, spelt and folded.
     - `tuples`: the arguments of the actions that take data, as far as the norms read them.
     - `activity`: a long log's action column as written, declared or not. It is only shown.
     - `columns`: the columns asked for to break results down by.
@@ -107,6 +108,11 @@ class Histories:
 
     def __len__(self) -> int:
         return len(self.time)
+
+    def spelling(self, code: float) -> str:
+        """The text or the id that has this code, as the log spells it."""
+        place = int(code)
+        return self.words[place] if place < len(self.words) else self.ids[place - len(self.words)]
 
     def strays(self) -> NDArray[np.bool_] | None:
         """The steps whose times lie far beyond the rest. None if the log has none."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -15,6 +15,8 @@ from normdsl.logs.cells.coded import Coded, Mask
 from normdsl.logs.missing import NO_TEXT, NO_VALUE
 
 ACCEPT = Advice(Mention("ids", "exact"), " or `log { ids = exact }` accepts the ids as they are")
+ROUNDED = "looks like an id that a spreadsheet or a float has rounded, so it may stand for several"
+EXPORT_AGAIN = "export the ids again, as text"
 
 # A spreadsheet keeps this many digits of a number, and shows an exponent from this size on.
 _SPREADSHEET_DIGITS, _SPREADSHEET_EXPONENT = 15, 11
@@ -25,6 +27,10 @@ _IDS_FOR_EACH_ALIKE = 4
 # Java writes a float from ten million on with no plus, and with all its digits: `1.0000001E7`.
 _EXPONENT = r"^-?[1-9](?:(?:[.,]\d+)?[eE]\+\d\d?|\.\d+E(?:[7-9]|[12]\d))$"
 _NOBODY = NO_VALUE | NO_TEXT | {"none", "nil", "unknown", "missing", "undefined", "-"}
+
+
+def accepting(advice: str) -> Advice:
+    return Advice(advice, "; ", ACCEPT)
 
 
 def are_plain(ids: pl.Series) -> bool:
@@ -70,16 +76,24 @@ def respelt(ids: Coded, spellings: pl.Series) -> Coded:
     return Coded(ids.spread(merged.codes, -1), merged.values)
 
 
-def as_one_number(words: Sequence[str], own: pl.Series) -> dict[str, str]:
-    """Those of a text state's `own` words that are one of all the states' `words` stored as a float, as `101.0`.
+def as_one_number(
+    words: Sequence[pl.Series], own: Sequence[pl.Series], named: Collection[str]
+) -> tuple[pl.Series, pl.Series] | None:
+    """Those of a text state's `own` words that are one of all `words` stored as a float, as `101.0`, and their digits.
 
-    A state that also has a real decimal holds codes, among which `250.0` is not `250`.
+    A state that also has a real decimal holds codes, among which `250.0` is not `250`. What a norm has `named` stays.
     """
-    if own.str.contains(r"^[0-9]+\.[0-9]*[1-9]").any():
-        return {}
-    floats = own.filter(own.str.contains(r"^[0-9]+\.0+$"))
-    plain = set(words) if floats.len() else set()
-    return {text: digits for text, digits in zip(floats, canonical(floats), strict=True) if digits in plain}
+    pointed = [texts.filter(texts.str.contains(r"^\s*[0-9]+\.[0-9]")).alias("") for texts in own]
+    if not any(map(len, pointed)):
+        return None
+    written = pl.concat(pointed).unique()
+    texts = written.str.strip_chars()
+    if texts.str.contains(r"\.[0-9]*[1-9]").any():
+        return None
+    floats = texts.str.contains(r"^[0-9]+\.0+$") & ~texts.is_in(set(named))
+    digits = canonical(texts.filter(floats))
+    meant = digits.is_in(pl.concat([texts.alias("") for texts in words]).str.strip_chars().implode())
+    return written.filter(floats).filter(meant), digits.filter(meant)
 
 
 def keys(ids: Coded) -> Coded:

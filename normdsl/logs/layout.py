@@ -43,6 +43,9 @@ class Layout:
     def rows_at(self, places: Indices) -> Indices:
         return places if self.order is None else self.order.take(places)
 
+    def steps_at(self, places: Indices) -> Indices:
+        return places if self.firsts is None else self.firsts.searchsorted(places, "right") - 1
+
     def first(self, values: NDArray[Item]) -> NDArray[Item]:
         """Each step's value, from its first row."""
         if self.firsts is None:

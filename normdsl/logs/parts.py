@@ -23,6 +23,7 @@ from normdsl.logs.readers.sheets import FrameSheet
 from normdsl.logs.settings import LogSettings
 from normdsl.logs.sources import Sources
 from normdsl.logs.tables import Table
+from normdsl.logs.texts import Texts
 
 USUAL_NAMES = {
     "agent": ("case:concept:name", "agent", "case", "case id"),
@@ -110,6 +111,11 @@ class TablePart:
         ):
             return column
         return self.table.column(given.text, given.span)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether its only way to name actions is a 0/1 column for each."""
+        return not (self.column("action") or self.settings.text("does"))
 
     def no_column(self, key: str, problem: str) -> InputError:
         advice = Advice("name it with ", Mention(key, "COLUMN"), f', or with `log {{ {key} = "COLUMN" }}`')
@@ -278,7 +284,7 @@ class TablePart:
                 np.full(len(self), 0 if otherwise else -1, np.int8), [otherwise] if otherwise else []
             )
         coded = column.coded()
-        return Labels(coded.codes, coded.values.to_list())
+        return Labels(coded.codes, Texts(coded.values))
 
 
 def part_of(parts: Sequence[TablePart], row: int) -> tuple[int, int]:

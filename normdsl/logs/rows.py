@@ -190,18 +190,8 @@ class Rows:
 
     def values(self, columns: Sequence[Column | None], missing: Collection[str]) -> Labels:
         """The same, without the texts that stand for a missing value: these, and those that a table lists."""
-        written = []
-        for part, column in zip(self.parts, columns, strict=True):
-            labels = part.labels(column)
-            if column is not None:
-                gaps = parsing.spelt_as(column.coded().values, {*missing, *(column.sheet.form.missing or ())})
-                names = (
-                    np.where(gaps, "", np.array(labels.names, object)).tolist()
-                    if gaps.any()
-                    else labels.names
-                )
-                labels = Labels(labels.codes, names)
-            written.append(labels)
+        pairs = zip(self.parts, columns, strict=True)
+        written = [column.known_texts(missing) if column else part.labels(None) for part, column in pairs]
         merged = parsing.merge_labels(written)
         return Labels(joined([part.codes for part in merged]), merged[0].names)
 

@@ -16,8 +16,7 @@ def read_ids(columns: Sequence[Column]) -> tuple[list[pl.Series], list[str]]:
     written = distinct_ids(texts)
     meant = ids.canonical(written)
     if len(rounded := written.filter(ids.rounded(meant))):
-        problem = "looks like an id that a spreadsheet or a float has rounded, so it may stand for several"
-        raise id_error(columns, texts, rounded[0], problem, "export the ids again, as text")
+        raise id_error(columns, texts, rounded[0], ids.ROUNDED, ids.EXPORT_AGAIN)
     is_nobody = meant.str.to_lowercase().is_in(NO_TEXT) | pl.Series(ids.pooled(meant))
     if meant is not written or is_nobody.any():
         texts = [text.replace(written, meant.set(is_nobody, None)) for text in texts]

@@ -47,8 +47,7 @@ class Table:
         return (column for column in self._columns if column.name)
 
     def __len__(self) -> int:
-        first = self._columns[0]
-        return len(first.sheet if first.rows is None else first.rows)
+        return self._columns[0].size
 
     def place(self, row: int) -> str:
         return self._columns[0].locate(row)
@@ -133,7 +132,8 @@ class Table:
         suspects = np.ones(len(sheet), bool)
         for place, kind in wants:
             if suspects.any():
-                suspects &= Column(sheet, place).blank(kind)
+                lists = sheet.lists(place)
+                suspects &= Column(sheet, place).blank(kind) if lists is None else lists.is_null().to_numpy()
         # A later header may have added columns.
         table = Table.of(sheet)
         if not (len(headers) or suspects.any()):

@@ -13,10 +13,10 @@ import polars as pl
 
 from normdsl.diagnostics import Advice, Mention
 from normdsl.language.core import MAX_WHOLE
-from normdsl.language.model import fold
 from normdsl.logs.cells.coded import Coded, Floats, Mask, code_type, look_up
 from normdsl.logs.histories import Labels
 from normdsl.logs.missing import NO_VALUE
+from normdsl.logs.texts import Texts, fold_all, stripped
 
 _BOOLS = {"true": 1.0, "yes": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "no": 0.0, "0": 0.0, "0.0": 0.0}
 _BOOLS |= {"1,0": 1.0, "0,0": 0.0}
@@ -32,12 +32,7 @@ def _lowered(texts: pl.Series) -> pl.Series:
 
 def spelt_as(texts: pl.Series, spellings: Collection[str]) -> Mask:
     """Which texts are among some folded spellings."""
-    lowered = _lowered(texts)
-    found = lowered.is_in(set(spellings)).to_numpy(writable=True)
-    # Outside ASCII, folding is more than lowering: it makes ss of ß.
-    others = np.flatnonzero((lowered.str.len_bytes() > lowered.str.len_chars()).to_numpy())
-    found[others] = [fold(text) in spellings for text in texts.gather(others)]
-    return found
+    return fold_all(texts).is_in(set(spellings)).to_numpy()
 
 
 def tidy(values: pl.Series, missing: Collection[str] | None = None) -> pl.Series:
@@ -50,23 +45,25 @@ def tidy(values: pl.Series, missing: Collection[str] | None = None) -> pl.Series
 
 def merge_labels(parts: Sequence[Labels]) -> list[Labels]:
     """The same labels over one list of names, in which blanks are missing and no two names fold alike."""
-    spellings: dict[str, str] = {}
-    folded = [[fold(name) for name in part.names] for part in parts]
-    for part, keys in zip(parts, folded, strict=True):
-        for name, key in zip(part.names, keys, strict=True):
-            # Threads find the values in no fixed order, so which spelling is shown must not depend on it.
-            spellings[key] = min(name.strip(), spellings.get(key, name.strip()))
-    spellings.pop("", None)
-    places = {key: place for place, key in enumerate(sorted(spellings))}
-    names = [spellings[key] for key in places]
-    tables = [
-        np.array([*(places.get(key, -1) for key in keys), -1], code_type(len(names))) for keys in folded
+    if not parts:
+        return []
+    texts = [Texts.of(part.names) for part in parts]
+    written = pl.concat(pl.DataFrame({"key": own.folded, "name": stripped(own.spelt)}) for own in texts)
+    # Threads find the values in no fixed order, so which spelling is shown must not depend on it.
+    found = written.with_row_index().filter(pl.col("key") != "").sort("key", "name")
+    opens = found["key"].ne_missing(found["key"].shift())
+    names = Texts(found["name"].filter(opens), found["key"].filter(opens))
+    places = np.full(written.height, -1, code_type(len(names)))
+    places[found["index"].to_numpy()] = opens.cum_sum().to_numpy() - 1
+    tables = np.split(places, np.cumsum([len(own) for own in texts])[:-1])
+    return [
+        Labels(look_up(np.append(table, np.int8(-1)), part.codes), names)
+        for table, part in zip(tables, parts, strict=True)
     ]
-    return [Labels(look_up(table, part.codes), names) for table, part in zip(tables, parts, strict=True)]
 
 
 def labels(cells: Coded) -> Labels:
-    return merge_labels([Labels(cells.codes, cells.values.to_list())])[0]
+    return merge_labels([Labels(cells.codes, Texts(cells.values))])[0]
 
 
 def bools(cells: Coded, missing: Collection[str] | None = None) -> Floats:

@@ -170,6 +170,13 @@ def usable(cells: pl.Series) -> pl.Series:
     return cells
 
 
+def lists(cells: pl.Series) -> pl.Series | None:
+    """Each cell as a list, if the column holds any."""
+    if isinstance(cells.dtype, pl.Array):
+        return cells.arr.to_list()
+    return cells if isinstance(cells.dtype, pl.List) else None
+
+
 def are_timestamps(cells: pl.Series) -> bool:
     return cells.dtype == pl.Datetime or not fields(cells).keys().isdisjoint((Field.MOMENT, Field.DATETIME))
 

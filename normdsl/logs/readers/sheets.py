@@ -115,7 +115,19 @@ class Sheet:
         if self.is_text and (place, kind) not in self._cells and (place, Type.TEXT) in self._cells:
             return self._cells[place, Type.TEXT]
         self.load([(place, kind)])
-        return self._cells[place, kind]
+        cells = self._cells[place, kind]
+        if isinstance(cells, pl.Series) and typed.lists(cells) is not None:
+            self._refuse_unreadable(place, cells)
+        return cells
+
+    def lists(self, place: int) -> pl.Series | None:
+        """Each cell of a column as a list, if its type holds lists."""
+        if self.is_text:
+            return None
+        if not any(own == place for own, _ in self._cells):
+            self.load([(place, Type.TEXT)])
+        cells = next(cells for (own, _), cells in self._cells.items() if own == place)
+        return typed.lists(cells) if isinstance(cells, pl.Series) else None
 
     def load(self, wants: Iterable[Want]) -> None:
         """Read these columns in one pass. One that turns out to need all its texts takes a second."""
@@ -135,16 +147,17 @@ class Sheet:
         columns = dict(zip(places, self.read(places), strict=True))
         for place, kind in wants:
             cells = columns[place]
-            if fault := typed.unreadable(cells):
-                message = f"column `{self.columns[place]}` holds {fault[1]}"
-                raise error(
-                    message,
-                    self.locate(fault[0]),
-                    "give each row one text, number, bool or time",
-                    column=self.columns[place],
-                )
+            if cells.count() and typed.lists(cells) is not None:
+                yield cells
+                continue
+            self._refuse_unreadable(place, cells)
             with reading(self.name, f"column `{self.columns[place]}` cannot be read"):
                 yield self._kept(cells, kind)
+
+    def _refuse_unreadable(self, place: int, cells: pl.Series) -> None:
+        if fault := typed.unreadable(cells):
+            name, advice = self.columns[place], "give each row one text, number, bool or time"
+            raise error(f"column `{name}` holds {fault[1]}", self.locate(fault[0]), advice, column=name)
 
     def _kept(self, cells: pl.Series, kind: Type) -> Cells | None:
         if kind is Type.TEXT or cells.count() == 0:
