@@ -21,6 +21,7 @@ from normdsl.linter.rules import (
 )
 from normdsl.linter.study import Study
 from normdsl.runner.stage_kind import StageKinds
+from normdsl.solver.footprint import is_over_data
 from normdsl.solver.session import Session
 from normdsl.solver.space import comparable, prover_for
 
@@ -36,7 +37,7 @@ def analyse(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Fin
     yield from plain.find(norms)
     yield from unproved.find(norms)
     found = list(periodic.find(norms, session))
-    for group in comparable([norm for norm in norms if not norm.every]):
+    for group in comparable([norm for norm in norms if not norm.every and not is_over_data(norm)]):
         study = Study(prover_for(group, norms.vocabulary, session), group)
         for rule in _SOLVER_RULES:
             found += rule.find(study)

@@ -53,6 +53,8 @@ def _in_steps(tick: int, node: Node) -> Node:
             return core.Neighbour(converted(window), operand)
         case core.Reach(window, through, goal):
             return core.Reach(converted(window), through, goal)
+        case core.Matched(window, trigger, reply):
+            return core.Matched(converted(window), trigger, reply)
         case core.Aggregate(function, window, operand, where):
             return core.Aggregate(function, converted(window), operand, where)
     return node

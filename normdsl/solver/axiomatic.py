@@ -114,8 +114,8 @@ class SymbolicHistory:
             known = script.function("Bool", "Int") if name in signature.footprint.optional else None
             value = script.function(signature.sort(state.type), "Int")
             states[name] = PartialFunction(value, known)
-            if state.type is core.Type.TEXT and signature.patterns:
-                script.require(smt.for_all([_J], signature.is_text(value(_J)), [value(_J)]))
+            if state.type is core.Type.TEXT and (signature.patterns or signature.domain.members(name)):
+                script.require(smt.for_all([_J], signature.is_text(name, value(_J)), [value(_J)]))
         actions = {name: script.function("Bool", "Int") for name in signature.actions}
         length, time = script.fresh("Int"), script.function("Int", "Int")
         least_gap = sub(_K, _J) if signature.domain.whole else 0

@@ -21,6 +21,8 @@ lacks one. `tests/solver/test_encodings.py` checks this against the evaluator on
 **What is over-approximated.**
 
 - Other agents' histories, general powers and functions with no SMT term are `unconstrained`.
+- So are an action's arguments and the quantifiers over them, unless `data` has grounded them first.
+- `matched` needs its trigger and a reply in the window. After another trigger, it is otherwise unconstrained.
 - `like` is an uninterpreted predicate, of which only the relations between two patterns are stated.
 - `prime` is exact below 121. Above, it is uninterpreted but for small factors, and `Script.check` refines it.
 - The steps beyond an open unrolling may be unconstrained, and the axioms leave sums and means partly open.
@@ -41,7 +43,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Generic, TypeVar, assert_never
 
-from normdsl.language import core, dates
+from normdsl.language import build, core, dates
 from normdsl.language.core import Node, Window
 from normdsl.language.operators import FUNCTIONS, OPERATORS
 from normdsl.solver import numbers, smt
@@ -165,12 +167,32 @@ class Encoder(ABC, Generic[Position]):
                 return self.prior(node, at, bindings)
             case core.Aggregate():
                 return self.aggregate(node, at, bindings)
+            case core.Matched():
+                return self._matched(node, at, bindings)
             case (
-                core.Agents() | core.LogWide() | core.AgentId() | core.Linked() | core.Chance() | core.Pick()
+                core.Agents()
+                | core.LogWide()
+                | core.AgentId()
+                | core.Linked()
+                | core.Chance()
+                | core.Pick()
+                | core.Event()
+                | core.DataQuantifier()
             ):
                 return self.unconstrained("Bool" if core.is_formula(node) else "Real", at, bindings)
         return self._operation(
             node, [self.read(child, at, bindings) for child in node.children], at, bindings
+        )
+
+    def _matched(self, node: core.Matched, at: Position, bindings: Bindings) -> Value:
+        """The first trigger gets any reply in its window. Whether one is left for a later trigger is not encoded."""
+        answered = build.all_of([node.trigger, build.sometime(node.window, node.reply)])
+        earlier = build.sometime(Window(forward=False, strict=True), node.trigger)
+        needed, first = (self.read(one, at, bindings) for one in (answered, build.negate(earlier)))
+        left = self.unconstrained("Bool", at, bindings)
+        return smt.kleene(
+            smt.and_(needed.true, smt.or_(first.true, left.true)),
+            smt.and_(needed.possible, smt.or_(first.true, left.possible)),
         )
 
     def _operation(self, node: _Operation, parts: list[Value], at: Position, bindings: Bindings) -> Value:

@@ -24,6 +24,11 @@ def breach(norm: Norm) -> Node:
     return build.all_of([norm.condition, *map(build.negate, (norm.requirement, norm.unless, norm.otherwise))])
 
 
+def is_over_data(norm: Norm) -> bool:
+    """Whether a norm reads an action's arguments or ranges over an open sort."""
+    return not norm.kinds.isdisjoint(core.OVER_DATA)
+
+
 @dataclass(frozen=True)
 class Footprint:
     """What a formula reads.
@@ -34,8 +39,8 @@ class Footprint:
       steps may share a time.
     - `steps`: about how many other steps it takes to make it true or false. This only guides searches.
     - `partial`: it can be unknown although every state is present.
-    - `opaque`: it has parts that the solver cannot see into: other agents' histories, a general power, or a
-      function that has no SMT term.
+    - `opaque`: it has parts that the solver cannot see into: other agents' histories, a general power, a
+      function that has no SMT term, the turns of a `matched`, or data that is not grounded.
     """
 
     actions: frozenset[str] = frozenset()
@@ -110,8 +115,12 @@ def footprint(node: Node) -> Footprint:
             return replace(inner, partial=True, opaque=True)
         case core.Compare():
             return replace(inner, steps=inner.steps + _counted(node, inner))
-        case core.Agents() | core.LogWide():
+        case core.Agents() | core.LogWide() | core.DataQuantifier():
             return replace(inner, partial=True, opaque=True)
+        case core.Event(name):
+            return replace(inner, actions=frozenset({name}), partial=True, opaque=True)
+        case core.Matched(window):
+            return _temporal(node, replace(inner, partial=True, opaque=True), window)
         case core.Prior():
             return _temporal(node, replace(inner, partial=True), core.Window(forward=False))
         case core.Neighbour(window, _) | core.Reach(window, _, _):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -68,6 +69,17 @@ class Domain:
             other += "_"
         return [*sorted(declared, key=lambda name: len(declared[name])), other]
 
+    @cached_property
+    def id_states(self) -> frozenset[str]:
+        """The states in whose values letter case counts."""
+        states = self.vocabulary.states.items()
+        return frozenset(name for name, state in states if state.sort and state.sort.kind == "id")
+
+    def members(self, state: str) -> Mapping[str, str]:
+        """For a state of a closed sort, each value that it may have, with its declared spelling. Else nothing."""
+        sort = self.vocabulary.states[state].sort if state in self.vocabulary.states else None
+        return {fold(member): member for member in sort.members} if sort else {}
+
     def rows(self, history: Trace, agent: str = "example") -> list[Row]:
         """A history as the rows of a log in long form.
 
@@ -81,6 +93,7 @@ class Domain:
             states: Row = {}
             for name, state in self.vocabulary.states.items():
                 value = step.states.get(name)
+                value = self.members(name).get(value, value) if isinstance(value, str) else value
                 timed = state.type is Type.TIME and value is not None
                 states[state.column] = self.written(int(step.states[name]), zoned) if timed else value
                 if timed and step.is_bare(name):
@@ -108,13 +121,21 @@ class Domain:
             for name in step.actions:
                 done[indices[name], number] = True
         words: dict[str, int] = {}
+        ids: dict[str, int] = {}
 
-        def number_of(value: Reading) -> float:
-            return words.setdefault(value, len(words)) if isinstance(value, str) else value
+        def number_of(name: str, value: Reading) -> float:
+            if not isinstance(value, str):
+                return value
+            if name in self.id_states:
+                return len(words) + ids.setdefault(value, len(ids))
+            return words.setdefault(value, len(words))
 
+        # The codes of ids follow those of all the words.
         states = {
-            name: np.array([number_of(step.states.get(name, np.nan)) for step in steps], dtype=np.float64)
-            for name in self.vocabulary.states
+            name: np.array(
+                [number_of(name, step.states.get(name, np.nan)) for step in steps], dtype=np.float64
+            )
+            for name in sorted(self.vocabulary.states, key=self.id_states.__contains__)
         }
         times = (name for name, state in self.vocabulary.states.items() if state.type is Type.TIME)
         bare = {name: np.array([step.is_bare(name) for step in steps]) for name in times}
@@ -133,6 +154,7 @@ class Domain:
             states=states,
             state_bare={name: flags for name, flags in bare.items() if flags.any()},
             words=list(words),
+            ids=list(ids),
         )
 
     def replay(

@@ -27,6 +27,7 @@ def sample_histories(domain: Domain, formulas: Sequence[Node], count: int) -> li
     mentioned = joint(map(footprint, formulas))
     declared = (state for state in mentioned.states if state.name in domain.vocabulary.states)
     actions, states = sorted(mentioned.actions), sorted(declared, key=lambda state: state.name)
+    members = {state: list(domain.members(state.name)) for state in states}
     aims = [_Aim(footprint(formula), domain.whole, draws) for formula in formulas]
     everywhere = _Aim(mentioned, domain.whole, draws)
     roles = domain.roles if domain.vocabulary.roles else [None]
@@ -38,7 +39,10 @@ def sample_histories(domain: Domain, formulas: Sequence[Node], count: int) -> li
         for time in times:
             done = others.union(name for name in aim.actions if draws.random() < own_share)
             readings = {
-                one.name: (aim if one in aim.states else everywhere).reading(one.type, time) for one in states
+                one.name: draws.choice(members[one])
+                if members[one]
+                else (aim if one in aim.states else everywhere).reading(one.type, time)
+                for one in states
             }
             steps.append(TraceStep(time, done, readings))
         return Trace(draws.choice(roles), tuple(steps))

@@ -2,7 +2,7 @@
 
 `Signature` declares them, and decodes a model of them into a `Trace`. It also fixes the linter's assumptions: an
 agent has one role, a step may have any set of actions, and a state has a value at every step unless one of the
-question's formulas asks whether it is `known`.
+question's formulas asks whether it is `known`. That of a closed sort is one of its members.
 
 Times are integers and numbers are reals. A role is its index in `roles`. Texts are integers too: a word that the
 question mentions is its index in `words`, and any other integer is some other text.
@@ -17,7 +17,7 @@ from itertools import combinations, pairwise
 
 from normdsl.language import dates
 from normdsl.language.core import DAY, MAX_WHOLE, Node, Type
-from normdsl.language.model import matcher
+from normdsl.language.model import fold, matcher
 from normdsl.solver import smt
 from normdsl.solver.footprint import footprint, joint
 from normdsl.solver.history import Domain, Reading, Trace, TraceStep
@@ -55,9 +55,9 @@ class Signature:
         self.bare_states = frozenset(() if domain.whole else times)
         self.bare_flags = {dates.bare_flag(name).name: name for name in times}
         self.words: list[str] = []
-        self.patterns = {
-            one: script.function("Bool", "Int") for one in sorted(self.footprint.patterns) if is_wild(one)
-        }
+        # A pattern with no wildcard matches one text, but several ids.
+        loose = (one for one in sorted(self.footprint.patterns) if is_wild(one) or domain.id_states)
+        self.patterns = {one: script.function("Bool", "Int") for one in loose}
         self._variants: dict[int, int] = {}
         self.roles = domain.roles
         self.role = script.fresh("Int")
@@ -85,16 +85,22 @@ class Signature:
     def _word(self, word: str) -> Term:
         if word not in self.words:
             for pattern, function in self.patterns.items():
-                matches = smt.boolean(matcher([pattern]).match(word))
+                matches = smt.boolean(matcher([pattern]).match(fold(word)))
                 self.script.require(smt.eq(function(len(self.words)), matches))
             self.words.append(word)
         return smt.integer(self.words.index(word))
 
     def like(self, text: Term, pattern: str) -> Term:
-        return self.patterns[pattern](text) if is_wild(pattern) else smt.eq(text, self._word(pattern))
+        return self.patterns[pattern](text) if pattern in self.patterns else smt.eq(text, self._word(pattern))
 
-    def is_text(self, text: Term) -> Term:
-        """What holds of any text: which patterns it must match, and which exclude or include one another."""
+    def is_text(self, state: str, text: Term) -> Term:
+        """What holds of any value of a text state.
+
+        It is a member of its sort, if that is closed. Otherwise it matches the patterns that all texts do, and of
+        two patterns one may exclude or include the other.
+        """
+        if members := self.domain.members(state):
+            return smt.or_(*(smt.eq(text, self._word(member)) for member in members))
         facts = [self.like(text, one) for one in self.patterns if covers(one, "?*")]
         for first, second in combinations(self.patterns, 2):
             one, other = self.like(text, first), self.like(text, second)
@@ -117,7 +123,7 @@ class Signature:
             known = self.script.fresh("Bool") if name in self.footprint.optional else TRUE
             states[name] = Value(self.script.fresh(self.sort(state.type)), known)
             if state.type is Type.TEXT:
-                self.script.require(self.is_text(states[name].term))
+                self.script.require(self.is_text(name, states[name].term))
                 for pattern in self.patterns:
                     self.script.constant(self.like(states[name].term, pattern))
         for flag, name in self.bare_flags.items():
@@ -136,9 +142,12 @@ class Signature:
     def fixed_states(self, readings: Mapping[str, Reading]) -> dict[str, Value]:
         states = {}
         for name, state in self.states.items():
-            value = self.literal(readings.get(name, _BLANK[state.type]), state.type)
+            value = self.literal(readings.get(name, self._blank(name, state.type)), state.type)
             states[name] = Value(value.term, smt.boolean(name in readings or name in self.bare_flags))
         return states
+
+    def _blank(self, state: str, type: Type) -> Reading:
+        return next(iter(self.domain.members(state)), _BLANK[type])
 
     def in_order(self, slots: list[Slot]) -> Term:
         """Time goes on, and a carried state that has a value keeps one."""
@@ -158,7 +167,7 @@ class Signature:
         role = self.roles[int(self.script.value(self.role))] if self.domain.vocabulary.roles else None
         actions = usual.actions - self.footprint.actions
         states = {
-            name: usual.states.get(name, _BLANK[state.type])
+            name: usual.states.get(name, self._blank(name, state.type))
             for name, state in self.domain.vocabulary.states.items()
             if name not in self.states
         }

@@ -10,13 +10,13 @@ from normdsl.language.model import Clock, Norm, NormSet
 from normdsl.language.syntax import ast
 from normdsl.linter.finding import Finding
 
+_WITH_WINDOWS = (core.Neighbour, core.Reach, core.Matched, core.Aggregate)
+
 
 def find(norms: NormSet) -> Iterator[Finding]:
     whole = {norm.clock for norm in norms} - {None} == {Clock.WHOLE}
     for norm in norms:
-        timed = (
-            node for node in norm.nodes if isinstance(node, core.Neighbour | core.Reach | core.Aggregate)
-        )
+        timed = (node for node in norm.nodes if isinstance(node, _WITH_WINDOWS))
         for window in dict.fromkeys(node.window for node in timed):
             if window.high is not None and window.low > window.high:
                 advice = "its lower bound is above its upper bound: write `[low, high]`"

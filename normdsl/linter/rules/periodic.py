@@ -18,9 +18,10 @@ def find(norms: NormSet, session: Session) -> Iterator[Finding]:
     seen: dict[Hashable, Norm] = {}
     for norm in norms:
         if norm.every:
-            yield from never_applies.judge(
-                norm, _applicable(norm, norm.every.start, norms.vocabulary, session)
-            )
+            if not any(part.contains(core.OVER_DATA) for part in (norm.condition, norm.every.start)):
+                yield from never_applies.judge(
+                    norm, _applicable(norm, norm.every.start, norms.vocabulary, session)
+                )
             if (earliest := seen.setdefault(meaning(norm), norm)) is not norm:
                 yield equivalent.finding(norm, earliest)
 
@@ -38,4 +39,4 @@ def _applicable(norm: Norm, start: core.Node, vocabulary: Vocabulary, session: S
 
 def meaning(norm: Norm) -> Hashable:
     """Norms with equal meanings have the same verdicts."""
-    return norm.formulas, norm.every, norm.per, norm.clock
+    return norm.formulas, norm.variables, norm.every, norm.per, norm.clock

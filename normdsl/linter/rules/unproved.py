@@ -8,7 +8,7 @@ from itertools import combinations
 from normdsl.language import core
 from normdsl.language.model import Norm, NormSet
 from normdsl.linter.finding import Finding, about, named
-from normdsl.solver.footprint import breach, footprint, is_encodable
+from normdsl.solver.footprint import breach, footprint, is_encodable, is_over_data
 from normdsl.solver.space import comparable
 
 
@@ -21,6 +21,8 @@ def find(norms: NormSet) -> Iterator[Finding]:
             yield about(
                 [norm], "unproved", claim, "it was checked only for never applying, and for being a copy"
             )
+        elif is_over_data(norm):
+            yield about([norm], "unproved", f"`{norm.name}` is over data, and was not checked")
         elif footprint(breach(norm)).opaque:
             claim = f"`{norm.name}` {_opaque_part(breach(norm))}: whether it is in a conflict was not checked"
             yield about(
@@ -45,6 +47,8 @@ def find(norms: NormSet) -> Iterator[Finding]:
 def _opaque_part(formula: core.Node) -> str:
     if formula.contains([core.Agents, core.LogWide]):
         return "reads other agents"
+    if formula.contains([core.Matched]):
+        return "uses `matched`"
     for node in core.walk(formula):
         if isinstance(node, core.Apply) and not is_encodable(node):
             return f"uses `{node.function}`, which the solver cannot reason about"

@@ -16,7 +16,7 @@ from normdsl.linter.rules import dead_end
 from normdsl.linter.study import unsettled
 from normdsl.linter.ticks import norm_in_steps, world_in_steps
 from normdsl.linter.world_study import Game, WorldStudy
-from normdsl.solver.footprint import breach, footprint
+from normdsl.solver.footprint import breach, footprint, is_over_data
 from normdsl.solver.prover import Answer, ProofStatus
 from normdsl.solver.session import OutOfTime, Session
 from normdsl.solver.world.examples import Example, find_example
@@ -44,7 +44,11 @@ def find(
     apart = []
     for norm in (norm for norm in norms if norm.name not in done):
         read_in, read, clock = _reading(world, norm, game.timetable)
-        if norm.per or read_in.clock not in (None, clock):
+        if is_over_data(norm):
+            yield about(
+                [norm], "unproved", f"the world was not applied to `{norm.name}`: its moves have no data"
+            )
+        elif norm.per or read_in.clock not in (None, clock):
             apart.append(norm)
         else:
             groups.setdefault((read_in, clock), []).append(read)
