@@ -81,7 +81,7 @@ def topic(node: Node) -> str:
     match node:
         case build.FIRST:
             return "start"
-        case core.Action(name) | core.State(name):
+        case core.Action(name) | core.Event(name) | core.State(name):
             return name
         case core.Role(names):
             return names[0]

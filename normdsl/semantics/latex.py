@@ -6,17 +6,16 @@ Each sign comes from a token of the `.norm` printer, so text and LaTeX put their
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_lowercase
 from typing import Literal, assert_never
 
-from normdsl.language import core
-from normdsl.language.model import Norm, Vocabulary
+from normdsl.language.model import Claim, Norm, Vocabulary
 from normdsl.language.operators import OPERATORS
 from normdsl.language.printer import forms
-from normdsl.language.printer.forms import Kind, Token
-from normdsl.language.printer.formulas import form_of, length_form
+from normdsl.language.printer.forms import Form, Kind, Token
+from normdsl.language.printer.formulas import forms_of
 
 # Each word of the language that has a sign: as a character, and in LaTeX with amssymb.
 _SIGNS = {
@@ -36,6 +35,7 @@ _SIGNS = {
     "*": ("∞", r"\infty"),
     ",": (", ", ","),
     ":": (" : ", ":"),
+    "_": ("_", r"\_"),
     "...": ("…", r"\dots"),
 }
 _BETWEEN = {
@@ -44,6 +44,7 @@ _BETWEEN = {
     "or": ("∨", r"\lor"),
     "until": ("U", r"\mathbin{\mathsf{U}}"),
     "since": ("S", r"\mathbin{\mathsf{S}}"),
+    "matched": ("M", r"\mathbin{\mathsf{M}}"),
     "like": ("like", r"\mathrel{\mathrm{like}}"),
     "<=": ("≤", r"\leq"),
     ">=": ("≥", r"\geq"),
@@ -70,7 +71,7 @@ class Sign:
 _SPACE = Sign("symbol", " ", r"\;")
 
 
-def latex(norm: Norm, vocabulary: Vocabulary) -> str:
+def latex(norm: Norm | Claim, vocabulary: Vocabulary) -> str:
     """For math mode, with amsmath and amssymb."""
     lines = [_joined(line) for line in signs(norm, vocabulary)]
     if len(lines) == 1:
@@ -78,22 +79,25 @@ def latex(norm: Norm, vocabulary: Vocabulary) -> str:
     return "\\begin{aligned}\n& " + " \\\\\n& \\quad ".join(lines) + "\n\\end{aligned}"
 
 
-def signs(norm: Norm, vocabulary: Vocabulary) -> list[list[Sign]]:
+def signs(norm: Norm | Claim, vocabulary: Vocabulary) -> list[list[Sign]]:
     """A line for the formula, and one for each clause that bears on its verdicts."""
+    if isinstance(norm, Claim):
+        head, formula, _, _ = forms_of(norm.ban, vocabulary)
+        claimed = [*_signs(forms.opening("exists", head)), _symbol(":")]
+        keyword = _word("possible " if norm.possible else "never ")
+        return [[keyword, *claimed, *_signs((formula or forms.truth(True)).tokens)]]
+    head, condition, requirement, clauses = forms_of(norm, vocabulary)
+    rule = [*_signs(forms.opening("forall", head)), _symbol(":")]
+    if condition:
+        rule += [*_signs(condition.tokens), _between("->")]
+    return [rule + _signs(requirement.tokens), *map(_clause, clauses)]
 
-    def formula(node: core.Node) -> list[Sign]:
-        return _signs(form_of(node, vocabulary, norm.clock, norm.agent).tokens)
 
-    rule = [*_signs(forms.forall(norm.agent, timed=core.Now in norm.kinds)), _symbol(":")]
-    if norm.condition is not core.TRUE:
-        rule += [*formula(norm.condition), _between("->")]
-    lines = [rule + formula(norm.requirement)]
-    if every := norm.every:
-        period = _signs(length_form(every.length, norm.clock).tokens)
-        spell = [_word(" from "), *formula(every.start), _word(" until "), *formula(every.stop)]
-        lines.append([_word("every "), *period, *spell])
-    clauses = {"unless ": norm.unless, "otherwise ": norm.otherwise}
-    return lines + [[_word(word), *formula(node)] for word, node in clauses.items() if node is not core.FALSE]
+def _clause(parts: Mapping[str, Form]) -> list[Sign]:
+    line: list[Sign] = []
+    for keyword, form in parts.items():
+        line += [_word(f" {keyword} " if line else f"{keyword} "), *_signs(form.tokens)]
+    return line
 
 
 def _signs(tokens: Sequence[Token]) -> list[Sign]:

@@ -14,12 +14,15 @@ from itertools import count
 from typing import assert_never
 
 from normdsl.language import build, core
+from normdsl.language.analysis.guards import guards_of
 from normdsl.language.core import Node, Type, Window
 from normdsl.language.lowering.terms import type_of
-from normdsl.language.model import Clock, Norm, Vocabulary
+from normdsl.language.model import Clock, Norm, Sort, Vocabulary
 from normdsl.language.operators import FUNCTIONS, OPERATORS
 from normdsl.language.printer.formulas import (
     MAX_SHOWN,
+    action_names,
+    arguments_of,
     constant_form,
     has_default_filter,
     is_count,
@@ -27,12 +30,13 @@ from normdsl.language.printer.formulas import (
     recalled_bool,
     top_roles,
 )
+from normdsl.language.printer.sugar import Ordering, member_of, nested, sort_of, with_orderings
 from normdsl.semantics import phrases, time_words, words
 from normdsl.semantics.phrases import NounPhrase, Phrase, being, lead, there_is, unjoinable
 from normdsl.semantics.time_words import HERE
 from normdsl.semantics.words import named, quoted, series
 
-_RELATIVE = (core.Neighbour, core.Reach, core.Aggregate, core.Prior, core.Let)
+_RELATIVE = (core.Neighbour, core.Reach, core.Matched, core.Aggregate, core.Prior)
 _WORKED_OUT = core.Arithmetic | core.Hour | core.Weekday
 # A patient does not "do" a test, so that verb is left out.
 _VERB = re.compile(r"(?!Does$|Has$|Was$)[A-Za-z][a-z]*[a-hj-rtv-z]s")
@@ -43,8 +47,10 @@ class Speaker:
     """Speaks from the step called `here`, of the agent called `who`.
 
     Where a norm has `others`, each state and action says whose it is. `held` has each `let` variable's value,
-    and the speaker at the place where it was held. `in_world`, an action is done and not recorded, and the
-    `shared` states are nobody's. `draws` gathers each mention of a draw, and `named_draws` are given a number.
+    and the speaker at the place where it was held. `sorts` has the sort of each variable that has one. `given` are
+    the formulas that the norm's condition has already said of this step. `in_world`, an action is done and not
+    recorded, and the `shared` states are nobody's. `draws` gathers each mention of a draw, and `named_draws` are
+    given a number.
     """
 
     vocabulary: Vocabulary
@@ -56,6 +62,8 @@ class Speaker:
     named_steps: int = 0
     named_agents: int = 0
     held: Mapping[Node, tuple[Node, Speaker]] = field(default_factory=dict)
+    sorts: Mapping[core.Var, Sort | None] = field(default_factory=dict)
+    given: tuple[Node, ...] = ()
     in_world: bool = False
     shared: frozenset[str] = frozenset()
     draws: list[Node] = field(default_factory=list)
@@ -64,7 +72,7 @@ class Speaker:
     @staticmethod
     def of(norm: Norm, vocabulary: Vocabulary) -> Speaker:
         others = core.Agents in norm.kinds
-        return Speaker(vocabulary, norm.clock, others, count())
+        return Speaker(vocabulary, norm.clock, others, count(), sorts=dict(norm.variables))
 
     def say(self, node: Node, negated: bool = False) -> Phrase:
         # Shared parts are said each time, which could take for ever.
@@ -82,8 +90,12 @@ class Speaker:
                 return Phrase("the impossible happens", "the norm is breached")
             case core.And(operands) | core.Or(operands):
                 return self._junction(operands, isinstance(node, core.And), negated)
-            case core.Action():
-                return self._actions([node.name], False, negated)
+            case core.Action() | core.Event():
+                return self._actions([node], False, negated)
+            case core.DataQuantifier():
+                return self._over_data(node, negated)
+            case core.Matched():
+                return phrases.untrue("", self._matched(node)) if negated else self._matched(node)
             case core.Role(names):
                 roles = top_roles(names, self.vocabulary)
                 return self._either(self.who, [*map(words.with_article, roles)], negated)
@@ -121,14 +133,14 @@ class Speaker:
                 return lead("taking the steps of all agents together,", self.say(body, negated))
             case core.Let():
                 return self.holding(node).say(node.body, negated)
-            case core.Var():
+            case core.Var() if node in self.held:
                 held, speaker = self.held[node]
                 phrase = speaker.say(held, negated)
                 return phrase if speaker.here == self.here else lead(f"at {speaker.from_afar},", phrase)
             case (
                 core.State() | core.Now() | core.AgentId() | core.Tally() | core.Prior() | core.Aggregate()
                 | core.Arithmetic() | core.Apply() | core.Hour() | core.Weekday() | core.DayNumber()
-                | core.If() | core.Pick()
+                | core.If() | core.Pick() | core.Var()
             ):  # fmt: skip
                 return self._is(node, "false" if negated else "true")
         assert_never(node)
@@ -145,22 +157,83 @@ class Speaker:
 
     def _junction(self, operands: Sequence[Node], both: bool, negated: bool) -> Phrase:
         first = operands[0]
-        if (names := _action_names(operands)) and len(set(map(self._verb, names))) == 1:
-            return self._actions(names, both, negated)
+        if action_names(operands) and self._share_words(operands):
+            return self._actions(operands, both, negated)
+        if not both and len(parts := with_orderings(operands, self.vocabulary, self.sorts)) < len(operands):
+            said = [
+                self._ordering(part, negated) if isinstance(part, Ordering) else self.say(part, negated)
+                for part in parts
+            ]
+            return said[0] if len(said) == 1 else phrases.all_of(said) if negated else phrases.any_of(said)
         roles = [operand for operand in operands if isinstance(operand, core.Role)]
         if not both and len(roles) == len(operands):
             any_role = core.Role(tuple(dict.fromkeys(name for role in roles for name in role.names)))
             return self.say(any_role, negated)
         if not both and (values := _choices(operands)) and (subject := self.term(first.children[0])).simple:
-            return self._either(subject.text, [self.term(value).text for value in values], negated)
+            choices = [self._beside(value, first.children[0]).text for value in values]
+            return self._either(subject.text, choices, negated)
         if not both and not negated and isinstance(first, core.Not):
             condition = self.say(first.operand)
             if not condition.items and "," not in condition.text:
                 return lead(f"if {condition.text}, then", self.say(build.any_of(operands[1:])))
         if all(isinstance(operand, core.Not) for operand in operands):
             return self._junction([operand.children[0] for operand in operands], not both, not negated)
-        parts = [self.say(operand, negated) for operand in operands]
-        return phrases.all_of(parts) if both != negated else phrases.any_of(parts)
+        said = [self.say(operand, negated) for operand in operands]
+        return phrases.all_of(said) if both != negated else phrases.any_of(said)
+
+    def _share_words(self, actions: Sequence[Node]) -> bool:
+        """Whether one clause can say all these actions."""
+        declared = [self.vocabulary.actions[name] for name in action_names(actions)]
+        data = {action.parameters for action in declared} if arguments_of(actions[0]) else {()}
+        return len({self._verb(action.name) for action in declared}) == len(data) == 1
+
+    def _ordering(self, ordering: Ordering, negated: bool) -> Phrase:
+        left, symbol, right, _ = ordering
+        subject, other = self.term(left), self._beside(right, left)
+        ranks = words.RANK if isinstance(right, core.Const) else words.RANK_OF_TERMS
+        relation = ranks[words.OPPOSITE[symbol] if negated else symbol]
+        return being(subject.text, relation + other.text, plain=subject.simple and other.simple)
+
+    def _beside(self, term: Node, other: Node) -> NounPhrase:
+        """A term that is compared with another, whose sort it may be a member of."""
+        member = member_of(sort_of(other, self.vocabulary, self.sorts), term)
+        return self.term(term) if member is None else NounPhrase(named(member))
+
+    def _over_data(self, node: core.DataQuantifier, negated: bool) -> Phrase:
+        quantifiers = nested(node)
+        inner, body = self._ranging(quantifiers), quantifiers[-1].body
+        values = series([inner.term(one.variable).text for one in quantifiers], "and") + self._among(
+            quantifiers
+        )
+        if negated and isinstance(body, core.Not):
+            return lead(f"for every {values},", inner.say(body.operand))
+        return there_is(f"{'no' if negated else 'some'} {values} for which", inner.say(body))
+
+    def _ranging(self, quantifiers: Sequence[core.DataQuantifier]) -> Speaker:
+        """The speaker inside these quantifiers."""
+        sorts = {one.variable: self.vocabulary.open_sorts[one.sort] for one in quantifiers}
+        held = {variable: value for variable, value in self.held.items() if variable not in sorts}
+        return replace(self, sorts={**self.sorts, **sorts}, held=held)
+
+    def _among(self, quantifiers: Sequence[core.DataQuantifier]) -> str:
+        """Where the values come from, unless the formula's own actions say so."""
+        if all(map(guards_of, quantifiers)):
+            return ""
+        return f" in {self.who}'s history" if self.others else " in this history"
+
+    def _matched(self, node: core.Matched) -> Phrase:
+        inner, naming = self.at_another_step(node.reply)
+        rival, rival_naming = inner.at_another_step(node.trigger)
+        step = f"{time_words.steps('some', node.window, self.clock, self.here)}{naming}"
+        earlier = "an earlier step" if self.here == HERE else f"a step before {self.here}"
+        free = f"(one not already matched to {earlier}{rival_naming} at which {rival._clause(node.trigger)})"
+        reply = inner.say(node.reply)
+        is_plain = reply.plain and not naming and not reply.negative
+        reply = reply.then(f"at {step} {free}") if is_plain else lead(f"at {step} {free},", reply)
+        needed = node.trigger.operands if isinstance(node.trigger, core.And) else (node.trigger,)
+        if self.here == HERE and not self.named_agents and set(needed) <= set(self.given):
+            return reply
+        return phrases.all_of([self.say(node.trigger), reply])
 
     def _verb(self, action: str) -> str | None:
         """An action's verb, if it reads as one."""
@@ -188,7 +261,32 @@ class Speaker:
         sorts = (sort for sort, members in self.vocabulary.sorts.items() if set(members) == set(names))
         return next(map(named, sorts), None) if len(names) > phrases.MOST_IN_A_LINE else None
 
-    def _actions(self, names: Sequence[str], both: bool, negated: bool) -> Phrase:
+    def _actions(self, actions: Sequence[Node], both: bool, negated: bool) -> Phrase:
+        names = action_names(actions)
+        return self._with_arguments(self._bare_actions(names, both, negated), actions[0])
+
+    def _with_arguments(self, done: Phrase, action: Node) -> Phrase:
+        """An argument is told by its sort, or by its column if the action has that sort twice."""
+        if not isinstance(action, core.Event):
+            return done
+        parameters = self.vocabulary.actions[action.name].parameters
+        said = []
+        for parameter, argument in zip(parameters, action.arguments, strict=True):
+            if argument is None:
+                continue
+            sort, member = parameter.sort, member_of(parameter.sort, argument)
+            value = self.term(argument).operand if member is None else named(member)
+            if [one.sort for one in parameters].count(sort) > 1 or sort.name.startswith("{"):
+                said.append(f"{value} as the {words.state_noun(parameter.column)}")
+            elif argument in self.held:
+                said.append(f"{value} as the {named(sort.name)}")
+            else:
+                said.append(f"{named(sort.name)} {value}" if isinstance(argument, core.Const) else value)
+        data = f" with {series(said, 'and')}"
+        is_short = len(said) == 1 and "(" not in data
+        return replace(done, text=done.text + data, must=done.must + data, closed=done.closed and is_short)
+
+    def _bare_actions(self, names: Sequence[str], both: bool, negated: bool) -> Phrase:
         objects, sort = [*map(named, names)], self._sort(names)
         if len(names) == 1:
             return self._done(names, objects[0], negated)
@@ -210,22 +308,24 @@ class Speaker:
                 return self._is(whole, "odd" if rest else "even", negated)
             case core.Arithmetic("mod", whole, core.Const() as divisor), "=" | "!=", core.Const(0):
                 return self._is(whole, words.multiple_of(self.term(divisor).text), negated)
-            case core.Tally(cases), _, core.Const(int(amount)) if symbol != "!=" and _action_names(cases):
-                names = _action_names(cases)
+            case core.Tally(cases), _, core.Const(int(amount)) if (
+                symbol != "!="
+                and (names := action_names(cases))
+                and (not arguments_of(cases[0]) or self._share_words(cases))
+            ):
                 among = f"of {series([*map(named, names)], 'and')}"
                 among = (
                     f"{'kind' if amount == 1 else 'kinds'} of {sort}"
                     if (sort := self._sort(names))
                     else among
                 )
-                return unjoinable(
-                    self._done(names, f"{words.how_many(symbol, amount)} {among}", plural=amount != 1)
-                )
+                done = self._done(names, f"{words.how_many(symbol, amount)} {among}", plural=amount != 1)
+                return unjoinable(self._with_arguments(done, cases[0]))
             case _, "<" | ">=", _ if isinstance(left, _WORKED_OUT) and not isinstance(
                 right, core.Const | _WORKED_OUT
             ):
                 left, symbol, right = right, ">" if symbol == "<" else "<=", left
-        subject, other = self.term(left), self.term(right)
+        subject, other = self._beside(left, right), self._beside(right, left)
         relation = (words.TIME_ORDER if type_of(left) is Type.TIME else words.ORDER)[symbol]
         if not relation and isinstance(right, core.Const) and right.type is Type.DATE:
             relation = "on "
@@ -239,7 +339,7 @@ class Speaker:
         self, *formulas: Node, always_named: bool = False, pronoun: str = "it"
     ) -> tuple[Speaker, str]:
         """The speaker there, and words that name the step if the formulas look on from it."""
-        if not always_named and not any(formula.contains(_RELATIVE) for formula in formulas):
+        if not always_named and not any(map(_looks_on, formulas)):
             return replace(self, here="that step"), ""
         name = f"step S{self.named_steps + 1 if self.named_steps else ''}"
         return replace(self, here=name, named_steps=self.named_steps + 1), f" (call {pronoun} {name})"
@@ -310,7 +410,8 @@ class Speaker:
         ), f"{role} (call them {who})" if number > 1 else role
 
     def holding(self, node: core.Let) -> Speaker:
-        return replace(self, held={**self.held, node.variable: (node.value, self)})
+        sorts = {**self.sorts, node.variable: sort_of(node.value, self.vocabulary, self.sorts)}
+        return replace(self, held={**self.held, node.variable: (node.value, self)}, sorts=sorts)
 
     @property
     def from_afar(self) -> str:
@@ -332,6 +433,9 @@ class Speaker:
                 return NounPhrase("the time")
             case core.AgentId():
                 return NounPhrase(self.who)
+            case core.Var(name) if node not in self.held:
+                sort = self.sorts.get(node)
+                return NounPhrase(f"{named(sort.name)} {name}" if sort else name)
             case core.Var():
                 value, holder = self.held[node]
                 term = holder.term(value)
@@ -373,12 +477,16 @@ class Speaker:
                 inner, person = self.other(roles)
                 whom = f"for whom, at that time, {inner._clause(body)}"
                 return NounPhrase(f"the number of agents in the role {person} {whom}", False)
+            case core.DataQuantifier("count", variable, body=body):
+                inner = self._ranging([node])
+                which = f"{inner.term(variable).text}{self._among([node])} for which {inner._clause(body)}"
+                return NounPhrase(f"the number of different values of {which}", False)
             case core.LogWide(body) if not core.is_formula(body):
                 return NounPhrase(f"{self.term(body).operand} over the steps of all agents together", False)
             case (
                 core.Action() | core.Role() | core.Not() | core.And() | core.Or() | core.Known() | core.Compare()
                 | core.Like() | core.Prime() | core.Neighbour() | core.Reach() | core.Agents() | core.LogWide()
-                | core.Chance() | core.Linked()
+                | core.Chance() | core.Linked() | core.Event() | core.DataQuantifier() | core.Matched()
             ):  # fmt: skip
                 return NounPhrase(f"whether {self._clause(node)}", False)
         assert_never(node)
@@ -422,15 +530,20 @@ class Speaker:
         return f"{aggregate} over the steps{each} at which {inner._clause(node.where)}"
 
 
+def _looks_on(formula: Node) -> bool:
+    """Whether a formula reads other steps, or holds a value for them. An argument is held only for its action."""
+    return formula.contains(_RELATIVE) or (
+        formula.contains([core.Let])
+        and any(
+            isinstance(node, core.Let) and not node.variable.name.startswith("@argument")
+            for node in core.walk(formula)
+        )
+    )
+
+
 def _literal(constant: core.Const) -> str:
     """A number, a bool, a date or a time as the language writes it, but with no quotes."""
     return "".join(token.content or token.text for token in constant_form(constant).tokens)
-
-
-def _action_names(formulas: Sequence[Node]) -> list[str]:
-    """Empty unless they are all actions."""
-    names = [formula.name for formula in formulas if isinstance(formula, core.Action)]
-    return names if len(names) == len(formulas) else []
 
 
 def _choices(formulas: Sequence[Node]) -> list[Node]:

@@ -10,6 +10,9 @@ from normdsl.language.printer.formulas import function_name
 ORDER = {"<": "less than ", "<=": "at most ", ">": "more than ", ">=": "at least ", "=": "", "!=": ""}
 TIME_ORDER = ORDER | {"<": "before ", "<=": "no later than ", ">": "after ", ">=": "no earlier than "}
 COUNT_ORDER = ORDER | {"<": "fewer than ", "=": "exactly "}
+RANK = ORDER | {"<": "below ", ">": "above "}
+RANK_OF_TERMS = {"<": "lower than ", "<=": "no higher than ", ">": "higher than ", ">=": "no lower than "}
+OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 AGGREGATES = {"sum": "total", "min": "lowest", "max": "highest", "mean": "mean", "latest": "latest"}
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")

@@ -3,12 +3,15 @@
 import random
 
 import pytest
+from hypothesis import given, settings
 
 import normdsl
 from normdsl.language.core import Type
 from normdsl.language.printer import declarations, forms, show
 from normdsl.language.printer.declarations import Comment, show_file
+from normdsl.language.printer.formulas import forms_of
 from support.checking import VOCABULARY
+from support.data_cases import DATA_VOCABULARY, data_cases
 from support.strategies import random_case, random_crowd_case, random_walking_case
 
 HOSTILE = ['say "hi"', "back\\", "# no comment", "not", "} norm x {", "1st", "a", "t", "Узи"]
@@ -115,3 +118,55 @@ def test_offsets_outer_values_and_doubled_names_keep_their_meaning(formula):
 def test_a_held_variable_gives_way_to_the_names_that_the_printer_uses(rule, shown):
     norms = normdsl.parse(f"role Boss state x: number norm n {{ {rule} }}")
     assert show(norms["n"].requirement, norms.vocabulary, None) == shown
+
+
+RISKS = """
+sort Risk = {Low < Medium < High < "Very high"}  sort Order as id  sort File  sort Sum as number  role Boss
+state risk: Risk  state limit: Risk  state ok: bool  state x: number  state order: Order
+action Does({Create, Pay}, Order, Sum)  action Open(File)  action Rates({_, b} from "mark", Risk)
+"""
+
+
+def written(norm, vocabulary):
+    head, condition, requirement, clauses = forms_of(norm, vocabulary)
+    rule = forms.quantified("forall", head, forms.implies(condition or forms.truth(True), requirement))
+    return " ".join([rule.text, *(f"{word} {form.text}" for one in clauses for word, form in one.items())])
+
+
+@settings(max_examples=60)
+@given(data_cases(steps=(1, 1)))
+def test_a_random_norm_over_data_compiles_to_itself(case):
+    norms = case.norms()
+    norm, text = norms["N"], written(norms["N"], norms.vocabulary)
+    again = normdsl.parse(f"{DATA_VOCABULARY} norm N {{ {text} }}")["N"]
+    assert (again.formulas, again.variables, again.chain) == (norm.formulas, norm.variables, norm.chain), text
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'forall a, o: Order (Does(a, Create or Pay, o, _) -> o != "Ab" and Does(a, {Create, Pay}, "Ab", a.x + 1))',
+        "forall a (Open(a, _) -> Open(a, _) matched[0, 2] Does(a, Pay, a.order, 3))",
+        "forall a (a.ok -> forall f: File, o: Order (Open(a, f) and Does(a, Pay, o, _) -> a.ok))",
+        "forall a (a.ok -> not exists f: File (Open(a, f)) and count f: File (once Open(a, f)) < 2)",
+        'forall a (Rates(a, "_", High) -> Rates(a, b, a.risk))',
+        "forall a, x: Order (Does(a, Pay, x, _) -> count x_: {Create, Pay} (Does(a, x_, x, _)) = 1)",
+        "forall a, b: File (Open(a, b) -> exists b_: Boss (Open(b_, b)))",
+        "forall a, t_, t: File (Open(a, t) -> t_ > 3)",
+        "forall a (a.ok -> exists t: File (Open(a, t)))",
+        "forall a (a.risk >= Medium or a.ok -> not a.risk <= High)",
+        'forall a (a.risk = "Very high" -> a.risk < a.limit or a.risk <= prior(a.risk))',
+        "forall a (a.ok -> let r = a.risk (once r < a.risk) and exists b: Boss (a.risk >= High or b.ok))",
+        "forall a (a.ok -> (if a.ok then a.risk else a.limit) >= High)",
+        "forall a (a.ok -> a.x > 1) unless a.x > 2 then a.ok unless a.risk >= High otherwise a.x > 3",
+    ],
+)
+def test_sorts_data_and_chains_are_shown_as_they_are_written(rule):
+    norms = normdsl.parse(f"{RISKS} norm n {{ {rule} }}")
+    assert written(norms["n"], norms.vocabulary) == rule
+
+
+@pytest.mark.parametrize("symbol", ["<", "<=", ">", ">="])
+@pytest.mark.parametrize("other", ["Low", "Medium", "High", '"Very high"', "a.limit", "a.risk"])
+def test_every_ordered_comparison_keeps_its_meaning(symbol, other):
+    assert_round_trip(f"a.risk {symbol} {other}", RISKS)

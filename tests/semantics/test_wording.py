@@ -3,11 +3,13 @@ import random
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
 
 import normdsl
 from normdsl.semantics.english import english
 from normdsl.semantics.latex import latex
 from support.checking import VOCABULARY, frame
+from support.data_cases import data_cases
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -148,3 +150,105 @@ def test_real_norms_are_worded_in_full(source):
         assert "must" in text
         assert "…" not in text
         assert formula.count("{") == formula.count("}")
+
+
+CARE = """
+sort User  sort File  sort Risk = {Low < Medium < High}
+state risk: Risk  state limit: Risk  state refuses: bool  state owner: User
+action Login(User)  action Open(File)  action Close(File)  action Grants(User from "giver", User from "taker")
+action Does({Fall, Call, Inform})  action Orders({Scan, Xray}, User)
+"""
+
+
+def care(wording, block):
+    norms = normdsl.parse(CARE + block)
+    return wording([*norms, *norms.claims][0], norms.vocabulary)
+
+
+@pytest.mark.parametrize(
+    ("rule", "text"),
+    [
+        (
+            "forall a, f: File (Open(a, f) -> later Close(a, f))",
+            "For each File f, whenever Open is recorded with File f, "
+            "then Close must be recorded with File f at a later step.",
+        ),
+        (
+            'forall a (Grants(a, "root", _) -> Orders(a, Scan or Xray, a.owner))',
+            "Whenever Grants is recorded with “root” as the giver, "
+            "the agent must order Scan or Xray with owner as the User.",
+        ),
+        (
+            "forall a (forall u: User (Login(a, u) -> once Grants(a, _, u)))",
+            "At every step, for every User u, if Login is recorded with User u, "
+            "then Grants must be recorded with User u as the taker at this or an earlier step.",
+        ),
+        (
+            "forall a (last -> exists f: File (not once Close(a, f)))",
+            "At the last step of a history, there must be some File f in this history "
+            "for which Close is not recorded with File f at this or any earlier step.",
+        ),
+        (
+            "forall a (count f: File (Open(a, f)) < 3)",
+            "At every step, the number of different values of File f "
+            "for which Open is recorded with File f must be less than 3.",
+        ),
+        (
+            "forall a (a.risk > Low -> not a.limit <= Medium)",
+            "Whenever risk is at least Medium, limit must be above Medium.",
+        ),
+        (
+            "forall a (a.risk = High -> a.risk <= a.limit)",
+            "Whenever risk is High, risk must be no higher than limit.",
+        ),
+        (
+            "forall a (Does(a, Fall) -> Does(a, Fall) matched[0, 1h] Does(a, Call))",
+            "Whenever Fall is recorded, Call must be recorded at this or a later step within 1 hour "
+            "(one not already matched to an earlier step at which Fall is recorded).",
+        ),
+        (
+            "forall a (Does(a, Fall) matched Does(a, Call))",
+            "At every step, both of these must hold:\n- Fall is recorded\n- Call is recorded at this or a later step "
+            "(one not already matched to an earlier step at which Fall is recorded)",
+        ),
+        (
+            "forall a (Does(a, Fall) -> Does(a, Call)) unless a.refuses then Does(a, Inform) unless a.risk < Medium",
+            "Whenever Fall is recorded, Call must be recorded.\n"
+            "But if refuses is true, then instead Inform must be recorded.\n"
+            "A breach is excused if risk is Low.\n"
+            "Where several of these exceptions apply, the last one decides.",
+        ),
+    ],
+)
+def test_english_of_data_sorts_and_chains(rule, text):
+    assert care(english, f"norm n {{ {rule} }}") == text
+
+
+def test_claims_are_worded():
+    assert care(english, "possible c { exists a (Does(a, Fall) and a.refuses) }") == (
+        "Some history that keeps all the norms must have a step at which Fall is recorded and refuses is true."
+    )
+    claim = "never c { exists a, f: File (Open(a, f)) }"
+    assert care(english, claim) == (
+        "No history that keeps all the norms may have a step at which, for some File f, Open is recorded with File f."
+    )
+    assert care(latex, claim) == r"\textsf{never } \exists a, f: \text{File}: \text{Open}(a, f)"
+
+
+def test_a_chain_in_latex_has_a_line_for_each_exception():
+    rule = "forall a (Open(a, _) matched[0, 2] Close(a, _)) unless a.risk > Low then first unless last"
+    assert care(latex, f"norm n {{ {rule} }}").splitlines()[1:-1] == [
+        r"& \forall a: \text{Open}(a, \_) \mathbin{\mathsf{M}}_{[0, 2]} \text{Close}(a, \_) \\",
+        r"& \quad \textsf{unless } a \text{.risk} \geq \text{Medium} \textsf{ then } \textsf{first} \\",
+        r"& \quad \textsf{unless } \textsf{last}",
+    ]
+
+
+@settings(max_examples=40)
+@given(data_cases(steps=(1, 1)))
+def test_a_random_norm_over_data_is_worded_in_full(case):
+    norms = case.norms()
+    text, formula = (wording(norms["N"], norms.vocabulary) for wording in (english, latex))
+    assert "@" not in text + formula
+    assert all(f"{sort.name} {variable.name}" in text for variable, sort in norms["N"].variables)
+    assert formula.count("{") == formula.count("}")

@@ -2,7 +2,7 @@
 
 - `literals`: names, texts, durations and times.
 - `forms`: formulas and terms as tokens, with brackets placed by precedence. LaTeX is set from the same tokens.
-- `formulas`: a core node as such a form.
+- `formulas`: a core node, or all of a norm's, as such forms. `sugar` finds what lowering spelt out.
 - `declarations`: records for a file's declarations and comments, and the file's text.
 """
 

@@ -74,7 +74,7 @@ _COMMA = (_mark(","), _SPACE)
 # An infix operator's own precedence, and the least that its left and its right operand may have.
 _INFIX = {
     "<->": (Precedence.IFF, Precedence.IMPLIES, Precedence.IFF),
-    **dict.fromkeys(("since", "until"), (Precedence.SINCE, Precedence.PREFIX, Precedence.PREFIX)),
+    **dict.fromkeys(("since", "until", "matched"), (Precedence.SINCE, Precedence.PREFIX, Precedence.PREFIX)),
     **dict.fromkeys(
         (*COMPARISONS, "in", "not in", "like"), (Precedence.COMPARISON, Precedence.SUM, Precedence.SUM)
     ),
@@ -83,6 +83,7 @@ _INFIX = {
 ELLIPSIS = Form((_mark("..."),))
 FIRST = Form((Token(Kind.KEYWORD, "first"),))
 LAST = Form((Token(Kind.KEYWORD, "last"),))
+ANY = Form((_mark("_"),))
 TIME = Form((Token(Kind.NAME, "t"),))
 
 
@@ -174,7 +175,7 @@ def prefix(keyword: str, operand: Form, window: Tokens = ()) -> Form:
 
 
 def infix(left: Form, operator: str, right: Form, window: Tokens = ()) -> Form:
-    """Arithmetic, a comparison, `since`, `until` or `<->`."""
+    """Arithmetic, a comparison, `since`, `until`, `matched` or `<->`."""
     if arithmetic := OPERATORS.get(operator):
         level, tighter = arithmetic.precedence, Precedence(arithmetic.precedence + 1)
         on_left, on_right = (tighter, level) if arithmetic.groups_right else (level, tighter)
@@ -228,10 +229,18 @@ def aggregate(
     return Form((*head, _OPEN, *operand.tokens, *condition, _CLOSE))
 
 
-def quantified(keyword: str, variable: str, domain: Form, body: Form) -> Form:
-    """`exists` or `count`, over a sort, a role or a set."""
-    head = (Token(Kind.KEYWORD, keyword), _SPACE, Token(Kind.NAME, variable), _COLON, _SPACE)
-    return Form((*head, *domain.tokens, _SPACE, *bracketed(body).tokens))
+def typed(variable: str, domain: Form) -> Form:
+    """A variable with the sort, role or set that it ranges over."""
+    return Form((Token(Kind.NAME, variable), _COLON, _SPACE, *domain.tokens))
+
+
+def opening(keyword: str, variables: Sequence[Form]) -> Tokens:
+    """`forall`, `exists` or `count`, and its variables."""
+    return (Token(Kind.KEYWORD, keyword), _SPACE, *_joined(variables, _COMMA))
+
+
+def quantified(keyword: str, variables: Sequence[Form], body: Form) -> Form:
+    return Form((*opening(keyword, variables), _SPACE, *bracketed(body).tokens))
 
 
 def let(variable: str, value: Form, body: Form) -> Form:
@@ -240,12 +249,6 @@ def let(variable: str, value: Form, body: Form) -> Form:
     return Form((Token(Kind.KEYWORD, "let"), _SPACE, *binding.tokens, _SPACE, *bracketed(body).tokens))
 
 
-def forall(agent: str, timed: bool) -> Tokens:
-    """What opens a norm's formula. It names the time if the norm is `timed`, that is, reads `t`."""
-    variables = [name(agent), TIME] if timed else [name(agent)]
-    return (Token(Kind.KEYWORD, "forall"), _SPACE, *_joined(variables, _COMMA))
-
-
 def rule(agent: str, formula: Form, timed: bool) -> Form:
-    """A norm's formula, under its `forall`."""
-    return Form((*forall(agent, timed), _SPACE, *bracketed(formula).tokens))
+    """A norm's formula, under its `forall`, which names the time if the norm is `timed`, that is, reads `t`."""
+    return quantified("forall", [name(agent), TIME] if timed else [name(agent)], formula)
