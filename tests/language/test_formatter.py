@@ -57,6 +57,19 @@ LAYOUTS = [
     ),
     ("sort A={x, # one\nlong # two\n# end\n}", "sort A = {\n  x,     # one\n  long,  # two\n  # end\n}\n"),
     ("def f=p # why\nand q", "def f =\n  p  # why\n  and q\n"),
+    (
+        'sort R={a<b  <"c"}sort U from"u"as  id action G(U from"g",U,)action D({A},U)action E(U,)',
+        'sort R = {a < b < "c"}\nsort U from "u" as id\naction G(U from "g", U)\naction D({A}, U)\naction E(U)\n',
+    ),
+    (
+        "norm n{forall a,t,u:U(exists f:F,g:{A}(p matched [0,1]q(a,_)))unless p then q unless r}",
+        "norm n {\n  forall a, t, u: U (exists f: F, g: {A} (p matched[0, 1] q(a, _)))\n  unless p then q\n  unless r\n}\n",
+    ),
+    (
+        'possible p{exists a(q)}never n"N"{∃ a,u:U(q)}',
+        'possible p { exists a (q) }\n\nnever n "N" {\n  ∃ a, u: U (q)\n}\n',
+    ),
+    ('example{at 0:Open (x,_),"A b"( -1 )}', 'example {\n  at 0: Open(x, _), "A b"(-1)\n}\n'),
     ("log{# nothing\n}", "log {  # nothing\n}\n"),
 ]
 
@@ -72,6 +85,19 @@ def test_a_long_formula_breaks_at_its_loosest_operator_first():
     assert fmt(f"norm n {{ forall a ({p} and {q} -> {r} or {r}) }}") == (
         f"norm n {{\n  forall a (\n    {p}\n      and {q}\n    -> {r} or {r}\n  )\n}}\n"
     )
+
+
+def test_a_long_exception_breaks_before_then():
+    p, q = "p" * 55, "q" * 55
+    assert fmt(f"norm n {{ forall a (r) unless {p} then {q} }}") == (
+        f"norm n {{\n  forall a (r)\n  unless {p}\n    then {q}\n}}\n"
+    )
+
+
+def test_a_long_order_fills_its_lines():
+    lines = fmt("sort A = {" + "<".join(f"m{number}" for number in range(100)) + "}").splitlines()
+    assert lines[0] == "sort A = {" and lines[-2].endswith("< m99") and lines[-1] == "}"
+    assert all(104 < len(line) <= 110 and line.startswith("  < ") for line in lines[2:-2])
 
 
 def test_a_long_list_fills_its_lines():
@@ -144,7 +170,11 @@ def derived(symbol, chance, room):
     if room < 1 or chance.random() < 0.15:
         options = [min(options, key=lambda parts: sum(least.get(part, 1) for part in parts))]
     parts = chance.choice(options)
-    return [token for part in parts for token in derived(part, chance, room / max(1.1, len(parts) ** 0.8))]
+    tokens = [token for part in parts for token in derived(part, chance, room / max(1.1, len(parts) ** 0.8))]
+    # The grammar lets these slips through, so that they can be given messages of their own.
+    if symbol in ("ordered_sort", "open_sort"):
+        return ["sort", *("<" if token == "≥" else token for token in tokens[1:])]
+    return ["exists", *tokens[1:]] if tokens[:1] == ["count"] and len(parts) > 3 and "typed" in parts else tokens
 
 
 def spelling(text):
@@ -157,7 +187,7 @@ def spelling(text):
 @given(st.integers(), st.sampled_from([0, 0.05, 0.5]))
 def test_any_text_keeps_its_words_and_comments_and_is_stable(seed, share):
     chance = random.Random(seed)
-    kinds = chance.choices(["_declaration", "definition", "norm", "log", "example", "scenario"], k=3)
+    kinds = chance.choices(["_declaration", "definition", "norm", "claim", "log", "example", "scenario"], k=3)
     tokens = [token for kind in kinds for token in derived(kind, chance, 2000)]
     gaps = [
         chance.choice(COMMENTS if chance.random() < share else GAPS).format(n) for n, _ in enumerate(tokens)

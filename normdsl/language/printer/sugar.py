@@ -73,9 +73,10 @@ def with_orderings(
     for ordering in _possible_orderings(alternatives, vocabulary, variables):
         members = [*map(_constant, ordering.sort.members)]
         lowered = in_order(ordering.symbol, ordering.left, ordering.right, members)
-        if isinstance(lowered, core.Or) and all(part in found for part in lowered.operands):
-            found[min(map(found.index, lowered.operands))] = ordering
-            found = [part for part in found if part not in lowered.operands]
+        parts = lowered.operands if isinstance(lowered, core.Or) else ()
+        if parts and parts[0] in found and set(parts) <= set(alternatives):
+            found[found.index(parts[0])] = ordering
+            found = [part for part in found if part not in parts]
     return found
 
 

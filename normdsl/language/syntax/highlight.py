@@ -11,12 +11,12 @@ from normdsl.language.operators import AGGREGATES, function_names
 from normdsl.language.syntax import scan
 
 _KEYWORDS = """
-    agent allow at can carried ends every expect for from holidays of otherwise own pay penalty per reward shared
+    agent allow as at can carried ends every expect for from holidays of otherwise own pay penalty per reward shared
     source sweep target unless when where with
 """
 _OPERATORS = """
-    always and earlier else eventually exists forall historically if in later let like mod next not once or previous
-    since then until
+    always and earlier else eventually exists forall historically if in later let like matched mod next not once or
+    previous since then until
 """
 _AGGREGATES = " ".join(AGGREGATES)
 
@@ -37,6 +37,10 @@ class NormLexer(RegexLexer):  # type: ignore[misc]
             (rf"(\.)({scan.NAME})", bygroups(Punctuation, Name.Attribute)),
             (rf"(?!holidays\b){scan.NAME}(?=[ \t]*[=:])", Name),
             (rf"(def|norm|space)([ \t]+)({scan.NAME})", bygroups(Keyword, Whitespace, Name.Function)),
+            (
+                rf"(possible|never)([ \t]+)({scan.NAME})(?=[ \t]*[{{\"'“])",
+                bygroups(Keyword, Whitespace, Name.Function),
+            ),
             # These come before the keywords, because `log` is both.
             (
                 words((*function_names(), *_AGGREGATES.split()), suffix=r"\b(?=\s*[(\[]|[ \t]+\w+:)"),

@@ -26,7 +26,7 @@ _LEVELS = (
 _CHAINS = ("conjunction", "disjunction", "temporal", "infix", "not_in")
 _COLLECTIONS = ("set", "list_", "map")
 _SMALL = ("name", "key", "text", "number", "duration", "reference", "dotted")
-_PARAGRAPHS = ("norm", "generated_space", "log", "scenario", "example", "world")
+_PARAGRAPHS = ("norm", "claim", "generated_space", "log", "scenario", "example", "world")
 
 
 def _rule(node: Node) -> str:
@@ -157,8 +157,19 @@ class BoxBuilder:
 
     _lay_holidays = _lay_listed_space = _lay_group
 
+    def _lay_ordered_sort(self, nodes: Sequence[Node]) -> Box:
+        """The members fill their lines, and a `<` leads each further line."""
+        start = _place(nodes, "{")
+        first, *rest = nodes[start + 1 : -1]
+        links = [Box([Break(), self._row(link)], group=True) for link in zip(rest[::2], rest[1::2], strict=True)]
+        members = self._bracket(nodes[start:], [self.part(first), *links], Break(""))
+        return Box([self._row(nodes[:start]), " ", members])
+
     def _lay_action(self, nodes: Sequence[Node]) -> Box:
-        return Box([self._row(nodes[:2]), self._tight(nodes[2:])])
+        """A lone sort or set stays against its brackets."""
+        is_list = len(nodes) > 2 and len([node for node in nodes[3:-1] if node != ","]) > 1
+        parameters = self._list(nodes[2:]) if is_list else self._tight([n for n in nodes[2:] if n != ","])
+        return Box([self._row(nodes[:2]), parameters])
 
     def _lay_parameters(self, nodes: Sequence[Node]) -> Box:
         return self._list(nodes) if nodes else Box([])
@@ -181,7 +192,14 @@ class BoxBuilder:
 
     _lay_generated_space = _lay_norm
 
+    def _lay_claim(self, nodes: Sequence[Node]) -> Box:
+        start = _place(nodes, "{")
+        return self._braced(nodes, [self._lay_binder(nodes[start + 1 : -1])], tall=start > 2)
+
     def _lay_clause(self, nodes: Sequence[Node]) -> Box:
+        if nodes[0] == "unless" and len(nodes) > 2:
+            then = Box([Break(), self._row(nodes[2:])], indent=INDENT)
+            return Box([self._row(nodes[:2]), then], group=True)
         if nodes[0] == "allow":
             return self._run_on(nodes, 1)
         if nodes[0] != "every":
@@ -200,6 +218,8 @@ class BoxBuilder:
 
     def _lay_binder(self, nodes: Sequence[Node]) -> Box:
         return Box([self._row(nodes[:-3]), " ", self._lay_atom(nodes[-3:])])
+
+    _lay_quantified = _lay_binder
 
     def _lay_conditional(self, nodes: Sequence[Node]) -> Box:
         """Each `else` leads a line, and `else if` goes on at the same indent."""
@@ -230,6 +250,7 @@ class BoxBuilder:
         spelt = isinstance(nodes[0], Tree) and nodes[0].children == ["not"]
         return self._row(nodes) if spelt else self._tight(nodes)
 
+    _lay_event = _lay_call
     _lay_set = _lay_list_ = _lay_map = _list
     _lay_code = _tight
 
