@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import math
 
-from normdsl.audit.reasons import Reasons, is_local_time, sources_of
+from normdsl.audit.reasons import Reasons, argument_variable, is_local_time, sources_of
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
 from normdsl.language.core import DAY, SECOND, Node, Type
@@ -19,28 +18,30 @@ _YEAR = 365.25 * DAY
 class AnonymousReasons(Reasons):
     """Times are counted from the history's `first` step.
 
-    Any state may be a name or an id. So a text is shown only if the norm quotes it, and a number only if the norm
-    quotes it or works with its size. Other values are numbered in the order in which they are shown.
+    Any state or argument may be a name or an id. So a text is shown only if the norm quotes it, and a number
+    only if the norm quotes it or works with its size. Other values are numbered in the order shown.
     """
 
     def __init__(self, evaluator: Evaluator, vocabulary: Vocabulary, norm: Norm, first: int) -> None:
         super().__init__(evaluator, vocabulary, norm.agent)
         self._start = int(self.histories.time[first])
         self._offset = 0 if self.histories.offset is None else int(self.histories.offset[first]) * SECOND
-        self._held = {node.variable: node.value for node in norm.nodes if isinstance(node, core.Let)}
+        self._lets = {node.variable: node.value for node in norm.nodes if isinstance(node, core.Let)}
         self._quoted = {node.value for node in norm.nodes if isinstance(node, core.Const)}
         self._patterns = [
             like for node in norm.nodes if isinstance(node, core.Like) for like in node.patterns
         ]
         self._quantities = {
-            name for node in norm.nodes if _reads_size(node) for name in _states(self._sources(node))
+            datum for node in norm.nodes if _reads_size(node) for datum in self._data(self._sources(node))
+        }
+        self._quantities |= {
+            argument_variable(vocabulary, node.name, position).name
+            for node in norm.nodes
+            if isinstance(node, core.Event)
+            for position, argument in enumerate(node.arguments)
+            if argument and self._data({argument}) & self._quantities
         }
         self._aliases: dict[str, int] = {}
-
-    def over(self, evaluator: Evaluator) -> Reasons:
-        inner = copy.copy(self)
-        Reasons.__init__(inner, evaluator, self.vocabulary, self.agent)
-        return inner
 
     def time(self, step: int, instant: int | None = None) -> str:
         return self._since_start(
@@ -60,14 +61,15 @@ class AnonymousReasons(Reasons):
             return self._elapsed(int(value))
         shown = super().value(term, step)
         if kind is Type.TEXT and shown:
-            text = fold(self.evaluator.lexicon.text(int(value)))
+            text = fold(spelt := self.evaluator.lexicon.text(int(value)))
             like = [f" (like {show_text(like)})" for like in self._patterns if matcher([like]).match(text)]
-            return shown if text in self._quoted else self._alias(shown) + "".join(like[:1])
+            is_quoted = not self._quoted.isdisjoint((text, spelt))
+            return shown if is_quoted else self._alias(shown) + "".join(like[:1])
         if (
             kind is Type.NUMBER
             and shown
             and value not in self._quoted
-            and _states(sources) - self._quantities
+            and self._data(sources) - self._quantities
         ):
             return self._alias(shown)
         return shown
@@ -91,15 +93,24 @@ class AnonymousReasons(Reasons):
             fresh = sources_of(unread.pop()) - found
             found |= fresh
             unread += [
-                self._held[node] for node in fresh if isinstance(node, core.Var) and node in self._held
+                self._lets[node] for node in fresh if isinstance(node, core.Var) and node in self._lets
             ]
         return found
+
+    def _data(self, nodes: set[Node]) -> set[str]:
+        """The names of the states, and of the variables that take their values from arguments."""
+        variables = {
+            f"@{node.name.lstrip('@')}"
+            for node in nodes
+            if isinstance(node, core.Var) and node not in self._lets
+        }
+        return variables | {node.name for node in nodes if isinstance(node, core.State)}
 
     def _is_a_date(self, term: Node, depth: int = 0) -> bool:
         """Whether a number counts the days to a date, which a difference or a weekday no longer does."""
         match term:
-            case core.Var() if term in self._held and depth < len(self._held):
-                return self._is_a_date(self._held[term], depth + 1)
+            case core.Var() if term in self._lets and depth < len(self._lets):
+                return self._is_a_date(self._lets[term], depth + 1)
             case core.Prior(operand) | core.Aggregate(operand=operand):
                 return self._is_a_date(operand, depth)
             case core.Arithmetic("+" | "-", left, right):
@@ -121,7 +132,3 @@ def _reads_size(node: Node) -> bool:
 
 def _is_quoted_time(node: Node) -> bool:
     return isinstance(node, core.Const) and node.type in (Type.TIME, Type.INSTANT)
-
-
-def _states(nodes: set[Node]) -> set[str]:
-    return {node.name for node in nodes if isinstance(node, core.State)}

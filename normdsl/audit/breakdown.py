@@ -17,12 +17,15 @@ from normdsl.audit.standing import Standing, standing
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Indices
 from normdsl.evaluate.batch.judge import VERDICTS
-from normdsl.language.core import DAY, SECOND
+from normdsl.evaluate.batch.readings import Readings
+from normdsl.language.core import DAY, SECOND, Type
 from normdsl.language.model import Clock, Norm, NormSet, fold
 from normdsl.logs.doubts import Reading
 from normdsl.logs.histories import Histories, Labels
 
 MOST_PERIODS = 40
+BINDING = "binding."
+"""What comes before a variable's name, in the name of its column."""
 
 _NAMES = [str(verdict) for verdict in VERDICTS]
 _PERIOD_DAYS = {
@@ -44,21 +47,40 @@ GroupOf = Callable[[Histories, Indices, Indices], pl.Series]
 
 
 def verdict_table(norms: NormSet, zone: str | None, audits: Audits) -> pl.DataFrame:
-    names = pl.Enum([norm.name for norm in norms])
+    names, columns = pl.Enum([norm.name for norm in norms]), _binding_columns(norms)
 
     def rows(norm: Norm, part: Part) -> pl.DataFrame:
         judgement = part.judge(norm)
         codes = judgement.codes()
         occasions = np.flatnonzero(codes)
         time = pl.Series(judgement.time[occasions])
+        bound = {} if judgement.bindings is None else _values(judgement.bindings[occasions], part.histories)
         return pl.select(
             norm=pl.repeat(norm.name, len(occasions), dtype=names),
             agent=agent_of(part.histories, judgement.steps(occasions), judgement.time[occasions]),
             time=time.cast(pl.Datetime("us", zone)) if part.histories.clock is Clock.TIMESTAMPS else time,
             verdict=pl.Series(_NAMES, dtype=pl.Enum(_NAMES)).gather(codes[occasions] - 1),
+        ).with_columns(
+            bound.get(name, pl.lit(None)).cast(kind).alias(BINDING + name) for name, kind in columns.items()
         )
 
     return pl.concat([frame for frames in each_part(norms, audits, rows).values() for frame in frames])
+
+
+def _binding_columns(norms: NormSet) -> dict[str, type[pl.DataType]]:
+    """The variables of the norms' heads. One that is a text in any norm is a text in all."""
+    variables = [head.variable for norm in norms for head in norm.variables]
+    texts = {variable.name for variable in variables if variable.type is Type.TEXT}
+    return {variable.name: pl.String if variable.name in texts else pl.Float64 for variable in variables}
+
+
+def _values(bindings: Readings, histories: Histories) -> dict[str, pl.Series | pl.Expr]:
+    """Each variable's values as the log spells them."""
+    values = {variable: pl.Series(column, nan_to_null=True) for variable, column in bindings.held.items()}
+    return {
+        variable.name: histories.spellings(column.cast(pl.Int64)) if variable.type is Type.TEXT else column
+        for variable, column in values.items()
+    }
 
 
 def grouped(

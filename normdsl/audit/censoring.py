@@ -78,7 +78,7 @@ def _through_look(histories: Histories, open: bool, look: Look, inner: Cutoff) -
 def norm_cutoff(norm: Norm, histories: Histories, open: bool = False) -> Cutoff:
     """A periodic duty's occasion reaches to the end of its period, however early it is met or cut short."""
     if norm.every is None:
-        looks_ahead = not norm.kinds.isdisjoint((core.Reach, core.Neighbour))
+        looks_ahead = not norm.kinds.isdisjoint((core.Reach, core.Neighbour, core.Matched))
         return cutoff(norm.formulas, histories, open) if looks_ahead else Cutoff()
     period = Window(True, 0, norm.every.length - (histories.clock is Clock.WHOLE))
     return cutoff([core.Reach(period, core.TRUE, formula) for formula in norm.formulas], histories, open)

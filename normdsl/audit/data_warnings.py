@@ -4,58 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from normdsl.audit.compliance import Compliance
 from normdsl.audit.parts import Part
+from normdsl.audit.seen import Seen, Source, TextTest, text_tests
 from normdsl.diagnostics import Advice, Diagnostic, Mention, counted, listed
 from normdsl.evaluate.batch import bits
 from normdsl.language import core
 from normdsl.language.lowering.terms import branches
-from normdsl.language.model import Norm, NormSet, Verdict, Vocabulary, fold, matcher
+from normdsl.language.model import Norm, NormSet, Verdict, fold, matcher
 from normdsl.language.spelling import MOST_COMPARED, letters, slip_for
-from normdsl.logs.histories import Histories
+from normdsl.logs import ids
+from normdsl.logs.texts import Texts
 
-
-@dataclass(frozen=True)
-class Seen:
-    """What a log holds, as far as warnings about it go. Those of its parts add up."""
-
-    actions: frozenset[str] = frozenset()
-    activities: frozenset[str] = frozenset()
-    roles: frozenset[str] = frozenset()
-    words: frozenset[tuple[str, str]] = frozenset()  # each with its state
-    with_gaps: frozenset[str] = frozenset()
-    offsets: bool = False
-
-    @staticmethod
-    def of(histories: Histories, vocabulary: Vocabulary) -> Seen:
-        present = np.bitwise_or.reduce(histories.action_bits, axis=1)
-        flags = np.unpackbits(present, bitorder="little").tolist()
-        gaps = {name for name, values in histories.states.items() if np.isnan(values.min())}
-        if histories.roles is None or histories.roles.codes.min() < 0:
-            gaps.add("Role")
-        return Seen(
-            frozenset(action for action, flag in zip(histories.actions, flags, strict=False) if flag),
-            frozenset(histories.activity.names if histories.activity else ()),
-            frozenset(histories.roles.names if histories.roles else ()),
-            frozenset(
-                (name, histories.words[code])
-                for name, codes in histories.states.items()
-                if vocabulary.states[name].type is core.Type.TEXT
-                for code in np.flatnonzero(np.bincount(codes[~np.isnan(codes)].astype(np.int64))).tolist()
-            ),
-            frozenset(gaps),
-            histories.offset is not None,
-        )
-
-    def __add__(self, other: Seen) -> Seen:
-        return Seen(*(names | getattr(other, field) for field, names in vars(self).items()))
+_NAMING = core.Action | core.Event | core.Role | core.Agents | core.Compare | core.Like
 
 
 class DataWarnings:
@@ -73,7 +40,7 @@ class DataWarnings:
         self.compliance = compliance
         self.seen = seen
         self.misspelt: dict[str, str] = {}
-        self._texts: dict[frozenset[str], dict[str, str]] = {}
+        self._texts: dict[frozenset[Source], Texts] = {}
         self.notes = (
             *self._absent_names(),
             *self._absent_texts(),
@@ -89,30 +56,27 @@ class DataWarnings:
         users: dict[core.Node, list[str]] = {}
         for norm in self.norms:
             for node in norm.nodes:
-                if isinstance(node, (core.Action, core.Role, core.Agents, core.Compare, core.Like)):
+                if isinstance(node, _NAMING):
                     users.setdefault(node, []).append(norm.name)
+                if isinstance(node, core.Event):
+                    users.setdefault(core.Action(node.name), []).append(norm.name)
         return users
 
-    def _words_of(self, test: core.Node) -> dict[str, str]:
-        """The texts that a test may meet, by their folded spellings: those of its states, or of all if it has none."""
-        states = frozenset(
-            node.name
-            for node in core.walk(test)
-            if isinstance(node, core.State) and node.type is core.Type.TEXT
+    @cached_property
+    def _tests(self) -> list[TextTest]:
+        return list(
+            dict.fromkeys(test for norm in self.norms for test in text_tests(norm, self.norms.vocabulary))
         )
-        if states not in self._texts:
-            words = (word for state, word in self.seen.words if state in states or not states)
-            self._texts[states] = {fold(word): word for word in sorted(words)}
+
+    def _texts_of(self, test: TextTest) -> Texts:
+        """The texts that a test may meet."""
+        if test.sources not in self._texts:
+            self._texts[test.sources] = self.seen.texts_in(test.sources)
         # An `if` may give a text that the log does not have.
-        chosen = (
-            branch for node in core.walk(test) if isinstance(node, core.If) for branch in branches(node)
-        )
-        own = {
-            text: text
-            for node in chosen
-            if isinstance(node, core.Const) and isinstance(text := node.value, str)
-        }
-        return own | self._texts[states] if own else self._texts[states]
+        chosen = (one for node in core.walk(test.node) if isinstance(node, core.If) for one in branches(node))
+        own = [node.value for node in chosen if isinstance(node, core.Const) and isinstance(node.value, str)]
+        found = self._texts[test.sources]
+        return Texts(pl.concat([pl.Series(own), found.spelt])) if own else found
 
     def _absent_names(self) -> Iterator[Diagnostic]:
         vocabulary, seen = self.norms.vocabulary, self.seen
@@ -140,20 +104,24 @@ class DataWarnings:
                 yield Diagnostic(message, severity="note", code="undeclared-role")
 
     def _absent_texts(self) -> Iterator[Diagnostic]:
-        texts = [
-            (side.value, test)
-            for test in self._users_of
-            for side in test.children
-            if isinstance(side, core.Const) and isinstance(side.value, str)
-        ]
-        named = {text for text, _ in texts}
-        lacking: dict[str, list[core.Node]] = {}
-        for text, test in texts:
-            if text not in self._words_of(test):
+        sought = [(str(test.text.value), test.text.type, test) for test in self._tests if test.text]
+        lacking: dict[str, list[TextTest]] = {}
+        for text, kind, test in sought:
+            texts = self._texts_of(test)
+            if not (
+                ids.canonical(pl.Series([text]))[0] in texts.spelt
+                if kind is core.Type.ID
+                else text in texts.folded
+            ):
                 lacking.setdefault(text, []).append(test)
         for text, tests in lacking.items():
-            others = [word for folded, word in self._words_of(tests[0]).items() if folded not in named]
-            yield self._absent("text", text, others, *tests)
+            texts, named = self._texts_of(tests[0]), [text for text, _, _ in sought]
+            others = texts.spelt.filter(
+                ~(
+                    texts.spelt if tests[0].text and tests[0].text.type is core.Type.ID else texts.folded
+                ).is_in(named)
+            ).sort()
+            yield self._absent("text", text, Texts(others), *(test.node for test in tests))
 
     def _absent(self, kind: str, name: str, others: Sequence[str], *nodes: core.Node) -> Diagnostic:
         users = list(dict.fromkeys(user for node in nodes for user in self._users_of[node]))
@@ -173,15 +141,10 @@ class DataWarnings:
 
     def _unmatched_patterns(self) -> Iterator[Diagnostic]:
         """A class of drugs may well list some that the log lacks, so one pattern of several must look like a slip."""
-        for like, users in self._users_of.items():
-            if not isinstance(like, core.Like):
-                continue
-            idle = [
-                pattern
-                for pattern in like.patterns
-                if not any(map(matcher([pattern]).match, self._words_of(like)))
-            ]
-            texts = " ".join(islice(self._words_of(like), MOST_COMPARED if idle else 0))
+        for like in (test for test in self._tests if test.patterns):
+            users, folded = self._users_of[like.node], self._texts_of(like).folded
+            idle = [pattern for pattern in like.patterns if not any(map(matcher([pattern]).match, folded))]
+            texts = " ".join(folded.bottom_k(MOST_COMPARED if idle else 0))
             words = sorted(set(re.findall(r"\w+", texts)))
             all_idle = len(idle) == len(like.patterns)
             for pattern in idle:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from normdsl.audit.compliance import Compliance
+from normdsl.audit.seen import Source
 from normdsl.diagnostics import Advice, Diagnostic, Mention, Severity, counted, listed
 from normdsl.language import core
 from normdsl.language.operators import FUNCTIONS, OPERATORS
@@ -55,10 +56,10 @@ _WORDS = {
 
 def doubt_notes(
     norms: Collection[Compliance],
-    with_gaps: Collection[str],
+    with_gaps: Collection[Source],
     suspects: Sequence[Mapping[Cause, tuple[int, str | None]]],
 ) -> list[Diagnostic]:
-    """`with_gaps` names the states that have missing values. `suspects` has each file's rows, and the first's place."""
+    """`with_gaps` names what has missing values. `suspects` has each file's rows, and the first's place."""
     doubted = [one for one in norms if one.doubtful]
     notes = _first_few([_lacking(one, with_gaps) for one in doubted if one.doubtful[Cause.VALUES]])
     return [*notes, *_other_causes(doubted, suspects)]
@@ -83,20 +84,28 @@ def _other_causes(
             )
 
 
-def _lacking(one: Compliance, with_gaps: Collection[str]) -> Diagnostic:
+def _lacking(one: Compliance, with_gaps: Collection[Source]) -> Diagnostic:
     norm = one.norm
     declared = norm.vocabulary.states if norm.vocabulary else {}
     gaps = [declared[n.name] for n in norm.nodes if isinstance(n, core.State) and n.name in with_gaps]
-    causes = (
-        [f"values are missing in {listed(dict.fromkeys(state.column for state in gaps))}"] if gaps else []
-    )
+    actions = norm.vocabulary.actions if norm.vocabulary else {}
+    columns = [state.column for state in gaps] + [
+        parameter.column
+        for node in norm.nodes
+        if isinstance(node, core.Event)
+        for position, parameter in enumerate(actions[node.name].parameters)
+        if node.arguments[position] and (node.name, position) in with_gaps
+    ]
+    causes = [f"values are missing in {listed(dict.fromkeys(columns))}"] if columns else []
     if lacks_role := "Role" in with_gaps and core.Role in norm.kinds:
         causes.append("the role is missing")
     if causes and any(map(_may_have_no_result, norm.nodes)):
         causes.append("some arithmetic has no finite result")
     cause = " or ".join(causes) or "a term has no value, such as `prior` at a first step or `1 / 0`"
     advice = f"ask for `known({f'{norm.agent}.{gaps[0].name}' if gaps else '...'})` in the condition"
-    if lacks_role and not gaps:
+    if columns and not gaps:
+        advice = "fill them in, or leave those rows out with `where` in the `log` block"
+    elif lacks_role and not gaps:
         advice = "give the role in every row, or read it as a `carried` text state"
     if gaps and not all(state.carried for state in gaps):
         advice += ", or declare the state `carried` if a value holds until the next"

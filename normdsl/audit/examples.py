@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,23 +13,27 @@ from normdsl.audit.explain import Explanation, explain_history
 from normdsl.audit.parts import Audit, Part
 from normdsl.diagnostics import Diagnostic
 from normdsl.display import Displayed
-from normdsl.evaluate.batch.bits import Flags
-from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
-from normdsl.evaluate.batch.judge import VERDICTS, judge
+from normdsl.evaluate.batch.bits import Flags, Floats
+from normdsl.evaluate.batch.judge import VERDICTS
+from normdsl.evaluate.batch.outside import OutsideLog
 from normdsl.language.model import (
+    ActionDecl,
     Clock,
     Example,
+    ExampleStep,
     Expectation,
     Moment,
     Norm,
     NormSet,
+    Sort,
     Verdict,
     Vocabulary,
     fold,
     refuse_links,
 )
 from normdsl.language.printer import show_duration, show_text, show_time
-from normdsl.logs.histories import Histories, Labels
+from normdsl.logs import ids
+from normdsl.logs.histories import Histories, Labels, Tuples
 
 Found = dict[Verdict, set[int]]
 
@@ -138,8 +142,9 @@ def _failure(
         return None
     advice = None
     if Verdict.UNDECIDED in found and Verdict.UNDECIDED not in expected:
-        closed = judge(norm, Evaluator(part.histories, OutsideLog(closed=True))).verdicts[Verdict.UNDECIDED]
-        if not np.array_equal(closed, part.judge(norm).verdicts[Verdict.UNDECIDED]):
+        judgement = part.judge(norm)
+        closed = part.judge_within(norm, OutsideLog(closed=True), judgement.bindings)
+        if not np.array_equal(*(one.verdicts[Verdict.UNDECIDED] for one in (closed, judgement))):
             advice = f"the example ends at {example.end.span.text}; `ends at TIME` lets a deadline pass"
     timelines = tuple(explain_history(norm, vocabulary, part.audit, place, excerpt=False) for place in own)
     return UnmetExpectation(
@@ -180,8 +185,7 @@ def _written(verdicts: Found, example: Example, most: int = 12) -> str:
 def _histories(example: Example, vocabulary: Vocabulary) -> Histories:
     steps = [step for history in example.histories.values() for step in history]
     roles = {name: code for code, name in enumerate(vocabulary.roles)}
-    texts = {fold(value): value for step in steps for value in step.states.values() if isinstance(value, str)}
-    codes = {text: code for code, text in enumerate(texts)}
+    codes = _Codes(steps, vocabulary)
     values = {name: [step.states.get(name, np.nan) for step in steps] for name in vocabulary.states}
     done = np.array([[name in step.actions for step in steps] for name in vocabulary.actions], bool)
     return Histories(
@@ -195,17 +199,56 @@ def _histories(example: Example, vocabulary: Vocabulary) -> Histories:
         actions=list(vocabulary.actions),
         action_bits=np.packbits(done.reshape(-1, len(steps)), axis=0, bitorder="little"),
         roles=Labels(np.array([roles.get(step.role or "", -1) for step in steps]), list(roles)),
-        states={name: np.array([_number(value, codes) for value in own]) for name, own in values.items()},
+        states={name: codes.numbers(own, vocabulary.states[name].sort) for name, own in values.items()},
         state_offsets={name: found for name, own in values.items() if (found := _offsets(own)) is not None},
         state_bare={name: flags for name, own in values.items() if (flags := _bare(own)).any()},
-        words=list(texts.values()),
+        words=list(codes.words.values()),
+        ids=list(codes.ids),
+        tuples={
+            name: _tuples(action, steps, codes)
+            for name, action in vocabulary.actions.items()
+            if action.parameters
+        },
     )
 
 
-def _number(value: float | str | Moment, codes: Mapping[str, int]) -> float:
-    if isinstance(value, str):
-        return float(codes[fold(value)])
-    return float(value.time) if isinstance(value, Moment) else value
+class _Codes:
+    """An example's texts, by their folded spellings, and its ids."""
+
+    def __init__(self, steps: Sequence[ExampleStep], vocabulary: Vocabulary) -> None:
+        written: list[tuple[object, Sort | None]] = [
+            (value, vocabulary.states[name].sort) for step in steps for name, value in step.states.items()
+        ]
+        for name, rows in (item for step in steps for item in step.tuples.items()):
+            sorts = [parameter.sort for parameter in vocabulary.actions[name].parameters]
+            written += [pair for row in rows for pair in zip(row, sorts, strict=True)]
+        texts = [(value, self._key(value, sort)) for value, sort in written if isinstance(value, str)]
+        self.words = {key: value for value, (is_id, key) in texts if not is_id}
+        self.ids = list({key: None for _, (is_id, key) in texts if is_id})
+        keys = [*((False, key) for key in self.words), *((True, key) for key in self.ids)]
+        self._codes = {key: code for code, key in enumerate(keys)}
+
+    @staticmethod
+    def _key(text: str, sort: Sort | None) -> tuple[bool, str]:
+        is_id = sort is not None and sort.kind == "id"
+        return is_id, ids.canonical(pl.Series([text]))[0] if is_id else fold(text)
+
+    def numbers(self, values: Iterable[float | str | Moment | None], sort: Sort | None) -> Floats:
+        def number(value: float | str | Moment | None) -> float | None:
+            if isinstance(value, str):
+                return self._codes[self._key(value, sort)]
+            return value.time if isinstance(value, Moment) else value
+
+        return np.array(list(map(number, values)), np.float64)
+
+
+def _tuples(action: ActionDecl, steps: Sequence[ExampleStep], codes: _Codes) -> Tuples:
+    rows = [(place, row) for place, step in enumerate(steps) for row in step.tuples.get(action.name, ())]
+    columns = (
+        codes.numbers((row[position] for _, row in rows), parameter.sort)
+        for position, parameter in enumerate(action.parameters)
+    )
+    return Tuples(np.array([place for place, _ in rows], np.int64), tuple(columns))
 
 
 def _bare(values: Iterable[object]) -> Flags:

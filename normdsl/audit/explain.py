@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from normdsl.audit.anonymous import AnonymousReasons
 from normdsl.audit.parts import Audit, Audits, Part, each_part, spans_agents
@@ -34,7 +35,8 @@ class ExplainedStep:
     """One row of a timeline: a step, or the start of one of a periodic duty's periods.
 
     `time` is written out as text. `states` has the values that the step records of the states that the norm reads.
-    Where the norm does not apply, `verdict` is None and `reason` is empty.
+    Where the norm does not apply, `verdict` is None and `reason` is empty. A norm with variables in its head has a
+    row for each `binding` at a step, which gives their values as text.
     """
 
     time: str
@@ -42,6 +44,7 @@ class ExplainedStep:
     states: dict[str, str]
     verdict: Verdict | None
     reason: str
+    binding: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -100,13 +103,12 @@ def spread(items: list[T], count: int) -> list[T]:
     return [items[int(place)] for place in np.linspace(0, len(items) - 1, min(count, len(items)))]
 
 
-class _Row(NamedTuple):
-    """A step, or the start of a period, by its index. A step of a periodic duty has no verdict of its own."""
+class _Rows(NamedTuple):
+    """The rows of a timeline. Each is at a step, and is an occasion or else has -1 there and no verdict."""
 
-    time: int
-    is_period: bool
-    number: int
-    verdict: Verdict | None
+    steps: Indices
+    occasions: Indices
+    codes: NDArray[np.uint8]
 
 
 def explain_history(
@@ -120,60 +122,105 @@ def explain_history(
     )
     judgement, own = part.judge(norm), history - part.first
     rows = _rows(part.histories, judgement, own)
-    first, stop = 0, len(rows)
+    first, stop = 0, len(rows.steps)
     if excerpt:
-        centre = next(place for place, row in enumerate(rows) if row.verdict is Verdict.VIOLATED)
+        centre = int(np.argmax(rows.codes == VERDICTS.index(Verdict.VIOLATED) + 1))
         first, stop = max(0, centre - EXCERPT_BEFORE), min(stop, centre + EXCERPT_AFTER + 1)
     reasons = Reasons(part.evaluator, vocabulary, norm.agent)
     if not identify:
         reasons = AnonymousReasons(part.evaluator, vocabulary, norm, int(part.histories.starts[own]))
     types = {node.name: node.type for node in norm.nodes if isinstance(node, core.State)}
     recorded = [core.State(name, kind, False, False) for name, kind in types.items()]
-    steps = [
-        _period(norm, row.verdict, reasons, judgement, row.number)
-        if row.is_period
-        else _step(norm, row.verdict, reasons, recorded, row.number)
-        for row in rows[first:stop]
-    ]
+
+    def explained(step: int, occasion: int, code: int) -> ExplainedStep:
+        verdict = VERDICTS[code - 1] if code else None
+        if judgement.periods is not None and occasion >= 0:
+            return _period(norm, verdict, reasons, judgement, occasion)
+        if judgement.bindings is None or verdict is None:
+            return _step(norm, verdict, reasons, recorded, step)
+        held = {variable: float(values[occasion]) for variable, values in judgement.bindings.held.items()}
+        return _bound_step(norm, verdict, reasons.holding(held), recorded, step)
+
+    steps = list(map(explained, *(column[first:stop].tolist() for column in rows)))
     agent = str(part.histories.agents[own]) if identify else ""
-    return Explanation(norm, agent, steps, (first, len(rows) - stop))
+    return Explanation(norm, agent, steps, (first, len(rows.steps) - stop))
 
 
-def _rows(histories: Histories, judgement: Judgement, history: int) -> list[_Row]:
+def _rows(histories: Histories, judgement: Judgement, history: int) -> _Rows:
     """A history's rows in order of time. A period comes before a step at its start."""
-    first, stop = judgement.starts[history : history + 2].tolist()
-    times, codes = judgement.time[first:stop].tolist(), judgement.codes()[first:stop].tolist()
-    is_periodic, verdicts = judgement.periods is not None, (None, *VERDICTS)
-    occasions = [
-        _Row(time, is_periodic, number, verdicts[code])
-        for number, time, code in zip(range(first, stop), times, codes, strict=True)
-    ]
-    if not is_periodic:
-        return occasions
-    steps = range(histories.starts[history], histories.starts[history + 1])
-    plain = [_Row(int(histories.time[step]), False, step, None) for step in steps]
-    return sorted([*occasions, *plain], key=lambda row: row.time)
+    occasions = np.arange(*judgement.starts[history : history + 2])
+    steps, codes = judgement.steps(occasions), judgement.codes()[occasions]
+    if judgement.is_by_step:
+        return _Rows(steps, occasions, codes)
+    plain = np.arange(*histories.starts[history : history + 2])
+    if judgement.periods is None:
+        plain = plain[~np.isin(plain, steps)]
+        order = np.argsort(np.append(steps, plain), kind="stable")
+    else:
+        order = np.argsort(np.append(judgement.time[occasions], histories.time[plain]), kind="stable")
+    columns = zip(
+        (steps, occasions, codes),
+        (plain, np.full(len(plain), -1), np.zeros(len(plain), np.uint8)),
+        strict=True,
+    )
+    return _Rows(*(np.append(*pair)[order] for pair in columns))
 
 
 def _step(
     norm: Norm, verdict: Verdict | None, reasons: Reasons, states: list[core.State], step: int
 ) -> ExplainedStep:
     values = {state.name: value for state in states if (value := reasons.value(state, step)) is not None}
+    actions = reasons.actions(step)
     reason = _reason(norm, verdict, reasons, step) if verdict else ""
-    return ExplainedStep(reasons.time(step), reasons.actions(step), values, verdict, reason)
+    return ExplainedStep(reasons.time(step), actions, values, verdict, reason)
+
+
+def _bound_step(
+    norm: Norm, verdict: Verdict, reasons: Reasons, states: list[core.State], step: int
+) -> ExplainedStep:
+    row = _step(norm, verdict, reasons, states, step)
+    binding = {variable.name: reasons.value(variable, step) or "missing" for variable, _ in norm.variables}
+    shown = ", ".join(f"{name} = {value}" for name, value in binding.items())
+    return replace(row, reason=f"for {shown}: {row.reason}", binding=binding)
 
 
 def _reason(norm: Norm, verdict: Verdict, reasons: Reasons, step: int) -> str:
-    requirement = reasons.why(norm.requirement, step)
+    asked, lead, excuses = _in_force(norm, reasons, step)
     if verdict is Verdict.UNDECIDED:
-        parts = (norm.condition, norm.requirement, norm.unless, norm.otherwise)
-        return reasons.why(next(part for part in parts if reasons.holds(part, step) is None), step)
+        conditions = (
+            [one.condition for one in reversed(norm.chain.defeaters)]
+            if norm.chain and asked is norm.requirement
+            else []
+        )
+        parts = (norm.condition, *conditions, asked, *excuses, norm.otherwise)
+        unknown = next((part for part in parts if reasons.holds(part, step) is None), norm.requirement)
+        return (lead if unknown is asked else "") + reasons.why(unknown, step)
     if verdict is Verdict.EXCUSED:
-        return f"the exception holds: {reasons.why(norm.unless, step)}"
+        excuse = next((part for part in excuses if reasons.holds(part, step)), norm.unless)
+        return f"the exception holds: {reasons.why(excuse, step)}"
+    requirement = lead + reasons.why(asked, step)
     if verdict is Verdict.SATISFIED or norm.otherwise is core.FALSE:
         return requirement
     repair = "repair" if verdict is Verdict.REPAIRED else "no repair"
     return f"{requirement}; {repair}: {reasons.why(norm.otherwise, step)}"
+
+
+def _in_force(norm: Norm, reasons: Reasons, step: int) -> tuple[core.Node, str, list[core.Node]]:
+    """The requirement that a chain gives at a step, the words that say why, and the exceptions that may excuse it.
+
+    It is the whole chain, folded, where it is unknown which requirement that is.
+    """
+    if norm.chain is None:
+        return norm.requirement, "", [norm.unless]
+    excuses = []
+    for condition, instead in reversed(norm.chain.defeaters):
+        if instead is None:
+            excuses.append(condition)
+        elif (holds := reasons.holds(condition, step)) is None:
+            return norm.requirement, "", [*excuses, norm.unless]
+        elif holds:
+            return instead, f"`unless {reasons.show(condition)}` decides: ", excuses
+    return norm.chain.requirement, "", excuses
 
 
 def _period(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normdsl.audit.parts import Audit
-from normdsl.evaluate.batch.evaluator import OutsideLog
+from normdsl.evaluate.batch.outside import OutsideLog
 from normdsl.language.model import Clock
 from normdsl.language.printer import show_time
 

@@ -10,7 +10,7 @@ from normdsl.audit.options import CheckKeywords
 from normdsl.audit.parts import Audit, Audits
 from normdsl.audit.result import CheckResult
 from normdsl.diagnostics import InputError, error, listed
-from normdsl.evaluate.batch.evaluator import OutsideLog
+from normdsl.evaluate.batch.outside import OutsideLog
 from normdsl.language.model import NormSet
 from normdsl.logs.doubts import Reading
 from normdsl.logs.histories import Histories

@@ -23,10 +23,12 @@ from normdsl.audit.doubt.swings import Swings
 from normdsl.audit.doubt.ties import Ties
 from normdsl.evaluate.batch import bits, ranges
 from normdsl.evaluate.batch.bits import Bits, Flags, Indices
-from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
+from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.evaluate.batch.judge import Judgement, judge
 from normdsl.evaluate.batch.lexicon import Lexicon
-from normdsl.language import core
+from normdsl.evaluate.batch.outside import OutsideLog
+from normdsl.evaluate.batch.readings import Readings
+from normdsl.language import build, core
 from normdsl.language.model import Norm
 from normdsl.logs.doubts import READINGS, Cause, Reading, Suspects
 from normdsl.logs.histories import Histories
@@ -37,6 +39,8 @@ STEPS_AT_ONCE = 1_500_000
 NORMS_AT_ONCE = 200
 MAX_THREADS = 4
 KEPT_VERDICTS = 400_000_000
+# A binding takes about this many times the memory of a verdict.
+_BINDING_IN_VERDICTS = 50
 
 
 def spans_agents(norm: Norm) -> bool:
@@ -45,10 +49,10 @@ def spans_agents(norm: Norm) -> bool:
 
 def _counts_repeats(norm: Norm) -> bool:
     """Whether it can matter how many times a step has an action, which is all that merging its rows loses."""
-    triggers = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
-    if any(isinstance(one, core.Action) for one in triggers) and not norm.kinds.isdisjoint(core.TEMPORAL):
+    is_triggered = any(isinstance(one, core.Action | core.Event) for one in build.conjuncts(norm.condition))
+    if is_triggered and not norm.kinds.isdisjoint(core.TEMPORAL):
         return True
-    return any(
+    return core.Matched in norm.kinds or any(
         (isinstance(node, core.Aggregate) and node.function in ("sum", "mean"))
         or (isinstance(node, core.Reach) and node.window.strict and not node.window.low)
         for node in norm.nodes
@@ -60,7 +64,7 @@ def _bears_on(cause: Cause, norm: Norm) -> bool:
         return _counts_repeats(norm)
     if cause is Cause.CODES:
         texts = (isinstance(node, core.State) and node.type is core.Type.TEXT for node in norm.nodes)
-        return any(texts) or not norm.kinds.isdisjoint((core.Role, core.Agents))
+        return any(texts) or not norm.kinds.isdisjoint((core.Role, core.Agents, core.Event))
     return True
 
 
@@ -94,7 +98,7 @@ class Audit:
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        return Lexicon(self.histories.words)
+        return Lexicon(self.histories)
 
     @cached_property
     def kept(self) -> dict[_Key, Judgement]:
@@ -193,15 +197,16 @@ class Part:
         if self._latest is None or self._latest[0] is not norm:
             kept, key = self.audit.kept, self._key(norm)
             self._latest = norm, kept.get(key) or self.judge_within(norm, self.audit.outside)
-            if norm.every is None and len(kept) * len(self.histories) < KEPT_VERDICTS:
+            size = len(self.histories) * (_BINDING_IN_VERDICTS if norm.variables else 1)
+            if norm.every is None and len(kept) * size < KEPT_VERDICTS:
                 kept[key] = self._latest[1]
         return self._latest[1]
 
-    def judge_within(self, norm: Norm, outside: OutsideLog) -> Judgement:
-        """The same, on other assumptions about what lies outside the log."""
+    def judge_within(self, norm: Norm, outside: OutsideLog, bindings: Readings | None = None) -> Judgement:
+        """The same, on other assumptions about what lies outside the log, and on these `bindings` if any are given."""
         if outside not in self._within:
             self._within[outside] = Evaluator(self.histories, outside, self.audit.lexicon)
-        judgement = judge(norm, self._within[outside])
+        judgement = judge(norm, self._within[outside], bindings=bindings)
         if self.audit.since is None and self.audit.before is None:
             return judgement
         return judgement.among(bits.pack(self.audit.reports(judgement.time)))
@@ -219,8 +224,8 @@ class Part:
     def closed(self, cutoff: Cutoff, judgement: Judgement) -> Bits | None:
         """The occasions whose windows have closed; None if all must have."""
         offset = self.histories.offset
-        if judgement.periods is not None:
-            return cutoff.closed(judgement.time, None if offset is None else offset[judgement.periods.step])
+        if not judgement.is_by_step:
+            return cutoff.closed(judgement.time, None if offset is None else offset[judgement.all_steps])
         if cutoff not in self._closed:
             self._closed[cutoff] = cutoff.closed(judgement.time, offset)
         return self._closed[cutoff]
@@ -231,7 +236,7 @@ class Part:
         return self._ties[together]
 
     def segments(self, judgement: Judgement) -> bits.Segments:
-        return self._segments if judgement.periods is None else bits.Segments(judgement.starts)
+        return self._segments if judgement.is_by_step else bits.Segments(judgement.starts)
 
     @cached_property
     def _segments(self) -> bits.Segments:

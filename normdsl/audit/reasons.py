@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from normdsl.evaluate.batch import bits, let_binding
+from normdsl.diagnostics import counted
+from normdsl.evaluate.batch import bits, domains, slices
 from normdsl.evaluate.batch.bits import Floats
-from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.evaluate.batch.outside import OutsideLog
+from normdsl.evaluate.batch.readings import UNLIMITED, Readings
+from normdsl.evaluate.batch.relations import Spans
 from normdsl.language import build, core, dates, printer
 from normdsl.language.core import MAX_WHOLE, Node, Type, Window
 from normdsl.language.lowering.terms import branches, type_of
 from normdsl.language.model import Clock, Vocabulary
+from normdsl.logs.histories import NO_ITEM
 from normdsl.semantics import time_words, words
 
 MOST_PARTS = 3
 MOST_FACTS = 60
+MOST_TUPLES = 8
 _MISSING = "a value that it needs is missing"
 
 
@@ -26,14 +34,6 @@ class _Fact(NamedTuple):
 
     text: str
     subject: str | None = None
-
-
-class _Outer(NamedTuple):
-    """The body of a `let` is evaluated on a copy of some steps, which starts at the step `first` of `reasons`."""
-
-    reasons: Reasons
-    variable: core.Var
-    first: int
 
 
 class Reasons:
@@ -47,11 +47,14 @@ class Reasons:
         self._values: dict[Node, Floats] = {}
         self._steps: dict[tuple[Node, bool | None], bits.Indices] = {}
         self._shown: dict[Node, str] = {}
-        self._outer: _Outer | None = None
+        self._held: Mapping[core.Var, float] = {}
+        self._read: dict[tuple[Node, int], float] = {}
 
-    def over(self, evaluator: Evaluator) -> Reasons:
-        """Reasons of the same kind, for a copy of some steps."""
-        return Reasons(evaluator, self.vocabulary, self.agent)
+    def holding(self, values: Mapping[core.Var, float]) -> Self:
+        """The same reasons, with values for some more variables."""
+        inner = copy.copy(self)
+        inner._held, inner._read = {**self._held, **values}, {}
+        return inner
 
     def why(self, formula: Node, step: int) -> str:
         return "; ".join(dict.fromkeys(fact.text for fact in self._facts(formula, step, step, MOST_FACTS)))
@@ -75,10 +78,32 @@ class Reasons:
     def actions(self, step: int) -> tuple[str, ...]:
         histories = self.histories
         flags = np.unpackbits(histories.action_bits[:, step], bitorder="little")
-        declared = tuple(histories.actions[place] for place in np.flatnonzero(flags).tolist())
+        names = [histories.actions[place] for place in np.flatnonzero(flags).tolist()]
+        declared = tuple(shown for name in names for shown in self._with_arguments(name, step))
         if declared or histories.activity is None or histories.activity.codes[step] < 0:
             return declared
         return (histories.activity.names[histories.activity.codes[step]],)
+
+    def _with_arguments(self, action: str, step: int) -> list[str]:
+        """An action once for each of its first few tuples at a step."""
+        if (tuples := self.histories.tuples.get(action)) is None:
+            return [action]
+        first, stop = tuples.steps.searchsorted([step, step + 1]).tolist()
+        shown = [
+            ", ".join(
+                self._argument(action, *pair) for pair in enumerate(column[row] for column in tuples.values)
+            )
+            for row in range(first, min(stop, first + MOST_TUPLES))
+        ]
+        more = [f"and {stop - first - MOST_TUPLES:,} more"] * (stop - first > MOST_TUPLES)
+        return [*dict.fromkeys(f"{action}({arguments})" for arguments in shown), *more] or [action]
+
+    def _argument(self, action: str, position: int, value: float) -> str:
+        if math.isnan(value) or value == NO_ITEM:
+            return "none" if value == NO_ITEM else "_"
+        # A variable of that place, so that it is shown as the norm's own variables are.
+        variable = argument_variable(self.vocabulary, action, position)
+        return self.holding({variable: value}).value(variable, 0) or "_"
 
     def value(self, term: Node, step: int) -> str | None:
         value, kind = self._at(term, step), type_of(term)
@@ -117,17 +142,29 @@ class Reasons:
         low, high = (shown(round(edge, -1), Clock.TIMESTAMPS) for edge in (least, greatest))
         return f"between {low} and {high}"
 
+    def _reading(self, step: int) -> Readings:
+        return Readings(
+            np.array([step]), {variable: np.array([value]) for variable, value in self._held.items()}
+        )
+
     def _at(self, node: Node, step: int) -> float:
+        if isinstance(node, core.Var):
+            return self._held[node]
+        if node.free:
+            if (node, step) not in self._read:
+                self._read[node, step] = float(self.evaluator.read(node, self._reading(step))[0])
+            return self._read[node, step]
         if node not in self._values:
             self._values[node] = self.evaluator.values(node)
         return float(self._values[node][step])
 
     def _facts(self, node: Node, step: int, origin: int, budget: int) -> list[_Fact]:
         """What makes a formula come out as it does at `step`, told from the step `origin` in some `budget` of facts."""
-        if (outer := self._outer) and outer.variable not in node.free:
-            return outer.reasons._facts(node, step + outer.first, origin + outer.first, budget)
         holds, at = self.holds(node, step), self._when(step, origin)
         match node:
+            case core.Not(core.DataQuantifier() as quantifier) | (core.DataQuantifier() as quantifier):
+                if facts := self._cases(quantifier, step, origin, budget):
+                    return facts
             case core.Not(operand) if node not in (build.FIRST, build.LAST):
                 return self._facts(operand, step, origin, budget)
             case core.And(operands) | core.Or(operands) if budget > 1:
@@ -160,6 +197,25 @@ class Reasons:
                 return [self._reach(node, step, origin)]
             case core.Neighbour():
                 return self._neighbour(node, step, origin, budget)
+            case core.Matched():
+                return self._matched(node, step, origin, budget)
+            case core.Event() if holds is None:
+                return [self._about(node, f"is unknown{at}: an argument is missing")]
+            case core.Let(variable, _, core.Event() | core.Or() | core.Let()) if variable.name.startswith(
+                "@argument"
+            ):
+                terms = [
+                    part.value
+                    for part in core.walk(node)
+                    if isinstance(part, core.Let) and part.value.free <= node.free
+                ]
+                done = self._about(
+                    node, f"{'is unknown' if holds is None else 'holds' if holds else 'does not hold'}{at}"
+                )
+                return [
+                    done,
+                    *(fact for term in terms for fact in self._term_facts(term, step, origin, budget // 2)),
+                ]
             case core.Let() if not node.contains([core.Agents]) and not self._holds_dates(node):
                 return self._let(node, step, origin, budget)
         if holds is None:
@@ -180,16 +236,48 @@ class Reasons:
 
     def _let(self, node: core.Let, step: int, origin: int, budget: int) -> list[_Fact]:
         """The facts of the body, and the variable's value unless one of them is about it."""
-        copy, first = let_binding.around(self.evaluator, node, step, self._at(node.value, step))
-        inner = self.over(copy)
-        inner._outer = _Outer(self, node.variable, first)
-        facts = inner._facts(node.body, step - first, origin - first, budget)
+        facts = self.holding({node.variable: self._at(node.value, step)})._facts(
+            node.body, step, origin, budget
+        )
         held = self._about(node.variable, f"is {self.value(node.value, step) or 'missing'}")
         return facts if any(fact.subject == held.subject for fact in facts) else [*facts, held]
 
+    def _cases(self, node: core.DataQuantifier, step: int, origin: int, budget: int) -> list[_Fact]:
+        """The facts of the first few values for which the body comes out as the quantifier does."""
+        holds, variable = self.holds(node, step), node.variable
+        found = domains.cases(self.evaluator, node, self._reading(step).of(node), UNLIMITED).readings
+        truths = self.evaluator.read(node.body, found)
+        values = found.held[variable][np.isnan(truths) if holds is None else truths == holds]
+        facts = []
+        for value in (told := values[: min(MOST_PARTS, budget - 1)].tolist()):
+            inner = self.holding({variable: value})
+            body = "; ".join(
+                dict.fromkeys(
+                    one.text for one in inner._facts(node.body, step, origin, budget // len(told) - 1)
+                )
+            )
+            facts.append(_Fact(f"for {self.show(variable)} = {inner.value(variable, step)}, {body}"))
+        more = len(values) - len(told)
+        return [*facts, *[_Fact(f"the same goes for {counted(more, 'more value')}")] * bool(told and more)]
+
+    def _matched(self, node: core.Matched, step: int, origin: int, budget: int) -> list[_Fact]:
+        holds, sometime = self.holds(node, step), core.Reach(node.window, core.TRUE, node.reply)
+        if not self.holds(node.trigger, step):
+            return self._facts(node.trigger, step, origin, budget)
+        if not self.holds(sometime, step):
+            return self._facts(sometime, step, origin, budget)
+        extent = time_words.extent(node.window, self.histories.clock) + self._when(step, origin).removeprefix(
+            " at"
+        )
+        reply, trigger = self.show(node.reply), self.show(node.trigger)
+        if holds:
+            return [_Fact(f"a step {extent} has `{reply}`, and no earlier `{trigger}` takes it")]
+        verb = "may be" if holds is None else "is"
+        taken = f"each step {extent} that has `{reply}` {verb} taken by an earlier `{trigger}`"
+        is_open = self._is_open(node.window, step)
+        return [_Fact(taken), *[_Fact(self._beyond_the_log(node.window, step))] * is_open]
+
     def _term_facts(self, term: Node, step: int, origin: int, budget: int) -> list[_Fact]:
-        if (outer := self._outer) and outer.variable not in term.free:
-            return outer.reasons._term_facts(term, step + outer.first, origin + outer.first, budget)
         value, at = self.value(term, step), self._when(step, origin)
         if isinstance(term, core.If) and budget > 1:
             reason = self._facts(term.condition, step, origin, budget // 2)
@@ -216,15 +304,17 @@ class Reasons:
     def _cause(self, node: Node, step: int) -> str:
         if isinstance(node, core.Aggregate) and self._is_open(node.window, step):
             return self._beyond_the_log(node.window, step)
-        if node.contains([core.Reach, core.Neighbour]) and not node.free:
-            settled = Evaluator(self.histories, OutsideLog(closed=True), self.evaluator.lexicon)
-            if not math.isnan(settled.values(node)[step]):
+        if node.contains([core.Reach, core.Neighbour, core.Matched]):
+            closed = OutsideLog(closed=True)
+            settled = self.evaluator.kept(
+                closed, lambda: Evaluator(self.histories, closed, self.evaluator.lexicon)
+            )
+            if not math.isnan(settled.read(node, self._reading(step))[0]):
                 return "it depends on steps that the log does not have yet"
         return _MISSING
 
     def _is_open(self, window: Window, step: int) -> bool:
-        unsettled = self.evaluator.open_at(window)
-        return unsettled is not None and bits.has(unsettled, step)
+        return bool(slices.is_open(self.evaluator, window, np.array([step]))[0])
 
     def _beyond_the_log(self, window: Window, step: int) -> str:
         if not window.forward:
@@ -277,11 +367,18 @@ class Reasons:
         return self._about(node.through, f"fails {where}, short of {goal}")
 
     def _bounds(self, window: Window, step: int) -> tuple[int, int]:
-        first, stop = self.evaluator.timeline(window.days).bounds(window)
-        return int(first[step]), int(stop[step])
+        [first], [stop] = slices.window_at(self.evaluator, window, np.array([step]))
+        return int(first), int(stop)
 
     def _nearest(self, formula: Node, holds: bool | None, first: int, stop: int, forward: bool) -> int | None:
         """The first or the last step of a range at which a formula has this truth."""
+        if formula.free:
+            sought = build.negate(core.Known(formula) if holds is None else formula) if not holds else formula
+            spans = Spans(np.array([first]), np.array([stop]))
+            [found] = slices.nearest(
+                self.evaluator, sought, self._reading(first), spans, forward, UNLIMITED
+            ).sure
+            return int(found) if first <= found < stop else None
         if (formula, holds) not in self._steps:
             values = self.evaluator.values(formula)
             self._steps[formula, holds] = np.flatnonzero(
@@ -299,6 +396,11 @@ class Reasons:
         if elapsed == 0:
             return f"at the same time, in {'a' if other > step else 'an'} {order} row"
         return f"{printer.show_elapsed(elapsed, self.histories.clock)} {order}, at {self.time(other)}"
+
+
+def argument_variable(vocabulary: Vocabulary, action: str, position: int) -> core.Var:
+    """A variable that stands for the values in one place of an action."""
+    return core.Var(f"@{action}.{position}", vocabulary.actions[action].parameters[position].sort.type)
 
 
 def sources_of(term: Node) -> set[Node]:

@@ -14,10 +14,11 @@ import polars as pl
 from normdsl.audit import breakdown
 from normdsl.audit.compliance import Compliance
 from normdsl.audit.counts import Counts, count_verdicts
-from normdsl.audit.data_warnings import DataWarnings, Seen, overrun
+from normdsl.audit.data_warnings import DataWarnings, overrun
 from normdsl.audit.doubt_notes import doubt_notes
 from normdsl.audit.extent import Extent
 from normdsl.audit.parts import Audits, each_part, each_reading
+from normdsl.audit.seen import Seen
 from normdsl.diagnostics import Diagnostic, error, listed, suggest
 from normdsl.display import Displayed
 from normdsl.language.core import FALSE
@@ -85,7 +86,7 @@ class _Survey:
             overruns=Counter(
                 {name: sum(parts) for name, parts in each_part(duties, audits, overrun).items()}
             ),
-            seen=sum((Seen.of(histories, norms.vocabulary) for histories in logs), Seen()),
+            seen=sum((Seen.of(histories, norms) for histories in logs), Seen()),
             notes=[note for histories in logs for note in histories.notes],
             agents=len(main.agents),
             steps=len(main),
@@ -185,7 +186,7 @@ class CheckResult(Displayed):
 
     @cached_property
     def verdicts(self) -> pl.DataFrame:
-        """A row for each verdict: `norm, agent, time, verdict`."""
+        """A row for each verdict: `norm, agent, time, verdict`, and `binding.x` for each variable `x` of a head."""
         return pl.concat(self.verdicts_by_file())
 
     def verdicts_by_file(self) -> Iterator[pl.DataFrame]:

@@ -21,8 +21,8 @@ from normdsl.audit.doubt.swings import Moments, Swings, SwingSearch
 from normdsl.audit.parts import FoundSwings, Part, spans_agents
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Bits, Flags
-from normdsl.evaluate.batch.evaluator import OutsideLog
 from normdsl.evaluate.batch.judge import Judgement, judge
+from normdsl.evaluate.batch.outside import OutsideLog
 from normdsl.language import core
 from normdsl.language.model import Clock, Norm, Verdict
 from normdsl.logs.cells.coded import Codes
@@ -106,20 +106,23 @@ def _at_stray_times(norm: Norm, part: Part) -> Bits | None:
     strays = part.histories.strays()
     if strays is None or norm.every or not (has_period or _reads_time(norm)):
         return None
-    return _occasions(judge(norm, part.evaluator)) & bits.pack(strays)
+    judgement = judge(norm, part.evaluator, bindings=part.judge(norm).bindings)
+    return _occasions(judgement) & bits.pack(strays[judgement.all_steps])
 
 
 def _sort_undecided(norm: Norm, part: Part, stands: Standing) -> None:
     """An undecided occasion waits for a deadline inside an endless window, or for the past, or lacks a value."""
 
     def decided_with(start: int | None) -> Bits:
-        other = part.judge_within(norm, OutsideLog(closed=True, start=start))
+        other = part.judge_within(norm, OutsideLog(closed=True, start=start), stands.judgement.bindings)
         if not np.array_equal(other.starts, stands.judgement.starts):
             # A spell has opened or closed elsewhere, so the periods are other ones.
             return np.zeros_like(stands.undecided)
         return stands.undecided & ~other.verdicts[Verdict.UNDECIDED]
 
-    windows = (node.window for node in norm.nodes if isinstance(node, core.Reach | core.Neighbour))
+    windows = (
+        node.window for node in norm.nodes if isinstance(node, core.Reach | core.Neighbour | core.Matched)
+    )
     if norm.every or any(window.forward and window.high is None for window in windows):
         stands.put_off(decided_with(part.audit.outside.start))
     if Cause.VALUES in part.audit.doubts:

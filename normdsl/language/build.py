@@ -52,6 +52,20 @@ def _joined(kind: type[And | Or], formulas: Iterable[Node], neutral: Const) -> N
     return kind(parts) if len(parts) > 1 else parts[0] if parts else neutral
 
 
+def conjuncts(formula: Node) -> tuple[Node, ...]:
+    return formula.operands if isinstance(formula, And) else () if formula is TRUE else (formula,)
+
+
+def not_moved_in(formula: Node) -> Node:
+    """The same formula, with a `not` around an `and` or an `or` moved one level in, by De Morgan's laws."""
+    match formula:
+        case Not(And(operands)):
+            return any_of(map(negate, operands))
+        case Not(Or(operands)):
+            return all_of(map(negate, operands))
+    return formula
+
+
 def implies(condition: Node, requirement: Node) -> Node:
     return any_of([negate(condition), requirement])
 

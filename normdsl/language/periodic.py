@@ -23,7 +23,7 @@ class Condition(NamedTuple):
 
 
 def split_condition(condition: Node) -> Condition:
-    """Time operators and quantifiers over agents stay whole, with any carried state that they read."""
+    """Time operators, events and quantifiers stay whole, with any carried state that they read."""
     standing: dict[Node, core.Var] = {}
     opening: dict[Node, core.Var] = {}
 
@@ -43,7 +43,8 @@ def split_condition(condition: Node) -> Condition:
             case core.Var():
                 place = max(place for place, let in enumerate(lets) if let.variable is node)
                 return split(lets[place].value, lets[:place])
-        if not isinstance(node, core.OtherSteps) and (node.free or _reads_carried(node)):
+        is_whole = isinstance(node, core.OtherSteps | core.DataQuantifier | core.Event)
+        if not is_whole and (node.free or _reads_carried(node)):
             return node.map(lambda child: split(child, lets))
         for let in reversed(lets):
             node = core.Let(let.variable, let.value, node) if let.variable in node.free else node
@@ -65,7 +66,7 @@ def conjuncts(condition: Node) -> tuple[Node, Node, Node]:
     fixed: list[Node] = []
     standing: list[Node] = []
     mixed: list[Node] = []
-    for part in condition.operands if isinstance(condition, core.And) else (condition,):
+    for part in build.conjuncts(condition):
         split = split_condition(part)
         (fixed if not split.standing else mixed if split.opening else standing).append(part)
     return build.all_of(fixed), build.all_of(standing), build.all_of(mixed)

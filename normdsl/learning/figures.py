@@ -12,7 +12,7 @@ from normdsl.audit.rates import wilson
 from normdsl.audit.standing import standing
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Bits
-from normdsl.evaluate.batch.evaluator import OutsideLog
+from normdsl.evaluate.batch.outside import OutsideLog
 from normdsl.language.core import DAY
 from normdsl.language.model import Clock, Norm
 from normdsl.language.printer import show_time

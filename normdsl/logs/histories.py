@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from normdsl.diagnostics import Diagnostic
 from normdsl.language.model import Clock
+from normdsl.logs.texts import Texts
 
 if TYPE_CHECKING:
     import polars as pl
@@ -114,6 +115,10 @@ class Histories:
         place = int(code)
         return self.words[place] if place < len(self.words) else self.ids[place - len(self.words)]
 
+    def spellings(self, codes: pl.Series) -> pl.Series:
+        """The same for many codes, of which some may be null."""
+        return Texts.of(self.words).spelt.clone().append(Texts.of(self.ids).spelt).gather(codes)
+
     def strays(self) -> NDArray[np.bool_] | None:
         """The steps whose times lie far beyond the rest. None if the log has none."""
         return None if self.usual is None else self.are_stray(self.time)
@@ -128,6 +133,12 @@ class Histories:
         """The histories from `first` up to `stop`, sharing this log's memory and its end."""
         starts = self.starts[first : stop + 1]
         return self.take(slice(starts[0], starts[-1]), starts - starts[0], self.agents[first:stop])
+
+    def only_times(self, steps: Indices) -> Histories:
+        """One history of empty steps, at the times of some of these."""
+        empty = replace(self, action_bits=self.action_bits[:0], roles=None, activity=None, tuples={})
+        empty = replace(empty, states={}, state_offsets={}, state_bare={}, columns={})
+        return empty.take(steps, np.array([0, len(steps)]), self.agents)
 
     def take(self, steps: slice | Indices, starts: Indices, agents: pl.Series) -> Histories:
         """Some of the steps, cut into new histories."""

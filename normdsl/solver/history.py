@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from normdsl.evaluate.batch import bits
-from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.evaluate.batch.outside import OutsideLog
 from normdsl.language import dates
 from normdsl.language.core import MAX_WHOLE, Node, Type
 from normdsl.language.model import Clock, Vocabulary, fold

@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 import normdsl
-from normdsl.evaluate.batch import let_binding
+from normdsl.evaluate.batch import readings
 from support import literal
 from support.case import VOCABULARY, Case, Row, Rule
 
@@ -229,7 +229,7 @@ def test_an_agent_with_no_step_at_a_time_is_read_on_the_clock_of_that_time():
 
 
 def test_held_values_over_many_windows_and_a_few_steps_at_a_time(monkeypatch):
-    monkeypatch.setattr(let_binding, "STEPS_AT_ONCE", 20)
+    monkeypatch.setattr(readings, "PAIRS_AT_ONCE", 20)
     same = "=", ("state", "a", "x"), ("var", "v")
     formulas = [("let", "v", ("state", "a", "x"), ("earlier", (0, high, ""), same)) for high in range(11)]
     assert_agreement([Rule(TRUE, one) for one in formulas], rows(8))

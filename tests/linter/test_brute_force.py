@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import normdsl
 from normdsl.evaluate.batch import bits
-from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.evaluate.batch.outside import OutsideLog
 from normdsl.language.model import Clock
 from normdsl.solver.footprint import breach
 from normdsl.solver.history import Domain, Trace, TraceStep

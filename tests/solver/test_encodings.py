@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.evaluate.batch.outside import OutsideLog
 from normdsl.language import build, core, dates
 from normdsl.language.arrays import day_number
 from normdsl.language.model import Clock

@@ -102,16 +102,15 @@ class LiteralData(Literal):
         for (_, _, action, arguments), way in min(
             (givers(condition, name) for name in names), key=_remoteness
         ):
+            # A term that is no constant or variable is left for the condition to test.
+            plain = [one if one and one[0] in ("var", "const") else None for one in arguments]
             for j in self._reached(history, [i], way):
                 for _, *values in (event for event in history[j].events if event[0] == action):
                     new = {}
                     for argument, value in zip(arguments, values, strict=True):
                         if argument and argument[1] in names and new.get(argument[1]) is None:
                             new[argument[1]] = _folded(value)
-                    if (
-                        self._fits(arguments, values, at | new) is not False
-                        and EMPTY_LIST not in new.values()
-                    ):
+                    if self._fits(plain, values, at | new) is not False and EMPTY_LIST not in new.values():
                         yield from self.bound(
                             condition, [name for name in names if name not in new], at | new
                         )

@@ -17,7 +17,7 @@ from normdsl.logs.layout import by_time
 
 
 def elapsed_windows(norm: Norm) -> list[core.Window]:
-    timed = core.Reach | core.Neighbour | core.Aggregate
+    timed = core.Reach | core.Neighbour | core.Matched | core.Aggregate
     return list(
         {node.window: None for node in norm.nodes if isinstance(node, timed) and not node.window.days}
     )

@@ -56,7 +56,13 @@ class _Sensitivity:
         ]
         self.clock = bool(readers)
         self.hours = (self.clock and self.parts_of_days) or any(_is_irregular(node) for node in norm.nodes)
-        self.actions = [node for node in norm.nodes if isinstance(node, core.Action)]
+        self.actions = list(
+            {
+                core.Action(node.name): None
+                for node in norm.nodes
+                if isinstance(node, core.Action | core.Event)
+            }
+        )
 
 
 def _is_irregular(node: core.Node) -> bool:

@@ -1,8 +1,8 @@
 """How far the arrangements of a log can move a norm's counts.
 
-Verdicts are compared by *moment*: an agent and a time, as the file has them. So a verdict that only passes to
-another row of the same moment has not changed. Each moment may have had its own order or time of day, so the
-extremes are taken moment by moment, and changes for the better never hide changes for the worse.
+Verdicts are compared by *moment*: an agent and a time, as the file has them, and any binding. So a verdict that
+only passes to another row of the same moment has not changed. Each moment may have had its own order or time of day,
+so the extremes are taken moment by moment, and changes for the better never hide changes for the worse.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.audit.doubt.arrangements import Arrangement, Excerpt
@@ -26,19 +27,19 @@ from normdsl.logs.layout import changes
 
 
 class Moments(NamedTuple):
-    """For each moment, one of its steps in the log, its time, and a row of `counts`."""
+    """For each moment, one of its steps in the log, its time, a hash of its binding, and a row of `counts`."""
 
     steps: Indices
     time: Indices
+    binding: NDArray[np.uint64]
     counts: NDArray[np.int32]
 
     @staticmethod
     def joined(parts: Iterable[Moments]) -> Moments:
-        steps, time, counts = map(np.concatenate, zip(*parts, strict=True))
-        return Moments(steps, time, counts)
+        return Moments(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, chosen: Flags | Indices) -> Moments:
-        return Moments(self.steps[chosen], self.time[chosen], self.counts[chosen])
+        return Moments(self.steps[chosen], self.time[chosen], self.binding[chosen], self.counts[chosen])
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ class SwingSearch:
         """With one entry for each moment."""
         keys = [moments.time, np.searchsorted(self.log.starts, moments.steps, "right")]
         keys += [] if self.groups is None else [self.groups[moments.steps]]
+        keys += [moments.binding] if self.norm.variables else []
         order = np.lexsort(keys)
         heads = np.flatnonzero(reduce(np.logical_or, (changes(key[order]) for key in keys)))
         return moments.take(order[heads])._replace(counts=how.reduceat(moments.counts[order], heads, axis=0))
@@ -126,7 +128,9 @@ def _differences(excerpt: Excerpt, ours: Judgement, arrangement: Arrangement, no
     # An order in which a duty that did end never does, as with a discharge before its admission, is no plausible one.
     theirs = judge(norm, arrangement.evaluator, None if ours.periods is None else ~ours.periods.left_running)
     lost, gained = (_any(one.verdicts.values()) for one in (ours, theirs))
-    if ours.periods is None and arrangement.moved is not None:
+    if norm.variables:
+        lost, gained = _at_changed_steps(ours, theirs, arrangement.origin, len(excerpt.histories))
+    elif ours.periods is None and arrangement.moved is not None:
         differing = _any(here ^ theirs.verdicts[verdict] for verdict, here in ours.verdicts.items())
         lost, gained = (side & (differing | arrangement.moved) for side in (lost, gained))
     if bits.is_empty(lost) and bits.is_empty(gained):
@@ -134,6 +138,24 @@ def _differences(excerpt: Excerpt, ours: Judgement, arrangement: Arrangement, no
     before = _verdicts(excerpt, ours, lost, excerpt.histories, None)
     after = _verdicts(excerpt, theirs, gained, arrangement.evaluator.histories, arrangement.origin)
     return Moments.joined([before._replace(counts=-before.counts), after])
+
+
+def _at_changed_steps(
+    ours: Judgement, theirs: Judgement, origin: Indices | None, size: int
+) -> tuple[Bits, Bits]:
+    """The occasions of each, at the steps whose bindings and verdicts are not the same in both, by a checksum."""
+    here, there = ours.all_steps, theirs.all_steps if origin is None else origin[theirs.all_steps]
+    sums, codes = np.zeros(size, np.uint64), (ours.codes(), theirs.codes())
+    np.add.at(sums, here, _hashes(ours) * codes[0])
+    np.subtract.at(sums, there, _hashes(theirs) * codes[1])
+    return bits.pack((sums[here] != 0) & (codes[0] > 0)), bits.pack((sums[there] != 0) & (codes[1] > 0))
+
+
+def _hashes(judgement: Judgement, occasions: Indices | slice = slice(None)) -> NDArray[np.uint64]:
+    if judgement.bindings is None:
+        return np.zeros_like(judgement.time[occasions], np.uint64)
+    values = sorted(judgement.bindings.held.items(), key=lambda item: item[0].name)
+    return pl.DataFrame({name.name: column[occasions] for name, column in values}).hash_rows().to_numpy()
 
 
 def _any(sets: Iterable[Bits]) -> Bits:
@@ -146,8 +168,9 @@ def _verdicts(
     """Some occasions, at the steps and times that they have in the log as it stands."""
     occasions = bits.steps_of(chosen)
     # A period is known by how long after its spell's opening it starts.
-    anchors = occasions if judgement.periods is None else judgement.periods.opening[occasions]
-    steps, since_anchor = judgement.steps(occasions), judgement.time[occasions] - judged.time[anchors]
+    steps = judgement.steps(occasions)
+    anchors = steps if judgement.periods is None else judgement.periods.opening[occasions]
+    since_anchor = judgement.time[occasions] - judged.time[anchors]
     if origin is not None:
         steps, anchors = origin[steps], origin[anchors]
     words, shifts = occasions >> 6, (occasions & 63).astype(np.uint64)
@@ -155,5 +178,6 @@ def _verdicts(
     return Moments(
         steps if excerpt.steps is None else excerpt.steps[steps],
         excerpt.histories.time[anchors] + since_anchor,
+        _hashes(judgement, occasions),
         counts.astype(np.int32),
     )

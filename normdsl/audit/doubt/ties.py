@@ -56,6 +56,8 @@ def _telling(norm: Norm) -> Node:
             sought += [node.goal, build.negate(node.through)]
         elif isinstance(node, core.Aggregate):
             sought.append(node.where)
+        elif isinstance(node, core.Matched):
+            sought += node.children
     return build.any_of(map(_of_one_step, sought))
 
 
@@ -70,6 +72,8 @@ def _of_one_step(formula: Node) -> Node:
         return (build.all_of if isinstance(formula, core.And) else build.any_of)(
             map(_of_one_step, formula.operands)
         )
+    if isinstance(formula, core.Event):
+        return core.Action(formula.name)
     return core.TRUE if formula.free or formula.contains(core.TEMPORAL) else formula
 
 

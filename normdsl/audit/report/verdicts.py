@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from normdsl.audit.breakdown import BINDING
 from normdsl.files import replacing
 from normdsl.logs.spreadsheets import is_formula
 from normdsl.report.export import OutputKind, head
@@ -15,12 +16,16 @@ from normdsl.report.export import OutputKind, head
 _VERDICT_COLUMNS = ["norm", "agent", "time", "verdict"]
 
 
+def _are_ours(columns: Iterable[str]) -> bool:
+    return [name for name in columns if not name.startswith(BINDING)] == _VERDICT_COLUMNS
+
+
 def _holds_verdicts(path: Path) -> bool:
     """A file to which someone has added a column is theirs."""
     if path.suffix.lower() == ".csv":
-        return head(path).splitlines()[0] == ",".join(_VERDICT_COLUMNS).encode()
+        return _are_ours(head(path).splitlines()[0].decode(errors="replace").split(","))
     with suppress(pl.exceptions.PolarsError), path.open("rb") as file:
-        return list(pl.read_parquet_schema(file)) == _VERDICT_COLUMNS
+        return _are_ours(pl.read_parquet_schema(file))
     return False
 
 

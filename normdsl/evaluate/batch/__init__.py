@@ -1,8 +1,10 @@
 """The batch evaluator: core formulas at every step of a log at once, on bit sets and NumPy arrays.
 
 - `judge` turns a norm into verdicts, and `periods` cuts a periodic duty into its occasions.
-- `evaluator` gives each node its meaning, and `memo` remembers the results.
-- `timeline` has the time operators, `numbers` the aggregates, `let_binding` has `let`, and `quantifiers` has the
-  nodes that read other agents.
+- `evaluator` gives each node its meaning, under the assumptions of `outside`, and `memo` remembers the results.
+- `timeline` has the time operators, `numbers` the aggregates, and `quantifiers` the nodes that read other agents.
+- `variables` evaluates a formula with free variables at some `readings`. For that, `relations` indexes the rows that
+  match a binding, `support` says which steps can matter, `slices` has the time operators, `matching` has `matched`,
+  and `domains` finds the values that a quantifier or a norm's head has to try.
 - `truth` is Kleene's logic over the sets of `bits`. `lexicon` numbers the texts, and `ranges` handles index ranges.
 """

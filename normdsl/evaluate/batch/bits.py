@@ -46,6 +46,13 @@ def has(bits: Bits, step: int) -> bool:
     return bool(int(bits[step >> 6]) >> (step & 63) & 1)
 
 
+def at(bits: Bits, steps: Indices) -> Flags:
+    """Which of some steps are in a set."""
+    if 8 * len(steps) > 64 * len(bits):
+        return unpack(bits, 64 * len(bits)).take(steps)
+    return np.asarray(bits[steps >> 6] >> (steps & 63).astype(np.uint64) & np.uint64(1), np.bool_)
+
+
 def is_empty(bits: Bits) -> bool:
     return not np.count_nonzero(bits)
 

@@ -10,17 +10,19 @@ window that reaches outside the log (`open_at`) adds to the possible steps and n
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import reduce
 from typing import Self, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.evaluate.batch import bits, let_binding, numbers, quantifiers, ranges
+from normdsl.evaluate.batch import bits, numbers, ranges, variables
 from normdsl.evaluate.batch.bits import Bits, Floats
 from normdsl.evaluate.batch.lexicon import Lexicon
 from normdsl.evaluate.batch.memo import Memo
+from normdsl.evaluate.batch.outside import OutsideLog
+from normdsl.evaluate.batch.readings import Readings
+from normdsl.evaluate.batch.relations import relation
 from normdsl.evaluate.batch.timeline import latest_before
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import arrays, core, dates
@@ -30,35 +32,21 @@ from normdsl.language.model import fold
 from normdsl.logs.histories import Histories
 
 
-@dataclass(frozen=True)
-class OutsideLog:
-    """What may have happened outside the log.
-
-    With `open`, histories may go on without end. With `closed`, every deadline has passed. With a `start`,
-    steps before that time were not extracted, whether or not it is `closed`.
-    """
-
-    open: bool = False
-    closed: bool = False
-    start: int | None = None
-
-
 class Evaluator(Memo):
     """The meaning of each core node, at every step of a log. Ask it with `truth`, `result` or `values`."""
 
     def __init__(
         self, histories: Histories, outside: OutsideLog | None = None, lexicon: Lexicon | None = None
     ) -> None:
-        super().__init__(histories)
-        self.outside = outside or OutsideLog()
-        self.lexicon = lexicon or Lexicon(histories.words)
+        super().__init__(histories, outside or OutsideLog())
+        self.lexicon = Lexicon(histories) if lexicon is None else lexicon
         # Set by `only_at`: the steps that are needed, and the evaluator that is right at all of them.
         self._only: tuple[Bits, Evaluator] | None = None
 
     def only_at(self, needed: Bits) -> Evaluator:
         """An evaluator that is right at the needed steps, and skips costly work at the others."""
         partial = self.derive(
-            self.histories, lambda node: None if let_binding.is_worth_skipping(node) else self.evaluate(node)
+            self.histories, lambda node: None if variables.is_worth_skipping(node) else self.evaluate(node)
         )
         partial._only, partial.everywhere, partial.nowhere = (needed, self), self.everywhere, self.nowhere
         return partial
@@ -81,6 +69,10 @@ class Evaluator(Memo):
         else:
             flags = axis <= day_number(self._local(np.asarray(start - 1), histories.offset), days) + high
         return bits.pack(flags) if flags.any() else None
+
+    def at(self, readings: Readings) -> Evaluator:
+        """An evaluator whose step `k` is reading `k`."""
+        return variables.evaluator_at(self._only[1] if self._only else self, readings)
 
     def _over(self, histories: Histories) -> Self:
         return type(self)(histories, self.outside, self.lexicon)
@@ -120,8 +112,10 @@ class Evaluator(Memo):
                 return self._test(
                     self.lexicon.matching(patterns)[np.nan_to_num(codes).astype(np.int64)], codes
                 )
+            case core.Const(str(text), kind):
+                return np.asarray(self.lexicon.code(text, is_id=kind is core.Type.ID))
             case core.Const(value):
-                return np.asarray(self.lexicon.code(value) if isinstance(value, str) else value)
+                return np.asarray(value)
             case core.Now(local):
                 return (
                     self._local(self.histories.time, self.histories.offset) if local else self.timeline().axis
@@ -144,29 +138,25 @@ class Evaluator(Memo):
                 return prior
             case core.Aggregate():
                 return self._aggregate(node)
-            case core.Let() | core.Agents() | core.LogWide():
+            case core.Event():
+                return relation(self, node).holds(Readings(np.arange(self.size), {}))
+            case core.Let() | core.DataQuantifier() | core.Matched() | core.Agents() | core.LogWide():
                 return self._step_by_step(node)
             case core.Linked(viewer, seen):
                 # Only the prover's replays come here, and with one agent every network is the complete one.
                 return ~self.truth(core.Compare("=", viewer, seen, True))
             case core.Var():
-                raise AssertionError(f"{node} is read outside its `let`")
+                raise AssertionError(f"{node} is read where nothing gives it a value")
             case core.Chance() | core.Pick():
                 raise AssertionError(f"{node} is read outside its world")
         assert_never(node)
 
-    def _step_by_step(self, node: core.Let | core.Agents | core.LogWide) -> Floats:
+    def _step_by_step(self, node: variables.Binder | core.Matched) -> Floats:
         """A node that costs something at each step, so is read only where it is needed, and is NaN elsewhere."""
         needed, complete = self._only or (self.everywhere, self)
         steps, values = bits.steps_of(needed), np.full(self.size, np.nan)
-        if not len(steps):
-            return values
-        if isinstance(node, core.Let):
-            terms, body = let_binding.bindings(node)
-            variables = {variable: self.values(term)[steps] for variable, term in terms.items()}
-            values[steps] = let_binding.read(complete, body, steps, variables)
-        else:
-            values[steps] = quantifiers.read(self, node, steps, self.outside.start)
+        if len(steps):
+            values[steps] = variables.work_out(complete, node, Readings(steps, {}))
         return values
 
     def _test(self, holds: NDArray[np.bool_], *terms: Values) -> Truth:

@@ -10,12 +10,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from normdsl.evaluate.batch import bits, let_binding
+from normdsl.diagnostics import error
+from normdsl.evaluate.batch import bits, domains, variables
 from normdsl.evaluate.batch.bits import Bits, Flags, Indices
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.evaluate.batch.periods import Periods
+from normdsl.evaluate.batch.readings import MOST_PAIRS, Readings, TooManyPairs
 from normdsl.evaluate.batch.truth import Truth
-from normdsl.language import build, core
+from normdsl.language import build, core, printer
 from normdsl.language.model import Norm, Verdict
 
 VERDICTS = tuple(Verdict)
@@ -23,8 +25,9 @@ VERDICTS = tuple(Verdict)
 
 @dataclass(frozen=True)
 class Judgement:
-    """A norm's verdicts on its occasions, which are a log's steps or, for a periodic duty, its periods.
+    """A norm's verdicts on its occasions, which are a log's steps.
 
+    For a periodic duty they are its `periods` instead, and for a norm with variables in its head its `bindings`.
     Each occasion has a time, and history `k` has those from `starts[k]` up to `starts[k + 1]`.
     """
 
@@ -32,6 +35,12 @@ class Judgement:
     time: Indices
     starts: Indices
     periods: Periods | None = None
+    bindings: Readings | None = None
+
+    @property
+    def is_by_step(self) -> bool:
+        """Whether occasion `k` is step `k`."""
+        return self.periods is None and self.bindings is None
 
     def among(self, occasions: Bits) -> Judgement:
         return replace(
@@ -48,18 +57,53 @@ class Judgement:
 
     def steps(self, occasions: Indices) -> Indices:
         """The steps that stand for occasions. For a period, that is the last step up to its start."""
-        return occasions if self.periods is None else self.periods.step[occasions]
+        return occasions if self.is_by_step else self.all_steps[occasions]
+
+    @property
+    def all_steps(self) -> Indices:
+        if self.bindings is not None:
+            return self.bindings.steps
+        return np.arange(len(self.time)) if self.periods is None else self.periods.step
 
 
-def judge(norm: Norm, evaluator: Evaluator, ended: Flags | None = None) -> Judgement:
-    """A norm's verdicts. In the histories that have `ended`, a periodic duty stops at the last step if not before."""
+def judge(
+    norm: Norm, evaluator: Evaluator, ended: Flags | None = None, bindings: Readings | None = None
+) -> Judgement:
+    """A norm's verdicts, on the `bindings` of its head if those are known already.
+
+    In the histories that have `ended`, a periodic duty stops at the last step if not before.
+    """
     evaluator.tidy()
-    if norm.every:
-        return _judge_periods(
-            norm, Periods(norm.every, norm.condition, evaluator, norm.span, ended), evaluator
+    try:
+        if norm.every:
+            periods = Periods(norm.every, norm.condition, evaluator, norm.span, ended)
+            return _judge_periods(norm, periods, evaluator)
+        if norm.variables:
+            return _judge_bindings(norm, evaluator, bindings)
+        if not norm.kinds.isdisjoint(variables.COSTLY):
+            evaluator = _where_it_may_apply(norm.condition, evaluator)
+        return Judgement(_at_each_step(norm, evaluator), evaluator.histories.time, evaluator.histories.starts)
+    except TooManyPairs as excess:
+        shown = printer.show(excess.node, norm.vocabulary, evaluator.histories.clock, norm.agent)
+        message = f"in this log, `{shown}` needs over {MOST_PAIRS:,} pairs of a value and a step"
+        advice = (
+            "give its windows an end, or let each time operator look for an action that has its variables. "
+            "A missing argument pairs with every value, so it may also help to leave such rows out with `where`"
         )
-    if not norm.kinds.isdisjoint(let_binding.COSTLY):
-        evaluator = _where_it_may_apply(norm.condition, evaluator)
+        raise error(message, norm.span, advice) from None
+
+
+def _judge_bindings(norm: Norm, evaluator: Evaluator, bindings: Readings | None) -> Judgement:
+    if bindings is None:
+        bindings = domains.occasions(evaluator, norm.condition, [head.variable for head in norm.variables])
+    verdicts = _at_each_step(norm, evaluator.at(bindings))
+    histories, steps = evaluator.histories, bindings.steps
+    return Judgement(verdicts, histories.time[steps], steps.searchsorted(histories.starts), bindings=bindings)
+
+
+def _at_each_step(norm: Norm, evaluator: Evaluator) -> dict[Verdict, Bits]:
+    if not evaluator.size:
+        return dict.fromkeys(VERDICTS, evaluator.nowhere)
     condition, requirement = evaluator.truth(norm.condition), evaluator.truth(norm.requirement)
     if norm.unless is norm.otherwise is core.FALSE and condition.is_certain and requirement.is_certain:
         satisfied = condition.true & requirement.true
@@ -68,8 +112,7 @@ def judge(norm: Norm, evaluator: Evaluator, ended: Flags | None = None) -> Judge
         verdicts = _verdicts(
             condition, requirement, evaluator.truth(norm.unless), evaluator.truth(norm.otherwise)
         )
-    histories = evaluator.histories
-    return Judgement(dict.fromkeys(VERDICTS, evaluator.nowhere) | verdicts, histories.time, histories.starts)
+    return dict.fromkeys(VERDICTS, evaluator.nowhere) | verdicts
 
 
 def _judge_periods(norm: Norm, periods: Periods, evaluator: Evaluator) -> Judgement:
@@ -83,8 +126,7 @@ def _judge_periods(norm: Norm, periods: Periods, evaluator: Evaluator) -> Judgem
 
 def _where_it_may_apply(condition: core.Node, evaluator: Evaluator) -> Evaluator:
     """An evaluator that skips costly work wherever the cheap parts of a condition already make it false."""
-    parts = condition.operands if isinstance(condition, core.And) else (condition,)
-    cheap = build.all_of(part for part in parts if not let_binding.is_worth_skipping(part))
+    cheap = build.all_of(part for part in build.conjuncts(condition) if not variables.is_worth_skipping(part))
     needed = evaluator.truth(cheap).possible
     # If most steps are needed, the whole result is worth having, since other norms may share it.
     return evaluator.only_at(needed) if 2 * bits.count(needed) <= evaluator.size else evaluator

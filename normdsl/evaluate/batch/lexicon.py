@@ -2,41 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
 from threading import Lock
 
 import numpy as np
+import polars as pl
 
 from normdsl.evaluate.batch.bits import Flags
 from normdsl.language.model import fold, matcher
+from normdsl.logs import ids
+from normdsl.logs.histories import Histories
+from normdsl.logs.texts import Texts
 
 
 class Lexicon:
-    """A log's words by their codes, followed by any others that the norms mention."""
+    """A log's words and ids by their codes, followed by any others that the norms mention."""
 
-    def __init__(self, words: Sequence[str]) -> None:
-        self.words = words
+    def __init__(self, histories: Histories) -> None:
+        self._words, self._ids = Texts.of(histories.words), Texts.of(histories.ids)
+        self._others: list[str] = []
         self._lock = Lock()
+        self._codes: dict[tuple[str, bool], int] = {}
         self._matches: dict[tuple[str, ...], Flags] = {}
 
-    @cached_property
-    def _codes(self) -> dict[str, int]:
-        return {fold(word): code for code, word in enumerate(self.words)}
+    def __len__(self) -> int:
+        return len(self._words) + len(self._ids) + len(self._others)
 
-    def code(self, text: str) -> int:
+    def code(self, text: str, is_id: bool = False) -> int:
+        """The code of a folded text, or of an id."""
         with self._lock:
-            return self._codes.setdefault(text, len(self._codes))
+            if (text, is_id) not in self._codes:
+                if (code := self._find(text, is_id)) is None:
+                    code = len(self)
+                    self._others.append(text)
+                self._codes[text, is_id] = code
+            return self._codes[text, is_id]
+
+    def _find(self, text: str, is_id: bool) -> int | None:
+        if not is_id:
+            return self._words.folded.index_of(text)
+        place = self._ids.spelt.index_of(ids.canonical(pl.Series([text]))[0])
+        return None if place is None else len(self._words) + place
 
     def text(self, code: int) -> str:
-        return self.words[code] if code < len(self.words) else list(self._codes)[code]
+        for texts in (self._words, self._ids):
+            if code < len(texts):
+                return texts[code]
+            code -= len(texts)
+        return self._others[code]
 
     def matching(self, patterns: tuple[str, ...]) -> Flags:
         """Whether each code's text matches, with one more entry so that there is always a code 0."""
         with self._lock:
-            if len(self._matches.get(patterns, ())) <= len(self._codes):
+            if len(self._matches.get(patterns, ())) <= len(self):
                 match = matcher(patterns).match
-                self._matches[patterns] = np.array(
-                    [*(match(text) is not None for text in self._codes), False]
-                )
+                texts = [*self._words.folded, *self._ids.folded, *map(fold, self._others)]
+                self._matches[patterns] = np.array([*(match(text) is not None for text in texts), False])
             return self._matches[patterns]

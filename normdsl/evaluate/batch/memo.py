@@ -1,22 +1,24 @@
 """What an evaluator remembers: the result of each node, so that norms share the work on what they have in common.
 
-Nodes are interned, so a result is found by the node's identity. `let` and the quantifiers over agents evaluate
-their bodies on histories that they make up, through `derive`. They need only this class, and so do not depend on
-the `Evaluator` that calls them.
+Nodes are interned, so a result is found by the node's identity. The modules for variables and for other agents
+ask for their operands through `read` and `derive`. They need only this class, and so do not depend on the `Evaluator`
+that calls them.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from normdsl.evaluate.batch import bits, numbers
 from normdsl.evaluate.batch.bits import Bits, Floats
+from normdsl.evaluate.batch.outside import OutsideLog
+from normdsl.evaluate.batch.readings import Readings
 from normdsl.evaluate.batch.timeline import Timeline
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import core, dates
@@ -24,8 +26,11 @@ from normdsl.language.arrays import Values, day_number
 from normdsl.language.core import Node
 from normdsl.logs.histories import Histories
 
+T = TypeVar("T")
+
 # A term takes up to 32 times the memory of a formula, so only the latest few are remembered.
 TERMS_KEPT = 4
+INDEXES_KEPT = 16
 
 _CHEAP = core.Not | core.And | core.Or
 _CHEAP_TERMS = core.Arithmetic | core.Hour | core.Weekday
@@ -38,14 +43,15 @@ Lookup = Callable[[Node], Truth | Values | None]
 class Memo(ABC):
     """The results of nodes over some histories. A subclass says how a node is worked out from its children."""
 
-    def __init__(self, histories: Histories) -> None:
-        self.histories = histories
+    def __init__(self, histories: Histories, outside: OutsideLog) -> None:
+        self.histories, self.outside = histories, outside
         self.size = len(histories)
         self._whole_log: Memo | None = None
         self._lookup: Lookup | None = None
         self._results: dict[Node, Truth | Values] = {}
         self._cheap: list[Node] = []
         self._terms: deque[Node] = deque()
+        self._kept: dict[Hashable, Any] = {}
         self._timelines: dict[core.Days | None, Timeline] = {}
 
     @abstractmethod
@@ -55,6 +61,14 @@ class Memo(ABC):
     @abstractmethod
     def _over(self, histories: Histories) -> Self:
         """A fresh evaluator with the same settings, over other histories."""
+
+    @abstractmethod
+    def at(self, readings: Readings) -> Memo:
+        """An evaluator whose step `k` is reading `k`."""
+
+    @abstractmethod
+    def open_at(self, window: core.Window) -> Bits | None:
+        """The steps whose window may hold steps that the log does not have. None if there are none."""
 
     @property
     def whole_log(self) -> Memo:
@@ -90,6 +104,17 @@ class Memo(ABC):
         if isinstance(result, Truth):
             return result.as_floats(self.size)
         return np.broadcast_to(result.astype(np.float64, copy=False), self.size)
+
+    def read(self, node: Node, readings: Readings) -> Floats:
+        """The same at some readings, which give values to the node's variables."""
+        return self.at(readings).values(node) if len(readings) else np.empty(0)
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, such as an index. The ones that were last asked for are remembered."""
+        self._kept[key] = found = self._kept.pop(key) if key in self._kept else make()
+        if len(self._kept) > INDEXES_KEPT:
+            del self._kept[next(iter(self._kept))]
+        return cast(T, found)
 
     def evaluate(self, node: Node) -> Truth | Values:
         """The `truth` of a formula, or the `result` of a term."""

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from normdsl.diagnostics import Span, error
-from normdsl.evaluate.batch import bits, let_binding, ranges
+from normdsl.evaluate.batch import bits, ranges
 from normdsl.evaluate.batch.bits import Bits, Flags, Indices
 from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.evaluate.batch.readings import Readings
 from normdsl.evaluate.batch.timeline import latest_before
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import build, core, dates
@@ -86,13 +87,7 @@ class Periods:
         values = {variable: evaluator.values(node)[self.step] for variable, node in standing.items()}
         values |= {variable: evaluator.values(node)[self.opening] for variable, node in opening.items()}
 
-        def lookup(node: core.Node) -> Truth | bits.Floats | None:
-            if not isinstance(node, core.Var):
-                return None
-            return Truth.of_floats(values[node]) if core.is_formula(node) else values[node]
-
-        periods = let_binding.only_times(evaluator.histories, self.step, np.array([0, len(self.step)]))
-        return evaluator.derive(periods, lookup).truth(formula)
+        return evaluator.at(Readings(self.step, values)).truth(formula)
 
     def at_any_step(self, truth: Truth) -> Truth:
         """For each period, whether a formula holds at any of its steps. A pending period may still get one."""

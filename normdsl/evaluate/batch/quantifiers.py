@@ -14,9 +14,10 @@ from functools import cache
 
 import numpy as np
 
-from normdsl.evaluate.batch import bits, let_binding, ranges
+from normdsl.evaluate.batch import bits, ranges
 from normdsl.evaluate.batch.bits import Flags, Floats, Indices
 from normdsl.evaluate.batch.memo import Memo
+from normdsl.evaluate.batch.readings import Readings
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import build, core
 from normdsl.language.analysis.horizon import looks
@@ -30,13 +31,10 @@ _LOGGED = core.State("@logged", core.Type.BOOL, False, False)
 _ASKED_AT = core.Var("@time", core.Type.TIME)
 
 
-def read(evaluator: Memo, node: core.Agents | core.LogWide, steps: Indices, start: int | None) -> Floats:
-    """The node at each of `steps`. `start` is the time before which the log was not extracted, if it was cut."""
-    variables = list(node.free)
-    columns = [
-        evaluator.histories.time[steps],
-        *(evaluator.values(v)[steps].view(np.int64) for v in variables),
-    ]
+def read(evaluator: Memo, node: core.Agents | core.LogWide, readings: Readings) -> Floats:
+    """The node at each reading."""
+    variables, steps = list(node.free), readings.steps
+    columns = [evaluator.histories.time[steps], *((readings.held[v] + 0.0).view(np.int64) for v in variables)]
     order = np.lexsort(columns)
     is_new = np.append(True, np.logical_or.reduce([np.diff(column[order]) != 0 for column in columns]))
     times, *values = (column[order[is_new]] for column in columns)
@@ -44,9 +42,9 @@ def read(evaluator: Memo, node: core.Agents | core.LogWide, steps: Indices, star
     log = evaluator.whole_log
     clock = _own_history(log.histories)
     if isinstance(node, core.LogWide):
-        answers = let_binding.read(log.derive(clock), node.body, np.searchsorted(clock.time, times), asked)
+        answers = log.derive(clock).read(node.body, Readings(np.searchsorted(clock.time, times), asked))
     else:
-        answers = _over_agents(log, clock, node, times, asked, start)
+        answers = _over_agents(log, clock, node, times, asked)
     result = np.empty(len(steps))
     result[order] = answers[is_new.cumsum() - 1]
     return result
@@ -55,7 +53,7 @@ def read(evaluator: Memo, node: core.Agents | core.LogWide, steps: Indices, star
 def _own_history(log: Histories) -> Histories:
     """An empty step at each time at which anyone has a step."""
     _, steps = np.unique(log.time, return_index=True)
-    return let_binding.only_times(log, steps, np.array([0, len(steps)]))
+    return log.only_times(steps)
 
 
 def _over_agents(
@@ -64,7 +62,6 @@ def _over_agents(
     node: core.Agents,
     times: Indices,
     asked: Mapping[core.Var, Floats],
-    start: int | None,
 ) -> Floats:
     """The answer to each question, which is one of `times` with its values of the variables."""
     has_role = bits.Segments(log.histories.starts).hit(log.truth(core.Role(node.roles)).true)
@@ -78,7 +75,7 @@ def _over_agents(
         near = (
             by_time
             if needed is None
-            else by_time[_near_steps(log.histories, agent, in_order, *needed, start)]
+            else by_time[_near_steps(log.histories, agent, in_order, *needed, log.outside.start)]
         )
         if len(near):
             values = {variable: column[near] for variable, column in asked.items()}
@@ -98,11 +95,11 @@ def _of_agent(
     An agent with several steps at a time is read at each, and has the body if any of them has.
     """
     moments = np.searchsorted(clock.time, times[np.append(True, times[1:] != times[:-1])])
-    history = _at_all_moments(log, agent, let_binding.only_times(clock, moments, np.array([0, 0])))
+    history = _at_all_moments(log, agent, clock.only_times(moments))
     first = np.searchsorted(history.histories.time, times, "left")
     tied = np.searchsorted(history.histories.time, times, "right") - first
     values = {variable: np.repeat(column, tied) for variable, column in asked.items()}
-    answers = let_binding.read(history, body, ranges.joined(first, tied), values)
+    answers = history.read(body, Readings(ranges.joined(first, tied), values))
     heads = tied.cumsum() - tied
     holds = np.logical_or.reduceat(answers == 1, heads)
     return holds, np.logical_or.reduceat(np.isnan(answers), heads) & ~holds
@@ -168,6 +165,8 @@ def _hiding_empty_steps(body: Node) -> Node:
         match node if isinstance(node, core.Agents | core.LogWide) else node.map(hiding):
             case core.Neighbour(window, operand):
                 return core.Reach(window, build.negate(seen), build.all_of([seen, operand]))
+            case core.Matched(window, trigger, reply):
+                return core.Matched(window, build.all_of([seen, trigger]), build.all_of([seen, reply]))
             case core.Prior(operand):
                 return core.Aggregate("latest", core.Window(False, strict=True), operand, seen)
             case core.Aggregate(function, window, operand, where):

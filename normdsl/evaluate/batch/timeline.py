@@ -13,6 +13,7 @@ A window never crosses from one history into the next.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +25,6 @@ from normdsl.evaluate.batch.bits import Bits, Flags, Indices
 from normdsl.language.core import Window
 
 NARROW = 16
-BOUNDS_KEPT = 8
 
 
 class Timeline:
@@ -37,7 +37,6 @@ class Timeline:
         self._same_history: dict[tuple[int, int | None], Bits] = {}
         self._within: dict[tuple[int, int | None], Bits] = {}
         self._wrapped: dict[np.dtype[np.generic], NDArray[np.unsignedinteger[Any]]] = {}
-        self._bounds: dict[tuple[int, int | None, bool], tuple[Indices, Indices]] = {}
 
     @cached_property
     def mirror(self) -> Timeline:
@@ -63,20 +62,12 @@ class Timeline:
             return self._scan(window, through, goal)
         return self._shifted(window, through, goal)
 
-    def bounds(self, window: Window) -> tuple[Indices, Indices]:
-        """For each step, its window's first step and the step after its last. They are equal if it is empty."""
-        if window.forward:
-            first, stop = self.mirror.bounds(Window(False, window.low, window.high, window.strict))
-            return self.size - stop[::-1], self.size - first[::-1]
-        key = (window.low, window.high, window.strict)
-        if key not in self._bounds:
-            if len(self._bounds) >= BOUNDS_KEPT:
-                del self._bounds[next(iter(self._bounds))]
-            self._bounds[key] = self.bounds_at(window, slice(None))
-        return self._bounds[key]
-
     def bounds_at(self, window: Window, steps: Indices | slice) -> tuple[Indices, Indices]:
-        """The same at some steps alone, for a backward window."""
+        """For some steps, each window's first step and the step after its last. They are equal if it is empty."""
+        if window.forward:
+            mirrored = self.size - 1 - (np.arange(self.size) if isinstance(steps, slice) else steps)
+            first, stop = self.mirror.bounds_at(replace(window, forward=False), mirrored)
+            return self.size - stop, self.size - first
         first = self.first_of[steps] if window.high is None else self._first_within(window.high, steps)
         return first, np.maximum(first, self._stops(window, steps))
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from normdsl.evaluate.batch.bits import Bits, Floats, Indices, full, pack, unpack
+from normdsl.evaluate.batch.bits import Bits, Floats, Indices, at, full, pack, unpack
 
 
 class Truth:
@@ -29,7 +29,8 @@ class Truth:
     @staticmethod
     def of_floats(values: Floats) -> Truth:
         """From 1, 0, or NaN where unknown."""
-        return Truth(full(len(values)), pack(values == 1), pack(values != 0))
+        true, possible = pack(values == 1), pack(values != 0)
+        return Truth(full(len(values)), true, None if np.array_equal(true, possible) else possible)
 
     def as_floats(self, size: int) -> Floats:
         return np.where(unpack(self.unknown, size), np.nan, unpack(self.true, size))
@@ -68,8 +69,5 @@ class Truth:
 
     def take(self, steps: Indices) -> Truth:
         """The truth at these steps, as the steps of a new log."""
-
-        def taken(side: Bits) -> Bits:
-            return pack(unpack(side, 64 * len(side)).take(steps))
-
-        return Truth(full(len(steps)), taken(self.true), None if self.is_certain else taken(self.possible))
+        possible = None if self.is_certain else pack(at(self.possible, steps))
+        return Truth(full(len(steps)), pack(at(self.true, steps)), possible)

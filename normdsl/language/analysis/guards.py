@@ -61,9 +61,8 @@ def guards(formula: Node, variable: Var, known: frozenset[Var] = frozenset()) ->
                 if len(sides) == len(operands)
                 else None
             )
-        case core.Not(core.And(operands) | core.Or(operands) as inner):
-            joined = build.any_of if isinstance(inner, core.And) else build.all_of
-            return guards(joined(map(build.negate, operands)), variable, known)
+        case core.Not(core.And() | core.Or()):
+            return guards(build.not_moved_in(formula), variable, known)
         case core.Let(body=body) | core.DataQuantifier("exists", body=body):
             return guards(body, variable, known)
         case core.Not(core.Let(body=body)):

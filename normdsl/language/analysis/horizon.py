@@ -14,8 +14,7 @@ users differ in the unit in which they need the answer:
 - the solver unrolls a number of steps (`in_steps`);
 - a quantifier over agents passes over those with no step within a span of time (`needs`);
 - the monitor keeps a span of time and some steps more, for the operators that scan (`monitor.lookback`);
-- a rate needs the latest time whose windows close before the log ends (`audit.censoring`);
-- `let` copies a range of a given log's steps, so it follows `looks` from the root down (`batch.let_binding`).
+- a rate needs the latest time whose windows close before the log ends (`audit.censoring`).
 """
 
 from __future__ import annotations

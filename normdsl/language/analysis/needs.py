@@ -45,9 +45,8 @@ def need_of(node: Node) -> Need | None:
             return _need(node, frozenset({name}))
         case core.Let(body=body):
             return need_of(body)
-        case core.Not(core.And(operands) | core.Or(operands) as inner):
-            joined = build.any_of if isinstance(inner, core.And) else build.all_of
-            return need_of(joined(map(build.negate, operands)))
+        case core.Not(core.And() | core.Or()):
+            return need_of(build.not_moved_in(node))
         case core.Not(core.Let(body=body)):
             return need_of(build.negate(body))
         case core.And(operands):

@@ -5,7 +5,7 @@ import pytest
 
 import normdsl
 from normdsl.audit import parts as audit
-from normdsl.evaluate.batch import let_binding, numbers
+from normdsl.evaluate.batch import numbers, readings
 from support.checking import checked, frame, verdicts
 
 S, V, R, E, U = "satisfied", "violated", "repaired", "excused", "undecided"
@@ -146,7 +146,7 @@ def test_a_log_gives_the_same_in_parts(monkeypatch):
     whole = checked(rule, rows)
     expected = whole.verdicts, whole.by("agent"), whole.over_time()
     monkeypatch.setattr(audit, "STEPS_AT_ONCE", 100)
-    monkeypatch.setattr(let_binding, "STEPS_AT_ONCE", 20)
+    monkeypatch.setattr(readings, "PAIRS_AT_ONCE", 20)
     parts = checked(rule, rows)
     assert parts.summary.equals(whole.summary)
     assert all(

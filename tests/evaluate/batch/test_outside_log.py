@@ -3,7 +3,8 @@ import math
 import polars as pl
 
 import normdsl
-from normdsl.evaluate.batch.evaluator import Evaluator, OutsideLog
+from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.evaluate.batch.outside import OutsideLog
 
 
 def test_closing_the_deadlines_leaves_the_time_before_an_extract_unknown():
