@@ -70,7 +70,7 @@ def test_a_let_is_explained_with_its_value_and_the_steps_beyond_its_window():
     formula = "Does(a, A) -> let v = a.x (once Does(a, C) and later[0, 2] a.x > v)"
     steps = checked(formula, rows).explain("n", "p").steps
     assert all(part in steps[1].reason for part in ("19 earlier, at 1", "1 later, at 21", "`v` is 3"))
-    assert steps[3].reason == "no step within 2 after has `v < a.x`; `v` is 5"
+    assert steps[3].reason == "no step within 2 after has `v < a.x`; the nearest is 3 later, at 43; `v` is 5"
 
 
 def test_a_recalled_truth_about_all_agents_is_told_as_a_truth():

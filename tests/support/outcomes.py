@@ -3,6 +3,8 @@
 from collections import Counter
 from datetime import UTC, datetime
 
+import polars as pl
+
 import normdsl
 
 
@@ -12,8 +14,10 @@ def checked(case, norms=None):
     log = normdsl.read_log(case.frame(), as_of=as_of)
     verdicts = normdsl.check(norms, log, open=case.open, start=start).verdicts
     return Counter(
-        (agent, time.replace(tzinfo=time.tzinfo or UTC) if isinstance(time, datetime) else time, verdict)
-        for agent, time, verdict in verdicts.select("agent", "time", "verdict").rows()
+        (agent, time.replace(tzinfo=time.tzinfo or UTC) if isinstance(time, datetime) else time, *rest)
+        for _, agent, time, *rest in verdicts.with_columns(
+            (pl.selectors.starts_with("binding.") & pl.selectors.string()).str.to_lowercase()
+        ).rows()
     )
 
 
