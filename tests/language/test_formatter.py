@@ -63,7 +63,8 @@ LAYOUTS = [
     ),
     (
         "norm n{forall a,t,u:U(exists f:F,g:{A}(p matched [0,1]q(a,_)))unless p then q unless r}",
-        "norm n {\n  forall a, t, u: U (exists f: F, g: {A} (p matched[0, 1] q(a, _)))\n  unless p then q\n  unless r\n}\n",
+        "norm n {\n  forall a, t, u: U (exists f: F, g: {A} (p matched[0, 1] q(a, _)))\n"
+        "  unless p then q\n  unless r\n}\n",
     ),
     (
         'possible p{exists a(q)}never n"N"{∃ a,u:U(q)}',
@@ -174,7 +175,9 @@ def derived(symbol, chance, room):
     # The grammar lets these slips through, so that they can be given messages of their own.
     if symbol in ("ordered_sort", "open_sort"):
         return ["sort", *("<" if token == "≥" else token for token in tokens[1:])]
-    return ["exists", *tokens[1:]] if tokens[:1] == ["count"] and len(parts) > 3 and "typed" in parts else tokens
+    return (
+        ["exists", *tokens[1:]] if tokens[:1] == ["count"] and len(parts) > 3 and "typed" in parts else tokens
+    )
 
 
 def spelling(text):

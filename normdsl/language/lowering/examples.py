@@ -20,7 +20,7 @@ from normdsl.diagnostics import (
 from normdsl.language.core import MAX_WHOLE, Type
 from normdsl.language.dates import is_bare_date
 from normdsl.language.lowering.names import Names
-from normdsl.language.lowering.scope import Scope, redeclared
+from normdsl.language.lowering.scope import Scope, not_a_norm, redeclared
 from normdsl.language.lowering.sorts import not_a_member
 from normdsl.language.lowering.terms import NOUNS, Terms
 from normdsl.language.model import (
@@ -169,6 +169,8 @@ class _Reader:
         advice = suggest(label.text, known, f"the actions are {listed(known)}" if known else None)
         if fold(label.text) in self.scope.roles:
             advice = f"a role has a line of its own, before the steps: `role {label.span.text}`"
+        elif objects := [action.name for action in known.values() if action.verb == label.text]:
+            advice = f"a step names the object alone, with no verb or agent: `at 3: {objects[0]}`"
         elif label.text in self.scope.states:
             advice = f"a state needs a value: `{label.text} = ...`"
         raise error(f"there is no action `{label.text}`", label.span, advice)
@@ -232,6 +234,8 @@ class _Reader:
     def _norm(self, name: ast.Name) -> Norm:
         if name.text in self.norms.known:
             return self.norms.known[name.text]
+        if any(claim.ban.name == name.text for claim in self.norms.claims):
+            raise not_a_norm(name)
         advice = suggest(name.text, self.norms.known)
         if members := self.norms.spaces.get(name.text):
             advice = f"it is a space; name one of its norms, such as `{members[0].name}`"
@@ -272,11 +276,11 @@ def _arguments(fact: ast.Name | ast.Text | ast.Event, action: ActionDecl) -> tup
 def _of_sort(value: ast.Expr, sort: Sort) -> float | str:
     if sort.kind == "number":
         if (number := _number(value)) is None:
-            raise error(f"a `{sort.name}` is a number, and this is not", value.span)
+            raise error(f"a value of `{sort.name}` is a number, and this is not", value.span)
         return float(number)
     text = value.text.strip() if isinstance(value, ast.Name | ast.Text) else value.span.text
     if not text:
-        raise error(f"a `{sort.name}` cannot be blank", value.span)
+        raise error(f"a value of `{sort.name}` cannot be blank", value.span)
     if sort.members and fold(text) not in map(fold, sort.members):
         raise not_a_member(text, sort, value.span)
     return text

@@ -312,6 +312,10 @@ class Lowering:
             case Closure(ast.SetOf() | ast.Operation(operator="or" | "and")):
                 advice = "write the action once for each, or quantify: `exists x: {X, Y} (...)`"
                 raise error("a data argument is one value", expr.span, advice)
+            case Closure(ast.Name(text=name) as unbound) if not (
+                name in _CONSTANTS or self.names.is_label(name)
+            ):
+                raise self.names.unbound(unbound, parameter.sort, env)
         return self.sorts.argument(self.value(expr, env), parameter.sort, expr.span)
 
     def _event(self, actions: Node, level: int, terms: Sequence[Node | None], span: Span) -> Node:
@@ -338,6 +342,11 @@ class Lowering:
         match self.names.resolve(expr, env):
             case Closure(ast.Name() | ast.Text() as label) if verb == "Role":
                 return core.Role(self.names.roles(label))
+            case Closure(ast.Name(text="_")) if not self.names.is_label("_"):
+                objects = [one.name for one in self.scope.actions.values() if one.verb == verb]
+                return build.any_of(
+                    core.Action(self.names.action(verb, ast.Text(expr.span, name))) for name in objects
+                )
             case Closure(ast.Name() | ast.Text() as label):
                 return core.Action(self.names.action(verb, label))
             case Closure(
@@ -453,7 +462,7 @@ class Lowering:
             self._held.pop()
         if not (places := self.scope.places_of(sort)):
             advice = f"its values are the arguments of actions: declare one, as in `action Uses({sort.name})`"
-            raise error(f"no action takes a `{sort.name}`", expr.domain.span, advice)
+            raise error(f"no action takes a value of `{sort.name}`", expr.domain.span, advice)
         body = build.negate(body) if expr.keyword == "forall" else body
         node = core.DataQuantifier(
             "count" if expr.keyword == "count" else "exists", variable, sort.name, places, body

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from normdsl.diagnostics import Diagnostic, InputError, Span, counted, error, listed, suggest
 from normdsl.language.lowering.scope import CONSTANTS, Scope, redeclared
 from normdsl.language.lowering.terms import Typed
-from normdsl.language.model import StateDecl, fold
+from normdsl.language.model import Sort, StateDecl, fold
 from normdsl.language.operators import function_names
 from normdsl.language.syntax import ast
 
@@ -206,12 +206,29 @@ class Names:
         elif name.text in scope.verbs:
             advice = f"an action is done by an agent, as in `{name.text}(a, ...)`"
         elif name.text == "_":
-            advice = "`_` stands for any value only as an action's data argument"
+            advice = "`_` stands for any value only as an action's argument"
         elif name.text == "t":
             advice = (
                 "pass it in as a parameter" if env.calls else f"name the time too: `{self.timed_opening}`"
             )
         return error(f"unknown name `{name.text}`", name.span, advice)
+
+    def unbound(self, name: ast.Name, sort: Sort, env: Env) -> InputError:
+        """For an unknown name that stands as an argument of a sort."""
+        if name.text in self.scope.states:
+            return self.unknown(name, env)
+        variable = "x" if name.text in self.scope.sorts else name.text
+        advice = (
+            f"bind it with `{variable}: {sort.name}` after `forall` or `exists`, "
+            f'write `_` for any value, or quote a text: "{name.text}"'
+        )
+        if sort.members:
+            advice = f"the members of `{sort.name}` are {listed(sort.members)}"
+        known = [
+            *sort.members,
+            *(other for other, meaning in env.variables.items() if isinstance(meaning, Typed)),
+        ]
+        return error(f"unknown name `{name.text}`", name.span, suggest(name.text, known, advice))
 
     def unknown_call(self, name: ast.Name) -> InputError:
         known = [*self.scope.verbs, *self.scope.definitions, *function_names()]

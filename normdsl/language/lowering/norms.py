@@ -15,7 +15,7 @@ from normdsl.language import core
 from normdsl.language.lowering.examples import compile_examples
 from normdsl.language.lowering.formulas import MAX_CORE_DEPTH, Lowering
 from normdsl.language.lowering.names import Closure, Env, Names, opening_env
-from normdsl.language.lowering.scope import Scope, check_depth, redeclared
+from normdsl.language.lowering.scope import Scope, check_depth, not_a_norm, redeclared
 from normdsl.language.model import Chain, Claim, Defeater, Every, HeadVariable, Norm, NormSet, Target
 from normdsl.language.operators import FUNCTIONS
 from normdsl.language.syntax import ast
@@ -154,7 +154,9 @@ class _Compiler:
             if name in self.spaces:
                 advice = f"name each of its norms: `{item.code.text} with A, {item.code.text} with B`"
                 self.problems.append(Diagnostic(f"`{name}` is a space, not a norm", span, advice))
-            elif name not in self._declared or name in self.claims:
+            elif name in self.claims:
+                self.problems += not_a_norm(item.other).diagnostics
+            elif name not in self._declared:
                 self.problems.append(
                     Diagnostic(f"there is no norm `{name}`", span, suggest(name, self.norms))
                 )
@@ -255,9 +257,11 @@ class _Compiler:
 
     def _gather(self, spaces: dict[str, ast.ListedSpace]) -> None:
         for member in (member for space in spaces.values() for member in space.members):
-            if (member.text not in self._declared or member.text in self.claims) and not enough(
-                self.problems
-            ):
+            if enough(self.problems):
+                break
+            if member.text in self.claims:
+                self.problems += not_a_norm(member).diagnostics
+            elif member.text not in self._declared:
                 advice = suggest(member.text, self._declared)
                 self.problems.append(
                     Diagnostic(f"there is no norm or space `{member.text}`", member.span, advice)

@@ -220,6 +220,12 @@ def redeclared(kind: str, name: Label, earlier: Span) -> InputError:
     return error(f"the {kind} `{name.text}` is declared twice", name.span, f"the first is at {earlier}")
 
 
+def not_a_norm(claim: ast.Name) -> InputError:
+    return error(
+        f"`{claim.text}` is a claim, not a norm", claim.span, "`lint` proves it, and nothing else reads it"
+    )
+
+
 def _signature(sort: ast.Group) -> object:
     """What two declarations of one sort must agree in."""
     members = list(map(_folded, sort.members))

@@ -10,8 +10,8 @@ from normdsl.language import build, core
 from normdsl.language.analysis.guards import Guards, guards, guards_of
 from normdsl.language.core import Const, Node, Type
 from normdsl.language.lowering.scope import Scope
-from normdsl.language.lowering.terms import NOUNS, PLAIN, Typed
-from normdsl.language.model import HeadVariable, Sort, fold
+from normdsl.language.lowering.terms import NOUNS, PLAIN, Typed, members_of
+from normdsl.language.model import HeadVariable, Sort
 from normdsl.language.syntax import ast
 
 
@@ -25,6 +25,8 @@ class Sorts:
     def comparable(self, left: Typed, right: Typed, span: Span) -> tuple[Typed, Typed]:
         """The two sides of a comparison, with a constant text read as a value of the other side's sort."""
         if left.type is right.type is Type.TEXT:
+            if left.sort and right.sort and _are_disjoint(left.sort, right.sort):
+                raise error(f"`{left.sort.name}` and `{right.sort.name}` have no member in common", span)
             if left.sort:
                 right = _as_value_of(left.sort, right, span)
             if right.sort:
@@ -37,9 +39,13 @@ class Sorts:
             advice = (
                 f'quote it: "{span.text}"' if isinstance(term.node, Const) and term.type in PLAIN else None
             )
-            raise error(f"expected a `{sort.name}`, but found {NOUNS[term.type]}", span, advice)
+            if isinstance(term.node, core.Now):
+                advice = f"a second variable with no sort is the time: write `{span.text}: {sort.name}` in the head"
+            raise error(f"expected a value of `{sort.name}`, but found {NOUNS[term.type]}", span, advice)
         if term.sort and term.sort != sort:
-            raise error(f"expected a `{sort.name}`, but `{span.text}` is a `{term.sort.name}`", span)
+            raise error(
+                f"expected a value of `{sort.name}`, but `{span.text}` is of `{term.sort.name}`", span
+            )
         return _as_value_of(sort, term, span).node
 
     def order_of(self, left: Typed, right: Typed, span: Span) -> tuple[Const, ...] | None:
@@ -50,14 +56,20 @@ class Sorts:
         fitting = [
             sort
             for sort in declared or self._scope.domains.values()
-            if sort.ordered
-            and all(side.sort == sort or side.node in _members(sort) for side in (left, right))
+            if sort.ordered and left.is_of(sort) and right.is_of(sort)
         ]
         if len(fitting) > 1:
             raise error(
                 f"these are members of {listed([sort.name for sort in fitting])}, so have no one order", span
             )
-        return _members(fitting[0]) if fitting else None
+        if not fitting and (closed := [sort for sort in declared if sort.members]):
+            sort = min(closed, key=lambda one: (not one.ordered, one.name))
+            if sort.ordered:
+                advice = f"a state is declared to be of it with `state NAME: {sort.name}`"
+                raise error(f"only values of `{sort.name}` have a place in its order", span, advice)
+            advice = f"give it one, from the lowest: `sort {sort.name} = {{A < B < C}}`"
+            raise error(f"the members of `{sort.name}` have no order", span, advice)
+        return members_of(fitting[0]) if fitting else None
 
     def check_cost(self, quantifier: Node, written: ast.Binder) -> None:
         """Refuses a quantifier that could be judged only by pairing all its values with all of another's."""
@@ -117,8 +129,8 @@ def _all_pairs(name: ast.Name, other: str, span: Span) -> InputError:
     return error(f"this needs every `{name.text}` paired with every `{other}`", span, advice)
 
 
-def _members(sort: Sort) -> tuple[Const, ...]:
-    return tuple(Const(fold(member), Type.TEXT) for member in sort.members)
+def _are_disjoint(one: Sort, other: Sort) -> bool:
+    return bool(one.members and other.members) and set(members_of(one)).isdisjoint(members_of(other))
 
 
 def _as_value_of(sort: Sort, term: Typed, span: Span) -> Typed:
@@ -129,9 +141,11 @@ def _as_value_of(sort: Sort, term: Typed, span: Span) -> Typed:
             advice = (
                 f"letter case counts in an id and not in a text: declare a state as `state NAME: {sort.name}`"
             )
-            raise error(f"a `{sort.name}` is an id, and cannot be compared with this text", span, advice)
+            raise error(
+                f"a value of `{sort.name}` is an id, and cannot be compared with this text", span, advice
+            )
         return term
-    if sort.members and term.node not in _members(sort):
+    if sort.members and term.node not in members_of(sort):
         raise not_a_member(term.spelling, sort, span)
     return replace(term, node=Const(term.spelling, Type.ID), sort=sort) if sort.kind == "id" else term
 

@@ -13,7 +13,7 @@ from normdsl.diagnostics import Diagnostic, InputError, Span, error
 from normdsl.language import build, core
 from normdsl.language.core import Const, Node, Type
 from normdsl.language.dates import is_bare_date, quotes
-from normdsl.language.model import Clock, Sort
+from normdsl.language.model import Clock, Sort, fold
 from normdsl.language.operators import FUNCTIONS, OPERATORS, Function, Operator, finite
 
 NOUNS = {
@@ -53,6 +53,10 @@ class Typed:
         local = self.local and change(self.local)
         return Typed(change(self.node), self.type, local, self.as_written, sort=self.sort)
 
+    def is_of(self, sort: Sort) -> bool:
+        """Whether it is declared to be of a sort, or can only be one of its members."""
+        return self.sort == sort or chooses_members(self.node, sort)
+
     @property
     def case_count(self) -> int:
         return self.cases[1].case_count + self.cases[2].case_count if self.cases else 1
@@ -86,6 +90,8 @@ class Terms:
             return term
         if term.type in (Type.BOOL, Type.TEXT):
             advice = "`count (F)` counts the steps at which F holds" if term.type is Type.BOOL else None
+            if term.sort and term.sort.ordered:
+                advice = f"members are only compared, as in `once {span.text} >= MEMBER`"
             raise error(f"expected a number, but found {NOUNS[term.type]}", span, advice)
         if isinstance(term.node, Const):
             raise error("a duration and a plain number do not mix", span, "give both a unit, or neither")
@@ -183,7 +189,7 @@ class Terms:
             sorts = [term.sort for term in terms if term.sort]
             if any(sort.kind == "id" for sort in sorts) and any(term.sort != sorts[0] for term in terms):
                 raise error(f"{what} must all be ids of one sort, or none", span)
-            shared = sorts[0] if sorts and all(term.sort == sorts[0] for term in terms) else None
+            shared = sorts[0] if sorts and all(term.is_of(sorts[0]) for term in terms) else None
             return Typed(make(*(term.node for term in terms)), kind, sort=shared)
         local = make(*(term.local or term.node for term in terms))
         if any(term.as_written for term in terms):
@@ -266,6 +272,24 @@ def _on_one_clock(left: Typed, right: Typed) -> tuple[Typed, Typed]:
     if left.as_written or right.as_written:
         left, right = (replace(side, node=side.local or side.node) for side in (left, right))
     return left, right
+
+
+def members_of(sort: Sort) -> tuple[Const, ...]:
+    return tuple(Const(fold(member), Type.TEXT) for member in sort.members)
+
+
+def outcomes(term: Node) -> list[Node]:
+    """What a term may turn out to be, whichever way its `if` and `pick` go."""
+    found = [term]
+    for node in found:
+        if isinstance(node, core.If | core.Pick):
+            found += [branch for branch in dict.fromkeys(branches(node)) if branch not in found]
+    return [node for node in found if not isinstance(node, core.If | core.Pick)]
+
+
+def chooses_members(term: Node, sort: Sort) -> bool:
+    """Whether a term is a member of a sort, or a choice among members."""
+    return set(outcomes(term)) <= set(members_of(sort))
 
 
 def _is_literal(node: Node) -> bool:

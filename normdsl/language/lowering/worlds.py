@@ -12,9 +12,10 @@ from normdsl.language.core import Const, Node, Type
 from normdsl.language.lowering.formulas import MAX_CORE_DEPTH
 from normdsl.language.lowering.names import Env, TooLarge, opening_env
 from normdsl.language.lowering.scope import Scope
-from normdsl.language.lowering.terms import NOUNS, fixed_values
+from normdsl.language.lowering.sorts import not_a_member
+from normdsl.language.lowering.terms import NOUNS, Typed, fixed_values, members_of, outcomes
 from normdsl.language.lowering.world_formulas import Part, WorldLowering
-from normdsl.language.model import StateDecl, fold
+from normdsl.language.model import Sort, StateDecl, fold
 from normdsl.language.syntax import ast
 from normdsl.language.world import Payoff, Permission, World, WorldState
 
@@ -97,6 +98,9 @@ class _WorldCompiler:
         if state.type is Type.TIME:
             advice = "count the steps in a number, or look back with `once`"
             raise error(f"`{state.name}` is a time, which a world cannot hold", line.state.span, advice)
+        if state.sort and state.sort.kind == "id":
+            advice = "declare it as `text`, or list the members of its sort"
+            raise error(f"`{state.name}` is an id, which a world cannot hold", line.state.span, advice)
         self.lowering.part = Part.INITIAL
         bounds = self._bounds(state, *line.bounds) if line.bounds else None
         initial = self._lowered(line.value, state.type, Part.INITIAL | self._sharing(state), state)
@@ -144,6 +148,13 @@ class _WorldCompiler:
             raise error(f"there is no action `{label.text}`", label.span, suggest(label.text, names, advice))
         return self.lowering.names.action(action.verb, label)
 
+    def _outside_sort(self, term: Typed, state: StateDecl, sort: Sort, expr: ast.Expr) -> InputError:
+        for outcome in outcomes(term.node):
+            if isinstance(outcome, Const) and outcome not in members_of(sort):
+                return not_a_member(self.lowering.spellings[str(outcome.value)], sort, expr.span)
+        advice = f"use its members, and states that are declared as `{sort.name}`"
+        return error(f"`{state.name}` is of `{sort.name}`, and this may be any text", expr.span, advice)
+
     def _lowered(self, expr: ast.Expr, kind: Type, part: Part, state: StateDecl | None = None) -> Node:
         """An expression that must have this type, and that gives `state` its value if there is one."""
         self.lowering.part = part
@@ -159,6 +170,8 @@ class _WorldCompiler:
                     "write `if F then 1 else 0`" if (kind, term.type) == (Type.NUMBER, Type.BOOL) else None
                 )
                 raise error(f"{subject} is {NOUNS[kind]}, but this is {NOUNS[term.type]}", expr.span, advice)
+            if state and state.sort and state.sort.members and not term.is_of(state.sort):
+                raise self._outside_sort(term, state, state.sort, expr)
             node = term.node
         # Children come first, so that no depth is found by deep recursion.
         if any(inner.depth > MAX_CORE_DEPTH for inner in core.walk(node)):

@@ -7,9 +7,10 @@ from itertools import permutations
 from typing import NamedTuple
 
 from normdsl.language import core
-from normdsl.language.core import Compare, Const, Node, Type, Var
+from normdsl.language.core import Compare, Const, Node, Var
 from normdsl.language.lowering.sorts import in_order
-from normdsl.language.model import Chain, Defeater, Norm, Sort, Vocabulary, fold
+from normdsl.language.lowering.terms import members_of, outcomes
+from normdsl.language.model import Chain, Defeater, Norm, Sort, Vocabulary
 
 # The sort of each variable in scope that has one.
 VariableSorts = Mapping[Var, Sort | None]
@@ -41,20 +42,19 @@ def sort_of(term: Node, vocabulary: Vocabulary, variables: VariableSorts) -> Sor
             return sort_of(operand, vocabulary, variables)
         case core.Let(variable, value, body):
             return sort_of(body, vocabulary, {**variables, variable: sort_of(value, vocabulary, variables)})
-        case core.If(_, then, otherwise) if term.depth <= _DEEPEST_IF:
-            sort = sort_of(then, vocabulary, variables)
-            return sort if sort and sort == sort_of(otherwise, vocabulary, variables) else None
+        case core.If() | core.Pick():
+            sorts = {one: sort_of(one, vocabulary, variables) for one in outcomes(term)}
+            sort = next(filter(None, sorts.values()), None)
+            if sort and all(own == sort or one in members_of(sort) for one, own in sorts.items()):
+                return sort
     return None
-
-
-# Branches may be shared, so following both at every level could take for ever.
-_DEEPEST_IF = 8
 
 
 def member_of(sort: Sort | None, term: Node) -> str | None:
     """The member that a constant is, spelt as it is declared."""
-    members = sort.members if sort and isinstance(term, Const) else ()
-    return next((member.strip() for member in members if term is _constant(member)), None)
+    if sort is None or term not in (members := members_of(sort)):
+        return None
+    return sort.members[members.index(term)].strip()
 
 
 def nested(quantifier: core.DataQuantifier) -> list[core.DataQuantifier]:
@@ -71,8 +71,7 @@ def with_orderings(
     """A disjunction's operands, with an `Ordering` in place of those that an ordered comparison is lowered to."""
     found: list[Node | Ordering] = list(alternatives)
     for ordering in _possible_orderings(alternatives, vocabulary, variables):
-        members = [*map(_constant, ordering.sort.members)]
-        lowered = in_order(ordering.symbol, ordering.left, ordering.right, members)
+        lowered = in_order(ordering.symbol, ordering.left, ordering.right, members_of(ordering.sort))
         parts = lowered.operands if isinstance(lowered, core.Or) else ()
         if parts and parts[0] in found and set(parts) <= set(alternatives):
             found[found.index(parts[0])] = ordering
@@ -98,13 +97,9 @@ def _possible_orderings(
             yield from (Ordering(low, symbol, high, sort) for symbol in ("<=", "<"))
     for term, present in values.items():
         if (sort := sort_of(term, vocabulary, variables)) and sort.ordered:
-            members = [*map(_constant, sort.members)]
+            members = members_of(sort)
             gaps = [place for place, member in enumerate(members) if member not in present] or [-1]
             if gaps[-1] + 1 < len(members):
                 yield Ordering(term, ">=", members[gaps[-1] + 1], sort)
             if gaps[0] > 0:
                 yield Ordering(term, "<=", members[gaps[0] - 1], sort)
-
-
-def _constant(member: str) -> Const:
-    return Const(fold(member), Type.TEXT)

@@ -19,8 +19,60 @@ _WORDS = {
     "IFF": "`<->`",
 }
 
+_SORT = r'(?:^|\n)\s*sort +(?:\w+|"[^"]*") *'
+_ACTION = r"(?:^|\n)\s*action +\w+ *\((?:[^(){]|\{[^{}]*\})*"
+_QUANTIFIER = r"(?:\b(?:forall|exists|count) |[∀∃]) *"
+_HEAD = r"\{\s*(?:(?:forall|exists) |[∀∃]) *"
+_TYPED = r"\w+ *: *\w+ *"
+_CLAIM = r"(?:^|\n)\s*(?:possible|never)\b"
+_ORDER = "an order has `<` between all its members, from the lowest: `{Low < Medium < High}`"
+_ARGUMENTS = 'an action lists the sorts of its arguments: `action Grants(User from "giver", File)`'
+_EXCEPTION = "an exception is `unless F`, or `unless F then G` to ask for G instead"
+
 # A pattern for the text up to the mistake, one for the text from it on, and the advice.
 _HABITS = [
+    (r"\bfrom +", r"\w+\s*($|[,)#]|as\b|carried\b)", 'a column goes in quotes: `from "COLUMN"`'),
+    (
+        _SORT + r"= *\{[^{}]*\} *",
+        r"from\b",
+        'give the column where the sort is used: `state x: S from "COLUMN"`',
+    ),
+    (
+        _SORT + r"(as +\w+ *|= *)?",
+        r"from\b|:",
+        'an open sort is `sort S from "COLUMN" as text`, `id` or `number`',
+    ),
+    (_SORT + "= *", r'[\w"]', "the members go in braces: `{A, B}`, or `{A < B}` if they have an order"),
+    (_SORT + r"= *\{[^{}]*", r"\d", 'a member that starts with a digit goes in quotes: "1"'),
+    (_SORT + r"= *\{[^{}]*", "[,<]", _ORDER),
+    (_ACTION + r"\) *", r"from\b", _ARGUMENTS),
+    (_ACTION, r"as\b", "say how values match where the sort is declared: `sort S as id`"),
+    (_ACTION, r":|\w+ *[,)]", _ARGUMENTS),
+    (r"\bstate +\w+ *: *", r"\{", "declare the members as a sort, and name it here: `state risk: Risk`"),
+    (_CLAIM + r"[^{}]*\{\s*", r"(?!(?i:exists))[\w∀(]", "a claim's formula goes inside `exists a (...)`"),
+    (_CLAIM + r"[^{}]*\{[^{}]*\)\s*", r"\w", "a claim has no clauses: put all that it says in its formula"),
+    (_CLAIM + r" *\w* *", "[{(]", "a claim is written `never NAME { exists a (F) }`, or with `possible`"),
+    (_HEAD + r"[\w, ]+", r"\.", "the formula goes in round brackets: `forall a (...)`"),
+    (_HEAD + r"\w+ *", ":", "the agent comes first, with no sort: `forall a, u: User (Role(a, R) and ...)`"),
+    (
+        _HEAD + r"\w+ *,[^(){}]*",
+        r"[(,]|in\b|\w+( *,| +\()",
+        "after the agent and the time, each variable has a sort: `forall a, t, u: User`",
+    ),
+    (
+        rf"{_QUANTIFIER}({_TYPED}, *)*\w+ *",
+        r"[(,.]|in\b",
+        "each variable has its own sort: `exists u: User, f: File (...)`",
+    ),
+    (rf"{_QUANTIFIER}({_TYPED}, *)*{_TYPED}", r"[.:\w]", "a quantifier's formula goes in round brackets"),
+    (r"\w\(([^()]*,)? *", r"[*?] *[,)]", "any value is written `_`"),
+    (
+        r"\bmatched +by +|(\(|->|\band|\bor|\bnot) *matched *",
+        r"[\w\[]",
+        "`matched` stands between two formulas: `F matched[0, 30d] G`",
+    ),
+    (r"(\(|->|\band|\bor) *never +", r"\w", "inside a formula, write `not once F` or `not eventually F`"),
+    (r"\bunless\b((?!\bif\b)[^{}])*", r"else\b|\{|, *then\b", _EXCEPTION),
     ("=", "=", "equality is a single `=`"),
     ("=", ">", "implication is `->`, and at least is `>=`"),
     ("=", "<", "at most is `<=`"),
@@ -47,7 +99,11 @@ _HABITS = [
     (r"\bat +\d+", r"-\d|:\d", 'a date goes in quotes, as in "2024-03-01 14:30"'),
     (r"\bat +\d+:", r"\d", 'a time of day needs its date, as in "2024-03-01 14:30"'),
     (r'\n\s*at +([\w.]+|"[^"]*") +', r'[\w"]', "a colon follows a step's time: `at 3: ACTION`"),
-    (r"\bat +[^:\n]+:[^\n{}]*\w", r"\(", "a step lists its actions by name alone: `at 3: Romberg`"),
+    (
+        r"\bat +[^:\n]+:[^\n{}]*\w\([^()]*",
+        r"[\w.]",
+        'an argument is one name, number or quoted text: `Open("a b")`',
+    ),
     (r"\bexpect +\w+ [^{}]*", r":|at .*:|ends\b|agent\b", "the `expect` lines come last in an example"),
     (
         r"\bworld +",
@@ -146,7 +202,11 @@ def _advice(span: Span, found: str, expected: set[str], start: int) -> str | Non
             return f"did you mean `{keyword}`?"
         if (word := re.search(r"[,{] *(\w+) +\Z", before)) and expected & {",", "="}:
             return f'a name with spaces goes in quotes: "{word[1]} {found}"'
-    if expected & {"then", "else"}:
+    if found == "unless" and ")" in expected:
+        return "`unless` comes after the bracket that closes the norm's formula"
+    if found == "then" and "then" not in expected:
+        return f"{_EXCEPTION}; a condition is `F -> G`"
+    if "else" in expected or ("then" in expected and "}" not in expected):
         return "write `if F then X else Y`; a condition with no `else` is `F -> G`"
     if "own" in expected and found.isidentifier() and re.match(r"\w+ *=", after):
         return f"write `own {found} = ...` for its first value, or `next {found} = ...` for its next"

@@ -161,7 +161,9 @@ class BoxBuilder:
         """The members fill their lines, and a `<` leads each further line."""
         start = _place(nodes, "{")
         first, *rest = nodes[start + 1 : -1]
-        links = [Box([Break(), self._row(link)], group=True) for link in zip(rest[::2], rest[1::2], strict=True)]
+        links = [
+            Box([Break(), self._row(link)], group=True) for link in zip(rest[::2], rest[1::2], strict=True)
+        ]
         members = self._bracket(nodes[start:], [self.part(first), *links], Break(""))
         return Box([self._row(nodes[:start]), " ", members])
 
