@@ -8,9 +8,12 @@ from normdsl.language.model import NormSet
 from normdsl.language.syntax import ast
 from normdsl.linter import plain
 from normdsl.linter.finding import Finding
+from normdsl.linter.lifting import lifted, limits
 from normdsl.linter.rules import (
     always_holds,
+    claim,
     conflict,
+    dead_exception,
     equivalent,
     implied,
     impossible,
@@ -21,7 +24,7 @@ from normdsl.linter.rules import (
 )
 from normdsl.linter.study import Study
 from normdsl.runner.stage_kind import StageKinds
-from normdsl.solver.footprint import is_over_data
+from normdsl.solver.data.grounding import Grounding
 from normdsl.solver.session import Session
 from normdsl.solver.space import comparable, prover_for
 
@@ -37,11 +40,15 @@ def analyse(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Fin
     yield from plain.find(norms)
     yield from unproved.find(norms)
     found = list(periodic.find(norms, session))
-    for group in comparable([norm for norm in norms if not norm.every and not is_over_data(norm)]):
-        study = Study(prover_for(group, norms.vocabulary, session), group)
+    for group in comparable([norm for norm in norms if not norm.every]):
+        grounding = Grounding(group, norms.vocabulary)
+        study = Study(prover_for(grounding.norms, grounding.vocabulary, session), grounding.norms)
         for rule in _SOLVER_RULES:
-            found += rule.find(study)
+            found += lifted(grounding, rule.find(study))
+        found += limits(grounding)
     yield from found
+    yield from claim.find(norms, session)
+    yield from dead_exception.find(norms, session)
     enforced: set[str] = set()
     if is_scenario(norms):
         # Only a scenario needs pydantic.

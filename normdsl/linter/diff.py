@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from normdsl.diagnostics import error
 from normdsl.language import core
-from normdsl.language.model import Norm, NormSet, Vocabulary, fold
+from normdsl.language.model import ActionDecl, Norm, NormSet, StateDecl, Vocabulary, fold
+from normdsl.language.rewrite import rewritten
 from normdsl.linter.finding import Finding, about, named
-from normdsl.linter.rewrite import rewritten
+from normdsl.linter.lifting import extent, with_tuples
 from normdsl.linter.rules.periodic import meaning
 from normdsl.linter.study import Study, left_open, unsettled
-from normdsl.solver.footprint import breach
+from normdsl.solver.data.grounding import Grounding
 from normdsl.solver.implication import SET_EFFORT, implied_by_sets
 from normdsl.solver.prover import ProofStatus
 from normdsl.solver.session import Session
@@ -41,22 +43,37 @@ def _stricter(
         if norm.every:
             yield about([norm], "unproved", f"not checked whether {question}: it is a periodic duty")
             continue
-        premises = [other for other in others if _read_alike(norm, other)]
-        study = Study(prover_for([norm, *premises], vocabulary, session), [norm, *premises])
-        answer = implied_by_sets(study, {0: study.indices[1:]}, session.scaled(SET_EFFORT))[0].answer
+        # The two sides may have norms of one name.
+        unnamed = replace(norm, name="")
+        grounding = Grounding([unnamed, *(other for other in others if _read_alike(norm, other))], vocabulary)
+        if unnamed in grounding.left_out:
+            yield about(
+                [norm], "unproved", f"not checked whether {question}: it has too many combinations of values"
+            )
+            continue
+        study = Study(prover_for(grounding.norms, grounding.vocabulary, session), grounding.norms)
+        implication = implied_by_sets(study, {0: study.indices[1:]}, session.scaled(SET_EFFORT))[0]
+        answer, premises = implication.answer, study.at(*implication.premises)
         if answer.example:
-            example = study.find(breach(norm), study.indices[1:], tidy=True).example or answer.example
-            left_out = [other for other in others if not _read_alike(norm, other)]
+            example = study.find(study.violations[0], study.indices[1:], tidy=True).example or answer.example
+            left_out = [other for other in others if not _read_alike(norm, other)] + grounding.left_out
             claim = f"this history violates the {age} `{norm.name}`, and keeps the {other_age} norms"
             claim += f" (but {named(left_out)} could not be considered)" if left_out else ""
-            yield about([norm], code, claim, witness=study.witness(example, study.norms))
+            yield about(
+                [norm], code, claim, witness=with_tuples(grounding, study.witness(example, study.norms))
+            )
+        elif answer.never and not grounding.suffices(violated=[unnamed], kept=premises):
+            if not any(grounding.are_copies(unnamed, premise) for premise in premises):
+                reason = f"it does not with {extent(grounding, [unnamed, *premises])}"
+                yield about([norm], "unproved", f"not proved whether {question}: {reason}")
         elif answer.status is ProofStatus.TOO_LARGE:
             yield unsettled([norm], question)
         elif answer.status is ProofStatus.CHECKED and study.opaque:
             reason = "some norms that bear on it are outside the solver's reach"
             yield about([norm], "unproved", f"not proved whether {question}: {reason}")
         else:
-            yield from left_open([norm], answer, question, "shows that it does")
+            for finding in left_open(study.at(0), answer, question, "shows that it does"):
+                yield replace(finding, involved=(norm,))
 
 
 def _read_alike(norm: Norm, other: Norm) -> bool:
@@ -73,16 +90,27 @@ def _in_one_vocabulary(old: NormSet, new: NormSet) -> tuple[Vocabulary, list[Nor
     actions = {fold(name): name for name in (*before.actions, *after.actions)}
     roles = {fold(name): name for name in (*before.roles, *after.roles)}
     states = _state_names(before, after)
+    _check_arguments(before, after)
+    shared = {
+        name: _in_both(before.states[old], after.states[name])
+        for old, name in states.items()
+        if name in after.states
+    }
     vocabulary = Vocabulary(
         roles={roles[fold(name)]: below for name, below in (*before.roles.items(), *after.roles.items())},
         actions={actions[fold(name)]: one for name, one in (*before.actions.items(), *after.actions.items())},
-        states={**{states[name]: state for name, state in before.states.items()}, **after.states},
+        states={**{states[name]: state for name, state in before.states.items()}, **after.states, **shared},
     )
 
     def respelt(node: core.Node) -> core.Node:
         match node:
             case core.Action(name):
                 return core.Action(actions[fold(name)])
+            case core.Event(name, arguments):
+                return core.Event(actions[fold(name)], arguments)
+            case core.DataQuantifier(function, variable, sort, places, body):
+                places = tuple((actions[fold(name)], position) for name, position in places)
+                return core.DataQuantifier(function, variable, sort, places, respelt(body))
             case core.Role(names):
                 return core.Role(tuple(sorted(roles[fold(name)] for name in names)))
             case core.Agents(function, names, body):
@@ -96,6 +124,43 @@ def _in_one_vocabulary(old: NormSet, new: NormSet) -> tuple[Vocabulary, list[Nor
     return vocabulary, [rewritten(norm, respelt) for norm in old]
 
 
+def _check_arguments(before: Vocabulary, after: Vocabulary) -> None:
+    """Refuses an action whose arguments are not read alike in both files."""
+
+    def shape(action: ActionDecl) -> list[object]:
+        return [
+            (fold(one.column), one.sort.kind, set(map(fold, one.sort.members))) for one in action.parameters
+        ]
+
+    earlier = {fold(name): action for name, action in before.actions.items()}
+    for name, action in after.actions.items():
+        if (twin := earlier.get(fold(name))) and shape(twin) != shape(action):
+            advice = f"declare it alike in both files; the old one is at {twin.span}"
+            raise error(
+                f"the action `{name}` changed its arguments, so the files cannot be compared",
+                action.span,
+                advice,
+            )
+
+
+def _in_both(old: StateDecl, new: StateDecl) -> StateDecl:
+    """A state with only the values that both files can read."""
+    first, second = (state.sort if state.sort and state.sort.members else None for state in (old, new))
+    if not (first and second):
+        return replace(new, sort=first or new.sort)
+    common = tuple(member for member in second.members if fold(member) in map(fold, first.members))
+    if not common:
+        advice = f"the old one is at {old.span}"
+        raise error(
+            f"the state `{new.name}` has none of its old values, so no log suits both files", new.span, advice
+        )
+    return replace(new, sort=replace(second, members=common))
+
+
+def _kind(state: StateDecl) -> object:
+    return state.type, state.carried, bool(state.sort and state.sort.kind == "id")
+
+
 def _state_names(before: Vocabulary, after: Vocabulary) -> dict[str, str]:
     """For each old state, the name of the new one that reads its column, or else its own."""
     columns = {(fold(state.column), state.type, state.carried): name for name, state in after.states.items()}
@@ -104,7 +169,7 @@ def _state_names(before: Vocabulary, after: Vocabulary) -> dict[str, str]:
         names[name] = columns.get((fold(state.column), state.type, state.carried), name)
         same_column = (one for one in after.states.values() if fold(one.column) == fold(state.column))
         twin = after.states.get(names[name]) or next(same_column, None)
-        if twin and (twin.type, twin.carried) != (state.type, state.carried):
+        if twin and _kind(twin) != _kind(state):
             advice = f"declare it alike in both files; the old one is at {state.span}"
             raise error(
                 f"the state `{name}` changed its kind, so the files cannot be compared", twin.span, advice

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from normdsl.diagnostics import Diagnostic, Severity, Span, counted
 from normdsl.display import Displayed
-from normdsl.language.model import Norm
+from normdsl.language.model import Claim, Norm
 
 if TYPE_CHECKING:
-    from normdsl.solver.history import Row
+    from normdsl.solver.history import Reading, Row
 
 
 class LintRule(NamedTuple):
@@ -26,11 +26,17 @@ class LintRule(NamedTuple):
 RULES = {
     "conflict": LintRule("error", "In some situation, no choice of actions keeps all of these norms."),
     "impossible": LintRule("error", "The norm applies, and then nothing can satisfy it."),
+    "claim-refuted": LintRule(
+        "error", "The norms rule out what is claimed possible, or allow what should never happen."
+    ),
+    "claim-unproved": LintRule("warning", "A `possible` or `never` claim was neither proved nor refuted."),
+    "claim-proved": LintRule("note", "A `possible` or `never` claim is true of the norms."),
     "dead-end": LintRule("warning", "In some situation, the world leaves no way to keep the norm."),
     "never-applies": LintRule("warning", "The norm's condition is true in no history."),
     "always-holds": LintRule("warning", "No history violates the norm."),
     "implied": LintRule("warning", "Every history that keeps some other norms keeps this one."),
     "equivalent": LintRule("warning", "The same histories keep this norm and another."),
+    "dead-exception": LintRule("warning", "An `unless` clause in a chain never decides."),
     "empty-window": LintRule("warning", "A window can hold no step."),
     "duplicate": LintRule("warning", "A file says the same thing twice."),
     "unused": LintRule("note", "No norm uses a declaration."),
@@ -55,10 +61,12 @@ class Witness(list["Row"]):
 
     Each row is a dictionary with `agent`, `role`, `t`, `action` and a key for each state's column. `columns` names
     those of the role and the states that the finding's norms read. In a world, the rows of any other agents follow
-    those of the first, which the finding is about.
+    those of the first, which the finding is about. Where actions take data, the rows also have the arguments' columns,
+    and `labels` has each row's action with its arguments, as in `Open(file1)`.
     """
 
     columns: Sequence[str] = ()
+    labels: Sequence[Reading | None] = ()
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,7 @@ class Finding:
     - `help`: what to do about it, or None.
     - `witness`: a history that shows it, or None.
     - `world_lines`: the lines of the `world` block that are its cause, if any.
+    - `claim`: the `possible` or `never` block that it is about, or None. Its `ban` is the first of `involved`.
     """
 
     code: str
@@ -81,6 +90,7 @@ class Finding:
     help: str | None = None
     witness: Witness | None = None
     world_lines: tuple[Span, ...] = ()
+    claim: Claim | None = None
 
     @property
     def severity(self) -> Severity:
@@ -137,7 +147,12 @@ def named(norms: Sequence[Norm], most: int = 6) -> str:
     """Some norms' names as a phrase, in which those beyond the first `most` are only counted."""
     names = [f"`{norm.name}`" for norm in norms[:most]]
     names += [f"{len(norms) - most:,} more"] if len(norms) > most else []
-    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
+    return in_a_row(names)
+
+
+def in_a_row(phrases: Sequence[str]) -> str:
+    """`a, b and c`."""
+    return " and ".join([", ".join(phrases[:-1]), phrases[-1]]) if len(phrases) > 1 else phrases[0]
 
 
 def sift(findings: Iterable[Finding], allowed: Collection[str] = ()) -> tuple[list[Finding], int]:

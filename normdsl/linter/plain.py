@@ -14,7 +14,7 @@ def plain_findings(norms: NormSet) -> list[Finding]:
 
 def find(norms: NormSet) -> list[Finding]:
     # A file that is only imported is a library: other files may use what these do not.
-    sources = {norm.span.source.name for norm in norms}
+    sources = {norm.span.source.name for norm in (*norms, *(claim.ban for claim in norms.claims))}
     files = [file for file in norms.files if file is norms.files[-1] or file.source.name in sources]
     # Nobody wrote the text that a Declare model is converted to.
     files = [file for file in files if not file.source.name.endswith("(converted)")]

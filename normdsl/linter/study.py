@@ -42,8 +42,8 @@ class Study(Space):
         """A history as the rows of a log, to be shown with a finding about some norms."""
         if history is None:
             return None
-        domain, per = self.prover.domain, norms[0].per
-        witness = Witness(row | ({per: row["agent"]} if per else {}) for row in domain.rows(history))
+        domain, groupings = self.prover.domain, [norm.per for norm in norms if norm.per]
+        witness = Witness(row | dict.fromkeys(groupings, row["agent"]) for row in domain.rows(history))
         read = {state.name for norm in norms for state in footprint(breach(norm)).states}
         role = ["role"] if any(breach(norm).contains([core.Role]) for norm in norms) else []
         witness.columns = role + [

@@ -9,8 +9,8 @@ from functools import partial
 from normdsl.language import core
 from normdsl.language.core import Node, Window
 from normdsl.language.model import Clock, Norm
+from normdsl.language.rewrite import rewritten
 from normdsl.language.world import World
-from normdsl.linter.rewrite import rewritten
 from normdsl.solver.footprint import footprint, joint
 
 

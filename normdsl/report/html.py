@@ -80,7 +80,9 @@ def _templates() -> Environment:
     )
     environment.filters |= {"shown": shown, "percent": percent, "prose": _prose, "counted": counted}
     for wording in (statements, signs, latex):
-        environment.filters[wording.__name__] = lambda norm, word=wording: word(norm, norm.vocabulary)
+        environment.filters[wording.__name__] = lambda norm, claim=None, word=wording: word(
+            claim or norm, norm.vocabulary
+        )
     return environment
 
 

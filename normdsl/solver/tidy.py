@@ -82,10 +82,16 @@ def _plain_contents(signature: Signature, slots: Sequence[Slot]) -> list[Term]:
     """Wishes for a role with none below it, no needless action, and states with round values."""
     declared = signature.domain.vocabulary.roles
     wishes = [signature.has_role(name for name in declared if len(declared[name]) == 1)]
+    # An action's tuples are given up from the last, so that an example has `file1` before `file2`.
+    actions = signature.domain.vocabulary.actions
+    tuples = [name for name in reversed(signature.actions) if actions[name].parameters]
+    wishes += (smt.not_(slot.actions[name]) for name in tuples for slot in slots)
     wishes += (smt.not_(done) for slot in slots for done in slot.actions.values())
     for name, (value, known) in (item for slot in slots for item in slot.states.items()):
         wishes.append(smt.not_(value) if name in signature.bare_flags else known)
-        if value.sort == "Real":
+        if signature.domain.members(name):
+            wishes.append(smt.eq(value, slots[0].states[name].term))
+        elif value.sort == "Real":
             wishes += [smt.ge(value, 0), smt.is_int(smt.mul(100, value)), smt.is_int(value)]
         elif signature.states[name].type is Type.TIME and not signature.domain.whole:
             wishes += [smt.le(MORNING - DAY, value, 4 * MORNING), _multiple(value, MINUTE)]

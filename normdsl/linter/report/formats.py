@@ -20,7 +20,8 @@ def witness_table(finding: Finding) -> tuple[list[str], list[list[str]]]:
     rows = finding.witness or Witness()
     columns = [name for name in rows.columns if any(row[name] is not None for row in rows)]
     lines = []
-    own = (row for row in rows if row["agent"] == rows[0]["agent"])
+    labelled = (row | {"action": label} for row, label in zip(rows, rows.labels, strict=True))
+    own = (row for row in (labelled if rows.labels else rows) if row["agent"] == rows[0]["agent"])
     for _, group in groupby(enumerate(own), lambda item: _step_of(*item)):
         step = [row for _, row in group]
         actions = ", ".join(str(row["action"]) for row in step if row["action"]) or "none"

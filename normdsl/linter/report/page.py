@@ -23,7 +23,7 @@ _MOST_ROWS = 2000
 _ASSUMPTIONS = (
     "Each finding holds for histories of any length, which may start at any time and have gaps. It assumes that "
     "every deadline has passed, that an agent has one role, that clocks do not change, and that a state is "
-    "present unless a norm asks whether it is `known`."
+    "present unless a norm asks whether it is `known`. Each argument of an action has one value."
 )
 _IN_A_WORLD = (
     "A finding that names the world is about the histories that the world allows, which have no gaps."
@@ -85,8 +85,10 @@ def finding_blocks(findings: Sequence[Finding]) -> Iterator[Block]:
 
 def _in_full(finding: Finding) -> Iterator[Block]:
     yield from note_blocks([finding.diagnostic])
-    texts = [Fragment("named.html", {"norm": norm}) for norm in finding.involved if norm.text]
-    if finding.severity == "note" and texts:
+    claims = {finding.claim.ban.name: finding.claim} if finding.claim else {}
+    written = (norm for norm in finding.involved if norm.text)
+    texts = [Fragment("named.html", {"norm": norm, "claim": claims.get(norm.name)}) for norm in written]
+    if finding.severity == "note" and texts and not finding.claim:
         yield Folded(counted(len(texts), "norm"), texts)
     else:
         yield from texts

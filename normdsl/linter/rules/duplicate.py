@@ -31,10 +31,20 @@ def _statements(declaration: ast.Node) -> Iterator[tuple[Hashable, str, Span]]:
             whole = keyword, fold(name.text), frozenset(fold(member.text) for member in members)
             yield whole, f"the {keyword} `{name.text}` is declared", name.span
             yield from _members(keyword, name.text, members)
-        case ast.Action(name=name, objects=objects):
-            written = objects and "".join(objects.span.text.split())
+        case ast.Action(name=name, parameters=parameters):
+            written = tuple("".join(parameter.span.text.split()) for parameter in parameters)
             yield ("action", name.text, written), f"the action `{name.text}` is declared", name.span
-            yield from _members("action", name.text, objects.items if isinstance(objects, ast.SetOf) else ())
+            for position, domain in enumerate(parameter.domain for parameter in parameters):
+                yield from _members(
+                    f"argument {position}", name.text, domain.items if isinstance(domain, ast.SetOf) else ()
+                )
+        case ast.Norm(name=name, rule=rule):
+            for span in (clause.span for clause in rule.clauses if clause.keyword == "unless"):
+                yield (
+                    ("unless", name.text, tuple(span.text.split())),
+                    f"`{name.text}` has this `unless` clause",
+                    span,
+                )
         case ast.State(name=name):
             yield ("state", name.text), f"the state `{name.text}` is declared", name.span
         case ast.ListedSpace(name=name, members=members):

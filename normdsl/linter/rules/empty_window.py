@@ -14,8 +14,9 @@ _WITH_WINDOWS = (core.Neighbour, core.Reach, core.Matched, core.Aggregate)
 
 
 def find(norms: NormSet) -> Iterator[Finding]:
-    whole = {norm.clock for norm in norms} - {None} == {Clock.WHOLE}
-    for norm in norms:
+    rules = [*norms, *(claim.ban for claim in norms.claims)]
+    whole = {norm.clock for norm in rules} - {None} == {Clock.WHOLE}
+    for norm in rules:
         timed = (node for node in norm.nodes if isinstance(node, _WITH_WINDOWS))
         for window in dict.fromkeys(node.window for node in timed):
             if window.high is not None and window.low > window.high:
@@ -39,7 +40,7 @@ def _place(norms: NormSet, norm: Norm, window: core.Window) -> Span:
         declaration.rule
         for file in norms.files
         for declaration in file.declarations
-        if isinstance(declaration, ast.Norm) and declaration.name.span == norm.span
+        if isinstance(declaration, ast.Norm | ast.Claim) and declaration.name.span == norm.span
     )
     written = (getattr(expr, "window", None) for rule in rules for expr in ast.walk(rule.formula))
     bounds = window.low, window.high

@@ -8,7 +8,7 @@ from itertools import combinations
 from normdsl.language import core
 from normdsl.language.model import Norm, NormSet
 from normdsl.linter.finding import Finding, about, named
-from normdsl.solver.footprint import breach, footprint, is_encodable, is_over_data
+from normdsl.solver.footprint import breach, footprint, is_encodable
 from normdsl.solver.space import comparable
 
 
@@ -21,10 +21,8 @@ def find(norms: NormSet) -> Iterator[Finding]:
             yield about(
                 [norm], "unproved", claim, "it was checked only for never applying, and for being a copy"
             )
-        elif is_over_data(norm):
-            yield about([norm], "unproved", f"`{norm.name}` is over data, and was not checked")
-        elif footprint(breach(norm)).opaque:
-            claim = f"`{norm.name}` {_opaque_part(breach(norm))}: whether it is in a conflict was not checked"
+        elif part := _opaque_part(breach(norm)):
+            claim = f"`{norm.name}` {part}: whether it is in a conflict was not checked"
             yield about(
                 [norm],
                 "unproved",
@@ -44,7 +42,7 @@ def find(norms: NormSet) -> Iterator[Finding]:
             yield about([*theirs, *ours], "unproved", claim)
 
 
-def _opaque_part(formula: core.Node) -> str:
+def _opaque_part(formula: core.Node) -> str | None:
     if formula.contains([core.Agents, core.LogWide]):
         return "reads other agents"
     if formula.contains([core.Matched]):
@@ -52,7 +50,9 @@ def _opaque_part(formula: core.Node) -> str:
     for node in core.walk(formula):
         if isinstance(node, core.Apply) and not is_encodable(node):
             return f"uses `{node.function}`, which the solver cannot reason about"
-    return "has a power that cannot be multiplied out"
+        if isinstance(node, core.Arithmetic) and node.operator == "^" and not is_encodable(node):
+            return "has a power that cannot be multiplied out"
+    return None
 
 
 def _apart(group: list[Norm], other: list[Norm]) -> list[Norm]:

@@ -13,9 +13,11 @@ _ADVICE = "remove it, or end its line with `# allow unused`"
 
 
 def find(norms: NormSet, files: Sequence[ast.File]) -> Iterator[Finding]:
-    # A file with no norms is a library, and a scenario's stages may use any name.
+    # A file with no norms or claims is a library, and a scenario's stages may use any name.
     declarations = [declaration for file in files for declaration in file.declarations]
-    if not norms.known or any(isinstance(declaration, ast.Scenario) for declaration in declarations):
+    if not (norms.known or norms.claims) or any(
+        isinstance(declaration, ast.Scenario) for declaration in declarations
+    ):
         return
     # Where a name is declared twice, the use is recorded at one of the places.
     used = {_name(span) for span in norms.used}
