@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count, takewhile
 
 from lsprotocol.types import CompletionItemKind as Icon
 
 from normdsl.language.loader import bundled_norms
-from normdsl.language.lowering.scope import CONSTANTS, STATE_TYPES
+from normdsl.language.lowering.scope import CONSTANTS, SORT_KINDS, STATE_TYPES
 from normdsl.language.model import Norm, Verdict
 from normdsl.language.operators import DRAWS, function_names
 from normdsl.language.printer import show_name, show_text
@@ -31,14 +32,16 @@ _ICONS: dict[Kind, Icon] = {
     "state": Icon.Field,
     "definition": Icon.Function,
     "norm": Icon.Struct,
+    "claim": Icon.Struct,
     "space": Icon.Module,
 }
 # In a declaration's tokens, with a space between each two.
 _BINDING = re.compile(
-    r"(?:\b(?:forall|exists|count|let|world for)|[∀∃]) (\w+)(?: , (\w+))?|(?:\bfor|,) (\w+) in\b"
+    r"(?:\b(?:forall|exists|count|let|world for)|[∀∃]) (\w+)(?: , (\w+))?|(?:\bfor|,) (\w+) (?:in\b|:)"
 )
 # A world cannot look forward.
-_FORWARD = {"eventually", "later", "always", "until"}
+_FORWARD = {"eventually", "later", "always", "until", "matched"}
+_SIGNS = set("<>=!≤≥≠")
 _PARAMETERS = re.compile(r"def \w+ \(([^)]*)\)")
 
 
@@ -98,9 +101,11 @@ def _names(outline: Outline, context: Context, starts_term: bool) -> list[Sugges
     if declaration == "world" and last == "in" and context.back(3) in ("own", "shared"):
         return _declared(outline.of("definition"))
     if declaration == "state":
-        return _words(STATE_TYPES) if last == ":" else []
+        return [*_words(STATE_TYPES), *_declared(outline.of("sort"))] if last == ":" else []
+    if declaration == "sort":
+        return _words(SORT_KINDS) if last == "as" else []
     if declaration == "action":
-        return _declared(outline.of("sort")) if last == "(" else []
+        return _declared(outline.of("sort")) if last in ("(", ",") and len(context.brackets) == 1 else []
     if declaration == "space" and context.tokens[2:3] and context.tokens[2][0] == "=":
         return _declared(outline.of("norm", "space"))
     if last in ("allow", ",") and declaration != "def" and [b.symbol for b in context.brackets] == ["{"]:
@@ -126,8 +131,13 @@ def _in_formula(outline: Outline, context: Context) -> list[Suggestion]:
     variables, call = _words(_variables(context), Icon.Variable), context.call
     if _action_call(outline, context):
         verb = outline.find(call.callee or "", "action")
-        objects = _objects(outline, verb) if verb else outline.of("role")
-        return [*_declared(objects if call.commas == 1 else []), *variables]
+        if verb is None:
+            return [*_declared(outline.of("role") if call.commas == 1 else []), *variables]
+        domains = [None, *(parameter.domain for parameter in _action(verb).parameters)]
+        if call.commas >= len(domains) or not call.commas:
+            return variables
+        anything = Suggestion("_", Icon.Value, BUILT_IN["_"])
+        return [*_declared(outline.members(domains[call.commas])), *variables, anything]
     built_in = [
         Suggestion(name, Icon.Function, function_meaning(name) or "")
         for name in (*function_names(), *CONSTANTS)
@@ -136,7 +146,17 @@ def _in_formula(outline: Outline, context: Context) -> list[Suggestion]:
     ]
     takes_labels = outline.find(call.callee or "", "definition")
     labels = outline.of("member", "role") if takes_labels else []
-    return [*variables, *_declared([*outline.of("action", "definition"), *labels]), *built_in]
+    known = _declared([*outline.of("action", "definition"), *labels])
+    return [*_declared(_compared_members(outline, context)), *variables, *known, *built_in]
+
+
+def _compared_members(outline: Outline, context: Context) -> list[Declared]:
+    """The members of a state's sort, where that state has just been given a comparison or a `=`."""
+    signs = list(takewhile(_SIGNS.__contains__, map(context.back, count(1))))
+    state = outline.find(context.back(len(signs) + 1), "state") if signs else None
+    return (
+        outline.members(state.declaration.type) if state and isinstance(state.declaration, ast.State) else []
+    )
 
 
 def _variables(context: Context) -> Iterator[str]:
@@ -146,16 +166,16 @@ def _variables(context: Context) -> Iterator[str]:
     yield from (name for names in _BINDING.findall(written) for name in names if name)
 
 
-def _objects(outline: Outline, verb: Declared) -> list[Declared]:
+def _action(verb: Declared) -> ast.Action:
     assert isinstance(verb.declaration, ast.Action)
-    objects = verb.declaration.objects
-    owner = (outline.find(objects.text, "sort") if isinstance(objects, ast.Name) else None) or verb
-    return [member for member in outline.of("member") if member.declaration is owner.declaration]
+    return verb.declaration
 
 
 def _actions(outline: Outline) -> list[Declared]:
     """What a step may have: the objects of each verb, or the verb itself if it takes none."""
-    return [action for verb in outline.of("action") for action in _objects(outline, verb) or [verb]]
+    return [
+        action for verb in outline.of("action") for action in outline.members(_action(verb).objects) or [verb]
+    ]
 
 
 def _in_example(outline: Outline, context: Context) -> list[Suggestion]:
@@ -166,8 +186,9 @@ def _in_example(outline: Outline, context: Context) -> list[Suggestion]:
         return _declared(outline.of("norm"))
     if last == "and" or context.back(2) == "expect":
         return _words([*Verdict, "none"])
-    bare = [verb for verb in outline.of("action") if getattr(verb.declaration, "objects", None) is None]
-    return _declared([*outline.of("member"), *bare, *outline.of("state")]) if last in (":", ",") else []
+    if last not in (":", ",") or context.call.callee:
+        return _declared(_compared_members(outline, context))
+    return _declared([*_actions(outline), *outline.of("state")])
 
 
 def _in_block(outline: Outline, context: Context) -> list[Suggestion]:

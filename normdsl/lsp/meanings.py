@@ -16,6 +16,7 @@ from normdsl.semantics.english import english
 from normdsl.semantics.world_english import sentences
 
 _MOST_LINES = 20
+_IF = "`if F then X else Y`: X where F is true, and Y where it is false."
 
 BUILT_IN = {
     "previous": "`previous[w] F`: F at the step before this one, which must exist and lie within w.",
@@ -29,16 +30,21 @@ BUILT_IN = {
     "since": "`F since[w] G`: G at this or an earlier step within w, and F at every step after that one.",
     "until": "`F until[w] G`: G at this or a later step within w, and F at every step before that one. "
     "After `every`, what closes the spell.",
-    "unless": "`unless F`: an exception. Where F is true, a breach is excused.",
+    "matched": "`F matched[w] G`: F at this step, and G at a step within w ahead that no earlier F has taken.",
+    "unless": "`unless F`: an exception. Where F is true, a breach is excused. "
+    "`unless F then G` asks for G instead. The last exception that holds decides.",
+    "possible": "`possible NAME { exists a (F) }`: `lint` proves that some history keeps all norms and has F.",
+    "never": "`never NAME { exists a (F) }`: `lint` proves that no history keeps all norms and has F.",
+    "as": "`sort S as KIND`: how the sort's values match. Letter case counts in an `id`, and not in a `text`.",
+    "_": "Any value, as an action's argument. In an example, a missing value.",
     "otherwise": "`otherwise F`: a repair. Where F is true, a breach counts as repaired.",
     "every": "`every LENGTH from F until G`: one verdict for each period of a spell that F opens and G closes.",
     "let": "`let v = TERM (F)`: F, with v held at TERM's value at this step.",
     "like": '`a.drug like "cef*"`: the whole text matches. `*` is any run of characters, and `?` any one.',
-    "count": "`count[w] (F)`: how many steps within w back have F. `count x: SORT (F)`: how many members do.",
+    "count": "`count[w] (F)`: how many steps within w back have F. `count x: SORT (F)`: how many of its values do.",
     "latest": "`latest[w] (TERM where F)`: TERM at the last step within w back where F is not false.",
-    **dict.fromkeys(
-        ("if", "then", "else"), "`if F then X else Y`: X where F is true, and Y where it is false."
-    ),
+    **dict.fromkeys(("if", "else"), _IF),
+    "then": f"{_IF} `unless F then G`: where F is true, G is asked for instead.",
     "world": "`world for a { ... }`: how states change, which actions are open, and what is paid.",
     "own": "`own STATE = V`: a state of each agent, and its value at step 1. `in 0..9` keeps it whole and in range.",
     "shared": "`shared STATE = V`: one state for all agents, and its value at step 1.",
@@ -99,10 +105,18 @@ def symbol_at(document: Document, word: re.Match[str]) -> Declared | None:
             return outline.find(name.text, "member", "action")
         case ast.World(keyword=keyword) if keyword is name:
             return None
-        case ast.Action():
+        case ast.Parameter(domain=sort) | ast.State(type=sort) | ast.Variable(domain=sort) if sort is name:
             return outline.find(name.text, "sort")
+        case ast.Event(action=action):
+            return (
+                outline.find(name.text, "member", "action")
+                if action is name
+                else outline.find(name.text, "member")
+            )
         case (
             ast.Norm()
+            | ast.Group()
+            | ast.Parameter()
             | ast.State()
             | ast.Block()
             | ast.Scenario()
@@ -127,7 +141,12 @@ def _variable(name: ast.Name, around: list[ast.Node]) -> Declared | None:
         match node:
             case ast.Binder() if inside is not node.domain:
                 bound = [node.variable]
-            case ast.Rule() | ast.World():
+            case ast.Rule():
+                for typed in node.variables:
+                    if typed.name.text == name.text:
+                        return Declared("variable", typed.name, typed)
+                bound = [node.agent, node.time]
+            case ast.World():
                 bound = [node.agent, node.time]
             case ast.Definition():
                 bound = [*node.parameters]
@@ -158,11 +177,13 @@ def hover_text(document: Document, word: re.Match[str]) -> str | None:
         key = keys_at(context_at(document.text, word.start())).get(word[0])
         return " ".join(key.meaning.split()) if key else None
     if symbol.kind == "variable":
-        return None
+        return _range_of(document, symbol)
     parts = [_fenced(symbol.declaration.span.text), _escaped(_comment_above(symbol.declaration))]
     norms = document.compiled
-    if symbol.kind == "norm" and not isinstance(norms, InputError):
-        parts.insert(0, _escaped(english(norms[symbol.name.text], norms.vocabulary)).replace("\n", "  \n"))
+    if symbol.kind in ("norm", "claim") and not isinstance(norms, InputError):
+        claims = {claim.ban.name: claim for claim in norms.claims}
+        if meant := claims.get(symbol.name.text) or norms.known.get(symbol.name.text):
+            parts.insert(0, _escaped(english(meant, norms.vocabulary)).replace("\n", "  \n"))
     text = "\n\n".join(filter(None, parts))
     if symbol.kind == "state":
         return _with_world(
@@ -171,6 +192,17 @@ def hover_text(document: Document, word: re.Match[str]) -> str | None:
             lambda line: isinstance(line, ast.Initial | ast.Update) and line.state.text == symbol.name.text,
         )
     return text
+
+
+def _range_of(document: Document, variable: Declared) -> str | None:
+    """The sort that a variable ranges over, if it does."""
+    match variable.declaration:
+        case ast.Variable(domain=domain) | ast.Binder(keyword="forall" | "exists" | "count", domain=domain):
+            if isinstance(domain, ast.Name | ast.Text) and (
+                sort := document.outline.find(domain.text, "sort")
+            ):
+                return _fenced(f"{variable.name.text}: {domain.span.text}\n{sort.declaration.span.text}")
+    return None
 
 
 def _with_world(document: Document, text: str, wanted: Callable[[ast.WorldLine], bool]) -> str:

@@ -17,7 +17,9 @@ from normdsl.language.syntax import ast
 from normdsl.language.syntax.parser import parse_part
 from normdsl.lsp.context import contexts
 
-Kind = Literal["sort", "member", "role", "action", "state", "definition", "norm", "space", "variable"]
+Kind = Literal[
+    "sort", "member", "role", "action", "state", "definition", "norm", "claim", "space", "variable"
+]
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,14 @@ class Outline:
         """The earlier kinds are preferred."""
         return next((symbol for symbol in self.of(*kinds) if symbol.is_called(name)), None)
 
+    def members(self, domain: ast.Node | None) -> list[Declared]:
+        """Of a sort that is named, or listed in place. An open sort has none."""
+        if isinstance(domain, ast.Name):
+            sort = self.find(domain.text, "sort")
+            return [member for member in self.of("member") if sort and member.declaration is sort.declaration]
+        items = domain.items if isinstance(domain, ast.SetOf) else ()
+        return [member for member in self.of("member") if any(member.name is item for item in items)]
+
     def around(self, offset: int) -> list[ast.Node]:
         """The nodes that hold an offset, from the outermost. None do in a declaration that does not parse."""
         declaration = next((node for node in self.own if node.span.start <= offset < node.span.end), None)
@@ -102,7 +112,8 @@ def _symbols(declarations: list[ast.Node]) -> Iterator[Declared]:
                 yield from (Declared("role", role, node) for role in (node.name, *node.members))
             case ast.Action():
                 yield Declared("action", node.name, node)
-                items = node.objects.items if isinstance(node.objects, ast.SetOf) else ()
+                sets = (one.domain for one in node.parameters if isinstance(one.domain, ast.SetOf))
+                items = (item for members in sets for item in members.items)
                 yield from (
                     Declared("member", item, node) for item in items if isinstance(item, ast.Name | ast.Text)
                 )
@@ -112,5 +123,7 @@ def _symbols(declarations: list[ast.Node]) -> Iterator[Declared]:
                 yield Declared("definition", node.name, node)
             case ast.Norm():
                 yield Declared("norm", node.name, node)
+            case ast.Claim():
+                yield Declared("claim", node.name, node)
             case ast.ListedSpace() | ast.GeneratedSpace():
                 yield Declared("space", node.name, node)

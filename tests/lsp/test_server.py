@@ -213,7 +213,7 @@ def test_definition(editor, text, file, expected):
         ("norm n { forall c (true) allow unused, |", {"always-holds"}, {"high"}),
         ("norm m { forall c (true) }\nnorm n { forall c (true) allow conflict with |", {"m"}, {"high"}),
         ("def f(who) = |\ndef later_on = 1", {"who", "later_on"}, set()),
-        ("state s: |", {"number", "text"}, {"Care"}),
+        ("state s: |", {"number", "text", "Care"}, {"Chief"}),
         ("import std.|", {"vertigo"}, {"lactate"}),
         ("log { agent = x  table t { |", {"does", "lookup", "where"}, {"as_of"}),
         ("log { duplicates = |", {"keep", "drop"}, {"agent"}),
@@ -282,6 +282,78 @@ def test_definition_in_a_world(editor, word, line):
 )
 def test_completion_in_a_world(editor, text, offered, left_out):
     labels = {item.label for item in editor.at("completion", f"{IMPORT}world for c, t {{\n  {text}")}
+    assert offered <= labels and not left_out & labels
+
+
+DATA = """sort User from "user"
+sort Risk = {Low < High}
+state risk: Risk
+action Rates(User, Risk from "level")
+action Does({Call}, User)
+norm n {
+  forall a, u: User (Rates(a, u, _) -> exists v: User, w: User (Rates(a, v, Low) and Does(a, Call, w)))
+  unless a.risk >= High then Does(a, Call, u) matched Rates(a, u, Low)
+}
+never c { exists a, x: User (Rates(a, x, High)) }
+example { at 0: Rates(ann, Low)  expect n none }
+"""
+
+
+@pytest.mark.parametrize(
+    ("word", "expected"),
+    [
+        ("n {", "But if risk is High, then instead"),
+        ("c {", "No history that keeps all the norms may have a step at which, for some User x"),
+        ("u, _", 'u: User\nsort User from "user"'),
+        ("w))", "w: User"),
+        ("_)", "Any value"),
+        ("then", "G is asked for instead"),
+        ("matched", "no earlier F has taken"),
+        ("never", "no history keeps all norms"),
+    ],
+)
+def test_hover_over_data(editor, word, expected):
+    assert expected in editor.at("hover", DATA.replace(word, f"|{word}", 1)).contents.value
+
+
+@pytest.mark.parametrize(
+    ("word", "expected"),
+    [
+        ("Risk\naction", (1, 5, 9)),
+        ("User, Risk", (0, 5, 9)),
+        ("User (Rates(a, u", (0, 5, 9)),
+        ("User (Rates(a, v", (0, 5, 9)),
+        ("u) matched", (6, 12, 13)),
+        ("w))", (6, 55, 56)),
+        ("x, High", (9, 20, 21)),
+        ("High then", (1, 19, 23)),
+        ("Rates(ann", (3, 7, 12)),
+        ("Low)  expect", (1, 13, 16)),
+    ],
+)
+def test_definition_over_data(editor, word, expected):
+    assert where(editor.at("definition", DATA.replace(word, f"|{word}", 1))) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "offered", "left_out"),
+    [
+        ("|", {"possible", "never"}, {"matched"}),
+        ("sort S as |", {"id", "number", "text"}, {"User"}),
+        ("action G(User, |", {"User", "Risk"}, {"Low"}),
+        ("norm m { forall a, t, p: User, q: |", {"User"}, {"Low"}),
+        ("norm m { forall a, t, p: User, q: User (Rates(a, |", {"p", "q", "_"}, {"Low", "once"}),
+        ("norm m { forall a (Rates(a, _, |", {"Low", "High", "_"}, {"Call"}),
+        ("norm m { forall a (Does(a, Call, |", {"_"}, {"Call"}),
+        ("norm m { forall a (a.risk >= |", {"Low", "High"}, {"Call"}),
+        ("norm m { forall a (true) unless first |", {"then", "matched"}, {"Low"}),
+        ("possible m { exists a, p: User (|", {"a", "p", "Rates"}, {"Low"}),
+        ("example { at 0: |", {"Rates", "Call", "risk"}, {"Does", "Low"}),
+        ("example { at 0: risk = |", {"Low", "High"}, {"Call"}),
+    ],
+)
+def test_completion_over_data(editor, text, offered, left_out):
+    labels = {item.label for item in editor.at("completion", DATA + text)}
     assert offered <= labels and not left_out & labels
 
 
