@@ -120,7 +120,7 @@ def test_ends_at_is_offered_only_where_a_deadline_is_to_blame():
         ("at 1h 30min: A", "30min", "one unit"),
         ("at 2024-03-01: A", "-", "goes in quotes"),
         ("at 08:30: A", "30", "needs its date"),
-        ("at 1: Does(a, A)", "(", "by name alone"),
+        ("at 1: Does(a, A)", "Does", "the object alone"),
         ("at 1\nexpect chiefs violated at 1\nat 2: A", "at", "come last"),
     ],
 )

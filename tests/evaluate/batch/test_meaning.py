@@ -164,6 +164,8 @@ def test_a_log_gives_the_same_in_parts(monkeypatch):
         ("response_next(A, B)", "AB", "ACB"),
         ("response_before(A, B, C)", "ABC", "ACB"),
         ("response_each_time(A, B)", "ABAB", "AAB"),
+        ("response_one_to_one(A, B)", "AABB", "AAB"),
+        ("response_one_to_one_within(A, B, 2)", "AABB", "AABCB"),
         ("repeated_within(A, 1)", "AA", "ACA"),
         ("precedence(A, B)", "ACB", "BA"),
         ("precedence_within(A, B, 1)", "AB", "ACB"),
