@@ -1,4 +1,4 @@
-"""What every game asks of its actions, size, times and drawn states, before it is compiled. This loads no NumPy.
+"""What every game asks of its actions, norms, size, times and drawn states, before it is compiled. This loads no NumPy.
 
 Each check raises what its caller's `refuse` makes, so that a scenario's error can point at the key.
 """
@@ -9,9 +9,10 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 
+from normdsl.diagnostics import listed, suggest
 from normdsl.game.setting import MOST_ACTIONS, Timetable
-from normdsl.language.core import MAX_WHOLE, Type
-from normdsl.language.model import NormSet, Vocabulary
+from normdsl.language.core import MAX_WHOLE, OVER_DATA, Matched, Type
+from normdsl.language.model import Norm, NormSet, Sort, Vocabulary, fold
 
 Refuse = Callable[[str, str | None, str | None], Exception]
 """Makes an error from its message, the key that is at fault, and some advice."""
@@ -24,6 +25,18 @@ def check_actions(vocabulary: Vocabulary, refuse: Refuse) -> None:
         message = f"the game takes 1 to {MOST_ACTIONS} actions, and {len(vocabulary.actions)} are declared"
         advice = "a move is any subset of the declared actions: declare only those that the game needs"
         raise refuse(message, None, advice)
+
+
+def beyond_games(norm: Norm) -> tuple[str, str] | None:
+    """What a norm does that no game can judge, which completes the sentence "it ...", and some advice."""
+    if not norm.kinds.isdisjoint(OVER_DATA):
+        return (
+            "reads an action's data",
+            "a move has no arguments: list the objects, as in `action Opens({A, B})`",
+        )
+    if Matched in norm.kinds:
+        return "uses `matched`", "use `eventually`, with which one reply can serve several triggers"
+    return None
 
 
 def crowd_limits(agents: int, steps: int, key: str = "agents") -> list[Limit]:
@@ -71,3 +84,15 @@ def check_drawn(scope: NormSet, states: Mapping[str, Sequence[object]], refuse: 
                 )
         if not (values and fits):
             raise refuse(f"`{name}` is a {kind}, so in `states` it needs {wanted}", key, None)
+        if sort := scope.vocabulary.states[name].sort:
+            _check_members(sort, values, key, refuse)
+
+
+def _check_members(sort: Sort, values: Sequence[object], key: str, refuse: Refuse) -> None:
+    if sort.kind == "id":
+        advice = "declare the state as `text`, or list the members of its sort"
+        raise refuse(f"the values of `{sort.name}` are ids, which the game cannot draw", key, advice)
+    for value in map(str, values) if sort.members else ():
+        if fold(value) not in map(fold, sort.members):
+            advice = suggest(value, sort.members, f"its members are {listed(sort.members)}")
+            raise refuse(f"`{value}` is not a member of `{sort.name}`", key, advice)

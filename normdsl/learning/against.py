@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
 import polars as pl
 
@@ -10,7 +12,7 @@ from normdsl.audit.compliance import Compliance
 from normdsl.audit.result import CheckResult
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.evaluator import Evaluator
-from normdsl.language import core
+from normdsl.language import build, core
 from normdsl.language.model import Norm, fold
 from normdsl.learning.rules import rule_of
 from normdsl.learning.settings import LearnOptions
@@ -40,6 +42,28 @@ def counterparts(
         return 2 * bits.count(occasions & theirs.truth(one.condition).true) > bits.count(occasions)
 
     return {one.name: [other.name for other in found if match(one, other)] for one in written}
+
+
+def without_data(norm: Norm) -> Norm:
+    """What a norm asks of the bare actions, roughly. Nothing that is found has arguments, or matches one to one."""
+
+    @cache
+    def bare(node: core.Node) -> core.Node:
+        match node:
+            case core.Event(name):
+                return core.Action(name)
+            case core.Matched(window, _, reply):
+                return build.sometime(window, bare(reply))
+            case core.DataQuantifier("exists", body=body):
+                return bare(body)
+            case core.Let(variable, body=body) if variable not in bare(body).free:
+                return bare(body)
+        return node.map(bare)
+
+    if norm.kinds.isdisjoint((*core.OVER_DATA, core.Matched)):
+        return norm
+    condition = build.all_of(part for part in build.conjuncts(bare(norm.condition)) if not part.free)
+    return replace(norm, condition=condition, requirement=bare(norm.requirement), variables=())
 
 
 def _asked(norm: Norm) -> set[str]:

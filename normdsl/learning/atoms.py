@@ -79,6 +79,10 @@ def lengths(steps: Steps) -> list[int | None]:
     return [*fitting[-_MOST_LENGTHS:], None]
 
 
+def holds_ids(state: StateDecl) -> bool:
+    return state.sort is not None and state.sort.kind == "id"
+
+
 def is_identifier(state: StateDecl, histories: Histories) -> bool:
     """A number such as `staff_id` means nothing as a condition, whether it is read as a number or as text."""
     if not _IDENTIFIER.search(state.name):

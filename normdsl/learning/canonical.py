@@ -18,6 +18,7 @@ from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
 from normdsl.language.core import Node, Type
 from normdsl.language.model import Vocabulary, fold
+from normdsl.learning.atoms import holds_ids
 from normdsl.learning.steps import overlaps
 from normdsl.logs.histories import Histories
 
@@ -56,7 +57,7 @@ def _with_sorted_words(histories: Histories, vocabulary: Vocabulary) -> Historie
     texts = {
         name: recoded[np.nan_to_num(codes, nan=-1).astype(np.int64)]
         for name, codes in histories.states.items()
-        if vocabulary.states[name].type is Type.TEXT
+        if vocabulary.states[name].type is Type.TEXT and not holds_ids(vocabulary.states[name])
     }
     return replace(histories, states={**histories.states, **texts}, words=sorted(histories.words, key=fold))
 

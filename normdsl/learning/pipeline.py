@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 
 import polars as pl
 
@@ -33,6 +34,10 @@ MOST_ACTIONS = 60
 FEWEST_STEPS = 200
 # Under this, only a norm that applies at a large share of the steps can be told from chance.
 FEW_STEPS = 2_000
+_NO_CANDIDATES: dict[str, Callable[[Norm], object]] = {
+    "`per` or `every`": lambda norm: norm.per or norm.every,
+    "data arguments or `matched`": lambda norm: norm.kinds & {*core.OVER_DATA, core.Matched},
+}
 
 
 def learn(
@@ -102,15 +107,18 @@ def learn(
 
 
 def _plain(space: NormSet | None) -> tuple[NormSet | None, list[Diagnostic]]:
-    """The candidates that are judged at the log's own steps."""
-    if space is None or not (others := [norm.name for norm in space if norm.per or norm.every]):
-        return space, []
-    if len(others) == len(space):
-        raise error(
-            "norms with `per` or `every` cannot be candidates, and these all have one", space.norms[0].span
-        )
-    note = Diagnostic(f"norms with `per` or `every` are not candidates: {listed(others)}", severity="warning")
-    return space.with_norms(norm for norm in space if not (norm.per or norm.every)), [note]
+    """The candidates that are judged at the log's own steps, by its bare actions."""
+    if space is None:
+        return None, []
+    notes = []
+    for what, has_it in _NO_CANDIDATES.items():
+        if others := list(filter(has_it, space)):
+            if len(others) == len(space):
+                raise error(f"norms with {what} cannot be candidates, and no other is given", others[0].span)
+            names = listed(norm.name for norm in others)
+            notes.append(Diagnostic(f"norms with {what} are not candidates: {names}", severity="warning"))
+            space = space.with_norms(filterfalse(has_it, space))
+    return space, notes
 
 
 def _cuts(log: Log, histories: Histories, settings: LearnOptions) -> list[int]:
@@ -187,7 +195,7 @@ def _compare(
 ) -> pl.DataFrame:
     checked = check(written, log)
     notes += checked.notes
-    comparable: list[Norm] = [norm for norm in written if not (norm.per or norm.every)]
+    comparable: list[Norm] = [protocol.without_data(norm) for norm in written if not (norm.per or norm.every)]
     theirs = Evaluator(log.histories(written.with_norms(comparable)))
     practice = protocol.counterparts(comparable, theirs, [*draft.norms, *draft.habits], draft.steps.evaluator)
     return protocol.statuses(checked, practice, settings)

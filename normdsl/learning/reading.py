@@ -12,7 +12,7 @@ from normdsl.language.loader import parse
 from normdsl.language.model import Norm, NormSet, StateDecl, Vocabulary, fold
 from normdsl.language.printer.declarations import Copied, LogBlock, Paragraph, Setting
 from normdsl.language.syntax import ast
-from normdsl.learning.atoms import is_identifier
+from normdsl.learning.atoms import holds_ids, is_identifier
 from normdsl.logs.histories import Histories
 from normdsl.logs.log import Log
 from normdsl.logs.options import OptionTexts
@@ -38,6 +38,14 @@ class LogSchema:
         copied = [Copied(block.span) for block in self.scope.log_blocks]
         settings = [Setting(key, text) for key, text in self.options.items()]
         return [*copied, LogBlock(settings)] if settings else copied
+
+    @property
+    def mapped_states(self) -> set[str]:
+        """The states that the blocks give a column, which a file with those blocks must declare."""
+        found = [combine(self.scope.log_blocks, {})]
+        for settings in found:
+            found += [*settings.tables, *settings.lookups]
+        return {name for settings in found for name in settings.states}
 
     @property
     def holidays(self) -> tuple[int, ...] | None:
@@ -105,7 +113,9 @@ def _states(scope: NormSet, space: NormSet | None, ignore: Sequence[str]) -> lis
             advice = suggest(name, columns, f"the states are {listed(columns) or 'none'}")
             raise error(f"there is no state `{name}` to ignore", help=advice)
     ignored = {names[fold(name)] for name in ignore}
-    states = [state for state in declared if state not in ignored and state.type is not Type.TIME]
+    states = [
+        state for state in declared if not (state in ignored or state.type is Type.TIME or holds_ids(state))
+    ]
     if space is not None:
         # A state that is declared but not read need not be in the log.
         read = core.walk(*(formula for norm in space for formula in norm.formulas)) if states else ()

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from normdsl.diagnostics import Source, Span, error
 from normdsl.language import core
 from normdsl.language.core import FALSE, TRUE, Node
-from normdsl.language.model import Clock, Norm, Vocabulary
+from normdsl.language.model import Chain, Clock, Norm, Vocabulary
 from normdsl.language.printer import declarations, forms
 from normdsl.language.printer.declarations import Comment, Declaration, Paragraph
 from normdsl.language.printer.forms import Form
 from normdsl.language.printer.formulas import form_of
+from normdsl.language.printer.sugar import chain_of
 from normdsl.learning.reading import LogSchema
 from normdsl.learning.rules import Rule
 from normdsl.learning.steps import Steps
@@ -35,16 +36,32 @@ class Entry:
     otherwise: Node = FALSE
     comments: Sequence[str] = ()
     may_clash: Sequence[str] = ()
+    chain: Chain | None = None
 
     @staticmethod
     def of(rule: Rule, name: str, title: str, steps: Steps) -> Entry:
         if norm := rule.norm:
-            return Entry(name, title, norm.condition, norm.requirement, norm.unless, norm.otherwise)
+            return Entry(
+                name,
+                title,
+                norm.condition,
+                norm.requirement,
+                norm.unless,
+                norm.otherwise,
+                chain=chain_of(norm),
+            )
         return Entry(name, title, rule.written_condition(steps), rule.requirement)
 
     @property
     def formulas(self) -> tuple[Node, ...]:
-        return self.condition, self.requirement, self.unless, self.otherwise
+        requirement, defeaters = self.written
+        exceptions = (part for defeater in defeaters for part in defeater if part)
+        return self.condition, requirement, *exceptions, self.otherwise
+
+    @property
+    def written(self) -> Chain:
+        """Its requirement and exceptions, as a given norm has them written."""
+        return self.chain or Chain(self.requirement, ())
 
     def norm(self, clock: Clock) -> Norm:
         """The norm that its text will compile to, for the solver and the evaluator. It has no place in a file yet."""
@@ -59,8 +76,10 @@ class Writer:
 
     def __init__(self, schema: LogSchema) -> None:
         self._schema = schema
-        # The file declares no sort, so no formula may name one.
-        self._vocabulary = replace(schema.scope.vocabulary, sorts={})
+        # The file declares only the sorts of its states, and no action's arguments.
+        whole = schema.scope.vocabulary
+        bare = {name: replace(action, parameters=()) for name, action in whole.actions.items()}
+        self._vocabulary = replace(whole, sorts={}, actions=bare)
 
     def file(self, entries: Sequence[Entry], preface: Sequence[str], habits: Sequence[Entry]) -> str:
         """Habits are commented out, and only what the norms use is declared."""
@@ -80,18 +99,20 @@ class Writer:
         return declarations.show_file(paragraphs)
 
     def rule(self, entry: Entry) -> Form:
-        formula = self._form(entry.requirement)
+        formula = self._form(entry.written.requirement)
         if entry.condition is not TRUE:
             formula = forms.implies(self._form(entry.condition), formula)
         return forms.rule("a", formula, timed=any(part.contains([core.Now]) for part in entry.formulas))
 
     def vocabulary(self, entries: Sequence[Entry]) -> Vocabulary:
-        """The part of the log's vocabulary that the entries use. Actions and states go by name."""
+        """The part of the log's vocabulary that the entries or the `log` blocks use. Actions and states go by name."""
         nodes, whole = _nodes(entries), self._vocabulary
         roles = {name for node in nodes if isinstance(node, core.Role) for name in node.names}
         roles |= {name for node in nodes if isinstance(node, core.Agents) for name in node.roles}
         actions = sorted(node.name for node in nodes if isinstance(node, core.Action))
-        states = sorted(node.name for node in nodes if isinstance(node, core.State))
+        states = sorted(
+            {node.name for node in nodes if isinstance(node, core.State)} | self._schema.mapped_states
+        )
         return Vocabulary(
             roles={role: below for role, below in whole.roles.items() if role in roles},
             actions={name: whole.actions[name] for name in actions},
@@ -99,7 +120,7 @@ class Writer:
         )
 
     def _norm(self, entry: Entry) -> declarations.NormDeclaration:
-        unless = None if entry.unless is FALSE else self._form(entry.unless)
+        unless = [[self._form(part) for part in defeater if part] for defeater in entry.written.defeaters]
         otherwise = None if entry.otherwise is FALSE else self._form(entry.otherwise)
         return declarations.NormDeclaration(
             entry.name, entry.title, self.rule(entry), unless, otherwise, entry.may_clash
@@ -138,6 +159,8 @@ def _declarations(vocabulary: Vocabulary, with_objects: Collection[str]) -> Iter
         # A role with none below it is declared by being a member of another.
         if members or not any(role in others for others in below.values()):
             yield declarations.RoleDeclaration(role, members)
+    for sort in dict.fromkeys(state.sort for state in vocabulary.states.values() if state.sort):
+        yield declarations.Sort(sort.name, sort.members, ordered=sort.ordered, kind=sort.kind)
     verbs: dict[str, list[str]] = {}
     for action in vocabulary.actions.values():
         verbs.setdefault(action.verb, []).append(action.name)
@@ -145,7 +168,9 @@ def _declarations(vocabulary: Vocabulary, with_objects: Collection[str]) -> Iter
         yield declarations.ActionDeclaration(verb, objects=names if verb in with_objects else [])
     for state in vocabulary.states.values():
         column = None if state.column == state.name else state.column
-        yield declarations.StateDeclaration(state.name, state.type, column, state.carried)
+        yield declarations.StateDeclaration(
+            state.name, state.sort.name if state.sort else state.type, column, state.carried
+        )
 
 
 def _comments(texts: Iterable[str]) -> list[Comment]:

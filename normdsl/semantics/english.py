@@ -84,8 +84,7 @@ def _rule(norm: Norm, speaker: Speaker) -> Iterator[Phrase]:
 
 
 def _duty(requirement: core.Node, norm: Norm, speaker: Speaker) -> Phrase:
-    given = norm.condition.operands if isinstance(norm.condition, core.And) else (norm.condition,)
-    said = replace(speaker, given=given).say(requirement)
+    said = replace(speaker, given=build.conjuncts(norm.condition)).say(requirement)
     return Phrase(said.must, "", said.items)
 
 

@@ -230,8 +230,11 @@ class Speaker:
         reply = inner.say(node.reply)
         is_plain = reply.plain and not naming and not reply.negative
         reply = reply.then(f"at {step} {free}") if is_plain else lead(f"at {step} {free},", reply)
-        needed = node.trigger.operands if isinstance(node.trigger, core.And) else (node.trigger,)
-        if self.here == HERE and not self.named_agents and set(needed) <= set(self.given):
+        if (
+            self.here == HERE
+            and not self.named_agents
+            and set(build.conjuncts(node.trigger)) <= set(self.given)
+        ):
             return reply
         return phrases.all_of([self.say(node.trigger), reply])
 

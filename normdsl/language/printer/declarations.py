@@ -70,9 +70,13 @@ class MemberLayout(enum.Enum):
 
 @record
 class Sort:
+    """One with no members is open, and its values match as their `kind`. An `ordered` one takes one line."""
+
     name: str
     members: Sequence[str]
     layout: MemberLayout = MemberLayout.FILLED
+    ordered: bool = False
+    kind: str = "text"
 
 
 @record
@@ -92,10 +96,10 @@ class ActionDeclaration:
 
 @record
 class StateDeclaration:
-    """With no `column`, it reads the column of its own name."""
+    """Its `type` may be a sort's name. With no `column`, it reads the column of its own name."""
 
     name: str
-    type: Type
+    type: Type | str
     column: str | None = None
     carried: bool = False
     comment: str | None = None
@@ -110,12 +114,15 @@ class Holidays:
 
 @record
 class NormDeclaration:
-    """`rule` is from `forms.rule`. `may_clash` names the norms with which the linter is to allow a conflict."""
+    """`rule` is from `forms.rule`. Each `unless` is a condition, and what is asked instead if anything is.
+
+    `may_clash` names the norms with which the linter is to allow a conflict.
+    """
 
     name: str
     title: str
     rule: Form
-    unless: Form | None = None
+    unless: Sequence[Sequence[Form]] = ()
     otherwise: Form | None = None
     may_clash: Sequence[str] = ()
 
@@ -199,6 +206,10 @@ def _set(names: Sequence[str]) -> str:
 
 
 def _sort(sort: Sort) -> list[str]:
+    if not sort.members:
+        return [f"sort {show_name(sort.name)} as {sort.kind}"]
+    if sort.ordered:
+        return [f"sort {show_name(sort.name)} = {{{' < '.join(map(show_name, sort.members))}}}"]
     head, filled = f"sort {show_name(sort.name)} =", sort.layout is MemberLayout.FILLED
     if filled and len(line := f"{head} {_set(sort.members)}") <= WIDTH:
         return [line]
@@ -223,8 +234,8 @@ def _state(state: StateDeclaration) -> str:
 
 def _norm_body(norm: NormDeclaration) -> Iterator[str]:
     yield norm.rule.text
-    if norm.unless:
-        yield f"unless {norm.unless.text}"
+    for exception in norm.unless:
+        yield "unless " + " then ".join(part.text for part in exception)
     if norm.otherwise:
         yield f"otherwise {norm.otherwise.text}"
     if norm.may_clash:
