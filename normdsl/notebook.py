@@ -56,6 +56,9 @@ def _norms(norms: NormSet) -> Iterator[Block]:
     if len(norms):
         yield Fragment("norms.html", {"norms": norms.norms[:MOST_NORMS]})
     yield from _left_out(len(norms), MOST_NORMS, "norm")
+    for claim in norms.claims[:MOST_NORMS]:
+        yield Fragment("named.html", {"norm": claim.ban, "claim": claim})
+    yield from _left_out(len(norms.claims), MOST_NORMS, "claim")
     if norms.world:
         from normdsl.semantics.world_english import world_english
 

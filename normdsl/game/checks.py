@@ -94,5 +94,5 @@ def _check_members(sort: Sort, values: Sequence[object], key: str, refuse: Refus
         raise refuse(f"the values of `{sort.name}` are ids, which the game cannot draw", key, advice)
     for value in map(str, values) if sort.members else ():
         if fold(value) not in map(fold, sort.members):
-            advice = suggest(value, sort.members, f"its members are {listed(sort.members)}")
-            raise refuse(f"`{value}` is not a member of `{sort.name}`", key, advice)
+            hint = suggest(value, sort.members, f"its members are {listed(sort.members)}")
+            raise refuse(f"`{value}` is not a member of `{sort.name}`", key, hint)

@@ -50,7 +50,7 @@ class Speaker:
     and the speaker at the place where it was held. `sorts` has the sort of each variable that has one. `given` are
     the formulas that the norm's condition has already said of this step. `in_world`, an action is done and not
     recorded, and the `shared` states are nobody's. `draws` gathers each mention of a draw, and `named_draws` are
-    given a number.
+    given a number. `wanted` is the sort of the value that a world's line gives.
     """
 
     vocabulary: Vocabulary
@@ -64,6 +64,7 @@ class Speaker:
     held: Mapping[Node, tuple[Node, Speaker]] = field(default_factory=dict)
     sorts: Mapping[core.Var, Sort | None] = field(default_factory=dict)
     given: tuple[Node, ...] = ()
+    wanted: Sort | None = None
     in_world: bool = False
     shared: frozenset[str] = frozenset()
     draws: list[Node] = field(default_factory=list)
@@ -425,7 +426,8 @@ class Speaker:
             return NounPhrase("…")
         match node:
             case core.Const(str(text)):
-                return NounPhrase(quoted(text))
+                member = member_of(self.wanted, node)
+                return NounPhrase(quoted(text) if member is None else named(member))
             case core.Const(int(amount), Type.DURATION):
                 return NounPhrase(time_words.length(amount, Clock.TIMESTAMPS))
             case core.Const():

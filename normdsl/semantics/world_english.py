@@ -59,12 +59,12 @@ class _Narrator:
     def start(self, state: WorldState) -> str:
         owner = "All agents share the state" if state.shared else "Each agent has its own state"
         bounds = ", a whole number from {} to {}".format(*state.bounds) if state.bounds else ""
-        return f"{owner} {words.state_noun(state.name)}{bounds}, which starts as {self._value(state.initial)}"
+        return f"{owner} {words.state_noun(state.name)}{bounds}, which starts as {self._value(state.initial, state)}"
 
     def change(self, state: WorldState, value: Node) -> str:
         noun = ("" if state.shared else "the agent's ") + words.state_noun(state.name)
         bounds = ", rounded and kept from {} to {}".format(*state.bounds) if state.bounds else ""
-        return f"After each step, {noun} becomes {self._value(value)}{bounds}"
+        return f"After each step, {noun} becomes {self._value(value, state)}{bounds}"
 
     def permission(self, permission: Permission) -> str:
         action = words.named(permission.action)
@@ -88,10 +88,11 @@ class _Narrator:
             return "This line never pays"
         return f"Whenever {self._fact(payoff.condition)}, the agent {outcome}"
 
-    def _value(self, node: Node) -> str:
+    def _value(self, node: Node, state: WorldState | None = None) -> str:
         if core.is_formula(node) and not isinstance(node, core.Const | core.State):
             return f"true if {self._fact(node)}, and false if not"
-        return self._speaker.term(node).text
+        sort = self._model.vocabulary.states[state.name].sort if state else None
+        return replace(self._speaker, wanted=sort).term(node).text
 
     def _fact(self, formula: Node) -> str:
         """In brackets if it has commas of its own, which could be taken for the sentence's."""

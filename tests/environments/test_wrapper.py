@@ -386,3 +386,10 @@ def test_verdicts_and_fines_are_those_of_the_definition(game):
     if not case.rule.every and not case.norms()["N"].kinds & {core.Agents}:
         decided = literal.verdicts(Case(case.rule, rows, open=True))
         assert {key for key in decided if key[2] == "violated"} <= set(given)
+
+
+def test_the_last_exception_that_holds_decides_the_fine():
+    chain = "unless t > 1 then Does(a, Restock)  unless t > 2  penalty 5"
+    for move, fines in ((REST, [5, 5, 0]), (FISH, [0, 5, 0]), (RESTOCK, [5, 0, 0])):
+        infos = played(wrapped("Does(a, Fish)", clauses=chain), move, move, move)
+        assert [info["fine"] for info in infos[1:]] == fines

@@ -13,6 +13,7 @@ action Does({{A, "{MARKUP}"}})
 norm asks "{MARKUP}" {{ forall a (Does(a, A) -> Does(a, "{MARKUP}")) }}
 norm forbids {{ forall a (not Does(a, "{MARKUP}")) }}
 norm needs {{ forall a (Does(a, A)) }}
+possible both "{MARKUP}" {{ exists a (Does(a, A)) }}
 example "{MARKUP}" {{ agent "{MARKUP}" {{ at 1: A  expect asks satisfied }} }}
 """
 ENGLISH = "Whenever A is recorded, “&lt;img src=x&gt;” must be recorded."
@@ -26,13 +27,14 @@ def checked(norms):
     ("result", "shows"),
     [
         (lambda norms: norms, ENGLISH),
+        (lambda norms: norms, "must have a step at which A is recorded."),
         (lambda norms: norms["asks"], r"\forall a"),
         (checked, "3 of 3"),
         (lambda norms: checked(norms).explain("asks", MARKUP), "<b>Violated</b>"),
         (normdsl.test, "0 of 1 examples passed"),
         (normdsl.lint, ENGLISH),
     ],
-    ids=["norms", "norm", "check", "explanation", "test", "lint"],
+    ids=["norms", "claims", "norm", "check", "explanation", "test", "lint"],
 )
 def test_a_result_shows_as_html_with_users_text_as_text(result, shows):
     html = result(normdsl.parse(TEXT))._repr_html_()

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 import normdsl
 from normdsl.semantics.english import english
 from normdsl.semantics.latex import latex
+from normdsl.semantics.world_english import world_english
 from support.checking import VOCABULARY, frame
-from support.data_cases import data_cases
+from support.data_cases import DATA_VOCABULARY, data_cases
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -222,6 +223,44 @@ def care(wording, block):
 )
 def test_english_of_data_sorts_and_chains(rule, text):
     assert care(english, f"norm n {{ {rule} }}") == text
+
+
+def test_a_world_spells_members_as_they_are_declared():
+    norms = normdsl.parse(CARE + "world for a { own risk = low  next risk = pick(Medium, High) }")
+    assert world_english(norms.world, norms.vocabulary) == [
+        "Each agent has its own state risk, which starts as Low.",
+        "After each step, the agent's risk becomes a random pick from Medium and High.",
+    ]
+
+
+def test_formulas_over_data_that_read_alike_judge_alike():
+    atoms = [
+        "Out(a, u)",
+        "Give(a, u, _)",
+        "Give(a, _, u)",
+        "Out(a, u) matched[0, 3] In(a, u)",
+        "In(a, u) matched a.ok",
+    ]
+    inner = ["Open(a, f)", "Use(a, u, f)", "once Use(a, u, f)", "not Use(a, u, f)"]
+    for one, other in itertools.permutations(inner, 2):
+        if not one.startswith("not"):
+            atoms += [f"exists f: File ({one} and {other})", f"forall f: File ({one} -> {other})"]
+    formulas = [f"{prefix} ({atom})" for prefix in ("", "not", "later", "not next") for atom in atoms]
+    text = "".join(f"norm n{k} {{ forall a, u: User (In(a, u) -> {f}) }}" for k, f in enumerate(formulas))
+    norms, draw = normdsl.parse(DATA_VOCABULARY + text), random.Random(1).choice
+    rows = [
+        f"{p},{t},{draw(['In', 'Out', 'Open', 'Use', 'Give'])},{draw('uv')},{draw('uv')},{draw('fg')},{p % 2}"
+        for p in range(40)
+        for t in sorted(list(range(5)) * 4)
+    ]
+    log = frame("\n".join(["agent,t,action,user,giver,file,ok", *rows]))
+    verdicts = normdsl.check(norms, log).verdicts.partition_by("norm", as_dict=True)
+    for wording in (english, latex):
+        meanings = {}
+        for norm in norms:
+            meaning = verdicts[norm.name,]["verdict"].to_list()
+            assert meanings.setdefault(wording(norm, norms.vocabulary), meaning) == meaning, norm.text
+        assert len(set(map(tuple, meanings.values()))) > 50
 
 
 def test_claims_are_worded():
