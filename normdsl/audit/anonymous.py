@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from normdsl.audit.reasons import Reasons, argument_variable, is_local_time, sources_of
+from normdsl.audit.reasons import Reasons
+from normdsl.audit.values import argument_variable, is_local_time, sources_of
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.language import core
 from normdsl.language.core import DAY, SECOND, Node, Type

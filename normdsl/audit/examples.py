@@ -144,7 +144,7 @@ def _failure(
     if Verdict.UNDECIDED in found and Verdict.UNDECIDED not in expected:
         judgement = part.judge(norm)
         closed = part.judge_within(norm, OutsideLog(closed=True), judgement.bindings)
-        if not np.array_equal(*(one.verdicts[Verdict.UNDECIDED] for one in (closed, judgement))):
+        if not np.array_equal(closed.verdicts[Verdict.UNDECIDED], judgement.verdicts[Verdict.UNDECIDED]):
             advice = f"the example ends at {example.end.span.text}; `ends at TIME` lets a deadline pass"
     timelines = tuple(explain_history(norm, vocabulary, part.audit, place, excerpt=False) for place in own)
     return UnmetExpectation(

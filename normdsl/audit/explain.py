@@ -139,7 +139,7 @@ def explain_history(
         if judgement.bindings is None or verdict is None:
             return _step(norm, verdict, reasons, recorded, step)
         held = {variable: float(values[occasion]) for variable, values in judgement.bindings.held.items()}
-        return _bound_step(norm, verdict, reasons.holding(held), recorded, step)
+        return _bound_step(norm, verdict, reasons.bound(held), recorded, step)
 
     steps = list(map(explained, *(column[first:stop].tolist() for column in rows)))
     agent = str(part.histories.agents[own]) if identify else ""
@@ -158,12 +158,8 @@ def _rows(histories: Histories, judgement: Judgement, history: int) -> _Rows:
         order = np.argsort(np.append(steps, plain), kind="stable")
     else:
         order = np.argsort(np.append(judgement.time[occasions], histories.time[plain]), kind="stable")
-    columns = zip(
-        (steps, occasions, codes),
-        (plain, np.full(len(plain), -1), np.zeros(len(plain), np.uint8)),
-        strict=True,
-    )
-    return _Rows(*(np.append(*pair)[order] for pair in columns))
+    occasions, codes = np.pad(occasions, (0, len(plain)), constant_values=-1), np.pad(codes, (0, len(plain)))
+    return _Rows(np.append(steps, plain)[order], occasions[order], codes[order])
 
 
 def _step(

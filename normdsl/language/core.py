@@ -230,6 +230,11 @@ class Var(NodeBase):
     name: str
     type: Type
 
+    @property
+    def is_implicit(self) -> bool:
+        """Whether the compiler made it up, so that its name means nothing to a reader."""
+        return self.name.startswith("@")
+
 
 class Not(NodeBase):
     operand: Node

@@ -110,7 +110,7 @@ class LiteralData(Literal):
                     for argument, value in zip(arguments, values, strict=True):
                         if argument and argument[1] in names and new.get(argument[1]) is None:
                             new[argument[1]] = _folded(value)
-                    if self._fits(plain, values, at | new) is not False and EMPTY_LIST not in new.values():
+                    if EMPTY_LIST not in new.values() and self._fits(plain, values, at | new) is not False:
                         yield from self.bound(
                             condition, [name for name in names if name not in new], at | new
                         )

@@ -107,7 +107,7 @@ class SwingSearch:
         """With one entry for each moment."""
         keys = [moments.time, np.searchsorted(self.log.starts, moments.steps, "right")]
         keys += [] if self.groups is None else [self.groups[moments.steps]]
-        keys += [moments.binding] if self.norm.variables else []
+        keys += [moments.binding.view(np.int64)] if self.norm.variables else []
         order = np.lexsort(keys)
         heads = np.flatnonzero(reduce(np.logical_or, (changes(key[order]) for key in keys)))
         return moments.take(order[heads])._replace(counts=how.reduceat(moments.counts[order], heads, axis=0))

@@ -5,6 +5,6 @@
 - `timeline` has the time operators, `numbers` the aggregates, and `quantifiers` the nodes that read other agents.
 - `variables` evaluates a formula with free variables at some `readings`. For that, `relations` indexes the rows that
   match a binding, `support` says which steps can matter, `slices` has the time operators, `matching` has `matched`,
-  and `domains` finds the values that a quantifier or a norm's head has to try.
+  `offers` finds the values that actions give to variables, and `domains` has the quantifiers over open sorts.
 - `truth` is Kleene's logic over the sets of `bits`. `lexicon` numbers the texts, and `ranges` handles index ranges.
 """

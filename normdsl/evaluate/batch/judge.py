@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import error
-from normdsl.evaluate.batch import bits, domains, variables
+from normdsl.evaluate.batch import bits, offers, variables
 from normdsl.evaluate.batch.bits import Bits, Flags, Indices
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.evaluate.batch.periods import Periods
 from normdsl.evaluate.batch.readings import MOST_PAIRS, Readings, TooManyPairs
 from normdsl.evaluate.batch.truth import Truth
 from normdsl.language import build, core, printer
-from normdsl.language.model import Norm, Verdict
+from normdsl.language.model import Norm, Verdict, Vocabulary
 
 VERDICTS = tuple(Verdict)
 
@@ -84,7 +84,9 @@ def judge(
             evaluator = _where_it_may_apply(norm.condition, evaluator)
         return Judgement(_at_each_step(norm, evaluator), evaluator.histories.time, evaluator.histories.starts)
     except TooManyPairs as excess:
-        shown = printer.show(excess.node, norm.vocabulary, evaluator.histories.clock, norm.agent)
+        shown = printer.show(
+            excess.node, norm.vocabulary or Vocabulary(), evaluator.histories.clock, norm.agent
+        )
         message = f"in this log, `{shown}` needs over {MOST_PAIRS:,} pairs of a value and a step"
         advice = (
             "give its windows an end, or let each time operator look for an action that has its variables. "
@@ -95,7 +97,7 @@ def judge(
 
 def _judge_bindings(norm: Norm, evaluator: Evaluator, bindings: Readings | None) -> Judgement:
     if bindings is None:
-        bindings = domains.occasions(evaluator, norm.condition, [head.variable for head in norm.variables])
+        bindings = offers.occasions(evaluator, norm.condition, [head.variable for head in norm.variables])
     verdicts = _at_each_step(norm, evaluator.at(bindings))
     histories, steps = evaluator.histories, bindings.steps
     return Judgement(verdicts, histories.time[steps], steps.searchsorted(histories.starts), bindings=bindings)

@@ -11,7 +11,7 @@ lack, and each two groups are matched on the values that both have. Only a match
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -101,7 +101,7 @@ class _Index:
 class _Match(NamedTuple):
     """A group of rows, and a group of readings with the `base` of each on the index's axis."""
 
-    index: _Index
+    rows: _Index
     readings: Indices | slice
     base: Indices
     sure: bool
@@ -128,8 +128,8 @@ class Relation:
     def holds(self, readings: Readings) -> Floats:
         """The atom's truth at each reading."""
         if (row_at := self._row_at) is None:
-            sure, possible = self.nearest(readings, Spans(readings.steps, readings.steps + 1), forward=True)
-            return as_truth(sure == readings.steps, possible == readings.steps)
+            found = self.nearest(readings, Spans(readings.steps, readings.steps + 1), forward=True)
+            return as_truth(found.sure == readings.steps, found.possible == readings.steps)
         rows = row_at[readings.steps]
         possible, unsure = rows >= 0, self.unsure[rows]
         for variable, column in zip(self.variables, self.columns, strict=True):
@@ -154,7 +154,7 @@ class Relation:
         for match in self._matches(readings):
             found = possible.copy()
             found[match.readings] = nearest_on(
-                match.index.axis, match.base, spans.take(match.readings), forward
+                match.rows.axis, match.base, spans.take(match.readings), forward
             )
             if match.sure:
                 sure = possible = found
@@ -164,11 +164,25 @@ class Relation:
 
     def join(self, readings: Readings, spans: Spans, budget: Budget) -> tuple[Indices, Indices]:
         """Each reading with each row in its span that may match it. A variable that it lacks takes any value."""
-        found = [(np.empty(0, np.int64),) * 2]
+        return self._join(readings, spans, budget.expand)
+
+    def nearest_rows(self, readings: Readings, spans: Spans, forward: bool) -> tuple[Indices, Indices]:
+        """The same with only the nearest row, of each group."""
+
+        def nearest(first: Indices, stop: Indices) -> tuple[Indices, Indices]:
+            owners = np.flatnonzero(first < stop)
+            return owners, first[owners] if forward else stop[owners] - 1
+
+        return self._join(readings, spans, nearest)
+
+    def _join(
+        self, readings: Readings, spans: Spans, choose: Callable[[Indices, Indices], tuple[Indices, Indices]]
+    ) -> tuple[Indices, Indices]:
+        found = []
         for index, chosen, base, _ in self._matches(readings):
-            owners, places = budget.expand(*(search(index.axis, base + edge) for edge in spans.take(chosen)))
+            owners, places = choose(*(search(index.axis, base + edge) for edge in spans.take(chosen)))
             found.append((owners if isinstance(chosen, slice) else chosen[owners], index.rows[places]))
-        owners, rows = map(np.concatenate, zip(*found, strict=True))
+        owners, rows = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
         return owners, rows
 
     def _matches(self, readings: Readings) -> Iterator[_Match]:

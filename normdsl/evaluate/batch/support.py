@@ -84,9 +84,8 @@ def with_keys(log: Memo, formula: Node, readings: Readings) -> tuple[Node, Readi
         term, rigid = (node.right, node.left) if node.left.free else (node.left, node.right)
         if term.free or not is_rigid(rigid) or is_rigid(term):
             return None
-        wanted: Floats | None = log.read(rigid, readings)
-        if not node.exact:
-            wanted = _snapped(log.kept((term, "distinct"), lambda: np.unique(log.values(term))), wanted)
+        values = log.read(rigid, readings)
+        wanted = values if node.exact else _snapped(log, term, values)
         if wanted is None:
             return None
         key = Var(f"@key{len(held)}.{formula.depth}", core.Type.NUMBER)
@@ -97,8 +96,9 @@ def with_keys(log: Memo, formula: Node, readings: Readings) -> tuple[Node, Readi
     return formula, Readings(readings.steps, held).of(formula)
 
 
-def _snapped(distinct: Floats, wanted: Floats) -> Floats | None:
-    """Each wanted number as the one of `distinct` that it equals within the tolerances. None if one equals two."""
+def _snapped(log: Memo, term: Node, wanted: Floats) -> Floats | None:
+    """Each wanted number as the value of the term that it equals within the tolerances. None if one equals two."""
+    distinct = log.kept((term, "distinct"), lambda: np.unique(log.values(term)))
     after, snapped = distinct.searchsorted(wanted), wanted
     matches = np.zeros(len(wanted), np.int64)
     for places in (after - 2, after - 1, after, after + 1):

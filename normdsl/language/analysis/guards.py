@@ -7,7 +7,7 @@ of the guards' tuples have to be tried. A disjunction needs guards on every side
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,6 +32,20 @@ class Guard(NamedTuple):
     @property
     def looks_ahead(self) -> bool:
         return any(leg.window.forward for leg in self.legs)
+
+    def event_over(self, variables: Container[Var]) -> core.Event | core.Action:
+        """Its event, with any value in place of all but these variables."""
+        kept = [
+            None if isinstance(one, Var) and one not in variables else one for one in self.event.arguments
+        ]
+        return core.Event(self.event.name, tuple(kept)) if any(kept) else core.Action(self.event.name)
+
+    def formula(self, variables: Container[Var]) -> Node:
+        """That this event is in reach, whatever lies on the way."""
+        formula: Node = self.event_over(variables)
+        for leg in reversed(self.legs):
+            formula = (core.Neighbour if leg.adjacent else build.sometime)(leg.window, formula)
+        return formula
 
     @property
     def is_endless(self) -> bool:

@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
@@ -172,8 +173,15 @@ class _Compiler:
         return self._lowered(claim.name, claim.rule, Env(), title, claim.span.text, forbids=True)
 
     def _norm(self, name: ast.Name, rule: ast.Rule, env: Env, title: str | None, text: str) -> Norm:
-        self.norms[name.text] = self._lowered(name, rule, env, title, text)
-        return self.norms[name.text]
+        for reading in _with_longer_heads(rule, self.scope):
+            # Such a head is refused where the condition does not bind its variables.
+            with suppress(InputError):
+                norm = self._lowered(name, reading, env, title, text)
+                break
+        else:
+            norm = self._lowered(name, rule, env, title, text)
+        self.norms[name.text] = norm
+        return norm
 
     def _lowered(
         self, name: ast.Name, rule: ast.Rule, env: Env, title: str | None, text: str, forbids: bool = False
@@ -278,6 +286,21 @@ class _Compiler:
             self.problems.append(Diagnostic(f"the space `{space.text}` contains itself", space.span))
         except InputError as problem:
             self.problems += problem.diagnostics
+
+
+def _with_longer_heads(rule: ast.Rule, scope: Scope) -> Iterator[ast.Rule]:
+    """The rule with the `forall`s over open sorts that open its formula moved into its head, if there are any.
+
+    As they are written, every step with no such action would be satisfied, and would flatter the rate.
+    """
+    match rule.formula:
+        case ast.Binder(keyword="forall", variable=name, domain=ast.Name() as domain, body=body) if (
+            scope.open_sort(domain.text)
+        ):
+            head = (*rule.variables, ast.Variable(name.span, name, domain))
+            longer = replace(rule, variables=head, formula=body)
+            yield from _with_longer_heads(longer, scope)
+            yield longer
 
 
 def _head(rule: ast.Rule, lowering: Lowering, env: Env) -> tuple[Env, tuple[HeadVariable, ...]]:
