@@ -10,8 +10,9 @@ import numpy as np
 
 from normdsl.audit.values import Values
 from normdsl.diagnostics import counted
-from normdsl.evaluate.batch import bits, domains, slices
+from normdsl.evaluate.batch import bits, domains, temporal
 from normdsl.evaluate.batch.evaluator import Evaluator
+from normdsl.evaluate.batch.nearest import nearest
 from normdsl.evaluate.batch.outside import OutsideLog
 from normdsl.evaluate.batch.readings import UNLIMITED
 from normdsl.evaluate.batch.relations import Spans
@@ -215,7 +216,7 @@ class Reasons(Values):
         return _MISSING
 
     def _is_open(self, window: Window, step: int) -> bool:
-        return bool(slices.is_open(self.evaluator, window, np.array([step]))[0])
+        return bool(temporal.is_open(self.evaluator, window, np.array([step]))[0])
 
     def _beyond_the_log(self, window: Window, step: int) -> str:
         if not window.forward:
@@ -258,8 +259,8 @@ class Reasons(Values):
         side = self._bounds(Window(window.forward, strict=window.strict), step)
         if found is None:
             told = f"no step {self._extent(window, step, origin)} has {goal}"
-            nearest = self._nearest(node.goal, True, *side, window.forward)
-            return _Fact(told if nearest is None else f"{told}; the nearest is {self._away(nearest, step)}")
+            closest = self._nearest(node.goal, True, *side, window.forward)
+            return _Fact(told if closest is None else f"{told}; the nearest is {self._away(closest, step)}")
         if self.holds(node, step):
             return self._about(node.goal, f"holds {self._away(found, step)}")
         broken = self._nearest(node.through, False, *side, window.forward)
@@ -271,7 +272,7 @@ class Reasons(Values):
         return extent if step == origin else f"{extent} {self.time(step)}"
 
     def _bounds(self, window: Window, step: int) -> tuple[int, int]:
-        [first], [stop] = slices.window_at(self.evaluator, window, np.array([step]))
+        [first], [stop] = temporal.window_at(self.evaluator, window, np.array([step]))
         return int(first), int(stop)
 
     def _nearest(self, formula: Node, holds: bool | None, first: int, stop: int, forward: bool) -> int | None:
@@ -279,9 +280,7 @@ class Reasons(Values):
         if formula.free:
             sought = build.negate(core.Known(formula) if holds is None else formula) if not holds else formula
             spans = Spans(np.array([first]), np.array([stop]))
-            [found] = slices.nearest(
-                self.evaluator, sought, self._reading(first), spans, forward, UNLIMITED
-            ).sure
+            [found] = nearest(self.evaluator, sought, self._reading(first), spans, forward, UNLIMITED).sure
             return int(found) if first <= found < stop else None
         if (formula, holds) not in self._steps:
             values = self.evaluator.values(formula)

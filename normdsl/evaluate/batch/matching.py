@@ -14,8 +14,9 @@ from normdsl.evaluate.batch.bits import Flags, Floats, Indices
 from normdsl.evaluate.batch.memo import Memo
 from normdsl.evaluate.batch.readings import Budget, Readings
 from normdsl.evaluate.batch.relations import Spans, as_truth, search
-from normdsl.evaluate.batch.slices import Slices, is_open, window_at
+from normdsl.evaluate.batch.slices import Slices
 from normdsl.evaluate.batch.support import with_keys
+from normdsl.evaluate.batch.temporal import is_open, window_at
 from normdsl.language import core
 from normdsl.language.core import Window
 

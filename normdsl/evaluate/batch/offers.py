@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normdsl.evaluate.batch import bits, slices
+from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Flags, Floats, Indices
 from normdsl.evaluate.batch.memo import Memo
+from normdsl.evaluate.batch.nearest import nearest
 from normdsl.evaluate.batch.readings import (
     Budget,
     Keys,
@@ -23,6 +24,8 @@ from normdsl.evaluate.batch.readings import (
     in_parts,
 )
 from normdsl.evaluate.batch.relations import Relation, Spans, relation, search
+from normdsl.evaluate.batch.slices import Slices
+from normdsl.evaluate.batch.temporal import window_at
 from normdsl.language import build, core
 from normdsl.language.analysis.guards import Guard, Leg, head_guards
 from normdsl.language.core import Node, Var, Window
@@ -121,7 +124,7 @@ def _cases(readings: Readings, owners: Indices, values: Mapping[Var, Floats]) ->
 
 
 def _reached(log: Memo, leg: Leg, steps: Indices) -> Spans:
-    first, stop = slices.window_at(log, leg.window, steps)
+    first, stop = window_at(log, leg.window, steps)
     if not leg.adjacent:
         return Spans(first, stop)
     adjacent = steps + (1 if leg.window.forward else -1)
@@ -156,7 +159,7 @@ def _in_reach(
     parts = [part for part in build.conjuncts(leg.through) if cut and part.free <= known]
     through, spans = build.all_of(parts), _reached(log, leg, here.steps)
     read = {name: values for name, values in here.held.items() if name in (*rows.variables, *through.free)}
-    sliced = slices.Slices(log, Readings(here.steps, read), spans, budget)
+    sliced = Slices(log, Readings(here.steps, read), spans, budget)
     heads, matched = rows.join(sliced.heads, sliced.spans, budget)
     fit, values = _values_in(rows, matched, variables)
     heads, steps = heads[fit], rows.steps[matched[fit]]
@@ -164,8 +167,8 @@ def _in_reach(
     low, high = (search((sliced.base + edge)[order], base + steps + 1) for edge in spans[::-1])
     if through is not core.TRUE:
         tuples = Readings(steps, {**sliced.heads[heads].held, **values})
-        onward = slices.window_at(log, Window(not window.forward, strict=True), steps)
-        broken = slices.nearest(log, build.negate(through), tuples, onward, not window.forward, budget).sure
+        onward = window_at(log, Window(not window.forward, strict=True), steps)
+        broken = nearest(log, build.negate(through), tuples, onward, not window.forward, budget).sure
         place = base + broken + (window.strict != window.forward)
         limit = search((sliced.base + here.steps)[order], place)
         low, high = (np.maximum(low, limit), high) if window.forward else (low, np.minimum(high, limit))

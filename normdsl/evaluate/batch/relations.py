@@ -11,7 +11,7 @@ lack, and each two groups are matched on the values that both have. Only a match
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,6 +34,10 @@ class Spans(NamedTuple):
 
     def take(self, chosen: Indices | Flags | slice) -> Spans:
         return Spans(self.first[chosen], self.stop[chosen])
+
+    def short_of(self, steps: Indices, forward: bool) -> Spans:
+        """The part of each span that is nearer than a step in it, or than the one beyond it."""
+        return Spans(self.first, steps) if forward else Spans(steps + 1, self.stop)
 
     def beyond(self, forward: bool) -> Indices:
         """The step just past each span, seen from its start if `forward`, and else from its end."""
@@ -162,28 +166,21 @@ class Relation:
                 possible = nearer(forward)(possible, found)
         return Nearest(sure, possible)
 
-    def join(self, readings: Readings, spans: Spans, budget: Budget) -> tuple[Indices, Indices]:
+    def join(
+        self, readings: Readings, spans: Spans, budget: Budget, sure_only: bool = False
+    ) -> tuple[Indices, Indices]:
         """Each reading with each row in its span that may match it. A variable that it lacks takes any value."""
-        return self._join(readings, spans, budget.expand)
+        matches = (match for match in self._matches(readings) if match.sure or not sure_only)
+        return _joined(matches, spans, budget.expand)
 
     def nearest_rows(self, readings: Readings, spans: Spans, forward: bool) -> tuple[Indices, Indices]:
-        """The same with only the nearest row, of each group."""
+        """The same with only the nearest row of each group."""
 
         def nearest(first: Indices, stop: Indices) -> tuple[Indices, Indices]:
             owners = np.flatnonzero(first < stop)
             return owners, first[owners] if forward else stop[owners] - 1
 
-        return self._join(readings, spans, nearest)
-
-    def _join(
-        self, readings: Readings, spans: Spans, choose: Callable[[Indices, Indices], tuple[Indices, Indices]]
-    ) -> tuple[Indices, Indices]:
-        found = []
-        for index, chosen, base, _ in self._matches(readings):
-            owners, places = choose(*(search(index.axis, base + edge) for edge in spans.take(chosen)))
-            found.append((owners if isinstance(chosen, slice) else chosen[owners], index.rows[places]))
-        owners, rows = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-        return owners, rows
+        return _joined(self._matches(readings), spans, nearest)
 
     def _matches(self, readings: Readings) -> Iterator[_Match]:
         """The sure match comes first, if there is one."""
@@ -205,6 +202,20 @@ class Relation:
                 np.arange(len(self.steps))[rows], columns, self.steps[rows], self._size
             )
         return self._indexes[group, shared]
+
+
+def _joined(
+    matches: Iterable[_Match], spans: Spans, choose: Callable[[Indices, Indices], tuple[Indices, Indices]]
+) -> tuple[Indices, Indices]:
+    """Readings and rows, as `choose` takes them from each reading's range of places in an index."""
+    found = []
+    for index, chosen, base, _ in matches:
+        owners, places = choose(*(search(index.axis, base + edge) for edge in spans.take(chosen)))
+        found.append((owners if isinstance(chosen, slice) else chosen[owners], index.rows[places]))
+    if not found:
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    owners, rows = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+    return owners, rows
 
 
 def _by_gaps(gaps: Sequence[Flags | np.bool_]) -> dict[int, Indices | slice]:

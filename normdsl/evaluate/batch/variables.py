@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from normdsl.evaluate.batch import domains, matching, quantifiers, slices
+from normdsl.evaluate.batch import domains, matching, quantifiers, temporal
 from normdsl.evaluate.batch.bits import Floats
 from normdsl.evaluate.batch.memo import Memo
 from normdsl.evaluate.batch.readings import UNSEEN, Readings, values_in_parts
@@ -68,11 +68,11 @@ def work_out(log: Memo, node: Binder | core.Event | core.Temporal, readings: Rea
         case core.Agents() | core.LogWide():
             return quantifiers.read(log, node, readings)
         case core.Neighbour() | core.Prior():
-            return slices.neighbour(log, node, readings)
+            return temporal.neighbour(log, node, readings)
         case core.Reach():
-            work = partial(slices.reach, log, node)
+            work = partial(temporal.reach, log, node)
         case core.Aggregate():
-            work = partial(slices.aggregate, log, node)
+            work = partial(temporal.aggregate, log, node)
         case core.Matched():
             work = partial(matching.matched, log, node)
     return values_in_parts(node, readings, log.size, work)

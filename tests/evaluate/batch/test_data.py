@@ -88,7 +88,7 @@ IS_OPEN = "(not Close(a, f) since Open(a, f))"
         ("forall a, f: File (Close(a, f) -> historically (Open(a, f) or not Login(a, _)))", (0, 2000, 0)),
         ("forall a, f: File (Close(a, f) -> count (Open(a, f) or Close(a, f)) = 2)", (1998, 2, 0)),
         ("forall a, f: File (Open(a, f) -> Open(a, f) matched Close(a, f))", (1998, 2, 0)),
-        ("forall a (Close(a, _) -> earlier Open(a, a.file))", (1998, 2, 0)),
+        ("forall a (Close(a, _) -> let f = a.file (earlier Open(a, f)))", (1998, 2, 0)),
         ("forall a (Close(a, _) -> let f = a.file (earlier (Open(a, _) and a.file = f)))", (1998, 2, 0)),
         ("forall a (Open(a, _) -> let x = a.sum (later a.sum = x + 0.2))", (1999, 1, 0)),
     ],
@@ -138,6 +138,7 @@ def test_a_let_that_is_looked_up_still_compares_within_the_tolerances(sums, expe
 
 def test_a_forall_that_opens_a_norm_gives_a_verdict_for_each_binding_and_none_for_other_steps():
     log = steps(("Open", "x"), ("Open", "y"), ("Close", "x"), ("Idle", None), ("Idle", None))
+    log = log.with_columns(user=pl.lit(None, pl.String))
     result = check("forall a (forall f: File (Open(a, f) -> eventually Close(a, f)))", log)
     assert result.verdicts.select("verdict", "binding.f").rows() == [("satisfied", "x"), ("violated", "y")]
     # With no condition to bind it, it stays a quantifier.
