@@ -73,10 +73,11 @@ def extent(grounding: Grounding, norms: Sequence[Norm]) -> str:
 
 def with_tuples(grounding: Grounding, witness: Witness | None) -> Witness | None:
     """A witness in which each grounded action is the action that a log has, with its arguments in their columns."""
-    if witness is None or not grounding.actions:
+    declared = grounding.vocabulary.actions.values()
+    blank = dict.fromkeys(parameter.column for action in declared for parameter in action.parameters)
+    if witness is None or not blank:
         return witness
     done = [grounding.actions.get(str(row["action"])) for row in witness]
-    blank = dict.fromkeys(column for action in grounding.actions.values() for column in action.cells)
     rows = Witness(
         {**row, **blank, **row, **({"action": action.name, **action.cells} if action else {})}
         for row, action in zip(witness, done, strict=True)

@@ -2,6 +2,7 @@
 
 import re
 
+import polars as pl
 from hypothesis import strategies as st
 
 import normdsl
@@ -37,6 +38,12 @@ def linted(*rules, **options):
 def found(*rules):
     """Each finding as its code and its norms: `implied B A`."""
     return [" ".join([finding.code, *finding.norms]) for finding in linted(*rules)]
+
+
+def violated_in(norms, witness):
+    """The names of the norms that `check` finds violated in a witness, once its deadlines have passed."""
+    log = normdsl.read_log(pl.DataFrame(list(witness), infer_schema_length=None), norms=norms, as_of=1000)
+    return set(normdsl.check(norms, log).summary.filter(pl.col("violated") > 0)["name"])
 
 
 def formulas(atoms, windows, terms=None, depth=2):

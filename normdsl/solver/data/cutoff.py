@@ -60,12 +60,14 @@ class Cutoff:
                 return self._unchanged(value, chosen) + self.of(body, truth, chosen - {variable})
             case core.DataQuantifier(function, variable, body=body):
                 own, inner = self.usage.pool_of(node) == self.pool, chosen | {variable}
+                if function == "exists" and not truth:
+                    return _again_and_again(self.of(body, False, inner))
+                # With no guard, the tuple that brings a value into the history might be dropped.
+                if guards_of(node) is None:
+                    return math.inf
                 if function == "count":
                     return math.inf if own else self._unchanged(body, inner)
-                if not truth:
-                    return _again_and_again(self.of(body, False, inner))
-                # With no guard, the tuple that brings the value into the history might be dropped.
-                return self.of(body, True, inner) + (own if guards_of(node) else _again_and_again(own))
+                return own + self.of(body, True, inner)
         return sum(self._unchanged(child, chosen) for child in node.children)
 
     def _in_tuple(self, event: Node, chosen: frozenset[Var]) -> int:
