@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 
 from normdsl.diagnostics import error
 from normdsl.language.model import NormSet
 from normdsl.linter.analysis import analyse, is_scenario
 from normdsl.linter.diff import differences
 from normdsl.linter.finding import RULES, LintResult, sift
+from normdsl.linter.patience import patiently
 from normdsl.linter.rules.unknown_code import advice_for
 from normdsl.runner.stage_kind import StageKinds
 from normdsl.solver.session import Session
@@ -18,7 +20,7 @@ def lint(scopes: Iterable[NormSet], kinds: StageKinds, timeout: float, allow: Co
     """Lint each set of norms on its own, with `timeout` seconds of solver time for all of them."""
     session, allowed = _session(timeout), _codes(allow)
     loaded = list(scopes)
-    findings = [finding for one in loaded for finding in analyse(one, kinds, session)]
+    findings = patiently([partial(analyse, one, kinds, session) for one in loaded], session)
     studied = tuple(norm for one in loaded for norm in one)
     kept, silenced = sift(findings, allowed)
     return LintResult(studied, kept, silenced, sum(map(is_scenario, loaded)))
@@ -27,7 +29,7 @@ def lint(scopes: Iterable[NormSet], kinds: StageKinds, timeout: float, allow: Co
 def lint_diff(old: NormSet, new: NormSet, timeout: float, allow: Collection[str]) -> LintResult:
     """Find the histories that only one of two sets of norms forbids."""
     session, allowed = _session(timeout), _codes(allow)
-    kept, silenced = sift(differences(old, new, session), allowed)
+    kept, silenced = sift(patiently([partial(differences, old, new, session)], session), allowed)
     return LintResult(new.norms, kept, silenced)
 
 

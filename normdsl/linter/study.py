@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from normdsl.diagnostics import counted
 from normdsl.language import build, core
 from normdsl.language.core import Node
 from normdsl.language.model import Clock, Norm
+from normdsl.linter.conflicts import ConflictList
 from normdsl.linter.finding import Finding, Witness, about
-from normdsl.solver.conflict import ConflictReport, find_conflicts
+from normdsl.solver.cegis.search import ConflictReport
 from normdsl.solver.exploration import has_finite_states
 from normdsl.solver.footprint import breach, footprint
 from normdsl.solver.history import Trace
 from normdsl.solver.implication import Implication, implied_by_one
-from normdsl.solver.polarity import independent_groups
 from normdsl.solver.prover import Answer, ProofStatus, Prover
 from normdsl.solver.space import Space, clock_of
 
 _PATIENCE = "give it longer with `--timeout`, or lint fewer norms with `--space`"
 _SEEN = Answer(ProofStatus.EXAMPLE)
-_MOST_CONFLICTS, _FEWEST_IN_A_GROUP = 40, 3
 
 
 class Study(Space):
@@ -123,27 +122,8 @@ class Study(Space):
     @cached_property
     def conflicts(self) -> list[ConflictReport]:
         """What was found in each norm that could conflict with itself, and in each group that could."""
-        norms = [self.norms[index] for index in self.sensible if index not in self.opaque]
-        return [*self._self_conflicts(norms), *self._group_conflicts(norms)]
-
-    def _self_conflicts(self, norms: Sequence[Norm]) -> Iterator[ConflictReport]:
-        for norm in norms:
-            # A norm about states alone, or about what is past, is not meant to be in the agent's power.
-            duty = footprint(norm.requirement)
-            if duty.actions and not duty.looks_back:
-                yield find_conflicts(
-                    self.prover, [norm], 1, first_step_only=footprint(breach(norm)).looks_ahead
-                )
-
-    def _group_conflicts(self, norms: Sequence[Norm]) -> Iterator[ConflictReport]:
-        left = _MOST_CONFLICTS
-        for group in independent_groups(norms):
-            # The conflicts that are allowed by name must not use up the list.
-            names = {("conflict", norm.name) for norm in group}
-            allowed = sum(len(norm.allow_with & names) for norm in group)
-            report = find_conflicts(self.prover, group, max(left, _FEWEST_IN_A_GROUP) + allowed)
-            left -= max(0, len(report.found) - allowed)
-            yield report
+        clear = [index for index in self.sensible if index not in self.opaque]
+        return ConflictList(self, clear, lambda: self.implications).reports()
 
 
 def left_open(norms: Sequence[Norm], answer: Answer, question: str, absent: str) -> list[Finding]:

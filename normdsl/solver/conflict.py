@@ -1,280 +1,194 @@
 """Minimal sets of norms that, in some situation, cannot all be kept.
 
-"There is a situation such that every plan fails" alternates two quantifiers, so it is solved by counterexample-guided
-inductive synthesis (see `cegis`). The synthesiser proposes a situation that defeats all the plans so far. The verifier
-answers with a new plan, or finds that there is none, and then shrinks the chosen norms to a minimal set.
-Situations are searched by iterative deepening, and the smaller sets first. Where the norms have small automata,
-`exploration` finishes the search.
+"There is a situation such that every plan fails" alternates two quantifiers. `cegis` solves that, but is quick only
+for a few norms. So a group is taken in four stages:
 
-Invariants:
-
-- A conflict is `proved` only once every plan, of any length, has been ruled out.
-- The status is `NEVER` only once it is proved that no other conflict arises after a history of any length.
-- The evaluator has replayed every conflict's situation, and agrees that nothing is violated before its last step.
+1. Each pair with a duty and a ban on one action is searched on its own. Most conflicts are of this kind.
+2. So is each pair or ring of norms in which a trigger could lead to a ban on itself.
+3. `dependencies` sets aside the norms that can be in no other conflict. Often that is all of them.
+4. What is left is searched as a whole or, where that does not settle it, in likely parts.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from itertools import islice
 
 from normdsl.language.model import Norm
-from normdsl.solver.cegis.synthesiser import (
-    Refinements,
-    Synthesiser,
-    plans_cover_by_axioms,
-    plans_cover_by_unrolling,
-)
-from normdsl.solver.cegis.verifier import Plan, Verifier, proves_no_plan
-from normdsl.solver.exploration import Exploration
-from normdsl.solver.footprint import breach, footprint, joint
-from normdsl.solver.history import Trace
-from normdsl.solver.polarity import likely_sets, pure_actions, wants_steps
-from normdsl.solver.prover import ProofStatus, Prover, depths
+from normdsl.solver.cegis.search import Conflict, ConflictReport, Search, replays
+from normdsl.solver.dependencies import Dependencies, Pair, pair_of
+from normdsl.solver.footprint import breach, footprint
+from normdsl.solver.polarity import independent_groups, likely_sets
+from normdsl.solver.prover import ProofStatus, Prover
 from normdsl.solver.session import HEAVY_EFFORT, NoAnswer, OutOfTime
 from normdsl.solver.tidy import tidy_length
 
-_MOST_NEW_PLANS, _MOST_READINGS = 24, 3000
-_MOST_REFINEMENTS_IN_PROOF = 16
-_MOST_SMALLER_SEARCHES = 100
-_HARDEST = 3
-_MOST_EXPLORED, _EXPLORED_AFTER = 6, 2
+_MOST_SUBSETS, _MOST_SMALL_SEARCHES = 100, 400
 _MOST_TIDIED_STEPS = 40
-_DEEP_EFFORT = 1_500_000
+# A duty and a ban that clash at all do so after a step for each.
+_EARLY_DEPTHS = (0, 1, 2)
+_SETTLED = (ProofStatus.NEVER, ProofStatus.EXAMPLE)
 
-
-@dataclass(frozen=True)
-class Conflict:
-    """The situation's last step is the one whose actions are still to be chosen.
-
-    If the conflict is not `proved`, no way to go on with up to `further` more steps keeps the norms.
-    """
-
-    norms: tuple[Norm, ...]
-    situation: Trace
-    proved: bool
-    further: int
-
-
-@dataclass
-class ConflictReport:
-    """The conflicts that were `found` among some `norms`. `status` says whether there are others:
-
-    - `NEVER`: it is proved that there are none.
-    - `EXAMPLE`: the list was cut short.
-    - `CHECKED`: no other set of up to `size` norms conflicts at any of the first `steps` steps.
-    - `TOO_LARGE`, `UNSETTLED`: that is not known.
-    """
-
-    norms: Sequence[Norm]
-    found: list[Conflict] = field(default_factory=list)
-    status: ProofStatus = ProofStatus.CHECKED
-    steps: int = 0
-    size: int = 0
+# Whether a set of norms would only repeat a conflict that is known.
+Repeats = Callable[[Sequence[Norm], Conflict], bool]
 
 
 def find_conflicts(
-    prover: Prover, norms: Sequence[Norm], most: int, *, first_step_only: bool = False
+    prover: Prover,
+    norms: Sequence[Norm],
+    most: int,
+    known: Sequence[frozenset[str]] = (),
+    *,
+    first_step_only: bool = False,
 ) -> ConflictReport:
-    """Up to `most` conflicts among some norms. Given one norm, whether it conflicts with itself."""
-    result = _Search(prover, norms, most).run(first_step_only)
-    if (
-        result.status in (ProofStatus.CHECKED, ProofStatus.TOO_LARGE, ProofStatus.UNSETTLED)
-        and len(norms) > 2
-    ):
-        _search_subsets(prover, result, most, first_step_only)
-    proved = [_names(conflict) for conflict in result.found if conflict.proved]
-    smallest = [one for one in result.found if not any(other < _names(one) for other in proved)]
+    """Up to `most` conflicts that hold no `known` one. Given one norm, whether it conflicts with itself."""
+    search = Search(prover, norms, most, known)
+    result = search.run(first_step_only)
+    prover.session.stopped_short |= search.cut_short and result.status not in _SETTLED
+    if result.status not in _SETTLED and len(norms) > 2:
+        _search_subsets(prover, result, most, known)
+    proved = [conflict.names for conflict in result.found if conflict.proved]
+    smallest = [one for one in result.found if not any(other < one.names for other in proved)]
     result.found = [_tidied(prover, conflict) for conflict in smallest]
     return result
 
 
-def _search_subsets(prover: Prover, result: ConflictReport, most: int, first_step_only: bool) -> None:
+def _search_subsets(
+    prover: Prover, result: ConflictReport, most: int, known: Sequence[frozenset[str]]
+) -> None:
     """Add the conflicts in likely subsets to a result. A few norms can be searched much deeper than many."""
     norms = result.norms
     largest = max(2, len(norms) // 2) if result.steps > 2 else len(norms)
-    for few in islice((one for one in likely_sets(norms) if len(one) <= largest), _MOST_SMALLER_SEARCHES):
-        known = {_names(conflict) for conflict in result.found}
-        if len(known) < most and frozenset(norm.name for norm in few) not in known:
+    subsets = (one for one in likely_sets(norms) if len(one) <= largest)
+    for few in islice(subsets, prover.session.scaled(_MOST_SUBSETS)):
+        listed = [*known, *(conflict.names for conflict in result.found)]
+        if len(result.found) < most and frozenset(norm.name for norm in few) not in listed:
             # Here a proof could only end the search early, and with timestamps that is short anyway.
-            search = _Search(prover, few, most - len(known), use_axioms=prover.domain.whole)
-            found = search.run(first_step_only).found
-            result.found += (conflict for conflict in found if _names(conflict) not in known)
-
-
-def _names(conflict: Conflict) -> frozenset[str]:
-    return frozenset(norm.name for norm in conflict.norms)
+            search = Search(prover, few, most - len(result.found), listed, use_axioms=prover.domain.whole)
+            result.found += search.run(first_step_only=False).found
 
 
 def _tidied(prover: Prover, conflict: Conflict) -> Conflict:
     if len(conflict.situation.steps) > _MOST_TIDIED_STEPS:
         return conflict
-    search = _Search(prover, conflict.norms, 1, tidy=True)
+    search = Search(prover, conflict.norms, 1, tidy=True, as_one=True)
     with suppress(NoAnswer):
         search.exhaust(tidy_length(prover.domain, conflict.situation) - 1, HEAVY_EFFORT)
-    same = (one for one in search.result.found if _names(one) == _names(conflict))
-    return next((one for one in same if one.proved >= conflict.proved), conflict)
+    return next((one for one in search.result.found if one.proved >= conflict.proved), conflict)
 
 
-class _Search:
-    """The CEGIS loop over one group of norms, which are given by their indices."""
+def _early_conflict(prover: Prover, norms: Sequence[Norm]) -> Conflict | None:
+    """A proved conflict of just these norms in the first steps of a history."""
+    search = Search(prover, norms, 1, as_one=True)
+    with suppress(NoAnswer):
+        for depth in _EARLY_DEPTHS:
+            search.exhaust(depth, HEAVY_EFFORT)
+            if search.result.found:
+                return _tidied(prover, search.result.found[0]) if search.result.found[0].proved else None
+    return None
+
+
+def self_conflict(prover: Prover, norm: Norm) -> ConflictReport | None:
+    """Whether a norm conflicts with itself. None if it is not meant to be in the agent's power."""
+    duty = footprint(norm.requirement)
+    if not duty.actions or duty.looks_back:
+        return None
+    dependencies = Dependencies(prover, [norm])
+    if not dependencies.kernel([0]):
+        return ConflictReport([norm], status=ProofStatus.NEVER)
+    report = find_conflicts(prover, [norm], 1, first_step_only=footprint(breach(norm)).looks_ahead)
+    for one, other in dependencies.meetings((0, 0)):
+        if not report.found and one.case != other.case:
+            found = _early_conflict(prover, [one.case.as_norm(norm, "duty"), other.case.as_norm(norm, "ban")])
+            if found and replays(prover, [norm], found.situation):
+                report.found.append(replace(found, norms=(norm,)))
+    return report
+
+
+class GroupSearch:
+    """The conflicts in a group of norms, which are given by their indices. Pairs are tried in the order of `rank`.
+
+    A norm that is `torn` conflicts with itself. If its duties meet its bans, it is searched only beside each norm
+    that opposes it.
+    """
 
     def __init__(
-        self, prover: Prover, norms: Sequence[Norm], most: int, *, tidy: bool = False, use_axioms: bool = True
+        self,
+        prover: Prover,
+        norms: Sequence[Norm],
+        torn: frozenset[str],
+        repeats: Repeats,
+        rank: Callable[[Norm], int],
     ) -> None:
-        self.prover, self.norms, self.most, self.tidy = prover, norms, most, tidy
-        self.violations = [breach(norm) for norm in norms]
-        self.wants_steps = wants_steps(norms)
-        self.refinements = Refinements(
-            [Plan(frozenset(name for name, good in pure_actions(norms).items() if good))]
-        )
-        self.result = ConflictReport(norms, size=len(norms))
-        self.use_axioms = use_axioms
-        self.explored = False
-        self.refinements_in_last_proof = 0
+        self.prover, self.norms, self.repeats = prover, norms, repeats
+        self.ranks = [rank(norm) for norm in norms]
+        self.dependencies = Dependencies(prover, norms)
+        self.whole = {
+            index
+            for index, norm in enumerate(norms)
+            if norm.name not in torn or (index, index) not in self.dependencies.opposed
+        }
+        self.found: list[Conflict] = []
+        self._searches_left = prover.session.scaled(_MOST_SMALL_SEARCHES)
 
-    def run(self, first_step_only: bool) -> ConflictReport:
+    def reports(self, most: int) -> list[ConflictReport]:
+        """Reports that together have up to `most` conflicts, and say whether there are others."""
+        reports = [overall := ConflictReport(self.norms, status=ProofStatus.NEVER)]
         try:
-            self.result.status = self._first_step() if first_step_only else self._deepen()
+            for report in self._searches(most):
+                reports.append(report)
+                self.found += report.found
+                for conflict in report.found:
+                    if conflict.proved and len(conflict.norms) == 2:
+                        self.dependencies.put_apart(pair_of(*map(self.norms.index, conflict.norms)))
+                if len(self.found) >= most and len(self.norms) > 2:
+                    report.norms, report.status = self.norms, ProofStatus.EXAMPLE
+                    break
+        except OutOfTime:
+            overall.status = ProofStatus.UNSETTLED
         except NoAnswer:
-            self.result.status = ProofStatus.UNSETTLED
-        settled = self.result.status in (ProofStatus.NEVER, ProofStatus.EXAMPLE)
-        if not (settled and all(one.proved for one in self.result.found)) and self._explore(first_step_only):
-            self.result.status = ProofStatus.NEVER
-        return self.result
+            overall.status = ProofStatus.TOO_LARGE
+        return reports
 
-    def _explore(self, first_step_only: bool = False) -> bool:
-        """Find the remaining conflicts by visiting every state, if those are few enough."""
-        if self.explored or len(self.norms) > _MOST_EXPLORED:
+    def _searches(self, most: int) -> Iterator[ConflictReport]:
+        """A report on each set that could hold a conflict. Each set is chosen in the light of the earlier reports."""
+        dependencies = self.dependencies
+        for pair in self._ranked(pair for pair in dependencies.opposed if pair[0] != pair[1]):
+            if any(dependencies.meetings(pair)) and self._is_new(pair):
+                yield self._early_report(pair)
+        dependencies.reconsider()
+        for pair in self._ranked(dependencies.pairs_that_forbid_a_trigger(self.whole)):
+            if self._is_new(pair):
+                yield find_conflicts(self.prover, self._at(pair), 1)
+        for ring in dependencies.rings(self.whole):
+            if self._is_new(ring):
+                yield self._early_report(ring)
+        for group in independent_groups(self._at(dependencies.kernel(self.whole))):
+            known = [frozenset(norm.name for norm in self._at(pair)) for pair in dependencies.apart]
+            known += (conflict.names for conflict in self.found if len(conflict.norms) > 2)
+            yield find_conflicts(self.prover, group, most - len(self.found), known)
+
+    def _at(self, indices: Sequence[int]) -> list[Norm]:
+        return [self.norms[index] for index in indices]
+
+    def _ranked(self, pairs: Iterable[Pair]) -> list[Pair]:
+        return sorted(pairs, key=lambda pair: (sum(self.ranks[one] for one in pair), pair))
+
+    def _is_new(self, indices: Sequence[int]) -> bool:
+        """Whether a few norms are worth a search, which is then charged for. Raises `NoAnswer` if none is left."""
+        self.prover.session.allowance()
+        if any(self.repeats(self._at(indices), conflict) for conflict in self.found):
+            if len(indices) == 2:
+                self.dependencies.put_apart(pair_of(*indices))
             return False
-        self.explored = True
-        found = [conflict for conflict in self.result.found if conflict.proved]
-        indices = {norm.name: index for index, norm in enumerate(self.norms)}
-        known = [{indices[name] for name in _names(conflict)} for conflict in found]
-        try:
-            exploration = Exploration(self.prover.domain, self.prover.session, self.violations)
-            for among, situation in exploration.conflicts(known, first_step_only=first_step_only):
-                norms = tuple(self.norms[index] for index in among)
-                if not self._replays(norms, situation):
-                    return False
-                found.append(Conflict(norms, situation, proved=True, further=0))
-                self.result.found.append(found[-1])
-                self.refinements.reported.append(among)
-        except NoAnswer:
-            return False
-        self.result.found = found
+        self._searches_left -= 1
+        if self._searches_left < 0:
+            raise NoAnswer
         return True
 
-    def _first_step(self) -> ProofStatus:
-        return ProofStatus.NEVER if self.exhaust(0, 0) else ProofStatus.UNSETTLED
-
-    def _deepen(self) -> ProofStatus:
-        result = self.result
-        if plans_cover_by_unrolling(self.prover, self.violations, self.refinements, 0):
-            return ProofStatus.NEVER
-        for depth in depths(self._depth_limit()):
-            # The shortest histories are searched to the end. A deeper search has a limit on its effort.
-            try:
-                size = self.exhaust(depth, _DEEP_EFFORT if depth > 1 else 0)
-            except OutOfTime:
-                raise
-            except NoAnswer:
-                if not result.steps:
-                    raise
-                size = 0
-            # Two norms have no other set that could conflict.
-            if len(self.norms) == 2 and any(conflict.proved for conflict in result.found):
-                return ProofStatus.NEVER
-            if len(result.found) >= self.most:
-                return ProofStatus.EXAMPLE
-            if not size:
-                return ProofStatus.CHECKED if result.steps else ProofStatus.TOO_LARGE
-            result.steps, result.size = depth + 1, size
-            if size == len(self.norms) and self._plans_cover(depth):
-                return ProofStatus.NEVER
-            if depth >= _EXPLORED_AFTER and self._explore():
-                return ProofStatus.NEVER
-        return ProofStatus.CHECKED
-
-    def _depth_limit(self) -> int:
-        """How many earlier steps to search: what the hardest norms take to set up, or what bounded windows span."""
-        needed = sum(sorted(footprint(violation).steps for violation in self.violations)[-_HARDEST:])
-        spanned = sum(joint(map(footprint, self.violations)).reach(self.prover.domain.whole))
-        return int(max(needed + 1 if needed else 0, spanned if math.isfinite(spanned) else 0))
-
-    def _plans_cover(self, depth: int) -> bool:
-        """Whether it is proved that no other conflict arises, after a history of any length."""
-        if plans_cover_by_unrolling(self.prover, self.violations, self.refinements, depth):
-            return True
-        # The axioms do not depend on the depth, so they are tried again only with something new.
-        worth_trying = self.refinements_in_last_proof < len(self.refinements) <= _MOST_REFINEMENTS_IN_PROOF
-        if not (self.use_axioms and depth and worth_trying):
-            return False
-        self.refinements_in_last_proof = len(self.refinements)
-        return plans_cover_by_axioms(self.prover, self.violations, self.refinements)
-
-    def exhaust(self, depth: int, effort: int) -> int:
-        """Find the conflicts at a depth, the smaller first. Gives the size up to which none is left."""
-        synthesiser, done = Synthesiser(self.prover, self.violations, depth), 0
-        session = self.prover.session
-        # Without further steps, plans are only as many as the sets of actions, so more are worth waiting for.
-        most_plans = min(_MOST_NEW_PLANS, _MOST_READINGS // len(self.norms)) * (1 if self.wants_steps else 10)
-        for size in sorted({min(size, self.result.size) for size in (2, 3, len(self.norms))}):
-            known, left = len(self.refinements.plans), effort
-            while len(self.result.found) < self.most:
-                synthesiser.refine(self.refinements)
-                started = session.counted
-                proposal = synthesiser.propose(size, tidy=self.tidy, effort=max(1, left) if effort else 0)
-                left -= session.counted - started
-                if proposal is None:
-                    break
-                if len(self.refinements.plans) - known >= most_plans:
-                    del self.refinements.plans[known:]
-                    return done
-                self._verify(*proposal)
-            done = size
-        return done
-
-    def _verify(self, situation: Trace, chosen: list[int]) -> None:
-        """Learn a plan that serves in a situation, or that there is none. Longer plans are tried in turn."""
-        further = 2 if self.wants_steps else 0
-        while True:
-            verifier = Verifier(self.prover, self.norms, situation, further)
-            if verifier.has_plan(chosen):
-                self.refinements.plans.append(verifier.plan(chosen))
-                return
-            core = verifier.minimal_core(chosen)
-            norms = tuple(self.norms[index] for index in core)
-            proved = proves_no_plan(self.prover, norms, situation)
-            longest = 2 * sum(footprint(self.violations[index]).steps for index in core) + len(
-                situation.steps
-            )
-            if proved or further >= longest:
-                self._record(core, Conflict(norms, situation, proved, further))
-                return
-            further = max(1, 2 * further)
-
-    def _record(self, core: list[int], conflict: Conflict) -> None:
-        """Keep the synthesiser from proposing this again. One norm that fails alone is no conflict of the group."""
-        if len(core) == 1 < len(self.norms):
-            if self.refinements.fragile.get(core[0]) == conflict.further:
-                raise NoAnswer
-            self.refinements.fragile[core[0]] = conflict.further
-            return
-        self.refinements.reported.append(core)
-        if not self._replays(conflict.norms, conflict.situation):
-            raise NoAnswer
-        self.result.found.append(conflict)
-
-    def _replays(self, norms: Sequence[Norm], situation: Trace) -> bool:
-        """Whether the evaluator agrees that nothing is broken so far, and that something is if nothing is done."""
-        domain, violations = self.prover.domain, [breach(norm) for norm in norms]
-        *past, now = situation.steps
-        if not situation.fits_a_log:
-            return False
-        if past and any(domain.replay([Trace(situation.role, tuple(past))], violations, end=now.time - 1)):
-            return False
-        return any(domain.replay([situation], violations))
+    def _early_report(self, indices: Sequence[int]) -> ConflictReport:
+        """If this finds nothing it claims nothing, and the kernel is left to tell."""
+        conflict = _early_conflict(self.prover, self._at(indices))
+        return ConflictReport(self._at(indices), [conflict] if conflict else [], ProofStatus.NEVER)

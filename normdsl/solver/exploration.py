@@ -9,14 +9,14 @@ one unit of time, with a step or without. The steps are finitely many because th
 hold together, with an example of each. Every history is therefore a path, and every path is a history.
 
 An example is a path to a configuration that may end the right way. A conflict is found by backward reachability: it
-is a reachable configuration, and facts for the next step, such that no choice of actions leads to a *viable*
-configuration, from which the history can be finished with every norm kept.
+is a reachable configuration, and facts and triggers for the next step, such that no choice of actions leads to a
+*viable* configuration, from which the history can be finished with every norm kept.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
@@ -32,6 +32,7 @@ from normdsl.solver.signature import Signature
 
 _MOST_ACTIONS, _MOST_VALUATIONS = 7, 400
 _MOST_MOVES, _MOST_NEW_MOVES = 400_000, 30_000
+_EFFORT_PER_MOVE = 10
 
 
 class Configuration(NamedTuple):
@@ -97,7 +98,8 @@ class Exploration:
         # For each role and phase: for each valuation of the facts, a transition for each choice of actions.
         self._transitions: dict[tuple[str | None, int], list[list[Transition]]] = {}
         signature = Signature(Script(session), domain, formulas)
-        if len(signature.actions) > _MOST_ACTIONS or self.period > _MOST_VALUATIONS:
+        choices_allowed, self._most_valuations = map(session.scaled, (2**_MOST_ACTIONS, _MOST_VALUATIONS))
+        if 2 ** len(signature.actions) > choices_allowed or self.period > self._most_valuations:
             raise NoAnswer
         sizes = range(len(signature.actions) + 1)
         choices = [frozenset(some) for size in sizes for some in combinations(signature.actions, size)]
@@ -118,7 +120,7 @@ class Exploration:
         script.require(smt.le(0, slot.time, self.period - 1))
         if not any(node.contains([core.Role]) for node in facts):
             script.require(smt.eq(signature.role, 0))
-        for _ in range(_MOST_VALUATIONS):
+        for _ in range(self._most_valuations):
             if not script.check(effort=LIGHT_EFFORT):
                 return
             example = signature.read_trace([slot])
@@ -134,6 +136,7 @@ class Exploration:
     ) -> Configuration:
         self._moves += 1
         if self._moves % 1000 == 0:
+            self.session.counted += 1000 * _EFFORT_PER_MOVE
             self.session.allowance()
             new, scaled = sum(map(len, self.automata)), self.session.scaled
             if self._moves > scaled(_MOST_MOVES) or new > scaled(_MOST_NEW_MOVES):
@@ -202,11 +205,16 @@ class Exploration:
         return viable
 
     def conflicts(
-        self, known: Sequence[set[int]], *, first_step_only: bool
+        self,
+        known: Sequence[set[int]],
+        triggers_of: Callable[[Sequence[int]], frozenset[str]],
+        *,
+        first_step_only: bool,
     ) -> Iterator[tuple[Sequence[int], Trace]]:
         """The smallest sets, other than the `known`, of which one formula must come true after some situation.
 
-        Among several formulas, a situation does not count if one of them must come true on its own.
+        Among several formulas, a situation does not count if one of them must come true on its own. Its last
+        step may have any of the `triggers_of` the set.
         """
         count, reported = len(self.automata), list(known)
         alone = {one: self._viable([one], {}) for one in range(count)} if count > 1 else {}
@@ -214,12 +222,16 @@ class Exploration:
             for among in combinations(range(count), size):
                 if any(smaller <= set(among) for smaller in reported):
                     continue
-                if situation := self._dead_end(among, alone, first_step_only):
+                if situation := self._dead_end(among, alone, triggers_of(among), first_step_only):
                     reported.append(set(among))
                     yield among, situation
 
     def _dead_end(
-        self, among: Sequence[int], alone: Mapping[int, set[Configuration]], first_step_only: bool
+        self,
+        among: Sequence[int],
+        alone: Mapping[int, set[Configuration]],
+        triggers: frozenset[str],
+        first_step_only: bool,
     ) -> Trace | None:
         """A situation that is not viable for these formulas together, though it is for each that is in `alone`."""
         routes: Routes = {}
@@ -227,7 +239,7 @@ class Exploration:
         for configuration, route in routes.items():
             if first_step_only and route:
                 continue
-            for choices in self._transitions[configuration.role, configuration.phase]:
+            for choices in self._choices(configuration, among, triggers, viable):
                 if not self._can_enter(viable, configuration, among, choices) and all(
                     self._can_enter(alone[one], configuration._replace(states=(state,)), [one], choices)
                     for one, state in zip(among, configuration.states, strict=True)
@@ -235,6 +247,17 @@ class Exploration:
                 ):
                     return self._history(routes, configuration, choices[:1])
         return None
+
+    def _choices(
+        self, start: Configuration, among: Sequence[int], triggers: frozenset[str], viable: set[Configuration]
+    ) -> Iterator[list[Transition]]:
+        """For each valuation and set of triggers that may be a dead end, the steps that have both, the least first."""
+        for row in self._transitions[start.role, start.phase]:
+            if not self._can_enter(
+                viable, start, among, [one for one in row if one.step.actions >= triggers]
+            ):
+                for done in (one.step.actions for one in row if one.step.actions <= triggers):
+                    yield [one for one in row if one.step.actions >= done]
 
     def _can_enter(
         self,

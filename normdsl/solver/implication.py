@@ -168,7 +168,7 @@ def implied_by_sets(
             new = _next_premises(space, offered, used, latest[conclusion]) if conclusion in latest else []
             if example := _counterexample(space, conclusion, offered):
                 claim = Implication(conclusion, offered, Answer(ProofStatus.EXAMPLE, example))
-            elif len(used) >= _MOST_PREMISES or session.work > spent:
+            elif len(used) >= session.scaled(_MOST_PREMISES) or session.work > spent:
                 claim = Implication(conclusion, offered, Answer(ProofStatus.TOO_LARGE))
             else:
                 claim = _claim(space, conclusion, [*used, *new])

@@ -104,7 +104,7 @@ def independent_groups(norms: Sequence[Norm]) -> Iterator[list[Norm]]:
     pure, more_steps = pure_actions(norms), wants_steps(norms)
     ties: list[set[Hashable]] = [{name for name, _ in signs if name not in pure} for signs in _signs(norms)]
     if more_steps:
-        sensitive = [_hurt_by_idle_steps(breach(norm)) for norm in norms]
+        sensitive = [hurt_by_idle_steps(breach(norm)) for norm in norms]
         for norm, own, is_sensitive in zip(norms, ties, sensitive, strict=True):
             own |= footprint(breach(norm)).states
             if is_sensitive or (any(sensitive) and wants_steps([norm])):
@@ -157,7 +157,8 @@ def connected_components(ties: Sequence[Iterable[Hashable]]) -> list[list[int]]:
     return groups
 
 
-def _hurt_by_idle_steps(violation: Node) -> bool:
+@lru_cache(maxsize=1 << 14)
+def hurt_by_idle_steps(violation: Node) -> bool:
     """Whether putting in a later step with no actions might break a norm."""
     # Each node's value at such a step, or None where that depends on more.
     idle: dict[Node, bool | None] = {}

@@ -148,7 +148,8 @@ class _Question:
             return 0
         own, others = footprint(self.target), joint(map(footprint, self.avoided))
         if self.many_premises:
-            return max(_AXIOMS_DEPTH, 2 * own.steps, _PREMISES_TIMES_STEPS // len(self.avoided))
+            affordable = self.session.scaled(_PREMISES_TIMES_STEPS) // len(self.avoided)
+            return max(_AXIOMS_DEPTH, 2 * own.steps, affordable)
         spanned = max(own.reach(self.domain.whole)) + 2 * max(others.reach(self.domain.whole))
         return max(_AUTOMATA_DEPTH, 2 * self.footprint.steps, int(spanned) if math.isfinite(spanned) else 0)
 

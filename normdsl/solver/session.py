@@ -29,7 +29,6 @@ _LARGE_QUESTION = 1000
 _MOST_DEFINITIONS = 400_000
 _MOST_CORRECTIONS = 60
 _QUESTION_SHARE = 0.1
-_USUAL_SECONDS, _MOST_PATIENCE = 300, 30
 
 _WRAPPERS = {"Bool": z3.BoolRef, "Int": z3.ArithRef, "Real": z3.ArithRef}
 
@@ -59,9 +58,15 @@ class _Workspace:
 
 @dataclass
 class Session:
-    """Solver time: so many seconds in all, and a tenth of them for one question."""
+    """Solver time: so many seconds in all, and a tenth of them for one question.
+
+    `patience` multiplies that share, and every limit on effort. `lint` raises it where a pass left a question open.
+    `stopped_short` is set by a search that says how far it got, if more patience would have taken it further.
+    """
 
     seconds: float
+    patience: int = 1
+    stopped_short: bool = False
     workspace: _Workspace = field(default_factory=_Workspace)
     started: float = field(default_factory=time.monotonic)
     counted: int = 0
@@ -73,15 +78,19 @@ class Session:
         return self.counted + _EFFORT_PER_LINE * self.lines
 
     def scaled(self, limit: int) -> int:
-        """A limit on work, which a longer time-out than usual raises."""
-        return int(limit * min(max(1, self.seconds / _USUAL_SECONDS), _MOST_PATIENCE))
+        """A limit on work, as patience has raised it."""
+        return limit * self.patience
+
+    @property
+    def seconds_left(self) -> float:
+        return self.started + self.seconds - time.monotonic()
 
     def allowance(self) -> float:
         """The seconds that the next question may take. Raises `OutOfTime` if none are left."""
-        left = self.started + self.seconds - time.monotonic()
+        left = self.seconds_left
         if left <= 0:
             raise OutOfTime
-        return min(left, self.seconds * _QUESTION_SHARE)
+        return min(left, self.seconds * _QUESTION_SHARE * self.patience)
 
 
 class _PrimeTest(NamedTuple):
@@ -103,6 +112,7 @@ class Script:
         self._shared: dict[str, Term] = {}
         self._constants: dict[str, Term] = {}
         self._primes: dict[Term, _PrimeTest] = {}
+        self._wrapped: dict[str, z3.ExprRef] = {}
         self._numbers = count()
         self._contradictory = False
         self._solver: z3.Solver = None
@@ -169,7 +179,7 @@ class Script:
         flags = [self.constant(formula) for formula in assumptions if formula is not TRUE]
         if self._solver is None:
             self._start_solver()
-        for _ in range(_MOST_CORRECTIONS):
+        for _ in range(self._session.scaled(_MOST_CORRECTIONS)):
             if not self._is_satisfiable(flags, effort):
                 return False
             model = self._solver.model()
@@ -188,7 +198,8 @@ class Script:
     def _is_satisfiable(self, flags: Sequence[Term], effort: int) -> bool:
         """Send Z3 the pending commands, ask it once, and charge its work to the session."""
         seconds, started = self._session.allowance(), time.monotonic()
-        self._solver.set(timeout=1 + int(min(2**31, 1000 * seconds)), rlimit=effort)
+        limit = min(2**31, self._session.scaled(effort))
+        self._solver.set(timeout=1 + int(min(2**31, 1000 * seconds)), rlimit=limit)
         self._solver.from_string("\n".join(self._pending))
         self._session.lines += len(self._pending)
         self._pending.clear()
@@ -246,10 +257,13 @@ class Script:
         return self._read(self._model, constant)
 
     def _in_z3(self, constant: Term) -> z3.ExprRef:
-        sort = self._workspace.sorts[constant.sort]
         # Reading models is most of a proof's work in Python, and z3.Const would ask Z3 for the sort again.
-        name = z3.Z3_mk_string_symbol(sort.ctx_ref(), constant.head)
-        return _WRAPPERS[constant.sort](z3.Z3_mk_const(sort.ctx_ref(), name, sort.ast), sort.ctx)
+        if constant.head not in self._wrapped:
+            sort = self._workspace.sorts[constant.sort]
+            name = z3.Z3_mk_string_symbol(sort.ctx_ref(), constant.head)
+            made = z3.Z3_mk_const(sort.ctx_ref(), name, sort.ast)
+            self._wrapped[constant.head] = _WRAPPERS[constant.sort](made, sort.ctx)
+        return self._wrapped[constant.head]
 
     def _read(self, model: z3.ModelRef, constant: Term) -> Plain:
         found = model.eval(self._in_z3(constant), model_completion=True)

@@ -17,6 +17,7 @@ from normdsl.solver.footprint import breach
 from normdsl.solver.history import Domain, Trace, TraceStep
 from normdsl.solver.session import Session
 from normdsl.solver.space import prover_for
+from normdsl.solver.triggers import all_triggers
 from support.linting import formulas, space
 
 CHOICES = [frozenset(actions) for actions in ("", "X", "Y", "XY")]
@@ -33,10 +34,11 @@ CLAUSES = (
 RULES = st.builds("({}) and t mod 1 = 0 -> {}{}".format, CONDITIONS, FORMULAS, CLAUSES)
 
 
-def ways_to_go_on(past, now, further):
+def ways_to_go_on(past, now, further, done=frozenset()):
     for more in range(further + 1):
         for gaps, actions in product(product(GAPS, repeat=more), product(CHOICES, repeat=more + 1)):
-            yield Trace(None, (*past, *map(TraceStep, accumulate(gaps, initial=now), actions)))
+            if actions[0] >= done:
+                yield Trace(None, (*past, *map(TraceStep, accumulate(gaps, initial=now), actions)))
 
 
 class Table:
@@ -61,27 +63,27 @@ def short():
 
 @cache
 def situations():
-    """Those with at most one earlier step, and which of the short histories go on from each."""
+    """Those with at most one earlier step and any actions done, and which of the short histories go on from each."""
     found = {}
     for number, history in enumerate(short().histories):
         for now, step in enumerate(history.steps[:2]):
-            found.setdefault(
-                (tuple((one.time, one.actions) for one in history.steps[:now]), step.time), []
-            ).append(number)
+            past = tuple((one.time, one.actions) for one in history.steps[:now])
+            for done in (done for done in CHOICES if done <= step.actions):
+                found.setdefault((past, step.time, done), []).append(number)
     return found
 
 
 @lru_cache(maxsize=16)
-def continuations(past, now, further):
-    return Table(ways_to_go_on([TraceStep(*step) for step in past], now, further))
+def continuations(past, now, done, further):
+    return Table(ways_to_go_on([TraceStep(*step) for step in past], now, further, done))
 
 
 def situation_of(witness):
     steps = {}
     for row in witness:
         steps[row["t"]] = steps.get(row["t"], frozenset()) | {row["action"]} - {None}
-    *past, (now, _) = steps.items()
-    return tuple(past), now
+    *past, (now, done) = steps.items()
+    return tuple(past), now, done
 
 
 def check_is_true(finding):
@@ -146,13 +148,15 @@ def test_findings_agree_with_all_short_histories(rules):
                 or reported(["implied"], premise, conclusion)
                 or has_long_example(norms, breach(conclusion), [premise])
             )
+
+    def stronger(norm):
+        return [other for other in sensible if not (keeps[other.name] & ~keeps[norm.name]).any()]
+
     for first, second in combinations(sensible, 2):
+        if any(reported(["conflict"], *pair) for pair in product(stronger(first), stronger(second))):
+            continue
         for situation, ways in situations().items():
             one, other = keeps[first.name][ways], keeps[second.name][ways]
-            if (
-                one.any()
-                and other.any()
-                and not (one & other).any()
-                and not reported(["conflict"], first, second)
-            ):
+            triggered = situation[-1] <= all_triggers([first, second])
+            if triggered and one.any() and other.any() and not (one & other).any():
                 assert continuations(*situation, 3).keeps([first, second]).any()

@@ -18,13 +18,35 @@ CLASHES = {
     "a wide window": ["X -> later[1, 3000] Y", "Z -> always[0, 5000] not Y"],
     "a long history": ["count[0, 40] (Y) > 11 -> X", "previous Y -> not X"],
     "a large quota": ["t mod 2 = 0 -> X", "count[0, 60] (X) <= 20"],
-    "through a chain": ["a.ill -> later[0, 2h] Y", "Y -> Z", "a.n > 1 -> always[0, 3h] not Z"],
+    "a deadline with a choice": [
+        "a.ill -> later[0, 2h] (Y or Z)",
+        "X -> always[0, 3h] not Y",
+        "a.n > 1 -> always[0, 3h] not Z",
+    ],
     "no room for a step": ["a.ill -> later[1, 1] X", "t mod 2 = 0 -> not X"],
     "later states": ["a.ill -> next (X and a.n > 5)", "X -> a.n < 3"],
     "a large prime": ["prime(t) and t > 1000 -> X", "t mod 100 = 21 -> not X"],
     "patterns": ['a.drug like "*cillin" -> X', 'a.drug like "amox*" -> not X'],
     "a weekend": ["X -> later[0, 1 workdays] Y", "Y -> weekday(t) = 3"],
     "a repair that is banned too": ["a.ill -> X; otherwise Y", "a.n > 1 -> not X and not Y"],
+    "a trigger that could be left undone": ["X -> Y", "X -> not Y"],
+    "two triggers": ["X -> Y", "Z -> not Y"],
+    "a trigger inside the requirement": ["a.ill -> (X -> Y)", "a.n > 1 -> not Y"],
+    "a trigger in an exception": ["a.ill -> Y; unless not X", "a.n > 1 -> not Y"],
+    "a trigger with a choice": ["X -> Y or Z", "X -> not Y", "X and a.ill -> not Z"],
+    "an exception that asks for something else": [
+        "X -> eventually[0, 5min] Y; unless a.ill then eventually[0, 10min] Z",
+        "X and a.ill -> not eventually[0, 1h] Z",
+    ],
+    "a trigger that leads to a ban on itself": ["X -> Y", "Y -> not X"],
+    "a ring": ["X -> Y", "Y -> Z", "Z -> W", "W -> not X"],
+    "a ring that closes at a deadline": ["X -> eventually[0, 3] Y", "Y -> Z", "Z -> not X"],
+    "duties that can only end in one step": [
+        "X -> eventually[0, 1h] Y",
+        "Y -> eventually[0, 1h] X",
+        "X -> not Y",
+    ],
+    "a branch against another": ["X -> eventually[0, 5] Y; unless a.ill then not eventually[0, 9] Y"],
     "itself": ["a.ill -> (a.n > 1 -> X) and (a.n > 2 -> not X)"],
 }
 
@@ -37,9 +59,17 @@ def test_a_conflict_comes_with_a_log_that_check_replays(rules):
     assert result.status == 1
 
     def violations(rows, **options):
-        return normdsl.check(norms, normdsl.read_log(pl.DataFrame(rows)), **options).summary["violated"].sum()
+        log = normdsl.read_log(pl.DataFrame(rows), step="step")
+        return (
+            normdsl.check(norms, log, **options).verdicts.filter(agent="example", verdict="violated").height
+        )
 
-    *past, now = conflict.witness
+    def step_of(row):
+        return row.get("step", row["t"] if isinstance(row["t"], int) else id(row))
+
+    numbers = {step: number for number, step in enumerate(dict.fromkeys(map(step_of, conflict.witness)))}
+    rows = [{**row, "step": numbers[step_of(row)]} for row in conflict.witness]
+    past, now = [row for row in rows if row["step"] < rows[-1]["step"]], rows[-1]
     assert not past or violations(past, open=True) == 0
     # A later row of someone else's lets every deadline pass.
     later = {
@@ -48,9 +78,7 @@ def test_a_conflict_comes_with_a_log_that_check_replays(rules):
         "t": 10**6 if isinstance(now["t"], int) else "2030-01-01T00:00:00+00:00",
     }
     for action in (None, "X", "Y", "Z"):
-        rows = pl.DataFrame([*past, {**now, "action": action}, later])
-        verdicts = normdsl.check(norms, normdsl.read_log(rows)).verdicts
-        assert verdicts.filter(agent="example", verdict="violated").height
+        assert violations([*rows, {**now, "action": action}, later])
 
 
 def test_the_example_is_the_earliest():
@@ -68,7 +96,18 @@ PEACE = {
     "a repair": ["a.ill -> X; otherwise later[0, 3] Y", "a.n > 1 -> not X"],
     "a ban that ends in time": ["X -> eventually[0, 2h] Y", "first -> not eventually[0, 1h] Y"],
     "a choice": ["a.ill -> X or Y", "a.n > 1 -> not X"],
-    "a trigger that can be left undone": ["X -> Y", "X -> not Y"],
+    "a prohibition": ["X -> not Y", "Z -> W"],
+    "a prohibition of a trigger": ["a.ill -> not X", "X -> Y"],
+    "a precondition": ["X -> once Y", "X -> Z"],
+    "a precondition on a state": ["X -> a.ill", "X -> Y", "Y -> Z"],
+    "a ban that the duty does not touch": ["X -> Y", "Y -> not Z"],
+    "triggers in different states": ["X and a.ill -> Y", "X and not a.ill -> not Y"],
+    "deadlines for different roles": [
+        "X and Role(a, Chief) -> eventually[0, 5] Y",
+        "X and Role(a, Assistant) -> not eventually[0, 5] Y",
+    ],
+    "a duty that can be met a moment later": ["X -> eventually[0, 1h] Y", "X -> not Y"],
+    "an exception that gives way": ["X -> Y; unless a.ill then Z", "X and a.ill -> not Y"],
     "a chain of deadlines": ["X -> eventually[0, 1h] Y", "Y -> eventually[0, 1h] Z"],
     "later states are kind": ["X -> next (a.n > 5)", "a.n > 4 -> Y"],
 }
@@ -82,6 +121,48 @@ def test_it_is_proved_that_there_is_no_conflict(rules):
 def test_each_smallest_set_is_listed_and_no_larger_one():
     rules = "a.n > 1 -> X", "a.m > 1 -> X", "a.ill -> not X", "a.ill -> Y"
     assert found(*rules) == ["conflict A C", "conflict B C"]
+
+
+def test_a_conflict_names_its_trigger_and_shows_it():
+    (conflict,) = linted("X -> Y", "X -> not Y")
+    assert "conflict once `X` occurs" in conflict.message
+    assert [row["action"] for row in conflict.witness] == ["X"]
+
+
+def test_a_trigger_that_another_norm_requires_hides_no_conflict():
+    assert found("a.ill -> X", "X -> Y", "X -> not Y") == ["conflict B C"]
+    assert found("Z -> eventually[0, 1h] X", "X -> Y", "X -> not Y") == ["conflict B C"]
+
+
+@pytest.mark.parametrize("clause", ["allow conflict", "allow conflict with A"])
+def test_a_conflict_once_a_trigger_occurs_can_be_allowed(clause):
+    assert found("X -> Y", f"X -> not Y; {clause}") == []
+
+
+def conflicts(*rules):
+    return [line for line in found(*rules) if line.startswith("conflict")]
+
+
+def test_a_conflict_is_not_repeated_through_a_copy_or_a_weaker_norm():
+    duties = "X and a.ill -> Y", "X -> Y", "not Y -> not X"
+    assert conflicts(*duties, "X -> not Y", "X and a.n > 1 -> not Y") == ["conflict B D"]
+
+
+def test_a_conflict_is_not_repeated_through_a_larger_set_of_weaker_norms():
+    assert conflicts("X -> Y and Z", "X -> not (Y and Z)", "X -> Y", "X -> Z") == ["conflict A B"]
+
+
+def test_a_conflict_that_is_allowed_hides_no_weaker_one():
+    assert conflicts("X -> Y; allow conflict with C", "X and a.ill -> Y", "X -> not Y") == ["conflict B C"]
+
+
+@pytest.mark.parametrize("within", ["", "eventually[0, 5min]", "later[1, 5]", "next"])
+def test_a_long_chain_is_settled(within):
+    lines = [f"action Does({{{', '.join(f'A{at}' for at in range(201))}}})"]
+    lines += [
+        f"norm R{at} {{ forall a (Does(a, A{at}) -> {within} Does(a, A{at + 1})) }}" for at in range(200)
+    ]
+    assert normdsl.lint(normdsl.parse("\n".join(lines))).summary == "200 norms: no findings"
 
 
 def test_a_norm_past_saving_on_its_own_is_not_blamed_on_another():
@@ -101,7 +182,7 @@ def test_a_list_that_is_cut_short_says_so():
     """
     assert normdsl.lint(normdsl.parse(text)).summary == "13 norms: 40 conflict, 1 unproved"
     silenced = normdsl.parse(text.replace("not Signs(a))", "not Signs(a)) allow conflict"))
-    assert normdsl.lint(silenced).summary == "13 norms: 1 unsettled (40 silenced)"
+    assert normdsl.lint(silenced).summary == "13 norms: no findings (42 silenced)"
 
 
 def test_conflicts_that_are_allowed_by_name_do_not_use_up_the_list():

@@ -108,11 +108,12 @@ def test_norms_that_share_no_action_are_compared_too():
     assert found("X and first", "Y -> not later Y") == ["implied B A"]
 
 
-def test_a_search_that_runs_out_of_work_is_unsettled(monkeypatch):
+def test_a_search_that_runs_out_of_work_is_given_more_while_time_is_left(monkeypatch):
     rules = "X -> Y", "Y -> Z", "X -> Z"
     monkeypatch.setattr("normdsl.linter.rules.implied.SET_EFFORT", 1000)
-    assert linted(*rules).status == 3
-    assert linted(*rules, timeout=1e9).summary == "3 norms: 1 implied (7 silenced)"
+    assert linted(*rules).summary == "3 norms: 1 implied (7 silenced)"
+    monkeypatch.setattr("normdsl.linter.patience._GROWTH", 1)
+    assert linted(*rules).summary == "3 norms: 1 unsettled (7 silenced)"
 
 
 def test_equivalent_norms_point_to_the_earliest():

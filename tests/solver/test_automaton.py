@@ -66,9 +66,10 @@ def test_a_clash_that_needs_sixty_steps_in_a_row_is_found():
 
 
 def test_running_out_of_room_is_not_clean(monkeypatch):
-    monkeypatch.setattr("normdsl.solver.exploration._MOST_MOVES", 900)
+    monkeypatch.setattr("normdsl.solver.exploration._MOST_MOVES", 3600)
     rules = "first -> eventually[0, 500] Y", "first -> always[0, 499] not Y"
+    assert linted(*rules).status == 0
+    monkeypatch.setattr("normdsl.linter.patience._MOST_IDLE_PASSES", 0)
     (finding,) = linted(*rules)
     assert finding.code == "unsettled"
     assert "none arises in the first" in finding.message
-    assert linted(*rules, timeout=9000).status == 0

@@ -28,7 +28,7 @@ def witness_table(finding: Finding) -> tuple[list[str], list[list[str]]]:
         time = str(step[0]["t"]).replace("T", " ").removesuffix("+00:00")
         lines.append([time, actions, *(_cell(step[0][name]) for name in columns)])
     if finding.code in ("conflict", "dead-end", "unproved", "unsettled"):
-        lines[-1][1] = "(any)"
+        lines[-1][1] = "(any)" if lines[-1][1] == "none" else f"{lines[-1][1]}, (any)"
     return ["t", "actions", *columns], lines
 
 

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from normdsl.diagnostics import counted
 from normdsl.language.printer import show_time
 from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.impossible import ENDLESS
 from normdsl.linter.study import Study, checked_so_far, unsettled
-from normdsl.solver.conflict import Conflict, ConflictReport
+from normdsl.solver.cegis.search import Conflict, ConflictReport
 from normdsl.solver.polarity import wants_steps
 from normdsl.solver.prover import ProofStatus
 
 
 def find(study: Study) -> Iterator[Finding]:
+    findings = [finding(study, conflict) for report in study.conflicts for conflict in report.found]
+    yield from findings
     for report in study.conflicts:
-        findings = [finding(study, conflict) for conflict in report.found]
-        yield from findings
-        yield from _what_is_left(report, silenced=all(one.is_silenced for one in findings))
+        names = {norm.name for norm in report.norms}
+        yield from _what_is_left(report, [one for one in findings if names.issuperset(one.norms)])
 
 
 def finding(study: Study, conflict: Conflict) -> Finding:
@@ -29,9 +30,10 @@ def finding(study: Study, conflict: Conflict) -> Finding:
         moment += f", after {counted(len(steps) - 1, 'step')} with no violation"
     kept = {1: "it", 2: "both"}.get(len(norms), "them all")
     witness = study.witness(conflict.situation, norms)
+    when_done = _once(conflict)
     if not conflict.proved:
         ways = f"no way to go on of up to {conflict.further + 1} steps"
-        claim = f"{named(norms)} may conflict: {moment}, {ways} keeps {kept}"
+        claim = f"{named(norms)} may conflict{when_done}: {moment}, {ways} keeps {kept}"
         return checked_so_far(norms, claim, "longer ways to go on were not ruled out", witness)
     claim = f"{named(norms)} conflict"
     advice = "narrow a condition, or say with `unless` which norm gives way"
@@ -39,26 +41,36 @@ def finding(study: Study, conflict: Conflict) -> Finding:
         claim = f"{named(norms)} conflicts with itself"
         advice = "it asks for things that exclude each other, or for a state that no action changes"
         advice += f"; also, {ENDLESS}" if wants_steps(norms) else ""
+    other = "other " if conflict.triggers else ""
     return about(
         norms,
         "conflict",
-        f"{claim}: {moment}, no choice of actions, now or later, keeps {kept}",
+        f"{claim}{when_done}: {moment}, no choice of {other}actions, now or later, keeps {kept}",
         advice,
         witness,
     )
 
 
-def _what_is_left(report: ConflictReport, silenced: bool) -> Iterator[Finding]:
-    """What to say if other conflicts were not ruled out. `silenced`: none of those found will be shown."""
+def _once(conflict: Conflict) -> str:
+    """The phrase that names a conflict's triggers, if it has any."""
+    names = [f"`{name}`" for name in sorted(conflict.triggers)]
+    if len(names) > 1:
+        return f" once {', '.join(names[:-1])} and {names[-1]} occur together"
+    return f" once {names[0]} occurs" if names else ""
+
+
+def _what_is_left(report: ConflictReport, found: Sequence[Finding]) -> Iterator[Finding]:
+    """What to say if other conflicts than those `found` in a group were not ruled out."""
     group = report.norms
-    other = " in any other way" if report.found else ""
+    other = " in any other way" if found else ""
     question = (
         f"{named(group)} conflict{other}" if len(group) > 1 else f"{named(group)} conflicts with itself"
     )
     if report.status is ProofStatus.UNSETTLED:
         yield unsettled(group, question)
     elif report.status is ProofStatus.EXAMPLE and len(group) > 2:
-        claim = f"the search among {named(group)} stopped at {len(report.found)} conflicts"
+        claim = f"the search among {named(group)} stopped at {len(found)} conflicts"
+        silenced = all(one.is_silenced for one in found)
         # With none of them shown, a note alone would pass for clean.
         yield about(group, "unsettled" if silenced else "unproved", claim, "resolve these, and lint again")
     elif report.status is ProofStatus.TOO_LARGE:

@@ -10,21 +10,23 @@ further conflict at all.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from normdsl.language.core import Node
+from normdsl.language.model import Norm
 from normdsl.solver import smt
 from normdsl.solver.axiomatic import AxiomaticEncoder, SymbolicHistory, proof_script, same_step
 from normdsl.solver.bmc import BoundedEncoder, open_end, optional_slots
-from normdsl.solver.cegis.verifier import Plan
-from normdsl.solver.footprint import footprint
+from normdsl.solver.cegis.verifier import Plan, with_actions
+from normdsl.solver.footprint import breach, footprint
 from normdsl.solver.history import Trace
 from normdsl.solver.prover import Prover
 from normdsl.solver.session import HEAVY_EFFORT, LIGHT_EFFORT, Script
 from normdsl.solver.signature import Signature
 from normdsl.solver.smt import FALSE, TRUE, Term
 from normdsl.solver.tidy import has_dense_model, make_tidy
+from normdsl.solver.triggers import hurts, triggers_of
 
 
 @dataclass
@@ -33,13 +35,13 @@ class Refinements:
 
     - `plans`: the counterexamples, each of which a proposal must defeat.
     - `reported`: sets of norms that need not be found again, and nor need their supersets.
-    - `fragile`: the norms that cannot be kept in some situation even on their own. Such a norm is chosen only where
-      it can be kept on its own, with at most so many further steps.
+    - `fragile`: the sets that cannot be kept in some situation, and yet are no conflict, such as a single norm. Such a
+      set is chosen only where it can be kept on its own, with at most so many further steps.
     """
 
     plans: list[Plan] = field(default_factory=list)
     reported: list[Sequence[int]] = field(default_factory=list)
-    fragile: dict[int, int] = field(default_factory=dict)
+    fragile: dict[tuple[int, ...], int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.plans) + len(self.reported) + len(self.fragile)
@@ -49,25 +51,58 @@ def _not_reported(chosen: Sequence[Term], reported: Iterable[Sequence[int]]) -> 
     return smt.and_(*(smt.not_(smt.and_(*(chosen[index] for index in indices))) for indices in reported))
 
 
+def _may_be_done(norms: Sequence[Norm], chosen: Sequence[Term]) -> Mapping[str, Term]:
+    """`triggers_of` the chosen norms: for each action that may be one, whether it is."""
+    if len(norms) <= 2:
+        return dict.fromkeys(sorted(triggers_of(norms)), TRUE)
+    triggering: dict[str, list[Term]] = {}
+    forbidding: dict[str, list[Term]] = {}
+    for norm, flag in zip(norms, chosen, strict=True):
+        for names, flags in zip(hurts(norm), (triggering, forbidding), strict=True):
+            for name in sorted(names):
+                flags.setdefault(name, []).append(flag)
+    return {
+        name: smt.and_(smt.or_(*flags), smt.not_(smt.or_(*forbidding.get(name, ()))))
+        for name, flags in triggering.items()
+    }
+
+
+def _only(allowed: Mapping[str, Term], actions: Mapping[str, Term]) -> Term:
+    return smt.and_(*(smt.implies(done, allowed.get(name, FALSE)) for name, done in actions.items()))
+
+
 class Synthesiser:
     """Searches the situations with up to `depth` earlier steps or, if `open`, with any number.
 
     The open form is for proofs. It sees the last `depth` steps, which must hold every verdict that is still pending.
+    If `triggers` are given, all the norms are chosen, and the present step may have any of those.
     """
 
-    def __init__(self, prover: Prover, violations: Sequence[Node], depth: int, *, open: bool = False) -> None:
-        self.violations = violations
+    def __init__(
+        self,
+        prover: Prover,
+        norms: Sequence[Norm],
+        depth: int,
+        *,
+        open: bool = False,
+        triggers: Iterable[str] | None = None,
+    ) -> None:
+        self.violations = violations = [breach(norm) for norm in norms]
         self.script = Script(prover.session)
         self.signature = signature = Signature(self.script, prover.domain, violations)
         self.open = open
         self.past = optional_slots(signature, depth)[::-1]
-        self.now = signature.free_slot(TRUE, dict.fromkeys(signature.actions, False))
+        self.chosen = [self.script.fresh("Bool") for _ in violations]
+        allowed = _may_be_done(norms, self.chosen) if triggers is None else dict.fromkeys(triggers, TRUE)
+        self.now = signature.free_slot(
+            TRUE, {name: False for name in signature.actions if name not in allowed}
+        )
         self.slots = [*self.past, self.now]
         before = open_end(signature, self.slots[0]) if open else FALSE
         self.so_far = BoundedEncoder(signature, self.past, before=before, end=self.now.time)
-        self.chosen = [self.script.fresh("Bool") for _ in violations]
         self._applied = Refinements()
-        self.script.require(signature.in_order(self.slots))
+        self.script.require(signature.in_order(self.slots), _only(allowed, self.now.actions))
+        self.script.require(*(() if triggers is None else self.chosen))
         for chosen, violation in zip(self.chosen, violations, strict=True):
             self.script.require(smt.implies(chosen, self.so_far.nowhere(violation)))
 
@@ -77,8 +112,8 @@ class Synthesiser:
         for plan in refinements.plans[len(applied.plans) :]:
             self._require_defeat(plan)
         self.script.require(_not_reported(self.chosen, refinements.reported[len(applied.reported) :]))
-        for index, further in refinements.fragile.items() - applied.fragile.items():
-            self._require_keepable(index, further)
+        for indices, further in sorted(refinements.fragile.items() - applied.fragile.items()):
+            self._require_keepable(indices, further)
         self._applied = Refinements(
             list(refinements.plans), list(refinements.reported), dict(refinements.fragile)
         )
@@ -91,15 +126,16 @@ class Synthesiser:
         broken = (smt.and_(chosen, self._broken(branch, index)) for index, chosen in enumerate(self.chosen))
         self.script.require(smt.or_(*broken))
 
-    def _require_keepable(self, index: int, further: int) -> None:
-        """If a norm is chosen, some way to go on keeps it, whatever becomes of the others."""
+    def _require_keepable(self, indices: Sequence[int], further: int) -> None:
+        """If some norms are chosen, some way to go on keeps them, whatever becomes of the others."""
         signature = self.signature
-        slots = [*self.past, replace(self.now, actions=signature.free_actions())]
+        slots = [*self.past, with_actions(self.now, signature.free_actions())]
         slots += optional_slots(signature, further)
         after = open_end(signature, slots[-1]) if self.open else FALSE
         branch = BoundedEncoder(signature, slots, before=self.so_far.before, after=after, trunk=self.so_far)
-        kept = smt.not_(self._broken(branch, index))
-        self.script.require(signature.in_order(slots), smt.implies(self.chosen[index], kept))
+        chosen = smt.and_(*(self.chosen[index] for index in indices))
+        broken = smt.or_(*(self._broken(branch, index) for index in indices))
+        self.script.require(signature.in_order(slots), smt.implies(chosen, smt.not_(broken)))
 
     def _broken(self, branch: BoundedEncoder, index: int) -> Term:
         """A norm is violated at a step whose verdict was still pending, or at a later one."""
@@ -119,29 +155,30 @@ class Synthesiser:
 
 
 def plans_cover_by_unrolling(
-    prover: Prover, violations: Sequence[Node], refinements: Refinements, depth: int
+    prover: Prover, norms: Sequence[Norm], refinements: Refinements, depth: int
 ) -> bool:
     """Whether the last `depth` steps of a history, whatever came before, prove that some plan always serves."""
-    if any(footprint(violation).reach(prover.domain.whole)[1] > depth for violation in violations):
+    if any(footprint(breach(norm)).reach(prover.domain.whole)[1] > depth for norm in norms):
         return False
-    synthesiser = Synthesiser(prover, violations, depth, open=True)
+    synthesiser = Synthesiser(prover, norms, depth, open=True)
     synthesiser.refine(refinements)
     return synthesiser.script.refutes(effort=HEAVY_EFFORT)
 
 
-def plans_cover_by_axioms(prover: Prover, violations: Sequence[Node], refinements: Refinements) -> bool:
+def plans_cover_by_axioms(prover: Prover, norms: Sequence[Norm], refinements: Refinements) -> bool:
     """Whether it is proved that one of the plans serves after a history of any length."""
-    script = proof_script(prover.session)
+    script, violations = proof_script(prover.session), [breach(norm) for norm in norms]
     signature = Signature(script, prover.domain, violations)
     history = SymbolicHistory.free(signature)
     so_far = AxiomaticEncoder(signature, history, end=history.time(history.length))
     chosen = [script.fresh("Bool") for _ in violations]
     script.require(smt.ge(history.length, 0), _not_reported(chosen, refinements.reported))
+    script.require(_only(_may_be_done(norms, chosen), history.slot(history.length).actions))
     for flag, violation in zip(chosen, violations, strict=True):
         script.require(so_far.nowhere(violation, given=flag))
     for plan in refinements.plans:
         _require_defeat(so_far, plan, zip(chosen, violations, strict=True))
-    for index in refinements.fragile:
+    for index in sorted({index for indices in refinements.fragile for index in indices}):
         _require_keepable(so_far, chosen[index], violations[index])
     return script.refutes(effort=2 * LIGHT_EFFORT)
 
@@ -166,4 +203,6 @@ def _require_keepable(so_far: AxiomaticEncoder, chosen: Term, violation: Node) -
     script.require(so_far.everywhere(lambda at: same_step(own.slot(at), history.slot(at))))
     branch.name_extremes()
     script.require(branch.has_step(length), same_step(own.slot(length), history.slot(length), actions=False))
+    triggers = history.slot(length).actions
+    script.require(*(smt.implies(triggers[name], done) for name, done in own.slot(length).actions.items()))
     script.require(branch.nowhere(violation, given=chosen))

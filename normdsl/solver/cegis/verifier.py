@@ -60,8 +60,8 @@ class Plan:
     moves: tuple[Move, ...] = ()
 
     def slots(self, signature: Signature, now: Slot, back: Callable[[int], Slot]) -> list[Slot]:
-        """The steps from the present one on. `back(k)` is the step k before it."""
-        slots = [replace(now, actions=signature.fixed_actions(self.actions))]
+        """The steps from the present one on. `back(k)` is the step k before it, and `now` has the triggers."""
+        slots = [with_actions(now, signature.fixed_actions(self.actions))]
 
         def step(offset: int) -> Slot:
             return slots[offset] if offset >= 0 else back(-offset)
@@ -79,10 +79,15 @@ class Plan:
         return slots
 
 
+def with_actions(now: Slot, chosen: Mapping[str, Term]) -> Slot:
+    """The present step, with some actions besides the triggers that it has."""
+    return replace(now, actions={name: smt.or_(done, chosen[name]) for name, done in now.actions.items()})
+
+
 def _continued(signature: Signature, situation: Trace, further: int, fixed: dict[str, bool]) -> list[Slot]:
-    """A situation's steps, the last with its actions still to choose, and up to so many more."""
+    """A situation's steps, the last with more actions still to choose, and up to so many more."""
     slots = [signature.fixed_slot(step) for step in situation.steps]
-    slots[-1] = replace(slots[-1], actions=signature.free_actions(fixed))
+    slots[-1] = with_actions(slots[-1], signature.free_actions(fixed))
     slots += optional_slots(signature, further, fixed)
     signature.script.require(signature.in_order(slots), signature.is_role(situation.role))
     return slots
@@ -127,7 +132,7 @@ class Verifier:
             step = signature.read_step(slot)
             moves.append(self._move(step, steps, delays))
             steps.append(step)
-        return Plan(signature.read_actions(slots[self.now]), tuple(moves))
+        return Plan(signature.read_actions(slots[self.now]) - self.situation.steps[-1].actions, tuple(moves))
 
     def _move(self, step: TraceStep, before: Sequence[TraceStep], delays: list[int]) -> Move:
         """A step, described as far as it can be by the latest steps before it that explain its time and states."""
@@ -188,6 +193,9 @@ def proves_no_plan(prover: Prover, norms: Sequence[Norm], situation: Trace) -> b
             past = at + 1 < len(situation.steps)
             same = same_step(history.slot(at), signature.fixed_slot(step), actions=past)
             script.require(encoder.has_step(at), same)
+        now = len(situation.steps) - 1
+        triggers = situation.steps[now].actions
+        script.require(*(done for name, done in history.slot(now).actions.items() if name in triggers))
         script.require(*map(encoder.nowhere, violations))
         if strategy.extremes:
             encoder.name_extremes()
