@@ -133,8 +133,12 @@ class Row:
 
     def as_step(self):
         """The keywords of `Monitor.step`."""
-        names = ("agent", "time", "actions", "role", "states")
-        return {name: getattr(self, name) for name in names} | {"per": {"team": self.team}}
+        actions = [*self.actions, *self.events] if self.events else self.actions
+        names = ("agent", "time", "role", "states")
+        return {name: getattr(self, name) for name in names} | {
+            "actions": actions,
+            "per": {"team": self.team},
+        }
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,14 @@ def logged(case):
 
 
 def counted(settled):
-    return Counter((each.agent, each.time, each.verdict.value) for each in settled)
+    return Counter(
+        (each.agent, each.time, each.verdict.value, *(_lowered(value) for value in each.binding.values()))
+        for each in settled
+    )
+
+
+def _lowered(value):
+    return value.lower() if isinstance(value, str) else value
 
 
 def monitored(case, before_step=lambda monitor, row: None, **options):

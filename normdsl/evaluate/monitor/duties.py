@@ -18,7 +18,8 @@ from zoneinfo import ZoneInfo
 from normdsl.evaluate.monitor.inputs import read_time, time_like
 from normdsl.evaluate.monitor.operators import day_of
 from normdsl.evaluate.monitor.pending import Agenda, Pending, Scalar, current
-from normdsl.evaluate.monitor.verdicts import Occasion
+from normdsl.evaluate.monitor.variables import looks_ahead
+from normdsl.evaluate.monitor.verdicts import NO_BINDING, Binding, Occasion, WithBinding
 from normdsl.language import core
 from normdsl.language.model import Norm, NormSet
 
@@ -37,6 +38,7 @@ class Duty(NamedTuple):
             which a step can break it. None if the passing of time alone never settles it.
         kind: An "obligation" fails if nothing more is done, and a "prohibition" is then kept.
         repair: Whether the requirement has failed, so that `deadline` and `kind` are those of the `otherwise` clause.
+        binding: That of its verdict. It is not among the tuple's items.
     """
 
     norm: str
@@ -45,6 +47,15 @@ class Duty(NamedTuple):
     deadline: Any
     kind: Literal["obligation", "prohibition"]
     repair: bool
+
+    @property
+    def binding(self) -> Binding:
+        return NO_BINDING
+
+
+class BoundDuty(WithBinding, Duty):  # type: ignore[misc]
+    def __repr__(self) -> str:
+        return f"{repr(Duty(*self))[:-1]}, binding={self.binding!r})"
 
 
 @dataclass(frozen=True)
@@ -100,7 +111,8 @@ class _Awaited:
         formula = norms[name].otherwise if self.repair else norms[name].requirement
         needs_step = _needs_step(formula) if self.truth is None else not self.truth
         deadline = None if self.deadline == math.inf else calendar.shown(int(self.deadline))
-        return Duty(name, agent, time, deadline, "obligation" if needs_step else "prohibition", self.repair)
+        duty = Duty(name, agent, time, deadline, "obligation" if needs_step else "prohibition", self.repair)
+        return duty if self.occasion.binding is None else BoundDuty(*duty).having(self.occasion.binding)
 
 
 def open_duties(agenda: Agenda, key: Hashable | None, norms: NormSet, calendar: Calendar) -> list[Duty]:
@@ -131,6 +143,6 @@ def open_duties(agenda: Agenda, key: Hashable | None, norms: NormSet, calendar: 
 
 def _needs_step(node: core.Node, wanted: bool = True) -> bool:
     """Whether a formula's outermost forward windows ask for a step: the kind of a duty that waiting leaves unknown."""
-    if isinstance(node, core.Neighbour | core.Reach) and node.window.forward:
+    if looks_ahead(node):
         return wanted
     return any(_needs_step(child, wanted != isinstance(node, core.Not)) for child in node.children)

@@ -15,6 +15,9 @@ from normdsl.language.core import Var
 StateKey: TypeAlias = str | tuple[str, str]
 # What the time operators remember. Each has its own slots, and alone knows the type of what is in them.
 Memory: TypeAlias = list[Any]
+# The tuples of each of a step's actions that take data, by its name. `events` keeps its indexes of them here too.
+Tuples: TypeAlias = dict[Any, Any]
+NO_TUPLES: Tuples = {}
 
 
 class Step:
@@ -25,7 +28,18 @@ class Step:
     is tried and dropped leaves no trace.
     """
 
-    __slots__ = ("actions", "given", "index", "memory", "offset", "role", "states", "time", "values")
+    __slots__ = (
+        "actions",
+        "given",
+        "index",
+        "memory",
+        "offset",
+        "role",
+        "states",
+        "time",
+        "tuples",
+        "values",
+    )
     index: int
     memory: Memory
     values: dict[int, Value]
@@ -38,6 +52,7 @@ class Step:
         role: str | None,
         states: Mapping[StateKey, Scalar],
         given: int | datetime | None = None,
+        tuples: Tuples = NO_TUPLES,
     ) -> None:
         self.time = time
         self.offset = offset
@@ -45,6 +60,7 @@ class Step:
         self.role = role
         self.states = states
         self.given = given
+        self.tuples = tuples
 
     def follow(self, index: int, memory: Memory, updates: Sequence[Update], scope: Environment) -> Step:
         """Take a place in a history, after the step that left `memory`, and run the time operators' updates."""
@@ -57,11 +73,11 @@ class Step:
 
     def copy(self) -> Step:
         """The same step, for another history."""
-        return Step(self.time, self.offset, self.actions, self.role, self.states, self.given)
+        return Step(self.time, self.offset, self.actions, self.role, self.states, self.given, self.tuples)
 
 
 class Environment(NamedTuple):
-    """The history in which a formula is read, and what its `let` variables hold."""
+    """The history in which a formula is read, and what its variables hold."""
 
     history: History | Fork
     variables: Mapping[Var, Value]
@@ -82,6 +98,8 @@ class History:
         steps: The steps that are kept. `dropped` earlier ones are forgotten.
         room: How many steps there may be before it is worth looking for some to forget.
         waiters: For each forward scan that has reached the latest step, the call that resumes it.
+        sleepers: The readings that wait for a step with certain values. See `waits.Sleepers`.
+        pins: For what waits and may still read an earlier step, the time of that step.
         memberships: For a quantifier, whether the agent will yet take up its role.
         spells: For a periodic duty, its `periods.Spell` in this history.
     """
@@ -92,8 +110,10 @@ class History:
         "dropped",
         "first_role",
         "memberships",
+        "pins",
         "room",
         "scope",
+        "sleepers",
         "spells",
         "steps",
         "waiters",
@@ -107,9 +127,16 @@ class History:
         self.dropped = 0
         self.room = 1
         self.scope = Environment(self, {})
-        self.waiters: dict[Pending, Listener] = {}
+        self.waiters: dict[Any, Listener] = {}
+        self.sleepers: dict[Any, Any] = {}
+        self.pins: dict[Any, int] = {}
         self.memberships: dict[object, Pending] = {}
         self.spells: dict[object, Any] = {}
+
+    @property
+    def whole(self) -> History:
+        """The history to which new steps are added: for a `Fork`, the one that it was made from."""
+        return self
 
     def at(self, index: int) -> Step | None:
         """The step with this index, or None if it is forgotten or has not come."""
@@ -151,7 +178,7 @@ class Fork:
         self.agenda = history.agenda
         self.agent = history.agent
         self.waiters = history.waiters
-        self._history = history
+        self.whole = history
         self._program = program
         self._index = history.index_of(time)
         before = history.at(self._index - 1)
@@ -163,13 +190,13 @@ class Fork:
 
     def at(self, index: int) -> Step | None:
         if index < self._index:
-            return self._history.at(index)
+            return self.whole.at(index)
         steps = self._steps
         while index >= (end := self._index + len(steps)):
-            original = self._history.at(end - 1)
+            original = self.whole.at(end - 1)
             if original is None:
                 return None
             updates = self._program.past_updates
-            steps.append(original.copy().follow(end, steps[-1].memory, updates, self._history.scope))
+            steps.append(original.copy().follow(end, steps[-1].memory, updates, self.whole.scope))
             self.agenda.on_undo(steps.pop)
         return steps[index - self._index]

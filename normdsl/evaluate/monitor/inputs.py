@@ -13,9 +13,8 @@ import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
-from functools import partial
 from numbers import Real
-from typing import Any, SupportsInt, TypeGuard
+from typing import Any, NamedTuple, SupportsInt, TypeGuard
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -25,7 +24,7 @@ from normdsl.evaluate.monitor.history import StateKey
 from normdsl.evaluate.monitor.pending import Scalar
 from normdsl.language import dates
 from normdsl.language.core import MAX_WHOLE, Type
-from normdsl.language.model import Clock, NormSet, StateDecl, Vocabulary, fold
+from normdsl.language.model import Clock, NormSet, Sort, StateDecl, Vocabulary, fold
 from normdsl.logs.missing import NO_TEXT, NO_VALUE
 
 _EPOCH = datetime(1970, 1, 1)
@@ -45,6 +44,7 @@ _SPELLINGS_KEPT = 4096
 _NEVER_MISSING = frozenset({str, int, bool, datetime, date})
 _PLAIN = _NEVER_MISSING | {float}
 _SHORT_FLOATS = (np.float16, np.float32)
+_BOOL, _TEXT, _TIME = Type.BOOL, Type.TEXT, Type.TIME
 
 
 class TimeKind(enum.StrEnum):
@@ -126,19 +126,27 @@ def _was_skipped(moment: datetime) -> bool:
     return before < after
 
 
-def log_settings(norms: NormSet, zone: str | tzinfo | None) -> tuple[tzinfo | None, frozenset[str]]:
-    """The zone of the local clock, and the further texts that stand for a missing value."""
+class Settings(NamedTuple):
+    """The zone of the local clock, the further texts that stand for a missing value, and whether there are agents."""
+
+    zone: tzinfo | None = None
+    missing: frozenset[str] = frozenset()
+    has_agents: bool = True
+
+
+def log_settings(norms: NormSet, zone: str | tzinfo | None) -> Settings:
+    """What the monitor takes from the norms' `log` blocks."""
     if not norms.log_blocks and zone is None:
-        return None, frozenset()
+        return Settings()
     from normdsl.logs.settings import combine  # slow to import, and most monitors never need it
 
     # A fixed offset prints as "UTC+02:00".
     given = re.sub(r"^UTC(?=[+-])", "", str(zone)) if isinstance(zone, tzinfo) else zone
-    form = combine(norms.log_blocks, {"timezone": str(given)} if given else {}).form
-    name, missing = form.timezone, frozenset(form.missing or ())
-    if not name:
-        return None, missing
-    return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name), missing
+    settings = combine(norms.log_blocks, {"timezone": str(given)} if given else {})
+    name, clock = settings.form.timezone, None
+    if name:
+        clock = datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name)
+    return Settings(clock, frozenset(settings.form.missing or ()), settings.text("agent") != "none")
 
 
 def clock_of(kind: TimeKind) -> Clock:
@@ -191,6 +199,11 @@ def _as_float(value: Any) -> float:
     return float(str(value) if isinstance(value, _SHORT_FLOATS) else value)
 
 
+def _as_id(text: str) -> str:
+    text = str.strip(text)
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
 def agent_key(agent: object) -> Hashable:
     """What all the spellings of one agent share. A text or a number is its text, and any other object is itself."""
     if type(agent) is int:
@@ -198,9 +211,8 @@ def agent_key(agent: object) -> Hashable:
     if isinstance(agent, Hashable) and not is_missing(agent):
         if not isinstance(agent, str | Real | Decimal):
             return agent
-        text = str.strip(agent) if isinstance(agent, str) else _as_text(agent)
-        if text:
-            return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+        if text := _as_id(agent if isinstance(agent, str) else _as_text(agent)):
+            return text
     raise error(f"`{agent!r}` cannot name an agent", help="give a text or a number")
 
 
@@ -243,26 +255,62 @@ class DeclaredNames:
             self._spellings[name] = self._folded.get(fold(name), fold(name) or None)
         return self._spellings[name]
 
-    def find_all(self, names: object) -> frozenset[str]:
-        """The declared names among one name or several."""
-        if (type(names) is set or type(names) is frozenset) and names <= self.declared:
-            return frozenset(names)
-        if type(names) is str and names in self.declared:
-            return frozenset((names,))
-        if isinstance(names, Mapping):
-            raise error("actions are given as a set of names", help="leave out those that were not taken")
-        if isinstance(names, str) or not isinstance(names, Iterable):
-            names = [names]
-        return self.declared.intersection(map(partial(self.find, depth=5), names))
+
+class Cells:
+    """Reads single values as a log's cells are read. `missing` has further texts that stand for no value."""
+
+    def __init__(self, missing: frozenset[str]) -> None:
+        self._no_text, self.no_value = NO_TEXT | missing | {""}, NO_VALUE | missing
+        self._no_number = {float(code) for code in missing if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", code)}
+        self._members: dict[str, frozenset[str]] = {}
+
+    def text(self, value: object) -> str | None:
+        text = fold(_as_text(value))
+        return None if text in self._no_text else text
+
+    def number(self, owner: str, kind: Type, value: object) -> bool | float | None:
+        """A bool or a number. `owner` is what a message calls the state or the argument."""
+        if isinstance(value, str) and fold(value) in self.no_value:
+            return None
+        if self._no_number and _as_text(value) in self.no_value:
+            return None
+        number = _bool_or_number(owner, kind, value)
+        return None if type(number) is float and number in self._no_number else number
+
+    def of_sort(self, owner: str, sort: Sort, value: object) -> float | str | None:
+        """A value of a sort, in the form in which all its spellings are equal."""
+        if type(value) not in _PLAIN:
+            if isinstance(value, bytes | Mapping | list | tuple | set | frozenset):
+                raise error(
+                    f"{owner} is a `{sort.name}`, but it was given `{value!r}`",
+                    help="give a text or a number",
+                )
+            value = _unwrapped(value)
+        if is_missing(value):
+            return None
+        if sort.kind == "number":
+            return self.number(owner, Type.NUMBER, value)
+        text = self.text(value)
+        if text is not None and sort.kind == "id":
+            return _as_id(_as_text(value))
+        if text is not None and sort.members:
+            if sort.name not in self._members:
+                self._members[sort.name] = frozenset(map(fold, sort.members))
+            if text not in self._members[sort.name]:
+                advice = suggest(text, sort.members, f"its members are {listed(sort.members)}")
+                raise error(
+                    f"{owner} was given `{value}`, which is not a member of `{sort.name}`", help=advice
+                )
+        return text
 
 
 class DeclaredStates:
     """The declared states, by name or by column."""
 
-    def __init__(self, vocabulary: Vocabulary, zone: tzinfo | None, missing: frozenset[str]) -> None:
+    def __init__(self, vocabulary: Vocabulary, zone: tzinfo | None, cells: Cells) -> None:
         self._zone = zone
-        self._no_text, self._no_value = NO_TEXT | missing | {""}, NO_VALUE | missing
-        self._no_number = {float(code) for code in missing if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", code)}
+        self._cells = cells
+        self._owners = {name: f"the state `{name}`" for name in vocabulary.states}
         self._names = list(vocabulary.states)
         self._flags = {name: dates.bare_flag(name).name for name in vocabulary.states}
         self._by_key: dict[str, list[StateDecl]] = {}
@@ -277,6 +325,7 @@ class DeclaredStates:
                 "`states` maps the names of states to their values", help='write `states={"lactate": 2.4}`'
             )
         values: dict[StateKey, Scalar] = {}
+        cells = self._cells
         for key, value in given.items():
             states = self._by_key.get(key) or self._by_key.get(fold(str(key)))
             if states is None:
@@ -285,18 +334,15 @@ class DeclaredStates:
             if type(value) not in _PLAIN:
                 value = _unwrapped(value)
             for state in () if is_missing(value) else states:
-                if state.type is Type.TEXT:
-                    text = fold(_as_text(value))
-                    values[state.name] = None if text in self._no_text else text
-                elif isinstance(value, str) and fold(value) in self._no_value:
-                    continue
-                elif state.type is Type.TIME:
-                    self._put_time(values, state.name, value, kind)
-                elif not (self._no_number and _as_text(value) in self._no_value):
-                    number = _bool_or_number(state, value)
-                    values[state.name] = (
-                        None if type(number) is float and number in self._no_number else number
-                    )
+                name = state.name
+                if state.sort:
+                    values[name] = cells.of_sort(self._owners[name], state.sort, value)
+                elif state.type is _TEXT:
+                    values[name] = cells.text(value)
+                elif state.type is not _TIME:
+                    values[name] = cells.number(self._owners[name], state.type, value)
+                elif not (isinstance(value, str) and fold(value) in cells.no_value):
+                    self._put_time(values, name, value, kind)
         return values
 
     def _put_time(self, values: dict[StateKey, Scalar], name: str, value: object, kind: TimeKind) -> None:
@@ -318,19 +364,17 @@ def is_bare(time: object) -> bool:
     return isinstance(time, str) and ":" not in time and dates.is_bare_date(time)
 
 
-def _bool_or_number(state: StateDecl, value: object) -> bool | float:
+def _bool_or_number(owner: str, kind: Type, value: object) -> bool | float:
     try:
-        result = _BOOLS[fold(_as_text(value))] if state.type is Type.BOOL else _as_float(value)
+        result = _BOOLS[fold(_as_text(value))] if kind is _BOOL else _as_float(value)
     except (KeyError, OverflowError, TypeError, ValueError):
         result = math.nan
     if abs(result) < MAX_WHOLE:
         return result
     if not math.isfinite(result):
-        wanted = "true or false" if state.type is Type.BOOL else "a finite number"
-        raise error(f"the state `{state.name}` is {wanted}, but it was given `{value!r}`")
+        wanted = "true or false" if kind is _BOOL else "a finite number"
+        raise error(f"{owner} is {wanted}, but it was given `{value!r}`")
     if (digits := _WHOLE.fullmatch(str(value).strip())) and int(digits[1]) != result:
-        message = (
-            f"the state `{state.name}` was given `{value}`, which is too long a whole number to hold exactly"
-        )
-        raise error(message, help="if it is an id or a code, declare the state as `text`")
+        message = f"{owner} was given `{value}`, which is too long a whole number to hold exactly"
+        raise error(message, help="if it is an id or a code, declare it as `text`")
     return result

@@ -1,6 +1,6 @@
 """Which past steps the monitor has to keep: the past horizon of the operators that scan.
 
-Most time operators keep a summary of the past, and need no earlier step. One that reads a `let` variable, or is
+Most time operators keep a summary of the past, and need no earlier step. One that cannot be sliced, or is
 read for another agent, may have to walk over the steps of its window instead (`Program.scans`). Only such looks
 count here. An adjacent step may be any length of time away, so moves to one are counted apart from windows.
 """
@@ -45,7 +45,8 @@ def lookback(formulas: Iterable[core.Node], program: Program) -> Lookback | None
     read_at: dict[Site, Callable[[core.Node], Lookback | None]] = {
         site: measure(_furthest, partial(_further, program, site), across) for site in Site
     }
-    return _furthest([read_at[Site.LATEST](formula) for formula in formulas])
+    pinned = Lookback(0, 0) if program.pins else None
+    return _furthest([pinned, *(read_at[Site.LATEST](formula) for formula in formulas)])
 
 
 def _further(program: Program, site: Site, look: Look, inner: Lookback | None) -> Lookback | None:

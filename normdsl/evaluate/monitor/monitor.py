@@ -15,12 +15,13 @@ from typing import Any, NamedTuple, Self, TypeAlias, TypedDict
 
 from normdsl.diagnostics import error, listed
 from normdsl.evaluate.monitor import inputs, snapshot
+from normdsl.evaluate.monitor.arguments import Action, DeclaredActions
 from normdsl.evaluate.monitor.duties import Calendar, Duty, open_duties
 from normdsl.evaluate.monitor.history import Step
 from normdsl.evaluate.monitor.inputs import WHOLE, GivenTime, TimeKind
 from normdsl.evaluate.monitor.pending import Agenda
 from normdsl.evaluate.monitor.program import Start
-from normdsl.evaluate.monitor.verdicts import Settled
+from normdsl.evaluate.monitor.verdicts import Breach, Settled
 from normdsl.evaluate.monitor.watch import Watch
 from normdsl.language import core
 from normdsl.language.model import NormSet, Verdict, refuse_links
@@ -32,6 +33,8 @@ Owner: TypeAlias = tuple[Watch, Hashable, Hashable]
 
 # A jump of the clock over more periods than this is a slip, such as a time in the wrong unit.
 MAX_PERIODS_AT_ONCE = 1_000_000
+# The key of the one history under `agent = none`. No agent has it.
+_WHOLE_LOG = ""
 
 
 @cache
@@ -69,7 +72,9 @@ def _check_norms(norms: object) -> None:
 
 def _has_deadline_in_days(norms: NormSet) -> bool:
     return any(
-        isinstance(node, core.Neighbour | core.Reach) and node.window.forward and node.window.days
+        isinstance(node, core.Neighbour | core.Reach | core.Matched)
+        and node.window.forward
+        and node.window.days
         for node in core.walk(*(formula for norm in norms for formula in norm.formulas))
     )
 
@@ -121,11 +126,14 @@ class Monitor:
             "agents": None if agents is None else dict(agents.items()),
             "timezone": timezone,
         }
-        self._zone, missing = inputs.log_settings(norms, timezone)
+        self._zone, missing, self._has_agents = inputs.log_settings(norms, timezone)
         self._actions = inputs.DeclaredNames("action", norms.vocabulary.actions)
         self._roles = inputs.DeclaredNames("role", norms.vocabulary.roles, NO_TEXT | missing)
-        self._states = inputs.DeclaredStates(norms.vocabulary, self._zone, missing)
+        cells = inputs.Cells(missing)
+        self._states = inputs.DeclaredStates(norms.vocabulary, self._zone, cells)
+        self._data = DeclaredActions(norms.vocabulary, self._actions, cells)
         self._roster = None if agents is None else inputs.roster(agents, self._roles)
+        self._places = {norm.name: place for place, norm in enumerate(norms)}
         self._agenda = Agenda(open=open)
         self._settled: list[Settled] = []
         self._kind: TimeKind | None = None
@@ -179,7 +187,7 @@ class Monitor:
         self,
         agent: Hashable,
         time: Time,
-        actions: Iterable[str] | str = (),
+        actions: Iterable[Action] | Action = (),
         role: str | None = None,
         *,
         states: Mapping[str, object] | None = None,
@@ -189,9 +197,11 @@ class Monitor:
 
         Args:
             agent: Who acts. As in a log, `7`, `7.0` and `"7"` are one agent. Any other hashable object is itself.
+                Under `log { agent = none }` all steps join one history, so give None.
             time: A whole number, a `datetime`, a `date` or ISO 8601 text, of the same kind as the earlier times. Times
                 never go back, across all agents. An agent has at most one step at a whole-number time.
-            actions: The name of the action that is taken, or the names of several, in any letter case.
+            actions: The action that is taken, or several. Each is a name in any letter case, or a tuple of the name
+                and its data: `[("Open", "a.txt"), "Tick"]`. An argument that is a list gives a tuple for each item.
             role: The agent's role at this step. Without one it is unknown, unless the monitor's `agents` gives it.
             states: The states' values, by name or by column. One that is absent, None or NaN is missing.
             per: The step's value in each column that a norm's `per` clause names.
@@ -212,12 +222,12 @@ class Monitor:
         self,
         agent: Hashable,
         time: Time,
-        actions: Iterable[str] | str = (),
+        actions: Iterable[Action] | Action = (),
         role: str | None = None,
         *,
         states: Mapping[str, object] | None = None,
         per: Mapping[str, Hashable] | None = None,
-    ) -> list[str]:
+    ) -> list[Breach]:
         """Ask what a step would violate, without taking it. The arguments and errors are those of `step`.
 
         Returns:
@@ -225,6 +235,7 @@ class Monitor:
             and was not before. That includes a norm whose earlier occasion the step would break, or whose deadline
             passes before `time`. On whole-number times it includes a duty that is due at `time` and that the step
             does not keep, unless another agent still could. On timestamps a tied step could, so it is left out.
+            Each name is a `str` with a `binding`, and a norm with typed variables is named once for each binding.
         """
         moment, step, owners = self._read(agent, time, actions, role, states, per)
         sealed = owners if self._waits and moment.kind is WHOLE else ()
@@ -240,13 +251,23 @@ class Monitor:
             settled, violated = self._collect(), Verdict.VIOLATED
         finally:
             self._agenda.undo_trial()
-        broken = {
-            norm
+        broken = [
+            one
             for watch, key, given in owners
-            for norm, who, _, verdict in settled
-            if verdict is violated and norm in watch.names and (who is given or inputs.agent_key(who) == key)
-        }
-        return [norm.name for norm in self.norms if norm.name in broken] if broken else []
+            for one in settled
+            if one.verdict is violated
+            and one.norm in watch.names
+            and (one.agent is given or key is _WHOLE_LOG or inputs.agent_key(one.agent) == key)
+        ]
+        return self._breaches(broken) if broken else []
+
+    def _breaches(self, violations: list[Settled]) -> list[Breach]:
+        """The norms of some verdicts in file order, each once for each binding."""
+        found: dict[object, Breach] = {}
+        for one in sorted(violations, key=lambda one: self._places[one.norm]):
+            if (key := (one.norm, *map(repr, one.binding.values()))) not in found:
+                found[key] = Breach(one.norm).having(one.binding) if one.binding else Breach(one.norm)
+        return list(found.values())
 
     def duties(self, agent: Hashable | None = None) -> list[Duty]:
         """List the open duties: the occasions whose condition is true, and which can still be kept or repaired.
@@ -372,7 +393,7 @@ class Monitor:
         self,
         agent: Hashable,
         time: Time,
-        actions: Iterable[str] | str,
+        actions: Iterable[Action] | Action,
         role: str | None,
         states: Mapping[str, object] | None,
         per: Mapping[str, Hashable] | None,
@@ -385,19 +406,23 @@ class Monitor:
                 advice = f'give its value with each step: `per={{"{column}": ...}}`'
                 raise error(f"some norms follow the histories of `{column}`", help=advice)
             owner, histories = agent if column is None else (per or {})[column], watch.population.histories
-            key = owner if type(owner) is str and owner in histories else inputs.agent_key(owner)
+            if column is None and not self._has_agents:
+                key: Hashable = _WHOLE_LOG
+            else:
+                key = owner if type(owner) is str and owner in histories else inputs.agent_key(owner)
             history = histories.get(key)
             if moment.kind is WHOLE and history and history.steps and history.steps[-1].time == moment.time:
                 advice = "give all the actions of a whole-number time in one step"
-                raise error(f"`{owner}` already has a step at {moment.given}", help=advice)
+                who = "the log" if key is _WHOLE_LOG else f"`{owner}`"
+                raise error(f"{who} already has a step at {moment.given}", help=advice)
             owners.append((watch, key, owner))
         if role is not None and (type(role) is not str or role not in self._roles.declared):
             role = self._roles.find(role)
         if self._roster is not None:
             role = self._rostered(agent, role)
         values = {} if states is None else self._states.read(states, moment.kind)
-        step = Step(moment.time, moment.offset, self._actions.find_all(actions), role, values, moment.given)
-        return moment, step, owners
+        names, tuples = self._data.read(actions)
+        return moment, Step(moment.time, moment.offset, names, role, values, moment.given, tuples), owners
 
     def _rostered(self, agent: Hashable, role: str | None) -> str | None:
         """The role that `agents` gives an agent, which the step's own role must not contradict."""

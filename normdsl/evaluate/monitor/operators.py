@@ -11,7 +11,7 @@ from typing import assert_never
 
 from normdsl.language import core
 from normdsl.language.arrays import day_number, is_prime
-from normdsl.language.model import matcher
+from normdsl.language.model import fold, matcher
 from normdsl.language.operators import FUNCTIONS, OPERATORS, finite
 
 # The nodes that are unknown if a child is.
@@ -70,7 +70,8 @@ def _clearly_less(left: float, right: float) -> bool:
 
 
 def _matches(shapes: re.Pattern[str], text: str) -> bool:
-    return shapes.match(text) is not None
+    # An id is the one text that is not folded already.
+    return shapes.match(fold(text)) is not None
 
 
 def _tally(*truths: bool) -> int:

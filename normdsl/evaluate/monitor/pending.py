@@ -13,7 +13,7 @@ from __future__ import annotations
 import enum
 import math
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from heapq import heappop, heappush
 from typing import Any, Final, TypeAlias, TypeVar, final
@@ -30,8 +30,20 @@ class Nothing(enum.Enum):
 
 NOTHING: Final = Nothing.NOTHING
 
+
+class Mark(enum.Enum):
+    """What stands in the place of a value of an open sort, and equals none."""
+
+    NO_ITEM = "an argument that was an empty list"
+    UNSEEN = "a quantifier's unseen value, which is unknown as a term"
+    OTHER = "in a slice, any value that has no slice of its own"
+    ANY = "in a path through a tree, every value"
+
+    __hash__ = object.__hash__  # An enum's own is written in Python, and these are looked up at every step.
+
+
 # A settled value. None is unknown, which is final: no later step changes it.
-Scalar: TypeAlias = bool | int | float | str | Nothing | None
+Scalar: TypeAlias = bool | int | float | str | Nothing | Mark | None
 Value: TypeAlias = "Scalar | Pending"
 Listener: TypeAlias = Callable[[Scalar], object]
 # A time or a day, a number that breaks ties, the call to make once it is past, and the agent whose history waits.
@@ -52,9 +64,12 @@ class Agenda:
 
     `occasions` has each `verdicts.Occasion` that waits for its verdict. `sealed` is set only in a trial: it is a
     whole-number time at which a history that has a step is known to have no other (see `Watch.seal`).
+
+    `endless` has listeners that wait for the log's end. `pins` has the times at which something that waits may still
+    read any agent's history.
     """
 
-    CHANGING = ("time", "offset", "closed", "occasions", "_deadlines", "_order")
+    CHANGING = ("time", "offset", "closed", "occasions", "endless", "pins", "_deadlines", "_order")
 
     def __init__(self, *, open: bool = False) -> None:
         self.time: float = -math.inf
@@ -65,6 +80,8 @@ class Agenda:
         self._open = open
         self.occasions: dict[Any, None] = {}
         self.sealed: float = -math.inf
+        self.endless: dict[Listener, None] = {}
+        self.pins: dict[Any, int] = {}
         self._deadlines: Deadlines = {}
         # A trial's own deadlines are kept apart, since a push onto a heap cannot be undone cheaply.
         self._tried: Deadlines = {}
@@ -125,6 +142,15 @@ class Agenda:
         real, tried = self._deadlines.get(None), self._tried.get(None)
         return bool((real and real[0][0] == self.time) or (tried and tried[0][0] == self.time))
 
+    def due(self) -> Iterator[Listener]:
+        """The listeners of the deadlines at the clock's very time, which are at the top of their heaps."""
+        for heap in (self._deadlines.get(None, []), self._tried.get(None, [])):
+            places = [0]
+            for place in places:
+                if place < len(heap) and heap[place][0] == self.time:
+                    yield heap[place][2]
+                    places += 2 * place + 1, 2 * place + 2
+
     def soonest(self) -> list[tuple[int, Days | None]]:
         """The first deadline of each heap, with the way in which it numbers days."""
         return [(int(heap[0][0]), days) for days, heap in self._heaps() if heap]
@@ -163,6 +189,7 @@ class Agenda:
                 (call, self.beyond(deadline, days)) for deadline, _, call, _ in sorted(deadlines)
             )
         self._deadlines.clear()
+        self.ready.extend((call, self.beyond(math.inf, None)) for call in self.endless)
         self.run()
 
     def run(self) -> None:
@@ -272,6 +299,11 @@ def _connect(decisive: bool, left: Value, right: Value) -> Value:
     if current(left) is left and current(right) is right:
         return _Gate(decisive, left, right).result
     return (either if decisive else both)(current(left), current(right))
+
+
+def plus(left: int | None, right: int | None) -> int | None:
+    """The sum of two counts or truths, which is unknown if either is."""
+    return None if left is None or right is None else left + right
 
 
 def when_settled(function: Callable[..., Value], *values: Value) -> Value:

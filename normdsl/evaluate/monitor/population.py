@@ -53,8 +53,11 @@ class Population:
     def earliest_question(self, time: float) -> float:
         """The earliest time, up to this one, at which any history may still be read.
 
-        That is earlier only if quantifiers nest: counting an agent for an old question asks a new one at its time.
+        That is earlier only if quantifiers nest: counting an agent for an old question asks a new one at its time,
+        and so may trying a new value of a sort.
         """
+        if self.agenda.pins:
+            time = min(time, *self.agenda.pins.values())
         return min([time, *(question.time for question in self.questions())]) if self._nests else time
 
     def catch_up(self, history: History) -> bool:

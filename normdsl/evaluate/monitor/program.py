@@ -1,10 +1,11 @@
 """The compiler from core formulas to readers, and to the updates that each step must run before it is read.
 
 Nodes are interned and each is compiled once, so norms share their common subformulas and what those remember. A time
-operator is compiled in one of two ways:
+operator is compiled in one of three ways:
 
 - *Incrementally* (`past`, `future`), where it can be. It gets slots in the memory that each step hands to the next,
   and an update. Its operands are compiled first, so their updates run before its own.
+- *Sliced* (`slices`, `matching`), with a memory for each value of its variables: see `variables.is_sliced`.
 - As a *scan* (`scans`), where readings cannot share a memory: see `Program.scans`.
 
 A node that cannot be pending has the same reader at every `Site`, since all that it needs is stored in the step.
@@ -14,19 +15,34 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
 from normdsl.evaluate.monitor import readers
+from normdsl.evaluate.monitor.domains import DataQuantifier, Domain
+from normdsl.evaluate.monitor.finders import Finder, Finders, Walk, anywhere, united
 from normdsl.evaluate.monitor.future import Until
 from normdsl.evaluate.monitor.history import Environment, Memory, Reader, Step, Update
+from normdsl.evaluate.monitor.matching import ReplayedMatching, SlicedMatching
 from normdsl.evaluate.monitor.operators import day_of
 from normdsl.evaluate.monitor.past import Latch, PastOperator, Position, Since, Totals, contribution
 from normdsl.evaluate.monitor.pending import NOTHING, Value, current, when_settled
 from normdsl.evaluate.monitor.queues import push
-from normdsl.evaluate.monitor.scans import ForwardScan, Scan, prior
+from normdsl.evaluate.monitor.scans import ForwardScan, IndexedScan, Scan, prior
+from normdsl.evaluate.monitor.slices import Sliced, SlicedPast, operand, without_unknown
+from normdsl.evaluate.monitor.variables import (
+    bound_in,
+    guarded_in,
+    is_empty,
+    is_sliced,
+    may_pend,
+    needs_all_values,
+    triggers_of,
+)
+from normdsl.evaluate.monitor.waits import Sleepers
 from normdsl.language import core
 from normdsl.language.analysis.needs import width
 from normdsl.language.build import whole
@@ -60,7 +76,10 @@ class Program:
         self.past_updates: list[Update] = []
         self.memory: Memory = []
         self.untils: list[Until] = []
-        self.forward_scans: list[ForwardScan] = []
+        # The other objects that what waits may refer to. See `snapshot`.
+        self.fixtures: list[object] = []
+        # Whether a reading may come back to its step later.
+        self.pins = False
         # For each slot of the memory, how long after a step what it left there can matter.
         self._lifetimes: list[float] = []
         self._elsewhere = elsewhere
@@ -68,12 +87,14 @@ class Program:
         self._readers: dict[tuple[core.Node, Site], Reader] = {}
         self._positions: dict[core.Days | None, Position] = {None: attrgetter("time")}
         self._waits: dict[core.Node, bool] = {}
+        self._slices: dict[core.Node, Sliced] = {}
+        self._domains: dict[tuple[tuple[str, int], ...], Domain] = {}
 
     def waits(self, node: core.Node) -> bool:
-        """Whether a node's value may be pending."""
+        """Whether a node's value may be pending, or depends on a variable."""
         if node not in self._waits:
             self._waits[node] = (
-                isinstance(node, core.Var | core.AgentId | core.Agents | core.LogWide)
+                isinstance(node, core.Var | core.AgentId | core.Agents | core.LogWide | core.Matched)
                 or (isinstance(node, core.Neighbour | core.Reach) and node.window.forward)
                 or any(map(self.waits, node.children))
             )
@@ -81,7 +102,9 @@ class Program:
 
     def scans(self, node: core.Node, site: Site) -> bool:
         """Whether a time operator walks its window at each reading."""
-        return bool(node.free) or (site is Site.FORKED and self.waits(node))
+        if site is Site.FORKED:
+            return self.waits(node)
+        return (bool(node.free) or isinstance(node, core.Matched)) and not is_sliced(node)
 
     def reader(self, node: core.Node, site: Site = Site.LATEST) -> Reader:
         """The reader of a node, which is compiled if it is new. Compile every node before the first step."""
@@ -102,13 +125,18 @@ class Program:
         if site is Site.KEPT and not node.free:
             return self._kept(node)
         match node:
-            case core.Neighbour(window) | core.Reach(window) if _is_empty(window):
+            case core.Neighbour(window) | core.Reach(window) if is_empty(window):
                 return self.reader(core.FALSE)
-            case core.Aggregate("mean", window, operand, where):
-                total, count = (core.Aggregate("sum", window, term, where) for term in (operand, whole(1)))
-                return self.reader(core.Arithmetic("/", total, count), site)
-            case core.Neighbour() | core.Reach() | core.Prior() | core.Aggregate():
-                return self._scan(node, site) if self.scans(node, site) else self._incremental(node)
+            case core.Aggregate("mean"):
+                return self.reader(core.Arithmetic("/", *_total_and_count(node)), site)
+            case core.Neighbour() | core.Reach() | core.Prior() | core.Aggregate() | core.Matched():
+                if self.scans(node, site):
+                    return self._scan(node, site)
+                if isinstance(node, core.Matched) or node.free:
+                    return self.sliced(node).read
+                return self._incremental(node)
+            case core.DataQuantifier():
+                return self._over_data(node, site)
             case core.State(name, kind, True, local):
                 slot = self._slots(None)
                 return self._add(
@@ -120,7 +148,7 @@ class Program:
                 raise AssertionError(f"{node} is read outside its world")
             case core.Linked():
                 raise AssertionError(f"{node} is read without a network")
-        return readers.plain(node, partial(self.reader, site=site), self.waits(node))
+        return readers.plain(node, partial(self.reader, site=site), may_pend(node))
 
     def _slots(self, *initial: object, lifetime: float = math.inf) -> int:
         """Add slots with these initial values to the memory, and give the first one's index."""
@@ -160,7 +188,7 @@ class Program:
 
     def _unlogged(self, window: core.Window) -> int | None:
         """The latest position at which a step may be missing, if there is one."""
-        if self._start is None or _is_empty(window):
+        if self._start is None or is_empty(window):
             return None
         time = self._start.time - 1
         return day_of(time + self._start.offset, window.days) if window.days else time
@@ -178,23 +206,25 @@ class Program:
 
         return read
 
-    def _incremental(self, node: core.Temporal) -> Reader:
+    def _incremental(self, node: core.Neighbour | core.Reach | core.Prior | core.Aggregate) -> Reader:
         if isinstance(node, core.Prior):
             return self._add(node, Latch(self._slots(None), self.reader(node.operand)))
         if isinstance(node, core.Aggregate):
             return self._add(node, self._totals(node))
         return self._until(node) if node.window.forward else self._add(node, self._since(node))
 
-    def _window_slots(self, window: core.Window, unknown: object) -> int:
-        """The two queues of a backward window. One `unknown` item stands for the steps that may be missing."""
+    def _queues(self, window: core.Window, unknown: object) -> tuple[object, None]:
+        """The two queues of a backward window at first. One `unknown` item stands for the steps that may be missing."""
         unlogged = self._unlogged(window)
-        inside = None if unlogged is None else push(None, unlogged, unknown)
-        return self._slots(inside, None, lifetime=width(window))
+        return None if unlogged is None else push(None, unlogged, unknown), None
+
+    def _window_slots(self, window: core.Window, unknown: object) -> int:
+        return self._slots(*self._queues(window, unknown), lifetime=width(window))
 
     def _totals(self, node: core.Aggregate) -> Totals:
         position = self._position(node.window.days) if node.window.days else None
         slot, item = self._window_slots(node.window, None), self._contribution(node, Site.LATEST)
-        return Totals(slot, node.window, position, node.function, item, self.waits(node))
+        return Totals(slot, node.window, position, node.function, item, may_pend(node))
 
     def _since(self, node: core.Neighbour | core.Reach) -> PastOperator:
         window, (through, goal) = node.window, _way_and_goal(node)
@@ -217,18 +247,114 @@ class Program:
         site = Site.FORKED if site is Site.FORKED else Site.KEPT
         if isinstance(node, core.Prior):
             return partial(prior, self.reader(node.operand, site))
-        scan = Scan(node.window, self._position(node.window.days), self._unlogged(node.window))
+        scan = self.scan_of(node.window)
+        if isinstance(node, core.Matched):
+            matching = ReplayedMatching(scan, self.reader(node.trigger, site), self.reader(node.reply, site))
+            self.fixtures.append(matching)
+            return matching.read
         if isinstance(node, core.Aggregate):
             return partial(scan.aggregate, node.function, self._contribution(node, site))
         through, goal = (self.reader(part, site) for part in _way_and_goal(node))
         if not node.window.forward:
-            return partial(scan.since, through, goal)
-        self.forward_scans.append(ForwardScan(scan, through, goal))
-        return self.forward_scans[-1].read
+            adjacent = isinstance(node, core.Neighbour)
+            return partial(scan.previous, goal) if adjacent else partial(scan.since, through, goal)
+        guarded = guarded_in(_way_and_goal(node)[1])
+        forward = ForwardScan(scan, through, goal, guarded)
+        if site is Site.KEPT and isinstance(node, core.Reach):
+            finders = Finders(Reading(self, site), bound_in(node), index=True)
+            if (touched := united([finders.where(trigger) for trigger in triggers_of(node)])) is not anywhere:
+                forward = IndexedScan(
+                    scan, through, goal, guarded, self._sleepers(Sleepers(bound_in(node), touched))
+                )
+        self.fixtures.append(forward)
+        return forward.read
+
+    def scan_of(self, window: core.Window) -> Scan:
+        return Scan(window, self._position(window.days), self._unlogged(window))
+
+    def _sleepers(self, sleepers: Sleepers) -> Sleepers:
+        self.fixtures.append(sleepers)
+        self.updates.append(sleepers.update)
+        return sleepers
+
+    def sliced(self, node: core.Node) -> Sliced:
+        """The operator of a node that `is_sliced`."""
+        if isinstance(node, core.Aggregate) and node.function == "mean":
+            node, _ = _total_and_count(node)
+        if node not in self._slices:
+            assert isinstance(node, core.Reach | core.Aggregate | core.Matched)
+            self._slices[node] = self._slice(node)
+            self.updates.append(self._slices[node].update)
+        return self._slices[node]
+
+    def _slice(self, node: core.Reach | core.Aggregate | core.Matched) -> Sliced:
+        window, finders = node.window, Finders(Reading(self, Site.LATEST), node.free, index=True)
+        slot, position = self._slots(None, lifetime=width(window)), self._position(window.days)
+        triggers = triggers_of(node)
+        touched: list[Finder] = [finders.where(trigger) for trigger in triggers]
+        if isinstance(node, core.Reach) and len(triggers) == 2:
+            # Where the goal is at most unknown, so is the operator, and an unknown `through` changes nothing.
+            shared = [variable for variable in guarded_in(triggers[0]) if variable in guarded_in(triggers[1])]
+            touched[1] = without_unknown(touched[1], shared)
+        both = united(touched), finders.mentions(*node.children)
+        if isinstance(node, core.Matched):
+            return SlicedMatching(node, slot, both, self.scan_of(window), *map(self.reader, node.children))
+        if isinstance(node, core.Reach):
+            since = Since(0, window, None, operand(0), operand(1))
+            operands = [self.reader(node.through), self.reader(node.goal)]
+            queues = self._queues(window, (True, None))
+            return SlicedPast(node, slot, both, position, since, queues, operands, [True, False])
+        totals = Totals(0, window, None, node.function, operand(0), may_pend(node))
+        operands = [self._contribution(node, Site.LATEST)]
+        return SlicedPast(node, slot, both, position, totals, self._queues(window, None), operands, [NOTHING])
+
+    def _over_data(self, node: core.DataQuantifier, site: Site) -> Reader:
+        if may_pend(node):
+            self.pins = True
+            site = Site.FORKED if site is Site.FORKED else Site.KEPT
+        domain = self._domain(node.places) if needs_all_values(node) else None
+        quantifier = DataQuantifier(node, Reading(self, site), domain, self._start is not None)
+        self.fixtures.append(quantifier)
+        if may_pend(node):
+            self._sleepers(quantifier.sleepers)
+        return quantifier.read
+
+    def _domain(self, places: tuple[tuple[str, int], ...]) -> Domain:
+        if places not in self._domains:
+            self._domains[places] = domain = Domain(self._slots(None), places)
+            self.fixtures.append(domain.sleepers)
+            self.updates.append(domain.update)
+        return self._domains[places]
 
 
-def _is_empty(window: core.Window) -> bool:
-    return window.high is not None and window.low > window.high
+class Reading(NamedTuple):
+    """A program as seen from one site: the `finders.Source` of a formula that is read there."""
+
+    program: Program
+    site: Site
+
+    def reader(self, node: core.Node) -> Reader:
+        return self.program.reader(node, self.site)
+
+    def sliced(self, node: core.Node) -> Sliced | None:
+        return self.program.sliced(node) if self.site is not Site.FORKED and is_sliced(node) else None
+
+    def walk(self, node: core.Temporal) -> Walk:
+        if isinstance(node, core.Matched):
+            return _every_step
+        window = core.Window(forward=False) if isinstance(node, core.Prior) else node.window
+        return partial(self.program.scan_of(window).around, isinstance(node, core.Prior | core.Neighbour))
+
+    def is_open(self, window: core.Window) -> Callable[[Step], bool]:
+        return self.program.scan_of(window).is_open
+
+
+def _every_step(step: Step, scope: Environment) -> Iterator[Step]:
+    return takewhile(bool, map(scope.history.at, count()))  # type: ignore[arg-type]
+
+
+def _total_and_count(mean: core.Aggregate) -> list[core.Aggregate]:
+    return [core.Aggregate("sum", mean.window, term, mean.where) for term in (mean.operand, whole(1))]
 
 
 def _way_and_goal(node: core.Neighbour | core.Reach) -> tuple[core.Node, core.Node]:

@@ -31,6 +31,7 @@ from normdsl.evaluate.monitor.pending import (
     both,
     current,
     either,
+    plus,
     when_settled,
 )
 from normdsl.evaluate.monitor.program import Program, Site
@@ -159,7 +160,7 @@ class Question:
             case = self._read(quantifier.body, history)
             if not is_member:
                 case = when_settled(partial(quantifier.if_member, history), case)
-            total = either(total, case) if exists else when_settled(_plus, total, case)
+            total = either(total, case) if exists else when_settled(plus, total, case)
             if exists and total is True:
                 self.rest.settle(True)
                 return
@@ -167,7 +168,7 @@ class Question:
             rest, later = self.rest, Pending(self.agenda)
             self.agenda.on_undo(setattr, self, "rest", rest)
             self.rest = later
-            rest.settle(either(total, later) if exists else when_settled(_plus, total, later))
+            rest.settle(either(total, later) if exists else when_settled(plus, total, later))
 
     def finish(self, _: object = None) -> None:
         """Stop counting: nobody else adds anything."""
@@ -239,7 +240,3 @@ class Question:
             return reduce(either, [formula(step, scope) for step in history.steps[first:stop]])
         fork = Fork(history, self.time, self.offset, self.domain.program)
         return formula(fork.empty, Environment(fork, self.variables))
-
-
-def _plus(left: int | None, right: int | None) -> int | None:
-    return None if left is None or right is None else left + right

@@ -74,3 +74,12 @@ def drop_before(queue: Queue[Item] | None, key: float, join: Join[Item]) -> Queu
     while queue is not None and queue[KEY] < key:
         queue = pop(queue, join)
     return queue
+
+
+def same_items(one: Queue[Item] | None, other: Queue[Item] | None) -> bool:
+    """Whether two queues have equal keys and items."""
+    while one is not other:
+        if one is None or other is None or one[KEY] != other[KEY] or oldest(one) != oldest(other):
+            return False
+        one, other = pop(one), pop(other)
+    return True

@@ -10,13 +10,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import cast
 
+from normdsl.evaluate.monitor.events import event_reader
 from normdsl.evaluate.monitor.history import Environment, Reader, Step
 from normdsl.evaluate.monitor.operators import Strict, operation
-from normdsl.evaluate.monitor.pending import Pending, Value, both, either, when_settled
+from normdsl.evaluate.monitor.pending import Mark, Pending, Value, both, either, when_settled
+from normdsl.evaluate.monitor.variables import Bound
 from normdsl.language import core
 
+_UNSEEN = Mark.UNSEEN
+_Plain = core.Leaf | Strict | core.And | core.Or | core.Known | core.If | core.Let
 
-def plain(node: core.Leaf | core.SameStep, reader: Callable[[core.Node], Reader], waits: bool) -> Reader:
+
+def plain(node: _Plain, reader: Callable[[core.Node], Reader], waits: bool) -> Reader:
     """A node's reader, given a way to get its children's. If it `waits`, their values may be pending."""
     match node:
         case core.Const(value):
@@ -44,6 +49,10 @@ def plain(node: core.Leaf | core.SameStep, reader: Callable[[core.Node], Reader]
         case core.AgentId():
             # A key is any hashable object. It is only ever compared for equality, so it can pass for a value.
             return cast("Reader", lambda step, scope: scope.history.agent)
+        case Bound():
+            return lambda step, scope: None if (value := scope.variables[node]) is _UNSEEN else value
+        case core.Event():
+            return event_reader(node)
         case core.Var():
             return lambda step, scope: scope.variables[node]
         case core.Let(variable, term, body):

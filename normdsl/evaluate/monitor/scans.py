@@ -1,26 +1,29 @@
 """Time operators that walk their window at each reading, straight from their definitions.
 
 The operators of `past` and `future` share one memory among all their readings. That fails where an operator reads a
-`let` variable, since each reading has values of its own. It also fails where a value that may be pending is read
-inside a quantifier over agents, since each reading may have a `Fork` of its own. A scan costs time in proportion to the
-steps in its window, and `lookback` sees that the history keeps them.
+variable and cannot be sliced by it, since each reading has values of its own. It also fails where a value that may be
+pending is read inside a quantifier over agents, since each reading may have a `Fork` of its own. A scan costs time in
+proportion to the steps in its window, and `lookback` sees that the history keeps them.
 
 A walk carries a `way` and a `hit`, as a `past.Stretch` does, and stops once they decide the value. A forward walk that
-comes to the latest step leaves a promise, and waits in the history's `waiters` to go on from there.
+comes to the latest step leaves a promise, and waits in the history's `waiters` to go on from there. If only steps
+with its own values can change it, it waits among the `sleepers` instead.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from normdsl.evaluate.monitor.history import Environment, Reader, Step
 from normdsl.evaluate.monitor.past import Position, aggregate_join, aggregate_result
 from normdsl.evaluate.monitor.pending import (
     NOTHING,
     Listener,
+    Mark,
     Pending,
     Value,
     both,
@@ -28,7 +31,8 @@ from normdsl.evaluate.monitor.pending import (
     either,
     when_settled,
 )
-from normdsl.language.core import Window
+from normdsl.evaluate.monitor.waits import Sleepers, Wait
+from normdsl.language.core import Var, Window
 
 
 def prior(operand: Reader, step: Step, scope: Environment) -> Value:
@@ -60,7 +64,26 @@ class Scan:
             yield other, age >= low
             index -= 1
 
-    def _is_open(self, step: Step) -> bool:
+    def around(self, adjacent: bool, step: Step, scope: Environment) -> Iterator[Step]:
+        """A step, and then those so far on the window's side of it that an operand may be read at."""
+        now, direction = self.position(step), 1 if self.window.forward else -1
+        yield step
+        index = step.index + direction
+        while (other := scope.history.at(index)) is not None and abs(now - self.position(other)) <= self.high:
+            yield other
+            if adjacent:
+                return
+            index += direction
+
+    def previous(self, operand: Reader, step: Step, scope: Environment) -> Value:
+        other = scope.history.at(step.index - 1)
+        if other is None:
+            return None if self.is_open(step) else False
+        return self.window.low <= self.position(step) - self.position(other) <= self.high and operand(
+            other, scope
+        )
+
+    def is_open(self, step: Step) -> bool:
         """Whether the window reaches back before the log's start."""
         return self.unlogged is not None and self.position(step) - self.unlogged <= self.high
 
@@ -72,7 +95,7 @@ class Scan:
                 hit = either(hit, both(way, goal(other, scope)))
             if hit is True or (way := both(way, through(other, scope))) is False:
                 return hit
-        return either(hit, both(way, None)) if self._is_open(step) else hit
+        return either(hit, both(way, None)) if self.is_open(step) else hit
 
     def aggregate(self, function: str, item: Reader, step: Step, scope: Environment) -> Value:
         join = aggregate_join(function)
@@ -84,18 +107,22 @@ class Scan:
                     function == "latest" and total is not NOTHING and type(total) is not Pending
                 ):
                     return total
-        if self._is_open(step):
+        if self.is_open(step):
             total = when_settled(join, None, total)
         return when_settled(partial(aggregate_result, function), total)
 
 
 @dataclass(frozen=True, eq=False)
 class ForwardScan:
-    """`until`, which walks as far as the history goes, and on from there at each later step."""
+    """`until`, which walks as far as the history goes, and on from there at each later step.
+
+    The goal needs an action with each `guarded` variable, so it is never true if one of those is unknown.
+    """
 
     scan: Scan
     through: Reader
     goal: Reader
+    guarded: Sequence[Var]
 
     def read(self, step: Step, scope: Environment) -> Value:
         first = step.index + 1 if self.scan.window.strict else step.index
@@ -116,19 +143,28 @@ class ForwardScan:
             if position(other) >= opens:
                 found = current(self.goal(other, scope))
                 hit = either(hit, both(way, found))
-                if found is True:
+                if found is True or (hit is None and self._is_never_true(scope)):
                     return hit
             if (way := both(way, current(self.through(other, scope)))) is False:
                 return hit
             index += 1
         if ends == history.agenda.sealed and (last := history.at(index - 1)) and last.time == ends:
             return hit
-        if rest is None or way is not True or hit is not False:
+        is_unchanged = way is True and hit is False
+        return either(hit, both(way, self._wait(scope, origin, index, rest if is_unchanged else None)))
+
+    def _is_never_true(self, scope: Environment) -> bool:
+        return any(scope.variables[variable] in (None, Mark.UNSEEN) for variable in self.guarded)
+
+    def _wait(self, scope: Environment, origin: int, index: int, rest: Pending | None) -> Pending:
+        """A promise of what the steps from `index` on will add: the `rest` that waits already, or a new one."""
+        history = scope.history
+        if rest is None:
             rest = Pending(history.agenda)
-            history.agenda.after(ends, window.days, partial(_expire, history.waiters, rest), history.agent)
-        resume: Listener = partial(self._resume, scope, origin, index, rest)
-        history.agenda.put(history.waiters, rest, resume)
-        return either(hit, both(way, rest))
+            expire = partial(_expire, history.waiters, rest)
+            history.agenda.after(origin + self.scan.high, self.scan.window.days, expire, history.agent)
+        history.agenda.put(history.waiters, rest, partial(self._resume, scope, origin, index, rest))
+        return rest
 
     def _resume(self, scope: Environment, origin: int, index: int, rest: Pending, _: object) -> None:
         agenda, waiters = rest.agenda, scope.history.waiters
@@ -136,6 +172,41 @@ class ForwardScan:
             _expire(waiters, rest, agenda.beyond(origin + self.scan.high, self.scan.window.days))
         elif not rest.promised and (value := self._walk(scope, origin, index, rest)) is not rest:
             _expire(waiters, rest, value)
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedScan(ForwardScan):
+    """A forward scan whose readings sleep through the steps that do not have their values."""
+
+    sleepers: Sleepers
+
+    def _wait(self, scope: Environment, origin: int, index: int, rest: Pending | None) -> Pending:
+        return rest or _Sleeper(self, scope, origin, index).rest
+
+
+class _Sleeper(Wait):
+    """A reading that was made at the position `origin`, and had read the steps before `index` when it fell asleep."""
+
+    __slots__ = ("index", "operator", "origin", "rest", "scope")
+
+    def __init__(self, operator: IndexedScan, scope: Environment, origin: int, index: int) -> None:
+        self.history = history = scope.history.whole
+        self.operator, self.scope, self.origin, self.index = operator, scope, origin, index
+        self.rest = Pending(history.agenda)
+        operator.sleepers.add(history, scope, self._wake)
+        self.until(origin + operator.scan.high, operator.scan.window.days)
+
+    def __call__(self, value: Value) -> None:
+        if not self.rest.promised:
+            self.release()
+            self.operator.sleepers.remove(self.history, self.scope, self._wake)
+            self.rest.settle(value)
+
+    def _wake(self, index: Any) -> None:
+        if not self.rest.promised:
+            value = self.operator._walk(self.scope, self.origin, max(index, self.index), self.rest)
+            if value is not self.rest:
+                self(value)
 
 
 def _expire(waiters: dict[Pending, Listener], rest: Pending, value: Value) -> None:

@@ -13,13 +13,16 @@ from __future__ import annotations
 import io
 import pickle
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from normdsl.evaluate.monitor.history import History, Step
 from normdsl.evaluate.monitor.pending import Pending
+from normdsl.evaluate.monitor.trees import Table
+from normdsl.evaluate.monitor.waits import Wait
 
 # Chains of these are as long as a history, and pickle would follow one until its stack overflowed.
-_LINKS = (Pending, Step, History)
+_LINKS = (Pending, Step, History, Table, Wait)
 _OWN_PACKAGES = ("builtins", "collections", "functools", "normdsl")
 # Most of a snapshot is of these types, which no fixture has.
 _PLAIN = frozenset({type(None), bool, int, float, str, tuple, list, dict})
@@ -44,10 +47,15 @@ def take(fixtures: Sequence[object]) -> MonitorState:
     written: set[int] = set()
     while batch:
         writer.dump((list(_innermost_first(batch, written)), batch))
-        batch = [(link, {name: getattr(link, name) for name in link.__slots__}) for link in writer.empty]
+        batch = [(link, {name: getattr(link, name) for name in _slots(type(link))}) for link in writer.empty]
         writer.empty.clear()
     writer.dump(([], []))
     return MonitorState(stream.getvalue(), writer.outside[len(fixtures) :])
+
+
+@cache
+def _slots(kind: type) -> list[str]:
+    return [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
 
 
 def restore(snapshot: MonitorState, fixtures: Sequence[object]) -> None:
@@ -79,7 +87,7 @@ def _innermost_first(root: object, written: set[int]) -> Iterator[object]:
 class _Writer(pickle.Pickler):
     def __init__(self, stream: io.BytesIO, fixtures: Sequence[object]) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL)
-        self.empty: list[Pending | Step | History] = []
+        self.empty: list[Any] = []
         self.outside = list(fixtures)
         self._numbers = {id(fixture): number for number, fixture in enumerate(fixtures)}
 

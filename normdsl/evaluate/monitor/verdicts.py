@@ -6,13 +6,18 @@ those: the verdict is reported as soon as all the combinations agree on it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 from itertools import product
-from typing import Any, NamedTuple, TypeAlias
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from normdsl.evaluate.monitor.pending import Agenda, Pending, Scalar, Value, current
 from normdsl.language.model import Verdict
+
+# The value of each typed variable of a norm's head, by its name.
+Binding: TypeAlias = Mapping[str, Any]
+NO_BINDING: Binding = MappingProxyType({})
 
 
 class Settled(NamedTuple):
@@ -23,12 +28,46 @@ class Settled(NamedTuple):
         agent: Whose step or period is judged, spelt as in that step. For a norm with `per`, the value in that column.
         time: The time of the step, or the start of the period: an `int` or a `datetime`, as the monitor's times are.
         verdict: A `Verdict`, which is equal to its name in lower case, such as "violated".
+        binding: The value of each typed variable of the norm's head, by name and as it was spelt. A missing one is
+            None. It is not among the tuple's items.
     """
 
     norm: str
     agent: Hashable
     time: Any
     verdict: Verdict
+
+    @property
+    def binding(self) -> Binding:
+        return NO_BINDING
+
+
+class WithBinding:
+    """Gives a named tuple or a text a binding, which counts when it is compared with another that has one."""
+
+    binding: Binding = NO_BINDING
+
+    def having(self, binding: Binding) -> Self:
+        self.binding = binding
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(other) is True and self.binding == getattr(other, "binding", self.binding)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return super().__hash__()
+
+
+class BoundSettled(WithBinding, Settled):  # type: ignore[misc]
+    def __repr__(self) -> str:
+        return f"{repr(Settled(*self))[:-1]}, binding={self.binding!r})"
+
+
+class Breach(WithBinding, str):
+    """The name of a norm that a step would violate, with the `binding` for which it would."""
 
 
 def judge(condition: Value, requirement: Value, unless: Value, otherwise: Value) -> Verdict | None:
@@ -60,13 +99,21 @@ class Occasion:
     """A step or a period that is judged, in the history of `key`. `parts` are the truths that `judge` takes.
 
     It listens to the parts that are pending, and is among the agenda's `occasions` until its verdict is found.
+    `binding` is None if the norm has no typed variable.
     """
 
-    __slots__ = ("agenda", "key", "parts", "report", "subject")
+    __slots__ = ("agenda", "binding", "key", "parts", "report", "subject")
 
     def __init__(
-        self, agenda: Agenda, key: Hashable, subject: Subject, parts: tuple[Value, ...], report: Report
+        self,
+        agenda: Agenda,
+        key: Hashable,
+        subject: Subject,
+        parts: tuple[Value, ...],
+        report: Report,
+        binding: Binding | None = None,
     ) -> None:
+        self.binding = binding
         self.agenda, self.key, self.subject, self.parts, self.report = agenda, key, subject, parts, report
 
     def open(self) -> None:
@@ -88,6 +135,8 @@ class Occasion:
         if len(verdicts) > 1:
             return False
         (verdict,) = verdicts
-        if verdict is not None:
+        if verdict is not None and self.binding is None:
             self.report(Settled(*self.subject, verdict))
+        elif verdict is not None and self.binding is not None:
+            self.report(BoundSettled(*self.subject, verdict).having(self.binding))
         return True

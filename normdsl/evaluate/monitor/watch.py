@@ -10,14 +10,21 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from normdsl.evaluate.monitor.history import History, Reader, Step
+from normdsl.evaluate.monitor.arguments import as_spelt
+from normdsl.evaluate.monitor.events import Pattern
+from normdsl.evaluate.monitor.finders import Finder
+from normdsl.evaluate.monitor.heads import binder
+from normdsl.evaluate.monitor.history import Environment, History, Reader, Step
 from normdsl.evaluate.monitor.lookback import Lookback, lookback
 from normdsl.evaluate.monitor.pending import Agenda
 from normdsl.evaluate.monitor.periods import PeriodicDuty, has_spell
 from normdsl.evaluate.monitor.population import Population
-from normdsl.evaluate.monitor.program import Program, Start
-from normdsl.evaluate.monitor.verdicts import Occasion, Settled
+from normdsl.evaluate.monitor.program import Program, Reading, Site, Start
+from normdsl.evaluate.monitor.variables import in_head, may_pend, with_bound_variables
+from normdsl.evaluate.monitor.verdicts import BoundSettled, Occasion, Settled
+from normdsl.evaluate.monitor.waits import Wait
 from normdsl.language import build, core, dates
 from normdsl.language.model import Clock, Norm, Verdict
 
@@ -27,11 +34,11 @@ FEWEST_TO_FREE = 256
 _SATISFIED, _VIOLATED = Verdict.SATISFIED, Verdict.VIOLATED
 
 
-def _by_day(norm: Norm) -> list[core.Node]:
+def _formulas(norm: Norm) -> list[core.Node]:
     """A norm's formulas, made to compare by day any time state that a step gives as a bare date."""
     states = (node for node in norm.nodes if isinstance(node, core.State) and node.type is core.Type.TIME)
     bare = frozenset(state.name for state in states if norm.clock is not Clock.WHOLE)
-    return [dates.by_day(formula, bare) for formula in norm.formulas]
+    return [with_bound_variables(dates.by_day(formula, bare)) for formula in norm.formulas]
 
 
 def _for_role(condition: core.Node, role: str | None) -> core.Node:
@@ -66,6 +73,13 @@ class _Rule:
     is_plain: bool
 
 
+class _Head(NamedTuple):
+    """The typed variables of a norm, by their names, and what finds their values at a step."""
+
+    variables: Mapping[str, core.Var]
+    bindings: Finder
+
+
 class Watch:
     """Judges the steps of some norms' histories, and appends each verdict to `settled` when it is final."""
 
@@ -84,8 +98,8 @@ class Watch:
         self.names = frozenset(norm.name for norm in norms)
         self.population = Population(agenda, start, roster)
         program = self._program = self.population.program
-        formulas = {norm.name: _by_day(norm) for norm in norms}
-        plain = {norm.name: formulas[norm.name] for norm in norms if not norm.every}
+        formulas = {norm.name: _formulas(norm) for norm in norms}
+        plain = {norm.name: formulas[norm.name] for norm in norms if not (norm.every or norm.variables)}
         tested = (node for norm in norms for node in norm.nodes if isinstance(node, core.Role))
         roles = sorted({role for test in tested for role in test.names})
         # A step is judged only by the rules that its role leaves. Any role that no norm names is like "".
@@ -95,16 +109,23 @@ class Watch:
             for norm in norms
             if norm.every
         ]
-        self._lookback = lookback([formula for own in formulas.values() for formula in own], program)
+        read = [formula for own in formulas.values() for formula in own]
+        self._bound_rules = [
+            (self._head(norm, formulas[norm.name][0], read), rule)
+            for norm in norms
+            if norm.variables
+            for rule in self._rules_for(None, {norm.name: formulas[norm.name]})
+        ]
+        self._lookback = lookback(read, program)
         self._room = FEWEST_TO_FREE
         # Whether a verdict can come later than its step.
-        self.waits = bool(self._duties) or any(program.waits(one) for own in plain.values() for one in own)
+        self.waits = bool(self._duties) or any(map(may_pend, read))
 
     def fixtures(self) -> Iterator[object]:
         """The objects that compiling the norms made, in a fixed order. See `snapshot`."""
         yield from (self, self.population, *self.population.quantifiers.values(), *self._duties)
         for program in (self._program, self.population.log_program):
-            yield from (program, *program.untils, *program.forward_scans)
+            yield from (program, *program.untils, *program.fixtures)
 
     def step(self, key: Hashable, agent: Hashable, step: Step) -> None:
         """Add a step to the history of `key`. Its verdicts name the `agent`, as the caller spelt it."""
@@ -121,6 +142,9 @@ class Watch:
         if population.reads_across:
             population.note(history, step)
         self._judge(history, agent, step)
+        for head, rule in self._bound_rules:
+            for binding in head.bindings(step, history.scope):
+                self._judge_binding(head, rule, binding, history, agent, step)
         for duty in self._duties:
             duty.step(history, agent, step)
         if agenda.ready:
@@ -169,6 +193,11 @@ class Watch:
             if history.waiters:
                 history.wake()
             self._agenda.run()
+            if program.fixtures:
+                for listener in list(self._agenda.due()):
+                    if isinstance(listener, Wait) and listener.history is history:
+                        listener(False)
+                self._agenda.run()
 
     def presume(self, key: Hashable | None) -> None:
         """In a trial, make the running period of each periodic duty an occasion as things stand, and the last one."""
@@ -217,6 +246,12 @@ class Watch:
                 rules.append(rule)
         return rules
 
+    def _head(self, norm: Norm, condition: core.Node, read: list[core.Node]) -> _Head:
+        """Any further formulas that finding the bindings reads are added to `read`."""
+        variables = {variable.name: in_head(variable) for variable, _ in norm.variables}
+        source = Reading(self._program, Site.LATEST)
+        return _Head(variables, binder(condition, list(variables.values()), source, read.append))
+
     def _add(self, history: History, step: Step, program: Program) -> None:
         steps = history.steps
         if history.waiters:
@@ -245,20 +280,45 @@ class Watch:
                 parts = applies, met, rule.unless(step, scope), rule.otherwise(step, scope)
                 Occasion(self._agenda, history.agent, (rule.name, agent, time), parts, self._report).open()
 
+    def _judge_binding(
+        self, head: _Head, rule: _Rule, values: Pattern, history: History, agent: Hashable, step: Step
+    ) -> None:
+        scope = Environment(history, values)
+        applies = rule.condition(step, scope)
+        if applies is False:
+            return
+        binding = {name: as_spelt(values[variable]) for name, variable in head.variables.items()}
+        met = rule.requirement(step, scope)
+        if applies is True and (met is True or (met is False and rule.is_plain)):
+            verdict = _SATISFIED if met else _VIOLATED
+            self._settled.append(
+                tuple.__new__(BoundSettled, (rule.name, agent, step.given, verdict)).having(binding)
+            )
+        else:
+            parts = applies, met, rule.unless(step, scope), rule.otherwise(step, scope)
+            Occasion(
+                self._agenda, history.agent, (rule.name, agent, step.given), parts, self._report, binding
+            ).open()
+
     def _report(self, settled: Settled) -> None:
         self._settled.append(settled)
 
     def _forget(self, history: History, lookback: Lookback) -> None:
         time = self.population.earliest_question(history.steps[-1].time)
+        if history.pins:
+            time = min(time, *history.pins.values())
         history.forget_before(lookback.first_needed(history, time))
 
     def _free_agents(self) -> None:
         """Drop the agents that could not be told from newcomers. Doing so as their number doubles costs little."""
         population, (span, hops) = self.population, self._lookback or (0, 0)
-        earliest = min([self._agenda.time, *(question.time for question in population.questions())]) - span
+        asked = (question.time for question in population.questions())
+        earliest = min([self._agenda.time, *asked, *self._agenda.pins.values()]) - span
 
         def is_needed(history: History) -> bool:
             if not history.steps or history.waiters or (history.spells and has_spell(history)):
+                return True
+            if history.sleepers or history.pins:
                 return True
             if population.quantifiers and population.remembers(history):
                 return True

@@ -129,7 +129,7 @@ def test_a_near_miss_of_an_action_is_warned_of():
         (("x", 9, [["Sign"]]), {}, "is a text"),
         (("x", 9), {"states": {"doze": 1}}, "did you mean `dose`"),
         (("x", 9), {"states": {"dose": "high"}}, "is a finite number"),
-        (("x", 9), {"states": {"dose": 2**53 + 1}}, "declare the state as `text`"),
+        (("x", 9), {"states": {"dose": 2**53 + 1}}, "declare it as `text`"),
         (("x", 9), {"states": {"urgent": 2}}, "is true or false"),
     ],
 )

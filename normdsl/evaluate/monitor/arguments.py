@@ -1,0 +1,117 @@
+"""A step's actions with their data arguments, checked and put in canonical form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from itertools import product
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from normdsl.diagnostics import counted, error
+from normdsl.evaluate.monitor.events import NO_ITEM, Arguments
+from normdsl.evaluate.monitor.history import NO_TUPLES, Tuples
+from normdsl.evaluate.monitor.inputs import Cells, DeclaredNames
+from normdsl.language.model import Sort, Vocabulary
+
+# An action's name, or its name and then its arguments.
+Action: TypeAlias = str | tuple[Any, ...]
+
+
+class Spelt(str):
+    """A value in canonical form, which remembers the `spelling` that it was given in."""
+
+    spelling: object
+
+
+def as_spelt(value: object) -> object:
+    return value.spelling if type(value) is Spelt else value
+
+
+class DeclaredActions:
+    """Reads the `actions` of a step. One that is not declared is let through, as in a log."""
+
+    def __init__(self, vocabulary: Vocabulary, names: DeclaredNames, cells: Cells) -> None:
+        self._names = names
+        self._cells = cells
+        self._sorts = {
+            name: [parameter.sort for parameter in action.parameters]
+            for name, action in vocabulary.actions.items()
+        }
+        self._plain = frozenset(name for name, sorts in self._sorts.items() if not sorts)
+
+    def read(self, given: Any) -> tuple[frozenset[str], Tuples]:
+        """The declared actions among those given, and the tuples of each that has any."""
+        kind = type(given)
+        if (kind is set or kind is frozenset) and given <= self._plain:
+            return frozenset(given), NO_TUPLES
+        if kind is str and given in self._plain:
+            return frozenset((given,)), NO_TUPLES
+        if kind is not list and self._is_one(given):
+            given = [given]
+        names, tuples = [], dict[Any, Any]()
+        for action in given:
+            name, *arguments = action if isinstance(action, tuple | list) and len(action) > 1 else (action,)
+            if type(name) is not str or name not in self._sorts:
+                name = self._names.find(name, depth=5)
+            if name in self._sorts:
+                names.append(name)
+                if arguments or self._sorts[name]:
+                    tuples.setdefault(name, []).extend(self._tuples(name, arguments))
+        return frozenset(names), tuples
+
+    def _is_one(self, given: object) -> bool:
+        """Whether this is one action, and not several. A tuple is one if it starts with an action that takes data."""
+        if isinstance(given, tuple) and given and isinstance(given[0], str):
+            return bool(self._sorts.get(self._names.find(given[0], depth=6) or ""))
+        if isinstance(given, Mapping):
+            advice = (
+                'leave out those that were not taken, and give data in a tuple: `{("Open", "a.txt"), "Tick"}`'
+            )
+            raise error("actions are given as a set of names", help=advice)
+        return isinstance(given, str) or not isinstance(given, Iterable)
+
+    def _tuples(self, name: str, arguments: list[Any]) -> Iterable[Arguments]:
+        sorts = self._sorts[name]
+        if len(arguments) != len(sorts):
+            form = f'("{name}", {", ".join(sort.name.lower() for sort in sorts)})' if sorts else f'"{name}"'
+            advice = f"give `{form}`" + (
+                ", without the agent and with None for a missing value" if sorts else ""
+            )
+            raise error(
+                f"`{name}` takes {counted(len(sorts), 'argument')}, not {len(arguments)}", help=advice
+            )
+        columns = [
+            [self._value(name, sort, item) for item in _items(argument)] or [NO_ITEM]
+            for sort, argument in zip(sorts, arguments, strict=True)
+        ]
+        if len(columns) > 1 and (size := prod(map(len, columns))) > max(map(len, columns)):
+            _check_product(name, size)
+        return product(*columns)
+
+    def _value(self, name: str, sort: Sort, given: object) -> object:
+        value = self._cells.of_sort(f"an argument of `{name}`", sort, given)
+        if not isinstance(value, str) or (type(given) is str and value == given):
+            return value
+        spelt = Spelt(value)
+        spelt.spelling = given
+        return spelt
+
+
+def _check_product(name: str, size: int) -> None:
+    from normdsl.logs.arguments import MAX_TUPLES  # slow to import, and most monitors never need it
+
+    if size > MAX_TUPLES:
+        advice = "each item is paired with every item of the other lists; give the tuples one by one"
+        raise error(f"the lists in this step give `{name}` more than {MAX_TUPLES:,} tuples", help=advice)
+
+
+def _items(argument: Any) -> Iterable[object]:
+    if type(argument) is str:
+        return (argument,)
+    if isinstance(argument, set | frozenset):
+        return sorted(argument, key=str)  # The verdicts then come in the same order in every run.
+    if isinstance(argument, list | tuple) or (hasattr(argument, "__array__") and np.ndim(argument) == 1):
+        return list(argument)
+    return (argument,)

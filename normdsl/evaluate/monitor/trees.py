@@ -1,0 +1,97 @@
+"""Decision trees from the values of some variables to what is remembered for them.
+
+A tree has one level for each variable. A branch is a dict from values to subtrees, and its entry `OTHER` serves all
+the values that it does not list. A leaf is a list that is never empty. A *path* is a value for each level, or `ANY`.
+So a step that names only some of the variables touches a subtree, and never all pairs of values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+from normdsl.evaluate.monitor.pending import Agenda, Mark
+
+Leaf: TypeAlias = list[Any]
+# A leaf, or a dict of trees.
+Tree: TypeAlias = Any
+Path: TypeAlias = Sequence[Any]
+
+ANY, OTHER = Mark.ANY, Mark.OTHER
+
+
+class Table:
+    """One operator's tree in one history. It is pruned once the `work` done on it is as much as it had `room` for."""
+
+    __slots__ = ("room", "tree", "work")
+
+    def __init__(self, leaf: Leaf, levels: int) -> None:
+        self.tree: Tree = leaf
+        for _ in range(levels):
+            self.tree = {OTHER: self.tree}
+        self.work = self.room = 0
+
+
+def find(tree: Tree, key: Path) -> Leaf:
+    """The leaf that serves a value for each level."""
+    for value in key:
+        tree = tree.get(value) or tree[OTHER]
+    leaf: Leaf = tree
+    return leaf
+
+
+def leaves(tree: Tree, path: Path) -> list[tuple[tuple[Any, ...], Leaf]]:
+    """The leaves that serve a path, each with the values on the way to it."""
+    found: list[tuple[tuple[Any, ...], Tree]] = [((), tree)]
+    for value in path:
+        if value is ANY:
+            found = [((*key, own), child) for key, branch in found for own, child in branch.items()]
+        else:
+            found = [((*key, value), branch.get(value) or branch[OTHER]) for key, branch in found]
+    return found
+
+
+def split(tree: Tree, path: Path, copy: Callable[[Leaf], Leaf], agenda: Agenda) -> None:
+    """Give a path leaves of its own, which start as copies of those that served it."""
+    branches = [tree]
+    for value in path:
+        if value is ANY:
+            branches = [child for branch in branches for child in branch.values()]
+            continue
+        for branch in branches:
+            if value not in branch:
+                agenda.put(branch, value, _copied(branch[OTHER], copy))
+        branches = [branch[value] for branch in branches]
+
+
+def _copied(tree: Tree, copy: Callable[[Leaf], Leaf]) -> Tree:
+    return (
+        copy(tree) if type(tree) is list else {value: _copied(child, copy) for value, child in tree.items()}
+    )
+
+
+def pruned(tree: Tree, same: Callable[[Leaf, Leaf], bool]) -> Tree:
+    """The tree without the subtrees that are the same as those of any other value."""
+    if type(tree) is list:
+        return tree
+    children = {value: pruned(child, same) for value, child in tree.items()}
+    other = children[OTHER]
+    return {
+        value: child for value, child in children.items() if child is other or not _same(child, other, same)
+    }
+
+
+def _same(one: Tree, other: Tree, same: Callable[[Leaf, Leaf], bool]) -> bool:
+    if type(one) is list:
+        return same(one, other)
+    return one.keys() == other.keys() and all(
+        _same(child, other[value], same) for value, child in one.items()
+    )
+
+
+def all_leaves(tree: Tree) -> Iterator[Leaf]:
+    if type(tree) is list:
+        yield tree
+    else:
+        for child in tree.values():
+            yield from all_leaves(child)
