@@ -7,11 +7,12 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import numpy as np
+import polars as pl
 
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, counted, error
 from normdsl.language.model import Clock
 from normdsl.logs import ids, layout
-from normdsl.logs.cells.coded import Codes, Mask
+from normdsl.logs.cells.coded import Coded, Codes, Mask, concatenate
 from normdsl.logs.cells.times import Times
 from normdsl.logs.columns import Column
 from normdsl.logs.parts import TablePart, part_of
@@ -19,6 +20,8 @@ from normdsl.logs.settings import LogSettings
 
 # Tables that share no more than one id in so many were not meant to be joined as they stand.
 IDS_FOR_EACH_SHARED = 20
+WHOLE_LOG = "log"
+"""The agent of a log that is one history."""
 
 
 class AgentColumn:
@@ -38,11 +41,14 @@ class AgentColumn:
     ) -> None:
         """`time` gives each row's time. It is called only if rows with no agent go to the nearest history."""
         self._name, self._settings, self._parts, self._time = name, settings, parts, time
-        self._columns = [_column(part, per) for part in parts]
+        self._columns = [part.agents(per) for part in parts]
         self.notes: list[Diagnostic] = []
         self.keep: Mask | None = None
         self.pooled: Mask | None = None
-        self.coded = layout.concatenate([column.coded() for column in self._columns])
+        self.coded = concatenate(list(map(_ids, parts, self._columns)))
+        if any(self._columns) and not all(self._columns):
+            table = parts[self._columns.index(None)].table
+            raise error("this table has `agent = none`, though the log's others have agents", table.name)
         accepted = self._settings.text("ids") == "exact"
         if not ids.are_plain(self.coded.values):
             self.coded = ids.respelt(self.coded, ids.canonical(self.coded.values))
@@ -50,21 +56,24 @@ class AgentColumn:
                 self._check_spellings()
             if (suspects := ids.pooled(self.coded.values)).any():
                 self.pooled = self.coded.spread(suspects, False)
-        if not accepted and len(self._columns) > 1:
+        if not accepted and len(self._columns) > 1 and all(self._columns):
             self._check_overlap()
         if (blank := self.coded.blank()).any():
             self._place_blanks(blank)
 
+    def _column(self, place: int) -> Column:
+        column = self._columns[place]
+        assert column is not None
+        return column
+
     def _refusal(self, rows: Mask, problem: str, advice: str) -> InputError:
         place, row = part_of(self._parts, int(rows.argmax()))
-        return self._columns[place].error(row, problem, ids.accepting(advice))
+        return self._column(place).error(row, problem, ids.accepting(advice))
 
     def _check_spellings(self) -> None:
         coded = self.coded
         if (rounded := ids.rounded(coded.values)).any():
             raise self._refusal(coded.spread(rounded, False), ids.ROUNDED, ids.EXPORT_AGAIN)
-        if (lists := ids.lists(coded.values)).any():
-            raise self._refusal(coded.spread(lists, False), "is a list of ids", "give each id its own row")
         if twins := ids.case_twins(coded.values):
             if self._settings.text("ids") != "caseless":
                 rows = coded.spread(coded.values == twins[1], False)
@@ -94,7 +103,7 @@ class AgentColumn:
             place, others = min(set(range(len(parts))) - joined), has[list(joined)].sum(axis=0) > 0
             shared = np.sum(has[place] & others)
             message = (
-                f"of the {counted(has[place].sum(), 'id')} in column `{self._columns[place].name}`,"
+                f"of the {counted(has[place].sum(), 'id')} in column `{self._column(place).name}`,"
                 f" {shared:,} {'is' if shared == 1 else 'are'} in {parts[0].table.name} or a table that it joins"
             )
             own, other = (self.coded.values.filter(side).min() for side in (has[place] > others, others))
@@ -111,14 +120,14 @@ class AgentColumn:
                 ", or give each to the nearest history that shares a column with it:"
                 ' `log { blank_agent = nearest("patient", 24h) }`',
             )
-            raise self._parts[place].stray(self._columns[place], row, "agent", advice)
+            raise self._parts[place].stray(self._column(place), row, "agent", advice)
         left, outcome = blank, "left them out"
         if nearest is not None:
             self.coded = replace(self.coded, codes=self._nearest(np.where(blank, -1, self.coded.codes)))
             left = self.coded.codes < 0
             given = f"gave {(blank & ~left).sum():,} to the nearest history of their `{nearest.key.text}`"
             outcome = f"{given}, and left out {left.sum():,}"
-        message = f"found {counted(blank.sum(), 'row')} with no `{self._columns[0].name}`: {outcome}"
+        message = f"found {counted(blank.sum(), 'row')} with no `{self._column(0).name}`: {outcome}"
         self.notes.append(Diagnostic(message, self._name, severity="note"))
         self.keep = ~left
 
@@ -129,15 +138,14 @@ class AgentColumn:
             has = "no times" if time is None else time.clock
             raise error(f"this limit does not fit the log, which has {has}", nearest.key.span)
         columns = [part.table.column(nearest.key.text, nearest.key.span) for part in self._parts]
-        keys = ids.keys(layout.concatenate([column.coded() for column in columns])).codes
+        keys = ids.keys(concatenate([column.coded() for column in columns])).codes
         return layout.nearest_agents(agents, keys, time.values, nearest.within)
 
 
-def _column(part: TablePart, per: str | None) -> Column:
-    column = part.column("agent") if per is None else part.table.attribute(per) or part.table.column(per)
+def _ids(part: TablePart, column: Column | None) -> Coded:
     if column is None:
-        raise part.no_column("agent", "no column has a usual name for the agent")
-    return column
+        return Coded(np.zeros(len(part), np.int8), pl.Series([WHOLE_LOG]).head(len(part)))
+    return column.coded()
 
 
 def _are_alike(one: TablePart, other: TablePart) -> bool:

@@ -2,54 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from itertools import accumulate, pairwise
 
 import numpy as np
 
-from normdsl.diagnostics import Diagnostic, InputError, listed, suggest
+from normdsl.diagnostics import Diagnostic, InputError, error, listed, suggest
 from normdsl.language.model import ActionDecl, Parameter, Sort
 from normdsl.logs.cells.coded import Floats, Mask
+from normdsl.logs.columns import Column
 from normdsl.logs.histories import NO_ITEM, Indices, Tuples
 from normdsl.logs.layout import Layout
-from normdsl.logs.lists import Items
-from normdsl.logs.parts import TablePart, part_of
+from normdsl.logs.lists import runs
+from normdsl.logs.needs import Needs
+from normdsl.logs.parts import TablePart, part_of, shares
 from normdsl.logs.rows import Rows, joined
 from normdsl.logs.values import Cells
 
-MAX_TUPLES = 1_000_000
-"""The most tuples that the lists of one row may give by their product."""
+MAX_TUPLES = 50_000_000
+"""The most tuples that an action may have in a log, where lists multiply them."""
 
 
 class _Argument:
-    """One column as one sort, at the rows whose actions take it. Its other rows may hold anything."""
+    """One column as one sort, at the rows whose actions take it. Its other rows may hold anything.
+
+    Row `r` has `counts[r]` items among the `cells`, from `firsts[r]` on.
+    """
 
     def __init__(self, parts: Sequence[TablePart], parameter: Parameter, used: Mask) -> None:
-        items = []
-        for part, own in zip(parts, _shares(parts, used), strict=True):
+        columns, empty, self.are_lists = [], [np.zeros(0, bool)], False
+        self.firsts, self.counts = np.zeros((2, len(used)), np.int64)
+        firsts, counts = [], []
+        for part, own in zip(parts, shares(parts, used), strict=True):
             if own.any():
                 column = part.table.attribute(parameter.column)
                 assert column is not None
-                items.append(Items.of(column if own.all() else column.take(np.flatnonzero(own))))
-        self.cells = Cells([one.column for one in items], parameter.sort)
-        self.empty = joined([one.empty for one in items]) if items else np.zeros(0, bool)
-        self.counts = np.zeros(len(used), np.int64)
-        if items:
-            self.counts[used] = joined([one.counts for one in items])
-        self.firsts = self.counts.cumsum() - self.counts
-        self.has_lists = len(self.empty) > used.sum()
+                items = part.items(
+                    column, None if own.all() else np.flatnonzero(own), parameter.sort.kind == "id"
+                )
+                firsts.append(items.firsts + sum(map(len, empty)))
+                counts.append(items.counts)
+                columns.append(items.column)
+                empty.append(items.empty)
+                self.are_lists |= items.are_lists
+        if columns:
+            self.firsts[used], self.counts[used] = joined(firsts), joined(counts)
+        self.cells, self.empty = Cells(columns, parameter.sort), np.concatenate(empty)
 
 
 class Arguments:
-    """The arguments of some actions. `done` marks the rows that have each."""
+    """The arguments that some norms need. `done` marks the rows that have each of their actions."""
 
-    def __init__(self, rows: Rows, actions: Sequence[ActionDecl], done: Mapping[str, Mask]) -> None:
-        self._parts, self._actions, self._done = rows.parts, actions, done
+    def __init__(self, rows: Rows, needs: Needs, done: Mapping[str, Mask]) -> None:
+        self._parts, self._size, self._done = rows.parts, len(rows), done
+        self._needs, self._actions = needs, needs.events
         self._check_columns(rows.name)
         takers: dict[tuple[str, Sort], list[tuple[Parameter, Mask]]] = {}
-        for action in actions:
-            for parameter in action.parameters:
+        for action in self._actions:
+            for parameter in needs.parameters(action).values():
                 takers.setdefault(_key(parameter), []).append((parameter, done[action.name]))
         self._arguments = {
             key: _Argument(rows.parts, uses[0][0], reduce(np.logical_or, (mask for _, mask in uses)))
@@ -60,9 +70,9 @@ class Arguments:
         """An argument's column must be in each table that has its action, or else in any."""
         problems = []
         for action in self._actions:
-            shares = zip(self._parts, _shares(self._parts, self._done[action.name]), strict=True)
-            doing = [part.table for part, own in shares if own.any()]
-            for parameter in action.parameters:
+            done = zip(self._parts, shares(self._parts, self._done[action.name]), strict=True)
+            doing = [part.table for part, own in done if own.any()]
+            for parameter in self._needs.parameters(action).values():
                 tables = doing or [part.table for part in self._parts]
                 lacking = [table for table in tables if not table.attribute(parameter.column)]
                 if lacking and (doing or len(lacking) == len(tables)):
@@ -87,37 +97,55 @@ class Arguments:
         }
         found = {}
         for action in self._actions:
-            keys = list(map(_key, action.parameters))
+            keys = {place: _key(one) for place, one in self._needs.parameters(action).items()}
             places = np.flatnonzero(layout.ordered(self._done[action.name]))
-            steps, items = self._product(action, layout.steps_at(places), layout.rows_at(places))
-            columns = (of_items[key].take(own) for key, own in zip(keys, items, strict=True))
+            arguments = [self._arguments[key] for key in keys.values()]
+            steps, items = self._product(action, arguments, layout.steps_at(places), layout.rows_at(places))
+            columns = [np.full(len(steps), np.nan)] * len(action.parameters)
+            for (place, key), own in zip(keys.items(), items, strict=True):
+                columns[place] = of_items[key].take(own)
             found[action.name] = Tuples(steps, tuple(columns))
         return found
 
-    def _product(self, action: ActionDecl, steps: Indices, rows: Indices) -> tuple[Indices, list[Indices]]:
+    def _product(
+        self, action: ActionDecl, arguments: Sequence[_Argument], steps: Indices, rows: Indices
+    ) -> tuple[Indices, list[Indices]]:
         """For each choice of an item from each of a row's arguments: the row's step, and the items' places."""
-        arguments = [self._arguments[_key(parameter)] for parameter in action.parameters]
-        if not any(argument.has_lists for argument in arguments):
-            return steps, [argument.firsts.take(rows) for argument in arguments]
-        counts = np.array([argument.counts.take(rows) for argument in arguments])
-        sizes = counts.prod(axis=0, dtype=np.float64)
-        if (excess := (sizes > MAX_TUPLES) & (sizes > counts.max(axis=0))).any():
-            part, row = part_of(self._parts, int(rows[excess].min()))
-            message = f"the lists in this row give `{action.name}` more than {MAX_TUPLES:,} tuples"
-            advice = "each item is paired with every item of the other lists; declare fewer arguments"
-            raise InputError(Diagnostic(message, self._parts[part].table.place(row), advice))
-        owners = np.repeat(np.arange(len(rows)), sizes.astype(np.int64))
-        turns = np.arange(len(owners)) - (sizes.cumsum() - sizes).astype(np.int64).take(owners)
-        items = []
-        for argument, count in zip(arguments[::-1], counts[::-1], strict=True):
-            turns, item = np.divmod(turns, count.take(owners))
-            items.append(argument.firsts.take(rows).take(owners) + item)
-        return steps.take(owners), items[::-1]
+        items = [argument.firsts.take(rows) for argument in arguments]
+        counts = {
+            place: argument.counts.take(rows)
+            for place, argument in enumerate(arguments)
+            if argument.are_lists
+        }
+        if not counts:
+            return steps, items
+        sizes = np.prod(list(counts.values()), axis=0, dtype=np.float64)
+        if sizes.sum() > max(MAX_TUPLES, *(len(argument.empty) for argument in arguments)):
+            part, row = part_of(self._parts, int(rows[sizes.argmax()]))
+            message = f"lists give `{action.name}` over {MAX_TUPLES:,} tuples, and this row gives {sizes.max():,.0f}"
+            advice = "each item is paired with all of the row's other items; write `_` for those that do not matter"
+            raise error(message, self._parts[part].table.place(row), advice)
+        owners, turns = runs(sizes.astype(np.int64))
+        items = [firsts.take(owners) for firsts in items]
+        for place in reversed(counts):
+            turns, item = np.divmod(turns, counts[place].take(owners))
+            items[place] += item
+        return steps.take(owners), items
+
+    def rows_with(self, test: Callable[[Column], Mask]) -> Mask:
+        """The rows in which a text or an id passes a test."""
+        found = np.zeros(self._size, bool)
+        for argument in self._arguments.values():
+            cells = argument.cells
+            if (
+                cells.kind != "number"
+                and cells.columns
+                and (passed := joined(list(map(test, cells.columns)))).any()
+            ):
+                before = np.append(0, passed.cumsum())
+                found |= before[argument.firsts + argument.counts] > before[argument.firsts]
+        return found
 
 
 def _key(parameter: Parameter) -> tuple[str, Sort]:
     return parameter.column, parameter.sort
-
-
-def _shares(parts: Sequence[TablePart], rows: Mask) -> list[Mask]:
-    return [rows[first:stop] for first, stop in pairwise(accumulate(map(len, parts), initial=0))]

@@ -125,9 +125,9 @@ class Column:
         return parsing.labels(self.coded())
 
     def known_texts(self, missing: Collection[str]) -> Labels:
-        """The exact texts, with a blank for those that stand for a missing value: these, and those the table lists."""
+        """The texts, with a blank for those that stand for a missing value: these, and those the table lists."""
         coded = self.coded()
-        texts = Texts(coded.values)
+        texts = Texts.of(coded.values)
         gaps = texts.folded.is_in({*missing, *(self.sheet.form.missing or ())})
         return Labels(
             coded.codes, Texts(texts.spelt.set(gaps, ""), texts.folded.set(gaps, "")) if gaps.any() else texts

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, error, listed, suggest
 from normdsl.language.core import Type
-from normdsl.language.model import ActionDecl, StateDecl, Vocabulary, fold
+from normdsl.language.model import Sort, StateDecl, Vocabulary, fold
 from normdsl.logs.arguments import Arguments
 from normdsl.logs.cells import parsing, times
 from normdsl.logs.cells.coded import Codes, Floats, Mask, look_up
@@ -21,8 +20,11 @@ from normdsl.logs.cells.times import Times
 from normdsl.logs.columns import Column
 from normdsl.logs.histories import Indices, Labels, Tuples
 from normdsl.logs.layout import Layout
+from normdsl.logs.lists import cell_codes
 from normdsl.logs.missing import NO_TEXT, PERHAPS_NO_TEXT
-from normdsl.logs.parts import part_of
+from normdsl.logs.needs import Needs
+from normdsl.logs.objects import owner_of
+from normdsl.logs.parts import part_of, shares
 from normdsl.logs.readers.headers import loose
 from normdsl.logs.rows import Rows, joined
 from normdsl.logs.texts import Texts
@@ -78,6 +80,7 @@ class Contents:
     def __init__(self, rows: Rows, layout: Layout, missing: Collection[str] = NO_TEXT) -> None:
         self._missing = missing
         self._rows, self._layout, self._parts = rows, layout, rows.parts
+        self._read_arguments: dict[Needs, Arguments] = {}
 
     @cached_property
     def _row_activity(self) -> Labels | None:
@@ -217,6 +220,8 @@ class Contents:
             advice = suggest(
                 state.column, names, f'name one with `from "COLUMN"`: there are {listed(names, 40)}'
             )
+            if owner := owner_of(state.column, self._parts[0].table):
+                advice = f'it is an attribute of objects: read it with `log {{ agent = "{owner}" }}` or `per "{owner}"`'
             raise error(f"{self._rows.name} has no column `{state.column}`", state.span, advice)
         return columns
 
@@ -242,21 +247,39 @@ class Contents:
             done[rows] |= column.flags()
         return done
 
-    def _arguments(self, actions: Sequence[ActionDecl]) -> Arguments:
-        return Arguments(self._rows, actions, {action.name: self._doing(action.name) for action in actions})
+    def _arguments(self, needs: Needs) -> Arguments:
+        if needs not in self._read_arguments:
+            done = {action.name: self._doing(action.name) for action in needs.events}
+            self._read_arguments[needs] = Arguments(self._rows, needs, done)
+        return self._read_arguments[needs]
 
-    def states(
-        self, states: Sequence[StateDecl], actions: Sequence[ActionDecl], named: Collection[str]
-    ) -> States:
-        """Each state's value at each step, and the tuples of some actions. A step's rows must agree in a state."""
+    def argument_keys(self, vocabulary: Vocabulary, rows: Indices) -> Iterator[Codes]:
+        """For each column of arguments, a code for the cell of each of these rows whose action takes it."""
+        takers: dict[tuple[str, Sort], Mask] = {}
+        for action in vocabulary.actions.values():
+            for key in ((parameter.column, parameter.sort) for parameter in action.parameters):
+                takers[key] = takers.get(key, False) | self._doing(action.name)[rows]
+        for (name, sort), taken in takers.items():
+            columns = [part.table.attribute(name) for part in self._parts]
+            pairs = zip(self._parts, columns, strict=True)
+            codes = joined(
+                [cell_codes(column, sort) if column else np.full(len(part), -1) for part, column in pairs]
+            )
+            yield np.where(taken, codes[rows], -1)
+
+    def states(self, needs: Needs) -> States:
+        """Each state's value at each step, and the actions' tuples. The rows of one step must agree in a state."""
+        states = needs.states
         columns = self._columns_of(states)
-        arguments = self._arguments(actions)
+        arguments = self._arguments(needs)
         cells = [
             Cells(list(filter(None, columns[state.name])), state.sort)
             for state in states
             if state.type is Type.TEXT
         ]
-        coded = read_values([*cells, *arguments.cells], self._missing, named, self._rows.settings.text("ids"))
+        coded = read_values(
+            [*cells, *arguments.cells], self._missing, needs.named, self._rows.settings.text("ids")
+        )
         texts = iter(coded.columns)
         values, offsets, bare = {}, {}, {}
         for state in states:
@@ -290,18 +313,23 @@ class Contents:
             values, offsets, bare, coded.words, coded.ids, arguments.tuples(self._layout, list(texts))
         )
 
-    def perhaps_missing(self, states: Sequence[StateDecl], roles: bool, named: Collection[str]) -> Indices:
-        """The rows where a text state or the role is a code such as `NA`, which the norms have not `named`."""
-        groups = [self._state_columns(state) for state in states if state.type is Type.TEXT]
-        groups += [[part.column("role") for part in self._parts]] * roles
-        found = [np.zeros(0, np.int64)]
+    def perhaps_missing(self, needs: Needs) -> Indices:
+        """The rows where a text state, an argument or the role is a code such as `NA`, which no norm names."""
+        spellings = PERHAPS_NO_TEXT.difference(needs.named)
+
+        def suspects(column: Column) -> Mask:
+            coded = column.coded()
+            codes = parsing.spelt_as(coded.values, spellings if column.sheet.form.missing is None else ())
+            return coded.spread(codes, False)
+
+        groups = [self._state_columns(state) for state in needs.states if state.type is Type.TEXT]
+        groups += [[part.column("role") for part in self._parts]] * needs.roles
+        found = self._arguments(needs).rows_with(suspects)
         for columns in groups:
-            for start, column in zip(accumulate(map(len, self._parts), initial=0), columns, strict=False):
-                if column and column.sheet.form.missing is None:
-                    codes = parsing.spelt_as(column.coded().values, PERHAPS_NO_TEXT.difference(named))
-                    if codes.any():
-                        found.append(start + np.flatnonzero(column.coded().spread(codes, False)))
-        return np.unique(np.concatenate(found))
+            for rows, column in zip(shares(self._parts, found), columns, strict=True):
+                if column:
+                    rows |= suspects(column)
+        return np.flatnonzero(found)
 
     def _times(self, state: StateDecl, columns: Columns) -> Times:
         own = self._layout.time.take(np.array([0]))

@@ -3,68 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from normdsl.diagnostics import Diagnostic, counted, error, suggest
-from normdsl.language import core
-from normdsl.language.model import ActionDecl, NormSet, StateDecl, Vocabulary, fold, refuse_links
+from normdsl.language.model import Vocabulary
 from normdsl.logs import repeats
 from normdsl.logs.contents import Contents
 from normdsl.logs.doubts import READINGS, Cause, Reading, Suspects
 from normdsl.logs.histories import Histories, Indices
 from normdsl.logs.layout import Layout
 from normdsl.logs.missing import NO_TEXT, PERHAPS_NO_TEXT
+from normdsl.logs.needs import Needs
 from normdsl.logs.rows import Rows
-from normdsl.logs.settings import LogSettings
-
-
-@dataclass(frozen=True)
-class Needs:
-    """What a set of norms asks of a log.
-
-    `events` are the actions whose arguments they read, and `named` the codes such as `NA` or `1.0` that they take
-    as written.
-    """
-
-    declared: tuple[str, ...]
-    actions: frozenset[str]
-    states: tuple[StateDecl, ...]
-    roles: bool
-    named: frozenset[str]
-    events: tuple[ActionDecl, ...]
-
-    @staticmethod
-    def of(norms: NormSet) -> Needs:
-        refuse_links(norms)
-        nodes = {node for norm in norms for node in norm.nodes}
-        states = {node.name for node in nodes if isinstance(node, core.State)}
-        texts = [node.value for node in nodes if isinstance(node, core.Const) and isinstance(node.value, str)]
-        texts += map(fold, norms.vocabulary.roles)
-        events = {node.name for node in nodes if isinstance(node, core.Event)}
-        events |= {name for node in nodes if isinstance(node, core.DataQuantifier) for name, _ in node.places}
-        return Needs(
-            tuple(norms.vocabulary.actions),
-            frozenset(node.name for node in nodes if isinstance(node, core.Action)) | events,
-            tuple(state for state in norms.vocabulary.states.values() if state.name in states),
-            any(isinstance(node, core.Role | core.Agents) for node in nodes),
-            frozenset(text for text in texts if text in PERHAPS_NO_TEXT or text.endswith(".0")),
-            tuple(action for action in norms.vocabulary.actions.values() if action.name in events),
-        )
-
-    def columns(self, table: LogSettings) -> dict[str, core.Type]:
-        arguments = {one.column: one.sort.type for action in self.events for one in action.parameters}
-        return arguments | {
-            table.states[state.name].text if state.name in table.states else state.column: state.type
-            for state in self.states
-        }
 
 
 class Grouping:
     """The rows by agent, or by the column `per`. Only what is read as written is kept, to spare memory."""
 
     def __init__(self, rows: Rows, per: str | None) -> None:
+        rows = rows.for_each_agent(per)
         self._rows, self._per, self._settings = rows, per, rows.settings
         self._layout, self._notes = rows.grouped(per)
         self.contents = Contents(rows, self._layout)
@@ -108,7 +68,7 @@ class Grouping:
                 pooled = rows.agents(self._per).pooled
                 return none if pooled is None else np.flatnonzero(pooled)
             case Cause.CODES:
-                return self.contents.perhaps_missing(needs.states, needs.roles, needs.named)
+                return self.contents.perhaps_missing(needs)
         return None
 
     def _duplicates(self, vocabulary: Vocabulary) -> Indices:
@@ -121,7 +81,10 @@ class Grouping:
         return self._duplicate_rows
 
     def _repeats(self, layout: Layout, vocabulary: Vocabulary) -> tuple[Indices, Indices]:
-        return repeats.repeats(layout, self.contents.row_actions(vocabulary), self._rows.duplicates)
+        arguments = partial(self.contents.argument_keys, vocabulary)
+        return repeats.repeats(
+            layout, self.contents.row_actions(vocabulary), arguments, self._rows.duplicates
+        )
 
     def _arranged(self, vocabulary: Vocabulary, reading: Reading) -> tuple[Layout, list[Diagnostic]]:
         layout, notes, ruling = self._layout, self._notes, self._settings.text("duplicates")
@@ -145,7 +108,7 @@ class Grouping:
         if Reading.CODES_MISSING in reading:
             contents = Contents(rows, layout, NO_TEXT | (PERHAPS_NO_TEXT - needs.named))
         action_bits = contents.action_bits(vocabulary, needs.actions)
-        states = contents.states(needs.states, needs.events, needs.named)
+        states = contents.states(needs)
         end, end_offset = rows.end or (int(layout.time.values.max()), 0)
         offset = layout.time.offset
         histories = Histories(

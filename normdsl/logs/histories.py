@@ -75,7 +75,8 @@ class Histories:
       a text is a place in `words`, which all text states share and in which no two fold alike.
     - `ids`: the values of `id` sorts, in which letter case counts. The code of `ids[k]` is `len(words) + k`.
       There may be as many words and ids as steps: `Texts.of` gives either as Polars series, spelt and folded.
-    - `tuples`: the arguments of the actions that take data, as far as the norms read them.
+    - `tuples`: the arguments of the actions that take data, as far as the norms read them. One that they
+      always leave as `_` is missing throughout.
     - `activity`: a long log's action column as written, declared or not. It is only shown.
     - `columns`: the columns asked for to break results down by.
     - `zoned`, `lifecycle`: whether the times have offsets, even of 0, and the lifecycle value of the rows.

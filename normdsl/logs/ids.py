@@ -83,17 +83,13 @@ def as_one_number(
 
     A state that also has a real decimal holds codes, among which `250.0` is not `250`. What a norm has `named` stays.
     """
-    pointed = [texts.filter(texts.str.contains(r"^\s*[0-9]+\.[0-9]")).alias("") for texts in own]
-    if not any(map(len, pointed)):
+    texts = pl.concat(one.filter(one.str.contains(r"^[0-9]+\.[0-9]")).alias("") for one in own).unique()
+    if texts.is_empty() or texts.str.contains(r"^[0-9]+\.[0-9]*[1-9]").any():
         return None
-    written = pl.concat(pointed).unique()
-    texts = written.str.strip_chars()
-    if texts.str.contains(r"\.[0-9]*[1-9]").any():
-        return None
-    floats = texts.str.contains(r"^[0-9]+\.0+$") & ~texts.is_in(set(named))
-    digits = canonical(texts.filter(floats))
-    meant = digits.is_in(pl.concat([texts.alias("") for texts in words]).str.strip_chars().implode())
-    return written.filter(floats).filter(meant), digits.filter(meant)
+    floats = texts.filter(texts.str.contains(r"^[0-9]+\.0+$") & ~texts.is_in(set(named)))
+    digits = canonical(floats)
+    meant = digits.is_in(pl.concat(one.alias("") for one in words).implode())
+    return floats.filter(meant), digits.filter(meant)
 
 
 def keys(ids: Coded) -> Coded:
@@ -130,11 +126,6 @@ def rounded(ids: pl.Series) -> Mask:
     ends = ids.filter(long).str.slice(_SPREADSHEET_DIGITS)
     zeroed = ends.str.len_bytes().sum() >= _TELLING_ZEROS and ends.str.contains("^0+$").all()
     return (ids.str.contains(_EXPONENT) | (long & zeroed)).to_numpy()
-
-
-def lists(ids: pl.Series) -> Mask:
-    """The ids that are lists of ids, as Python, JSON or PostgreSQL writes them."""
-    return ids.str.contains(r"""^(?:\[\s*(?:['"].*|.*[,; ].*)?\]|\{.*,.*\})$""").to_numpy()
 
 
 def pooled(ids: pl.Series) -> Mask:

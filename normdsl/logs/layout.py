@@ -7,8 +7,7 @@ Every sort is stable, so rows with the same time keep the file's order.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -168,19 +167,6 @@ def lay_out(
     else:
         time = time.take(firsts)
     return Layout(names.alias("agent"), starts, time, len(new_agent), order, firsts)
-
-
-def concatenate(columns: Sequence[Coded]) -> Coded:
-    if len(columns) == 1:
-        return columns[0]
-    merged = Coded.of(pl.concat([column.values.alias("") for column in columns]))
-    tables = np.split(merged.codes, np.cumsum([column.values.len() for column in columns])[:-1])
-    return replace(
-        merged,
-        codes=np.concatenate(
-            [column.spread(table, -1) for column, table in zip(columns, tables, strict=True)]
-        ),
-    )
 
 
 def nearest_agents(agents: Codes, keys: Codes, time: NDArray[np.int64], within: int | None) -> Codes:

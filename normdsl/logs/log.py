@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Unpack
 
 from normdsl.diagnostics import Advice, InputError, Mention, error
 from normdsl.language import core
-from normdsl.language.model import Clock, NormSet
+from normdsl.language.model import Clock, NormSet, fold
 from normdsl.language.syntax import ast
 from normdsl.logs.doubts import Cause, Reading, Suspects
-from normdsl.logs.grouping import Grouping, Needs
+from normdsl.logs.grouping import Grouping
 from normdsl.logs.histories import Histories
+from normdsl.logs.needs import Needs
 from normdsl.logs.options import LogKeywords, OptionTexts, option_texts
 from normdsl.logs.parts import TablePart
 from normdsl.logs.readers.formats import SUFFIXES, suffix
@@ -98,6 +99,12 @@ class Log:
         sources = self._sources
         if not (sources.path and sources.is_folder) or self.settings(norms).tables[0].name:
             return []
+        agent = self.settings(norms).values.get("agent")
+        if agent and fold(agent.text) == "none" and any(norm.per is None for norm in norms):
+            message = (
+                f"`agent = none` makes one history, but the files of {self.name} are checked one at a time"
+            )
+            raise error(message, agent.span, "join them, or name each in a `table` block")
         return [Log(file, self._keywords) for file in sources.files() if suffix(file) in SUFFIXES]
 
     def other_files(self) -> list[str]:

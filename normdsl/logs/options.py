@@ -31,7 +31,12 @@ _DOUBTS = "Settling doubts"
 
 
 class LogKeywords(TypedDict, total=False):
-    agent: Annotated[str | None, TableOption("The column that says whose history a row is in.", "COLUMN")]
+    agent: Annotated[
+        str | None,
+        TableOption(
+            "The column that says whose history a row is in; `none` makes the log one history.", "COLUMN"
+        ),
+    ]
     time: Annotated[
         str | None,
         TableOption(
@@ -46,6 +51,14 @@ class LogKeywords(TypedDict, total=False):
         str | None,
         TableOption(
             "Merge an agent's rows that share this column's value; `time` merges tied rows.", "COLUMN"
+        ),
+    ]
+    lists: Annotated[
+        str | Sequence[str] | None,
+        TableOption(
+            "A column whose cells are lists, and what parts their items, as in `order=;`."
+            " With `order=none`, no cell of that column is a list.",
+            "COLUMN=SEPARATOR",
         ),
     ]
     date_format: Annotated[
@@ -129,6 +142,8 @@ def option_texts(keywords: Mapping[str, object]) -> OptionTexts:
 
 
 def _texts(value: object) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        return tuple(f"{key}={item}" for key, item in value.items())
     return (
         tuple(map(str, value))
         if isinstance(value, Iterable) and not isinstance(value, str)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,7 +19,9 @@ from normdsl.logs.cells.coded import Mask
 from normdsl.logs.cells.times import Times
 from normdsl.logs.columns import Column
 from normdsl.logs.filters import Filter, columns_in
-from normdsl.logs.histories import STEP_COLUMN, Labels
+from normdsl.logs.histories import STEP_COLUMN, Indices, Labels
+from normdsl.logs.lists import Items
+from normdsl.logs.objects import attribute_columns
 from normdsl.logs.readers.sheets import FrameSheet
 from normdsl.logs.settings import LogSettings
 from normdsl.logs.sources import Sources
@@ -27,8 +30,8 @@ from normdsl.logs.texts import Texts
 
 USUAL_NAMES = {
     "agent": ("case:concept:name", "agent", "case", "case id"),
-    "time": ("time:timestamp", "t", "time", "timestamp", "complete timestamp"),
-    "action": ("concept:name", "action", "activity"),
+    "time": ("time:timestamp", "ocel:timestamp", "t", "time", "timestamp", "complete timestamp"),
+    "action": ("concept:name", "ocel:activity", "action", "activity"),
     "role": ("role", "org:role"),
     "lifecycle_column": ("lifecycle:transition", "lifecycle"),
     "step": (STEP_COLUMN,),
@@ -69,6 +72,7 @@ class TablePart:
         self.settings = settings
         self.notes: list[Diagnostic] = []
         self.lifecycle: str | None = None
+        self._members: Column | None = None
         self.table = Table.of(sources.open(settings, self.expected(settings)))
         self.table = self.table.filled(self._uses(wanted, actions))
         self._join_time()
@@ -117,9 +121,48 @@ class TablePart:
         """Whether its only way to name actions is a 0/1 column for each."""
         return not (self.column("action") or self.settings.text("does"))
 
-    def no_column(self, key: str, problem: str) -> InputError:
-        advice = Advice("name it with ", Mention(key, "COLUMN"), f', or with `log {{ {key} = "COLUMN" }}`')
+    def no_column(self, key: str, problem: str, more: str = "") -> InputError:
+        advice = Advice(
+            "name it with ", Mention(key, "COLUMN"), f', or with `log {{ {key} = "COLUMN" }}`{more}'
+        )
         return error(f"{problem}; the columns are {listed(self.table.columns, 40)}", self.table.name, advice)
+
+    def items(self, column: Column, rows: Indices | None = None, as_ids: bool = False) -> Items:
+        """The items of one of the table's columns, at some rows. `ids = exact` takes no id for a list."""
+        marks = (
+            mark.text for name, mark in self.settings.lists.items() if self.table.attribute(name) is column
+        )
+        separator = next(marks, "none" if as_ids and self.settings.text("ids") == "exact" else None)
+        return Items.of(column if rows is None else column.take(rows), separator)
+
+    def agents(self, per: str | None) -> Column | None:
+        """The column of agents, or else the column `per`. None if the table is one history."""
+        if self._members is not None:
+            return self._members
+        if per is not None:
+            return self.table.attribute(per) or self.table.column(per)
+        column = self.column("agent")
+        if column is None and "agent" not in self.settings.values:
+            problem = "no column has a usual name for the agent"
+            raise self.no_column("agent", problem, "; `none` makes the log one history")
+        return column
+
+    def for_each_agent(self, per: str | None) -> TablePart:
+        """The same, with a row once for each agent that it lists, and beside it what the file says of that agent."""
+        column = self.agents(per)
+        items = column and self.items(column, as_ids=True)
+        if not (column and items and items.are_lists):
+            return self
+        rows, members = items.distinct()
+        part = copy(self)
+        part.notes, part._members, part.table = list(self.notes), members, self.table.take(rows)
+        part.time = self.time and self.time.take(rows)
+        if part.time is not None:
+            attributes = attribute_columns(self.table, column, members, part.time)
+            part.table = part.table.beside(Table(self.table.name, list(attributes)))
+        if left := np.count_nonzero(np.bincount(rows, minlength=len(self)) == 0):
+            part._note(f"left out {counted(left, 'row')} with an empty list in `{column.name}`")
+        return part
 
     def _uses(
         self, wanted: Mapping[str, Type] | None, actions: Collection[str]
@@ -284,7 +327,12 @@ class TablePart:
                 np.full(len(self), 0 if otherwise else -1, np.int8), [otherwise] if otherwise else []
             )
         coded = column.coded()
-        return Labels(coded.codes, Texts(coded.values))
+        return Labels(coded.codes, Texts.of(coded.values))
+
+
+def shares(parts: Sequence[TablePart], rows: Mask) -> list[Mask]:
+    """Each part's share of a mask over the rows of all, as a view."""
+    return np.split(rows, np.cumsum([len(part) for part in parts])[:-1])
 
 
 def part_of(parts: Sequence[TablePart], row: int) -> tuple[int, int]:

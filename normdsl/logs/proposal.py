@@ -56,18 +56,33 @@ class ProposedTable:
 
 @record
 class ProposedState:
-    """`share` is that of the steps which record it. A `steady` state has one value for each agent."""
+    """`share` is that of the steps which record it. A `steady` state has one value for each agent.
+
+    One that is `of_event` is an attribute in an object-centric log, and says nothing of other steps.
+    """
 
     name: str
     column: str
     type: Type
     share: float
     steady: bool
+    of_event: bool = False
 
     @property
     def carried(self) -> bool:
         """Whether it is recorded now and then, and is no number or time that varies, as a measurement does."""
-        return 0 < self.share < DENSE and (self.steady or self.type in (Type.TEXT, Type.BOOL))
+        lasts = self.steady or self.type in (Type.TEXT, Type.BOOL)
+        return 0 < self.share < DENSE and lasts and not self.of_event
+
+
+@record
+class ProposedSort:
+    """A column of lists. `span` has the actions that most often come first and last for one of its items."""
+
+    name: str
+    column: str
+    ids: bool
+    span: tuple[str, str] | None
 
 
 @record
@@ -81,6 +96,7 @@ class Proposal:
     tables: Sequence[ProposedTable] = ()
     blank_agents: BlankAgents | None = None
     notes: Sequence[Diagnostic] = ()
+    sorts: Sequence[ProposedSort] = ()
 
     @property
     def guesses(self) -> list[str]:
@@ -93,12 +109,12 @@ class Proposal:
     @property
     def declarations(self) -> str:
         """The text of the `log` block, the actions, the roles and the states."""
-        return show_file(_paragraphs(self))
+        return show_file(_paragraphs(self, ()))
 
     @property
     def text(self) -> str:
-        """The declarations, and a norm to start from."""
-        return show_file([*_paragraphs(self), [_example(self.actions)]])
+        """The declarations, with each column of lists as an argument of the actions, and a norm to start from."""
+        return show_file([*_paragraphs(self, self.sorts), [_example(self.actions, self.sorts)]])
 
 
 def one_line(column: str) -> str:
@@ -106,12 +122,13 @@ def one_line(column: str) -> str:
     return re.sub(r"[\r\n]+", " ", column)
 
 
-def _paragraphs(proposal: Proposal) -> list[Paragraph]:
+def _paragraphs(proposal: Proposal, sorts: Sequence[ProposedSort]) -> list[Paragraph]:
     roles = [declarations.RoleDeclaration(role) for role in proposal.roles[:MOST_NAMES]]
     return [
         [declarations.LogBlock(list(_log_entries(proposal)))],
-        [*_actions(proposal.actions), *roles],
-        [_state(state) for state in proposal.states],
+        [declarations.OpenSort(sort.name, one_line(sort.column), sort.ids) for sort in sorts],
+        [*_actions(proposal.actions, sorts), *roles],
+        [_state(state) for state in proposal.states if all(sort.column != state.column for sort in sorts)],
     ]
 
 
@@ -131,7 +148,8 @@ def _log_entries(proposal: Proposal) -> Iterator[Setting | TableBlock | Comment 
 
 def _setting(entry: ProposedKey) -> Setting:
     value = one_line(entry.value) if isinstance(entry.value, str) else entry.value
-    return Setting(entry.key, value, _GUESS if entry.guessed else None)
+    written = forms.name("none") if (entry.key, value) == ("agent", "none") else value
+    return Setting(entry.key, written, _GUESS if entry.guessed else None)
 
 
 def _nearest(person: str) -> Setting:
@@ -151,14 +169,14 @@ def _table(table: ProposedTable) -> Iterator[Comment | TableBlock]:
         yield TableBlock(table.name, settings, is_timed if table.has_blank_times else None)
 
 
-def _actions(actions: Sequence[str]) -> Iterator[declarations.Declaration]:
+def _actions(actions: Sequence[str], sorts: Sequence[ProposedSort]) -> Iterator[declarations.Declaration]:
     if len(actions) > MOST_NAMES:
         yield Comment(
             f"The {MOST_NAMES} most frequent of {len(actions):,}. A text state and `like` may serve better."
         )
     if actions:
         yield declarations.Sort("Activity", actions[:MOST_NAMES])
-        yield declarations.ActionDeclaration("Does", sort="Activity")
+        yield declarations.ActionDeclaration("Does", sort="Activity", arguments=[sort.name for sort in sorts])
 
 
 def _state(state: ProposedState) -> declarations.StateDeclaration:
@@ -171,6 +189,8 @@ def _remark(state: ProposedState) -> str | None:
         return "empty"
     if state.share >= DENSE:
         return None
+    if state.of_event:
+        return f"at {state.share:.0%} of steps"
     if state.steady:
         reason = "one value for each agent"
     else:
@@ -178,10 +198,21 @@ def _remark(state: ProposedState) -> str | None:
     return f"at {state.share:.0%} of steps; {reason}"
 
 
-def _example(actions: Sequence[str]) -> declarations.NormDeclaration:
-    if actions:
-        goal = forms.prefix("eventually", forms.call("Does", forms.name("a"), forms.quoted(actions[0])))
+def _example(actions: Sequence[str], sorts: Sequence[ProposedSort]) -> declarations.NormDeclaration:
+    agent, value = forms.name("a"), forms.name("x")
+    chosen = next((sort for sort in sorts if sort.span and set(sort.span) <= set(actions[:MOST_NAMES])), None)
+
+    def does(action: str) -> forms.Form:
+        arguments = (value if sort is chosen else forms.name("_") for sort in sorts)
+        return forms.call("Does", agent, forms.quoted(action), *arguments)
+
+    if chosen and chosen.span:
+        first, last = map(does, chosen.span)
+        variables = [agent, forms.typed("x", forms.name(chosen.name))]
+        rule = forms.quantified(
+            "forall", variables, forms.implies(first, forms.prefix("eventually", last), broken=True)
+        )
     else:
-        goal = forms.prefix("not", forms.LAST)
-    rule = forms.rule("a", forms.implies(forms.FIRST, goal), timed=False)
+        goal = forms.prefix("eventually", does(actions[0])) if actions else forms.prefix("not", forms.LAST)
+        rule = forms.rule("a", forms.implies(forms.FIRST, goal), timed=False)
     return declarations.NormDeclaration("example", "Replace this with a norm of your own", rule)

@@ -10,22 +10,32 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
-from normdsl.diagnostics import Advice, Mention, error, listed
+from normdsl.diagnostics import Advice, InputError, Mention, error, listed
 from normdsl.language.core import Type
 from normdsl.language.model import fold
 from normdsl.language.printer.literals import RESERVED
 from normdsl.logs import ids
-from normdsl.logs.cells import parsing
+from normdsl.logs.cells import list_texts, parsing, typed
 from normdsl.logs.columns import Column
 from normdsl.logs.histories import STEP_COLUMN
 from normdsl.logs.layout import Layout
 from normdsl.logs.options import OptionTexts
 from normdsl.logs.parts import USUAL_NAMES, TablePart, date_columns, sample_of
-from normdsl.logs.proposal import BlankAgents, Proposal, ProposedKey, ProposedState, ProposedTable, one_line
+from normdsl.logs.proposal import (
+    BlankAgents,
+    Proposal,
+    ProposedKey,
+    ProposedSort,
+    ProposedState,
+    ProposedTable,
+    one_line,
+)
+from normdsl.logs.readers.ocel import EVENT_ID, OcelSheet
 from normdsl.logs.rows import Rows
 from normdsl.logs.settings import Given, LogSettings, combine
 from normdsl.logs.sources import Sources, stem
@@ -59,21 +69,72 @@ def _for_table(sources: Sources, keywords: OptionTexts) -> Proposal:
     guesses = _guesses(table, keywords)
     settings = combine((), {**guesses, **keywords})
     part = TablePart(sources, settings.tables[0], dict.fromkeys(sample_of(table).columns, Type.TEXT))
-    layout, notes = Rows(sources.name, settings, [part]).grouped(None)
+    whole = Rows(sources.name, settings, [part])
+    rows = whole.for_each_agent(None)
+    layout, notes = rows.grouped(None)
+    part, own = rows.parts[0], len(list(part.table))
     keyed = {key: column for key in USUAL_NAMES if key != "step" and (column := part.column(key))}
     keys = [ProposedKey(key, column.name, key in guesses) for key, column in keyed.items()]
-    keys += _given_keys(keywords, without=keyed)
+    if "agent" not in keyed:
+        keys.insert(0, ProposedKey("agent", "none", "agent" in guesses))
+    keys += _given_keys(keywords, without=[*keyed, "agent"])
 
-    others = [column for column in _other_columns(part.table, keys) if column.name != STEP_COLUMN]
+    others = [
+        column for column in _other_columns(part.table, keys) if column.name not in (STEP_COLUMN, EVENT_ID)
+    ]
+    # The attributes of an object that is the agent.
+    others += [column for column in list(part.table)[own:] if column.sheet.plain[:1] == [0]]
     if "action" in keyed:
         actions = _by_frequency(keyed["action"])
     else:
         actions = [one_line(column.name) for column in others if column.kind() is Type.BOOL]
         others = [column for column in others if column.kind() is not Type.BOOL]
     roles = _by_frequency(keyed["role"]) if "role" in keyed else []
-    return Proposal(
-        keys, actions, roles, _states(others, layout), notes=(*part.table.notes, *part.notes, *notes)
-    )
+    lists = [column for column in _lists(whole.parts[0]) if all(column.name != key.value for key in keys)]
+    sorts = _sorts(whole, lists, {*actions, *roles}) if "action" in keyed else []
+    said = (*part.table.notes, *part.notes, *notes)
+    return Proposal(keys, actions, roles, _states(others, layout), notes=said, sorts=sorts)
+
+
+def _lists(part: TablePart) -> list[Column]:
+    """The columns that hold lists of single values, and have names of their own."""
+    sheet, names = next(iter(part.table)).sheet, Counter(part.table.columns)
+    found = []
+    for column in part.table:
+        cells = sheet.sample.get(column.place)
+        if cells is None or names[column.name] > 1:
+            continue
+        are_texts = cells.dtype == pl.String and (part.settings.lists or list_texts.may_be_lists(cells))
+        if are_texts or typed.lists(cells) is not None:
+            with suppress(InputError):
+                if (items := part.items(column)).are_lists and items.column.coded().values.len():
+                    found.append(column)
+    return found
+
+
+def _sorts(rows: Rows, columns: Sequence[Column], names: Collection[str]) -> list[ProposedSort]:
+    """A sort for each column, whose name is not among some other `names`."""
+    part, sorts = rows.parts[0], []
+    activity = rows.labels([part.column("action")])
+    taken = {fold(name) for name in (*names, "Activity", "Does", "Role")}
+    for column in columns:
+        name = _identifier(column.name, ()).title().replace("_", "")
+        while fold(name) in taken or name in RESERVED:
+            name += "Id"
+        taken.add(fold(name))
+        owners, items = part.items(column).distinct()
+        events = pl.DataFrame({"item": items.coded().codes, "action": activity.codes[owners]})
+        events = events if rows.time is None else events[np.argsort(rows.time.values[owners], kind="stable")]
+        ends = (
+            events.filter(pl.min_horizontal(pl.all()) >= 0)
+            .group_by("item")
+            .agg(first=pl.first("action"), last=pl.last("action"))
+            .filter(pl.col("first") != pl.col("last"))
+        )
+        usual = ends.group_by("first", "last").len().sort(-pl.col("len").cast(pl.Int64), "first", "last")
+        span = (activity.names[usual["first"][0]], activity.names[usual["last"][0]]) if usual.height else None
+        sorts.append(ProposedSort(name, column.name, isinstance(column.sheet, OcelSheet), span))
+    return sorts
 
 
 def _given_keys(keywords: OptionTexts, without: Collection[str]) -> list[ProposedKey]:
@@ -102,6 +163,8 @@ def _guesses(table: Table, keywords: OptionTexts) -> dict[str, str]:
         "agent": _hinted("agent", (column.name for column in free)),
         "action": _hinted("action", (column.name for column in free if column.kind() is Type.TEXT)),
     }
+    if isinstance(next(iter(table)).sheet, OcelSheet):
+        options["agent"], usual["agent"] = ["none"], None
     guesses: dict[str, str] = {}
     for key, names in options.items():
         unused = [name for name in names if name not in guesses.values()]
@@ -161,7 +224,8 @@ def _states(columns: Sequence[Column], layout: Layout) -> list[ProposedState]:
         known = codes >= 0
         recorded = pl.DataFrame({"agent": owners[known], "value": codes[known]})
         steady = recorded.n_unique() == recorded["agent"].n_unique()
-        states.append(ProposedState(name, column.name, kind, float(known.mean()), steady))
+        of_event = isinstance(column.sheet, OcelSheet)
+        states.append(ProposedState(name, column.name, kind, float(known.mean()), steady, of_event))
     return states
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -29,16 +29,28 @@ def duplicates(layout: Layout, actions: Callable[[], Codes], are_duplicates: Are
     return suspects[are_duplicates(suspects)]
 
 
-def repeats(layout: Layout, actions: Codes, are_duplicates: AreDuplicates) -> tuple[Indices, Indices]:
+def repeats(
+    layout: Layout,
+    actions: Codes,
+    arguments: Callable[[Indices], Iterable[Codes]],
+    are_duplicates: AreDuplicates,
+) -> tuple[Indices, Indices]:
     """The places in a merged layout's order of the rows that repeat one of their step, and which repeat each is.
 
-    A row repeats another if it has the same action. With no action, which is code -1, it must be a duplicate.
+    A row repeats another if it has the same action and `arguments`, which gives their codes at some rows. With no
+    action, which is code -1, it must be a duplicate.
     """
     assert layout.firsts is not None
     ordered = layout.ordered(actions)
     joins = np.ones(len(ordered), bool)
     joins[layout.firsts] = False
     places, turns = _alike(joins, ordered)
+    # Rows that are alike so far stand together, in their order, and each argument parts them further.
+    kept = np.arange(len(places))
+    for codes in arguments(layout.rows_at(places)) if len(places) else ():
+        alike, turns = _alike(turns > 0, codes[kept])
+        kept = kept[alike]
+    places = places[kept]
     if (idle := np.flatnonzero(ordered[places] < 0)).size:
         idle = idle[np.argsort(layout.rows_at(places[idle]))]
         turns[idle] *= are_duplicates(layout.rows_at(places[idle]))

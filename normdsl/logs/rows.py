@@ -47,6 +47,9 @@ class Rows:
         self._given_stretch = stretch
         self._agents: dict[str | None, AgentColumn] = {}
         self._stops = np.cumsum([len(part) for part in parts])
+        for column, given in (entry for part in parts for entry in part.settings.lists.items()):
+            if not any(part.table.attribute(column) for part in parts):
+                parts[0].table.column(column, given.span)
         if self._stops[-1] == 0:
             left_out = [note.message for part in parts for note in part.notes]
             raise InputError(
@@ -55,6 +58,18 @@ class Rows:
 
     def __len__(self) -> int:
         return int(self._stops[-1])
+
+    def for_each_agent(self, per: str | None) -> Rows:
+        """The same log, in which a row that lists several agents, or values of `per`, stands once for each."""
+        parts = [part.for_each_agent(per) for part in self.parts]
+        if parts == list(self.parts):
+            return self
+        if not any(map(len, parts)):
+            reason = next(
+                part.notes[-1].message for part, own in zip(parts, self.parts, strict=True) if len(own)
+            )
+            raise InputError(Diagnostic("no rows are left in the log", self.name, reason, code="empty-log"))
+        return Rows(self.name, self.settings, parts, self._stretch)
 
     def suspects(self, rows: Indices) -> Suspects:
         place, row = part_of(self.parts, int(rows.min()))

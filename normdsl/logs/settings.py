@@ -69,6 +69,8 @@ class LogSettings:
     lookups: tuple[LogSettings, ...] = ()
     tables: tuple[LogSettings, ...] = ()
     missing: tuple[str, ...] | None = None
+    # Each column's separator, with the place of the column's name.
+    lists: Mapping[str, Given] = field(default_factory=dict)
 
     def settles(self, cause: Cause) -> bool:
         return self.missing is not None if cause.key == "missing" else cause.key in self.values
@@ -94,6 +96,7 @@ class LogSettings:
             self.lookups + other.lookups,
             other.tables or self.tables,
             self.missing if other.missing is None else other.missing,
+            {**self.lists, **other.lists},
         )
 
 
@@ -104,7 +107,8 @@ def combine(blocks: Sequence[ast.Block], keywords: OptionTexts) -> LogSettings:
         settings = settings.under(_block(block))
     given = {key: _checked(key, Given(text)) for key, text in keywords.items() if isinstance(text, str)}
     missing = tuple(map(fold, keywords["missing"])) if "missing" in keywords else None
-    settings = settings.under(LogSettings(values=given, missing=missing))
+    lists = dict(_separator(Given(text)) for text in keywords.get("lists", ()))
+    settings = settings.under(LogSettings(values=given, missing=missing, lists=lists))
     shared = replace(settings, tables=())
     return replace(settings, tables=tuple(shared.under(table) for table in settings.tables) or (shared,))
 
@@ -159,6 +163,11 @@ def _with_key(settings: LogSettings, key: str, value: ast.Expr) -> LogSettings:
         return replace(settings, states=states)
     if key == "missing":
         return replace(settings, missing=tuple(fold(_given(code).text) for code in items))
+    if key == "lists" and isinstance(value, ast.MapOf):
+        lists = (_separator(_given(column), _given(mark).text) for column, mark in value.items)
+        return replace(settings, lists=dict(lists))
+    if key == "lists":
+        return replace(settings, lists=dict(_separator(_given(item)) for item in items))
     if key == "on":
         pairs = value.items if isinstance(value, ast.MapOf) else [(item, item) for item in items]
         return replace(settings, on=tuple((_given(ours), _given(theirs)) for ours, theirs in pairs))
@@ -181,6 +190,21 @@ def _given(value: ast.Expr) -> Given:
         case ast.Number() | ast.Operation(operator="-", operands=(ast.Number(),)):
             return Given(value.span.text, value.span)
     raise error("expected a name or a quoted text", value.span, f'write "{value.span.text}"')
+
+
+def _separator(given: Given, mark: str | None = None) -> tuple[str, Given]:
+    """A column and its separator, which are given apart or as `COLUMN=SEPARATOR`."""
+    column = given.text
+    if mark is None:
+        column, _, mark = column.partition("=")
+    if not (column and mark):
+        form = '`lists = {order: ";"}`' if given.span else "`order=;`"
+        raise error(
+            f"`lists` needs a column and a separator, and has only `{given.text}`",
+            given.span,
+            f"write {form}",
+        )
+    return column, Given(mark, given.span)
 
 
 def _nearest(call: ast.Call) -> Nearest:

@@ -115,7 +115,11 @@ class Table:
     def duplicates(self, rows: Indices) -> Mask:
         """Which of these ascending rows equal an earlier one of them, in every column of the table's own file."""
         own = self._columns[0]
-        return own.sheet.duplicates(rows if own.rows is None else own.rows[rows])
+        if own.rows is None:
+            return own.sheet.duplicates(rows)
+        # A row that lists several agents stands once for each, and is no duplicate of itself.
+        distinct, places = np.unique(own.rows[rows], return_inverse=True)
+        return own.sheet.duplicates(distinct)[places]
 
     def beside(self, other: Table) -> Table:
         return Table(self.name, [*self._columns, *other._columns])

@@ -14,37 +14,35 @@ from normdsl.language.model import fold
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
-def stripped(texts: pl.Series) -> pl.Series:
-    return texts.str.strip_chars(_SPACES)
-
-
-def fold_all(texts: pl.Series) -> pl.Series:
-    """`fold` of each text."""
+def _fold_stripped(texts: pl.Series) -> pl.Series:
     lowered = texts.str.to_lowercase()
     others = (texts.str.len_bytes() > texts.str.len_chars()).arg_true()
-    if others.len():
-        # Polars has no case folding, which makes ss of ß. So Python does all that are not ASCII as one long text.
-        unusual = texts.gather(others)
-        whole = unicodedata.normalize("NFKC", unusual.str.join("\0").item()).casefold()
-        parts = pl.Series([whole]).str.split("\0")[0]
-        lowered = lowered.scatter(others, parts if parts.len() == others.len() else list(map(fold, unusual)))
-    return stripped(lowered)
+    if others.len() == 0:
+        return lowered
+    # Polars has no case folding, which makes ss of ß. So Python does all that are not ASCII as one long text.
+    unusual = texts.gather(others)
+    whole = unicodedata.normalize("NFKC", unusual.str.join("\0").item()).casefold()
+    parts = pl.Series([whole]).str.split("\0")[0].str.strip_chars(_SPACES)
+    return lowered.scatter(others, parts if parts.len() == others.len() else list(map(fold, unusual)))
 
 
 class Texts(Sequence[str]):
-    """Texts as a log spells them. `spelt` and `folded` serve for work on all of them at once."""
+    """Texts as a log spells them, less their surrounding spaces. `spelt` and `folded` serve for work on all at once."""
 
     def __init__(self, spelt: pl.Series, folded: pl.Series | None = None) -> None:
         self.spelt, self._folded = spelt, folded
 
     @staticmethod
-    def of(texts: Sequence[str]) -> Texts:
-        return texts if isinstance(texts, Texts) else Texts(pl.Series(texts, dtype=pl.String))
+    def of(texts: Sequence[str] | pl.Series) -> Texts:
+        if isinstance(texts, Texts):
+            return texts
+        return Texts(pl.Series("", texts, pl.String).str.strip_chars(_SPACES))
 
     @property
     def folded(self) -> pl.Series:
+        """`fold` of each text."""
         if self._folded is None:
-            self._folded = fold_all(self.spelt)
+            self._folded = _fold_stripped(self.spelt)
         return self._folded
 
     def __len__(self) -> int:

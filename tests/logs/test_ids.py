@@ -67,9 +67,6 @@ def test_tables_join_however_they_store_a_number(stored):
         ([2.0**60], "rounded"),
         (["123456789012345000", "223456789012345000"], "rounded"),
         (["p1", "q", "P1"], "only in letter case"),
-        (["['i1']", "['i1','i2']"], "list of ids"),
-        (["[1, 2]"], "list of ids"),
-        (["{i1,i2}"], "list of ids"),
     ],
 )
 def test_damaged_ids_are_refused_with_the_key_that_accepts_them(ids, words):

@@ -7,6 +7,7 @@ import pytest
 
 import normdsl
 from normdsl.diagnostics import InputError
+from normdsl.logs.histories import NO_ITEM
 
 VOCABULARY = """
 role Staff = {Nurse, Chief}
@@ -43,6 +44,21 @@ def steps(log):
         ]
         for place, agent in enumerate(log.agents)
     }
+
+
+def tuples_of(log, norms, action):
+    """Each tuple as its step and its values, with None for a missing one and `[]` for an empty list."""
+
+    def shown(value, parameter):
+        if np.isnan(value) or value == NO_ITEM:
+            return None if np.isnan(value) else []
+        return float(value) if parameter.sort.kind == "number" else log.spelling(value)
+
+    tuples, parameters = log.tuples[action], norms.vocabulary.actions[action].parameters
+    return [
+        (step, *map(shown, values, parameters))
+        for step, *values in zip(tuples.steps.tolist(), *tuples.values, strict=True)
+    ]
 
 
 def instant(text):

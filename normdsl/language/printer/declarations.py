@@ -80,6 +80,15 @@ class Sort:
 
 
 @record
+class OpenSort:
+    """The values of a column. They match as texts, unless they are `ids`."""
+
+    name: str
+    column: str
+    ids: bool = False
+
+
+@record
 class RoleDeclaration:
     name: str
     below: Sequence[str] = ()
@@ -87,11 +96,12 @@ class RoleDeclaration:
 
 @record
 class ActionDeclaration:
-    """A verb. Its objects are the members of a `sort`, or are listed, or it has none."""
+    """A verb. Its objects are the members of a `sort`, or are listed, or it has none. `arguments` are sorts."""
 
     verb: str
     sort: str | None = None
     objects: Sequence[str] = ()
+    arguments: Sequence[str] = ()
 
 
 @record
@@ -132,6 +142,7 @@ Declaration = (
     | Copied
     | LogBlock
     | Sort
+    | OpenSort
     | RoleDeclaration
     | ActionDeclaration
     | StateDeclaration
@@ -178,8 +189,11 @@ def _lines(item: Declaration | Setting | TableBlock | BlankLine) -> list[str]:
             return _sort(item)
         case RoleDeclaration(name, below):
             return [f"role {show_name(name)} = {_set(below)}" if below else f"role {show_name(name)}"]
-        case ActionDeclaration(verb, sort, objects):
-            return [f"action {verb}({sort or _set(objects)})" if sort or objects else f"action {verb}"]
+        case OpenSort(name, column, ids):
+            return [f"sort {name} from {show_text(column)}{' as id' if ids else ''}"]
+        case ActionDeclaration(verb, sort, objects, arguments):
+            parameters = [sort or _set(objects), *arguments] if sort or objects else arguments
+            return [f"action {verb}({', '.join(parameters)})" if parameters else f"action {verb}"]
         case StateDeclaration():
             return [_state(item)]
         case Holidays(days):

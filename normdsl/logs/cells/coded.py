@@ -6,7 +6,8 @@ and then spread over the rows.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +20,10 @@ Codes = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Item = TypeVar("Item", bound=np.generic)
+
+MANY = 50_000
+"""More distinct texts than this are too many for a hash table in the cache, or to be worth sorting."""
+_SAMPLE = 2000
 
 
 class CellError(Exception):
@@ -52,6 +57,45 @@ def categorical() -> pl.Categorical:
     return pl.Categorical(pl.Categories.random())
 
 
+def first_equal(texts: pl.Series) -> NDArray[np.int64]:
+    """For each text, the place of the first that equals it.
+
+    Each place is packed under the high bits of its text's hash, and one sort brings equal hashes together. Where
+    most texts differ, that is several times faster than a hash table. The few that collide go through one.
+    """
+    places, low = np.arange(texts.len()), (1 << texts.len().bit_length()) - 1
+    packed = texts.hash().to_numpy().view(np.int64) & ~low | places
+    packed.sort()
+    later = np.flatnonzero((packed[1:] ^ packed[:-1]) & ~low == 0) + 1
+    if len(later) == 0:
+        return places
+    packed &= low
+    # A run of later ones follows the first of its hash.
+    heads = np.maximum.accumulate(np.where(np.diff(later, prepend=-1) > 1, later - 1, 0))
+    firsts = places.copy()
+    firsts[packed[later]] = packed[heads]
+    repeats = np.flatnonzero(firsts != places)
+    collided = repeats[texts.gather(repeats).ne_missing(texts.gather(firsts[repeats])).to_numpy()]
+    if len(collided):
+        rest = pl.DataFrame({"text": texts.gather(collided), "place": collided})
+        firsts[collided] = rest.select(pl.col("place").first().over("text")).to_series().to_numpy()
+    return firsts
+
+
+def numbered(firsts: NDArray[np.int64], known: Mask) -> tuple[Codes, Mask]:
+    """Codes from 0 for the `known` among the groups that `first_equal` found, and the first member of each."""
+    leads = (firsts == np.arange(len(firsts))) & known
+    codes = leads.cumsum(dtype=code_type(int(np.count_nonzero(leads)))) - 1
+    codes[~known] = -1
+    return codes.take(firsts), leads
+
+
+def _are_many(texts: pl.Series) -> bool:
+    """Whether a long column seems to have so many distinct texts that a table of them would outgrow the cache."""
+    sample = texts.gather_every(texts.len() // _SAMPLE + 1).drop_nulls()
+    return texts.len() > MANY and sample.n_unique() > (1 - _SAMPLE / MANY / 2) * sample.len()
+
+
 @dataclass(frozen=True)
 class Coded:
     """Exact texts, each row's as a place in `values`, or -1 for an empty cell. Every value occurs."""
@@ -68,7 +112,12 @@ class Coded:
             texts = Coded.of(as_text(distinct))
             return Coded(look_up(texts.codes, places.to_numpy()), texts.values)
         if not isinstance(cells.dtype, pl.Categorical):
-            cells = as_text(cells).cast(categorical())
+            cells = as_text(cells)
+            if _are_many(cells):
+                cells = cells.rechunk()
+                numbers, leads = numbered(first_equal(cells), cells.is_not_null().to_numpy())
+                return Coded(numbers, cells.filter(leads))
+            cells = cells.cast(categorical())
         assert isinstance(cells.dtype, pl.Categorical)
         places = cells.to_physical()
         count = places.to_frame().select(pl.first().max() + 1).item() or 0
@@ -103,3 +152,16 @@ class Coded:
 
     def texts(self) -> pl.Series:
         return self.values.extend_constant(None, 1).gather(self.codes.astype(np.int64))
+
+
+def concatenate(columns: Sequence[Coded]) -> Coded:
+    if len(columns) == 1:
+        return columns[0]
+    merged = Coded.of(pl.concat([column.values.alias("") for column in columns]))
+    tables = np.split(merged.codes, np.cumsum([column.values.len() for column in columns])[:-1])
+    return replace(
+        merged,
+        codes=np.concatenate(
+            [column.spread(table, -1) for column, table in zip(columns, tables, strict=True)]
+        ),
+    )

@@ -13,10 +13,20 @@ import polars as pl
 
 from normdsl.diagnostics import Advice, Mention
 from normdsl.language.core import MAX_WHOLE
-from normdsl.logs.cells.coded import Coded, Floats, Mask, code_type, look_up
-from normdsl.logs.histories import Labels
+from normdsl.logs.cells.coded import (
+    MANY,
+    Coded,
+    Codes,
+    Floats,
+    Mask,
+    code_type,
+    first_equal,
+    look_up,
+    numbered,
+)
+from normdsl.logs.histories import Indices, Labels
 from normdsl.logs.missing import NO_VALUE
-from normdsl.logs.texts import Texts, fold_all, stripped
+from normdsl.logs.texts import Texts
 
 _BOOLS = {"true": 1.0, "yes": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "no": 0.0, "0": 0.0, "0.0": 0.0}
 _BOOLS |= {"1,0": 1.0, "0,0": 0.0}
@@ -32,7 +42,13 @@ def _lowered(texts: pl.Series) -> pl.Series:
 
 def spelt_as(texts: pl.Series, spellings: Collection[str]) -> Mask:
     """Which texts are among some folded spellings."""
-    return fold_all(texts).is_in(set(spellings)).to_numpy()
+    # Folding makes no ASCII text shorter, once it has no spaces around it.
+    size = texts.str.len_bytes()
+    longest = max(map(len, spellings), default=-1)
+    unusual = (size > texts.str.len_chars()) | texts.str.contains(r"[\x00-\x20]")
+    found = ((size <= longest) | unusual).fill_null(False).to_numpy(writable=True)
+    found[found] = Texts.of(texts.filter(found)).folded.is_in(set(spellings)).to_numpy()
+    return found
 
 
 def tidy(values: pl.Series, missing: Collection[str] | None = None) -> pl.Series:
@@ -44,26 +60,61 @@ def tidy(values: pl.Series, missing: Collection[str] | None = None) -> pl.Series
 
 
 def merge_labels(parts: Sequence[Labels]) -> list[Labels]:
-    """The same labels over one list of names, in which blanks are missing and no two names fold alike."""
+    """The same labels over one list of names, in which blanks are missing and no two names fold alike.
+
+    Threads find a column's values in no fixed order, so neither the names' order nor their spelling may depend on
+    it. Each has its least spelling.
+    """
     if not parts:
         return []
     texts = [Texts.of(part.names) for part in parts]
-    written = pl.concat(pl.DataFrame({"key": own.folded, "name": stripped(own.spelt)}) for own in texts)
-    # Threads find the values in no fixed order, so which spelling is shown must not depend on it.
-    found = written.with_row_index().filter(pl.col("key") != "").sort("key", "name")
-    opens = found["key"].ne_missing(found["key"].shift())
-    names = Texts(found["name"].filter(opens), found["key"].filter(opens))
-    places = np.full(written.height, -1, code_type(len(names)))
-    places[found["index"].to_numpy()] = opens.cum_sum().to_numpy() - 1
+    keys = pl.concat([own.folded.alias("") for own in texts], rechunk=True)
+    spellings = pl.concat([own.spelt.alias("") for own in texts], rechunk=True)
+    places, leads = numbered(first_equal(keys), (keys != "").to_numpy())
+    names = Texts(_least(spellings, places, leads), keys.filter(leads))
     tables = np.split(places, np.cumsum([len(own) for own in texts])[:-1])
-    return [
-        Labels(look_up(np.append(table, np.int8(-1)), part.codes), names)
-        for table, part in zip(tables, parts, strict=True)
-    ]
+    codes = [_recoded(part.codes, table) for table, part in zip(tables, parts, strict=True)]
+    return in_fixed_order([Labels(own, names) for own in codes])
+
+
+def in_fixed_order(parts: Sequence[Labels]) -> list[Labels]:
+    """Labels that share their names, with those sorted, or in the order of their first rows if they are many."""
+    names, codes = Texts.of(parts[0].names), [part.codes for part in parts]
+    if len(names) > MANY:
+        order = _by_first_row(codes, len(names))
+    else:
+        both = pl.DataFrame({"folded": names.folded, "spelt": names.spelt})
+        order = both.select(pl.arg_sort_by("folded", "spelt")).to_series().to_numpy()
+    if order is None:
+        return list(parts)
+    ranks = np.argsort(order).astype(code_type(len(names)))
+    names = Texts(names.spelt.gather(order), names.folded.gather(order))
+    return [Labels(_recoded(own, ranks), names) for own in codes]
+
+
+def _recoded(codes: Codes, table: Codes) -> Codes:
+    return look_up(np.append(table, np.int8(-1)), codes)
+
+
+def _least(spellings: pl.Series, places: Codes, leads: Mask) -> pl.Series:
+    least, others = spellings.filter(leads), np.flatnonzero(~leads & (places >= 0))
+    rivals = pl.DataFrame({"place": places[others], "name": spellings.gather(others)})
+    lower = rivals.filter(rivals["name"] < least.gather(places[others])).group_by("place").min()
+    return least.scatter(lower["place"], lower["name"]) if lower.height else least
+
+
+def _by_first_row(codes: Sequence[Codes], count: int) -> Indices | None:
+    """The order in which some codes first occur, or None if it is their own."""
+    rows = np.concatenate(codes)
+    if (np.diff(np.maximum.accumulate(rows), prepend=-1) <= 1).all():
+        return None
+    firsts = np.full(count + 1, len(rows))
+    np.minimum.at(firsts, rows, np.arange(len(rows)))
+    return np.argsort(firsts[:-1], kind="stable")
 
 
 def labels(cells: Coded) -> Labels:
-    return merge_labels([Labels(cells.codes, Texts(cells.values))])[0]
+    return merge_labels([Labels(cells.codes, Texts.of(cells.values))])[0]
 
 
 def bools(cells: Coded, missing: Collection[str] | None = None) -> Floats:

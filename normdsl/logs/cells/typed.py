@@ -13,16 +13,19 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
-from itertools import repeat
+from itertools import chain, repeat
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from normdsl.logs.opening import POLARS_FAILURES
 
 # Polars cannot write a date that is much further from 1970.
 _CALENDAR_DAYS = 90_000_000
 _UUID_BYTES = 16
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
 _PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
@@ -41,6 +44,8 @@ class Field(enum.StrEnum):
     MOMENT = "\0moment"
     # What is not one value, such as a list. It serves only to compare rows.
     OTHER = "\0other"
+    # Beside the others, if some cells are lists: every cell as a list.
+    LIST = "\0list"
 
 
 class _Moment(str):
@@ -72,12 +77,50 @@ def mixed(fields: Mapping[Field, pl.Series]) -> pl.Series:
 def fields(cells: pl.Series) -> dict[Field, pl.Series]:
     """A mixed column's cells of each type. Any other column has none."""
     names = cells.struct.fields if isinstance(cells.dtype, pl.Struct) else []
-    return {Field(name): cells.struct.field(name) for name in names if name.startswith("\0")}
+    return {
+        Field(name): cells.struct.field(name)
+        for name in names
+        if name.startswith("\0") and name != Field.LIST
+    }
 
 
 def from_values(values: Sequence[object]) -> pl.Series:
     """A column of Python objects, with None for an empty cell."""
     types = set(map(type, values)) - {type(None)}
+    if not any(issubclass(kind, _LISTS) for kind in types):
+        return _single(values, types)
+    as_lists = _lists(values)
+    if all(issubclass(kind, _LISTS) for kind in types):
+        return as_lists
+    return mixed(fields(_single(values, types)) | {Field.LIST: as_lists})
+
+
+def _lists(values: Sequence[object]) -> pl.Series:
+    """A single value is a list of one."""
+    cells = [_items(value) for value in values]
+    items = list(chain.from_iterable(cells))
+    owners = np.repeat(np.arange(len(cells)), list(map(len, cells)))
+    found = grouped(_single(items, set(map(type, items)) - {type(None)}), owners, len(cells))
+    return found.gather(pl.Series([None if value is None else row for row, value in enumerate(values)]))
+
+
+def _items(value: object) -> Sequence[object]:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, np.ndarray):
+        return list(np.atleast_1d(value))
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def grouped(items: pl.Series, owners: NDArray[np.integer[Any]], size: int) -> pl.Series:
+    """`size` lists, of which each has the items that it owns, in their order."""
+    lists = pl.DataFrame({"owner": owners, "items": items}).group_by("owner").agg("items")
+    places = np.full(size, lists.height)
+    places[lists["owner"].to_numpy()] = np.arange(lists.height)
+    return pl.concat([lists["items"], items.clear().implode().alias("items")]).gather(places)
+
+
+def _single(values: Sequence[object], types: set[type]) -> pl.Series:
     aware = datetime in types and any(map(getattr, values, repeat("tzinfo"), repeat(None)))
     if not aware and types <= _FIELDS.keys():
         # Polars holds neither a very long integer nor half of a surrogate pair.
@@ -174,6 +217,8 @@ def lists(cells: pl.Series) -> pl.Series | None:
     """Each cell as a list, if the column holds any."""
     if isinstance(cells.dtype, pl.Array):
         return cells.arr.to_list()
+    if isinstance(cells.dtype, pl.Struct) and Field.LIST in cells.struct.fields:
+        return cells.struct.field(Field.LIST)
     return cells if isinstance(cells.dtype, pl.List) else None
 
 

@@ -23,7 +23,7 @@ import polars as pl
 
 from normdsl.diagnostics import counted, error
 from normdsl.language.core import Type
-from normdsl.logs.cells.coded import Coded
+from normdsl.logs.cells.coded import Coded, concatenate
 from normdsl.logs.cells.stamps import Stamps
 from normdsl.logs.histories import Indices
 from normdsl.logs.opening import POLARS_FAILURES, File, reading
@@ -299,6 +299,8 @@ def _joined(parts: list[Any]) -> Cells | None:
         return None
     if isinstance(parts[0], Stamps):
         return Stamps.concatenate(parts)
+    if isinstance(parts[0], Coded):
+        return concatenate([part for part in parts if len(part.codes)] or parts)
     if isinstance(parts[0].dtype, pl.Categorical):
         return Coded.of(pl.concat(parts, rechunk=False))
     cells: pl.Series = pl.concat(parts, rechunk=True)

@@ -21,6 +21,7 @@ TableSource = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | PandasFrame
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _JSON = (".jsonl", ".ndjson", ".json")
+_SQLITE = ".sqlite"
 _DELIMITED = (".csv", ".tsv", ".tab")
 SUFFIXES = (*_DELIMITED, ".xes", *_PARQUET, *_JSON, *WORKBOOKS)
 
@@ -33,10 +34,6 @@ _STARTS = {
 }
 # How other files start, what they are, and what to do.
 _UNREAD = {
-    rb"SQLite format 3\0": (
-        "a SQLite database",
-        'export a table, as in `sqlite3 -header -csv FILE "select * from events" > log.csv`',
-    ),
     rb"ARROW1\0": ("an Arrow or Feather file", "save it as Parquet, or pass it from Python as a frame"),
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": ("a packed file", "unpack it first"),
 }
@@ -65,6 +62,11 @@ def open_sheet(
         from normdsl.logs.readers.xes import XesSheet
 
         return XesSheet(file, form)
+    if kind == _SQLITE:
+        from normdsl.logs.readers.ocel import OcelSheet
+        from normdsl.logs.readers.ocel_sqlite import read_ocel
+
+        return OcelSheet(str(file), read_ocel(file), form)
     if kind in WORKBOOKS:
         from normdsl.logs.readers.workbooks import read_workbook
 
@@ -78,6 +80,12 @@ def open_sheet(
 
 def _kind(file: File) -> str:
     kind, start = suffix(file.path), file.read_bytes(_START_BYTES)
+    if start.startswith(b"SQLite format 3\0"):
+        return _SQLITE
+    if suffix(file.path) == ".xmlocel" or re.search(rb"<log>\s*<(?:object|event)-types", start):
+        raise error(
+            "this is an OCEL log in XML, which normdsl does not read", str(file), "save it as JSON or SQLite"
+        )
     for pattern, (what, advice) in _UNREAD.items():
         if re.match(pattern, start):
             raise error(f"this is {what}, which normdsl does not read", str(file), advice)

@@ -6,11 +6,15 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+import polars as pl
+
 from normdsl.diagnostics import Diagnostic, counted, error
 from normdsl.language.model import fold
+from normdsl.logs.cells.coded import Mask
 
 # What may stand between a name's words. Joining files leaves their byte order marks, which hide a first quote.
-GAPS = '[\\s_"\ufeff-]+'
+_GAP = '\\s_"\ufeff\\-'
+GAPS = f"[{_GAP}]+"
 _HEADER_ROWS = 50
 # Three numbers with marks between them, as in a date or a time of day. No column is named so.
 _DATE_OR_CLOCK = re.compile(r"\d+[-/.:]\d+[-/.: ]\d")
@@ -19,6 +23,16 @@ _DATE_OR_CLOCK = re.compile(r"\d+[-/.:]\d+[-/.: ]\d")
 def loose(name: str) -> str:
     """A column's name, whatever its letter case and whatever stands between its words."""
     return re.sub(GAPS, "", fold(name))
+
+
+def are_among(texts: pl.Series, names: Collection[str]) -> Mask:
+    """Which texts are among some `loose` names. Most have a character that no name has, and need no closer look."""
+    letters = pl.escape_regex("".join(sorted(set("".join(names)))))
+    found = texts.str.contains(f"(?i)^[{letters}{_GAP}]*$").to_numpy(writable=True)
+    found[found] = (
+        texts.filter(found).str.to_lowercase().str.replace_all(GAPS, "").is_in(list(names)).to_numpy()
+    )
+    return found
 
 
 def cell_text(cell: object) -> str | None:

@@ -22,6 +22,8 @@ from normdsl.diagnostics import Advice, Diagnostic, InputError, Mention, error, 
 from normdsl.logs.cells import typed
 from normdsl.logs.opening import File
 from normdsl.logs.readers.headers import loose
+from normdsl.logs.readers.ocel import OcelSheet
+from normdsl.logs.readers.ocel_json import is_ocel, read_ocel
 from normdsl.logs.readers.sheets import SAMPLE_ROWS, RowsSheet, Sheet, TableFormat
 
 _Record = dict[str, Any]
@@ -38,6 +40,8 @@ def read_json(file: File, form: TableFormat, expected: Collection[str]) -> Sheet
     if all(isinstance(value, list) for value in values):
         records = list(chain.from_iterable(values))
     elif len(values) == 1 and isinstance(values[0], dict):
+        if is_ocel(values[0]):
+            return OcelSheet(str(file), read_ocel(values[0], str(file)), form)
         records = _unwrapped(values[0], file, form, expected, notes)
     else:
         records = values
@@ -103,9 +107,6 @@ def _unwrapped(
     top: _Record, file: File, form: TableFormat, expected: Collection[str], notes: list[Diagnostic]
 ) -> list[Any]:
     """The records of a file that is one object: those of an array in it, or else the object itself."""
-    if "ocel:events" in top or {"eventTypes", "objectTypes"} <= top.keys():
-        advice = "flatten it by one object type, to CSV or XES, so that each event has one case"
-        raise error("this is an object-centric (OCEL) log, which normdsl does not read", str(file), advice)
     names = set(map(loose, expected))
     own = (key for key, value in top.items() if not isinstance(value, dict | list))
     arrays = dict(_arrays(top, ""))

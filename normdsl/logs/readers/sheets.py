@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,9 +18,10 @@ from normdsl.logs.cells.coded import Coded, Mask, categorical
 from normdsl.logs.cells.stamps import Stamps
 from normdsl.logs.histories import Indices
 from normdsl.logs.opening import reading
-from normdsl.logs.readers.headers import GAPS, Headers, later_header_notes, loose
+from normdsl.logs.readers.headers import Headers, are_among, later_header_notes, loose
 
 SAMPLE_ROWS = 200
+_ROWS_FOR_EACH_TEXT = 5
 
 Row = TypeVar("Row")
 
@@ -45,6 +46,14 @@ class TableFormat:
     missing: tuple[str, ...] | None = None
     # Whether the table is one file of a log, and so may hold a single day.
     one_of_many: bool = False
+
+
+class Changes(NamedTuple):
+    """The values that an attribute of some objects takes, and from what times on. An initial value has no time."""
+
+    objects: pl.Series
+    times: pl.Series
+    values: pl.Series
 
 
 def is_exact(cells: pl.Series) -> bool:
@@ -87,6 +96,10 @@ class Sheet:
     def locate(self, row: int) -> str:
         return f"{self.name}, row {row + 1}"
 
+    def attributes(self, place: int) -> Mapping[str, Changes]:
+        """What the file says of the objects that a column lists, by the name of the attribute."""
+        return {}
+
     def __len__(self) -> int:
         if not self._cells:
             return self.read([0])[0].len()
@@ -122,12 +135,18 @@ class Sheet:
 
     def lists(self, place: int) -> pl.Series | None:
         """Each cell of a column as a list, if its type holds lists."""
-        if self.is_text:
-            return None
+        cells = None if self.is_text else self._as_loaded(place)
+        return typed.lists(cells) if isinstance(cells, pl.Series) else None
+
+    def has_texts(self, place: int) -> bool:
+        """False if a column is known to hold only numbers."""
+        cells = self._as_loaded(place)
+        return not (isinstance(cells, pl.Series) and cells.dtype.is_numeric())
+
+    def _as_loaded(self, place: int) -> Cells:
         if not any(own == place for own, _ in self._cells):
             self.load([(place, Type.TEXT)])
-        cells = next(cells for (own, _), cells in self._cells.items() if own == place)
-        return typed.lists(cells) if isinstance(cells, pl.Series) else None
+        return next(cells for (own, _), cells in self._cells.items() if own == place)
 
     def load(self, wants: Iterable[Want]) -> None:
         """Read these columns in one pass. One that turns out to need all its texts takes a second."""
@@ -181,10 +200,15 @@ class Sheet:
             return Stamps
         if kind is Type.TIME and written.len() and written.str.contains(r"^-?[0-9]+$").all():
             return pl.Int64
-        return pl.Int8 if kind is Type.BOOL and written.is_in(["0", "1"]).all() else Coded
+        if kind is Type.BOOL and written.is_in(["0", "1"]).all():
+            return pl.Int8
+        # Texts that may be nearly all distinct wait for `Coded.of`, which then has a quicker way.
+        return pl.String if written.n_unique() * _ROWS_FOR_EACH_TEXT > SAMPLE_ROWS else Coded
 
-    def _stored(self, cells: pl.Series, filled: int, store: Store) -> pl.Series | Stamps | None:
+    def _stored(self, cells: pl.Series, filled: int, store: Store) -> Cells | None:
         """What to keep of the cells that `narrowed` made of so many texts, or None if it lost one."""
+        if store is pl.String:
+            return Coded.of(cells)
         if store is Stamps:
             return stamps.parse(cells, self.form.date_format, self.form.missing)
         return None if cells.count() < filled or (store is pl.Float64 and not is_exact(cells)) else cells
@@ -220,7 +244,7 @@ class Sheet:
         for cells in texts:
             # The longest list of values, such as the agents', matters only if another column has a name.
             if marks or cells is not texts[-1]:
-                named = cells.values.str.to_lowercase().str.replace_all(GAPS, "").is_in(names)
+                named = are_among(cells.values, names)
                 marks += [cells.spread(named, False)] if named.any() else []
         return np.flatnonzero(np.sum(marks, axis=0) >= 2) if len(marks) >= 2 else np.zeros(0, np.int64)
 

@@ -426,8 +426,7 @@ def test_json_that_is_one_record(saved):
 @pytest.mark.parametrize(
     ("value", "words"),
     [
-        ({"ocel:events": {}, "ocel:objects": {}}, "OCEL"),
-        ({"eventTypes": [], "objectTypes": [], "events": [{"id": 1}]}, "OCEL"),
+        ({"ocel:events": {}, "ocel:objects": {}}, "OCEL 1.0"),
         ({"january": RECORDS, "february": RECORDS}, "--sheet"),
         ({"agent": ["a"], "action": ["Order"]}, 'orient="records"'),
         ({"agent": {"0": "a"}, "action": {"0": "Order"}}, 'orient="records"'),
