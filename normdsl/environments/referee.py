@@ -14,7 +14,7 @@ from normdsl.environments.fines import Fines
 from normdsl.environments.judge import Judge, Move, Timeline, violations
 from normdsl.environments.rescue import Influence, Rescues
 from normdsl.evaluate.monitor import Duty, Monitor, Settled
-from normdsl.game.checks import beyond_games
+from normdsl.game.checks import check_norms
 from normdsl.language import core
 from normdsl.language.model import NormSet
 
@@ -23,14 +23,12 @@ class Rules:
     """What stays the same from one episode to the next: the norms by whom they read, their fines and the time."""
 
     def __init__(self, norms: NormSet, fines: Fines, timeline: Timeline) -> None:
+        check_norms(norms)
+        Monitor(norms)  # It refuses a set with no norms.
         for norm in norms:
-            if unplayable := beyond_games(norm):
-                reason, advice = unplayable
-                raise error(f"an environment cannot judge `{norm.name}`: it {reason}", norm.span, advice)
             if norm.per is not None:
                 message = f'`{norm.name}` follows the histories of "{norm.per}", but a fine needs an agent'
                 raise error(message, norm.span, "leave out its `per`, or leave it out with `norms.select`")
-        Monitor(norms)  # It refuses a set with no norms.
         self.fines, self.timeline = fines, timeline
         social = [norm for norm in fines.watched if not norm.kinds.isdisjoint(core.ACROSS_HISTORIES)]
         self.social = norms.with_norms(social)

@@ -1,6 +1,6 @@
 """What every game asks of its actions, norms, size, times and drawn states, before it is compiled. This loads no NumPy.
 
-Each check raises what its caller's `refuse` makes, so that a scenario's error can point at the key.
+A check of a key raises what its caller's `refuse` makes, so that a scenario's error can point at the key.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 
-from normdsl.diagnostics import listed, suggest
+from normdsl.diagnostics import error, listed, suggest
 from normdsl.game.setting import MOST_ACTIONS, Timetable
 from normdsl.language.core import MAX_WHOLE, OVER_DATA, Matched, Type
 from normdsl.language.model import Norm, NormSet, Sort, Vocabulary, fold
@@ -27,16 +27,15 @@ def check_actions(vocabulary: Vocabulary, refuse: Refuse) -> None:
         raise refuse(message, None, advice)
 
 
-def beyond_games(norm: Norm) -> tuple[str, str] | None:
-    """What a norm does that no game can judge, which completes the sentence "it ...", and some advice."""
-    if not norm.kinds.isdisjoint(OVER_DATA):
-        return (
-            "reads an action's data",
-            "a move has no arguments: list the objects, as in `action Opens({A, B})`",
-        )
-    if Matched in norm.kinds:
-        return "uses `matched`", "use `eventually`, with which one reply can serve several triggers"
-    return None
+def check_norms(norms: Iterable[Norm]) -> None:
+    """Raises `InputError` at the first norm that reads data or matches one to one."""
+    for norm in norms:
+        if not norm.kinds.isdisjoint(OVER_DATA):
+            advice = "a move has no arguments: list the objects, as in `action Opens({A, B})`"
+            raise error(f"the game cannot play `{norm.name}`: it reads an action's data", norm.span, advice)
+        if Matched in norm.kinds:
+            advice = "use `eventually`, with which one reply can serve several triggers"
+            raise error(f"the game cannot play `{norm.name}`: it uses `matched`", norm.span, advice)
 
 
 def crowd_limits(agents: int, steps: int, key: str = "agents") -> list[Limit]:

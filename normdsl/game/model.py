@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normdsl.diagnostics import Span, error
+from normdsl.game.checks import check_norms
 from normdsl.game.compiler.formulas import Draw, Formulas, Inputs
 from normdsl.game.compiler.verdicts import Judgement, judge
 from normdsl.game.compiler.windows import Unplayable, Windows
@@ -119,6 +120,7 @@ def compile_game(
     repair_share: float,
 ) -> Model:
     """`types` has each declared state's. What cannot be played, or is too large, raises `InputError` with its line."""
+    check_norms(norms)
     return _Compiler(world, dict(types), norms, setting).compile(repair_share)
 
 

@@ -124,6 +124,7 @@ class InductionConfig(InductionKeys):
     def _check_names(self, scope: NormSet) -> None:
         vocabulary = scope.vocabulary
         checks.check_actions(vocabulary, Invalid)
+        checks.check_norms(self.norms)
         for key, headcount in self.headcounts:
             if vocabulary.roles and headcount.get(NO_ROLE):
                 raise Invalid(

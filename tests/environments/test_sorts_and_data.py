@@ -74,3 +74,9 @@ def test_data_and_matching_are_refused_at_the_norm(play, rule, reason):
 def test_a_drawn_state_keeps_to_its_sort(states, message):
     with pytest.raises(normdsl.InputError, match=message):
         normdsl.environment(normdsl.parse(WARD + CHAIN), 1, states=states)
+
+
+def test_lint_refuses_a_scenario_that_enforces_a_norm_over_data():
+    text = f'{WARD} norm n {{ {UNPLAYABLE[0][0]} }} scenario "s" {{ induction {{ experts = 1 enforced = [n] }} }}'
+    with pytest.raises(normdsl.InputError, match="reads an action's data"):
+        normdsl.lint(normdsl.parse(text, scenario=True))

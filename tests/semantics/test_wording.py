@@ -73,6 +73,16 @@ def test_english_has_every_clause_that_bears_on_the_verdicts():
     ]
 
 
+def assert_alike_wordings_judge_alike(norms, log, fewest_meanings):
+    verdicts = normdsl.check(norms, log).verdicts.partition_by("norm", as_dict=True)
+    for wording in (english, latex):
+        meanings = {}
+        for norm in norms:
+            meaning = verdicts[norm.name,]["verdict"].to_list()
+            assert meanings.setdefault(wording(norm, norms.vocabulary), meaning) == meaning, norm.text
+        assert len(set(map(tuple, meanings.values()))) > fewest_meanings
+
+
 def test_formulas_that_read_alike_judge_alike():
     """A lost bracket or negation would give two meanings one wording."""
     atoms = ["Does(a, A)", "a.ok", "a.x > 0"]
@@ -99,13 +109,7 @@ def test_formulas_that_read_alike_judge_alike():
         for t in range(5)
     ]
     log = normdsl.read_log(frame("\n".join(["agent,t,action,ok,x", *rows])), as_of=99)
-    verdicts = normdsl.check(norms, log).verdicts.partition_by("norm", as_dict=True)
-    for wording in (english, latex):
-        meanings = {}
-        for norm in norms:
-            meaning = verdicts[norm.name,]["verdict"].to_list()
-            assert meanings.setdefault(wording(norm, norms.vocabulary), meaning) == meaning, norm.text
-        assert len(set(map(tuple, meanings.values()))) > 200
+    assert_alike_wordings_judge_alike(norms, log, 200)
 
 
 def test_latex():
@@ -254,13 +258,7 @@ def test_formulas_over_data_that_read_alike_judge_alike():
         for t in sorted(list(range(5)) * 4)
     ]
     log = frame("\n".join(["agent,t,action,user,giver,file,ok", *rows]))
-    verdicts = normdsl.check(norms, log).verdicts.partition_by("norm", as_dict=True)
-    for wording in (english, latex):
-        meanings = {}
-        for norm in norms:
-            meaning = verdicts[norm.name,]["verdict"].to_list()
-            assert meanings.setdefault(wording(norm, norms.vocabulary), meaning) == meaning, norm.text
-        assert len(set(map(tuple, meanings.values()))) > 50
+    assert_alike_wordings_judge_alike(norms, log, 50)
 
 
 def test_claims_are_worded():

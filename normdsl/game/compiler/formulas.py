@@ -167,7 +167,7 @@ class Formulas:
             case core.LogWide(body):  # Everyone has a step at every time.
                 return self._read(body, age, held)
             case core.Event() | core.DataQuantifier() | core.Matched():
-                raise AssertionError("`judge` refuses these in a norm, and lowering does in a world")
+                raise AssertionError("`check_norms` refuses these in a norm, and lowering does in a world")
         assert_never(node)
 
     def _let(self, node: core.Let, age: int, held: Held) -> Truth | Gate:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from normdsl.game.checks import beyond_games
 from normdsl.game.compiler.formulas import Formulas
 from normdsl.game.compiler.reading import Truth
 from normdsl.game.compiler.windows import MOST_STEPS, Unplayable
@@ -53,8 +52,6 @@ def judge(norm: Norm, formulas: Formulas) -> Judgement:
     circuit, memory, windows = formulas.circuit, formulas.memory, formulas.windows
     if norm.per:
         raise Unplayable("has a `per` clause", "a game's histories are those of its agents")
-    if unplayable := beyond_games(norm):
-        raise Unplayable(*unplayable)
     reach = windows.reach(*norm.formulas)
     if norm.every:
         periods = _Periods(norm, norm.every, formulas)
