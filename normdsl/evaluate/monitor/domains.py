@@ -28,7 +28,7 @@ from normdsl.language.analysis.guards import guards_of
 
 
 class Domain:
-    """All the values that a history has had in some places. Its slot has them in a dict, with None for a missing one."""
+    """All the values that a history has had in some places: a dict in its slot, with None for a missing one."""
 
     def __init__(self, slot: int, places: Sequence[tuple[str, int]]) -> None:
         self._slot = slot

@@ -53,7 +53,7 @@ class Duty(NamedTuple):
         return NO_BINDING
 
 
-class BoundDuty(WithBinding, Duty):  # type: ignore[misc]
+class BoundDuty(WithBinding, Duty):
     def __repr__(self) -> str:
         return f"{repr(Duty(*self))[:-1]}, binding={self.binding!r})"
 

@@ -69,8 +69,8 @@ def candidates(step: Step, name: str, asked: Asked) -> Sequence[Arguments]:
             key = tuple([arguments[position] for position in known])
             index.setdefault(None if None in key else key, []).append(arguments)
         step.tuples[name, *known] = index
-    index = step.tuples[name, *known]
-    whole, lacking = index.get(tuple(known.values()), []), index.get(None)
+    groups: dict[Arguments | None, list[Arguments]] = step.tuples[name, *known]
+    whole, lacking = groups.get(tuple(known.values()), []), groups.get(None)
     return whole + lacking if lacking else whole
 
 
@@ -91,8 +91,8 @@ def bindings(event: Binds, step: Step, variables: Mapping[Var, Value]) -> list[P
     for arguments in candidates(step, event.name, asked_of(event, variables)):
         binding: Pattern = {}
         for argument, value in zip(event.arguments, arguments, strict=True):
-            if argument in event.new and binding.get(argument) is None:  # type: ignore[arg-type]
-                binding[argument] = value  # type: ignore[index]
+            if argument in event.new and binding.get(argument) is None:
+                binding[argument] = value
         if fit(arguments, asked_of(event, {**variables, **binding})) is not False:
             found.append(binding)
     return found

@@ -8,7 +8,7 @@ from datetime import datetime
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from normdsl.evaluate.monitor.pending import Agenda, Listener, Pending, Scalar, Value
+from normdsl.evaluate.monitor.pending import Agenda, Pending, Scalar, Value
 from normdsl.language.core import Var
 
 # A state's name. A time state also has its local time, under `(name, "local")`.
@@ -127,7 +127,7 @@ class History:
         self.dropped = 0
         self.room = 1
         self.scope = Environment(self, {})
-        self.waiters: dict[Any, Listener] = {}
+        self.waiters: dict[Any, Any] = {}
         self.sleepers: dict[Any, Any] = {}
         self.pins: dict[Any, int] = {}
         self.memberships: dict[object, Pending] = {}

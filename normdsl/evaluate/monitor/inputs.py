@@ -146,7 +146,9 @@ def log_settings(norms: NormSet, zone: str | tzinfo | None) -> Settings:
     name, clock = settings.form.timezone, None
     if name:
         clock = datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name)
-    return Settings(clock, frozenset(settings.form.missing or ()), settings.text("agent") != "none")
+    return Settings(
+        clock, frozenset(settings.form.missing or ()), fold(settings.text("agent") or "") != "none"
+    )
 
 
 def clock_of(kind: TimeKind) -> Clock:

@@ -80,7 +80,7 @@ class Agenda:
         self._open = open
         self.occasions: dict[Any, None] = {}
         self.sealed: float = -math.inf
-        self.endless: dict[Listener, None] = {}
+        self.endless: dict[Any, None] = {}
         self.pins: dict[Any, int] = {}
         self._deadlines: Deadlines = {}
         # A trial's own deadlines are kept apart, since a push onto a heap cannot be undone cheaply.

@@ -13,7 +13,6 @@ from __future__ import annotations
 import io
 import pickle
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 from normdsl.evaluate.monitor.history import History, Step
@@ -53,7 +52,6 @@ def take(fixtures: Sequence[object]) -> MonitorState:
     return MonitorState(stream.getvalue(), writer.outside[len(fixtures) :])
 
 
-@cache
 def _slots(kind: type) -> list[str]:
     return [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
 

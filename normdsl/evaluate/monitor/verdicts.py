@@ -61,7 +61,7 @@ class WithBinding:
         return super().__hash__()
 
 
-class BoundSettled(WithBinding, Settled):  # type: ignore[misc]
+class BoundSettled(WithBinding, Settled):
     def __repr__(self) -> str:
         return f"{repr(Settled(*self))[:-1]}, binding={self.binding!r})"
 

@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 import normdsl
+from normdsl.evaluate.monitor import inputs
 
 WORDS = "action Does({Order, Sign})  role Chief  state dose: number  state unit: text  state ok: bool\n"
 SIGNED = "Does(a, Order) -> eventually[0, 3] Does(a, Sign)"
@@ -75,7 +76,7 @@ def test_missing_texts(text, is_text):
 
 @pytest.mark.parametrize("code", [-9, -9.0, "-9", np.int8(-9)])
 def test_a_code_that_the_log_block_lists_is_missing(monkeypatch, code):
-    monkeypatch.setattr("normdsl.evaluate.monitor.inputs.log_settings", lambda *_: (None, frozenset({"-9"})))
+    monkeypatch.setattr(inputs, "log_settings", lambda *_: inputs.Settings(missing=frozenset({"-9"})))
     monitor = normdsl.Monitor(
         compiled("known(a.unit) or known(a.dose) or known(a.ok) or known(Role(a, Chief))")
     )
