@@ -60,7 +60,7 @@ def check(
 
 
 def explain(
-    norms: Norms, log: Log | LogSource, norm: str, agent: str, **options: Unpack[CheckKeywords]
+    norms: Norms, log: Log | LogSource, norm: str, agent: str | None = None, **options: Unpack[CheckKeywords]
 ) -> Explanation:
     """One agent's steps, and the reason for each of a norm's verdicts. The keywords are those of `check`."""
     norms = _loaded(norms)

@@ -75,8 +75,12 @@ def explain_agent(norms: NormSet, agent: str, audits: Audits) -> Explanation | l
     agents = audits[norm.per].histories.agents.cast(pl.String)
     history = agents.index_of(ids.canonical(pl.Series([agent]))[0])
     if history is None:
-        return agents.head(MOST_SUGGESTED).to_list()
+        return some_agents(norm, audits)
     return explain_history(norm, norms.vocabulary, audits[norm.per], history, excerpt=False)
+
+
+def some_agents(norm: Norm, audits: Audits) -> list[str]:
+    return audits[norm.per].histories.agents.head(MOST_SUGGESTED).cast(pl.String).to_list()
 
 
 def sample_violations(

@@ -219,11 +219,16 @@ class CheckResult(Displayed):
             pl.when(trusted).then(pl.col("rate", "low", "high", "rate_min", "rate_max"))
         )
 
-    def explain(self, norm: str, agent: str) -> Explanation:
-        """One agent's steps, with the reason for each of a norm's verdicts. Both are given by name."""
+    def explain(self, norm: str, agent: str | None = None) -> Explanation:
+        """One agent's steps, with the reason for each of a norm's verdicts. Both are given by name.
+
+        The agent may be left out where the log has only one.
+        """
         from normdsl.audit.explain import explain_agent
 
         others: list[str] = []
+        if agent is None:
+            agent = self._only_agent(norm)
         for found in self._visit(partial(explain_agent, self.norms.select(norm), str(agent))):
             if not isinstance(found, list):
                 return found
@@ -235,6 +240,14 @@ class CheckResult(Displayed):
             else f"the log has no agent `{agent}`",
             help=suggest(str(agent), others, f"it has {listed(others[:6])}, ..."),
         )
+
+    def _only_agent(self, norm: str) -> str:
+        from normdsl.audit.explain import some_agents
+
+        agents = [agent for some in self._visit(partial(some_agents, self.norms[norm])) for agent in some]
+        if len(agents) > 1:
+            raise error("name the agent to explain", help=f"the log has {listed(agents[:6])}, ...")
+        return agents[0]
 
     def samples(
         self, norms: Sequence[str], count: int = 3, identify: bool = True

@@ -16,7 +16,12 @@ def explain(
     source: options.NormsArgument,
     log: options.LogArgument,
     norm: Annotated[str, typer.Argument(metavar="NORM", help="The norm's name.")],
-    who: Annotated[str, typer.Argument(metavar="AGENT", help="The agent's id, exactly as in the log.")],
+    who: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="AGENT", help="The agent's id, exactly as in the log, if the log has several."
+        ),
+    ] = None,
     output: options.FormatOption = options.Format.TEXT,
     *,
     outside: OutsideKeywords,
@@ -34,7 +39,11 @@ def explain(
     result = normdsl.check(norms, rows, **outside)
     explanation = result.explain(norm, who)
     if output is options.Format.JSON:
-        heading = {"norm": norm, "english": english(norms[norm], norms.vocabulary), "agent": who}
+        heading = {
+            "norm": norm,
+            "english": english(norms[norm], norms.vocabulary),
+            "agent": who or explanation.agent,
+        }
         print(json.dumps(heading | {"steps": [vars(step) for step in explanation.steps]}, indent=2))
     else:
         terminal_check.print_explanation(explanation)
