@@ -59,10 +59,10 @@ def test_a_quantifier_is_explained_by_its_witness_or_by_the_action_that_is_lacki
 @pytest.mark.parametrize(
     ("risk", "refuses", "reason"),
     [
-        ("Medium", "no", "satisfied: `Call` is done at 2"),
-        ("Medium", "yes", "violated: `unless a.refuses` decides: `Inform` is not done at 2"),
+        ("Medium", "no", "satisfied: Call is done at 2"),
+        ("Medium", "yes", "violated: `unless a.refuses` decides: Inform is not done at 2"),
         ("Low", "yes", 'excused: the exception holds: `a.risk` is "Low"'),
-        ("High", "yes", "violated: `unless a.risk = High` decides: `Call` is not done"),
+        ("High", "yes", "violated: `unless a.risk = High` decides: Call is not done"),
         ("Medium", "", "undecided: `a.refuses` is missing"),
     ],
 )
