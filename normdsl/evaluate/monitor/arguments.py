@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from math import prod
 from typing import Any, TypeAlias
@@ -39,6 +39,7 @@ class DeclaredActions:
             name: [parameter.sort for parameter in action.parameters]
             for name, action in vocabulary.actions.items()
         }
+        self._owners = {name: f"an argument of `{name}`" for name in self._sorts}
         self._plain = frozenset(name for name, sorts in self._sorts.items() if not sorts)
 
     def read(self, given: Any) -> tuple[frozenset[str], Tuples]:
@@ -50,15 +51,17 @@ class DeclaredActions:
             return frozenset((given,)), NO_TUPLES
         if kind is not list and self._is_one(given):
             given = [given]
-        names, tuples = [], dict[Any, Any]()
+        names = []
+        tuples: Tuples = {}
         for action in given:
-            name, *arguments = action if isinstance(action, tuple | list) and len(action) > 1 else (action,)
+            has_data = isinstance(action, (tuple, list)) and len(action) > 1
+            name = action[0] if has_data else action
             if type(name) is not str or name not in self._sorts:
                 name = self._names.find(name, depth=5)
             if name in self._sorts:
                 names.append(name)
-                if arguments or self._sorts[name]:
-                    tuples.setdefault(name, []).extend(self._tuples(name, arguments))
+                if has_data or name not in self._plain:
+                    tuples.setdefault(name, []).extend(self._tuples(name, action[1:] if has_data else ()))
         return frozenset(names), tuples
 
     def _is_one(self, given: object) -> bool:
@@ -72,7 +75,7 @@ class DeclaredActions:
             raise error("actions are given as a set of names", help=advice)
         return isinstance(given, str) or not isinstance(given, Iterable)
 
-    def _tuples(self, name: str, arguments: list[Any]) -> Iterable[Arguments]:
+    def _tuples(self, name: str, arguments: Sequence[Any]) -> Iterable[Arguments]:
         sorts = self._sorts[name]
         if len(arguments) != len(sorts):
             form = f'("{name}", {", ".join(sort.name.lower() for sort in sorts)})' if sorts else f'"{name}"'
@@ -82,16 +85,19 @@ class DeclaredActions:
             raise error(
                 f"`{name}` takes {counted(len(sorts), 'argument')}, not {len(arguments)}", help=advice
             )
+        owner = self._owners[name]
+        if len(sorts) == 1 and type(arguments[0]) is str:
+            return ((self._value(owner, sorts[0], arguments[0]),),)
         columns = [
-            [self._value(name, sort, item) for item in _items(argument)] or [NO_ITEM]
+            [self._value(owner, sort, item) for item in _items(argument)] or [NO_ITEM]
             for sort, argument in zip(sorts, arguments, strict=True)
         ]
-        if len(columns) > 1 and (size := prod(map(len, columns))) > max(map(len, columns)):
+        if (size := prod(map(len, columns))) > 1 and size > max(map(len, columns)):
             _check_product(name, size)
         return product(*columns)
 
-    def _value(self, name: str, sort: Sort, given: object) -> object:
-        value = self._cells.of_sort(f"an argument of `{name}`", sort, given)
+    def _value(self, owner: str, sort: Sort, given: object) -> object:
+        value = self._cells.of_sort(owner, sort, given)
         if not isinstance(value, str) or (type(given) is str and value == given):
             return value
         spelt = Spelt(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from normdsl.evaluate.monitor.history import Environment, Reader, Step
@@ -87,6 +88,12 @@ def occurs(step: Step, name: str, asked: Asked) -> bool | None:
 
 def bindings(event: Binds, step: Step, variables: Mapping[Var, Value]) -> list[Pattern]:
     """What each tuple that may be the event gives its new variables. One that is given only narrows the search."""
+    if not variables and has_only_variables(event):
+        return [
+            dict(zip(event.arguments, one, strict=True))
+            for one in step.tuples.get(event.name, ())
+            if NO_ITEM not in one
+        ]
     found = []
     for arguments in candidates(step, event.name, asked_of(event, variables)):
         binding: Pattern = {}
@@ -98,11 +105,28 @@ def bindings(event: Binds, step: Step, variables: Mapping[Var, Value]) -> list[P
     return found
 
 
+def has_only_variables(event: core.Event) -> bool:
+    """Whether its arguments are all variables, and all differ. That is the usual case, and has shorter ways."""
+    return len(event.free) == len(event.arguments)
+
+
 def event_reader(event: core.Event) -> Reader:
     name = event.name
+    values_in = itemgetter(*event.arguments) if has_only_variables(event) else None
+    is_single = len(event.arguments) == 1
 
     def read(step: Step, scope: Environment) -> Value:
         return name in step.tuples and occurs(step, name, asked_of(event, scope.variables))
+
+    def read_whole(step: Step, scope: Environment) -> Value:
+        tuples = step.tuples.get(name)
+        if tuples is None:
+            return False
+        assert values_in is not None
+        wanted = (values_in(scope.variables),) if is_single else values_in(scope.variables)
+        if tuples[0] == wanted and None not in wanted:
+            return True
+        return occurs(step, name, [*enumerate(wanted)])
 
     def read_pending(step: Step, scope: Environment) -> Value:
         if (truth := read(step, scope)) is not None:
@@ -114,7 +138,7 @@ def event_reader(event: core.Event) -> Reader:
         return lambda step, scope: any(
             binding.items() <= scope.variables.items() for binding in bindings(event, step, scope.variables)
         )
-    return read_pending if may_pend(event) else read
+    return read_pending if may_pend(event) else read_whole if values_in else read
 
 
 def _occurs_with(step: Step, name: str, positions: Sequence[int], *values: Value) -> Value:

@@ -188,7 +188,20 @@ def tuples_of(event: core.Event, wanted: frozenset[Var]) -> Finder:
             found += patterns
         return found
 
-    return find
+    if len(event.arguments) > 1 or not places or exact:
+        return find
+    ((_, only),) = places
+
+    def find_only(step: Step, scope: Environment) -> Sequence[Pattern]:
+        """The usual case: one tuple of one value."""
+        tuples = step.tuples.get(name)
+        if tuples is None:
+            return _NONE
+        if len(tuples) > 1 or scope.variables or (value := tuples[0][0]) is None or value is NO_ITEM:
+            return find(step, scope)
+        return {only: value}, {only: None}
+
+    return find_only
 
 
 def _equal(variable: Var, term: Reader, step: Step, scope: Environment) -> Sequence[Pattern]:
@@ -206,6 +219,9 @@ def united(finders: Sequence[Finder]) -> Finder:
         return anywhere
     if len(finders) == 1:
         return finders[0]
+    if len(finders) == 2:
+        first, second = finders
+        return lambda step, scope: (*first(step, scope), *second(step, scope))
     return lambda step, scope: [pattern for finder in finders for pattern in finder(step, scope)]
 
 

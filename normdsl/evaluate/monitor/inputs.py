@@ -288,7 +288,7 @@ class Cells:
                     help="give a text or a number",
                 )
             value = _unwrapped(value)
-        if is_missing(value):
+        if type(value) is not str and is_missing(value):
             return None
         if sort.kind == "number":
             return self.number(owner, Type.NUMBER, value)

@@ -104,8 +104,7 @@ class SlicedMatching(Sliced):
         if table is None or step.index not in trees.find(table.tree, key)[2]:
             return False
         # The slice that serves other values too will not get this one's replies.
-        trees.split(table.tree, key, self._copy, scope.history.agenda)
-        claim: _Claim = trees.find(table.tree, key)[2][step.index]
+        claim: _Claim = trees.own(table.tree, key, self._copy, scope.history.agenda)[2][step.index]
         return claim.value()
 
     def _blank(self) -> Leaf:

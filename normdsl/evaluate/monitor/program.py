@@ -31,8 +31,9 @@ from normdsl.evaluate.monitor.operators import day_of
 from normdsl.evaluate.monitor.past import Latch, PastOperator, Position, Since, Totals, contribution
 from normdsl.evaluate.monitor.pending import NOTHING, Value, current, when_settled
 from normdsl.evaluate.monitor.queues import push
+from normdsl.evaluate.monitor.recurrences import EndlessSince, Recurrence, Windowed, operand
 from normdsl.evaluate.monitor.scans import ForwardScan, IndexedScan, Scan, prior
-from normdsl.evaluate.monitor.slices import Sliced, SlicedPast, operand, without_unknown
+from normdsl.evaluate.monitor.slices import Sliced, SlicedPast, without_unknown
 from normdsl.evaluate.monitor.variables import (
     bound_in,
     guarded_in,
@@ -289,7 +290,7 @@ class Program:
 
     def _slice(self, node: core.Reach | core.Aggregate | core.Matched) -> Sliced:
         window, finders = node.window, Finders(Reading(self, Site.LATEST), node.free, index=True)
-        slot, position = self._slots(None, lifetime=width(window)), self._position(window.days)
+        slot = self._slots(None, lifetime=width(window))
         triggers = triggers_of(node)
         touched: list[Finder] = [finders.where(trigger) for trigger in triggers]
         if isinstance(node, core.Reach) and len(triggers) == 2:
@@ -299,14 +300,19 @@ class Program:
         both = united(touched), finders.mentions(*node.children)
         if isinstance(node, core.Matched):
             return SlicedMatching(node, slot, both, self.scan_of(window), *map(self.reader, node.children))
-        if isinstance(node, core.Reach):
-            since = Since(0, window, None, operand(0), operand(1))
-            operands = [self.reader(node.through), self.reader(node.goal)]
-            queues = self._queues(window, (True, None))
-            return SlicedPast(node, slot, both, position, since, queues, operands, [True, False])
-        totals = Totals(0, window, None, node.function, operand(0), may_pend(node))
-        operands = [self._contribution(node, Site.LATEST)]
-        return SlicedPast(node, slot, both, position, totals, self._queues(window, None), operands, [NOTHING])
+        return SlicedPast(node, slot, both, self._recurrence(node))
+
+    def _recurrence(self, node: core.Reach | core.Aggregate) -> Recurrence:
+        window, position = node.window, self._position(node.window.days)
+        if isinstance(node, core.Aggregate):
+            totals = Totals(0, window, None, node.function, operand(0), may_pend(node))
+            item = self._contribution(node, Site.LATEST)
+            return Windowed(totals, self._queues(window, None), position, [item], [NOTHING])
+        through, goal = self.reader(node.through), self.reader(node.goal)
+        if window.high is None and not window.low:
+            return EndlessSince(False if self._start is None else None, through, goal, window.strict)
+        since = Since(0, window, None, operand(0), operand(1))
+        return Windowed(since, self._queues(window, (True, None)), position, [through, goal], [True, False])
 
     def _over_data(self, node: core.DataQuantifier, site: Site) -> Reader:
         if may_pend(node):

@@ -4,31 +4,31 @@ An operator keeps a decision tree (see `trees`) in each history, whose leaves ar
 slice if it changes nothing there but the time, as when `through` is true and `goal` false. A finder gives the slices
 for which it may not be, and only those are touched. The others catch up with the time when they are next read.
 
-A slice that has become the same as that of an unseen value is dropped. The search for such slices is made once as
-much work has been done as the tree has leaves, so its amortised cost is constant.
+A slice that has become the same as that of an unseen value is dropped. The search for such slices is made once the
+work done is twice the number of leaves, so its amortised cost is constant.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any, Final
 
 from normdsl.evaluate.monitor import trees
 from normdsl.evaluate.monitor.events import Pattern
 from normdsl.evaluate.monitor.finders import Finder, refined
-from normdsl.evaluate.monitor.history import Environment, History, Reader, Step
-from normdsl.evaluate.monitor.past import Position, Since, Totals
-from normdsl.evaluate.monitor.pending import Mark, Pending, Value
-from normdsl.evaluate.monitor.queues import TOTAL, same_items
+from normdsl.evaluate.monitor.history import Environment, History, Step
+from normdsl.evaluate.monitor.pending import Mark, Value
+from normdsl.evaluate.monitor.recurrences import Recurrence
 from normdsl.evaluate.monitor.trees import ANY, OTHER, Leaf, Path, Table
 from normdsl.evaluate.monitor.variables import bound_in, is_compared
 from normdsl.language import core
 
 # A tree is not searched for slices to drop more often than once in this much work.
 LEAST_WORK = 32
+_UNSEEN = Mark.UNSEEN
 
 
 class Sliced(ABC):
@@ -88,18 +88,26 @@ class Sliced(ABC):
             return
         if table is None:
             table = step.memory[self.slot] = Table(self._blank(), len(self.variables))
-        variables, paths = self.variables, {}
+        variables, agenda, tree, copy = self.variables, history.agenda, table.tree, self._copy
         # All the copies are made first, while the slices that they copy have not had the step.
+        found: list[tuple[Leaf, Pattern]] = []
+        wide: dict[tuple[Any, ...], Pattern] = {}
         for pattern in patterns:
-            if (path := self._path(pattern)) not in paths:
-                paths[path] = None
-                trees.split(table.tree, path, self._copy, history.agenda)
-                for finer in refined(pattern, self._mentions, step, scope) if ANY in path else ():
-                    trees.split(table.tree, self._path(finer), self._copy, history.agenda)
-        for path in paths:
-            for key, leaf in trees.leaves(table.tree, path):
-                table.work += 1
-                self._advance(leaf, step, Environment(history, dict(zip(variables, key, strict=True))))
+            if len(pattern) == len(variables):
+                found.append((trees.own(tree, map(pattern.__getitem__, variables), copy, agenda), pattern))
+            else:
+                wide[self._path(pattern)] = pattern
+        for path, pattern in wide.items():
+            trees.split(tree, path, copy, agenda)
+            for finer in refined(pattern, self._mentions, step, scope):
+                trees.split(tree, self._path(finer), copy, agenda)
+        for path in wide:
+            found += [
+                (leaf, dict(zip(variables, key, strict=True))) for key, leaf in trees.leaves(tree, path)
+            ]
+        table.work += len(found)
+        for leaf, values in found:
+            self._advance(leaf, step, Environment(history, values))
 
     def patterns(
         self, wanted: frozenset[core.Var], live: bool, step: Step, scope: Environment
@@ -124,32 +132,24 @@ class Sliced(ABC):
     def _key(self, scope: Environment) -> Path:
         held = scope.variables
         return [
-            unseen if (value := held.get(variable, ANY)) is Mark.UNSEEN else value
+            unseen if (value := held.get(variable, ANY)) is _UNSEEN else value
             for variable, unseen in self._unseen.items()
         ]
 
     def _prune(self, table: Table, history: History) -> None:
-        for leaf in trees.all_leaves(table.tree):
-            self._trim(leaf, history)
-        table.tree = trees.pruned(table.tree, self._same)
-        table.work, table.room = 0, max(LEAST_WORK, sum(map(self._size, trees.all_leaves(table.tree))))
+        table.tree = trees.pruned(table.tree, lambda leaf: self._trim(leaf, history), self._same)
+        size = sum(map(self._size, trees.all_leaves(table.tree, len(self.variables))))
+        table.work, table.room = 0, max(LEAST_WORK, 2 * size)
 
 
-# A leaf of `SlicedPast` is a list of versions. Each has a step's index, the value there, and the two queues after it.
 _INDEX: Final = itemgetter(0)
 _BEFORE_ALL: Final = -1
 
 
-def operand(place: int) -> Reader:
-    """How the operator that a `SlicedPast` runs reads an operand. Its own slot is 0, and its position is the time."""
-    return lambda step, scope: step.values[1 + place]
-
-
 class SlicedPast(Sliced):
-    """`since` or an aggregate. A slice has the queues of an operator of `past`, which is run on a scratch step.
+    """`since` or an aggregate. A slice is a list of versions, so that a scan can read it at any step that is kept.
 
-    A slice keeps a version for each kept step that touched it, so that a scan can read it at an earlier step.
-    `operands` read what the operator takes from a step, which is `neutral` wherever the step does not touch.
+    A version has a step's index, the value there, and the state after it. The first is from before all kept steps.
     """
 
     def __init__(
@@ -157,83 +157,61 @@ class SlicedPast(Sliced):
         node: core.Reach | core.Aggregate,
         slot: int,
         finders: tuple[Finder, Finder],
-        position: Position,
-        operator: Since | Totals,
-        queues: Sequence[object],
-        operands: Sequence[Reader],
-        neutral: Sequence[Value],
+        recurrence: Recurrence,
     ) -> None:
         super().__init__(node, slot, *finders)
-        self._position = position
-        self._operator = operator
-        self._start = (_BEFORE_ALL, None, *queues)
-        self._operands = list(enumerate(operands, 1))
-        self._neutral = dict(enumerate(neutral, 1))
-        self._is_endless = node.window.high is None
-        self._scratch = Step(0, 0, frozenset(), None, {})
+        self._recurrence = recurrence
 
     def read(self, step: Step, scope: Environment) -> Value:
         table: Table | None = step.memory[self.slot]
         if table is None:
-            return self._after(self._start, step, self._neutral)[1]  # type: ignore[no-any-return]
+            return self._recurrence.idle(self._recurrence.start, step)[0]
         leaf = trees.find(table.tree, self._key(scope))
-        version = self._version(leaf, step)
-        last = leaf[-1]
-        if last[0] < step.index and (version[2] is not last[2] or version[3] is not last[3]):
+        value, state = self._at(leaf, step)
+        if state is not leaf[-1][2] and leaf[-1][0] < step.index:
             # The window has moved on, and the next reading need not do that again.
             table.work += 1
-            leaf.append(version)
+            leaf.append((step.index, value, state))
             scope.history.agenda.on_undo(leaf.pop)
-        return version[1]  # type: ignore[no-any-return]
+        return value
 
-    def _version(self, leaf: Leaf, step: Step) -> tuple[Any, ...]:
-        version = leaf[-1]
-        if version[0] > step.index:
-            version = leaf[bisect_right(leaf, step.index, key=_INDEX) - 1]
-        return version if version[0] == step.index else self._after(version, step, self._neutral)  # type: ignore[no-any-return]
-
-    def _after(self, version: tuple[Any, ...], step: Step, operands: dict[int, Value]) -> tuple[Any, ...]:
-        scratch = self._scratch
-        scratch.time, scratch.values = self._position(step), operands
-        scratch.memory = queues = [version[2], version[3]]
-        self._operator.update(scratch, None)  # type: ignore[arg-type]
-        return step.index, operands[0], queues[0], queues[1]
+    def _at(self, leaf: Leaf, step: Step) -> tuple[Value, Any]:
+        index, value, state = leaf[-1]
+        if index > step.index:
+            index, value, state = leaf[bisect_right(leaf, step.index, key=_INDEX) - 1]
+        return (value, state) if index == step.index else self._recurrence.idle(state, step)
 
     def _is_live(self, leaf: Leaf, step: Step) -> bool:
-        value = self._version(leaf, step)[1]
-        return type(value) is Pending or value != 0
+        return self._at(leaf, step)[0] != 0
 
     def _blank(self) -> Leaf:
-        return [self._start]
+        return [(_BEFORE_ALL, None, self._recurrence.start)]
 
     def _copy(self, leaf: Leaf) -> Leaf:
         return leaf.copy()
 
     def _advance(self, leaf: Leaf, step: Step, scope: Environment) -> None:
-        if leaf[-1][0] != step.index:
-            operands = {place: read(step, scope) for place, read in self._operands}
-            leaf.append(self._after(leaf[-1], step, operands))
-            scope.history.agenda.on_undo(leaf.pop)
+        index, _, before = leaf[-1]
+        if index != step.index:
+            value, after = self._recurrence.advance(before, step, scope)
+            leaf.append((step.index, value, after))
+            if (agenda := scope.history.agenda).undo is not None:
+                agenda.on_undo(leaf.pop)
 
     def _trim(self, leaf: Leaf, history: History) -> None:
-        kept = bisect_left(leaf, history.dropped, key=_INDEX)
-        queues = [*leaf[kept - 1][2:]]
-        self._operator.slide(queues, self._position(history.steps[0]))
-        leaf[:kept] = [(_BEFORE_ALL, None, *queues)]
+        kept = len(leaf) if leaf[-1][0] < history.dropped else bisect_left(leaf, history.dropped, key=_INDEX)
+        leaf[:kept] = [(_BEFORE_ALL, None, self._recurrence.idle(leaf[kept - 1][2], history.steps[0])[1])]
 
     def _same(self, leaf: Leaf, other: Leaf) -> bool:
-        return len(leaf) == len(other) and all(map(self._same_version, leaf, other))
-
-    def _same_version(self, one: tuple[Any, ...], other: tuple[Any, ...]) -> bool:
-        if one[:2] != other[:2] or not same_items(one[3], other[3]):
+        same = self._recurrence.same
+        if len(leaf) != len(other) or not same(leaf[0][2], other[0][2]):
             return False
-        # An endless window has only a total, and it does not matter how old that is.
-        if self._is_endless and one[2] and other[2]:
-            return bool(one[2][TOTAL] == other[2][TOTAL])
-        return same_items(one[2], other[2])
+        return len(leaf) == 1 or all(
+            one[:2] == two[:2] and same(one[2], two[2]) for one, two in zip(leaf[1:], other[1:], strict=True)
+        )
 
 
-def without_unknown(finder: Finder, variables: Sequence[core.Var]) -> Callable[..., Sequence[Pattern]]:
+def without_unknown(finder: Finder, variables: Sequence[core.Var]) -> Finder:
     """A finder without the patterns in which one of these variables is unknown."""
 
     def find(step: Step, scope: Environment) -> Sequence[Pattern]:

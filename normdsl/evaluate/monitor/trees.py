@@ -7,7 +7,7 @@ So a step that names only some of the variables touches a subtree, and never all
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from normdsl.evaluate.monitor.pending import Agenda, Mark
@@ -45,23 +45,30 @@ def leaves(tree: Tree, path: Path) -> list[tuple[tuple[Any, ...], Leaf]]:
     found: list[tuple[tuple[Any, ...], Tree]] = [((), tree)]
     for value in path:
         if value is ANY:
-            found = [((*key, own), child) for key, branch in found for own, child in branch.items()]
+            found = [((*key, each), child) for key, branch in found for each, child in branch.items()]
         else:
             found = [((*key, value), branch.get(value) or branch[OTHER]) for key, branch in found]
     return found
 
 
+def own(tree: Tree, key: Iterable[Any], copy: Callable[[Leaf], Leaf], agenda: Agenda) -> Leaf:
+    """The leaf that serves only a value for each level. A new one starts as a copy of the one that served them."""
+    for value in key:
+        if value not in tree:
+            agenda.put(tree, value, _copied(tree[OTHER], copy))
+        tree = tree[value]
+    leaf: Leaf = tree
+    return leaf
+
+
 def split(tree: Tree, path: Path, copy: Callable[[Leaf], Leaf], agenda: Agenda) -> None:
-    """Give a path leaves of its own, which start as copies of those that served it."""
+    """Give a path leaves of its `own`."""
     branches = [tree]
     for value in path:
         if value is ANY:
             branches = [child for branch in branches for child in branch.values()]
-            continue
-        for branch in branches:
-            if value not in branch:
-                agenda.put(branch, value, _copied(branch[OTHER], copy))
-        branches = [branch[value] for branch in branches]
+        else:
+            branches = [own(branch, [value], copy, agenda) for branch in branches]
 
 
 def _copied(tree: Tree, copy: Callable[[Leaf], Leaf]) -> Tree:
@@ -70,15 +77,17 @@ def _copied(tree: Tree, copy: Callable[[Leaf], Leaf]) -> Tree:
     )
 
 
-def pruned(tree: Tree, same: Callable[[Leaf, Leaf], bool]) -> Tree:
-    """The tree without the subtrees that are the same as those of any other value."""
+def pruned(tree: Tree, trim: Callable[[Leaf], None], same: Callable[[Leaf, Leaf], bool]) -> Tree:
+    """The tree with each leaf trimmed, and without the subtrees that are then the same as that of any other value."""
     if type(tree) is list:
+        trim(tree)
         return tree
-    children = {value: pruned(child, same) for value, child in tree.items()}
-    other = children[OTHER]
-    return {
-        value: child for value, child in children.items() if child is other or not _same(child, other, same)
-    }
+    other = pruned(tree[OTHER], trim, same)
+    kept = {OTHER: other}
+    for value, child in tree.items():
+        if value is not OTHER and not _same(child := pruned(child, trim, same), other, same):
+            kept[value] = child
+    return kept
 
 
 def _same(one: Tree, other: Tree, same: Callable[[Leaf, Leaf], bool]) -> bool:
@@ -89,9 +98,8 @@ def _same(one: Tree, other: Tree, same: Callable[[Leaf, Leaf], bool]) -> bool:
     )
 
 
-def all_leaves(tree: Tree) -> Iterator[Leaf]:
-    if type(tree) is list:
-        yield tree
-    else:
-        for child in tree.values():
-            yield from all_leaves(child)
+def all_leaves(tree: Tree, levels: int) -> list[Leaf]:
+    found = [tree]
+    for _ in range(levels):
+        found = [child for branch in found for child in branch.values()]
+    return found
