@@ -20,9 +20,10 @@ from typing import Any
 from normdsl.evaluate.monitor.events import NO_ITEM
 from normdsl.evaluate.monitor.finders import Finders, Source, tuples_of, united, values_of
 from normdsl.evaluate.monitor.history import Environment, History, Step
+from normdsl.evaluate.monitor.indexes import Keys, Sleepers
 from normdsl.evaluate.monitor.pending import Mark, Pending, Scalar, Value, current, either, plus, when_settled
-from normdsl.evaluate.monitor.variables import bound_in, for_unseen, needs_all_values, readers_of
-from normdsl.evaluate.monitor.waits import Sleepers, Wait
+from normdsl.evaluate.monitor.variables import bound_in, for_unseen, readers_of
+from normdsl.evaluate.monitor.waits import Wait
 from normdsl.language import core
 from normdsl.language.analysis.guards import guards_of
 
@@ -33,7 +34,7 @@ class Domain:
     def __init__(self, slot: int, places: Sequence[tuple[str, int]]) -> None:
         self._slot = slot
         self._places = places
-        self.sleepers = Sleepers((), lambda step, scope: [{}] if step.values[slot] else [])
+        self.sleepers = Sleepers(Keys((), frozenset(), lambda step, scope: [{}] if step.values[slot] else []))
 
     def update(self, step: Step, scope: Environment) -> None:
         slot, new = self._slot, []
@@ -71,8 +72,8 @@ class DataQuantifier:
         events = [part for part in readers_of(variable, tested) if isinstance(part, core.Event)]
         outer = bound_in(node)
         self.arrivals = united([tuples_of(event, frozenset({variable})) for event in events])
-        self.sleepers = Sleepers(outer, united([tuples_of(event, frozenset(outer)) for event in events]))
-        assert (domain is not None) == needs_all_values(node)
+        touched = united([tuples_of(event, frozenset(outer)) for event in events])
+        self.sleepers = Sleepers(Keys(outer, frozenset(), touched))
 
     def read(self, step: Step, scope: Environment) -> Value:
         variable = self.variable

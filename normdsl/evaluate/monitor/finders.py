@@ -12,10 +12,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from normdsl.evaluate.monitor.events import NO_ITEM, Binds, Pattern, asked_of, candidates, fit
 from normdsl.evaluate.monitor.history import Environment, Reader, Step
+from normdsl.evaluate.monitor.operators import keys_near
 from normdsl.evaluate.monitor.pending import Mark, Pending
 from normdsl.evaluate.monitor.variables import conjuncts, equality, is_compared, looks_ahead, may_pend
 from normdsl.language import build, core
@@ -54,10 +55,18 @@ class Finders:
     """Compiles finders. Those that are for an `index` say which of its entries a new step touches.
 
     They take the values that `=` compares too, and their `where` looks at the step alone. The others give only the
-    arguments of actions.
+    arguments of actions. For a variable that is `near`, a pattern has a key from `operators.keys_near`.
     """
 
-    def __init__(self, source: Source, wanted: Iterable[Var], *, index: bool = False) -> None:
+    def __init__(
+        self,
+        source: Source,
+        wanted: Iterable[Var],
+        *,
+        index: bool = False,
+        near: frozenset[Var] = frozenset(),
+    ) -> None:
+        self._near = near
         self._source = source
         self._wanted = frozenset(wanted)
         self._index = index
@@ -104,9 +113,16 @@ class Finders:
     def _atom(self, node: Node) -> Finder | None:
         if isinstance(node, core.Event):
             return tuples_of(node, self._wanted)
-        if self._index and (sides := equality(node)) and sides[0] in self._wanted:
-            return partial(_equal, sides[0], self._source.reader(sides[1]))
-        return None
+        if not (self._index and isinstance(node, Compare) and (sides := equality(node))):
+            return None
+        variable, term = sides
+        if variable in self._near:
+            return partial(_near, variable, self._source.reader(term))
+        return (
+            partial(_equal, variable, self._source.reader(term))
+            if node.exact and variable in self._wanted
+            else None
+        )
 
     def _earlier(self, node: core.Reach | core.Neighbour | core.Aggregate, goal: Node) -> Finder:
         if self._index or looks_ahead(node) or self._wanted.isdisjoint(goal.free):
@@ -212,6 +228,12 @@ def _equal(variable: Var, term: Reader, step: Step, scope: Environment) -> Seque
         return {variable: value}, {variable: None}
     held = scope.variables[variable]
     return _ALL if held in (value, None, Mark.UNSEEN) or type(held) is Pending else _NONE
+
+
+def _near(variable: Var, term: Reader, step: Step, scope: Environment) -> Sequence[Pattern]:
+    value: Any = term(step, scope)
+    keys = None if value is None or variable in scope.variables else keys_near(value)
+    return _ALL if keys is None else [{variable: key} for key in (*keys, None)]
 
 
 def united(finders: Sequence[Finder]) -> Finder:

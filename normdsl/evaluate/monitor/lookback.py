@@ -45,7 +45,7 @@ def lookback(formulas: Iterable[core.Node], program: Program) -> Lookback | None
     read_at: dict[Site, Callable[[core.Node], Lookback | None]] = {
         site: measure(_furthest, partial(_further, program, site), across) for site in Site
     }
-    pinned = Lookback(0, 0) if program.pins else None
+    pinned = Lookback(0, 0) if program.searched else None
     return _furthest([pinned, *(read_at[Site.LATEST](formula) for formula in formulas)])
 
 

@@ -18,10 +18,11 @@ from normdsl.evaluate.monitor import trees
 from normdsl.evaluate.monitor.finders import Finder
 from normdsl.evaluate.monitor.history import Environment, History, Reader, Step
 from normdsl.evaluate.monitor.pending import Pending, Scalar, Value, both, current, either, when_settled
-from normdsl.evaluate.monitor.queues import KEY, Queue, drop_before, newest, oldest, pop, push
-from normdsl.evaluate.monitor.scans import Scan
+from normdsl.evaluate.monitor.queues import KEY, Queue, drop_before, newest, oldest, pop, push, same_items
+from normdsl.evaluate.monitor.scans import Scan, has_unknown
 from normdsl.evaluate.monitor.slices import Sliced
 from normdsl.evaluate.monitor.trees import Leaf, Table
+from normdsl.evaluate.monitor.variables import needed_by
 from normdsl.evaluate.monitor.waits import Wait
 from normdsl.language import core
 
@@ -61,14 +62,16 @@ def _serve(scan: Scan, queue: Waiting, now: int, has_reply: bool) -> tuple[Waiti
 
 
 class _Claim(Wait):
-    """A trigger in one slice. `sure` becomes true if it is served, and `possible` unknown if it may be."""
+    """A trigger in one slice. `sure` becomes true if it is served, and `possible` unknown if it may be.
 
-    __slots__ = ("deadline", "possible", "sure", "trigger")
+    Its deadline is kept only once it `is_read`.
+    """
 
-    def __init__(self, history: History, trigger: Value, deadline: float, days: core.Days | None) -> None:
-        self.history, self.trigger, self.deadline = history, trigger, deadline
+    __slots__ = ("is_read", "possible", "sure", "trigger")
+
+    def __init__(self, history: History, trigger: Value) -> None:
+        self.history, self.trigger, self.is_read = history, trigger, False
         self.sure, self.possible = Pending(history.agenda), Pending(history.agenda)
-        self.until(deadline, days)
 
     def __call__(self, beyond: Scalar) -> None:
         self.release()
@@ -79,8 +82,19 @@ class _Claim(Wait):
     def is_settled(self) -> bool:
         return self.sure.promised and self.possible.promised
 
-    def value(self) -> Value:
+    def read(self, deadline: float, days: core.Days | None) -> Value:
+        if not (self.is_read or self.is_settled):
+            self.history.agenda.on_undo(setattr, self, "is_read", False)
+            self.is_read = True
+            self.until(deadline, days)
         return both(self.trigger, either(current(self.sure), current(self.possible)))
+
+    def copy(self) -> _Claim:
+        """The same claim, for a slice that will get other replies."""
+        twin = _Claim(self.history, self.trigger)
+        twin.sure = self.sure if self.sure.promised else twin.sure
+        twin.possible = self.possible if self.possible.promised else twin.possible
+        return twin
 
 
 class SlicedMatching(Sliced):
@@ -97,6 +111,7 @@ class SlicedMatching(Sliced):
     ) -> None:
         super().__init__(node, slot, *finders)
         self._scan, self._trigger, self._reply = scan, trigger, reply
+        self._needed = needed_by(node.reply)
 
     def read(self, step: Step, scope: Environment) -> Value:
         table: Table | None = step.memory[self.slot]
@@ -105,52 +120,51 @@ class SlicedMatching(Sliced):
             return False
         # The slice that serves other values too will not get this one's replies.
         claim: _Claim = trees.own(table.tree, key, self._copy, scope.history.agenda)[2][step.index]
-        return claim.value()
+        return claim.read(self._scan.position(step) + self._scan.high, self._scan.window.days)
 
     def _blank(self) -> Leaf:
         return [None, Turn(), {}]
 
     def _copy(self, leaf: Leaf) -> Leaf:
-        return [leaf[0], leaf[1], {index: self._renewed(claim) for index, claim in leaf[2].items()}]
-
-    def _renewed(self, claim: _Claim) -> _Claim:
-        if claim.is_settled:
-            return claim
-        twin = _Claim(claim.history, claim.trigger, claim.deadline, self._scan.window.days)
-        if claim.possible.promised:
-            twin.possible = claim.possible
-        return twin
+        claims = {index: one.copy() for index, one in leaf[2].items() if index >= one.history.dropped}
+        return [leaf[0], leaf[1], claims]
 
     def _advance(self, leaf: Leaf, step: Step, scope: Environment) -> None:
         last, turn, claims = leaf
         if last == step.index:
             return
-        history, scan = scope.history, self._scan
-        assert type(history) is History
+        history = scope.history.whole
         trigger: Any = self._trigger(step, scope)
+        reply: Any = self._reply(step, scope)
         if trigger is not False:
-            claim = _Claim(history, trigger, scan.position(step) + scan.high, scan.window.days)
-            history.agenda.put(claims, step.index, claim)
-        after = _turn(scan, turn, step, trigger, self._reply(step, scope))  # type: ignore[arg-type]
+            history.agenda.put(claims, step.index, _Claim(history, trigger))
+        after = _turn(self._scan, turn, step, trigger, reply)
+        if has_unknown(self._needed, scope):  # No reply is ever sure, so that queue would only grow.
+            after = Turn(None, after.possible, (), after.perhaps_served)
+            if trigger is not False:
+                claims[step.index].sure.settle(False)
         history.agenda.on_undo(leaf.__setitem__, slice(2), (last, turn))
         leaf[:2] = step.index, after
-        for index in after.perhaps_served:
-            if index in claims:
-                claims[index].possible.settle(None)
-        for index in after.served:
-            claims[index].sure.settle(True)
-            claims[index](None)
+        for claim in filter(None, map(claims.get, after.served)):
+            claim.sure.settle(True)
+            claim(None)
+        for claim in filter(None, map(claims.get, after.perhaps_served)):
+            claim.possible.settle(None)
+            if claim.is_settled:
+                claim.release()
 
     def _trim(self, leaf: Leaf, history: History) -> None:
         _, turn, claims = leaf
         first = self._scan.position(history.steps[-1]) - self._scan.high
         leaf[1] = Turn(drop_before(turn.sure, first, newest), drop_before(turn.possible, first, newest))
         leaf[2] = {
-            index: one for index, one in claims.items() if index >= history.dropped or not one.is_settled
+            index: one
+            for index, one in claims.items()
+            if index >= history.dropped or (one.is_read and not one.is_settled)
         }
 
     def _same(self, leaf: Leaf, other: Leaf) -> bool:
-        return not (leaf[2] or other[2]) and leaf[1] == other[1] == Turn()
+        return not (leaf[2] or other[2]) and all(map(same_items, leaf[1][:2], other[1][:2]))
 
     def _size(self, leaf: Leaf) -> int:
         return 1 + len(leaf[2])

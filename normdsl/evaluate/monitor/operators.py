@@ -14,6 +14,9 @@ from normdsl.language.arrays import day_number, is_prime
 from normdsl.language.model import fold, matcher
 from normdsl.language.operators import FUNCTIONS, OPERATORS, finite
 
+# How many tolerances wide a bucket of numbers is. A number's neighbours lie in at most two.
+_BUCKET = 8
+
 # The nodes that are unknown if a child is.
 Strict = core.Not | core.Compare | core.Like | core.Prime | core.Calculation | core.Tally
 
@@ -63,6 +66,25 @@ def _close(left: float, right: float) -> bool:
     if math.isclose(left, right, rel_tol=core.RELATIVE_TOLERANCE, abs_tol=core.ABSOLUTE_TOLERANCE):
         return left == right or bool(left % 1 or right % 1)
     return False
+
+
+def near_key(number: float) -> object:
+    """A key for a number, which is among the `keys_near` each number that is close to it."""
+    return (_in_tolerances(number) // _BUCKET,) if number % 1 else number
+
+
+def keys_near(number: float) -> set[object] | None:
+    """The `near_key` of all the numbers that are close to this one. None if too many whole numbers are."""
+    if number % 1 and abs(number) * core.RELATIVE_TOLERANCE > 0.25:
+        return None
+    place = _in_tolerances(number)
+    keys: set[object] = {((place - 2) // _BUCKET,), ((place + 2) // _BUCKET,)}
+    return keys | {round(number)} if _close(number, round(number)) else keys
+
+
+def _in_tolerances(number: float) -> float:
+    """A scale on which two close numbers are at most about 1 apart."""
+    return math.asinh(number * (core.RELATIVE_TOLERANCE / core.ABSOLUTE_TOLERANCE)) / core.RELATIVE_TOLERANCE
 
 
 def _clearly_less(left: float, right: float) -> bool:

@@ -16,6 +16,7 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
 from operator import attrgetter
@@ -26,6 +27,7 @@ from normdsl.evaluate.monitor.domains import DataQuantifier, Domain
 from normdsl.evaluate.monitor.finders import Finder, Finders, Walk, anywhere, united
 from normdsl.evaluate.monitor.future import Until
 from normdsl.evaluate.monitor.history import Environment, Memory, Reader, Step, Update
+from normdsl.evaluate.monitor.indexes import Keys, Sleepers, StepIndex
 from normdsl.evaluate.monitor.matching import ReplayedMatching, SlicedMatching
 from normdsl.evaluate.monitor.operators import day_of
 from normdsl.evaluate.monitor.past import Latch, PastOperator, Position, Since, Totals, contribution
@@ -36,14 +38,14 @@ from normdsl.evaluate.monitor.scans import ForwardScan, IndexedScan, Scan, prior
 from normdsl.evaluate.monitor.slices import Sliced, SlicedPast, without_unknown
 from normdsl.evaluate.monitor.variables import (
     bound_in,
-    guarded_in,
     is_empty,
     is_sliced,
     may_pend,
+    near_in,
+    needed_by,
     needs_all_values,
     triggers_of,
 )
-from normdsl.evaluate.monitor.waits import Sleepers
 from normdsl.language import core
 from normdsl.language.analysis.needs import width
 from normdsl.language.build import whole
@@ -79,8 +81,8 @@ class Program:
         self.untils: list[Until] = []
         # The other objects that what waits may refer to. See `snapshot`.
         self.fixtures: list[object] = []
-        # Whether a reading may come back to its step later.
-        self.pins = False
+        # The variables of the quantifiers that may come back to a step with a value that arrives later.
+        self.searched: set[core.Var] = set()
         # For each slot of the memory, how long after a step what it left there can matter.
         self._lifetimes: list[float] = []
         self._elsewhere = elsewhere
@@ -253,22 +255,31 @@ class Program:
             matching = ReplayedMatching(scan, self.reader(node.trigger, site), self.reader(node.reply, site))
             self.fixtures.append(matching)
             return matching.read
+        keys = None if site is Site.FORKED or isinstance(node, core.Neighbour) else self._keys(node)
+        if keys and not (node.window.forward and self.searched.isdisjoint(node.free)):
+            index = StepIndex(self._slots(None, lifetime=width(node.window)), keys)
+            self.updates.append(index.update)
+            scan = replace(scan, index=index)
         if isinstance(node, core.Aggregate):
             return partial(scan.aggregate, node.function, self._contribution(node, site))
         through, goal = (self.reader(part, site) for part in _way_and_goal(node))
+        needed = needed_by(_way_and_goal(node)[1])
         if not node.window.forward:
             adjacent = isinstance(node, core.Neighbour)
-            return partial(scan.previous, goal) if adjacent else partial(scan.since, through, goal)
-        guarded = guarded_in(_way_and_goal(node)[1])
-        forward = ForwardScan(scan, through, goal, guarded)
-        if site is Site.KEPT and isinstance(node, core.Reach):
-            finders = Finders(Reading(self, site), bound_in(node), index=True)
-            if (touched := united([finders.where(trigger) for trigger in triggers_of(node)])) is not anywhere:
-                forward = IndexedScan(
-                    scan, through, goal, guarded, self._sleepers(Sleepers(bound_in(node), touched))
-                )
+            return partial(scan.previous, goal) if adjacent else partial(scan.since, through, goal, needed)
+        if keys:
+            forward: ForwardScan = IndexedScan(scan, through, goal, needed, self._sleepers(Sleepers(keys)))
+        else:
+            forward = ForwardScan(scan, through, goal, needed)
         self.fixtures.append(forward)
         return forward.read
+
+    def _keys(self, node: core.Reach | core.Aggregate) -> Keys | None:
+        """How to index a scan. None if any step may concern any reading."""
+        variables, near = bound_in(node), near_in(node)
+        finders = Finders(Reading(self, Site.KEPT), variables, index=True, near=near)
+        touched = united([finders.where(trigger) for trigger in triggers_of(node)])
+        return None if touched is anywhere else Keys(variables, near, touched)
 
     def scan_of(self, window: core.Window) -> Scan:
         return Scan(window, self._position(window.days), self._unlogged(window))
@@ -295,7 +306,7 @@ class Program:
         touched: list[Finder] = [finders.where(trigger) for trigger in triggers]
         if isinstance(node, core.Reach) and len(triggers) == 2:
             # Where the goal is at most unknown, so is the operator, and an unknown `through` changes nothing.
-            shared = [variable for variable in guarded_in(triggers[0]) if variable in guarded_in(triggers[1])]
+            shared = [variable for variable in needed_by(triggers[0]) if variable in needed_by(triggers[1])]
             touched[1] = without_unknown(touched[1], shared)
         both = united(touched), finders.mentions(*node.children)
         if isinstance(node, core.Matched):
@@ -316,7 +327,7 @@ class Program:
 
     def _over_data(self, node: core.DataQuantifier, site: Site) -> Reader:
         if may_pend(node):
-            self.pins = True
+            self.searched.add(node.variable)
             site = Site.FORKED if site is Site.FORKED else Site.KEPT
         domain = self._domain(node.places) if needs_all_values(node) else None
         quantifier = DataQuantifier(node, Reading(self, site), domain, self._start is not None)

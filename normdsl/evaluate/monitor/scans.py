@@ -19,6 +19,7 @@ from functools import partial
 from typing import Any
 
 from normdsl.evaluate.monitor.history import Environment, Reader, Step
+from normdsl.evaluate.monitor.indexes import Sleepers, StepIndex
 from normdsl.evaluate.monitor.past import Position, aggregate_join, aggregate_result
 from normdsl.evaluate.monitor.pending import (
     NOTHING,
@@ -31,8 +32,17 @@ from normdsl.evaluate.monitor.pending import (
     either,
     when_settled,
 )
-from normdsl.evaluate.monitor.waits import Sleepers, Wait
+from normdsl.evaluate.monitor.waits import Wait
 from normdsl.language.core import Var, Window
+
+
+def has_unknown(needed: Sequence[Var], scope: Environment) -> bool:
+    """Whether a goal is never true, given the variables of which it needs to know the values.
+
+    A reading of the unseen value does not count: it must stay pending for as long as a new value could make it true.
+    """
+    held = scope.variables
+    return any(held[variable] is None for variable in needed) and Mark.UNSEEN not in held.values()
 
 
 def prior(operand: Reader, step: Step, scope: Environment) -> Value:
@@ -46,11 +56,15 @@ def prior(operand: Reader, step: Step, scope: Environment) -> Value:
 
 @dataclass(frozen=True)
 class Scan:
-    """A window to walk. `unlogged` is the latest position before the log's start, if steps may be missing there."""
+    """A window to walk. `unlogged` is the latest position before the log's start, if steps may be missing there.
+
+    With an `index`, a walk passes over the steps that cannot concern its variables' values.
+    """
 
     window: Window
     position: Position
     unlogged: int | None
+    index: StepIndex | None = None
 
     @property
     def high(self) -> float:
@@ -59,10 +73,11 @@ class Scan:
     def _back(self, step: Step, scope: Environment) -> Iterator[tuple[Step, bool]]:
         """Each step back to the window's far end, and whether it is in the window."""
         now, high, low = self.position(step), self.high, self.window.low
-        index = step.index - 1 if self.window.strict else step.index
-        while (other := scope.history.at(index)) is not None and (age := now - self.position(other)) <= high:
+        last = step.index - 1 if self.window.strict else step.index
+        for index in self.index.back_from(last, step, scope) if self.index else range(last, -1, -1):
+            if (other := scope.history.at(index)) is None or (age := now - self.position(other)) > high:
+                return
             yield other, age >= low
-            index -= 1
 
     def around(self, adjacent: bool, step: Step, scope: Environment) -> Iterator[Step]:
         """A step, and then those so far on the window's side of it that an operand may be read at."""
@@ -87,13 +102,17 @@ class Scan:
         """Whether the window reaches back before the log's start."""
         return self.unlogged is not None and self.position(step) - self.unlogged <= self.high
 
-    def since(self, through: Reader, goal: Reader, step: Step, scope: Environment) -> Value:
+    def since(
+        self, through: Reader, goal: Reader, needed: Sequence[Var], step: Step, scope: Environment
+    ) -> Value:
         way: Value = True
         hit: Value = False
         for other, inside in self._back(step, scope):
             if inside:
                 hit = either(hit, both(way, goal(other, scope)))
-            if hit is True or (way := both(way, through(other, scope))) is False:
+            if hit is True or (hit is None and has_unknown(needed, scope)):
+                return hit
+            if (way := both(way, through(other, scope))) is False:
                 return hit
         return either(hit, both(way, None)) if self.is_open(step) else hit
 
@@ -114,15 +133,12 @@ class Scan:
 
 @dataclass(frozen=True, eq=False)
 class ForwardScan:
-    """`until`, which walks as far as the history goes, and on from there at each later step.
-
-    The goal needs an action with each `guarded` variable, so it is never true if one of those is unknown.
-    """
+    """`until`, which walks as far as the history goes, and on from there at each later step."""
 
     scan: Scan
     through: Reader
     goal: Reader
-    guarded: Sequence[Var]
+    needed: Sequence[Var]
 
     def read(self, step: Step, scope: Environment) -> Value:
         first = step.index + 1 if self.scan.window.strict else step.index
@@ -143,18 +159,15 @@ class ForwardScan:
             if position(other) >= opens:
                 found = current(self.goal(other, scope))
                 hit = either(hit, both(way, found))
-                if found is True or (hit is None and self._is_never_true(scope)):
+                if found is True or (hit is None and has_unknown(self.needed, scope)):
                     return hit
             if (way := both(way, current(self.through(other, scope)))) is False:
                 return hit
-            index += 1
+            index = self.scan.index.after(index, scope) if self.scan.index else index + 1
         if ends == history.agenda.sealed and (last := history.at(index - 1)) and last.time == ends:
             return hit
         is_unchanged = way is True and hit is False
         return either(hit, both(way, self._wait(scope, origin, index, rest if is_unchanged else None)))
-
-    def _is_never_true(self, scope: Environment) -> bool:
-        return any(scope.variables[variable] in (None, Mark.UNSEEN) for variable in self.guarded)
 
     def _wait(self, scope: Environment, origin: int, index: int, rest: Pending | None) -> Pending:
         """A promise of what the steps from `index` on will add: the `rest` that waits already, or a new one."""

@@ -25,7 +25,7 @@ class Table:
 
     __slots__ = ("room", "tree", "work")
 
-    def __init__(self, leaf: Leaf, levels: int) -> None:
+    def __init__(self, leaf: Tree, levels: int) -> None:
         self.tree: Tree = leaf
         for _ in range(levels):
             self.tree = {OTHER: self.tree}

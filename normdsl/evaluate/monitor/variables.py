@@ -116,8 +116,8 @@ def needs_all_values(quantifier: core.DataQuantifier) -> bool:
 
 
 def equality(node: Node) -> tuple[Bound, Node] | None:
-    """The two sides of an exact `=` between a `Bound` variable and a term that the step alone settles."""
-    if isinstance(node, core.Compare) and node.operator == "=" and node.exact:
+    """The two sides of an `=` between a `Bound` variable and a term that the step alone settles."""
+    if isinstance(node, core.Compare) and node.operator == "=":
         for variable, term in ((node.left, node.right), (node.right, node.left)):
             if isinstance(variable, Bound) and not term.free and not may_pend(term):
                 return variable, term
@@ -134,9 +134,19 @@ def is_compared(variable: Var, root: Node) -> bool:
     return any(equality(node) for node in readers_of(variable, root))
 
 
-def guarded_in(formula: Node) -> list[Var]:
-    """The free variables with which a formula needs an action."""
-    return [variable for variable in bound_in(formula) if guards(formula, variable)]
+def near_in(root: Node) -> frozenset[Var]:
+    """The free variables that `=` compares with a tolerance, and that are no action's argument."""
+    nodes = list(core.walk(root))
+    loose = {sides[0] for node in nodes if (sides := equality(node)) and not _is_exact(node)}
+    return root.free.intersection(loose).difference(
+        *(node.free for node in nodes if isinstance(node, core.Event))
+    )
+
+
+def needed_by(formula: Node) -> list[Var]:
+    """The free variables that must be known for a formula to be true."""
+    compared = {sides[0] for part in conjuncts(formula) if (sides := equality(part))}
+    return [variable for variable in bound_in(formula) if variable in compared or guards(formula, variable)]
 
 
 def triggers_of(operator: core.Reach | core.Aggregate | core.Matched) -> list[Node]:
@@ -183,10 +193,14 @@ def _is_guarded_here(formula: Node, variables: frozenset[Var]) -> bool:
     return any(not any(guard.legs for guard in own) for own in found)
 
 
+def _is_exact(node: Node) -> bool:
+    return isinstance(node, core.Compare) and node.exact and equality(node) is not None
+
+
 def _treats_others_alike(operator: core.Temporal) -> bool:
     """Whether a time operator's operands treat alike all the values that the history has not had so far.
 
-    They do if each free variable is read only as an action's argument, or only by `=`, and at no later step.
+    They do if each free variable is read only as an action's argument, or only by an exact `=`, and at no later step.
     """
     for variable in operator.free:
         inner = [node for node in readers_of(variable, operator) if node is not operator]
@@ -195,6 +209,6 @@ def _treats_others_alike(operator: core.Temporal) -> bool:
         if any(looks_ahead(node) or isinstance(node, core.ACROSS_HISTORIES) for node in inner):
             return False
         direct = [node for node in inner if variable in node.children]
-        if not (all(isinstance(node, core.Event) for node in direct) or all(map(equality, direct))):
+        if not (all(isinstance(node, core.Event) for node in direct) or all(map(_is_exact, direct))):
             return False
     return True

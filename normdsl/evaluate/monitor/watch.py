@@ -181,6 +181,11 @@ class Watch:
             histories = self._histories(key)
             for history in histories:
                 self._seal_windows(history, self._program)
+        sealed = {*histories, population.log}
+        for wait in [one for one in agenda.due() if isinstance(one, Wait) and one.history in sealed]:
+            if wait.history.steps[-1].time == agenda.time:
+                wait(False)
+        agenda.run()
         for duty in self._duties:
             for history in histories:
                 duty.seal(history)
@@ -193,11 +198,6 @@ class Watch:
             if history.waiters:
                 history.wake()
             self._agenda.run()
-            if program.fixtures:
-                for listener in list(self._agenda.due()):
-                    if isinstance(listener, Wait) and listener.history is history:
-                        listener(False)
-                self._agenda.run()
 
     def presume(self, key: Hashable | None) -> None:
         """In a trial, make the running period of each periodic duty an occasion as things stand, and the last one."""
