@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 
@@ -26,28 +27,37 @@ MAX_TUPLES = 50_000_000
 class _Argument:
     """One column as one sort, at the rows whose actions take it. Its other rows may hold anything.
 
-    Row `r` has `counts[r]` items among the `cells`, from `firsts[r]` on.
+    Row `r` has `counts[r]` items among the `cells`, from `firsts[r]` on. With no `counts` it has one, and with no
+    `firsts` that is cell `r`.
     """
 
     def __init__(self, parts: Sequence[TablePart], parameter: Parameter, used: Mask) -> None:
-        columns, empty, self.are_lists = [], [np.zeros(0, bool)], False
-        self.firsts, self.counts = np.zeros((2, len(used)), np.int64)
-        firsts, counts = [], []
-        for part, own in zip(parts, shares(parts, used), strict=True):
+        self.used, found = used.copy(), []
+        for part, own in zip(parts, shares(parts, self.used), strict=True):
             if own.any():
                 column = part.table.attribute(parameter.column)
                 assert column is not None
-                items = part.items(
-                    column, None if own.all() else np.flatnonzero(own), parameter.sort.kind == "id"
-                )
-                firsts.append(items.firsts + sum(map(len, empty)))
-                counts.append(items.counts)
-                columns.append(items.column)
-                empty.append(items.empty)
-                self.are_lists |= items.are_lists
-        if columns:
-            self.firsts[used], self.counts[used] = joined(firsts), joined(counts)
-        self.cells, self.empty = Cells(columns, parameter.sort), np.concatenate(empty)
+                own |= column.is_empty_at(~own)
+                rows = None if own.all() else np.flatnonzero(own)
+                found.append(part.items(column, rows, parameter.sort.kind == "id"))
+        self.cells = Cells([items.column for items in found], parameter.sort)
+        self.empty = np.concatenate([np.zeros(0, bool), *(items.empty for items in found)])
+        self.firsts: Indices | None = None
+        self.counts: Indices | None = None
+        if any(items.are_lists for items in found):
+            self.firsts, self.counts = np.zeros((2, len(used)), np.int64)
+            starts = accumulate((len(items.empty) for items in found), initial=0)
+            self.firsts[self.used] = joined(
+                [items.firsts + start for items, start in zip(found, starts, strict=False)]
+            )
+            self.counts[self.used] = joined([items.counts for items in found])
+        elif not self.used.all():
+            self.firsts = self.used.cumsum() - self.used
+
+    def rows_with(self, items: Mask) -> Mask:
+        firsts = np.arange(len(self.used)) if self.firsts is None else self.firsts
+        before = np.append(0, items.cumsum())
+        return before[firsts + (self.used if self.counts is None else self.counts)] > before[firsts]
 
 
 class Arguments:
@@ -111,11 +121,11 @@ class Arguments:
         self, action: ActionDecl, arguments: Sequence[_Argument], steps: Indices, rows: Indices
     ) -> tuple[Indices, list[Indices]]:
         """For each choice of an item from each of a row's arguments: the row's step, and the items' places."""
-        items = [argument.firsts.take(rows) for argument in arguments]
+        items = [rows if one.firsts is None else one.firsts.take(rows) for one in arguments]
         counts = {
             place: argument.counts.take(rows)
             for place, argument in enumerate(arguments)
-            if argument.are_lists
+            if argument.counts is not None
         }
         if not counts:
             return steps, items
@@ -142,8 +152,7 @@ class Arguments:
                 and cells.columns
                 and (passed := joined(list(map(test, cells.columns)))).any()
             ):
-                before = np.append(0, passed.cumsum())
-                found |= before[argument.firsts + argument.counts] > before[argument.firsts]
+                found |= argument.rows_with(passed)
         return found
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 import polars as pl
@@ -112,6 +112,10 @@ class Column:
         A typed whole number is its plain digits, however it is stored. A float that may have been rounded,
         from 2^53 on (2^24 in single precision), has the form `1.2345678901234568E+18`.
         """
+        return self._texts
+
+    @cached_property
+    def _texts(self) -> Coded:
         column = self._cells(Type.TEXT)
         assert isinstance(column, Coded)
         return column
@@ -127,7 +131,7 @@ class Column:
     def known_texts(self, missing: Collection[str]) -> Labels:
         """The texts, with a blank for those that stand for a missing value: these, and those the table lists."""
         coded = self.coded()
-        texts = Texts.of(coded.values)
+        texts = coded.names
         gaps = texts.folded.is_in({*missing, *(self.sheet.form.missing or ())})
         return Labels(
             coded.codes, Texts(texts.spelt.set(gaps, ""), texts.folded.set(gaps, "")) if gaps.any() else texts
@@ -139,6 +143,11 @@ class Column:
             for layer in self._layers(kind).values()
         )
         return reduce(np.logical_and, others, first)
+
+    def is_empty_at(self, rows: Mask) -> bool:
+        """Whether it is known, with no look at any text, that these rows have nothing."""
+        cells = self.sheet.as_loaded(self.place)
+        return self.rows is None and isinstance(cells, Coded) and not (rows & (cells.codes >= 0)).any()
 
     def all_missing(self) -> bool:
         """Whether a column of times has none."""

@@ -319,7 +319,7 @@ class Contents:
 
         def suspects(column: Column) -> Mask:
             coded = column.coded()
-            codes = parsing.spelt_as(coded.values, spellings if column.sheet.form.missing is None else ())
+            codes = parsing.spelt_as(coded.names, spellings if column.sheet.form.missing is None else ())
             return coded.spread(codes, False)
 
         groups = [self._state_columns(state) for state in needs.states if state.type is Type.TEXT]

@@ -31,10 +31,8 @@ class Items:
     """
 
     column: Column
-    firsts: Indices
-    counts: Indices
     empty: Mask
-    are_lists: bool = True
+    spans: tuple[Indices, Indices] | None = None
 
     @staticmethod
     def of(column: Column, separator: str | None = None) -> Items:
@@ -46,7 +44,19 @@ class Items:
             assert own is not None
             return _items(column, rows, cells, own, _flat(own))
         items = None if separator == "none" else _of_texts(column, separator)
-        return items or Items(column, np.arange(size), np.ones(size, np.int64), np.zeros(size, bool), False)
+        return items or Items(column, np.zeros(size, bool))
+
+    @property
+    def are_lists(self) -> bool:
+        return self.spans is not None
+
+    @property
+    def firsts(self) -> Indices:
+        return self.spans[0] if self.spans else np.arange(len(self.empty))
+
+    @property
+    def counts(self) -> Indices:
+        return self.spans[1] if self.spans else np.ones(len(self.empty), np.int64)
 
     def distinct(self) -> tuple[Indices, Column]:
         """The items of each row in turn, each once, with their rows. An empty list has none."""
@@ -80,7 +90,7 @@ def _items(column: Column, rows: Indices, cells: Indices, lists: pl.Series, flat
         lambda item: column.locate(int(rows[stops.searchsorted(item, "right")])),
     )
     sheet.semicolons = column.sheet.semicolons
-    return Items(Column(sheet, 0), (stops - counts)[cells], counts[cells], np.repeat(lengths == 0, counts))
+    return Items(Column(sheet, 0), np.repeat(lengths == 0, counts), ((stops - counts)[cells], counts[cells]))
 
 
 def _of_texts(column: Column, separator: str | None) -> Items | None:

@@ -26,7 +26,6 @@ from normdsl.logs.readers.sheets import FrameSheet
 from normdsl.logs.settings import LogSettings
 from normdsl.logs.sources import Sources
 from normdsl.logs.tables import Table
-from normdsl.logs.texts import Texts
 
 USUAL_NAMES = {
     "agent": ("case:concept:name", "agent", "case", "case id"),
@@ -160,7 +159,7 @@ class TablePart:
         if part.time is not None:
             attributes = attribute_columns(self.table, column, members, part.time)
             part.table = part.table.beside(Table(self.table.name, list(attributes)))
-        if left := np.count_nonzero(np.bincount(rows, minlength=len(self)) == 0):
+        if left := int(np.sum(np.bincount(rows, minlength=len(self)) == 0)):
             part._note(f"left out {counted(left, 'row')} with an empty list in `{column.name}`")
         return part
 
@@ -327,7 +326,7 @@ class TablePart:
                 np.full(len(self), 0 if otherwise else -1, np.int8), [otherwise] if otherwise else []
             )
         coded = column.coded()
-        return Labels(coded.codes, Texts.of(coded.values))
+        return Labels(coded.codes, coded.names)
 
 
 def shares(parts: Sequence[TablePart], rows: Mask) -> list[Mask]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normdsl.logs.cells.typed import as_text
+from normdsl.logs.texts import Texts
 
 Codes = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
@@ -45,10 +47,11 @@ def code_type(count: int) -> np.dtype[np.signedinteger[Any]]:
 
 def look_up(table: NDArray[Item], codes: Codes) -> NDArray[Item]:
     """`table[codes]`, a block at a time: NumPy widens its indices to 64 bits, which then stay in the cache."""
-    result = np.empty(len(codes), table.dtype)
+    # With the entry of -1 in front, no branch depends on whether a cell is empty.
+    result, shifted = np.empty(len(codes), table.dtype), np.roll(table, 1)
     for start in range(0, len(codes), 1 << 16):
         block = slice(start, start + (1 << 16))
-        table.take(codes[block], out=result[block], mode="wrap")
+        shifted.take(np.add(codes[block], 1, dtype=np.intp), out=result[block], mode="clip")
     return result
 
 
@@ -64,18 +67,18 @@ def first_equal(texts: pl.Series) -> NDArray[np.int64]:
     most texts differ, that is several times faster than a hash table. The few that collide go through one.
     """
     places, low = np.arange(texts.len()), (1 << texts.len().bit_length()) - 1
-    packed = texts.hash().to_numpy().view(np.int64) & ~low | places
+    packed = texts.hash().to_numpy().view(np.int64) & ~low
+    packed |= places
     packed.sort()
-    later = np.flatnonzero((packed[1:] ^ packed[:-1]) & ~low == 0) + 1
-    if len(later) == 0:
+    hashes = packed & ~low
+    opens = np.append(True, hashes[1:] != hashes[:-1])[: len(packed)]
+    if opens.all():
         return places
     packed &= low
-    # A run of later ones follows the first of its hash.
-    heads = np.maximum.accumulate(np.where(np.diff(later, prepend=-1) > 1, later - 1, 0))
-    firsts = places.copy()
-    firsts[packed[later]] = packed[heads]
-    repeats = np.flatnonzero(firsts != places)
-    collided = repeats[texts.gather(repeats).ne_missing(texts.gather(firsts[repeats])).to_numpy()]
+    heads = np.flatnonzero(opens)
+    firsts = np.empty_like(places)
+    firsts[packed] = np.repeat(packed.take(heads), np.diff(heads, append=len(packed)))
+    collided = texts.ne_missing(texts.gather(firsts)).arg_true().to_numpy()
     if len(collided):
         rest = pl.DataFrame({"text": texts.gather(collided), "place": collided})
         firsts[collided] = rest.select(pl.col("place").first().over("text")).to_series().to_numpy()
@@ -92,8 +95,11 @@ def numbered(firsts: NDArray[np.int64], known: Mask) -> tuple[Codes, Mask]:
 
 def _are_many(texts: pl.Series) -> bool:
     """Whether a long column seems to have so many distinct texts that a table of them would outgrow the cache."""
-    sample = texts.gather_every(texts.len() // _SAMPLE + 1).drop_nulls()
-    return texts.len() > MANY and sample.n_unique() > (1 - _SAMPLE / MANY / 2) * sample.len()
+    if texts.len() <= MANY:
+        return False
+    sample = texts.gather(np.arange(0, texts.len(), texts.len() // _SAMPLE)).drop_nulls()
+    # Among so many, this is the share of a sample that would repeat.
+    return sample.n_unique() > (1 - _SAMPLE / MANY / 2) * sample.len()
 
 
 @dataclass(frozen=True)
@@ -128,6 +134,11 @@ class Coded:
             codes[start : start + chunk.len()] = known.to_numpy()
             start += chunk.len()
         return Coded(codes, values)
+
+    @cached_property
+    def names(self) -> Texts:
+        """The values as texts that compare, which are folded only once."""
+        return Texts.of(self.values)
 
     def spread(self, per_value: NDArray[Any] | pl.Series, empty: float) -> NDArray[Any]:
         """Each row's entry of an array that has one for each distinct value."""

@@ -40,15 +40,9 @@ def _lowered(texts: pl.Series) -> pl.Series:
     return texts.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
 
 
-def spelt_as(texts: pl.Series, spellings: Collection[str]) -> Mask:
+def spelt_as(texts: pl.Series | Texts, spellings: Collection[str]) -> Mask:
     """Which texts are among some folded spellings."""
-    # Folding makes no ASCII text shorter, once it has no spaces around it.
-    size = texts.str.len_bytes()
-    longest = max(map(len, spellings), default=-1)
-    unusual = (size > texts.str.len_chars()) | texts.str.contains(r"[\x00-\x20]")
-    found = ((size <= longest) | unusual).fill_null(False).to_numpy(writable=True)
-    found[found] = Texts.of(texts.filter(found)).folded.is_in(set(spellings)).to_numpy()
-    return found
+    return Texts.of(texts).folded.is_in(set(spellings)).to_numpy()
 
 
 def tidy(values: pl.Series, missing: Collection[str] | None = None) -> pl.Series:
@@ -67,14 +61,19 @@ def merge_labels(parts: Sequence[Labels]) -> list[Labels]:
     """
     if not parts:
         return []
+    are_many = sum(len(part.names) for part in parts) > MANY
+    parts = [in_fixed_order([part])[0] for part in parts] if are_many else parts
     texts = [Texts.of(part.names) for part in parts]
     keys = pl.concat([own.folded.alias("") for own in texts], rechunk=True)
     spellings = pl.concat([own.spelt.alias("") for own in texts], rechunk=True)
     places, leads = numbered(first_equal(keys), (keys != "").to_numpy())
     names = Texts(_least(spellings, places, leads), keys.filter(leads))
     tables = np.split(places, np.cumsum([len(own) for own in texts])[:-1])
-    codes = [_recoded(part.codes, table) for table, part in zip(tables, parts, strict=True)]
-    return in_fixed_order([Labels(own, names) for own in codes])
+    merged = [Labels(table, names) for table in tables]
+    merged = merged if len(names) > MANY else in_fixed_order(merged)
+    return [
+        Labels(_recoded(part.codes, own.codes), own.names) for own, part in zip(merged, parts, strict=True)
+    ]
 
 
 def in_fixed_order(parts: Sequence[Labels]) -> list[Labels]:
@@ -106,7 +105,8 @@ def _least(spellings: pl.Series, places: Codes, leads: Mask) -> pl.Series:
 def _by_first_row(codes: Sequence[Codes], count: int) -> Indices | None:
     """The order in which some codes first occur, or None if it is their own."""
     rows = np.concatenate(codes)
-    if (np.diff(np.maximum.accumulate(rows), prepend=-1) <= 1).all():
+    highest = np.maximum.accumulate(rows)
+    if (highest[:1] <= 0).all() and (np.diff(highest) <= 1).all():
         return None
     firsts = np.full(count + 1, len(rows))
     np.minimum.at(firsts, rows, np.arange(len(rows)))
@@ -114,7 +114,7 @@ def _by_first_row(codes: Sequence[Codes], count: int) -> Indices | None:
 
 
 def labels(cells: Coded) -> Labels:
-    return merge_labels([Labels(cells.codes, Texts.of(cells.values))])[0]
+    return merge_labels([Labels(cells.codes, cells.names)])[0]
 
 
 def bools(cells: Coded, missing: Collection[str] | None = None) -> Floats:

@@ -247,6 +247,8 @@ def as_text(cells: pl.Series) -> pl.Series:
 
     A float that is too large to tell whole numbers apart has an exponent, as in `1.2345678901234568E+18`.
     """
+    if cells.dtype == pl.String:
+        return cells
     if cells.count() == 0:
         return pl.repeat(None, cells.len(), dtype=pl.String, eager=True)
     if parts := fields(cells):

@@ -24,7 +24,7 @@ _OWN_COLUMNS = (EVENT_ID, "ocel:activity", "ocel:timestamp")
 class Change(NamedTuple):
     """From a time on, an object's attribute has a value."""
 
-    object: object
+    owner: object
     time: object
     value: object
 

@@ -62,7 +62,8 @@ class _Database:
         return log
 
     def _read_events(self, log: Ocel) -> None:
-        events, times = self._select("event", [_ID, "ocel_type"]), {}
+        events = self._select("event", [_ID, "ocel_type"])
+        times: dict[tuple[object, object], object] = {}
         used = {kind for _, kind in events}
         for kind, table in self._types("event"):
             for event, time in self._select(table, [_ID, _TIME]) if kind in used else ():

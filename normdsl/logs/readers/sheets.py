@@ -135,15 +135,16 @@ class Sheet:
 
     def lists(self, place: int) -> pl.Series | None:
         """Each cell of a column as a list, if its type holds lists."""
-        cells = None if self.is_text else self._as_loaded(place)
+        cells = None if self.is_text else self.as_loaded(place)
         return typed.lists(cells) if isinstance(cells, pl.Series) else None
 
     def has_texts(self, place: int) -> bool:
         """False if a column is known to hold only numbers."""
-        cells = self._as_loaded(place)
+        cells = self.as_loaded(place)
         return not (isinstance(cells, pl.Series) and cells.dtype.is_numeric())
 
-    def _as_loaded(self, place: int) -> Cells:
+    def as_loaded(self, place: int) -> Cells:
+        """A column in whichever type it was first wanted."""
         if not any(own == place for own, _ in self._cells):
             self.load([(place, Type.TEXT)])
         return next(cells for (own, _), cells in self._cells.items() if own == place)
