@@ -48,7 +48,7 @@ def code_type(count: int) -> np.dtype[np.signedinteger[Any]]:
 def look_up(table: NDArray[Item], codes: Codes) -> NDArray[Item]:
     """`table[codes]`, a block at a time: NumPy widens its indices to 64 bits, which then stay in the cache."""
     # With the entry of -1 in front, no branch depends on whether a cell is empty.
-    result, shifted = np.empty(len(codes), table.dtype), np.roll(table, 1)
+    result, shifted = np.empty(len(codes), table.dtype), np.append(table[-1:], table)
     for start in range(0, len(codes), 1 << 16):
         block = slice(start, start + (1 << 16))
         shifted.take(np.add(codes[block], 1, dtype=np.intp), out=result[block], mode="clip")
