@@ -44,7 +44,7 @@ def analyse(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Fin
         grounding = Grounding(group, norms.vocabulary)
         study = Study(prover_for(grounding.norms, grounding.vocabulary, session), grounding.norms)
         for rule in _SOLVER_RULES:
-            found += lifted(grounding, rule.find(study))
+            found += lifted(grounding, study.prover, rule.find(study))
         found += limits(grounding)
     yield from found
     yield from claim.find(norms, session)

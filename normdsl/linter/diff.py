@@ -62,10 +62,9 @@ def _stricter(
             yield about(
                 [norm], code, claim, witness=with_tuples(grounding, study.witness(example, study.norms))
             )
-        elif answer.never and not grounding.suffices(violated=[unnamed], kept=premises):
-            if not any(grounding.are_copies(unnamed, premise) for premise in premises):
-                reason = f"it does not with {extent(grounding, [unnamed, *premises])}"
-                yield about([norm], "unproved", f"not proved whether {question}: {reason}")
+        elif answer.never and not grounding.generalises(study.prover, unnamed, premises):
+            reason = f"it does not with {extent(grounding, [unnamed, *premises])}"
+            yield about([norm], "unproved", f"not proved whether {question}: {reason}")
         elif answer.status is ProofStatus.TOO_LARGE:
             yield unsettled([norm], question)
         elif answer.status is ProofStatus.CHECKED and study.opaque:

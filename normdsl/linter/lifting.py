@@ -7,43 +7,44 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from normdsl.diagnostics import counted
 from normdsl.language.model import Norm
 from normdsl.linter.finding import Finding, Witness, about, in_a_row, named
 from normdsl.solver.data.grounding import Grounding
+from normdsl.solver.prover import Prover
 
 _FEW_VALUES = "it may turn on how many values there are, or on what they are"
 
 
-def lifted(grounding: Grounding, findings: Iterable[Finding]) -> Iterator[Finding]:
+def lifted(grounding: Grounding, prover: Prover, findings: Iterable[Finding]) -> Iterator[Finding]:
     for finding in findings:
         norms = tuple(grounding.written[norm.name] for norm in finding.involved)
         finding = replace(finding, involved=norms, witness=with_tuples(grounding, finding.witness))
         if finding.code in ("unproved", "unsettled") and grounding.sizes(norms):
             finding = replace(finding, message=f"{finding.message} (with {extent(grounding, norms)})")
-        elif question := _in_doubt(grounding, finding.code, norms):
+        elif question := _in_doubt(grounding, prover, finding.code, norms):
             claim = f"not proved whether {question}: that is so with {extent(grounding, norms)}"
             situation = finding.witness if finding.code == "conflict" else None
             finding = replace(finding, code="unproved", message=claim, help=_FEW_VALUES, witness=situation)
         yield finding
 
 
-def _in_doubt(grounding: Grounding, code: str, norms: Sequence[Norm]) -> str | None:
+def _in_doubt(grounding: Grounding, prover: Prover, code: str, norms: Sequence[Norm]) -> str | None:
     """What a finding says, if more values might make it untrue."""
     first, others, suffices = norms[:1], norms[1:], grounding.suffices
+    follows = partial(grounding.generalises, prover)
     match code:
         case "never-applies" if not suffices(applying=first):
             return f"{named(first)} never applies"
-        case "always-holds" if not suffices(violated=first):
+        case "always-holds" if not follows(norms[0]):
             return f"{named(first)} always holds"
         case "impossible" if not suffices(applying=first, kept=first):
             return f"{named(first)} is impossible"
-        case "implied" if not suffices(violated=first, kept=others):
+        case "implied" if not follows(norms[0], others):
             return f"{named(first)} is implied by {named(others)}"
-        case "equivalent" if not grounding.are_copies(*norms) and not (
-            suffices(violated=first, kept=others) and suffices(violated=others, kept=first)
-        ):
+        case "equivalent" if not (follows(norms[0], others) and follows(norms[1], first)):
             return f"{named(first)} is equivalent to {named(others)}"
         case "conflict" if not suffices(kept=norms):
             return f"{named(norms)} conflict" if others else f"{named(first)} conflicts with itself"

@@ -181,6 +181,7 @@ def test_a_repeated_exception_is_a_duplicate():
 
 
 def test_what_only_a_claim_uses_is_used():
-    text = 'sort Ward from "ward" sort Bed action Enters(Ward) action Leaves(Ward) possible C { exists a (Enters(a, _)) }'
+    text = 'sort Ward from "ward" sort Bed action Enters(Ward) action Leaves(Ward)'
+    text += " possible C { exists a (Enters(a, _)) }"
     unused = [one.message for one in normdsl.lint(normdsl.parse(text)) if one.code == "unused"]
     assert unused == ["no norm uses the sort `Bed`", "no norm uses the action `Leaves`"]

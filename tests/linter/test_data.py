@@ -66,6 +66,18 @@ CLOSES = "Open(f) -> eventually[0, 3] Close(f)"
         ([CLOSES, "forall g: File (Open(g) -> eventually[0, 3] Close(g))"], ["equivalent B A"]),
         ([CLOSES, "Lock(f) -> not eventually[0, 5] Close(f)"], ["conflict A B"]),
         (["Use(u, f) -> once Open(f)", "Open(f) -> Lock(f)", "Use(_, f) -> once Lock(f)"], ["implied C A B"]),
+        (
+            [
+                "Lock(f) -> once[0, 2] Open(f)",
+                "Open(f) -> Close(_) or Close(f)",
+                "Lock(f) -> once Close(_)",
+            ],
+            ["implied C A B"],
+        ),
+        (
+            [f"In(u) -> exists g: User (g != u and once[0, {days}] Give(g, u))" for days in (2, 5)],
+            ["implied B A"],
+        ),
         (["Open(f) and not Open(_) -> Alarm"], ["never-applies A"]),
         (["Use(u, f) -> exists g: File (once Use(u, g))"], ["always-holds A"]),
         (["Open(f) -> Close(f) and not Close(_)"], ["impossible A"]),
@@ -182,6 +194,7 @@ ATOMS = st.sampled_from(
     [
         *("Open(f)", "Close(f)", "Open(_)", "Close(_)", 'Close("f0")', 'f = "f0"'),
         "exists g: File (g != f and Open(g))",
+        "exists g: File (g != f and Open(g) and not Close(g))",
         "forall g: File (Open(g) -> Close(g))",
         "count g: File (Open(g)) > 3",
     ]
@@ -212,7 +225,7 @@ def random_log(random):
 @given(st.lists(RULES, min_size=3, max_size=3), st.randoms(use_true_random=True))
 def test_no_history_with_more_files_refutes_a_finding(rules, random):
     norms = parsed(*rules)
-    verdicts = normdsl.check(norms, normdsl.read_log(random_log(random), norms=norms, as_of=1000)).verdicts()
+    verdicts = normdsl.check(norms, normdsl.read_log(random_log(random), norms=norms, as_of=1000)).verdicts
     applying = Counter(verdicts["norm"])
     breaches = verdicts.filter(pl.col("verdict") == "violated")
     breaking = {norm.name: set(breaches.filter(pl.col("norm") == norm.name)["agent"]) for norm in norms}

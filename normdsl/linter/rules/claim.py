@@ -84,7 +84,7 @@ class _Question:
         norms = [ban, *(grounding.written[norm.name] for norm in premises)]
         keeping = f" that keeps {named(premises)}" if premises else ""
         reason = f"no history{keeping} has such a step"
-        if not grounding.suffices(violated=[ban], kept=premises):
+        if not grounding.generalises(self.study.prover, ban, premises):
             return self._unproved(f"{reason} with {extent(grounding, norms)}")
         if not self.claim.possible:
             return about(norms, "claim-proved", f"{self.name} never happens, as claimed: {reason}")

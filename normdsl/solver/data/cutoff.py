@@ -10,6 +10,7 @@ then keeps it too. So if some history violates one norm and keeps some universal
 violation's n values does. By symmetry (see `usage`) those may be any n, so a proof for n values is one for all.
 
 An `exists` under a `forall` or an `always` may need a new value each time, and then the number is infinite.
+With a spare value (see `merging`), no tuple is dropped, and `_` and the quantifiers that range over it need none.
 """
 
 from __future__ import annotations
@@ -67,13 +68,13 @@ class Cutoff:
                     return math.inf
                 if function == "count":
                     return math.inf if own else self._unchanged(body, inner)
-                return own + self.of(body, True, inner)
+                return (own and node not in self.usage.merged) + self.of(body, True, inner)
         return sum(self._unchanged(child, chosen) for child in node.children)
 
     def _in_tuple(self, event: Node, chosen: frozenset[Var]) -> int:
         usage = self.usage
         return sum(
-            not isinstance(argument, core.Const) and argument not in chosen
+            argument not in chosen if isinstance(argument, Var) else argument is None and not usage.spare
             for place, argument in arguments_of(event, usage.vocabulary)
             if place in usage.varying
             and (sort := usage.sort_at(place)) in self.pool.sorts

@@ -1,51 +1,30 @@
 """Norms over data, rewritten as propositional norms over a few values of each open sort.
 
-Each tuple of those values becomes an action of its own, such as `Open(file1)`. A quantifier becomes a disjunction or
-a tally, `_` becomes a disjunction, and a norm with head variables becomes the conjunction of its instances.
-
-The invariant: a history of these actions is a history with tuples, and a grounded norm is violated at just the steps
-where the norm has a violation in that. So an example is a true example. That there is none is a proof only where
-`cutoff` shows that the values are enough. Every argument is taken to have one value, neither missing nor an empty list.
+The invariant: a history of the `instances`' actions is a history with tuples, and a grounded norm is violated at just
+the steps where the norm has a violation in that. So an example is a true example. That there is none is a proof only
+where `cutoff` shows that the values are enough. Every argument is taken to have one value, so none is missing.
 """
 
 from __future__ import annotations
 
-import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import product
-from typing import NamedTuple
 
 from normdsl.language import build, core
-from normdsl.language.analysis.guards import guards_of
-from normdsl.language.core import Const, Node, Var, Window
-from normdsl.language.model import Norm, Sort, Vocabulary, fold, matcher
-from normdsl.language.rewrite import rewritten
+from normdsl.language.core import Node, Var
+from normdsl.language.model import Norm, Sort, Vocabulary
 from normdsl.solver.data.cutoff import Cutoff
-from normdsl.solver.data.projection import projected
-from normdsl.solver.data.usage import Place, Pool, Usage, arguments_of, as_value, members
-from normdsl.solver.data.values import unnamed
+from normdsl.solver.data.instances import Instances
+from normdsl.solver.data.projection import projected, with_witnesses
+from normdsl.solver.data.usage import Pool, Usage, arguments_of
 from normdsl.solver.footprint import breach
-from normdsl.solver.history import Reading
+from normdsl.solver.history import Domain
+from normdsl.solver.prover import Prover
 
 # Two values show how instances get in each other's way. Each further one multiplies the size of every question.
 _FEWEST_VALUES, _MOST_VALUES = 2, 3
-_MOST_NODES_IN_A_NORM = 2000
-
-_Binding = Mapping[Var, Const]
-
-
-class GroundAction(NamedTuple):
-    """An action, and the cell that each of its arguments has in a log, by column."""
-
-    name: str
-    cells: Mapping[str, Reading]
-
-
-class _TooLarge(Exception):
-    """A norm has too many instances."""
 
 
 def takes_data(norm: Norm, vocabulary: Vocabulary) -> bool:
@@ -60,16 +39,19 @@ class Grounding:
     - `norms`, `vocabulary`: the grounded norms, under the same names, and the declarations that they are read with.
     - `left_out`: the norms that are too large to ground, even with one value.
     - `actions`: what each new action stands for.
+
+    With a `spare` value (see `merging`) it is good only for proofs, and takes norms that are projected already.
     """
 
-    def __init__(self, norms: Sequence[Norm], vocabulary: Vocabulary) -> None:
+    def __init__(self, norms: Sequence[Norm], vocabulary: Vocabulary, *, spare: bool = False) -> None:
         self.written = {norm.name: norm for norm in norms}
-        self._declared = vocabulary
-        self._projected = {norm.name: projected(norm) for norm in norms if takes_data(norm, vocabulary)}
-        usage = Usage(self._read(norms) if self._projected else (), vocabulary)
+        self._declared, self._spare = vocabulary, spare
+        over_data = (norm for norm in norms if takes_data(norm, vocabulary))
+        self._projected = {norm.name: norm if spare else projected(norm) for norm in over_data}
+        usage = Usage(self._read(norms) if self._projected else (), vocabulary, spare=spare)
         wanted = {pool: _wanted(list(self._projected.values()), usage, pool) for pool in usage.pools.values()}
         tries = [
-            _Grounder(
+            Instances(
                 usage, {sort: min(most, wanted[pool]) for sort, pool in usage.pools.items()}, self._projected
             )
             for most in range(min(_MOST_VALUES, max(wanted.values(), default=1)), 0, -1)
@@ -95,9 +77,9 @@ class Grounding:
 
     def _usage(self, norms: Sequence[Norm]) -> Usage:
         over_data = any(norm.name in self._projected for norm in norms)
-        return Usage(self._read(norms) if over_data else (), self._declared)
+        return Usage(self._read(norms) if over_data else (), self._declared, spare=self._spare)
 
-    def are_copies(self, one: Norm, other: Norm) -> bool:
+    def _are_copies(self, one: Norm, other: Norm) -> bool:
         """Whether two norms differ only in the names of their variables."""
         first, second = (_canonical(norm) for norm in self._read([one, other]))
         return first == second
@@ -116,6 +98,24 @@ class Grounding:
             if not all(map(cutoff.is_universal, self._read(kept))):
                 return False
         return True
+
+    def generalises(self, prover: Prover, violated: Norm, kept: Sequence[Norm] = ()) -> bool:
+        """Given that no history of the few values violates one norm and keeps others, whether none at all does."""
+        if self.suffices(violated=[violated], kept=kept) or any(
+            self._are_copies(violated, one) for one in kept
+        ):
+            return True
+        first, *others = self._read([violated, *kept])
+        varying = self._usage([violated, *kept]).varying
+        merged = Grounding(
+            [with_witnesses(first, self._declared, varying), *others], self._declared, spare=True
+        )
+        if merged.left_out or not merged.suffices(violated=[violated], kept=kept):
+            return False
+        target, *avoided = map(breach, merged.norms)
+        return (
+            replace(prover, domain=Domain(merged.vocabulary, prover.domain.clock)).find(target, avoided).never
+        )
 
 
 def _canonical(norm: Norm) -> tuple[Node, tuple[Sort, ...]]:
@@ -148,142 +148,3 @@ def _wanted(norms: Sequence[Norm], usage: Usage, pool: Pool) -> int:
         needed = cutoff.somewhere(norm, breach(norm))
         wanted = max(wanted, variables, int(needed) if math.isfinite(needed) else 0)
     return wanted
-
-
-class _Grounder:
-    """Grounds some norms with so many unnamed values of each sort."""
-
-    def __init__(self, usage: Usage, sizes: Mapping[Sort, int], norms: Mapping[str, Norm]) -> None:
-        self.usage, self.sizes = usage, sizes
-        self.actions: dict[str, GroundAction] = {}
-        self._unnamed = {sort: unnamed(pool, sizes[sort]) for sort, pool in usage.pools.items()}
-        self._done: dict[tuple[Node, frozenset[tuple[Var, Const]]], Node] = {}
-        self._room = 0
-        self.norms = {name: self._norm(norm) for name, norm in norms.items()}
-
-    def _norm(self, norm: Norm) -> Norm | None:
-        """None if it is too large."""
-        self._done, self._room = {}, _MOST_NODES_IN_A_NORM + len(norm.nodes)
-        variables = [variable for variable, _ in norm.variables]
-        bindings = product(*(self._values(sort) for _, sort in norm.variables))
-        try:
-            instances = [self._instance(norm, dict(zip(variables, one, strict=True))) for one in bindings]
-        except _TooLarge:
-            return None
-        if not variables:
-            return instances[0]
-        kept = (
-            build.implies(one.condition, build.any_of([one.unless, one.otherwise, one.requirement]))
-            for one in instances
-        )
-        return replace(
-            norm,
-            condition=build.any_of(one.condition for one in instances),
-            requirement=build.all_of(kept),
-            unless=core.FALSE,
-            otherwise=core.FALSE,
-            variables=(),
-            chain=None,
-        )
-
-    def _instance(self, norm: Norm, binding: _Binding) -> Norm:
-        self._spend()
-        return rewritten(replace(norm, chain=None), lambda formula: self._ground(formula, binding))
-
-    def _spend(self) -> None:
-        self._room -= 1
-        if self._room < 0:
-            raise _TooLarge
-
-    def _values(self, sort: Sort) -> list[Const]:
-        return members(sort) or [*self._unnamed[sort], *self.usage.pools[sort].constants]
-
-    def _values_at(self, place: Place) -> list[Const]:
-        """Where no variable stands, one value stands for all those that are not named there."""
-        values, given = self._values(self.usage.sort_at(place)), self.usage.given[place]
-        if place in self.usage.varying:
-            return values
-        return [one for one in values if one in given] + [one for one in values if one not in given][:1]
-
-    def _ground(self, node: Node, binding: _Binding) -> Node:
-        key = node, frozenset(item for item in binding.items() if item[0] in node.free)
-        if key not in self._done:
-            self._spend()
-            self._done[key] = self._rewrite(node, binding)
-        return self._done[key]
-
-    def _rewrite(self, node: Node, binding: _Binding) -> Node:
-        match node:
-            case core.Var():
-                return binding.get(node, node)
-            case core.Event(name) | core.Action(name) if self.usage.vocabulary.actions[name].parameters:
-                given = arguments_of(node, self.usage.vocabulary)
-                return self._event(name, [one and self._ground(one, binding) for _, one in given])
-            case core.DataQuantifier():
-                return self._quantifier(node, binding)
-        return _simplified(node.map(lambda child: self._ground(child, binding)))
-
-    def _quantifier(self, node: core.DataQuantifier, binding: _Binding) -> Node:
-        cases = []
-        for value in self._values(self.usage.sort_at(node.places[0])):
-            body = self._ground(node.body, {**binding, node.variable: value})
-            cases.append(body if guards_of(node) else build.all_of([self._occurs(value, node.places), body]))
-        return build.any_of(cases) if node.function == "exists" else core.Tally(tuple(cases))
-
-    def _occurs(self, value: Const, places: Sequence[Place]) -> Node:
-        """The history has a value in one of some places, at any step."""
-        declared = self.usage.vocabulary.actions
-        here = build.any_of(
-            self._event(
-                name, [value if at == position else None for at in range(len(declared[name].parameters))]
-            )
-            for name, position in places
-        )
-        return build.any_of(build.sometime(Window(forward), here) for forward in (False, True))
-
-    def _event(self, name: str, arguments: Sequence[Node | None]) -> Node:
-        """An argument that is still a variable is a `let`'s, and is compared with each value."""
-        choices = [
-            [as_value(argument)] if isinstance(argument, Const) else self._values_at((name, position))
-            for position, argument in enumerate(arguments)
-        ]
-        cases = []
-        for values in product(*choices):
-            pairs = zip(arguments, values, strict=True)
-            equal = [core.Compare("=", one, value, True) for one, value in pairs if isinstance(one, Var)]
-            cases.append(build.all_of([*equal, self._action(name, values)]))
-        return build.any_of(cases)
-
-    def _action(self, name: str, values: Sequence[Const]) -> Node:
-        self._spend()
-        parameters = self.usage.vocabulary.actions[name].parameters
-        cells = {one.column: _cell(value, one.sort) for one, value in zip(parameters, values, strict=True)}
-        label = f"{name}({', '.join(map(_shown, cells.values()))})"
-        self.actions[label] = GroundAction(name, cells)
-        return core.Action(label)
-
-
-def _cell(constant: Const, sort: Sort) -> Reading:
-    if isinstance(constant.value, str):
-        return next((member for member in sort.members if fold(member) == constant.value), constant.value)
-    return int(constant.value) if constant.value % 1 == 0 else constant.value
-
-
-def _shown(cell: Reading) -> str:
-    return cell if isinstance(cell, str) and cell.isidentifier() else json.dumps(cell, ensure_ascii=False)
-
-
-def _simplified(node: Node) -> Node:
-    """A node whose children may have become constants."""
-    match node:
-        case core.Not(operand):
-            return build.negate(operand)
-        case core.And(operands):
-            return build.all_of(operands)
-        case core.Or(operands):
-            return build.any_of(operands)
-        case core.Compare(operator, Const(left), Const(right)):
-            return Const(left == right if operator == "=" else float(left) < float(right), core.Type.BOOL)
-        case core.Like(Const(str(text)), patterns):
-            return Const(bool(matcher(patterns).match(fold(text))), core.Type.BOOL)
-    return node

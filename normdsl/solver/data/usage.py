@@ -7,13 +7,14 @@ their order. That symmetry is what lets a few values stand for all. `like` and a
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from normdsl.language import core
 from normdsl.language.analysis.guards import guards_of
 from normdsl.language.core import Const, Node, Type, Var
 from normdsl.language.model import Norm, Sort, Vocabulary, fold
+from normdsl.solver.data.merging import mergeable
 from normdsl.solver.patterns import spell
 from normdsl.solver.polarity import connected_components
 
@@ -58,10 +59,12 @@ class Usage:
     - `varying`: the places whose values a variable can take. In any other, only constants are told apart.
     - `given`: for each place that is read, its arguments that are constants, and None if one is `_`.
     - `pools`: the pool of each sort that is read.
+    - `merged`: with a `spare` value, the quantifiers that range over it (see `merging`).
     """
 
-    def __init__(self, norms: Iterable[Norm], vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
+    def __init__(self, norms: Sequence[Norm], vocabulary: Vocabulary, *, spare: bool = False) -> None:
+        self.vocabulary, self.spare = vocabulary, spare
+        self.merged = mergeable(norms if spare else ())
         self.varying: set[Place] = set()
         self.given: dict[Place, set[Const | None]] = {}
         self._meetings: list[_Sources] = []
