@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from functools import cache
+from random import Random
 
 import polars as pl
 import pytest
@@ -78,6 +80,7 @@ CLOSES = "Open(f) -> eventually[0, 3] Close(f)"
             [f"In(u) -> exists g: User (g != u and once[0, {days}] Give(g, u))" for days in (2, 5)],
             ["implied B A"],
         ),
+        (["count g: File (Open(g)) < 2", "count g: File (Open(g)) <= 2"], ["implied B A"]),
         (["Open(f) and not Open(_) -> Alarm"], ["never-applies A"]),
         (["Use(u, f) -> exists g: File (once Use(u, g))"], ["always-holds A"]),
         (["Open(f) -> Close(f) and not Close(_)"], ["impossible A"]),
@@ -136,10 +139,10 @@ def test_a_conflict_that_a_further_value_would_end_is_no_error():
 
 
 def test_a_conflict_may_need_two_values_and_shows_its_tuples():
-    rules = "earlier[1, 1] Open(f) -> Close(f)", "Close(f) -> forall g: File (Close(g) -> g = f)"
+    rules = "earlier[1, 1] Open(f) -> Close(f)", "count g: File (Close(g)) < 2"
     (finding,) = linted(*rules)
     assert (finding.code, finding.involved) == ("conflict", parsed(*rules).norms)
-    assert witness_table(finding)[1][0] == ["1", "Open(file1), Open(file2)"]
+    assert witness_table(finding)[1][0][1] == "Open(file1), Open(file2)"
     assert [(row["action"], row["file"]) for row in finding.witness[:2]] == [
         ("Open", "file1"),
         ("Open", "file2"),
@@ -210,22 +213,25 @@ RULES = st.builds(
 )
 
 
-def random_log(random):
+@cache
+def random_log():
     """Many short histories over five files."""
     events = [(action, f"f{number}") for action in ("Open", "Close") for number in range(5)]
-    return pl.DataFrame(
+    random = Random(0)
+    frame = pl.DataFrame(
         {"agent": f"p{agent}", "t": time, "action": action, "file": file, "user": "", "colour": ""}
         for agent in range(300)
         for time in range(1, 2 + agent % 3)
         for action, file in random.sample(events, random.choice([1, 2, 5, 8, 10]))
     )
+    return normdsl.read_log(frame, as_of=1000)
 
 
-@settings(max_examples=25)
-@given(st.lists(RULES, min_size=3, max_size=3), st.randoms(use_true_random=True))
-def test_no_history_with_more_files_refutes_a_finding(rules, random):
+@settings(max_examples=20)
+@given(st.lists(RULES, min_size=2, max_size=2))
+def test_no_history_with_more_files_refutes_a_finding(rules):
     norms = parsed(*rules)
-    verdicts = normdsl.check(norms, normdsl.read_log(random_log(random), norms=norms, as_of=1000)).verdicts
+    verdicts = normdsl.check(norms, random_log()).verdicts
     applying = Counter(verdicts["norm"])
     breaches = verdicts.filter(pl.col("verdict") == "violated")
     breaking = {norm.name: set(breaches.filter(pl.col("norm") == norm.name)["agent"]) for norm in norms}

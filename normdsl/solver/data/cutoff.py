@@ -59,6 +59,14 @@ class Cutoff:
                 return self.of(at_one_step, truth, chosen) + _again_and_again(self.of(at_many, truth, chosen))
             case core.Let(variable, value, body):
                 return self._unchanged(value, chosen) + self.of(body, truth, chosen - {variable})
+            case core.Compare("<", core.Const(bound), core.DataQuantifier() as count) if _is_steady(
+                count, chosen
+            ):
+                return self._at_least(math.floor(float(bound)) + 1, count, truth, chosen)
+            case core.Compare("<", core.DataQuantifier() as count, core.Const(bound)) if _is_steady(
+                count, chosen
+            ):
+                return self._at_least(math.ceil(float(bound)), count, not truth, chosen)
             case core.DataQuantifier(function, variable, body=body):
                 own, inner = self.usage.pool_of(node) == self.pool, chosen | {variable}
                 if function == "exists" and not truth:
@@ -70,6 +78,17 @@ class Cutoff:
                     return math.inf if own else self._unchanged(body, inner)
                 return (own and node not in self.usage.merged) + self.of(body, True, inner)
         return sum(self._unchanged(child, chosen) for child in node.children)
+
+    def _at_least(
+        self, number: int, count: core.DataQuantifier, truth: bool, chosen: frozenset[Var]
+    ) -> float:
+        """That a count reaches a number is like so many `exists`."""
+        each = self.of(count.body, truth, chosen | {count.variable})
+        return (
+            max(1, number) * (each + (self.usage.pool_of(count) == self.pool))
+            if truth
+            else _again_and_again(each)
+        )
 
     def _in_tuple(self, event: Node, chosen: frozenset[Var]) -> int:
         usage = self.usage
@@ -84,6 +103,24 @@ class Cutoff:
     def _unchanged(self, node: Node, chosen: frozenset[Var]) -> float:
         """For a node to keep its value at every step, whatever that is."""
         return _again_and_again(self.of(node, True, chosen) + self.of(node, False, chosen))
+
+
+def _is_steady(count: core.DataQuantifier, chosen: frozenset[Var]) -> bool:
+    """Whether a count has guards and no unknown case. To drop such a case could make the count known."""
+    sure = (
+        core.Event,
+        core.Action,
+        core.Not,
+        core.And,
+        core.Or,
+        core.Reach,
+        core.Neighbour,
+        core.Compare,
+        core.Const,
+        Var,
+    )
+    plain = all(isinstance(node, sure) for node in core.walk(count.body))
+    return plain and count.free <= chosen and guards_of(count) is not None
 
 
 def _again_and_again(needed: float) -> float:
