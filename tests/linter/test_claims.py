@@ -108,6 +108,13 @@ def test_a_claim_that_a_long_chain_of_norms_rules_out():
     assert finding.norms == ["C", *(f"N{name}" for name in names[:28])]
 
 
+def test_an_example_says_that_it_ignores_the_world():
+    assert (
+        "the world may not allow it"
+        in claimed("possible", CALL, "world for a { can Call when false }").message
+    )
+
+
 def test_a_claim_is_unsettled_when_time_runs_out():
     assert claimed("never", f"{UNCALLED} and a.risk = High", timeout=1e-9).code == "unsettled"
 

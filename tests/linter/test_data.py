@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import normdsl
 from normdsl.linter.report.formats import witness_table
+from normdsl.solver.data.merging import mergeable
 from support.linting import violated_in
 
 VOCABULARY = """
@@ -171,6 +172,21 @@ def test_a_periodic_duty_over_data_may_never_apply():
 def test_matched_implies_a_reply_but_not_the_other_way_round():
     rules = "Open(f) -> Open(f) matched[0, 3] Close(f)", CLOSES
     assert found(*rules) == ["unproved A", "implied B A"]
+
+
+def test_a_value_that_must_be_in_two_tuples_is_not_merged():
+    norms = parsed(
+        "Alarm -> exists g: File (Open(g) and Lock(g))", 'Alarm -> exists g: File (g != "p" and Open(g))'
+    )
+    assert [list(mergeable([norm])) != [] for norm in norms] == [False, True]
+
+
+def test_a_world_is_not_applied_to_a_norm_over_data():
+    world = "world for a { can Alarm when false }"
+    norms = normdsl.parse(f"{VOCABULARY} {world} norm A {{ forall a, f: File (Open(a, f) -> Close(a, f)) }}")
+    assert "the world was not applied to `A`: its moves have no data" in [
+        one.message for one in normdsl.lint(norms)
+    ]
 
 
 def test_a_diff_shows_tuples():

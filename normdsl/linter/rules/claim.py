@@ -108,6 +108,7 @@ class _Question:
             )
         witness = with_tuples(self.grounding, self.study.witness(example, self.grounding.norms))
         reason = "this history keeps all the norms and has such a step"
+        reason += ", though the world may not allow it" if self.norms.world else ""
         if self.claim.possible:
             return about(
                 [self.claim.ban],

@@ -25,6 +25,9 @@ from normdsl.language.model import Norm
 from normdsl.solver.data.usage import Pool, Usage, arguments_of
 from normdsl.solver.footprint import breach
 
+_ATOMS = core.Event | core.Action | core.Compare | core.Const | Var
+_NEVER_UNKNOWN = _ATOMS | core.Not | core.And | core.Or | core.Reach | core.Neighbour
+
 
 class Cutoff:
     """The numbers of values of one pool that the formulas of a `usage` need."""
@@ -107,19 +110,7 @@ class Cutoff:
 
 def _is_steady(count: core.DataQuantifier, chosen: frozenset[Var]) -> bool:
     """Whether a count has guards and no unknown case. To drop such a case could make the count known."""
-    sure = (
-        core.Event,
-        core.Action,
-        core.Not,
-        core.And,
-        core.Or,
-        core.Reach,
-        core.Neighbour,
-        core.Compare,
-        core.Const,
-        Var,
-    )
-    plain = all(isinstance(node, sure) for node in core.walk(count.body))
+    plain = all(isinstance(node, _NEVER_UNKNOWN) for node in core.walk(count.body))
     return plain and count.free <= chosen and guards_of(count) is not None
 
 
