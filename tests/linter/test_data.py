@@ -116,6 +116,10 @@ def test_findings_that_hold_for_any_number_of_values(rules, expected):
             ["Give(u, v) and Give(w, z) and u != v and w != z -> u = w or u = z or v = w or v = z"],
             "`A` always holds",
         ),
+        (
+            ["Alarm -> Open(_)", "Open(f) -> not earlier Open(f)", "count (Alarm) <= 2"],
+            "`C` is implied by `A` and `B`",
+        ),
         (["Pay(x) and x * x = 49 -> Alarm"], "`A` never applies"),
         (['Open(f) and f like "*a*" and f like "*b*" -> Alarm'], "`A` never applies"),
         (
