@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from normdsl.language.model import NormSet
+from normdsl.language.model import Norm, NormSet, Vocabulary
 from normdsl.language.syntax import ast
 from normdsl.linter import plain
 from normdsl.linter.finding import Finding
 from normdsl.linter.lifting import lifted, limits
+from normdsl.linter.patience import Settled
 from normdsl.linter.rules import (
     always_holds,
     claim,
@@ -36,19 +38,16 @@ def is_scenario(norms: NormSet) -> bool:
     return any(isinstance(node, ast.Scenario) for file in norms.files[-1:] for node in file.declarations)
 
 
-def analyse(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Finding]:
+def analyse(norms: NormSet, kinds: StageKinds, session: Session, settled: Settled) -> Iterator[Finding]:
+    """One pass over the rules. The parts that an earlier pass `settled` are not worked out again."""
     yield from plain.find(norms)
     yield from unproved.find(norms)
     found = list(periodic.find(norms, session))
-    for group in comparable([norm for norm in norms if not norm.every]):
-        grounding = Grounding(group, norms.vocabulary)
-        study = Study(prover_for(grounding.norms, grounding.vocabulary, session), grounding.norms)
-        for rule in _SOLVER_RULES:
-            found += lifted(grounding, study.prover, rule.find(study))
-        found += limits(grounding)
+    for number, group in enumerate(comparable([norm for norm in norms if not norm.every])):
+        found += settled.findings(number, partial(_in_group, group, norms.vocabulary, session))
     yield from found
-    yield from claim.find(norms, session)
-    yield from dead_exception.find(norms, session)
+    yield from settled.findings("claims", partial(claim.find, norms, session))
+    yield from settled.findings("exceptions", partial(dead_exception.find, norms, session))
     enforced: set[str] = set()
     if is_scenario(norms):
         # Only a scenario needs pydantic.
@@ -56,9 +55,21 @@ def analyse(norms: NormSet, kinds: StageKinds, session: Session) -> Iterator[Fin
 
         stages = list(scenario.stages_of(norms, kinds))
         enforced = {norm.name for stage in stages for norm in stage.config.enforced}
-        yield from scenario.find(norms, stages, session)
+        yield from settled.findings("stages", partial(scenario.find, norms, stages, session))
     if norms.world:
         from normdsl.linter.rules import world
         from normdsl.linter.world_study import Game
 
-        yield from world.find(norms.world, norms.vocabulary, norms.norms, found, session, Game(), enforced)
+        in_world = partial(
+            world.find, norms.world, norms.vocabulary, norms.norms, found, session, Game(), enforced
+        )
+        errors = frozenset(finding.message for finding in found if finding.severity == "error")
+        yield from settled.findings(("world", errors), in_world)
+
+
+def _in_group(group: Sequence[Norm], vocabulary: Vocabulary, session: Session) -> Iterator[Finding]:
+    grounding = Grounding(group, vocabulary)
+    study = Study(prover_for(grounding.norms, grounding.vocabulary, session), grounding.norms)
+    for rule in _SOLVER_RULES:
+        yield from lifted(grounding, study.prover, rule.find(study))
+    yield from limits(grounding)

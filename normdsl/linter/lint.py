@@ -10,7 +10,7 @@ from normdsl.language.model import NormSet
 from normdsl.linter.analysis import analyse, is_scenario
 from normdsl.linter.diff import differences
 from normdsl.linter.finding import RULES, LintResult, sift
-from normdsl.linter.patience import patiently
+from normdsl.linter.patience import Settled, patiently
 from normdsl.linter.rules.unknown_code import advice_for
 from normdsl.runner.stage_kind import StageKinds
 from normdsl.solver.session import Session
@@ -20,7 +20,7 @@ def lint(scopes: Iterable[NormSet], kinds: StageKinds, timeout: float, allow: Co
     """Lint each set of norms on its own, with `timeout` seconds of solver time for all of them."""
     session, allowed = _session(timeout), _codes(allow)
     loaded = list(scopes)
-    findings = patiently([partial(analyse, one, kinds, session) for one in loaded], session)
+    findings = patiently([partial(analyse, one, kinds, session, Settled(session)) for one in loaded], session)
     studied = tuple(norm for one in loaded for norm in one)
     kept, silenced = sift(findings, allowed)
     return LintResult(studied, kept, silenced, sum(map(is_scenario, loaded)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from normdsl.linter.finding import Finding
@@ -38,10 +38,26 @@ def patiently(jobs: Sequence[Job], session: Session) -> list[Finding]:
     return _findings(latest)
 
 
+class Settled:
+    """The findings of the parts of a job that left nothing open."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._known: dict[Hashable, list[Finding]] = {}
+
+    def findings(self, name: Hashable, part: Job) -> list[Finding]:
+        if name not in self._known:
+            done = _run(part, self._session)
+            if done.is_open:
+                return done.findings
+            self._known[name] = done.findings
+        return self._known[name]
+
+
 def _run(job: Job, session: Session) -> _Pass:
-    session.stopped_short, before = False, session.work
+    stops, before = session.stops, session.work
     findings = list(job())
-    is_open = session.stopped_short or any(finding.code == "unsettled" for finding in findings)
+    is_open = session.stops > stops or any(finding.code == "unsettled" for finding in findings)
     return _Pass(findings, is_open, session.work - before)
 
 

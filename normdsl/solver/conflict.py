@@ -46,7 +46,7 @@ def find_conflicts(
     """Up to `most` conflicts that hold no `known` one. Given one norm, whether it conflicts with itself."""
     search = Search(prover, norms, most, known)
     result = search.run(first_step_only)
-    prover.session.stopped_short |= search.cut_short and result.status not in _SETTLED
+    prover.session.stops += search.cut_short and result.status not in _SETTLED
     if result.status not in _SETTLED and len(norms) > 2:
         _search_subsets(prover, result, most, known)
     proved = [conflict.names for conflict in result.found if conflict.proved]

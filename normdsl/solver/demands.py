@@ -15,6 +15,7 @@ from normdsl.language import build, core
 from normdsl.language.core import Node
 from normdsl.language.model import Norm
 from normdsl.solver.footprint import footprint
+from normdsl.solver.polarity import polarity
 from normdsl.solver.triggers import Case, cases, conjuncts, hurts
 
 
@@ -30,7 +31,7 @@ class Demand:
     """A duty to do an action, if it is `wanted`, or else a ban on it. It comes from the norm's `case`.
 
     It arises only at a step where all its `guards` are true. Each is about states and time, or joins actions of that
-    step with `and` and `or`. It is `exact` if it arises at every such step, and nothing else would keep the norm.
+    step with `and` and `or`. A ban is `exact` if no other action could make up for breaking it.
     """
 
     case: Case
@@ -50,11 +51,9 @@ def demands(norm: Norm, optional: Collection[str]) -> list[Demand] | None:
     """The demands whose policy keeps a norm, or None if it has no such form. `optional` states may be missing."""
     found: list[Demand] = []
     for case in cases(norm):
-        excuses = case.unless.operands if isinstance(case.unless, core.Or) else (case.unless,)
-        failures = map(build.negate, (case.requirement, *excuses, case.otherwise))
         reader = _Reader(case, hurts(norm).forbidden, optional)
-        own = reader.averting_one([*conjuncts(case.condition), *failures], True)
-        if own is None:
+        own = reader.averting_one(conjuncts(case.violation), True)
+        if own is None and (own := reader.avoiding()) is None:
             return None
         found += own
     return found
@@ -81,6 +80,8 @@ class _Reader:
                 return self._about(
                     goal, value, Timing.LASTING if goal.contains([core.And]) else Timing.ANY_STEP
                 )
+            case core.Reach(core.Window(False, 0, _, False), _, goal) if _is_plain(goal) and not value:
+                return self._about(goal, value, Timing.INSTANT)
             case core.Neighbour(core.Window(True, 0) as window, goal) if _is_plain(goal) and _has_room(
                 window
             ):
@@ -108,6 +109,17 @@ class _Reader:
             for one in needed
             for demand in parts[one] or ()
         ]
+
+    def avoiding(self) -> list[Demand] | None:
+        """Bans on the triggers of a precondition. Once they have occurred, nothing that is done changes its verdict."""
+        violation = self.case.violation
+        signs = sorted(polarity(violation).signs_now)
+        if footprint(violation).looks_ahead or any(helps for _, helps in signs):
+            return None
+        if not any(map(_is_plain, conjuncts(violation))):
+            return None
+        facts = tuple(filter(self._is_fact, conjuncts(violation)))
+        return [Demand(self.case, name, False, guards=facts) for name, _ in signs]
 
     def _about(self, goal: Node, banned: bool, timing: Timing) -> list[Demand] | None:
         names = sorted(footprint(goal).actions)

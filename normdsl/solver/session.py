@@ -61,12 +61,12 @@ class Session:
     """Solver time: so many seconds in all, and a tenth of them for one question.
 
     `patience` multiplies that share, and every limit on effort. `lint` raises it where a pass left a question open.
-    `stopped_short` is set by a search that says how far it got, if more patience would have taken it further.
+    `stops` counts the searches that say how far they got, and that more patience would have taken further.
     """
 
     seconds: float
     patience: int = 1
-    stopped_short: bool = False
+    stops: int = 0
     workspace: _Workspace = field(default_factory=_Workspace)
     started: float = field(default_factory=time.monotonic)
     counted: int = 0

@@ -24,6 +24,13 @@ class Case(NamedTuple):
     unless: Node
     otherwise: Node
 
+    @property
+    def violation(self) -> Node:
+        excuses = self.unless.operands if isinstance(self.unless, core.Or) else (self.unless,)
+        return build.all_of(
+            [self.condition, *map(build.negate, (self.requirement, *excuses, self.otherwise))]
+        )
+
     def as_norm(self, whole: Norm, name: str) -> Norm:
         return Norm(name, self.condition, self.requirement, whole.span, self.unless, self.otherwise)
 
