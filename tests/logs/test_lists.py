@@ -59,6 +59,7 @@ def test_lists_in_every_format(tmp_path):
     lists.write_parquet(tmp_path / "log.parquet")
     lists.write_ndjson(tmp_path / "log.jsonl")
     objects.to_csv(tmp_path / "log.csv", index=False)
+    objects.to_excel(tmp_path / "log.xlsx", index=False)
     arrays = pd.read_parquet(tmp_path / "log.parquet")
     arrays.to_csv(tmp_path / "arrays.csv", index=False)
     for source in (lists, lists.lazy(), objects, arrays, *tmp_path.iterdir()):
