@@ -44,12 +44,12 @@ def _schema() -> dict:
 
 
 def duckdb_windows(path: Path) -> tuple[int, int]:
-    """The same two ways in SQL."""
+    """The same in SQL. A running maximum is far faster here than `last_value(... IGNORE NULLS)`."""
     import duckdb
 
     states = " AND ".join(
-        f"""coalesce(last_value(CASE action WHEN '{opens}' THEN true WHEN '{closes}' THEN false END IGNORE NULLS)
-            OVER (PARTITION BY "{key}" ORDER BY time ROWS UNBOUNDED PRECEDING), false)"""
+        f"""coalesce(max(CASE action WHEN '{opens}' THEN 2 * time + 1 WHEN '{closes}' THEN 2 * time END)
+            OVER (PARTITION BY "{key}" ORDER BY time ROWS UNBOUNDED PRECEDING) % 2 = 1, false)"""
         for key, (opens, closes) in KEYS.items()
     )
     columns = "{'time': 'BIGINT', 'action': 'VARCHAR', 'user': 'VARCHAR', 'file': 'VARCHAR'}"
@@ -68,6 +68,8 @@ def duckdb_joins(path: Path) -> tuple[int, int]:
             WHERE action IN ('{opens}', '{closes}')) {key}s ON a."{key}" = {key}s."{key}" AND a.time >= {key}s.time"""
         for key, (opens, closes) in KEYS.items()
     )
+    # DuckDB cannot tell how long a CSV file is, and would else choose a nested loop.
+    duckdb.execute("SET asof_loop_join_threshold = 0")
     query = f"""WITH events AS MATERIALIZED (FROM read_csv(?, header = true, auto_detect = false, columns = {columns}))
         SELECT count(*) FILTER (kept), count(*) FILTER (NOT kept) FROM (
         SELECT coalesce(users.is_in AND files.is_in, false) AS kept

@@ -22,6 +22,7 @@ from normdsl.evaluate.batch.readings import (
     Readings,
     in_order,
     in_parts,
+    is_sorted,
 )
 from normdsl.evaluate.batch.relations import Relation, Spans, relation, search
 from normdsl.evaluate.batch.slices import Slices
@@ -60,7 +61,10 @@ class Cases(NamedTuple):
 
 def occasions(log: Memo, condition: Node, variables: Sequence[Var]) -> Readings:
     """Each step with each binding of a head's variables for which the condition is not false, in order of steps."""
-    plain = log.truth(build.all_of(part for part in build.conjuncts(condition) if not part.free))
+    parts = [
+        core.Action(one.name) if isinstance(one, core.Event) else one for one in build.conjuncts(condition)
+    ]
+    plain = log.truth(build.all_of(part for part in parts if not part.free))
     readings = Readings(bits.steps_of(plain.possible), {})
     # Where a value is missing, or the past is, a binding whose way is broken may still be undecided.
     events = [node for node in core.walk(condition) if isinstance(node, core.Event)]
@@ -72,7 +76,7 @@ def occasions(log: Memo, condition: Node, variables: Sequence[Var]) -> Readings:
         return bound if holds.all() else bound[holds]
 
     found = Readings.joined([part for _, part in in_parts(condition, readings, log.size, applying)])
-    return found[in_order(found.steps)]
+    return found if is_sorted(found.steps) else found[in_order(found.steps)]
 
 
 def _bound(
@@ -102,7 +106,7 @@ def offered(
         owners = owners[kept]
     here = readings[owners].at(steps) if guard.legs else readings
     if last is None or not len(here):
-        kept, matched = rows.join(here, Spans(steps, steps + 1), budget)
+        kept, matched = rows.rows_at(here, budget)
         fit, values = _values_in(rows, matched, variables)
         kept = kept[fit]
     else:

@@ -60,6 +60,10 @@ class Readings:
     def holding(self, variable: core.Var, values: Floats | float) -> Readings:
         return Readings(self.steps, {**self.held, variable: np.broadcast_to(values, len(self))})
 
+    def order(self, size: int) -> Indices:
+        """What sorts them by binding and then by step, in a log of this size."""
+        return in_order(self.bindings() * size + self.steps)
+
     def bindings(self) -> Indices:
         """A number for each reading, which two share just if they hold the same values."""
         return Keys(list(self.held.values()), len(self)).own
@@ -81,8 +85,10 @@ class _Ranks:
     def of(self, values: Values) -> Indices:
         if self._distinct is None:
             whole, is_whole = _as_whole(values)
-            ranks = whole - self._low
-            return np.where(is_whole & (ranks >= 0) & (ranks < self.count), ranks, self.count)
+            whole -= self._low
+            # Seen without its sign, a number below the lowest is above the highest.
+            whole[~is_whole | (whole.view(np.uint64) > self.count)] = self.count
+            return whole
         ranks = self._distinct.searchsorted(values)
         return np.where(self._distinct.take(ranks, mode="clip") == values, ranks, self.count)
 
@@ -112,9 +118,13 @@ class Keys:
         return keys
 
 
+def is_sorted(keys: Indices) -> bool:
+    return not (keys[1:] < keys[:-1]).any()
+
+
 def in_order(keys: Indices) -> Indices:
     """A stable argsort, which is quick where there is nothing to do."""
-    return stable_order(keys) if (keys[1:] < keys[:-1]).any() else np.arange(len(keys))
+    return np.arange(len(keys)) if is_sorted(keys) else stable_order(keys)
 
 
 class TooManyPairs(Exception):
@@ -163,7 +173,7 @@ def in_parts(
             if over.count > MOST_PAIRS and node.contains(core.OVER_DATA):
                 raise TooManyPairs(node) from None
             if isinstance(places, slice):
-                places = in_order(part.bindings() * size + part.steps)
+                places = part.order(size)
             waiting += np.array_split(places, min(len(part), math.ceil(2 * over.count / most)))
         else:
             yield places, result

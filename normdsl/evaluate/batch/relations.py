@@ -16,14 +16,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Flags, Floats, Indices
 from normdsl.evaluate.batch.memo import Memo
-from normdsl.evaluate.batch.readings import Budget, Keys, Readings, in_order
+from normdsl.evaluate.batch.readings import Budget, Keys, Readings, in_order, is_sorted
 from normdsl.language import build, core
 from normdsl.language.core import Node, Var
 from normdsl.logs.histories import NO_ITEM
+from normdsl.logs.layout import stable_order
+
+_FAR = 2**62
 
 
 class Spans(NamedTuple):
@@ -58,19 +62,21 @@ def nearer(forward: bool) -> np.ufunc:
 
 def search(axis: Indices, needles: Indices) -> Indices:
     """`searchsorted`, with the needles put in order first, since jumping about in memory costs far more."""
-    order, found = in_order(needles), np.empty(len(needles), np.int64)
+    if is_sorted(needles):
+        return axis.searchsorted(needles)
+    order, found = stable_order(needles), np.empty(len(needles), np.int64)
     found[order] = axis.searchsorted(needles[order])
     return found
 
 
 def nearest_on(axis: Indices, base: Indices, spans: Spans, forward: bool) -> Indices:
     """For each span, which starts from its `base` on the axis, the nearest step that the axis has."""
-    beyond = spans.beyond(forward)
-    if not len(axis):
-        return beyond
-    places = search(axis, base + spans.first) if forward else search(axis, base + spans.stop) - 1
-    steps = axis.take(places, mode="clip") - base
-    return np.where((steps >= spans.first) & (steps < spans.stop), steps, beyond)
+    if forward:
+        steps = np.append(axis, _FAR).take(search(axis, base + spans.first))
+    else:
+        steps = np.append(-_FAR, axis).take(search(axis, base + spans.stop))
+    steps -= base
+    return np.asarray(nearer(forward)(steps, spans.beyond(forward), out=steps))
 
 
 def is_key(node: Node) -> bool:
@@ -134,21 +140,20 @@ class Relation:
         if (row_at := self._row_at) is None:
             found = self.nearest(readings, Spans(readings.steps, readings.steps + 1), forward=True)
             return as_truth(found.sure == readings.steps, found.possible == readings.steps)
-        rows = row_at[readings.steps]
-        possible, unsure = rows >= 0, self.unsure[rows]
+        rows = row_at.take(readings.steps)
+        sure = possible = rows >= 0
         for variable, column in zip(self.variables, self.columns, strict=True):
-            own, wanted = column[rows], readings.held[variable]
-            missing = np.isnan(own) | np.isnan(wanted)
-            possible &= missing | (own == wanted)
-            unsure |= missing
-        return as_truth(possible & ~unsure, possible)
+            own, wanted = column.take(rows), readings.held[variable]
+            sure = sure & (own == wanted)
+            possible = possible & ~((own < wanted) | (own > wanted))
+        return as_truth(sure & ~self.unsure.take(rows), possible)
 
     @cached_property
-    def _row_at(self) -> Indices | None:
+    def _row_at(self) -> NDArray[np.int32] | None:
         """The row of each step, or -1, if there are rows and no step has two."""
         if not len(self.steps) or (self.steps[1:] == self.steps[:-1]).any():
             return None
-        rows = np.full(self._size, -1)
+        rows = np.full(self._size, -1, np.int32)
         rows[self.steps] = np.arange(len(self.steps))
         return rows
 
@@ -156,10 +161,10 @@ class Relation:
         """The first step of each span with a matching row if `forward`, and else the last."""
         sure = possible = spans.beyond(forward)
         for match in self._matches(readings):
-            found = possible.copy()
-            found[match.readings] = nearest_on(
-                match.rows.axis, match.base, spans.take(match.readings), forward
-            )
+            found = nearest_on(match.rows.axis, match.base, spans.take(match.readings), forward)
+            if not isinstance(match.readings, slice):
+                found, some = possible.copy(), found
+                found[match.readings] = some
             if match.sure:
                 sure = possible = found
             else:
@@ -172,6 +177,14 @@ class Relation:
         """Each reading with each row in its span that may match it. A variable that it lacks takes any value."""
         matches = (match for match in self._matches(readings) if match.sure or not sure_only)
         return _joined(matches, spans, budget.expand)
+
+    def rows_at(self, readings: Readings, budget: Budget) -> tuple[Indices, Indices]:
+        """The same for the rows of each reading's own step."""
+        if self._row_at is None or not readings.held.keys().isdisjoint(self.variables):
+            return self.join(readings, Spans(readings.steps, readings.steps + 1), budget)
+        rows = self._row_at.take(readings.steps)
+        owners = np.flatnonzero(rows >= 0)
+        return owners, rows.take(owners).astype(np.int64)
 
     def nearest_rows(self, readings: Readings, spans: Spans, forward: bool) -> tuple[Indices, Indices]:
         """The same with only the nearest row of each group."""
@@ -229,7 +242,9 @@ def _by_gaps(gaps: Sequence[Flags | np.bool_]) -> dict[int, Indices | slice]:
 
 def as_truth(sure: Flags, possible: Flags) -> Floats:
     """1 where sure, NaN where only possible, and else 0."""
-    return np.where(possible > sure, np.nan, sure)
+    truth = sure.astype(np.float64)
+    truth[possible > sure] = np.nan
+    return truth
 
 
 def relation(log: Memo, atom: Node) -> Relation:

@@ -32,6 +32,13 @@ def is_open(log: Memo, window: Window, steps: Indices) -> Flags:
 
 def reach(log: Memo, node: core.Reach, readings: Readings, budget: Budget) -> Floats:
     """`since` and `until` hold if the nearest goal comes no later than the nearest break."""
+    # In this order, all the searches run through their indexes from one end to the other.
+    order, values = readings.order(log.size), np.empty(len(readings))
+    values[order] = _reach(log, node, readings[order], budget)
+    return values
+
+
+def _reach(log: Memo, node: core.Reach, readings: Readings, budget: Budget) -> Floats:
     window, forward, steps = node.window, node.window.forward, readings.steps
     spans, unsettled = window_at(log, window, steps), is_open(log, window, steps)
     goal = nearest(log, node.goal, readings, spans, forward, budget)
@@ -39,9 +46,11 @@ def reach(log: Memo, node: core.Reach, readings: Readings, budget: Budget) -> Fl
     if node.through is core.TRUE:
         return as_truth(sure, possible | unsettled)
     # The way has to be searched only as far as the goal, or to the history's end if a goal may lie beyond that.
-    rest = window_at(log, Window(forward, strict=window.strict), steps)
-    end = np.where(sure, goal.sure, np.where(possible, goal.possible, steps))
-    end = np.where(unsettled, rest.beyond(forward), end)
+    endless = Window(forward, strict=window.strict)
+    rest = spans if window == endless else window_at(log, endless, steps)
+    end = np.where(possible, goal.possible, steps)
+    np.copyto(end, goal.sure, where=sure)
+    np.copyto(end, rest.beyond(forward), where=unsettled)
     if forward:
         way = Spans(rest.first, np.maximum(end, rest.first))
     else:
