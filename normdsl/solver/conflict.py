@@ -18,6 +18,7 @@ from itertools import islice
 
 from normdsl.language.model import Norm
 from normdsl.solver.cegis.search import Conflict, ConflictReport, Search, replays
+from normdsl.solver.cegis.synthesiser import Refinements
 from normdsl.solver.dependencies import Dependencies, Pair, pair_of
 from normdsl.solver.footprint import breach, footprint
 from normdsl.solver.polarity import independent_groups, likely_sets
@@ -70,10 +71,13 @@ def _search_subsets(
             result.found += search.run(first_step_only=False).found
 
 
-def _tidied(prover: Prover, conflict: Conflict) -> Conflict:
+def _tidied(prover: Prover, conflict: Conflict, learnt: Refinements | None = None) -> Conflict:
+    """A conflict with a situation that is easy to read. What was `learnt` in a search of just its norms saves time."""
     if len(conflict.situation.steps) > _MOST_TIDIED_STEPS:
         return conflict
     search = Search(prover, conflict.norms, 1, tidy=True, as_one=True)
+    if learnt:
+        search.refinements = replace(learnt, reported=[])
     with suppress(NoAnswer):
         search.exhaust(tidy_length(prover.domain, conflict.situation) - 1, HEAVY_EFFORT)
     return next((one for one in search.result.found if one.proved >= conflict.proved), conflict)
@@ -85,8 +89,8 @@ def _early_conflict(prover: Prover, norms: Sequence[Norm]) -> Conflict | None:
     with suppress(NoAnswer):
         for depth in _EARLY_DEPTHS:
             search.exhaust(depth, HEAVY_EFFORT)
-            if search.result.found:
-                return _tidied(prover, search.result.found[0]) if search.result.found[0].proved else None
+            for found in search.result.found:
+                return _tidied(prover, found, search.refinements) if found.proved else None
     return None
 
 
