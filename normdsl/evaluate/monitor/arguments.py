@@ -18,6 +18,9 @@ from normdsl.language.model import Sort, Vocabulary
 # An action's name, or its name and then its arguments.
 Action: TypeAlias = str | tuple[Any, ...]
 
+# The most tuples that the lists of one action may give by their product.
+MAX_TUPLES = 1_000_000
+
 
 class Spelt(str):
     """A value in canonical form, which remembers the `spelling` that it was given in."""
@@ -92,8 +95,9 @@ class DeclaredActions:
             [self._value(owner, sort, item) for item in _items(argument)] or [NO_ITEM]
             for sort, argument in zip(sorts, arguments, strict=True)
         ]
-        if (size := prod(map(len, columns))) > 1 and size > max(map(len, columns)):
-            _check_product(name, size)
+        if (size := prod(map(len, columns))) > MAX_TUPLES and size > max(map(len, columns)):
+            advice = "each item is paired with every item of the other lists; give just the tuples that occur"
+            raise error(f"the lists in this step give `{name}` more than {MAX_TUPLES:,} tuples", help=advice)
         return product(*columns)
 
     def _value(self, owner: str, sort: Sort, given: object) -> object:
@@ -103,14 +107,6 @@ class DeclaredActions:
         spelt = Spelt(value)
         spelt.spelling = given
         return spelt
-
-
-def _check_product(name: str, size: int) -> None:
-    from normdsl.logs.arguments import MAX_TUPLES  # slow to import, and most monitors never need it
-
-    if size > MAX_TUPLES:
-        advice = "each item is paired with every item of the other lists; give the tuples one by one"
-        raise error(f"the lists in this step give `{name}` more than {MAX_TUPLES:,} tuples", help=advice)
 
 
 def _items(argument: Any) -> Iterable[object]:

@@ -89,11 +89,9 @@ def occurs(step: Step, name: str, asked: Asked) -> bool | None:
 def bindings(event: Binds, step: Step, variables: Mapping[Var, Value]) -> list[Pattern]:
     """What each tuple that may be the event gives its new variables. One that is given only narrows the search."""
     if not variables and has_only_variables(event):
-        return [
-            dict(zip(event.arguments, one, strict=True))
-            for one in step.tuples.get(event.name, ())
-            if NO_ITEM not in one
-        ]
+        names: Any = event.arguments
+        tuples = step.tuples.get(event.name, ())
+        return [dict(zip(names, one, strict=True)) for one in tuples if NO_ITEM not in one]
     found = []
     for arguments in candidates(step, event.name, asked_of(event, variables)):
         binding: Pattern = {}

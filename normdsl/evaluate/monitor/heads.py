@@ -29,11 +29,9 @@ def binder(condition: Node, head: Sequence[Var], source: Source, note: Note) -> 
 
     def through(guard: Guard, unbound: Sequence[Var]) -> Finder:
         new = tuple(variable for variable in unbound if variable in guard.event.free)
-        # A variable of a `let` or a quantifier on the way takes any value.
-        arguments = tuple(
-            None if isinstance(one, Var) and one not in head else one for one in guard.event.arguments
-        )
-        event = Binds(guard.event.name, arguments, new)
+        plain = guard.event_over(head)
+        assert isinstance(plain, core.Event)
+        event = Binds(plain.name, plain.arguments, new)
         own = _earlier(event, guard, condition, source, note) if guard.legs else partial(_here, event)
         if not (others := [variable for variable in unbound if variable not in new]):
             return own

@@ -24,8 +24,8 @@ class Step:
     """One step of one history. `time + offset` is its local time, and `given` is its time as verdicts give it.
 
     `follow` sets the rest. `index` counts from the history's first step. `memory` is what the time operators remember
-    after this step, and `values` has what they gave at it, by slot. Each entry of `memory` is immutable, so a step that
-    is tried and dropped leaves no trace.
+    after this step, and `values` has what they gave at it, by slot. Each entry of `memory` is immutable, or logs its
+    changes, so a step that is tried and dropped leaves no trace.
     """
 
     __slots__ = (
@@ -97,8 +97,8 @@ class History:
         first_role: The role that the agent has when it is read before its first step.
         steps: The steps that are kept. `dropped` earlier ones are forgotten.
         room: How many steps there may be before it is worth looking for some to forget.
-        waiters: For each forward scan that has reached the latest step, the call that resumes it.
-        sleepers: The readings that wait for a step with certain values. See `waits.Sleepers`.
+        waiters: For each reading that has reached the latest step, the call that resumes it.
+        sleepers: The readings that wait for a step with certain values. See `indexes.Sleepers`.
         pins: For what waits and may still read an earlier step, the time of that step.
         memberships: For a quantifier, whether the agent will yet take up its role.
         spells: For a periodic duty, its `periods.Spell` in this history.

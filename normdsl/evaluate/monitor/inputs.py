@@ -170,7 +170,7 @@ def is_missing(value: object) -> bool:
     return value is None or str(value != value) != "False"
 
 
-def _unwrapped(value: object) -> object:
+def _unwrapped(value: object, owner: str = "a state") -> object:
     """The scalar in an array or a tensor of one value, in its own precision."""
     if isinstance(value, np.generic) or not hasattr(value, "__array__"):
         return value
@@ -179,7 +179,7 @@ def _unwrapped(value: object) -> object:
     except (RuntimeError, TypeError):  # A tensor on a GPU, or with a gradient, still gives a float.
         return value
     if array.size != 1:
-        raise error(f"a state has one value, but one was given {array.size:,}")
+        raise error(f"{owner} has one value, but was given {array.size:,}")
     return array.reshape(())[()]
 
 
@@ -287,7 +287,7 @@ class Cells:
                     f"{owner} is a `{sort.name}`, but it was given `{value!r}`",
                     help="give a text or a number",
                 )
-            value = _unwrapped(value)
+            value = _unwrapped(value, owner)
         if type(value) is not str and is_missing(value):
             return None
         if sort.kind == "number":

@@ -284,6 +284,8 @@ class Monitor:
             InputError: If `agent` cannot name an agent.
         """
         key = None if agent is None else inputs.agent_key(agent)
+        if not self._has_agents and list(self._watches) == [None]:
+            key = None
         if self._latest is None or self._agenda.closed:
             return []
         calendar = Calendar.of(self._latest, None if self._dates_only else self._zone)
