@@ -18,6 +18,7 @@ The methods:
 - `automaton` and `exploration`: automata built by formula progression, and explicit-state search of their product.
 - `cegis`: counterexample-guided inductive synthesis, for the alternating quantifiers of a conflict.
 - `footprint` and `polarity`: static analyses, which bound the searches and split norms into independent groups.
+- `triggers`, `demands` and `dependencies`: norms as duties and bans, and the few of them that could conflict.
 - `data`: norms over data as propositional ones over a few values, and the small-model property.
 
 The way to Z3 and back:
