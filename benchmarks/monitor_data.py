@@ -8,7 +8,7 @@ import json
 import os
 import subprocess
 import sys
-import tracemalloc
+from types import FunctionType, ModuleType
 
 import normdsl
 from benchmarks.data_speed import ACCESS, CLOSING
@@ -29,9 +29,9 @@ POLICIES = {
 }
 
 
-def judge(source: str):
-    """A function that gives a new monitor an event, and says how many violations that settles."""
-    step = normdsl.Monitor(normdsl.parse(source)).step
+def judge(source: str, monitor: normdsl.Monitor | None = None):
+    """A function that gives a monitor an event, and says how many violations that settles."""
+    step = (monitor or normdsl.Monitor(normdsl.parse(source))).step
 
     def with_arguments(time: int, event: tuple[str, ...]) -> int:
         return [one.verdict for one in step(None, time, [event])].count("violated")
@@ -69,17 +69,26 @@ def beside_peers(size: int, ours: dict[str, tuple[float, int]]) -> None:
             show_ratio(f"{name}, {peer}", ours[name][0], seconds)
 
 
+def size_of(root: object) -> int:
+    """The bytes of all the objects that one leads to, but not through code. `tracemalloc` is too slow here."""
+    seen, todo, total = set(), [root], 0
+    while todo:
+        one = todo.pop()
+        if id(one) not in seen and not isinstance(one, type | FunctionType | ModuleType):
+            seen.add(id(one))
+            total += sys.getsizeof(one)
+            todo += [*one, *one.values()] if type(one) is dict else gc.get_referents(one)
+    return total
+
+
 def memory(source: str, access: bool, count: int, open_files: int) -> str:
-    """The most that a monitor holds, of twenty looks during a run."""
-    take, stream, most = judge(source), events(count, access, open_files), 0
-    gc.collect()
-    tracemalloc.start()
-    for time, event in enumerate(stream):
+    """The most that a monitor has gained, of twenty looks during a run."""
+    monitor = normdsl.Monitor(normdsl.parse(source))
+    take, empty, most = judge(source, monitor), size_of(monitor), 0
+    for time, event in enumerate(events(count, access, open_files), 1):
         take(time, event)
         if time % (count // 20) == 0:
-            gc.collect()
-            most = max(most, tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
+            most = max(most, size_of(monitor) - empty)
     return f"{most / 1e6:.2f} MB"
 
 

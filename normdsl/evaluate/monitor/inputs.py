@@ -272,6 +272,8 @@ class Cells:
 
     def number(self, owner: str, kind: Type, value: object) -> bool | float | None:
         """A bool or a number. `owner` is what a message calls the state or the argument."""
+        if type(value) is float and kind is not _BOOL and abs(value) < MAX_WHOLE and not self._no_number:
+            return value
         if isinstance(value, str) and fold(value) in self.no_value:
             return None
         if self._no_number and _as_text(value) in self.no_value:

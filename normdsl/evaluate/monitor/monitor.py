@@ -257,7 +257,7 @@ class Monitor:
             for one in settled
             if one.verdict is violated
             and one.norm in watch.names
-            and (one.agent is given or key is _WHOLE_LOG or inputs.agent_key(one.agent) == key)
+            and (one.agent is given or key == _WHOLE_LOG or inputs.agent_key(one.agent) == key)
         ]
         return self._breaches(broken) if broken else []
 
@@ -408,14 +408,14 @@ class Monitor:
                 advice = f'give its value with each step: `per={{"{column}": ...}}`'
                 raise error(f"some norms follow the histories of `{column}`", help=advice)
             owner, histories = agent if column is None else (per or {})[column], watch.population.histories
-            if column is None and not self._has_agents:
-                key: Hashable = _WHOLE_LOG
+            if type(owner) is str and owner in histories:
+                key: Hashable = owner
             else:
-                key = owner if type(owner) is str and owner in histories else inputs.agent_key(owner)
+                key = inputs.agent_key(owner) if self._has_agents or column else _WHOLE_LOG
             history = histories.get(key)
             if moment.kind is WHOLE and history and history.steps and history.steps[-1].time == moment.time:
                 advice = "give all the actions of a whole-number time in one step"
-                who = "the log" if key is _WHOLE_LOG else f"`{owner}`"
+                who = "the log" if key == _WHOLE_LOG else f"`{owner}`"
                 raise error(f"{who} already has a step at {moment.given}", help=advice)
             owners.append((watch, key, owner))
         if role is not None and (type(role) is not str or role not in self._roles.declared):
