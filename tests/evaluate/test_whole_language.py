@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from normdsl.language import core
 from normdsl.language.operators import CLOCK_FUNCTIONS, COMPARISONS, FUNCTIONS, OPERATORS
-from support import literal
+from support import literal, literal_data
 from support.case import AGGREGATES, BACKWARD, FORWARD
+from support.data_cases import data_cases
 from support.formulas import CALCULATIONS
 from support.outcomes import checked, monitored
 from support.strategies import calculation_cases, timestamp_cases, varied_cases
@@ -52,7 +53,13 @@ def test_all_three_agree_on_examples_that_hold_the_whole_language():
         assert_all_three_agree(case)
         drawn.update(constructs(case))
 
+    @given(data_cases(empty=0.05))
+    def agree_over_data(case):
+        assert checked(case) == literal_data.verdicts(case) == monitored(case)
+        drawn.update(case.norms()["N"].kinds)
+
     agree()
+    agree_over_data()
     assert WHOLE_LANGUAGE - drawn == set()
 
 

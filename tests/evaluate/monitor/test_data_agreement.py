@@ -13,13 +13,7 @@ import normdsl
 from normdsl.evaluate.monitor import events, slices, watch
 from support import literal_data
 from support.data_cases import data_cases
-from support.outcomes import counted, logged, monitored
-
-
-@settings(max_examples=100)
-@given(data_cases(empty=0.05))
-def test_the_monitor_ends_with_the_verdicts_of_the_definition(case):
-    assert monitored(case) == literal_data.verdicts(case)
+from support.outcomes import counted, logged
 
 
 @settings(max_examples=50)
