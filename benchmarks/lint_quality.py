@@ -9,6 +9,7 @@ import normdsl
 OPERATORS = ["previous", "next", "once", "historically", "eventually", "always", "earlier", "later"]
 # The number of spaces, of norms in each, of actions, and the widest window.
 KINDS = [(200, 3, 2, 2), (40, 5, 3, 4), (40, 3, 3, 60), (20, 10, 6, 10)]
+SECONDS = 30
 
 
 def random_space(draws: random.Random, size: int, actions: int, widest: int) -> str:
@@ -42,7 +43,7 @@ def main() -> None:
     for count, size, actions, widest in KINDS:
         started = time.process_time()
         spaces = [normdsl.parse(random_space(draws, size, actions, widest)) for _ in range(count)]
-        codes = [{finding.code for finding in normdsl.lint(space)} for space in spaces]
+        codes = [{finding.code for finding in normdsl.lint(space, timeout=SECONDS)} for space in spaces]
         unproved, unsettled = (sum(code in found for found in codes) for code in ("unproved", "unsettled"))
         print(
             f"{count} spaces of {size} norms, {actions} actions, windows up to {widest}: "

@@ -20,8 +20,17 @@ CONDITIONS = [
     "a.ill",
     "previous {}",
 ]
-GOALS = ["{}", "{}", "({} or {})", "({} and {})", "a.ill"]
-WINDOWS = ["", "", "eventually[0, 2] ", "later[1, 2] ", "next ", "once[0, 1] ", "earlier[0, 2] "]
+GOALS = ["{}", "{}", "({} or {})", "({} and {})", "a.ill", "(not {})"]
+WINDOWS = [
+    "",
+    "",
+    "always[0, 2] ",
+    "eventually[0, 2] ",
+    "later[1, 2] ",
+    "next ",
+    "once[0, 1] ",
+    "earlier[0, 2] ",
+]
 
 
 def random_rule(draws):
@@ -42,7 +51,7 @@ def random_rule(draws):
 
 def test_no_conflict_has_a_norm_that_was_set_aside():
     draws, compared = random.Random(0), 0
-    for _ in range(100):
+    for _ in range(200):
         rules = [random_rule(draws), random_rule(draws)]
         norms = space(*rules)
         prover = prover_for(norms.norms, norms.vocabulary, Session(600))
