@@ -114,7 +114,8 @@ def _of_texts(column: Column, separator: str | None) -> Items | None:
         )
     if separator is None and written.count() == 0:
         return None
-    others = texts.reshape((-1, 1)).arr.to_list() if separator is None else list_texts.split(texts, separator)
+    rest = texts.set(written.is_not_null(), "")
+    others = rest.reshape((-1, 1)).arr.to_list() if separator is None else list_texts.split(rest, separator)
     lists = written.zip_with(written.is_not_null(), others)
     flat = _flat(lists)
     in_notation = written.is_not_null().repeat_by(lists.list.len().clip(1)).explode()

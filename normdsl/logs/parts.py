@@ -29,8 +29,8 @@ from normdsl.logs.tables import Table
 
 USUAL_NAMES = {
     "agent": ("case:concept:name", "agent", "case", "case id"),
-    "time": ("time:timestamp", "ocel:timestamp", "t", "time", "timestamp", "complete timestamp"),
-    "action": ("concept:name", "ocel:activity", "action", "activity"),
+    "time": ("time:timestamp", "t", "time", "timestamp", "complete timestamp", "ocel:timestamp"),
+    "action": ("concept:name", "action", "activity", "ocel:activity"),
     "role": ("role", "org:role"),
     "lifecycle_column": ("lifecycle:transition", "lifecycle"),
     "step": (STEP_COLUMN,),
@@ -39,6 +39,12 @@ USUAL_NAMES = {
 
 def _names(settings: LogSettings, key: str) -> Collection[str]:
     return (settings.values[key].text,) if key in settings.values else USUAL_NAMES[key]
+
+
+def usual_column(table: Table, key: str) -> Column | None:
+    """The column that a key stands for if it is not given."""
+    found = filter(None, map(table.attribute if key == "role" else table.get, USUAL_NAMES[key]))
+    return next((column for column in found if column.sheet.may_serve(column.place, key)), None)
 
 
 def sample_of(table: Table) -> Table:
@@ -100,8 +106,7 @@ class TablePart:
         if key == "action" and "does" in self.settings.values:
             return None
         given = self.settings.values.get(key)
-        find = self.table.attribute if given or key == "role" else self.table.get
-        return next(filter(None, map(find, _names(self.settings, key))), None)
+        return self.table.attribute(given.text) if given else usual_column(self.table, key)
 
     def column(self, key: str) -> Column | None:
         """The column that a key such as `agent` names, or else one of the usual names."""

@@ -25,7 +25,7 @@ from normdsl.logs.columns import Column
 from normdsl.logs.histories import STEP_COLUMN
 from normdsl.logs.layout import Layout
 from normdsl.logs.options import OptionTexts
-from normdsl.logs.parts import USUAL_NAMES, TablePart, date_columns, sample_of
+from normdsl.logs.parts import USUAL_NAMES, TablePart, date_columns, sample_of, usual_column
 from normdsl.logs.proposal import (
     BlankAgents,
     Proposal,
@@ -151,7 +151,7 @@ def _other_columns(table: Table, keys: Sequence[ProposedKey]) -> list[Column]:
 
 def _guesses(table: Table, keywords: OptionTexts) -> dict[str, str]:
     """Columns for the keys that have neither a flag nor a column of a usual name."""
-    usual = {key: next(filter(None, map(table.find, names)), None) for key, names in USUAL_NAMES.items()}
+    usual = {key: column.name if (column := usual_column(table, key)) else None for key in USUAL_NAMES}
     dates = date_columns(table)
     taken = {fold(name) for name in (*usual.values(), *keywords.values(), *dates) if isinstance(name, str)}
     free = [column for column in sample_of(table) if fold(column.name) not in taken]

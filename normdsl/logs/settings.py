@@ -204,7 +204,9 @@ def _separator(given: Given, mark: str | None = None) -> tuple[str, Given]:
             given.span,
             f"write {form}",
         )
-    return column, Given(mark, given.span)
+    # The language has no way to write a line break in a text.
+    mark = mark.replace(r"\n", "\n").replace(r"\t", "\t")
+    return column, Given("none" if fold(mark) == "none" else mark, given.span)
 
 
 def _nearest(call: ast.Call) -> Nearest:

@@ -82,6 +82,7 @@ def test_single_values_may_stand_among_lists(saved):
         (" [1  2\n 3.] ", ["1", "2", "3"]),
         ("[np.int64(1), np.str_('x'), nan]", ["1", "x", None]),
         (r'["C:\dir"]', [r"C:\dir"]),
+        ("('x', 2, None)", ["x", "2", None]),
         ("(1, 2)", ["(1, 2)"]),
         ("[draft] plan [2]", ["[draft] plan [2]"]),
         ("[draft]", ["[draft]"]),
@@ -113,6 +114,30 @@ def test_a_separator_is_taken_only_where_it_is_named(how):
     source = frame("Pack", item=["x; y;", None, "[z;w]", "NULL", "['u;v']"], box="b;c")
     items = [(0, "x"), (0, "y"), (1, []), (2, "z"), (2, "w"), (3, None), (4, "u;v")]
     assert tuples(source, "Pack", **how) == [(*item, "b;c") for item in items]
+
+
+@pytest.mark.parametrize(
+    ("separator", "texts", "items"),
+    [
+        (";", ["{x};{y}", "{z}"], ["{x}", "{y}", "{z}"]),
+        (";", ["[1] x;y [2]"], ["[1] x", "y [2]"]),
+        (";", ["[x[0];y]", "['u]', 'v']"], ["x[0]", "y", "u]", "v"]),
+        (",", [r'{"x, y",z, "a \"b\""}', '5" pipe,3" nail'], ["x, y", "z", 'a "b"', '5" pipe', '3" nail']),
+        (" ", ['x "y z"  w'], ["x", "y z", "w"]),
+        ("|", ['"x" y|"z"|'], ['"x" y', "z"]),
+        (r"\n", ["x y\r\nz"], ["x y", "z"]),
+        (r"\t", ["x\ty"], ["x", "y"]),
+        ("None", ["[xNoney]"], ["[xNoney]"]),
+    ],
+)
+def test_items_between_separators(separator, texts, items):
+    found = tuples(frame(item=texts), before=f'log {{ lists = {{item: "{separator}"}} }}')
+    assert [item for _, item in found] == items
+
+
+def test_among_lists_no_list_is_taken_for_a_single_value():
+    assert tuples(frame(item=["(1,)", "(2, 3)", "(4)"])) == [(0, "1"), (1, "2"), (1, "3"), (2, "(4)")]
+    assert "row 2" in refusal(frame(item=["[1]", "[2, 3"]))
 
 
 @pytest.mark.parametrize(

@@ -9,20 +9,23 @@ from contextlib import suppress
 
 import polars as pl
 
-_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_DOUBLE_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_QUOTED = rf"{_DOUBLE_QUOTED}|'(?:[^'\\]|\\.)*'"
 _NOTHING = ("null", "None", "nan", "NaN", "<NA>")
 _PLAIN = rf"{_QUOTED}|[+-]?[0-9]+\.?[0-9]*(?:[eE][+-]?[0-9]+)?|{'|'.join(_NOTHING)}"
 # In a Python list, NumPy's scalars are written as `np.int64(1)`.
 _ITEM = rf"np\.[a-z0-9_]+\((?:{_PLAIN})\)|{_PLAIN}"
 # NumPy writes no commas.
 _ITEMS = rf"\s*(?:(?:{_ITEM})(?:(?:\s*,\s*|\s+)(?:{_ITEM}))*\s*,?\s*)?"
-# Numbers in round brackets may be a point, or a debt.
-_TUPLE = rf"\((?:\s*(?:{_QUOTED})\s*,)+\s*(?:{_QUOTED})?\s*\)|\((?:[0-9]+,)?\)"
-_LIST = rf"^\s*(?:\[{_ITEMS}\]|\{{{_ITEMS}\}}|{_TUPLE}|set\(\))\s*$"
+_LIST = rf"^\s*(?:\[{_ITEMS}\]|\{{{_ITEMS}\}}|\(\s*(?:{_QUOTED})\s*,{_ITEMS}\)|\((?:[0-9]+,)?\)|set\(\))\s*$"
+# Numbers in round brackets may be a point, or a debt, so these count only among other lists.
+_TUPLE = rf"^\s*\(\s*(?:{_ITEM})\s*,{_ITEMS}\)\s*$"
 _OPENS = r"^\s*(?:[\[{(]|set\()"
 # Items without quotes, or a list that is cut short or holds more than single values.
 _LIKE_A_LIST = r"""^\s*(?:\[\s*['"\[{]|\[[^\[\]]*[,; ][^\[\]]*\]\s*$|\{[^{}:]*,[^{}:]*\}\s*$)"""
+_CUT_SHORT = r"^\s*[\[{][^\]}]*$"
 _BRACKETED = r"(?s)^\s*(?:\[(.*)\]|\{(.*)\})\s*$"
+_CLOSED_EARLY = r"(?s)^\s*(?:\[[^\[\]]*\].*\]|\{[^{}]*\}.*\})\s*$"
 
 
 def may_be_lists(texts: pl.Series) -> bool:
@@ -31,25 +34,38 @@ def may_be_lists(texts: pl.Series) -> bool:
 
 def parse(texts: pl.Series) -> pl.Series:
     """The items of each text that is a list in one of the usual notations, and null for any other."""
+    found = texts.str.contains(_LIST)
+    if found.any() and not found.all():
+        found |= texts.str.contains(_TUPLE)
     return (
-        texts.set(~texts.str.contains(_LIST), None)
+        texts.set(~found, None)
         .str.extract_all(_ITEM)
         .list.eval(pl.element().str.replace(r"(?s)^np\.[a-z0-9_]+\((.*)\)$", "$1"))
     )
 
 
 def unclear(texts: pl.Series, lists: pl.Series) -> pl.Series:
-    """Which texts look like lists, though `parse` found none in them. Among lists, that is any in brackets."""
-    return (
-        texts.str.contains(f"{_LIKE_A_LIST}|{_BRACKETED}" if lists.count() else _LIKE_A_LIST)
-        & lists.is_null()
-    )
+    """Which texts look like lists, though `parse` found none in them. Among lists, brackets are enough."""
+    pattern = f"{_LIKE_A_LIST}|{_BRACKETED}|{_CUT_SHORT}" if lists.count() else _LIKE_A_LIST
+    return texts.str.contains(pattern) & lists.is_null()
 
 
 def split(texts: pl.Series, separator: str) -> pl.Series:
-    """The items between separators, less any brackets around them all. Blank ones are none."""
-    items = texts.str.replace(_BRACKETED, "$1$2").str.split(separator)
-    return items.list.eval(pl.element().str.strip_chars().filter(pl.element().str.strip_chars() != ""))
+    """The items between separators, less any brackets around them all. Blank ones are none.
+
+    An item may be in double quotes, as PostgreSQL writes it. A text such as `{a};{b}` shows that this column's
+    brackets belong to its items, so then they all stay.
+    """
+    if not texts.str.contains(_CLOSED_EARLY).any():
+        texts = texts.str.replace(_BRACKETED, "$1$2")
+    item = pl.element().str.strip_chars()
+    if not texts.str.contains('"', literal=True).any():
+        return texts.str.split(separator).list.eval(item.filter(item != ""))
+    ended = rf"(?s)(?:\s*{_DOUBLE_QUOTED}\s*?|.*?){pl.escape_regex(separator)}"
+    item = pl.element().str.strip_suffix(separator).str.strip_chars()
+    inner = item.str.slice(1).str.head(-1).str.replace_all(r'\\([\\"])', "$1")
+    bare = pl.when(item.str.contains(f"^{_DOUBLE_QUOTED}$")).then(inner).otherwise(item)
+    return (texts + separator).str.extract_all(ended).list.eval(bare.filter(item != ""))
 
 
 def unquoted(items: pl.Series) -> pl.Series:

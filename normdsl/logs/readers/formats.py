@@ -20,7 +20,7 @@ TableSource = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | PandasFrame
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_JSON = (".jsonl", ".ndjson", ".json")
+_JSON = (".jsonl", ".ndjson", ".json", ".jsonocel")
 _SQLITE = ".sqlite"
 _DELIMITED = (".csv", ".tsv", ".tab")
 SUFFIXES = (*_DELIMITED, ".xes", *_PARQUET, *_JSON, *WORKBOOKS)

@@ -115,8 +115,17 @@ class OcelSheet(Sheet):
     def locate(self, row: int) -> str:
         return f"{self.name}, event `{self._events['id'][row]}`"
 
+    def _is_type(self, place: int) -> bool:
+        return 0 <= place - len(_OWN_COLUMNS) < len(self._types)
+
+    def may_serve(self, place: int, key: str) -> bool:
+        """An event has its own time and type, whatever its attributes are called. An object can only be the agent."""
+        if key in ("time", "action"):
+            return place < len(_OWN_COLUMNS)
+        return key == "agent" or not self._is_type(place)
+
     def attributes(self, place: int) -> Mapping[str, Changes]:
-        if self.columns[place] not in map(str.strip, self._types):
+        if not self._is_type(place):
             return {}
         own = self._objects.filter(type=self._types[place - len(_OWN_COLUMNS)])["id"].implode()
         found = {}
@@ -125,8 +134,8 @@ class OcelSheet(Sheet):
             if (kept := objects.is_in(own)).any():
                 chosen = [changes[place] for place in kept.arg_true()]
                 times = _texts(chosen, 1)
-                # The standard dates an initial value to 1970-01-01, which programs write on any clock.
-                initial = times.str.contains("^(1970-01-01|1969-12-31)").fill_null(True)
+                # The standard dates an initial value to 1970-01-01, which programs write on any clock, or as 0.
+                initial = times.str.contains("^(1970-01-01|1969-12-31|0$)").fill_null(True)
                 values = typed.from_values([change.value for change in chosen])
                 found[name] = Changes(objects.filter(kept), times.set(initial, None), values)
         return found

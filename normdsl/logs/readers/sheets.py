@@ -96,6 +96,10 @@ class Sheet:
     def locate(self, row: int) -> str:
         return f"{self.name}, row {row + 1}"
 
+    def may_serve(self, place: int, key: str) -> bool:
+        """Whether the format lets a usual name make a column that of a key, such as `time`."""
+        return True
+
     def attributes(self, place: int) -> Mapping[str, Changes]:
         """What the file says of the objects that a column lists, by the name of the attribute."""
         return {}

@@ -139,6 +139,41 @@ def test_an_object_type_as_the_agent_has_its_attributes_at_each_time(path):
     assert str(read(path, "a.price > 0", agent="line item")[0].states["price"].tolist()) == "[1.0, nan, nan]"
 
 
+@pytest.mark.parametrize("name", ["concept:name", "activity", "time:timestamp", "time"])
+def test_no_attribute_stands_in_for_an_events_type_or_time(saved, name):
+    other = copy.deepcopy(LOG)
+    other["events"][0]["attributes"].append({"name": name, "value": "2030-01-01"})
+    path = saved(json.dumps(other), "other.json")
+    assert steps(read(path, agent="none")[0]) == steps(
+        read(saved(json.dumps(LOG), "log.json"), agent="none")[0]
+    )
+    assert 'time = "ocel:timestamp"\n  action = "ocel:activity"' in Log(path, {}).proposal().text
+
+
+@pytest.mark.parametrize("name", ["role", "lifecycle"])
+def test_an_object_type_may_have_a_keys_usual_name(saved, name):
+    other = copy.deepcopy(LOG)
+    other["objects"].append({"id": "r", "type": name})
+    other["events"][0]["relationships"].append({"objectId": "r"})
+    path = saved(json.dumps(other), "log.json")
+    assert len(read(path, agent="none")[0]) == 4
+    assert f'from "{name}" as id' in Log(path, {}).proposal().text
+
+
+def test_a_table_keeps_its_usual_columns_beside_an_ocels(saved):
+    path = saved("agent,time,action,ocel:timestamp,ocel:activity\na,1,Ship,2,Place Order\n")
+    log, _ = read(path, "Does(a, Ship, _, _)")
+    assert (log.time.tolist(), list(log.activity.names)) == ([1], ["Ship"])
+
+
+def test_a_folder_of_logs_whose_first_values_are_dated_0(saved):
+    path = saved(json.dumps(LOG).replace("1970-01-01T00:00:00Z", "0"), "log.jsonocel")
+    norms = normdsl.parse(
+        f'{VOCABULARY}norm n {{ forall a (first -> a.price = 5) }} log {{ agent = "order" }}'
+    )
+    assert normdsl.check(norms, path.parent).summary["satisfied"].to_list() == [1]
+
+
 def test_an_attribute_needs_its_object_as_the_agent(path):
     assert 'agent = "order"' in refusal(path, "a.price > 0")
 
