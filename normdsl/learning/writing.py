@@ -160,7 +160,10 @@ def _declarations(vocabulary: Vocabulary, with_objects: Collection[str]) -> Iter
         if members or not any(role in others for others in below.values()):
             yield declarations.RoleDeclaration(role, members)
     for sort in dict.fromkeys(state.sort for state in vocabulary.states.values() if state.sort):
-        yield declarations.Sort(sort.name, sort.members, ordered=sort.ordered, kind=sort.kind)
+        if sort.members:
+            yield declarations.Sort(sort.name, sort.members, ordered=sort.ordered)
+        else:
+            yield declarations.OpenSort(sort.name, sort.kind)
     verbs: dict[str, list[str]] = {}
     for action in vocabulary.actions.values():
         verbs.setdefault(action.verb, []).append(action.name)

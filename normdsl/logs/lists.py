@@ -58,11 +58,14 @@ class Items:
     def counts(self) -> Indices:
         return self.spans[1] if self.spans else np.ones(len(self.empty), np.int64)
 
-    def distinct(self) -> tuple[Indices, Column]:
-        """The items of each row in turn, each once, with their rows. An empty list has none."""
+    def distinct(self, caseless: bool = False) -> tuple[Indices, Column]:
+        """The ids of each row in turn, each once however it is spelt, with their rows. An empty list has none."""
+        coded = self.column.coded()
+        spellings = ids.canonical(coded.values)
+        coded = ids.respelt(coded, ids.caseless(spellings) if caseless else spellings)
         rows, turns = runs(self.counts)
         items = self.firsts.take(rows) + turns
-        pairs = pl.DataFrame({"row": rows, "text": self.column.coded().codes.take(items)})
+        pairs = pl.DataFrame({"row": rows, "id": coded.codes.take(items)})
         kept = pairs.to_struct().is_first_distinct().to_numpy() & ~self.empty.take(items)
         return rows[kept], self.column.take(items[kept])
 

@@ -157,7 +157,7 @@ class TablePart:
         items = column and self.items(column, as_ids=True)
         if not (column and items and items.are_lists):
             return self
-        rows, members = items.distinct()
+        rows, members = items.distinct(self.settings.text("ids") == "caseless")
         part = copy(self)
         part.notes, part._members, part.table = list(self.notes), members, self.table.take(rows)
         part.time = self.time and self.time.take(rows)

@@ -81,7 +81,7 @@ class ProposedSort:
 
     name: str
     column: str
-    ids: bool
+    kind: str
     span: tuple[str, str] | None
 
 
@@ -126,7 +126,7 @@ def _paragraphs(proposal: Proposal, sorts: Sequence[ProposedSort]) -> list[Parag
     roles = [declarations.RoleDeclaration(role) for role in proposal.roles[:MOST_NAMES]]
     return [
         [declarations.LogBlock(list(_log_entries(proposal)))],
-        [declarations.OpenSort(sort.name, one_line(sort.column), sort.ids) for sort in sorts],
+        [declarations.OpenSort(sort.name, sort.kind, one_line(sort.column)) for sort in sorts],
         [*_actions(proposal.actions, sorts), *roles],
         [_state(state) for state in proposal.states if all(sort.column != state.column for sort in sorts)],
     ]

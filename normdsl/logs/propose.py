@@ -133,7 +133,8 @@ def _sorts(rows: Rows, columns: Sequence[Column], names: Collection[str]) -> lis
         )
         usual = ends.group_by("first", "last").len().sort(-pl.col("len").cast(pl.Int64), "first", "last")
         span = (activity.names[usual["first"][0]], activity.names[usual["last"][0]]) if usual.height else None
-        sorts.append(ProposedSort(name, column.name, isinstance(column.sheet, OcelSheet), span))
+        kind = "id" if isinstance(column.sheet, OcelSheet) else "text"
+        sorts.append(ProposedSort(name, column.name, kind, span))
     return sorts
 
 

@@ -135,6 +135,13 @@ def test_items_between_separators(separator, texts, items):
     assert [item for _, item in found] == items
 
 
+@pytest.mark.parametrize(
+    ("agents", "flags"), [("[101, 101.0]", {}), ("['p', ' p']", {}), ("['p', 'P']", {"ids": "caseless"})]
+)
+def test_a_row_that_spells_an_agent_twice_is_one_step(agents, flags):
+    assert tuples(frame(agent=[agents], item=["x"]), **flags) == [(0, "x")]
+
+
 def test_among_lists_no_list_is_taken_for_a_single_value():
     assert tuples(frame(item=["(1,)", "(2, 3)", "(4)"])) == [(0, "1"), (1, "2"), (1, "3"), (2, "(4)")]
     assert "row 2" in refusal(frame(item=["[1]", "[2, 3"]))

@@ -70,22 +70,21 @@ class MemberLayout(enum.Enum):
 
 @record
 class Sort:
-    """One with no members is open, and its values match as their `kind`. An `ordered` one takes one line."""
+    """A closed sort. An `ordered` one takes one line."""
 
     name: str
     members: Sequence[str]
     layout: MemberLayout = MemberLayout.FILLED
     ordered: bool = False
-    kind: str = "text"
 
 
 @record
 class OpenSort:
-    """The values of a column. They match as texts, unless they are `ids`."""
+    """Its values match as their `kind`. With no `column`, it has the column of its own name."""
 
     name: str
-    column: str
-    ids: bool = False
+    kind: str
+    column: str | None = None
 
 
 @record
@@ -189,8 +188,9 @@ def _lines(item: Declaration | Setting | TableBlock | BlankLine) -> list[str]:
             return _sort(item)
         case RoleDeclaration(name, below):
             return [f"role {show_name(name)} = {_set(below)}" if below else f"role {show_name(name)}"]
-        case OpenSort(name, column, ids):
-            return [f"sort {name} from {show_text(column)}{' as id' if ids else ''}"]
+        case OpenSort(name, kind, column):
+            source = "" if column is None else f" from {show_text(column)}"
+            return [f"sort {show_name(name)}{source}{'' if kind == 'text' else f' as {kind}'}"]
         case ActionDeclaration(verb, sort, objects, arguments):
             parameters = [sort or _set(objects), *arguments] if sort or objects else arguments
             return [f"action {verb}({', '.join(parameters)})" if parameters else f"action {verb}"]
@@ -220,8 +220,6 @@ def _set(names: Sequence[str]) -> str:
 
 
 def _sort(sort: Sort) -> list[str]:
-    if not sort.members:
-        return [f"sort {show_name(sort.name)} as {sort.kind}"]
     if sort.ordered:
         return [f"sort {show_name(sort.name)} = {{{' < '.join(map(show_name, sort.members))}}}"]
     head, filled = f"sort {show_name(sort.name)} =", sort.layout is MemberLayout.FILLED
