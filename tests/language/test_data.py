@@ -63,6 +63,11 @@ def test_a_formula_that_needs_all_pairs_of_values(rule):
     assert_refused(rule, "needs every `f` paired with every `u`", "let an action say which values of `f`")
 
 
+def test_a_quantifier_that_would_miss_the_values_of_other_agents():
+    rule = "forall a («forall f: File (exists b: Doctor (Open(b, f)) -> once Access(a, _, f))»)"
+    assert_refused(rule, "an argument of another agent's action", "inside the one over agents")
+
+
 @pytest.mark.parametrize(
     ("text", "message", "advice"),
     [

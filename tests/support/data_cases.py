@@ -228,7 +228,7 @@ def random_data_case(random, steps=(1, 8), depth=3, empty=0):
             case.norms()
         except normdsl.InputError as refusal:
             assert all(
-                any(cause in one.message for cause in ("paired with", "nothing binds"))
+                any(cause in one.message for cause in ("paired with", "nothing binds", "another agent's"))
                 for one in refusal.diagnostics
             ), refusal
         else:

@@ -469,7 +469,7 @@ class Lowering:
         )
         owned = self.agents.own(node, expr.span)
         if len(self.problems) == faults:
-            self.sorts.check_cost(self.agents.unmarked(owned), expr)
+            self.sorts.check_quantifier(self.agents.unmarked(owned), expr)
         if expr.keyword == "count":
             return Typed(owned, Type.WHOLE)
         return _formula(build.negate(owned) if expr.keyword == "forall" else owned)

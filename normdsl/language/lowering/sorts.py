@@ -71,10 +71,21 @@ class Sorts:
             raise error(f"the members of `{sort.name}` have no order", span, advice)
         return members_of(fitting[0]) if fitting else None
 
-    def check_cost(self, quantifier: Node, written: ast.Binder) -> None:
-        """Refuses a quantifier that could be judged only by pairing all its values with all of another's."""
+    def check_quantifier(self, quantifier: Node, written: ast.Binder) -> None:
+        """Refuses a quantifier that would pair all its values with all of another's, or miss other agents' values."""
         assert isinstance(quantifier, core.DataQuantifier)
         self._written[quantifier] = written
+        if guards_of(quantifier) is None and _is_anothers_argument(quantifier.variable, quantifier.body):
+            name = written.variable.text
+            advice = (
+                "a quantifier takes its values from one agent's history, so it would miss the others'. "
+                f"Bind `{name}` by an action of this agent, or put its quantifier inside the one over agents"
+            )
+            raise error(
+                f"`{name}` is an argument of another agent's action, but does not range over that agent's values",
+                written.span,
+                advice,
+            )
         self._refuse_pairs(
             quantifier.variable, _takes_all(guards_of(quantifier), quantifier.free), [quantifier.body]
         )
@@ -119,6 +130,11 @@ class Sorts:
 def _takes_all(found: Guards | None, others: frozenset[core.Var]) -> bool:
     """Whether a variable with these guards runs over all its values, or all so far, whatever the others are."""
     return found is None or any(guard.is_endless and guard.event.free.isdisjoint(others) for guard in found)
+
+
+def _is_anothers_argument(variable: core.Var, body: Node) -> bool:
+    others = (node for node in core.walk(body) if isinstance(node, core.Agents) and variable in node.free)
+    return any(isinstance(node, core.Event) and variable in node.free for node in core.walk(*others))
 
 
 def _all_pairs(name: ast.Name, other: str, span: Span) -> InputError:
