@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from normdsl.diagnostics import error
 from normdsl.evaluate.batch import bits, offers, variables
-from normdsl.evaluate.batch.bits import Bits, Flags, Indices
+from normdsl.evaluate.batch.bits import Bits, Flags, Floats, Indices
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.evaluate.batch.periods import Periods
 from normdsl.evaluate.batch.readings import MOST_PAIRS, Readings, TooManyPairs
@@ -59,6 +59,12 @@ class Judgement:
         """The steps that stand for occasions. For a period, that is the last step up to its start."""
         return occasions if self.is_by_step else self.all_steps[occasions]
 
+    def bound(self, norm: Norm, occasions: Indices | slice = slice(None)) -> Floats:
+        """A row for each occasion, with a column for each variable of the norm's head."""
+        if self.bindings is None:
+            return np.empty((len(self.time[occasions]), 0))
+        return np.column_stack([self.bindings.held[variable][occasions] for variable, _ in norm.variables])
+
     @property
     def all_steps(self) -> Indices:
         if self.bindings is not None:
@@ -97,7 +103,7 @@ def judge(
 
 def _judge_bindings(norm: Norm, evaluator: Evaluator, bindings: Readings | None) -> Judgement:
     if bindings is None:
-        bindings = offers.occasions(evaluator, norm.condition, [head.variable for head in norm.variables])
+        bindings = offers.occasions(evaluator, norm)
     verdicts = _at_each_step(norm, evaluator.at(bindings))
     histories, steps = evaluator.histories, bindings.steps
     return Judgement(verdicts, histories.time[steps], steps.searchsorted(histories.starts), bindings=bindings)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from normdsl.diagnostics import InputError, error
 from normdsl.evaluate.batch import bits
 from normdsl.evaluate.batch.bits import Flags, Floats, Indices
 from normdsl.evaluate.batch.memo import Memo
@@ -28,9 +29,13 @@ from normdsl.evaluate.batch.relations import Relation, Spans, relation, search
 from normdsl.evaluate.batch.slices import Slices
 from normdsl.evaluate.batch.temporal import window_at
 from normdsl.language import build, core
-from normdsl.language.analysis.guards import Guard, Leg, head_guards
+from normdsl.language.analysis.guards import Guard, Guards, Leg, head_guards
 from normdsl.language.core import Node, Var, Window
+from normdsl.language.model import Norm
 from normdsl.logs.layout import changes
+
+# Occasions are all held at once, and each takes over 100 bytes. One for each of the log's tuples comes on top.
+MOST_OCCASIONS = 20_000_000
 
 
 class Cases(NamedTuple):
@@ -59,36 +64,57 @@ class Cases(NamedTuple):
         return cases.take(firsts[in_order(cases.owners[firsts])])
 
 
-def occasions(log: Memo, condition: Node, variables: Sequence[Var]) -> Readings:
+def occasions(log: Memo, norm: Norm) -> Readings:
     """Each step with each binding of a head's variables for which the condition is not false, in order of steps."""
+    condition, variables = norm.condition, [variable for variable, _ in norm.variables]
     parts = [
         core.Action(one.name) if isinstance(one, core.Event) else one for one in build.conjuncts(condition)
     ]
     plain = log.truth(build.all_of(part for part in parts if not part.free))
     readings = Readings(bits.steps_of(plain.possible), {})
-    # Where a value is missing, or the past is, a binding whose way is broken may still be undecided.
-    events = [node for node in core.walk(condition) if isinstance(node, core.Event)]
-    cut = log.outside.start is None and not any(relation(log, event).has_gaps for event in events)
 
     def applying(some: Readings, budget: Budget) -> Readings:
-        bound = _bound(log, condition, variables, some, cut, budget).readings
+        bound = _bound(log, condition, variables, some, budget).readings
         holds = log.read(condition, bound) != 0
         return bound if holds.all() else bound[holds]
 
-    found = Readings.joined([part for _, part in in_parts(condition, readings, log.size, applying)])
+    kept, room = [], MOST_OCCASIONS + sum(len(tuples.steps) for tuples in log.histories.tuples.values())
+    for _, part in in_parts(condition, readings, log.size, applying):
+        kept.append(part)
+        if (room := room - len(part)) < 0:
+            raise _too_many_occasions(norm)
+    found = Readings.joined(kept)
     return found if is_sorted(found.steps) else found[in_order(found.steps)]
 
 
-def _bound(
-    log: Memo, condition: Node, unbound: Sequence[Var], readings: Readings, cut: bool, budget: Budget
-) -> Cases:
-    parts = []
-    for guard in head_guards(condition, unbound):
+def _too_many_occasions(norm: Norm) -> InputError:
+    advice = (
+        "a value that an earlier step binds is judged again at each later step. "
+        "Let the condition also ask for an action at this step, or for `last`"
+    )
+    return error(f"in this log, `{norm.name}` has over {MOST_OCCASIONS:,} occasions", norm.span, advice)
+
+
+def _ends_where_broken(log: Memo, guards: Guards) -> bool:
+    """Whether a binding whose way is broken is false until a tuple offers it again.
+
+    It may be unknown instead if a guard lacks a value, or if another guard or leg reaches before an extract.
+    """
+    is_one_way = len(guards) == 1 and len(guards[0].legs) == 1
+    return (is_one_way or log.outside.start is None) and not any(
+        relation(log, guard.event).has_gaps for guard in guards
+    )
+
+
+def _bound(log: Memo, condition: Node, unbound: Sequence[Var], readings: Readings, budget: Budget) -> Cases:
+    parts, guards = [], head_guards(condition, unbound)
+    cut = any(guard.legs for guard in guards) and _ends_where_broken(log, guards)
+    for guard in guards:
         cases = offered(
             log, guard, [one for one in unbound if one in guard.event.free], readings, cut, budget
         )
         if rest := [variable for variable in unbound if variable not in guard.event.free]:
-            further = _bound(log, condition, rest, cases.readings, cut, budget)
+            further = _bound(log, condition, rest, cases.readings, budget)
             cases = Cases(cases.owners[further.owners], further.readings)
         parts.append(cases)
     return Cases.distinct(parts)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 
 import normdsl
-from normdsl.evaluate.batch import domains, readings
+from normdsl.evaluate.batch import domains, offers, readings
 from support import literal_data
 from support.data_cases import data_cases, random_data_case
 from support.outcomes import checked
@@ -110,6 +110,21 @@ def test_nor_is_a_missing_file_paired_with_all_files(few_pairs, rule):
     satisfied, _, undecided = counts(rule, many_files(missing=10))
     assert undecided >= 200
     assert satisfied + undecided >= 1998
+
+
+def test_closed_files_are_not_tried_again_in_an_extract_or_after_a_close_that_lacks_its_file(few_pairs):
+    rule = f"forall a, f: File (Access(a, _, _) and {IS_OPEN} -> once Access(a, _, f))"
+    assert check(rule, many_files(), start=0).summary["satisfied"].item() == 5997
+    lacking = many_files().with_columns(file=pl.when(pl.col("time") != 3).then("file"))
+    assert counts(rule, lacking) == (5995, 0, 2)
+
+
+def test_a_norm_with_more_occasions_than_memory_allows_is_refused(monkeypatch):
+    monkeypatch.setattr(offers, "MOST_OCCASIONS", 100)
+    log = many_files(200)
+    with pytest.raises(normdsl.InputError, match="`n` has over 100 occasions"):
+        check("forall a, f: File (once Open(a, f) -> eventually Close(a, f))", log)
+    assert counts("forall a, f: File (last and once Open(a, f) -> once Close(a, f))", log) == (198, 2, 0)
 
 
 def test_a_formula_that_needs_too_many_pairs_in_a_log_is_refused_at_its_norm(monkeypatch):
