@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 
 from normdsl.audit.reasons import Reasons
 from normdsl.audit.values import argument_variable, is_local_time, sources_of
@@ -27,13 +28,16 @@ class AnonymousReasons(Reasons):
         super().__init__(evaluator, vocabulary, norm.agent)
         self._start = int(self.histories.time[first])
         self._offset = 0 if self.histories.offset is None else int(self.histories.offset[first]) * SECOND
-        self._lets = {node.variable: node.value for node in norm.nodes if isinstance(node, core.Let)}
+        self._lets: dict[Node, list[Node]] = {}
+        for let in (node for node in norm.nodes if isinstance(node, core.Let)):
+            self._lets.setdefault(let.variable, []).append(let.value)
         self._quoted = {node.value for node in norm.nodes if isinstance(node, core.Const)}
         self._patterns = [
             like for node in norm.nodes if isinstance(node, core.Like) for like in node.patterns
         ]
+        reused, sized = _reused(norm), (self._sources(node) for node in norm.nodes if _reads_size(node))
         self._quantities = {
-            datum for node in norm.nodes if _reads_size(node) for datum in self._data(self._sources(node))
+            datum for nodes in sized if reused.isdisjoint(nodes) for datum in self._data(nodes)
         }
         self._quantities |= {
             argument_variable(vocabulary, node.name, position).name
@@ -93,9 +97,7 @@ class AnonymousReasons(Reasons):
         while unread:
             fresh = sources_of(unread.pop()) - found
             found |= fresh
-            unread += [
-                self._lets[node] for node in fresh if isinstance(node, core.Var) and node in self._lets
-            ]
+            unread += [value for node in fresh for value in self._lets.get(node, ())]
         return found
 
     def _data(self, nodes: set[Node]) -> set[str]:
@@ -111,7 +113,7 @@ class AnonymousReasons(Reasons):
         """Whether a number counts the days to a date, which a difference or a weekday no longer does."""
         match term:
             case core.Var() if term in self._lets and depth < len(self._lets):
-                return self._is_a_date(self._lets[term], depth + 1)
+                return any(self._is_a_date(value, depth + 1) for value in self._lets[term])
             case core.Prior(operand) | core.Aggregate(operand=operand):
                 return self._is_a_date(operand, depth)
             case core.Arithmetic("+" | "-", left, right):
@@ -121,6 +123,16 @@ class AnonymousReasons(Reasons):
             case core.Apply(_, arguments):
                 return any(self._is_a_date(argument, depth) for argument in arguments)
         return isinstance(term, core.DayNumber)
+
+
+def _reused(norm: Norm) -> set[Node]:
+    """The variables whose name stands for different things in a norm, of which one may be an id and one a size."""
+    meanings = {
+        (node.variable, node.value if isinstance(node, core.Let) else node.sort)
+        for node in norm.nodes
+        if isinstance(node, core.Let | core.DataQuantifier)
+    }
+    return {variable for variable, count in Counter(one for one, _ in meanings).items() if count > 1}
 
 
 def _reads_size(node: Node) -> bool:

@@ -15,10 +15,10 @@ from normdsl.audit.parts import Audits, Part, each_part, each_reading
 from normdsl.audit.rates import wilson
 from normdsl.audit.standing import Standing, standing
 from normdsl.evaluate.batch import bits
-from normdsl.evaluate.batch.bits import Indices
+from normdsl.evaluate.batch.bits import Floats, Indices
 from normdsl.evaluate.batch.judge import VERDICTS
-from normdsl.evaluate.batch.readings import Readings
-from normdsl.language.core import DAY, SECOND, Type
+from normdsl.language.analysis.guards import guards
+from normdsl.language.core import DAY, SECOND, Type, Var
 from normdsl.language.model import Clock, Norm, NormSet, fold
 from normdsl.logs.doubts import Reading
 from normdsl.logs.histories import Histories, Labels
@@ -54,7 +54,10 @@ def verdict_table(norms: NormSet, zone: str | None, audits: Audits) -> pl.DataFr
         codes = judgement.codes()
         occasions = np.flatnonzero(codes)
         time = pl.Series(judgement.time[occasions])
-        bound = {} if judgement.bindings is None else _values(judgement.bindings[occasions], part.histories)
+        bound = {
+            variable.name: _spelt(variable, values, part.histories)
+            for (variable, _), values in zip(norm.variables, judgement.bound(norm, occasions).T, strict=True)
+        }
         return pl.select(
             norm=pl.repeat(norm.name, len(occasions), dtype=names),
             agent=agent_of(part.histories, judgement.steps(occasions), judgement.time[occasions]),
@@ -74,13 +77,10 @@ def _binding_columns(norms: NormSet) -> dict[str, type[pl.DataType]]:
     return {variable.name: pl.String if variable.name in texts else pl.Float64 for variable in variables}
 
 
-def _values(bindings: Readings, histories: Histories) -> dict[str, pl.Series | pl.Expr]:
-    """Each variable's values as the log spells them."""
-    values = {variable: pl.Series(column, nan_to_null=True) for variable, column in bindings.held.items()}
-    return {
-        variable.name: histories.spellings(column.cast(pl.Int64)) if variable.type is Type.TEXT else column
-        for variable, column in values.items()
-    }
+def _spelt(variable: Var, values: Floats, histories: Histories) -> pl.Series:
+    """A variable's values as the log spells them."""
+    column = pl.Series(values, nan_to_null=True)
+    return histories.spellings(column.cast(pl.Int64)) if variable.type is Type.TEXT else column
 
 
 def grouped(
@@ -90,10 +90,18 @@ def grouped(
     names = pl.Enum([norm.name for norm in norms])
 
     def counted(norm: Norm, part: Part) -> pl.DataFrame:
-        labels = grouping.labels(part.histories) if isinstance(grouping, ByLabel) else None
-        return _counted(
-            standing(norm, part, None if labels is None else labels.codes), part.histories, name, grouping
-        )
+        histories, labels, place = part.histories, None, None
+        if isinstance(grouping, ByLabel) and (place := grouping.place_in_head(norm)) is None:
+            labels = grouping.labels(histories)
+
+        def groups(steps: Indices, times: Indices, bound: Floats) -> pl.Series:
+            if place is None:
+                return grouping(histories, steps, times).alias(name)
+            values = _spelt(variable := norm.variables[place].variable, bound[:, place], histories)
+            is_text = variable.type is Type.TEXT
+            return (values if is_text else values.cast(pl.String).str.strip_suffix(".0")).alias(name)
+
+        return _counted(norm, standing(norm, part, None if labels is None else labels.codes), name, groups)
 
     frames = []
     for norm, found in each_reading(norms, audits, counted).items():
@@ -104,7 +112,9 @@ def grouped(
     return pl.concat(frames)
 
 
-def _counted(stands: Standing, histories: Histories, name: str, grouping: GroupOf) -> pl.DataFrame:
+def _counted(
+    norm: Norm, stands: Standing, name: str, groups: Callable[[Indices, Indices, Floats], pl.Series]
+) -> pl.DataFrame:
     judgement = stands.judgement
     codes = judgement.codes()
     sets = {
@@ -122,7 +132,7 @@ def _counted(stands: Standing, histories: Histories, name: str, grouping: GroupO
         {"code": codes[occasions], **{label: flags[occasions] for label, flags in sets.items()}}
     )
     rows = rows.with_columns(
-        grouping(histories, judgement.steps(occasions), judgement.time[occasions]).alias(name)
+        groups(judgement.steps(occasions), judgement.time[occasions], judgement.bound(norm, occasions))
     )
     verdicts = {verdict: (pl.col("code") == code).sum() for code, verdict in enumerate(_NAMES, 1)}
     tally = tallied(pl.sum("kept"), pl.sum("broken"), pl.sum("either_way"))
@@ -132,7 +142,7 @@ def _counted(stands: Standing, histories: Histories, name: str, grouping: GroupO
         return counts
     moments = stands.swings.moments
     bounds = pl.DataFrame(stands.swings.bounds).cast(pl.Int64)
-    bounds = bounds.with_columns(grouping(histories, moments.steps, moments.time).alias(name))
+    bounds = bounds.with_columns(groups(moments.steps, moments.time, moments.binding))
     return pl.concat([counts, bounds.group_by(name).sum()], how="diagonal")
 
 
@@ -173,6 +183,26 @@ class ByLabel:
     """By a column's value at the occasion's step, or by role."""
 
     column: str | None
+
+    def place_in_head(self, norm: Norm) -> int | None:
+        """Which of a norm's variables this column binds, if any. One that is bound at the judged step comes first.
+
+        Its values are the groups then, since a step may have several.
+        """
+        if self.column is None or norm.vocabulary is None:
+            return None
+        actions, found = norm.vocabulary.actions, []
+        for place, (variable, _) in enumerate(norm.variables):
+            own = guards(norm.condition, variable) or ()
+            columns = {
+                fold(parameter.column)
+                for event, _ in own
+                for argument, parameter in zip(event.arguments, actions[event.name].parameters, strict=False)
+                if argument is variable
+            }
+            if columns == {fold(self.column)}:
+                found.append((any(guard.legs for guard in own), place))
+        return min(found)[1] if found else None
 
     def labels(self, histories: Histories) -> Labels | None:
         return histories.roles if self.column is None else histories.columns[self.column]

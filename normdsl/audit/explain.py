@@ -51,7 +51,7 @@ class ExplainedStep:
 class Explanation(Displayed):
     """One agent's timeline under one norm, with the reason for each verdict. Print it, or read its `steps`.
 
-    In an excerpt, `omitted` counts the rows that are left out before and after `steps`.
+    In an excerpt or a reporting period, `omitted` counts the rows that are left out before and after `steps`.
     """
 
     norm: Norm
@@ -111,6 +111,7 @@ class _Rows(NamedTuple):
     """The rows of a timeline. Each is at a step, and is an occasion or else has -1 there and no verdict."""
 
     steps: Indices
+    times: Indices
     occasions: Indices
     codes: NDArray[np.uint8]
 
@@ -118,7 +119,10 @@ class _Rows(NamedTuple):
 def explain_history(
     norm: Norm, vocabulary: Vocabulary, audit: Audit, history: int, excerpt: bool, identify: bool = True
 ) -> Explanation:
-    """With `excerpt`, only the rows around the first violation. Unless it may `identify`, no id and no date."""
+    """The rows of the reporting period or, with `excerpt`, those around its first violation.
+
+    Unless it may `identify`, it has no id and no date.
+    """
     part = (
         Part(audit, 0, len(audit.histories.agents))
         if spans_agents(norm)
@@ -126,10 +130,12 @@ def explain_history(
     )
     judgement, own = part.judge(norm), history - part.first
     rows = _rows(part.histories, judgement, own)
-    first, stop = 0, len(rows.steps)
     if excerpt:
         centre = int(np.argmax(rows.codes == VERDICTS.index(Verdict.VIOLATED) + 1))
-        first, stop = max(0, centre - EXCERPT_BEFORE), min(stop, centre + EXCERPT_AFTER + 1)
+        first, stop = max(0, centre - EXCERPT_BEFORE), min(len(rows.steps), centre + EXCERPT_AFTER + 1)
+    else:
+        first = 0 if audit.since is None else int(rows.times.searchsorted(audit.since))
+        stop = len(rows.steps) if audit.before is None else int(rows.times.searchsorted(audit.before))
     reasons = Reasons(part.evaluator, vocabulary, norm.agent)
     if not identify:
         reasons = AnonymousReasons(part.evaluator, vocabulary, norm, int(part.histories.starts[own]))
@@ -145,7 +151,9 @@ def explain_history(
         held = {variable: float(values[occasion]) for variable, values in judgement.bindings.held.items()}
         return _bound_step(norm, verdict, reasons.bound(held), recorded, step)
 
-    steps = list(map(explained, *(column[first:stop].tolist() for column in rows)))
+    steps = list(
+        map(explained, *(column[first:stop].tolist() for column in (rows.steps, rows.occasions, rows.codes)))
+    )
     agent = str(part.histories.agents[own]) if identify else ""
     return Explanation(norm, agent, steps, (first, len(rows.steps) - stop))
 
@@ -153,17 +161,16 @@ def explain_history(
 def _rows(histories: Histories, judgement: Judgement, history: int) -> _Rows:
     """A history's rows in order of time. A period comes before a step at its start."""
     occasions = np.arange(*judgement.starts[history : history + 2])
-    steps, codes = judgement.steps(occasions), judgement.codes()[occasions]
+    steps, times, codes = judgement.steps(occasions), judgement.time[occasions], judgement.codes()[occasions]
     if judgement.is_by_step:
-        return _Rows(steps, occasions, codes)
+        return _Rows(steps, times, occasions, codes)
     plain = np.arange(*histories.starts[history : history + 2])
     if judgement.periods is None:
         plain = plain[~np.isin(plain, steps)]
-        order = np.argsort(np.append(steps, plain), kind="stable")
-    else:
-        order = np.argsort(np.append(judgement.time[occasions], histories.time[plain]), kind="stable")
+    steps, times = np.append(steps, plain), np.append(times, histories.time[plain])
+    order = np.argsort(steps if judgement.periods is None else times, kind="stable")
     occasions, codes = np.pad(occasions, (0, len(plain)), constant_values=-1), np.pad(codes, (0, len(plain)))
-    return _Rows(np.append(steps, plain)[order], occasions[order], codes[order])
+    return _Rows(steps[order], times[order], occasions[order], codes[order])
 
 
 def _step(

@@ -9,8 +9,8 @@ from normdsl.options import Option
 _TIMES = "What the log covers"
 
 
-class OutsideKeywords(TypedDict, total=False):
-    """Those that can change a verdict, which the `explain` command takes too."""
+class ExplainKeywords(TypedDict, total=False):
+    """Those that decide which verdicts there are, which the `explain` command takes too."""
 
     open: Annotated[
         bool,
@@ -29,9 +29,6 @@ class OutsideKeywords(TypedDict, total=False):
             flag="--extract-start",
         ),
     ]
-
-
-class CheckKeywords(OutsideKeywords, total=False):
     since: Annotated[
         str | int | date | None,
         Option("Report occasions from this time on, with the whole log in view.", "TIME", heading=_TIMES),
@@ -40,6 +37,9 @@ class CheckKeywords(OutsideKeywords, total=False):
         str | int | date | None,
         Option("Report occasions before this time, with the whole log in view.", "TIME", heading=_TIMES),
     ]
+
+
+class CheckKeywords(ExplainKeywords, total=False):
     by: Annotated[
         str | Sequence[str],
         Option("Columns to break the results down by. `role` and `agent` serve too.", "COLUMN", default=()),

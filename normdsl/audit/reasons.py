@@ -268,8 +268,7 @@ class Reasons(Values):
         return self._about(node.through, f"fails {where}, short of {goal}")
 
     def _extent(self, window: Window, step: int, origin: int) -> str:
-        extent = time_words.extent(window, self.histories.clock)
-        return extent if step == origin else f"{extent} {self.time(step)}"
+        return time_words.extent(window, self.histories.clock, None if step == origin else self.time(step))
 
     def _bounds(self, window: Window, step: int) -> tuple[int, int]:
         [first], [stop] = temporal.window_at(self.evaluator, window, np.array([step]))

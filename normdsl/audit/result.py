@@ -238,7 +238,7 @@ class CheckResult(Displayed):
             f"`{norm}` is judged for each `{per}`, and the log has none called `{agent}`"
             if per
             else f"the log has no agent `{agent}`",
-            help=suggest(str(agent), others, f"it has {listed(others[:6])}, ..."),
+            help=suggest(str(agent), others, f"it has {_first_few(others)}"),
         )
 
     def _only_agent(self, norm: str) -> str:
@@ -246,7 +246,7 @@ class CheckResult(Displayed):
 
         agents = [agent for some in self._visit(partial(some_agents, self.norms[norm])) for agent in some]
         if len(agents) > 1:
-            raise error("name the agent to explain", help=f"the log has {listed(agents[:6])}, ...")
+            raise error("name the agent to explain", help=f"the log has {_first_few(agents)}")
         return agents[0]
 
     def samples(
@@ -266,3 +266,7 @@ class CheckResult(Displayed):
             name: [replace(sample, agent=f"case {number}") for number, sample in enumerate(samples, 1)]
             for name, samples in found.items()
         }
+
+
+def _first_few(agents: Sequence[str]) -> str:
+    return listed(agents[:6]) + ", ..." * (len(agents) > 6)

@@ -105,7 +105,8 @@ class Values:
             )
         if kind is Type.DURATION and self.histories.clock is Clock.TIMESTAMPS:
             return printer.show_elapsed(int(value), Clock.TIMESTAMPS)
-        return f"{value:.10g}"
+        # A long whole number may be an id, and two of them must not look alike.
+        return f"{value:.16g}" if value.is_integer() else f"{value:.10g}"
 
     def _by_day(self, term: Node, kind: Type, step: int) -> str | None:
         """The values that a time or a duration stands for, if a bare date gives it more than one."""

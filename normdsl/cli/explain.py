@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from normdsl.audit.options import OutsideKeywords
+from normdsl.audit.options import ExplainKeywords
 from normdsl.cli import options
 from normdsl.logs.options import LogKeywords
 
@@ -24,7 +24,7 @@ def explain(
     ] = None,
     output: options.FormatOption = options.Format.TEXT,
     *,
-    outside: OutsideKeywords,
+    covered: ExplainKeywords,
     log_options: LogKeywords,
 ) -> None:
     """Show one agent's timeline, and why each of a norm's verdicts came out as it did."""
@@ -36,7 +36,7 @@ def explain(
     norms = normdsl.load(source)
     norms = norms.with_norms([norms[norm]])
     rows = normdsl.read_log(log, norms=norms, **log_options)
-    result = normdsl.check(norms, rows, **outside)
+    result = normdsl.check(norms, rows, **covered)
     explanation = result.explain(norm, who)
     if output is options.Format.JSON:
         heading = {

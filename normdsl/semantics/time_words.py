@@ -101,18 +101,18 @@ def short_length(amount: int, clock: Clock | None, in_steps: bool) -> str:
     return counted(amount, "step") if in_steps else length(amount, clock)
 
 
-def extent(window: Window, clock: Clock | None) -> str:
-    """For a reason: where a window lies, such as "from 1h to 2h after"."""
+def extent(window: Window, clock: Clock | None, time: str | None = None) -> str:
+    """For a reason: where a window lies, such as "from 1h to 2h after", seen from this step or another `time`."""
 
     def bound(amount: int) -> str:
         return counted(amount, _day_unit(window.days)) if window.days else length_form(amount, clock).text
 
-    side = direction(window.forward).side
+    side = direction(window.forward).side + (f" {time}" if time else "")
     if window.high is not None:
         start = f"from {bound(window.low)} to" if window.low else "within"
         return f"{start} {bound(window.high)} {side}"
     if window.low:
         return f"{bound(window.low)} or more {side}"
     if window.strict:
-        return f"{side} it"
-    return "from then on" if window.forward else "up to then"
+        return side if time else f"{side} it"
+    return f"from {time or 'then'} on" if window.forward else f"up to {time or 'then'}"

@@ -101,6 +101,64 @@ def test_bindings_are_counted_by_group_and_by_period(checked):
     assert checked(CLOSES, rows, since=3).summary.select("satisfied", "violated").row(0) == (0, 1)
 
 
+def test_the_tuples_of_one_step_are_grouped_by_their_own_values(checked):
+    rows = "agent,t,action,file,sum\np,1,Open,x,\np,2,Close,x,\np,2,Close,y,\np,2,Pays,,3\np,2,Pays,,20.5"
+    columns = "group", "satisfied", "violated"
+    assert checked(CLOSES, rows, by="file").by("file").select(columns).rows() == [("x", 1, 0), ("y", 0, 1)]
+    pays = checked("forall a, s: Sum (Pays(a, s) -> s < 10)", rows, by="sum")
+    assert pays.by("sum").select(columns).rows() == [("20.5", 0, 1), ("3", 1, 0)]
+
+
+def test_the_doubt_of_one_item_of_a_list_stays_in_its_group(checked):
+    rows = ["08:00,Open,y", '09:00,Close,"[""x"", ""y""]"', "09:00,Open,x"]
+    result = checked(
+        CLOSES, "agent,time,action,file\n" + "".join(f"p,2024-01-01 {row}\n" for row in rows), by="file"
+    )
+    assert result.by("file").select("group", "rate_min", "rate_max").rows() == [("x", 0, 1), ("y", 1, 1)]
+
+
+def test_a_reason_names_the_step_that_a_window_is_seen_from(checked):
+    sought = "once Open(a, f) or eventually Open(a, f) or earlier Open(a, f)"
+    rule = f"forall a, f: File (Close(a, f) -> previous ({sought}))"
+    [reason] = reasons(checked(rule, "agent,t,action,file\np,7,Open,x\np,8,Close,y"))
+    assert all(f"no step {where} has" in reason for where in ("up to 7", "from 7 on", "before 7"))
+
+
+def test_long_whole_numbers_are_shown_in_full(checked):
+    result = checked("forall a, s: Sum (Pays(a, s) -> false)", "agent,t,action,sum\np,1,Pays,123456789012")
+    assert result.explain("n").steps[0].binding == {"s": "123456789012"}
+
+
+def test_explain_shows_only_the_reporting_period(checked, tmp_path):
+    result = checked(
+        CLOSES, "agent,t,action,file\np,1,Open,x\np,2,Close,x\np,3,Open,y\np,4,Close,z", since=2, before=4
+    )
+    assert ([step.time for step in result.explain("n").steps], result.explain("n").omitted) == (
+        ["2", "3"],
+        (1, 1),
+    )
+    files = str(tmp_path / "rules.norm"), str(tmp_path / "log.csv")
+    shown = normdsl_command("explain", *files, "n", "--since", "3", "--before", "4").out
+    assert 'Open("y")' in shown
+    assert "never applied to this agent in this period" in shown
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ("exists n: Sum (Pays(a, n) and n < 10)", "exists n: Card (Swipes(a, n) and earlier Swipes(a, n))"),
+        ("let n = a.sum (once n < a.sum)", "let n = a.card (earlier a.card = n)"),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_samples_hide_an_id_whose_variable_is_a_size_elsewhere(parts, order):
+    norms = normdsl.parse(f"""{WORDS} sort Card from "card" as number  action Swipes(Card)
+        state sum: number  state card: number  norm n {{ forall a ({" or ".join(parts[::order])}) }}""")
+    log = pl.DataFrame({"agent": "p", "t": 1, "action": ["Pays", "Swipes"], "sum": 20, "card": 4711})
+    [sample] = normdsl.check(norms, log).samples(["n"], identify=False)["n"]
+    assert "4711" not in str(sample)
+
+
 def test_a_norm_that_no_tuple_binds_never_applied(checked):
     result = checked(CLOSES, "agent,t,action,file\np,1,Open,x")
     assert {"absent-name", "never-applied"} <= {note.code for note in result.notes}

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from normdsl.audit.doubt.arrangements import Arrangement, Excerpt
 from normdsl.evaluate.batch import bits
-from normdsl.evaluate.batch.bits import Bits, Flags, Indices
+from normdsl.evaluate.batch.bits import Bits, Flags, Floats, Indices
 from normdsl.evaluate.batch.judge import VERDICTS, Judgement, judge
 from normdsl.language.model import Norm, Verdict
 from normdsl.logs.cells.coded import Codes
@@ -27,11 +27,11 @@ from normdsl.logs.layout import changes
 
 
 class Moments(NamedTuple):
-    """For each moment, one of its steps in the log, its time, a hash of its binding, and a row of `counts`."""
+    """For each moment, one of its steps in the log, its time, a row of the head's values, and a row of `counts`."""
 
     steps: Indices
     time: Indices
-    binding: NDArray[np.uint64]
+    binding: Floats
     counts: NDArray[np.int32]
 
     @staticmethod
@@ -107,7 +107,7 @@ class SwingSearch:
         """With one entry for each moment."""
         keys = [moments.time, np.searchsorted(self.log.starts, moments.steps, "right")]
         keys += [] if self.groups is None else [self.groups[moments.steps]]
-        keys += [moments.binding.view(np.int64)] if self.norm.variables else []
+        keys += list(np.nan_to_num(moments.binding.T, nan=np.inf))
         order = np.lexsort(keys)
         heads = np.flatnonzero(reduce(np.logical_or, (changes(key[order]) for key in keys)))
         return moments.take(order[heads])._replace(counts=how.reduceat(moments.counts[order], heads, axis=0))
@@ -129,33 +129,30 @@ def _differences(excerpt: Excerpt, ours: Judgement, arrangement: Arrangement, no
     theirs = judge(norm, arrangement.evaluator, None if ours.periods is None else ~ours.periods.left_running)
     lost, gained = (_any(one.verdicts.values()) for one in (ours, theirs))
     if norm.variables:
-        lost, gained = _at_changed_steps(ours, theirs, arrangement.origin, len(excerpt.histories))
+        lost, gained = _at_changed_steps(norm, ours, theirs, arrangement.origin, len(excerpt.histories))
     elif ours.periods is None and arrangement.moved is not None:
         differing = _any(here ^ theirs.verdicts[verdict] for verdict, here in ours.verdicts.items())
         lost, gained = (side & (differing | arrangement.moved) for side in (lost, gained))
     if bits.is_empty(lost) and bits.is_empty(gained):
         return None
-    before = _verdicts(excerpt, ours, lost, excerpt.histories, None)
-    after = _verdicts(excerpt, theirs, gained, arrangement.evaluator.histories, arrangement.origin)
+    before = _verdicts(norm, excerpt, ours, lost, excerpt.histories, None)
+    after = _verdicts(norm, excerpt, theirs, gained, arrangement.evaluator.histories, arrangement.origin)
     return Moments.joined([before._replace(counts=-before.counts), after])
 
 
 def _at_changed_steps(
-    ours: Judgement, theirs: Judgement, origin: Indices | None, size: int
+    norm: Norm, ours: Judgement, theirs: Judgement, origin: Indices | None, size: int
 ) -> tuple[Bits, Bits]:
     """The occasions of each, at the steps whose bindings and verdicts are not the same in both, by a checksum."""
     here, there = ours.all_steps, theirs.all_steps if origin is None else origin[theirs.all_steps]
     sums, codes = np.zeros(size, np.uint64), (ours.codes(), theirs.codes())
-    np.add.at(sums, here, _hashes(ours) * codes[0])
-    np.subtract.at(sums, there, _hashes(theirs) * codes[1])
+    np.add.at(sums, here, _hashes(ours.bound(norm)) * codes[0])
+    np.subtract.at(sums, there, _hashes(theirs.bound(norm)) * codes[1])
     return bits.pack((sums[here] != 0) & (codes[0] > 0)), bits.pack((sums[there] != 0) & (codes[1] > 0))
 
 
-def _hashes(judgement: Judgement, occasions: Indices | slice = slice(None)) -> NDArray[np.uint64]:
-    if judgement.bindings is None:
-        return np.zeros_like(judgement.time[occasions], np.uint64)
-    values = sorted(judgement.bindings.held.items(), key=lambda item: item[0].name)
-    return pl.DataFrame({name.name: column[occasions] for name, column in values}).hash_rows().to_numpy()
+def _hashes(rows: Floats) -> NDArray[np.uint64]:
+    return pl.DataFrame([pl.Series(column) for column in rows.T]).hash_rows().to_numpy()
 
 
 def _any(sets: Iterable[Bits]) -> Bits:
@@ -163,7 +160,12 @@ def _any(sets: Iterable[Bits]) -> Bits:
 
 
 def _verdicts(
-    excerpt: Excerpt, judgement: Judgement, chosen: Bits, judged: Histories, origin: Indices | None
+    norm: Norm,
+    excerpt: Excerpt,
+    judgement: Judgement,
+    chosen: Bits,
+    judged: Histories,
+    origin: Indices | None,
 ) -> Moments:
     """Some occasions, at the steps and times that they have in the log as it stands."""
     occasions = bits.steps_of(chosen)
@@ -178,6 +180,6 @@ def _verdicts(
     return Moments(
         steps if excerpt.steps is None else excerpt.steps[steps],
         excerpt.histories.time[anchors] + since_anchor,
-        _hashes(judgement, occasions),
+        judgement.bound(norm, occasions),
         counts.astype(np.int32),
     )

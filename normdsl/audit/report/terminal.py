@@ -148,7 +148,8 @@ def print_explanation(explanation: Explanation) -> None:
     print_timeline(explanation)
     verdicts = [step.verdict for step in explanation.steps]
     totals = [f"{verdicts.count(verdict):,} {verdict}" for verdict in Verdict if verdict in verdicts]
-    print_line("\n", ", ".join(totals) or "The norm never applied to this agent.")
+    period = " in this period" if any(explanation.omitted) else ""
+    print_line("\n", ", ".join(totals) or f"The norm never applied to this agent{period}.")
 
 
 def print_timeline(explanation: Explanation) -> None:
