@@ -184,8 +184,8 @@ def care(wording, block):
             "the agent must order Scan or Xray with owner as the User.",
         ),
         (
-            "forall a (forall u: User (Login(a, u) -> once Grants(a, _, u)))",
-            "At every step, for every User u, if Login is recorded with User u, "
+            "forall a (Login(a, _) -> forall u: User (Login(a, u) -> once Grants(a, _, u)))",
+            "Whenever Login is recorded, then for every User u, if Login is recorded with User u, "
             "then Grants must be recorded with User u as the taker at this or an earlier step.",
         ),
         (
