@@ -41,7 +41,7 @@ class CheckConfig(StageConfig):
         "over_time": "Each norm's counts, rate and interval in each period.",
         "groups": "The same for each value of the role and of each column in `by`.",
         "samples": "The steps around the sample violations.",
-        "verdicts": "Only with `verdicts = true`: `norm`, `agent`, `time`, `verdict`.",
+        "verdicts": "Only with `verdicts = true`: `norm`, `agent`, `time`, `verdict`, and any `binding.x`.",
     }
 
     log: InputPath

@@ -104,24 +104,19 @@ class DataWarnings:
                 yield Diagnostic(message, severity="note", code="undeclared-role")
 
     def _absent_texts(self) -> Iterator[Diagnostic]:
-        sought = [(str(test.text.value), test.text.type, test) for test in self._tests if test.text]
-        lacking: dict[str, list[TextTest]] = {}
-        for text, kind, test in sought:
+        def as_matched(test: TextTest) -> pl.Series:
             texts = self._texts_of(test)
-            if not (
-                ids.canonical(pl.Series([text]))[0] in texts.spelt
-                if kind is core.Type.ID
-                else text in texts.folded
-            ):
+            return texts.spelt if test.is_id else texts.folded
+
+        sought = [(str(test.text.value), test) for test in self._tests if test.text]
+        named = pl.Series([text for text, _ in sought], dtype=pl.String)
+        lacking: dict[str, list[TextTest]] = {}
+        for (text, test), as_id in zip(sought, ids.canonical(named), strict=True):
+            if as_matched(test).index_of(as_id if test.is_id else text) is None:
                 lacking.setdefault(text, []).append(test)
         for text, tests in lacking.items():
-            texts, named = self._texts_of(tests[0]), [text for text, _, _ in sought]
-            others = texts.spelt.filter(
-                ~(
-                    texts.spelt if tests[0].text and tests[0].text.type is core.Type.ID else texts.folded
-                ).is_in(named)
-            ).sort()
-            yield self._absent("text", text, Texts(others), *(test.node for test in tests))
+            others = self._texts_of(tests[0]).spelt.filter(~as_matched(tests[0]).is_in(named.implode()))
+            yield self._absent("text", text, Texts(others.sort()), *(test.node for test in tests))
 
     def _absent(self, kind: str, name: str, others: Sequence[str], *nodes: core.Node) -> Diagnostic:
         users = list(dict.fromkeys(user for node in nodes for user in self._users_of[node]))

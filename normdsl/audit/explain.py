@@ -236,7 +236,7 @@ def _period(
     periods = judgement.periods
     assert periods is not None
     steps = periods.steps_in(period).tolist()
-    duty = f"`{reasons.show(norm.requirement)}`"
+    duty = _duty(norm, reasons)
     deciding = {
         Verdict.SATISFIED: norm.requirement,
         Verdict.EXCUSED: norm.unless,
@@ -245,7 +245,10 @@ def _period(
     formula = deciding.get(verdict or Verdict.VIOLATED, core.FALSE)
     found = next((step for step in steps if reasons.holds(formula, step)), None)
     if found is not None:
-        reason = f"`{reasons.show(formula)}` holds at {reasons.time(found)}"
+        lead = ""
+        if verdict is Verdict.SATISFIED:
+            formula, lead, _ = _in_force(norm, reasons, found)
+        reason = f"{lead}`{reasons.show(formula)}` holds at {reasons.time(found)}"
     elif verdict is Verdict.EXCUSED:
         reason = "the duty ended before this period did"
     elif verdict is Verdict.UNDECIDED and bits.has(periods.pending, period):
@@ -256,6 +259,17 @@ def _period(
         reason = f"no step in this period has {duty}" if verdict else ""
     start = reasons.time(int(periods.step[period]), int(periods.time[period]))
     return ExplainedStep(start, ("(a period starts)",), {}, verdict, reason)
+
+
+def _duty(norm: Norm, reasons: Reasons) -> str:
+    """What a periodic duty asks of a step, as it is written."""
+    requirement, defeaters = norm.chain or (norm.requirement, ())
+    others = [
+        f"`{reasons.show(instead)}` where `unless {reasons.show(condition)}` decides"
+        for condition, instead in defeaters
+        if instead is not None
+    ]
+    return f"`{reasons.show(requirement)}`" + (f" (or instead {', or '.join(others)})" if others else "")
 
 
 def _why_unknown(norm: Norm, reasons: Reasons, periods: Periods, period: int) -> str:

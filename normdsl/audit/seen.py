@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeGuard
@@ -28,19 +29,24 @@ class TextTest:
     text: core.Const | None = None
     patterns: tuple[str, ...] = ()
 
+    @property
+    def is_id(self) -> bool:
+        return self.text is not None and self.text.type is core.Type.ID
+
 
 def text_tests(norm: Norm, vocabulary: Vocabulary) -> Iterator[TextTest]:
     """Those of a closed sort are left out, since its members are checked as the norm and the log are read."""
+    origins = _origins(norm)
     for node in norm.nodes:
         if isinstance(node, core.Event):
             for position, text in enumerate(node.arguments):
                 if _is_text(text) and not vocabulary.actions[node.name].parameters[position].sort.members:
                     yield TextTest(node, frozenset({(node.name, position)}), text)
         elif isinstance(node, core.Like):
-            yield TextTest(node, frozenset(_sources(node, norm)), patterns=node.patterns)
+            yield TextTest(node, _sources(node, origins), patterns=node.patterns)
         elif isinstance(node, core.Compare):
             for text in filter(_is_text, node.children):
-                sources = frozenset(_sources(node, norm))
+                sources = _sources(node, origins)
                 states = (vocabulary.states[name] for name in sources if isinstance(name, str))
                 if not any(state.sort and state.sort.members for state in states):
                     yield TextTest(node, sources, text)
@@ -50,21 +56,36 @@ def _is_text(node: core.Node | None) -> TypeGuard[core.Const]:
     return isinstance(node, core.Const) and isinstance(node.value, str)
 
 
-def _sources(test: core.Node, norm: Norm) -> Iterator[Source]:
-    """Where the texts that a test meets may come from, through any variables."""
-    nodes, unread = set[core.Node](), [test]
-    while unread:
-        fresh = set(core.walk(unread.pop())) - nodes
-        nodes |= fresh
-        unread += [one.value for one in norm.nodes if isinstance(one, core.Let) and one.variable in fresh]
-    held = {one.variable for one in norm.nodes if isinstance(one, core.Let)}
-    variables = {one for one in nodes - held if isinstance(one, core.Var) and one.type is core.Type.TEXT}
-    yield from (one.name for one in nodes if isinstance(one, core.State) and one.type is core.Type.TEXT)
-    for node in norm.nodes if variables else ():
+def _origins(norm: Norm) -> dict[core.Node, list[core.Node | Source]]:
+    """What gives each variable its values: the term of a `let`, or the arguments of actions."""
+    origins: defaultdict[core.Node, list[core.Node | Source]] = defaultdict(list)
+    for node in norm.nodes:
+        if isinstance(node, core.Let):
+            origins[node.variable].append(node.value)
+    held = set(origins)
+    for node in norm.nodes:
         if isinstance(node, core.Event):
-            yield from ((node.name, place) for place, one in enumerate(node.arguments) if one in variables)
-        elif isinstance(node, core.DataQuantifier) and node.variable in variables:
-            yield from node.places
+            for position, one in enumerate(node.arguments):
+                if isinstance(one, core.Var) and one.type is core.Type.TEXT and one not in held:
+                    origins[one].append((node.name, position))
+        elif isinstance(node, core.DataQuantifier) and node.variable.type is core.Type.TEXT:
+            origins[node.variable] += node.places
+    return dict(origins)
+
+
+def _sources(test: core.Node, origins: Mapping[core.Node, list[core.Node | Source]]) -> frozenset[Source]:
+    """Where the texts that a test meets may come from, through any variables."""
+    found, nodes, unread = set[Source](), set[core.Node](), list[core.Node | Source]([test])
+    while unread:
+        if isinstance(origin := unread.pop(), str | tuple):
+            found.add(origin)
+        else:
+            fresh = set(core.walk(origin)) - nodes
+            nodes |= fresh
+            unread += [one for node in fresh for one in origins.get(node, ())]
+    return frozenset(found).union(
+        one.name for one in nodes if isinstance(one, core.State) and one.type is core.Type.TEXT
+    )
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,16 @@ def test_a_chain_is_explained_by_the_clause_that_decides(checked, risk, refuses,
     assert reasons(checked(ALERT, rows)) == [reason]
 
 
+def test_the_chain_of_a_periodic_duty_is_explained_as_it_is_written(checked):
+    rule = "forall a (Does(a, Call)) unless a.refuses then Does(a, Inform) every 5 from Does(a, Fall) until false"
+    rows = "agent,t,action,refuses\np,0,Fall,no\np,1,Inform,yes\np,6,Call,yes\np,9,Pay,no"
+    assert reasons(checked(rule, rows)) == [
+        "satisfied: `unless a.refuses` decides: `Does(a, Inform)` holds at 1",
+        "violated: no step in this period has `Does(a, Call)` "
+        "(or instead `Does(a, Inform)` where `unless a.refuses` decides)",
+    ]
+
+
 def test_one_payment_settles_one_of_three_invoices(checked):
     rule = "forall a (response_one_to_one_within(Does(a, Invoice), Does(a, Pay), 30d))"
     days = ["01-01,Invoice", "01-02,Invoice", "01-03,Invoice", "01-10,Pay", "06-01,Pay"]
