@@ -158,7 +158,11 @@ class DataWriter:
 
     def other_agent(self, depth):
         inner = replace(self, plain=replace(self.plain, agent="b"))
-        body = inner.temporal(0, ("once", "eventually"), inner.event())
+        body = inner.event()
+        for _ in range(self.pick(1, 1, 2)):
+            body = inner.temporal(
+                0, ("once", "eventually", "since", "until", "later", "earlier", "count"), body
+            )
         return (
             self.pick("exists", "forall"),
             "b",

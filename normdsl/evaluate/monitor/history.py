@@ -143,6 +143,10 @@ class History:
         place = index - self.dropped
         return self.steps[place] if 0 <= place < len(self.steps) else None
 
+    def index_in_whole(self, index: int) -> int:
+        """The index in `whole` of the step with this index, or for a fork's empty step of the next one."""
+        return index
+
     def index_of(self, time: float) -> int:
         """The index of the first step at or after a time."""
         return self.dropped + bisect_left(self.steps, time, key=attrgetter("time"))
@@ -187,6 +191,9 @@ class Fork:
             self._index, before.memory if before else program.memory, program.past_updates, history.scope
         )
         self._steps = [self.empty]
+
+    def index_in_whole(self, index: int) -> int:
+        return index - (index > self._index)
 
     def at(self, index: int) -> Step | None:
         if index < self._index:

@@ -65,9 +65,9 @@ class StepIndex:
             agenda.on_undo(table.tree[path].pop)
             table.work += 1
 
-    def back_from(self, last: int, step: Step, scope: Environment) -> Iterator[int]:
-        """The indices up to `last` that concern a reading at a step, the latest first."""
-        lists = self._lists(step, scope)
+    def back_from(self, last: int, scope: Environment) -> Iterator[int]:
+        """The indices up to `last` that concern a reading, the latest first."""
+        lists = self._lists(scope)
         backwards = [map(own.__getitem__, range(bisect_right(own, last) - 1, -1, -1)) for own in lists]
         for index in backwards[0] if len(lists) == 1 else heapq.merge(*backwards, reverse=True):
             if index <= last:
@@ -79,11 +79,12 @@ class StepIndex:
         latest = scope.history.whole.steps[-1]
         if index + 1 >= latest.index:
             return index + 1
-        later = (own[bisect_right(own, index)] for own in self._lists(latest, scope) if own[-1] > index)
+        later = (own[bisect_right(own, index)] for own in self._lists(scope) if own[-1] > index)
         return min(later, default=latest.index)
 
-    def _lists(self, step: Step, scope: Environment) -> list[list[int]]:
-        table: Table | None = step.memory[self._slot]
+    def _lists(self, scope: Environment) -> list[list[int]]:
+        steps = scope.history.whole.steps
+        table: Table | None = steps[-1].memory[self._slot] if steps else None
         paths = product(*[(value, ANY) for value in self._keys.of(scope)])
         return [own for path in paths if table and (own := table.tree.get(path))]
 

@@ -5,7 +5,7 @@ wait are a queue. Unknown truths take two such queues. In the *sure* one every u
 reply counts, and in the *possible* one it is the other way round.
 
 `SlicedMatching` keeps the two queues of each slice up to date. `ReplayedMatching` serves for any other operands: each
-reading plays the history again from its first step.
+reading plays the history again, from the last time at which no trigger could have been waiting.
 """
 
 from __future__ import annotations
@@ -178,7 +178,7 @@ class _Replay(Wait):
     def __init__(self, operator: ReplayedMatching, own: Step, scope: Environment) -> None:
         self.history = scope.history.whole
         self.operator, self.own, self.scope = operator, own, scope
-        self.index = 0
+        self.index = operator.first_rival(own, scope)
         self.turn: Any = Turn()
         self.rest = Pending(self.history.agenda)
 
@@ -210,7 +210,7 @@ class _Replay(Wait):
             self.turn = when_settled(operator.turn, self.turn, step, trigger, operator.reply(step, scope))  # type: ignore[arg-type]
             if self.index >= own:
                 served = either(served, when_settled(partial(_serves, own), self.turn))
-            self.index += 1
+            self.index = scan.after(self.index, scope)
         return served
 
 
@@ -219,13 +219,23 @@ def _serves(index: int, turn: Turn) -> bool | None:
 
 
 class ReplayedMatching:
-    """For any operands, at any site. A reading costs as much as the history is long."""
+    """For any operands, at any site."""
 
     def __init__(self, scan: Scan, trigger: Reader, reply: Reader) -> None:
         self.scan, self.trigger, self.reply = scan, trigger, reply
 
     def turn(self, before: Turn, step: Step, trigger: Scalar, reply: Scalar) -> Any:
         return _turn(self.scan, before, step, trigger, reply)
+
+    def first_rival(self, step: Step, scope: Environment) -> int:
+        """The index of the first trigger in the chain of overlapping windows that leads to this step's."""
+        scan, first = self.scan, step
+        for other in scan.steps_back(step.index - 1, scope):
+            if scan.position(first) - scan.position(other) > scan.high:
+                break
+            if current(self.trigger(other, scope)) is not False:
+                first = other
+        return first.index
 
     def read(self, step: Step, scope: Environment) -> Value:
         if (trigger := self.trigger(step, scope)) is False:

@@ -38,6 +38,7 @@ from normdsl.evaluate.monitor.scans import ForwardScan, IndexedScan, Scan, prior
 from normdsl.evaluate.monitor.slices import Sliced, SlicedPast, without_unknown
 from normdsl.evaluate.monitor.variables import (
     bound_in,
+    ignores_empty_steps,
     is_empty,
     is_sliced,
     may_pend,
@@ -251,15 +252,17 @@ class Program:
         if isinstance(node, core.Prior):
             return partial(prior, self.reader(node.operand, site))
         scan = self.scan_of(node.window)
+        keys = None if isinstance(node, core.Neighbour) else self._keys(node, site)
+        # An `until` meets its steps as they come, unless a quantifier comes back to it with a new value.
+        is_until = isinstance(node, core.Reach) and node.window.forward
+        if keys and not (is_until and self.searched.isdisjoint(node.free)):
+            index = StepIndex(self._slots(None, lifetime=width(node.window)), keys)
+            self.updates.append(index.update)
+            scan = replace(scan, index=index)
         if isinstance(node, core.Matched):
             matching = ReplayedMatching(scan, self.reader(node.trigger, site), self.reader(node.reply, site))
             self.fixtures.append(matching)
             return matching.read
-        keys = None if site is Site.FORKED or isinstance(node, core.Neighbour) else self._keys(node)
-        if keys and not (node.window.forward and self.searched.isdisjoint(node.free)):
-            index = StepIndex(self._slots(None, lifetime=width(node.window)), keys)
-            self.updates.append(index.update)
-            scan = replace(scan, index=index)
         if isinstance(node, core.Aggregate):
             return partial(scan.aggregate, node.function, self._contribution(node, site))
         through, goal = (self.reader(part, site) for part in _way_and_goal(node))
@@ -274,8 +277,10 @@ class Program:
         self.fixtures.append(forward)
         return forward.read
 
-    def _keys(self, node: core.Reach | core.Aggregate) -> Keys | None:
+    def _keys(self, node: core.Reach | core.Aggregate | core.Matched, site: Site) -> Keys | None:
         """How to index a scan. None if any step may concern any reading."""
+        if site is Site.FORKED and not ignores_empty_steps(node):
+            return None
         variables, near = bound_in(node), near_in(node)
         finders = Finders(Reading(self, Site.KEPT), variables, index=True, near=near)
         touched = united([finders.where(trigger) for trigger in triggers_of(node)])

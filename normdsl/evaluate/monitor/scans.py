@@ -13,7 +13,7 @@ with its own values can change it, it waits among the `sleepers` instead.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -58,7 +58,7 @@ def prior(operand: Reader, step: Step, scope: Environment) -> Value:
 class Scan:
     """A window to walk. `unlogged` is the latest position before the log's start, if steps may be missing there.
 
-    With an `index`, a walk passes over the steps that cannot concern its variables' values.
+    With an `index`, a walk passes over the steps that cannot concern its variables' values, and a fork's empty one.
     """
 
     window: Window
@@ -74,10 +74,26 @@ class Scan:
         """Each step back to the window's far end, and whether it is in the window."""
         now, high, low = self.position(step), self.high, self.window.low
         last = step.index - 1 if self.window.strict else step.index
-        for index in self.index.back_from(last, step, scope) if self.index else range(last, -1, -1):
-            if (other := scope.history.at(index)) is None or (age := now - self.position(other)) > high:
+        for other in self.steps_back(last, scope):
+            if (age := now - self.position(other)) > high:
                 return
             yield other, age >= low
+
+    def steps_back(self, last: int, scope: Environment) -> Iterator[Step]:
+        """The kept steps that may concern a reading, from the index `last` back."""
+        history = scope.history
+        indices: Iterable[int] = range(last, -1, -1)
+        if self.index:
+            indices = self.index.back_from(history.index_in_whole(last + 1) - 1, scope)
+            history = history.whole
+        for index in indices:
+            if (step := history.at(index)) is None:
+                return
+            yield step
+
+    def after(self, index: int, scope: Environment) -> int:
+        """The index of the next step that may concern a reading."""
+        return self.index.after(index, scope) if self.index else index + 1
 
     def around(self, adjacent: bool, step: Step, scope: Environment) -> Iterator[Step]:
         """A step, and then those so far on the window's side of it that an operand may be read at."""
@@ -163,7 +179,7 @@ class ForwardScan:
                     return hit
             if (way := both(way, current(self.through(other, scope)))) is False:
                 return hit
-            index = self.scan.index.after(index, scope) if self.scan.index else index + 1
+            index = self.scan.after(index, scope)
         if ends == history.agenda.sealed and (last := history.at(index - 1)) and last.time == ends:
             return hit
         is_unchanged = way is True and hit is False
@@ -189,9 +205,14 @@ class ForwardScan:
 
 @dataclass(frozen=True, eq=False)
 class IndexedScan(ForwardScan):
-    """A forward scan whose readings sleep through the steps that do not have their values."""
+    """A forward scan whose readings sleep through the steps that do not have their values. It leaves any fork."""
 
     sleepers: Sleepers
+
+    def _walk(self, scope: Environment, origin: int, index: int, rest: Pending | None) -> Value:
+        history = scope.history
+        whole = Environment(history.whole, scope.variables)
+        return super()._walk(whole, origin, history.index_in_whole(index), rest)
 
     def _wait(self, scope: Environment, origin: int, index: int, rest: Pending | None) -> Pending:
         return rest or _Sleeper(self, scope, origin, index).rest

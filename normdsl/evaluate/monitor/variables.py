@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 
 from normdsl.language import build, core
 from normdsl.language.analysis.guards import guards, guards_of
+from normdsl.language.analysis.needs import need_of
 from normdsl.language.core import Node, Var
 
 _CACHED = 1 << 14
@@ -178,6 +179,14 @@ def is_sliced(node: Node) -> bool:
         for trigger in triggers_of(node)
         if _looks_elsewhere(trigger, node.free)
     )
+
+
+def ignores_empty_steps(operator: core.Reach | core.Aggregate | core.Matched) -> bool:
+    """Whether a step with no action can be put in without changing what a time operator finds at the others."""
+    elsewhere = (*core.TEMPORAL, *core.ACROSS_HISTORIES, core.DataQuantifier)
+    if isinstance(operator, core.Matched) or any(part.contains(elsewhere) for part in operator.children):
+        return False
+    return all((need := need_of(trigger)) and need.actions for trigger in triggers_of(operator))
 
 
 def is_empty(window: core.Window) -> bool:

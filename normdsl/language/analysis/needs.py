@@ -41,8 +41,8 @@ def _need(formula: Node, actions: frozenset[str] | None) -> Need:
 def need_of(node: Node) -> Need | None:
     """None if the formula may hold of an agent that does nothing."""
     match node:
-        case core.Action(name):
-            return _need(node, frozenset({name}))
+        case core.Action(name) | core.Event(name):
+            return _need(core.Action(name), frozenset({name}))
         case core.Let(body=body):
             return need_of(body)
         case core.Not(core.And() | core.Or()):

@@ -10,6 +10,7 @@ import pytest
 
 import normdsl
 from normdsl.evaluate.monitor import events
+from normdsl.evaluate.monitor.history import History
 
 WORDS = """
 sort User  sort File  sort Key as id  sort Sum as number  sort Risk = {Low < High}
@@ -243,6 +244,52 @@ def readings(work):
 )
 def test_a_step_costs_no_more_when_more_files_are_open(formula):
     few, many = (readings(lambda: stream(monitor(formula), 200, open_files)) for open_files in (2, 100))  # noqa: B023
+    assert 0 < many < 2 * few
+
+
+def step_reads(work):
+    """How often a step is fetched from a history."""
+    with patch.object(History, "at", autospec=True, side_effect=History.at) as at:
+        work()
+    return at.call_count
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        'Open(a, f) -> Open(a, f) matched (Close(a, f) and f != "z")',
+        "Open(a, f) -> Open(a, f) matched[0, 20] (Close(a, f) and eventually[0, 4] Login(a, _))",
+        "Open(a, f) -> Open(a, f) matched[0, 20] exists b: Clerk (Close(b, f))",
+        "Close(a, f) -> exists b: Clerk (not Close(b, f) since Open(b, f))",
+        "Close(a, f) -> exists b: Clerk (count[0, 9999] (Open(b, f)) > 0)",
+        "Open(a, f) -> exists b: Clerk (eventually Close(b, f))",
+    ],
+)
+def test_a_step_costs_no_more_in_a_longer_history(formula):
+    def run(files):
+        m = monitor(formula, before="role Clerk", agents={"x": "Clerk", "y": "Clerk"})
+        for number in range(files):
+            m.step("xy"[number % 2], 2 * number, ("Open", number))
+            m.step("xy"[number % 2], 2 * number + 1, ("Close", number))
+
+    few, many = (step_reads(lambda: run(files)) / files for files in (30, 120))  # noqa: B023
+    assert 0 < many < 1.5 * few
+
+
+def test_a_trigger_from_before_the_window_still_decides_who_gets_a_reply():
+    m = monitor("Bill(a, s) -> Bill(a, s) matched[0, 3] (Pay(a, s) and s > 0)", "s: Sum")
+    bill, pay = ("Bill", 5), ("Pay", 5)
+    found = verdicts(m, bill, (), bill, pay, bill, pay, (), ())
+    assert found == [(0, "satisfied", 5), (2, "satisfied", 5), (4, "violated", 5)]
+
+
+def test_a_quantifier_passes_over_the_agents_who_lack_an_action_with_data():
+    def run(agents):
+        m = monitor("Open(a, f) -> exists b: Clerk (once[0, 3] Close(b, f))", before="role Clerk")
+        for time in range(400):
+            m.step(time % agents, time, ("Open", time), "Clerk")
+
+    few, many = (step_reads(lambda: run(agents)) for agents in (40, 200))  # noqa: B023
     assert 0 < many < 2 * few
 
 
