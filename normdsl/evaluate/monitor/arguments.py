@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from itertools import product, repeat
 from math import prod
 from typing import Any, TypeAlias
 
@@ -12,7 +12,7 @@ import numpy as np
 from normdsl.diagnostics import counted, error
 from normdsl.evaluate.monitor.events import NO_ITEM, Arguments
 from normdsl.evaluate.monitor.history import NO_TUPLES, Tuples
-from normdsl.evaluate.monitor.inputs import Cells, DeclaredNames
+from normdsl.evaluate.monitor.inputs import Cells, DeclaredNames, is_missing, is_several
 from normdsl.language.model import Sort, Vocabulary
 
 # An action's name, or its name and then its arguments.
@@ -20,6 +20,8 @@ Action: TypeAlias = str | tuple[Any, ...]
 
 # The most tuples that the lists of one action may give by their product.
 MAX_TUPLES = 1_000_000
+# The usual types of an argument, which are never lists.
+_SINGLE = frozenset({str, int, float})
 
 
 class Spelt(str):
@@ -57,20 +59,23 @@ class DeclaredActions:
         names = []
         tuples: Tuples = {}
         for action in given:
-            has_data = isinstance(action, (tuple, list)) and len(action) > 1
-            name = action[0] if has_data else action
+            name, *arguments = action if isinstance(action, (tuple, list)) and action else (action,)
             if type(name) is not str or name not in self._sorts:
                 name = self._names.find(name, depth=5)
             if name in self._sorts:
                 names.append(name)
-                if has_data or name not in self._plain:
-                    tuples.setdefault(name, []).extend(self._tuples(name, action[1:] if has_data else ()))
+                if arguments or name not in self._plain:
+                    tuples.setdefault(name, []).extend(self._tuples(name, arguments))
         return frozenset(names), tuples
 
     def _is_one(self, given: object) -> bool:
-        """Whether this is one action, and not several. A tuple is one if it starts with an action that takes data."""
+        """Whether this is one action, and not several.
+
+        A tuple is one if it starts with an action that takes data, or goes on with what can be no action.
+        """
         if isinstance(given, tuple) and given and isinstance(given[0], str):
-            return bool(self._sorts.get(self._names.find(given[0], depth=6) or ""))
+            takes_data = self._sorts.get(self._names.find(given[0], depth=6) or "")
+            return bool(takes_data) or not all(map(_may_be_action, given))
         if isinstance(given, Mapping):
             advice = (
                 'leave out those that were not taken, and give data in a tuple: `{("Open", "a.txt"), "Tick"}`'
@@ -89,8 +94,8 @@ class DeclaredActions:
                 f"`{name}` takes {counted(len(sorts), 'argument')}, not {len(arguments)}", help=advice
             )
         owner = self._owners[name]
-        if len(sorts) == 1 and type(arguments[0]) is str:
-            return ((self._value(owner, sorts[0], arguments[0]),),)
+        if _SINGLE.issuperset(map(type, arguments)):
+            return (tuple(map(self._value, repeat(owner), sorts, arguments)),)
         columns = [
             [self._value(owner, sort, item) for item in _items(argument)] or [NO_ITEM]
             for sort, argument in zip(sorts, arguments, strict=True)
@@ -109,11 +114,15 @@ class DeclaredActions:
         return spelt
 
 
+def _may_be_action(item: object) -> bool:
+    if isinstance(item, tuple | list):
+        return bool(item) and isinstance(item[0], str)
+    return isinstance(item, str) or is_missing(item)
+
+
 def _items(argument: Any) -> Iterable[object]:
-    if type(argument) is str:
-        return (argument,)
     if isinstance(argument, set | frozenset):
         return sorted(argument, key=str)  # The verdicts then come in the same order in every run.
-    if isinstance(argument, list | tuple) or (hasattr(argument, "__array__") and np.ndim(argument) == 1):
-        return list(argument)
-    return (argument,)
+    if hasattr(argument, "__array__"):
+        return list(argument) if np.ndim(argument) == 1 else (argument,)
+    return list(argument) if is_several(argument) and not isinstance(argument, Mapping) else (argument,)

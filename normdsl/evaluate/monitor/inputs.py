@@ -10,7 +10,7 @@ import enum
 import math
 import re
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from numbers import Real
@@ -170,6 +170,13 @@ def is_missing(value: object) -> bool:
     return value is None or str(value != value) != "False"
 
 
+def is_several(value: object) -> bool:
+    """Whether this is a collection or an iterator, other than a text or an array."""
+    if isinstance(value, str | bytes | bytearray) or hasattr(value, "__array__"):
+        return False
+    return isinstance(value, Collection | Iterator)
+
+
 def _unwrapped(value: object, owner: str = "a state") -> object:
     """The scalar in an array or a tensor of one value, in its own precision."""
     if isinstance(value, np.generic) or not hasattr(value, "__array__"):
@@ -284,7 +291,7 @@ class Cells:
     def of_sort(self, owner: str, sort: Sort, value: object) -> float | str | None:
         """A value of a sort, in the form in which all its spellings are equal."""
         if type(value) not in _PLAIN:
-            if isinstance(value, bytes | Mapping | list | tuple | set | frozenset):
+            if isinstance(value, bytes | bytearray) or is_several(value):
                 raise error(
                     f"{owner} is a `{sort.name}`, but it was given `{value!r}`",
                     help="give a text or a number",

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import re
+from collections import deque
 from unittest.mock import patch
 
 import numpy as np
@@ -49,6 +50,9 @@ def test_each_tuple_of_a_step_gets_a_verdict_with_its_value_as_it_was_spelt():
     [
         ("Open", ["a", "b"]),
         [("Open", {"a", "b"})],
+        [("Open", {"a": 1, "b": 2}.keys()), ("Tick",)],
+        [("Open", deque("ab"))],
+        [("Open", map(str.lower, "AB"))],
         [("Open", np.array(["a", "b"]))],
         [["Open", "a"], ["Open", "b"], ("Undeclared", 1, 2)],
         (("Open", "a"), ("Open", "b")),
@@ -60,6 +64,13 @@ def test_the_forms_of_several_tuples(given):
         (0, "satisfied", "a"),
         (0, "satisfied", "b"),
     ]
+
+
+@pytest.mark.parametrize(
+    "given", [("Rename", 7), ("Rename", "open", [7]), [("Rename", "open")], ("Rename", [])]
+)
+def test_an_undeclared_action_with_data_is_let_through(given):
+    assert verdicts(monitor("Open(a, f) -> true"), given) == []
 
 
 def test_a_missing_value_is_bound_as_none_and_an_empty_list_binds_nothing():
@@ -91,6 +102,9 @@ def test_a_state_of_a_sort_matches_as_its_sort_does():
         ("Open", {}, "`Open` takes 1 argument, not 0"),
         (["Open", "a"], {}, 'give `("Open", file)`'),
         (("Access", "u"), {}, "`Access` takes 2 arguments, not 1"),
+        ([("Open",)], {}, "`Open` takes 1 argument, not 0"),
+        (("Open", {"a": 1}), {}, "is a `File`, but it was given `{'a': 1}`"),
+        ((), {"key": range(2)}, "the state `key` is a `Key`, but it was given `range(0, 2)`"),
         ([("Tick", 1)], {}, "`Tick` takes 0 arguments, not 1"),
         (("Pay", "much"), {}, "an argument of `Pay` is a finite number, but it was given `'much'`"),
         (("Open", b"a"), {}, "an argument of `Open` is a `File`, but it was given `b'a'`"),
