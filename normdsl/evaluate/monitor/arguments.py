@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product, repeat
+from itertools import product
 from math import prod
 from typing import Any, TypeAlias
 
@@ -94,8 +94,16 @@ class DeclaredActions:
                 f"`{name}` takes {counted(len(sorts), 'argument')}, not {len(arguments)}", help=advice
             )
         owner = self._owners[name]
-        if _SINGLE.issuperset(map(type, arguments)):
-            return (tuple(map(self._value, repeat(owner), sorts, arguments)),)
+        values = []
+        for place, argument in enumerate(arguments):
+            if type(argument) not in _SINGLE:
+                return self._combinations(name, arguments)
+            values.append(self._value(owner, sorts[place], argument))
+        return (tuple(values),)
+
+    def _combinations(self, name: str, arguments: Sequence[Any]) -> Iterable[Arguments]:
+        """The tuples of arguments that may be lists."""
+        owner, sorts = self._owners[name], self._sorts[name]
         columns = [
             [self._value(owner, sort, item) for item in _items(argument)] or [NO_ITEM]
             for sort, argument in zip(sorts, arguments, strict=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
 
@@ -44,7 +44,7 @@ def asked_of(event: core.Event, variables: Mapping[Var, Value]) -> Asked:
     ]
 
 
-def fit(arguments: Arguments, asked: Asked) -> bool | None:
+def fit(arguments: Arguments, asked: Iterable[tuple[int, Any]]) -> bool | None:
     """Whether a tuple has these values. A pending one counts as unknown."""
     truth: bool | None = True
     for position, wanted in asked:
@@ -124,6 +124,8 @@ def event_reader(event: core.Event) -> Reader:
         wanted = (values_in(scope.variables),) if is_single else values_in(scope.variables)
         if tuples[0] == wanted and None not in wanted:
             return True
+        if len(tuples) == 1:
+            return fit(tuples[0], enumerate(wanted))
         return occurs(step, name, [*enumerate(wanted)])
 
     def read_pending(step: Step, scope: Environment) -> Value:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Mapping, Sequence, Set
+from dataclasses import dataclass
 from datetime import datetime
 from operator import attrgetter
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from normdsl.evaluate.monitor.pending import Agenda, Pending, Scalar, Value
 from normdsl.language.core import Var
@@ -76,8 +77,9 @@ class Step:
         return Step(self.time, self.offset, self.actions, self.role, self.states, self.given, self.tuples)
 
 
-class Environment(NamedTuple):
-    """The history in which a formula is read, and what its variables hold."""
+@dataclass(slots=True, eq=False)
+class Environment:
+    """The history in which a formula is read, and what its variables hold. It is never changed."""
 
     history: History | Fork
     variables: Mapping[Var, Value]

@@ -274,7 +274,7 @@ class Cells:
         self._members: dict[str, frozenset[str]] = {}
 
     def text(self, value: object) -> str | None:
-        text = fold(_as_text(value))
+        text = fold(value if type(value) is str else _as_text(value))
         return None if text in self._no_text else text
 
     def number(self, owner: str, kind: Type, value: object) -> bool | float | None:
@@ -290,6 +290,8 @@ class Cells:
 
     def of_sort(self, owner: str, sort: Sort, value: object) -> float | str | None:
         """A value of a sort, in the form in which all its spellings are equal."""
+        if type(value) is str and sort.kind == "text" and not sort.members:
+            return self.text(value)
         if type(value) not in _PLAIN:
             if isinstance(value, bytes | bytearray) or is_several(value):
                 raise error(

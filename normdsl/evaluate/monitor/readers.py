@@ -64,6 +64,9 @@ def plain(node: _Plain, reader: Callable[[core.Node], Reader], waits: bool) -> R
             return _connected([reader(operand) for operand in operands], decisive=isinstance(node, core.Or))
         case core.If():
             return _conditional(*map(reader, node.children))
+        case core.Not(operand) if not waits:
+            read = reader(operand)
+            return lambda step, scope: None if (value := read(step, scope)) is None else not value
         case core.Known(operand):
             read = reader(operand)
             if waits:

@@ -35,7 +35,7 @@ class EndlessSince:
 
     def advance(self, state: Any, step: Step, scope: Environment) -> tuple[Value, Any]:
         after = self._goal(step, scope)
-        if after is not True and state is not False:
+        if after is not True and state is not False and state is not after:
             after = either(after, both(self._through(step, scope), state))
         return state if self._strict else after, after
 

@@ -23,7 +23,7 @@ from normdsl.evaluate.monitor.history import Environment, History, Step
 from normdsl.evaluate.monitor.pending import Mark, Value
 from normdsl.evaluate.monitor.recurrences import Recurrence
 from normdsl.evaluate.monitor.trees import ANY, OTHER, Leaf, Path, Table
-from normdsl.evaluate.monitor.variables import bound_in, is_compared
+from normdsl.evaluate.monitor.variables import actions_needed, bound_in, is_compared
 from normdsl.language import core
 
 # A tree is not searched for slices to drop more often than once in this much work.
@@ -37,9 +37,12 @@ class Sliced(ABC):
     `touched` finds the slices that a step may change. `mentions` finds those that its operands can tell apart.
     """
 
-    def __init__(self, node: core.Temporal, slot: int, touched: Finder, mentions: Finder) -> None:
+    def __init__(
+        self, node: core.Reach | core.Aggregate | core.Matched, slot: int, touched: Finder, mentions: Finder
+    ) -> None:
         self.slot = slot
         self.variables = bound_in(node)
+        self._actions = actions_needed(node)
         self._touched = touched
         self._mentions = mentions
         # The unseen value equals no argument, and is unknown as a term.
@@ -83,31 +86,43 @@ class Sliced(ABC):
         table: Table | None = step.memory[self.slot]
         if table is not None and table.work > table.room and history.agenda.undo is None:
             self._prune(table, history)
-        patterns = self._touched(step, scope)
-        if not patterns:
+        if self._actions is not None and self._actions.isdisjoint(step.actions):
             return
+        if not (patterns := self._touched(step, scope)):
+            return
+        variables, agenda = self.variables, history.agenda
         if table is None:
-            table = step.memory[self.slot] = Table(self._blank(), len(self.variables))
-        variables, agenda, tree, copy = self.variables, history.agenda, table.tree, self._copy
+            table = step.memory[self.slot] = Table(self._blank(), len(variables))
         # All the copies are made first, while the slices that they copy have not had the step.
         found: list[tuple[Leaf, Pattern]] = []
-        wide: dict[tuple[Any, ...], Pattern] = {}
+        wide: list[Pattern] = []
         for pattern in patterns:
             if len(pattern) == len(variables):
-                found.append((trees.own(tree, map(pattern.__getitem__, variables), copy, agenda), pattern))
+                found.append(
+                    (trees.own(table.tree, map(pattern.__getitem__, variables), self._copy, agenda), pattern)
+                )
             else:
-                wide[self._path(pattern)] = pattern
-        for path, pattern in wide.items():
-            trees.split(tree, path, copy, agenda)
-            for finer in refined(pattern, self._mentions, step, scope):
-                trees.split(tree, self._path(finer), copy, agenda)
-        for path in wide:
-            found += [
-                (leaf, dict(zip(variables, key, strict=True))) for key, leaf in trees.leaves(tree, path)
-            ]
+                wide.append(pattern)
+        if wide:
+            found += self._split(table, wide, step, scope)
         table.work += len(found)
         for leaf, values in found:
             self._advance(leaf, step, Environment(history, values))
+
+    def _split(
+        self, table: Table, patterns: Sequence[Pattern], step: Step, scope: Environment
+    ) -> list[tuple[Leaf, Pattern]]:
+        """The slices within patterns that lack some variables, once all that the step tells apart have their own."""
+        paths, agenda = {self._path(pattern): pattern for pattern in patterns}, scope.history.agenda
+        for path, pattern in paths.items():
+            trees.split(table.tree, path, self._copy, agenda)
+            for finer in refined(pattern, self._mentions, step, scope):
+                trees.split(table.tree, self._path(finer), self._copy, agenda)
+        return [
+            (leaf, dict(zip(self.variables, key, strict=True)))
+            for path in paths
+            for key, leaf in trees.leaves(table.tree, path)
+        ]
 
     def patterns(
         self, wanted: frozenset[core.Var], live: bool, step: Step, scope: Environment
@@ -130,11 +145,11 @@ class Sliced(ABC):
         return tuple([pattern.get(variable, ANY) for variable in self.variables])
 
     def _key(self, scope: Environment) -> Path:
-        held = scope.variables
-        return [
-            unseen if (value := held.get(variable, ANY)) is _UNSEEN else value
-            for variable, unseen in self._unseen.items()
-        ]
+        held, key = scope.variables, []
+        for variable in self.variables:
+            value = held.get(variable, ANY)
+            key.append(self._unseen[variable] if value is _UNSEEN else value)
+        return key
 
     def _prune(self, table: Table, history: History) -> None:
         table.tree = trees.pruned(table.tree, lambda leaf: self._trim(leaf, history), self._same)

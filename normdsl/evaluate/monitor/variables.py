@@ -186,7 +186,18 @@ def ignores_empty_steps(operator: core.Reach | core.Aggregate | core.Matched) ->
     elsewhere = (*core.TEMPORAL, *core.ACROSS_HISTORIES, core.DataQuantifier)
     if isinstance(operator, core.Matched) or any(part.contains(elsewhere) for part in operator.children):
         return False
-    return all((need := need_of(trigger)) and need.actions for trigger in triggers_of(operator))
+    return actions_needed(operator) is not None
+
+
+def actions_needed(operator: core.Reach | core.Aggregate | core.Matched) -> frozenset[str] | None:
+    """The actions without one of which a step adds nothing to a time operator. None if any step may."""
+    found: frozenset[str] = frozenset()
+    for trigger in triggers_of(operator):
+        need = need_of(trigger)
+        if need is None or need.actions is None or need.formula.contains(core.TEMPORAL):
+            return None
+        found |= need.actions
+    return found
 
 
 def is_empty(window: core.Window) -> bool:

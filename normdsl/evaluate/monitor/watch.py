@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from normdsl.evaluate.monitor.arguments import as_spelt
@@ -38,7 +39,19 @@ def _formulas(norm: Norm) -> list[core.Node]:
     """A norm's formulas, made to compare by day any time state that a step gives as a bare date."""
     states = (node for node in norm.nodes if isinstance(node, core.State) and node.type is core.Type.TIME)
     bare = frozenset(state.name for state in states if norm.clock is not Clock.WHOLE)
-    return [with_bound_variables(dates.by_day(formula, bare)) for formula in norm.formulas]
+    return [with_bound_variables(_strict_since(dates.by_day(formula, bare))) for formula in norm.formulas]
+
+
+@lru_cache(maxsize=1 << 14)
+def _strict_since(node: core.Node) -> core.Node:
+    """With each `previous (A since B)` over variables as one strict `since`, for which no step has to be kept."""
+    if not node.contains([core.Var]):
+        return node
+    match node := node.map(_strict_since):
+        case core.Neighbour(outer, core.Reach(inner, through, goal)) if node.free:
+            if inner == core.Window(forward=False) and outer == core.Window(forward=False, strict=True):
+                return core.Reach(outer, through, goal)
+    return node
 
 
 def _for_role(condition: core.Node, role: str | None) -> core.Node:

@@ -240,6 +240,14 @@ def test_memory_does_not_grow_with_the_files_that_are_closed(formula, head):
     assert many < 3 * few
 
 
+@pytest.mark.parametrize(("start", "never_opened"), [(None, "violated"), (0, "undecided")])
+def test_previous_around_since_reads_no_earlier_step(start, never_opened):
+    m, found = monitor(CLOSING, start=start), []
+    steps = [("Close", "a"), ("Open", "a")], ("Close", ["a", "b"]), ("Close", "a")
+    assert step_reads(lambda: found.extend(verdicts(m, *steps))) == 0
+    assert [verdict for _, verdict, _ in found] == [never_opened, "satisfied", never_opened, "violated"]
+
+
 def readings(work):
     """How often a tuple is tested against an event."""
     with patch.object(events, "fit", wraps=events.fit) as fit:
