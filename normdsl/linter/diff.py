@@ -10,9 +10,11 @@ from normdsl.language import core
 from normdsl.language.model import ActionDecl, Norm, NormSet, StateDecl, Vocabulary, fold
 from normdsl.language.rewrite import rewritten
 from normdsl.linter.finding import Finding, about, named
-from normdsl.linter.lifting import extent, with_tuples
+from normdsl.linter.lifting import extent
 from normdsl.linter.rules.periodic import meaning
 from normdsl.linter.study import Study, left_open, unsettled
+from normdsl.linter.tuples import NO_LOG, with_tuples
+from normdsl.solver.data.columns import agreements
 from normdsl.solver.data.grounding import Grounding
 from normdsl.solver.implication import SET_EFFORT, implied_by_sets
 from normdsl.solver.prover import ProofStatus
@@ -45,7 +47,8 @@ def _stricter(
             continue
         # The two sides may have norms of one name.
         unnamed = replace(norm, name="")
-        grounding = Grounding([unnamed, *(other for other in others if _read_alike(norm, other))], vocabulary)
+        read = [unnamed, *(other for other in others if _read_alike(norm, other))]
+        grounding = Grounding([*read, *agreements(read, vocabulary)], vocabulary)
         if unnamed in grounding.left_out:
             yield about(
                 [norm], "unproved", f"not checked whether {question}: it has too many combinations of values"
@@ -59,9 +62,10 @@ def _stricter(
             left_out = [other for other in others if not _read_alike(norm, other)] + grounding.left_out
             claim = f"this history violates the {age} `{norm.name}`, and keeps the {other_age} norms"
             claim += f" (but {named(left_out)} could not be considered)" if left_out else ""
-            yield about(
-                [norm], code, claim, witness=with_tuples(grounding, study.witness(example, study.norms))
-            )
+            if witness := with_tuples(grounding, study.witness(example, study.norms), read):
+                yield about([norm], code, claim, witness=witness)
+            else:
+                yield about([norm], "unproved", f"not proved whether {question}: {NO_LOG}")
         elif answer.never and not grounding.generalises(study.prover, unnamed, premises):
             reason = f"it does not with {extent(grounding, [unnamed, *premises])}"
             yield about([norm], "unproved", f"not proved whether {question}: {reason}")

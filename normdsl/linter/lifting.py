@@ -11,18 +11,24 @@ from functools import partial
 
 from normdsl.diagnostics import counted
 from normdsl.language.model import Norm
-from normdsl.linter.finding import Finding, Witness, about, in_a_row, named
+from normdsl.linter.finding import Finding, about, in_a_row, named
+from normdsl.linter.tuples import NO_LOG, with_tuples
 from normdsl.solver.data.grounding import Grounding
 from normdsl.solver.prover import Prover
 
 _FEW_VALUES = "it may turn on how many values there are, or on what they are"
+_ONE_COLUMN = "a state or `per` reads an argument's column: use a variable for the argument in its place"
 
 
 def lifted(grounding: Grounding, prover: Prover, findings: Iterable[Finding]) -> Iterator[Finding]:
     for finding in findings:
         norms = tuple(grounding.written[norm.name] for norm in finding.involved)
-        finding = replace(finding, involved=norms, witness=with_tuples(grounding, finding.witness))
-        if finding.code in ("unproved", "unsettled") and grounding.sizes(norms):
+        ground = finding.witness
+        finding = replace(finding, involved=norms, witness=with_tuples(grounding, ground, norms))
+        if finding.code == "conflict" and ground and not finding.witness:
+            claim = f"not proved whether {_conflict(norms)}: {NO_LOG}"
+            finding = replace(finding, code="unproved", message=claim, help=_ONE_COLUMN)
+        elif finding.code in ("unproved", "unsettled") and grounding.sizes(norms):
             finding = replace(finding, message=f"{finding.message} (with {extent(grounding, norms)})")
         elif question := _in_doubt(grounding, prover, finding.code, norms):
             claim = f"not proved whether {question}: that is so with {extent(grounding, norms)}"
@@ -47,8 +53,12 @@ def _in_doubt(grounding: Grounding, prover: Prover, code: str, norms: Sequence[N
         case "equivalent" if not (follows(norms[0], others) and follows(norms[1], first)):
             return f"{named(first)} is equivalent to {named(others)}"
         case "conflict" if not suffices(kept=norms):
-            return f"{named(norms)} conflict" if others else f"{named(first)} conflicts with itself"
+            return _conflict(norms)
     return None
+
+
+def _conflict(norms: Sequence[Norm]) -> str:
+    return f"{named(norms)} {'conflict' if len(norms) > 1 else 'conflicts with itself'}"
 
 
 def limits(grounding: Grounding) -> Iterator[Finding]:
@@ -70,18 +80,3 @@ def extent(grounding: Grounding, norms: Sequence[Norm]) -> str:
     """The values that some norms were read with, as a phrase."""
     sizes = [f"{counted(size, 'value')} of `{sort}`" for sort, size in grounding.sizes(norms).items()]
     return f"{in_a_row(sizes)}, besides any that the norms name"
-
-
-def with_tuples(grounding: Grounding, witness: Witness | None) -> Witness | None:
-    """A witness in which each grounded action is the action that a log has, with its arguments in their columns."""
-    declared = grounding.vocabulary.actions.values()
-    blank = dict.fromkeys(parameter.column for action in declared for parameter in action.parameters)
-    if witness is None or not blank:
-        return witness
-    done = [grounding.actions.get(str(row["action"])) for row in witness]
-    rows = Witness(
-        {**row, **blank, **row, **({"action": action.name, **action.cells} if action else {})}
-        for row, action in zip(witness, done, strict=True)
-    )
-    rows.columns, rows.labels = witness.columns, [row["action"] for row in witness]
-    return rows

@@ -9,7 +9,7 @@ from functools import cached_property
 from normdsl.diagnostics import counted
 from normdsl.language import build, core
 from normdsl.language.core import Node
-from normdsl.language.model import Clock, Norm
+from normdsl.language.model import Clock, Norm, fold
 from normdsl.linter.conflicts import ConflictList
 from normdsl.linter.finding import Finding, Witness, about
 from normdsl.solver.cegis.search import ConflictReport
@@ -42,12 +42,12 @@ class Study(Space):
         if history is None:
             return None
         domain, groupings = self.prover.domain, [norm.per for norm in norms if norm.per]
-        witness = Witness(row | dict.fromkeys(groupings, row["agent"]) for row in domain.rows(history))
         read = {state.name for norm in norms for state in footprint(breach(norm)).states}
         role = ["role"] if any(breach(norm).contains([core.Role]) for norm in norms) else []
-        witness.columns = role + [
-            state.column for name, state in domain.vocabulary.states.items() if name in read
-        ]
+        columns = role + [state.column for name, state in domain.vocabulary.states.items() if name in read]
+        unread = [column for column in groupings if fold(column) not in map(fold, columns)]
+        witness = Witness(row | dict.fromkeys(unread, row["agent"]) for row in domain.rows(history))
+        witness.columns = columns
         return witness
 
     @cached_property

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from normdsl.language import build, core
 from normdsl.language.core import Node
 from normdsl.language.model import Chain, Norm
+from normdsl.solver.data.instances import Conjunction
 from normdsl.solver.polarity import polarity
 
 
@@ -47,6 +48,9 @@ def cases(norm: Norm) -> tuple[Case, ...]:
 
     Where the exceptions' conditions are known, a step violates the norm just if it violates a case.
     """
+    if isinstance(norm, Conjunction):
+        every = (case for instance in norm.instances for case in cases(instance))
+        return tuple(case for case in every if case.violation is not core.FALSE)
     return _cases(Case(norm.condition, norm.requirement, norm.unless, norm.otherwise), norm.chain)
 
 

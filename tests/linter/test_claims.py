@@ -87,6 +87,19 @@ def test_an_example_keeps_periodic_duties_and_norms_of_other_histories():
         assert claimed("possible", formula, norms).code == "claim-unproved"
 
 
+def test_an_example_leaves_no_periodic_duty_running():
+    duty = f"norm rounds {{{{ forall a ({CALL}) every 5 from {FALL} until {{}} }}}}".format
+    assert claimed("possible", f"{FALL} and {CALL}", duty("false")).code == "claim-unproved"
+    assert violated(duty(INFORM), claimed("possible", FALL, duty(INFORM)).witness) == set()
+
+
+def test_an_example_that_rests_on_matching_has_no_needless_action():
+    norms = "norm closes { forall a, f: File (Open(a, f) -> Open(a, f) matched[0, 3] Close(a, f)) }"
+    witness = claimed("possible", "Open(a, f) and next Open(a, f)", norms, "a, f: File").witness
+    assert Counter(row["action"] for row in witness if row["action"]) == {"Open": 2, "Close": 2}
+    assert violated(norms, witness) == set()
+
+
 def test_claims_over_data():
     norms = "norm closes { forall a, f: File (Open(a, f) -> eventually[1, 3] Close(a, f)) }"
     assert (
@@ -97,6 +110,51 @@ def test_claims_over_data():
     witness = claimed("possible", "count f: File (Open(a, f)) > 2", norms).witness
     assert Counter(row["action"] for row in witness) == {"Open": 3, "Close": 3}
     assert violated(norms, witness) == set()
+
+
+@pytest.mark.parametrize(
+    ("formula", "code"),
+    [
+        ("Open(a, f) and a.path != f", "claim-refuted"),
+        ('Open(a, f) and a.path = "plan"', "claim-proved"),
+        ("Close(a, f) and let g = a.path (earlier Open(a, g) and not once Open(a, f))", "claim-refuted"),
+    ],
+)
+def test_a_state_agrees_with_an_argument_in_its_column(formula, code):
+    state = 'state path: File from "FILE" '
+    finding = claimed("possible", formula, state, "a, f: File")
+    assert (finding.code, finding.norms) == (code, ["C"])
+    if finding.witness:
+        ban = f"norm ban {{ forall a, f: File ({formula} -> false) }}"
+        assert violated(state + ban, finding.witness) == {"ban"}
+
+
+@pytest.mark.parametrize(
+    ("column", "formula", "code"),
+    [
+        ("file", "Close(a, f) and not earlier Open(a, f)", "claim-unproved"),
+        ("file", f"Close(a, f) and previous {FALL}", "claim-proved"),
+        ("risk", "Close(a, f) and a.risk = Low and not earlier a.risk = Low", "claim-unproved"),
+        ("risk", "Close(a, f) and a.risk = High", "claim-proved"),
+    ],
+)
+def test_an_example_is_one_history_for_a_norm_with_per(column, formula, code):
+    norms = f'norm opened {{ forall a (Close(a, _) -> earlier Open(a, _)) per "{column}" }}'
+    finding = claimed("possible", formula, norms, "a, f: File")
+    assert finding.code == code
+    if finding.witness:
+        ban = f"norm ban {{ forall a, f: File ({formula} -> false) }}"
+        assert violated(norms + ban, finding.witness) == {"ban"}
+
+
+@pytest.mark.parametrize(
+    "test",
+    ["x > 5000000000.5", "x < -5000000000.5", "x > 1e30", "x > 1e20 and x < 2e20", "x > 0.1 and x < 0.3"],
+)
+def test_an_example_has_numbers_that_check_tells_apart(test):
+    declared, formula = 'sort Sum from "sum" as number action Pay(Sum) ', f"Pay(a, x) and {test}"
+    witness = claimed("possible", formula, declared, "a, x: Sum").witness
+    assert violated(f"{declared} norm ban {{ forall a, x: Sum ({formula} -> false) }}", witness) == {"ban"}
 
 
 def test_a_claim_that_a_long_chain_of_norms_rules_out():

@@ -12,7 +12,11 @@ from hypothesis import strategies as st
 
 import normdsl
 from normdsl.linter.report.formats import witness_table
+from normdsl.solver.data.grounding import Grounding
 from normdsl.solver.data.merging import mergeable
+from normdsl.solver.dependencies import Dependencies
+from normdsl.solver.session import Session
+from normdsl.solver.space import prover_for
 from support.linting import violated_in
 
 VOCABULARY = """
@@ -32,6 +36,7 @@ action Paint(File, {Red, Green} from "colour")
 action Alarm
 state owner: User
 state spare: Key
+state file: File
 """
 _HEADS = {"u": "User", "v": "User", "w": "User", "z": "User", "f": "File", "x": "Sum", "k": "Key"}
 
@@ -155,6 +160,27 @@ def test_a_conflict_may_need_two_values_and_shows_its_tuples():
     assert violated_in(parsed(*rules), finding.witness) == {"A"}
 
 
+@pytest.mark.parametrize("file", ["f", '"plan"'])
+def test_the_branches_of_a_norm_over_data_may_conflict(file):
+    close = f"Close({file})"
+    rule = f"Open({file}) -> eventually[0, 5] {close}; unless Alarm then not eventually[0, 9] {close}"
+    (finding,) = linted(rule)
+    assert finding.message.startswith("`A` conflicts with itself once")
+
+
+def test_a_chain_of_duties_over_data_needs_no_search_for_conflicts():
+    rules = "Pay(x) and x > 5 -> eventually[0, 5] Open(_)", CLOSES, "Close(f) -> eventually[0, 3] Lock(f)"
+    norms = parsed(*rules)
+    grounding = Grounding(list(norms), norms.vocabulary)
+    prover = prover_for(grounding.norms, grounding.vocabulary, Session(60))
+    assert Dependencies(prover, grounding.norms).kernel(range(3)) == []
+
+
+@pytest.mark.parametrize("clauses", ["unless false then Lock(f)", 'unless f = "p" then Alarm unless true'])
+def test_a_clause_that_folding_drops_is_not_grounded(clauses):
+    assert "dead-exception A" in found(f"Open(f) -> Alarm; {clauses}")
+
+
 def test_a_note_says_how_far_conflicts_were_sought():
     (note,) = normdsl.lint(parsed("Use(u, f) -> In(u) and Open(f)", "Alarm -> Pay(_)"), allow=["unused"])
     assert note.norms == ["A"]
@@ -198,6 +224,17 @@ def test_a_diff_shows_tuples():
     (finding,) = normdsl.lint_diff(old, new)
     assert finding.code == "newly-forbidden"
     assert (violated_in(old, finding.witness), violated_in(new, finding.witness)) == (set(), {"A"})
+
+
+def test_a_diff_knows_that_a_state_agrees_with_an_argument_in_its_column():
+    old, new = parsed('Close(_) and a.file = "plan" -> Alarm'), parsed('Close("plan") -> Alarm')
+    assert normdsl.lint_diff(old, new).findings == []
+
+
+def test_a_conflict_in_a_situation_that_no_log_has_is_no_error():
+    (finding,) = linted('Open(_) and a.file = "plan" -> Alarm', 'Open("notes") -> not Alarm')
+    assert (finding.code, finding.witness) == ("unproved", None)
+    assert "two values in one cell" in finding.message
 
 
 def test_a_diff_says_if_it_tried_only_a_few_values():

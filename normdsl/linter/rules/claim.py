@@ -12,10 +12,14 @@ from normdsl.diagnostics import counted
 from normdsl.evaluate.batch.evaluator import Evaluator
 from normdsl.evaluate.batch.judge import judge
 from normdsl.evaluate.batch.outside import OutsideLog
+from normdsl.language import build
+from normdsl.language.core import Matched, Window
 from normdsl.language.model import Claim, Norm, NormSet, Verdict
 from normdsl.linter.finding import Finding, about, named
-from normdsl.linter.lifting import extent, with_tuples
+from normdsl.linter.lifting import extent
 from normdsl.linter.study import Study, unsettled
+from normdsl.linter.tuples import NO_LOG, is_split, with_tuples
+from normdsl.solver.data.columns import agreements
 from normdsl.solver.data.grounding import Grounding
 from normdsl.solver.history import Trace
 from normdsl.solver.implication import SET_EFFORT, Implication, implied_by_sets
@@ -35,9 +39,8 @@ class _Question:
         self.claim, self.norms, self.name = claim, norms, f"`{claim.ban.name}`"
         groups = comparable([replace(norm, per=None) for norm in (claim.ban, *norms)])
         timely = {norm.name for norm in next(one for one in groups if one[0].name == claim.ban.name)}
-        self.grounding = Grounding(
-            [claim.ban, *(norm for norm in norms if norm.name in timely)], norms.vocabulary
-        )
+        read = [claim.ban, *(norm for norm in norms if norm.name in timely)]
+        self.grounding = Grounding([*read, *agreements(read, norms.vocabulary)], norms.vocabulary)
         ground = self.grounding.norms
         self.periodic = [norm for norm in ground if norm.every]
         prover = prover_for(ground, self.grounding.vocabulary, session)
@@ -81,15 +84,16 @@ class _Question:
 
     def _without_example(self, premises: Sequence[Norm]) -> Finding:
         grounding, ban = self.grounding, self.claim.ban
-        norms = [ban, *(grounding.written[norm.name] for norm in premises)]
-        keeping = f" that keeps {named(premises)}" if premises else ""
+        written = [norm for norm in self.norms if any(norm.name == one.name for one in premises)]
+        norms = [ban, *written]
+        keeping = f" that keeps {named(written)}" if written else ""
         reason = f"no history{keeping} has such a step"
         if not grounding.generalises(self.study.prover, ban, premises):
-            return self._unproved(f"{reason} with {extent(grounding, norms)}")
+            return self._unproved(f"{reason} with {extent(grounding, [ban, *premises])}")
         if not self.claim.possible:
             return about(norms, "claim-proved", f"{self.name} never happens, as claimed: {reason}")
-        which = "that norm" if len(premises) == 1 else "one of those norms"
-        advice = f"relax {which}, or give it an `unless`" if premises else "its formula contradicts itself"
+        which = "that norm" if len(written) == 1 else "one of those norms"
+        advice = f"relax {which}, or give it an `unless`" if written else "its formula contradicts itself"
         return about(norms, "claim-refuted", f"{self.name} is not possible: {reason}", advice)
 
     def _with_example(self, rough: Trace) -> Finding:
@@ -106,7 +110,12 @@ class _Question:
             return self._unproved(
                 f"some history has such a step, but none was found that also keeps {broken}"
             )
-        witness = with_tuples(self.grounding, self.study.witness(example, self.grounding.norms))
+        ground = self.grounding.norms
+        if any(Matched in norm.kinds for norm in ground):
+            example = self._pruned(example)
+        witness = with_tuples(self.grounding, self.study.witness(example, ground), ground)
+        if not witness or is_split(witness, ground):
+            return self._unproved(NO_LOG)
         reason = "this history keeps all the norms and has such a step"
         reason += ", though the world may not allow it" if self.norms.world else ""
         if self.claim.possible:
@@ -120,19 +129,44 @@ class _Question:
         return about([self.claim.ban], "claim-refuted", f"{self.name} can happen: {reason}", advice, witness)
 
     def _examples(self, rough: Trace) -> Iterator[Trace]:
-        """Histories that have such a step, the most readable first. Last comes one in which no spell opens."""
-        study = self.study
-        target, *avoided = study.violations
-        if tidy := study.prover.find(target, avoided, tidy=True).example:
+        """Histories that have such a step, the most readable first. The solver does not read periodic duties.
+
+        So last come one in which no spell opens, and one in which each spell ends and each step does its duty.
+        """
+        prover = self.study.prover
+        target, *avoided = self.study.violations
+        if tidy := prover.find(target, avoided, tidy=True).example:
             yield tidy
         yield rough
-        starts = [norm.every.start for norm in self.periodic if norm.every]
-        if starts and (idle := study.prover.find(target, [*avoided, *starts], tidy=True).example):
-            yield idle
+        spells = [(norm, norm.every) for norm in self.periodic if norm.every]
+        opened = [every.start for _, every in spells]
+        neglected = [build.negate(norm.requirement) for norm, _ in spells]
+        for _, every in spells:
+            ended = build.sometime(Window(forward=True, high=every.length, strict=True), every.stop)
+            neglected.append(build.all_of([every.start, build.negate(ended)]))
+        for unwanted in (opened, neglected) if spells else ():
+            if example := prover.find(target, [*avoided, *unwanted], tidy=True).example:
+                yield example
+
+    def _pruned(self, example: Trace) -> Trace:
+        """An example from which no action can be dropped. The solver cannot tidy one that rests on `matched`."""
+        domain, target = self.study.prover.domain, self.study.violations[0]
+        pruned = example
+        for at, step in reversed(list(enumerate(example.steps))):
+            for name in sorted(step.actions, reverse=True):
+                steps = list(pruned.steps)
+                steps[at] = replace(step, actions=steps[at].actions - {name})
+                fewer = replace(pruned, steps=tuple(steps))
+                if all(domain.replay([fewer], [target])) and not self._violated(fewer):
+                    pruned = fewer
+        return example if pruned is example else self._pruned(pruned)
 
     def _violated(self, history: Trace) -> list[Norm]:
         """The norms that a history violates, if all its steps have one value in each `per` column."""
-        evaluator = Evaluator(self.study.prover.domain.log([history]), OutsideLog(closed=True))
+        # A spell that never ends has a whole period with no step by then.
+        longest = max((norm.every.length for norm in self.periodic if norm.every), default=0)
+        log = self.study.prover.domain.log([history], history.steps[-1].time + 2 * longest)
+        evaluator = Evaluator(log, OutsideLog(closed=True))
         return [
             norm
             for norm in self.grounding.norms[1:]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -33,6 +33,13 @@ class GroundAction(NamedTuple):
     cells: Mapping[str, Reading]
 
 
+@dataclass(frozen=True)
+class Conjunction(Norm):
+    """A grounded norm that had head variables. It is violated just where one of its `instances` is."""
+
+    instances: tuple[Norm, ...] = ()
+
+
 class _TooLarge(Exception):
     """A norm has too many instances."""
 
@@ -55,31 +62,18 @@ class Instances:
     def _norm(self, norm: Norm) -> Norm | None:
         """None if it is too large."""
         self._done, self._room = {}, _MOST_NODES_IN_A_NORM + len(norm.nodes)
-        variables = [variable for variable, _ in norm.variables]
-        bindings = product(*(self._values(sort) for _, sort in norm.variables))
+        head = dict(norm.variables)
+        norm = replace(norm, variables=(), chain=norm.chain if _chain_is_read(norm) else None)
+        bindings = product(*map(self._values, head.values()))
         try:
-            instances = [self._instance(norm, dict(zip(variables, one, strict=True))) for one in bindings]
+            instances = [self._instance(norm, dict(zip(head, one, strict=True))) for one in bindings]
         except _TooLarge:
             return None
-        if not variables:
-            return instances[0]
-        kept = (
-            build.implies(one.condition, build.any_of([one.unless, one.otherwise, one.requirement]))
-            for one in instances
-        )
-        return replace(
-            norm,
-            condition=build.any_of(one.condition for one in instances),
-            requirement=build.all_of(kept),
-            unless=core.FALSE,
-            otherwise=core.FALSE,
-            variables=(),
-            chain=None,
-        )
+        return _conjunction(instances) if head else instances[0]
 
     def _instance(self, norm: Norm, binding: _Binding) -> Norm:
         self._spend()
-        return rewritten(replace(norm, chain=None), lambda formula: self._ground(formula, binding))
+        return rewritten(norm, lambda formula: self._ground(formula, binding))
 
     def _spend(self) -> None:
         self._room -= 1
@@ -154,10 +148,36 @@ class Instances:
         return core.Action(label)
 
 
+def _chain_is_read(norm: Norm) -> bool:
+    """Whether the norm's formulas have all the data that its chain has. Folding drops `unless false then ...`."""
+    if not norm.chain:
+        return False
+    parts = [norm.chain.requirement, *(part for clause in norm.chain.defeaters for part in clause if part)]
+    data = {node for node in core.walk(*parts) if isinstance(node, (Var, core.Action, *core.OVER_DATA))}
+    return data.issubset(norm.nodes)
+
+
+def _conjunction(instances: Sequence[Norm]) -> Conjunction:
+    kept = (
+        build.implies(one.condition, build.any_of([one.unless, one.otherwise, one.requirement]))
+        for one in instances
+    )
+    return replace(
+        Conjunction(**{field.name: getattr(instances[0], field.name) for field in fields(Norm)}),
+        condition=build.any_of(one.condition for one in instances),
+        requirement=build.all_of(kept),
+        unless=core.FALSE,
+        otherwise=core.FALSE,
+        chain=None,
+        instances=tuple(instances),
+    )
+
+
 def _cell(constant: Const, sort: Sort) -> Reading:
     if isinstance(constant.value, str):
         return next((member for member in sort.members if fold(member) == constant.value), constant.value)
-    return int(constant.value) if constant.value % 1 == 0 else constant.value
+    whole = constant.value % 1 == 0 and abs(constant.value) <= core.MAX_WHOLE
+    return int(constant.value) if whole else constant.value
 
 
 def _shown(cell: Reading) -> str:

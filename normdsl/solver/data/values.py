@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import count, islice, pairwise
+from fractions import Fraction
+from itertools import count, islice, zip_longest
 
-from normdsl.language.core import Const, Type
+from normdsl.language.core import RELATIVE_TOLERANCE, Const, Type
 from normdsl.language.model import fold
 from normdsl.solver.data.usage import Pool
 
@@ -23,13 +24,22 @@ def unnamed(pool: Pool, number: int) -> list[Const]:
 
 
 def _between(marks: Sequence[float], number: int) -> Iterator[float]:
-    """Whole numbers, where there is room for them."""
+    """Round numbers: whole ones where there is room, and else with as few decimals as will do."""
     ranks = range(1, number + 1)
-    yield from (math.floor(max(marks, default=0)) + rank for rank in ranks)
-    if marks:
-        yield from (math.ceil(marks[0]) - rank for rank in ranks)
-    for low, high in pairwise(marks):
-        roomy = math.floor(low) + number < high
-        yield from (
-            math.floor(low) + rank if roomy else low + (high - low) * rank / (number + 1) for rank in ranks
-        )
+    exact = [Fraction(str(mark)) for mark in marks]
+    for low, high in zip_longest(exact or [Fraction(0)], exact[1:]):
+        step = _step_beside(low)
+        while high is not None and (low // step + number) * step >= high:
+            step /= 10
+        yield from (float((low // step + rank) * step) for rank in ranks)
+    if exact:
+        step = _step_beside(exact[0])
+        yield from (float((math.ceil(exact[0] / step) - rank) * step) for rank in ranks)
+
+
+def _step_beside(mark: Fraction) -> Fraction:
+    """1, or beside a large number a power of ten that the evaluator's tolerance does not hide."""
+    step = Fraction(1)
+    while step < 10 * RELATIVE_TOLERANCE * abs(mark):
+        step *= 10
+    return step
