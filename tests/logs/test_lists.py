@@ -79,6 +79,10 @@ def test_single_values_may_stand_among_lists(saved):
         ("{'x', 'y'}", ["x", "y"]),
         ("('x',)", ["x"]),
         ("set()", [[]]),
+        ("frozenset({'x', 'y'})", ["x", "y"]),
+        ('c("x", "NA y", NA)', ["x", "NA y", None]),
+        ("character(0)", [[]]),
+        ("c(1)", ["c(1)"]),
         (" [1  2\n 3.] ", ["1", "2", "3"]),
         ("[np.int64(1), np.str_('x'), nan]", ["1", "x", None]),
         (r'["C:\dir"]', [r"C:\dir"]),
@@ -100,7 +104,9 @@ def test_what_python_writes_is_read_back(items):
     assert tuples(frame(item=texts)) == list(product(range(len(texts)), items))
 
 
-@pytest.mark.parametrize("text", ["[x, y]", "{x,y}", "['x', 'y", "[1 2 ... 9]", "[['x']]"])
+@pytest.mark.parametrize(
+    "text", ["[x, y]", "{x,y}", "['x', 'y", "[1 2 ... 9]", "[['x']]", "[u'x']", 'c("x", "y']
+)
 def test_a_list_that_is_unclear_is_refused(text):
     source = frame(item=["w", text])
     assert all(words in refusal(source) for words in ("row 2", "looks like a list", "item=none"))

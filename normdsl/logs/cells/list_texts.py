@@ -1,4 +1,4 @@
-"""Lists that were saved as text: as JSON, Python or NumPy writes them, or with a separator that the user names."""
+"""Lists that were saved as text: as JSON, Python, NumPy or R writes them, or with a separator that the user names."""
 
 from __future__ import annotations
 
@@ -11,18 +11,22 @@ import polars as pl
 
 _DOUBLE_QUOTED = r'"(?:[^"\\]|\\.)*"'
 _QUOTED = rf"{_DOUBLE_QUOTED}|'(?:[^'\\]|\\.)*'"
-_NOTHING = ("null", "None", "nan", "NaN", "<NA>")
+_NOTHING = ("null", "None", "nan", "NaN", "<NA>", "NA")
 _PLAIN = rf"{_QUOTED}|[+-]?[0-9]+\.?[0-9]*(?:[eE][+-]?[0-9]+)?|{'|'.join(_NOTHING)}"
 # In a Python list, NumPy's scalars are written as `np.int64(1)`.
 _ITEM = rf"np\.[a-z0-9_]+\((?:{_PLAIN})\)|{_PLAIN}"
 # NumPy writes no commas.
 _ITEMS = rf"\s*(?:(?:{_ITEM})(?:(?:\s*,\s*|\s+)(?:{_ITEM}))*\s*,?\s*)?"
-_LIST = rf"^\s*(?:\[{_ITEMS}\]|\{{{_ITEMS}\}}|\(\s*(?:{_QUOTED})\s*,{_ITEMS}\)|\((?:[0-9]+,)?\)|set\(\))\s*$"
+_EMPTY = r"(?:frozen)?set\(\)|(?:character|integer|numeric)\(0\)"
+_CALL = rf"c\(\s*(?:{_ITEM})\s*,{_ITEMS}\)|frozenset\(\{{{_ITEMS}\}}\)|{_EMPTY}"
+_LIST = rf"^\s*(?:\[{_ITEMS}\]|\{{{_ITEMS}\}}|\(\s*(?:{_QUOTED})\s*,{_ITEMS}\)|\((?:[0-9]+,)?\)|{_CALL})\s*$"
 # Numbers in round brackets may be a point, or a debt, so these count only among other lists.
 _TUPLE = rf"^\s*\(\s*(?:{_ITEM})\s*,{_ITEMS}\)\s*$"
-_OPENS = r"^\s*(?:[\[{(]|set\()"
+_OPENS = r"^\s*(?:[\[{(]|[a-z]+\()"
 # Items without quotes, or a list that is cut short or holds more than single values.
-_LIKE_A_LIST = r"""^\s*(?:\[\s*['"\[{]|\[[^\[\]]*[,; ][^\[\]]*\]\s*$|\{[^{}:]*,[^{}:]*\}\s*$)"""
+_LIKE_A_LIST = (
+    r"""^\s*(?:\[\s*(?:u?['"]|[\[{])|c\(\s*"|\[[^\[\]]*[,; ][^\[\]]*\]\s*$|\{[^{}:]*,[^{}:]*\}\s*$)"""
+)
 _CUT_SHORT = r"^\s*[\[{][^\]}]*$"
 _BRACKETED = r"(?s)^\s*(?:\[(.*)\]|\{(.*)\})\s*$"
 _CLOSED_EARLY = r"(?s)^\s*(?:\[[^\[\]]*\].*\]|\{[^{}]*\}.*\})\s*$"
@@ -39,6 +43,7 @@ def parse(texts: pl.Series) -> pl.Series:
         found |= texts.str.contains(_TUPLE)
     return (
         texts.set(~found, None)
+        .str.replace(rf"^\s*(?:{_EMPTY})", "")
         .str.extract_all(_ITEM)
         .list.eval(pl.element().str.replace(r"(?s)^np\.[a-z0-9_]+\((.*)\)$", "$1"))
     )
