@@ -83,15 +83,22 @@ def _tidied(prover: Prover, conflict: Conflict, learnt: Refinements | None = Non
     return next((one for one in search.result.found if one.proved >= conflict.proved), conflict)
 
 
-def _early_conflict(prover: Prover, norms: Sequence[Norm]) -> Conflict | None:
-    """A proved conflict of just these norms in the first steps of a history."""
+def _early_report(prover: Prover, norms: Sequence[Norm]) -> ConflictReport:
+    """Whether just these norms conflict in the first steps of a history. Its status is about those steps alone."""
     search = Search(prover, norms, 1, as_one=True)
     with suppress(NoAnswer):
         for depth in _EARLY_DEPTHS:
-            search.exhaust(depth, HEAVY_EFFORT)
+            size = search.exhaust(depth, HEAVY_EFFORT)
             for found in search.result.found:
-                return _tidied(prover, found, search.refinements) if found.proved else None
-    return None
+                return ConflictReport(norms, [_tidied(prover, found, search.refinements)], ProofStatus.NEVER)
+            if size < len(norms):
+                raise NoAnswer
+        return ConflictReport(norms, status=ProofStatus.NEVER)
+    return ConflictReport(norms, status=ProofStatus.UNSETTLED)
+
+
+def _early_conflict(prover: Prover, norms: Sequence[Norm]) -> Conflict | None:
+    return next((one for one in _early_report(prover, norms).found if one.proved), None)
 
 
 def self_conflict(prover: Prover, norm: Norm) -> ConflictReport | None:
@@ -160,19 +167,24 @@ class GroupSearch:
         """A report on each set that could hold a conflict. Each set is chosen in the light of the earlier reports."""
         dependencies = self.dependencies
         for pair in self._ranked(pair for pair in dependencies.opposed if pair[0] != pair[1]):
-            if any(dependencies.meetings(pair)) and self._is_new(pair):
-                yield self._early_report(pair)
+            # A pair in which this finds nothing stays in the kernel.
+            worth_trying = any(dependencies.meetings(pair)) and self._is_new(pair)
+            if worth_trying and (conflict := _early_conflict(self.prover, self._at(pair))):
+                yield ConflictReport(conflict.norms, [conflict], ProofStatus.NEVER)
         dependencies.reconsider()
+        searched = []
         for pair in self._ranked(dependencies.pairs_that_forbid_a_trigger(self.whole)):
             if self._is_new(pair):
+                searched.append(self._at(pair))
                 yield find_conflicts(self.prover, self._at(pair), 1)
         for ring in dependencies.rings(self.whole):
             if self._is_new(ring):
-                yield self._early_report(ring)
+                yield _early_report(self.prover, self._at(ring))
         for group in independent_groups(self._at(dependencies.kernel(self.whole))):
             known = [frozenset(norm.name for norm in self._at(pair)) for pair in dependencies.apart]
-            known += (conflict.names for conflict in self.found if len(conflict.norms) > 2)
-            yield find_conflicts(self.prover, group, most - len(self.found), known)
+            known += (one.names for one in self.found if len(one.norms) > 2 or not one.proved)
+            if group not in searched:
+                yield find_conflicts(self.prover, group, most - len(self.found), known)
 
     def _at(self, indices: Sequence[int]) -> list[Norm]:
         return [self.norms[index] for index in indices]
@@ -191,8 +203,3 @@ class GroupSearch:
         if self._searches_left < 0:
             raise NoAnswer
         return True
-
-    def _early_report(self, indices: Sequence[int]) -> ConflictReport:
-        """If this finds nothing it claims nothing, and the kernel is left to tell."""
-        conflict = _early_conflict(self.prover, self._at(indices))
-        return ConflictReport(self._at(indices), [conflict] if conflict else [], ProofStatus.NEVER)

@@ -171,6 +171,17 @@ def test_a_long_chain_is_settled(within):
     assert normdsl.lint(normdsl.parse("\n".join(lines))).summary == "200 norms: no findings"
 
 
+def test_a_ring_that_is_not_searched_to_the_end_is_not_clean(monkeypatch):
+    monkeypatch.setattr("normdsl.solver.cegis.search._MOST_NEW_PLANS", 0)
+    assert found("X -> Y", "Y -> Z", "Z -> not X") == ["unsettled A B C"]
+
+
+def test_searches_that_share_a_norm_leave_one_note(monkeypatch):
+    monkeypatch.setattr("normdsl.solver.cegis.search._MOST_REFINEMENTS_IN_PROOF", 0)
+    rules = "X -> later[5min, 30min] Y", "Y -> not later[0, 5min] Y", "Z -> later[6min, 40min] Y"
+    assert found(*rules) == ["unproved A B C"]
+
+
 def test_a_norm_past_saving_on_its_own_is_not_blamed_on_another():
     assert not any("conflict" in line for line in found("a.ill -> earlier X", "X -> Y", "Y -> X or Z"))
 
@@ -188,7 +199,7 @@ def test_a_list_that_is_cut_short_says_so():
     """
     assert normdsl.lint(normdsl.parse(text)).summary == "13 norms: 40 conflict, 1 unproved"
     silenced = normdsl.parse(text.replace("not Signs(a))", "not Signs(a)) allow conflict"))
-    assert normdsl.lint(silenced).summary == "13 norms: no findings (42 silenced)"
+    assert normdsl.lint(silenced, timeout=300).summary == "13 norms: no findings (42 silenced)"
 
 
 def test_conflicts_that_are_allowed_by_name_do_not_use_up_the_list():

@@ -10,16 +10,34 @@ from normdsl.linter.finding import Finding, about, named
 from normdsl.linter.rules.impossible import ENDLESS
 from normdsl.linter.study import Study, checked_so_far, unsettled
 from normdsl.solver.cegis.search import Conflict, ConflictReport
-from normdsl.solver.polarity import wants_steps
+from normdsl.solver.polarity import connected_components, wants_steps
 from normdsl.solver.prover import ProofStatus
 
 
 def find(study: Study) -> Iterator[Finding]:
     findings = [finding(study, conflict) for report in study.conflicts for conflict in report.found]
     yield from findings
-    for report in study.conflicts:
+    for report in _merged(study):
         names = {norm.name for norm in report.norms}
         yield from _what_is_left(report, [one for one in findings if names.issuperset(one.norms)])
+
+
+def _merged(study: Study) -> Iterator[ConflictReport]:
+    """The reports, with one in place of bounded searches that share a norm. It claims what the least of them does."""
+    bounded = []
+    for report in study.conflicts:
+        if report.status is ProofStatus.CHECKED and len(report.norms) > 1:
+            bounded.append(report)
+        else:
+            yield report
+    for group in connected_components([[norm.name for norm in one.norms] for one in bounded]):
+        reports = [bounded[at] for at in group]
+        names = {norm.name for one in reports for norm in one.norms}
+        yield ConflictReport(
+            [norm for norm in study.norms if norm.name in names],
+            steps=min(one.steps for one in reports),
+            size=min((one.size for one in reports if one.size < len(one.norms)), default=len(names)),
+        )
 
 
 def finding(study: Study, conflict: Conflict) -> Finding:
