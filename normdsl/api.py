@@ -34,8 +34,6 @@ if TYPE_CHECKING:
 Norms = NormSet | str | PathLike[str]
 """Norms that are loaded already, the path of a file, or a bundled name such as `std.vertigo`."""
 
-LINT_TIMEOUT = 300.0
-
 
 @documented(CheckKeywords)
 def check(
@@ -87,10 +85,11 @@ def test(*norms: Norms) -> ExamplesResult:
 test.__test__ = False  # type: ignore[attr-defined]
 
 
-def lint(*norms: Norms, timeout: float = LINT_TIMEOUT, allow: Collection[str] = ()) -> LintResult:
+def lint(*norms: Norms, timeout: float | None = None, allow: Collection[str] = ()) -> LintResult:
     """Find which norms clash, add nothing or can never matter. Each argument is studied on its own.
 
-    The solver has `timeout` seconds in all, and a tenth of that for one question. `allow` silences codes.
+    The solver works on open questions for up to `timeout` seconds in all. Without one, it has up to 300 seconds for
+    a first pass, and 15 more for what that leaves open. `allow` silences codes.
     """
     from normdsl.linter.lint import lint
     from normdsl.stages import KINDS
@@ -99,7 +98,7 @@ def lint(*norms: Norms, timeout: float = LINT_TIMEOUT, allow: Collection[str] = 
 
 
 def lint_diff(
-    old: Norms, new: Norms, *, timeout: float = LINT_TIMEOUT, allow: Collection[str] = ()
+    old: Norms, new: Norms, *, timeout: float | None = None, allow: Collection[str] = ()
 ) -> LintResult:
     """What the new norms forbid that the old ones allowed, and the reverse, with an example of each."""
     from normdsl.linter.lint import lint_diff

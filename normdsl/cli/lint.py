@@ -36,9 +36,13 @@ def lint(
         list[str] | None, typer.Option(metavar="CODE", help="Silence one kind of finding. May be repeated.")
     ] = None,
     timeout: Annotated[
-        float,
-        typer.Option(metavar="SECONDS", help="The solver's time in all. One question may take a tenth."),
-    ] = 300,
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="Work on open questions for this long in all. Without it, a first pass has up to 300 seconds, "
+            "and what that leaves open has 15 more.",
+        ),
+    ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a report with the implication graph.")
     ] = None,

@@ -22,16 +22,20 @@ class _Pass(NamedTuple):
     idle_passes: int = 0
 
 
-def patiently(jobs: Sequence[Job], session: Session) -> list[Finding]:
-    """The findings of each job's last whole pass. Every job has its first pass before any has a second."""
+def patiently(jobs: Sequence[Job], session: Session, extra_seconds: float) -> list[Finding]:
+    """The findings of each job's last whole pass.
+
+    Every job has its first pass before any has a second. The later ones share at most `extra_seconds`.
+    """
     latest = [_run(job, session) for job in jobs]
+    session.end_within(extra_seconds)
     while waiting := [
         at for at, one in enumerate(latest) if one.is_open and one.idle_passes < _MOST_IDLE_PASSES
     ]:
         session.patience *= _GROWTH
         for at in waiting:
             again = _run(jobs[at], session) if session.seconds_left > 0 else None
-            if again is None or (again.is_open and session.seconds_left <= 0):
+            if again is None or session.seconds_left <= 0:
                 return _findings(latest)
             is_idle = again.work <= _MORE_WORK * latest[at].work
             latest[at] = again._replace(idle_passes=latest[at].idle_passes + 1 if is_idle else 0)

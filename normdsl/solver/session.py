@@ -68,9 +68,15 @@ class Session:
     patience: int = 1
     stops: int = 0
     workspace: _Workspace = field(default_factory=_Workspace)
-    started: float = field(default_factory=time.monotonic)
+    deadline: float = field(init=False)
     counted: int = 0
     lines: int = 0
+
+    def __post_init__(self) -> None:
+        self.deadline = time.monotonic() + self.seconds
+
+    def end_within(self, seconds: float) -> None:
+        self.deadline = min(self.deadline, time.monotonic() + seconds)
 
     @property
     def work(self) -> int:
@@ -83,7 +89,7 @@ class Session:
 
     @property
     def seconds_left(self) -> float:
-        return self.started + self.seconds - time.monotonic()
+        return self.deadline - time.monotonic()
 
     def allowance(self) -> float:
         """The seconds that the next question may take. Raises `OutOfTime` if none are left."""

@@ -31,8 +31,9 @@ def space(*rules):
     return normdsl.parse(source(*rules))
 
 
-def linted(*rules, **options):
-    return normdsl.lint(space(*rules), allow=["unused"], **options)
+def linted(*rules, timeout=300):
+    """With a time-out given, a second pass does not depend on the machine's load."""
+    return normdsl.lint(space(*rules), allow=["unused"], timeout=timeout)
 
 
 def found(*rules):
