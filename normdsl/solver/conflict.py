@@ -114,7 +114,7 @@ def self_conflict(prover: Prover, norm: Norm) -> ConflictReport | None:
         if not report.found and one.case != other.case:
             found = _early_conflict(prover, [one.case.as_norm(norm, "duty"), other.case.as_norm(norm, "ban")])
             if found and replays(prover, [norm], found.situation):
-                report.found.append(replace(found, norms=(norm,)))
+                report.found.append(replace(found, norms=(norm,), between_branches=True))
     return report
 
 

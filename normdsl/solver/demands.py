@@ -16,7 +16,7 @@ from normdsl.language.core import Node
 from normdsl.language.model import Norm
 from normdsl.solver.footprint import footprint
 from normdsl.solver.polarity import polarity
-from normdsl.solver.triggers import Case, cases, conjuncts, hurts
+from normdsl.solver.triggers import Case, cases, conjuncts
 
 
 class Timing(enum.Enum):
@@ -51,7 +51,7 @@ def demands(norm: Norm, optional: Collection[str]) -> list[Demand] | None:
     """The demands whose policy keeps a norm, or None if it has no such form. `optional` states may be missing."""
     found: list[Demand] = []
     for case in cases(norm):
-        reader = _Reader(case, hurts(norm).forbidden, optional)
+        reader = _Reader(case, case.forbidden, optional)
         own = reader.averting_one(conjuncts(case.violation), True)
         if own is None and (own := reader.avoiding()) is None:
             return None

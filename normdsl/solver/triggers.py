@@ -32,6 +32,10 @@ class Case(NamedTuple):
             [self.condition, *map(build.negate, (self.requirement, *excuses, self.otherwise))]
         )
 
+    @property
+    def forbidden(self) -> frozenset[str]:
+        return _hurts((self,)).forbidden
+
     def as_norm(self, whole: Norm, name: str) -> Norm:
         return Norm(name, self.condition, self.requirement, whole.span, self.unless, self.otherwise)
 
@@ -41,6 +45,10 @@ class Hurts(NamedTuple):
 
     triggers: frozenset[str]
     forbidden: frozenset[str]
+
+    @property
+    def only_forbidden(self) -> frozenset[str]:
+        return self.forbidden - self.triggers
 
 
 def cases(norm: Norm) -> tuple[Case, ...]:
@@ -120,8 +128,8 @@ def triggers_of(norms: Sequence[Norm]) -> frozenset[str]:
     """The actions that a search among many norms takes as done in a conflict of just these.
 
     One norm has none, or it would be reported for being a prohibition. Three or more have none that one of them
-    forbids, or a norm could be chosen only to lend its trigger to the others. `Dependencies.rings` has those sets.
+    only forbids, or a norm could be chosen just to lend its trigger to the others. `Dependencies.rings` has those sets.
     """
     if len(norms) <= 2:
         return all_triggers(norms) if len(norms) == 2 else frozenset()
-    return all_triggers(norms).difference(*(hurts(norm).forbidden for norm in norms))
+    return all_triggers(norms).difference(*(hurts(norm).only_forbidden for norm in norms))

@@ -35,12 +35,18 @@ CLASHES = {
     "a trigger inside the requirement": ["a.ill -> (X -> Y)", "a.n > 1 -> not Y"],
     "a trigger in an exception": ["a.ill -> Y; unless not X", "a.n > 1 -> not Y"],
     "a trigger with a choice": ["X -> Y or Z", "X -> not Y", "X and a.ill -> not Z"],
+    "a choice whose trigger must not recur": [
+        "X -> (Y or Z) and not later[0, 4h] X",
+        "X -> not Y",
+        "X -> not Z",
+    ],
     "an exception that asks for something else": [
         "X -> eventually[0, 5min] Y; unless a.ill then eventually[0, 10min] Z",
         "X and a.ill -> not eventually[0, 1h] Z",
     ],
     "a trigger that leads to a ban on itself": ["X -> Y", "Y -> not X"],
     "a ring": ["X -> Y", "Y -> Z", "Z -> W", "W -> not X"],
+    "a ring whose trigger must not recur": ["X -> Y and not later[0, 4h] X", "Y -> Z", "Z -> not X"],
     "a ring that closes at a deadline": ["X -> eventually[0, 3] Y", "Y -> Z", "Z -> not X"],
     "duties that can only end in one step": [
         "X -> eventually[0, 1h] Y",
@@ -133,6 +139,11 @@ def test_a_conflict_names_its_trigger_and_shows_it():
     (conflict,) = linted("X -> Y", "X -> not Y")
     assert "conflict once `X` occurs" in conflict.message
     assert [row["action"] for row in conflict.witness] == ["X"]
+
+
+def test_the_help_tells_a_clash_of_branches_from_a_duty_without_end():
+    (conflict,) = linted(*CLASHES["a branch against another"])
+    assert conflict.help.startswith("one of its branches")
 
 
 def test_a_trigger_that_another_norm_requires_hides_no_conflict():

@@ -45,6 +45,7 @@ def random_rule(draws):
         f"; unless {condition()}",
         f"; unless {condition()} then {response()}",
         f"; otherwise {response()}",
+        f" and {response()}",
     ]
     return f"{condition()} and t mod 1 = 0 -> {response()}{draws.choice(['', '', '', *clauses])}"
 

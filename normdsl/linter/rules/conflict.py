@@ -59,6 +59,8 @@ def finding(study: Study, conflict: Conflict) -> Finding:
         claim = f"{named(norms)} conflicts with itself"
         advice = "it asks for things that exclude each other, or for a state that no action changes"
         advice += f"; also, {ENDLESS}" if wants_steps(norms) else ""
+    if conflict.between_branches:
+        advice = "one of its branches asks for what another bans, and the two can be in force together"
     other = "other " if conflict.triggers else ""
     return about(
         norms,

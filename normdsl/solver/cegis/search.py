@@ -44,13 +44,15 @@ _DEEP_EFFORT = 1_500_000
 class Conflict:
     """The situation's last step has the triggers, if any. Its other actions are still to be chosen.
 
-    If the conflict is not `proved`, no way to go on with up to `further` more steps keeps the norms.
+    If the conflict is not `proved`, no way to go on with up to `further` more steps keeps the norms. One norm's
+    conflict is `between_branches` if one of them asks for what another bans.
     """
 
     norms: tuple[Norm, ...]
     situation: Trace
     proved: bool
     further: int
+    between_branches: bool = False
 
     @property
     def names(self) -> frozenset[str]:

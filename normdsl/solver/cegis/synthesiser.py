@@ -58,7 +58,8 @@ def _may_be_done(norms: Sequence[Norm], chosen: Sequence[Term]) -> Mapping[str, 
     triggering: dict[str, list[Term]] = {}
     forbidding: dict[str, list[Term]] = {}
     for norm, flag in zip(norms, chosen, strict=True):
-        for names, flags in zip(hurts(norm), (triggering, forbidding), strict=True):
+        own = hurts(norm)
+        for names, flags in ((own.triggers, triggering), (own.only_forbidden, forbidding)):
             for name in sorted(names):
                 flags.setdefault(name, []).append(flag)
     return {
