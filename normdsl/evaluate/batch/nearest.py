@@ -19,6 +19,8 @@ from normdsl.evaluate.batch.support import is_rigid, support_of, with_keys
 from normdsl.language import build, core
 from normdsl.language.core import Node
 
+FEW_STEPS = 16
+
 
 def nearest(
     log: Memo, formula: Node, readings: Readings, spans: Spans, forward: bool, budget: Budget
@@ -36,6 +38,10 @@ def nearest(
         truth = log.read(build.all_of(rigid), readings)
         return Nearest(np.where(truth == 1, sure, beyond), np.where(truth == 0, beyond, possible))
     support = support_of(formula)
+    # Following a default takes several searches, which cost more than reading a few steps.
+    is_short = (spans.stop - spans.first).sum() <= FEW_STEPS * len(readings)
+    if support and support.default is not core.FALSE and is_short:
+        support = None
 
     def within(spans: Spans, hasty: bool) -> Nearest:
         slices = Slices(log, readings, spans, budget)

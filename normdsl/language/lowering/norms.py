@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from normdsl.diagnostics import MAX_ERRORS, Diagnostic, InputError, Source, enough, error, suggest
 from normdsl.language import core
@@ -17,9 +17,10 @@ from normdsl.language.lowering.examples import compile_examples
 from normdsl.language.lowering.formulas import MAX_CORE_DEPTH, Lowering
 from normdsl.language.lowering.names import Closure, Env, Names, opening_env
 from normdsl.language.lowering.scope import Scope, check_depth, not_a_norm, redeclared
-from normdsl.language.model import Chain, Claim, Defeater, Every, HeadVariable, Norm, NormSet, Target
+from normdsl.language.model import Chain, Claim, Defeater, Every, HeadVariable, Norm, NormSet, Sort, Target
 from normdsl.language.operators import FUNCTIONS
 from normdsl.language.syntax import ast
+from normdsl.language.syntax.transformer import MAX_NESTING
 
 if TYPE_CHECKING:
     from normdsl.language.world import World
@@ -173,10 +174,16 @@ class _Compiler:
         return self._lowered(claim.name, claim.rule, Env(), title, claim.span.text, forbids=True)
 
     def _norm(self, name: ast.Name, rule: ast.Rule, env: Env, title: str | None, text: str) -> Norm:
-        for reading in _with_longer_heads(rule, self.scope):
-            # Such a head is refused where the condition does not bind its variables.
+        inner = Closure(rule.formula, opening_env(rule.agent, rule.time, env))
+        names, count = Names(self.scope, name.span), 0
+        with suppress(InputError):
+            while count < MAX_NESTING and (found := _opening_forall(inner, names)):
+                inner, count = found.body, count + 1
+        # As they are written, every step with no such action would be satisfied, and would flatter the rate. So as
+        # many are moved into the head as the condition binds.
+        for lifted in range(count, 0, -1):
             with suppress(InputError):
-                norm = self._lowered(name, reading, env, title, text)
+                norm = self._lowered(name, rule, env, title, text, lifted=lifted)
                 break
         else:
             norm = self._lowered(name, rule, env, title, text)
@@ -184,16 +191,33 @@ class _Compiler:
         return norm
 
     def _lowered(
-        self, name: ast.Name, rule: ast.Rule, env: Env, title: str | None, text: str, forbids: bool = False
+        self,
+        name: ast.Name,
+        rule: ast.Rule,
+        env: Env,
+        title: str | None,
+        text: str,
+        forbids: bool = False,
+        lifted: int = 0,
     ) -> Norm:
+        """With so many of the `forall`s that open its formula `lifted` into its head."""
         lowering = Lowering(self.scope, name.span)
         env, variables = _head(rule, lowering, opening_env(rule.agent, rule.time, env))
         requirement: core.Node
         try:
+            formula = Closure(rule.formula, env)
+            for _ in range(lifted):
+                found = _opening_forall(formula, lowering.names)
+                assert found is not None
+                variable, inner = lowering.data_variable(found.written.name, found.sort, found.body.env)
+                # The clauses may name it too, unless a definition holds it.
+                env, formula = inner if found.body.env is env else env, Closure(found.body.expr, inner)
+                variables += (HeadVariable(variable, found.sort),)
+                rule = replace(rule, variables=(*rule.variables, found.written))
             if forbids:
                 condition, requirement = lowering.formula(rule.formula, env), core.FALSE
             else:
-                condition, requirement = _condition_and_requirement(rule.formula, lowering, env)
+                condition, requirement = _condition_and_requirement(formula.expr, lowering, formula.env)
             clauses = _clauses(rule.clauses, lowering, env)
             chain = Chain(requirement, tuple(_defeaters(rule.clauses, lowering, env)))
             requirement, unless = chain.folded()
@@ -288,19 +312,20 @@ class _Compiler:
             self.problems += problem.diagnostics
 
 
-def _with_longer_heads(rule: ast.Rule, scope: Scope) -> Iterator[ast.Rule]:
-    """The rule with the `forall`s over open sorts that open its formula moved into its head, if there are any.
+class _Forall(NamedTuple):
+    written: ast.Variable
+    sort: Sort
+    body: Closure
 
-    As they are written, every step with no such action would be satisfied, and would flatter the rate.
-    """
-    match rule.formula:
-        case ast.Binder(keyword="forall", variable=name, domain=ast.Name() as domain, body=body) if (
-            scope.open_sort(domain.text)
-        ):
-            head = (*rule.variables, ast.Variable(name.span, name, domain))
-            longer = replace(rule, variables=head, formula=body)
-            yield from _with_longer_heads(longer, scope)
-            yield longer
+
+def _opening_forall(formula: Closure, names: Names) -> _Forall | None:
+    """The `forall` over an open sort that a formula is, if it is one."""
+    match names.resolve(formula.expr, formula.env):
+        case Closure(ast.Binder(keyword="forall", variable=name) as binder, env):
+            match names.resolve(binder.domain, env):
+                case Closure(ast.Name() | ast.Text() as domain) if sort := names.scope.open_sort(domain.text):
+                    return _Forall(ast.Variable(name.span, name, domain), sort, Closure(binder.body, env))
+    return None
 
 
 def _head(rule: ast.Rule, lowering: Lowering, env: Env) -> tuple[Env, tuple[HeadVariable, ...]]:

@@ -1,6 +1,7 @@
 """Norms over data in `check`: their meaning, and that their cost is that of the matching rows."""
 
 from random import Random
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 import normdsl
-from normdsl.evaluate.batch import domains, offers, readings
+from normdsl.evaluate.batch import domains, nearest, offers, readings
 from support import literal_data
 from support.data_cases import data_cases, random_data_case
 from support.outcomes import checked
@@ -35,7 +36,14 @@ def steps(*rows, columns=("action", "file")):
 @settings(max_examples=60)
 @given(data_cases(steps=(4, 14), empty=0.05))
 def test_longer_histories_with_empty_lists_agree_with_the_definition(case):
-    assert checked(case) == literal_data.verdicts(case)
+    with patch.object(nearest, "FEW_STEPS", 0):
+        assert checked(case) == literal_data.verdicts(case)
+
+
+def test_short_windows_are_read_whole_with_no_index(monkeypatch):
+    monkeypatch.setattr(nearest, "_with_default", None)
+    rule = "forall a (Close(a, _) -> let f = a.file (earlier[0, 2] a.file != f))"
+    assert counts(rule, many_files(10)) == (10, 0, 0)
 
 
 def test_work_that_is_split_into_parts_gives_the_same_verdicts(monkeypatch):
@@ -156,6 +164,9 @@ def test_a_forall_that_opens_a_norm_gives_a_verdict_for_each_binding_and_none_fo
     log = log.with_columns(user=pl.lit(None, pl.String))
     result = check("forall a (forall f: File (Open(a, f) -> eventually Close(a, f)))", log)
     assert result.verdicts.select("verdict", "binding.f").rows() == [("satisfied", "x"), ("violated", "y")]
+    defined = "def closed(c, S) = forall f: S (Open(c, f) -> eventually Close(c, f))"
+    defined += "  norm n { forall a (closed(a, File)) }"
+    assert normdsl.check(normdsl.parse(WORDS + defined), log).verdicts.equals(result.verdicts)
     # With no condition to bind it, it stays a quantifier.
     assert counts("forall a (forall f: File (once Open(a, f)))", log) == (4, 1, 0)
 
