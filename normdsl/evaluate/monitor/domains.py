@@ -22,7 +22,7 @@ from normdsl.evaluate.monitor.finders import Finders, Source, tuples_of, united,
 from normdsl.evaluate.monitor.history import Environment, History, Step
 from normdsl.evaluate.monitor.indexes import Keys, Sleepers
 from normdsl.evaluate.monitor.pending import Mark, Pending, Scalar, Value, current, either, plus, when_settled
-from normdsl.evaluate.monitor.variables import bound_in, for_unseen, readers_of
+from normdsl.evaluate.monitor.variables import bound_in, for_unseen, looks_ahead, readers_of
 from normdsl.evaluate.monitor.waits import Wait
 from normdsl.language import core
 from normdsl.language.analysis.guards import guards_of
@@ -69,7 +69,10 @@ class DataQuantifier:
         self._test = source.reader(tested)
         finders = Finders(source, [variable])
         self._where, self._mentions = finders.where(node.body), finders.mentions(tested)
-        events = [part for part in readers_of(variable, tested) if isinstance(part, core.Event)]
+        # Only an action that is read at later steps can tell a value that arrives there from the unseen one.
+        ahead = filter(looks_ahead, readers_of(variable, tested))
+        parts = dict.fromkeys(part for operator in ahead for part in readers_of(variable, operator))
+        events = [part for part in parts if isinstance(part, core.Event)]
         outer = bound_in(node)
         self.arrivals = united([tuples_of(event, frozenset({variable})) for event in events])
         touched = united([tuples_of(event, frozenset(outer)) for event in events])

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 from normdsl.evaluate.monitor import trees
 from normdsl.evaluate.monitor.finders import Finder
 from normdsl.evaluate.monitor.history import Environment, History, Reader, Step
+from normdsl.evaluate.monitor.indexes import Sleepers
 from normdsl.evaluate.monitor.pending import Pending, Scalar, Value, both, current, either, when_settled
 from normdsl.evaluate.monitor.queues import KEY, Queue, drop_before, newest, oldest, pop, push, same_items
 from normdsl.evaluate.monitor.scans import Scan, has_unknown
@@ -184,7 +185,10 @@ class _Replay(Wait):
 
     def __call__(self, beyond: Scalar) -> None:
         self.release()
-        self.history.agenda.remove(self.history.waiters, self)
+        if self.operator.sleepers:
+            self.operator.sleepers.remove(self.history, self.scope, self.resume)
+        else:
+            self.history.agenda.remove(self.history.waiters, self)
         self.rest.settle(beyond)
 
     def resume(self, _: object) -> None:
@@ -219,10 +223,10 @@ def _serves(index: int, turn: Turn) -> bool | None:
 
 
 class ReplayedMatching:
-    """For any operands, at any site."""
+    """For any operands, at any site. With `sleepers`, a reading sleeps through the steps that lack its values."""
 
-    def __init__(self, scan: Scan, trigger: Reader, reply: Reader) -> None:
-        self.scan, self.trigger, self.reply = scan, trigger, reply
+    def __init__(self, scan: Scan, trigger: Reader, reply: Reader, sleepers: Sleepers | None) -> None:
+        self.scan, self.trigger, self.reply, self.sleepers = scan, trigger, reply, sleepers
 
     def turn(self, before: Turn, step: Step, trigger: Scalar, reply: Scalar) -> Any:
         return _turn(self.scan, before, step, trigger, reply)
@@ -244,6 +248,9 @@ class ReplayedMatching:
         if (served := replay.play()) is True:
             return trigger
         history, deadline = replay.history, self.scan.position(step) + self.scan.high
-        history.agenda.put(history.waiters, replay, replay.resume)
+        if self.sleepers:
+            self.sleepers.add(history, scope, replay.resume)
+        else:
+            history.agenda.put(history.waiters, replay, replay.resume)
         replay.until(deadline, self.scan.window.days)
         return both(trigger, either(served, replay.rest))

@@ -260,7 +260,8 @@ class Program:
             self.updates.append(index.update)
             scan = replace(scan, index=index)
         if isinstance(node, core.Matched):
-            matching = ReplayedMatching(scan, self.reader(node.trigger, site), self.reader(node.reply, site))
+            trigger, reply = self.reader(node.trigger, site), self.reader(node.reply, site)
+            matching = ReplayedMatching(scan, trigger, reply, keys and self._sleepers(Sleepers(keys)))
             self.fixtures.append(matching)
             return matching.read
         if isinstance(node, core.Aggregate):

@@ -298,6 +298,19 @@ def test_a_step_costs_no_more_in_a_longer_history(formula):
     assert 0 < many < 1.5 * few
 
 
+@pytest.mark.parametrize(
+    "duty",
+    [
+        'Open(a, f) matched (Close(a, f) and f != "z")',
+        "forall u: User (eventually Access(a, u, f) -> once Login(a, u))",
+    ],
+)
+def test_a_step_wakes_no_duty_about_another_file(duty):
+    m = monitor(f"Open(a, f) -> {duty}")
+    m.step("x", 0, ("Open", range(50)))
+    assert step_reads(lambda: m.step("x", 1, [("Login", "u"), ("Access", "u", 7), ("Close", 7)])) < 25
+
+
 def test_a_trigger_from_before_the_window_still_decides_who_gets_a_reply():
     m = monitor("Bill(a, s) -> Bill(a, s) matched[0, 3] (Pay(a, s) and s > 0)", "s: Sum")
     bill, pay = ("Bill", 5), ("Pay", 5)
