@@ -59,7 +59,9 @@ class DeclaredActions:
         names = []
         tuples: Tuples = {}
         for action in given:
-            name, *arguments = action if isinstance(action, (tuple, list)) and action else (action,)
+            # A list of one name is more likely nested by mistake.
+            has_parts = len(action) > 1 if isinstance(action, list) else isinstance(action, tuple) and action
+            name, *arguments = action if has_parts else (action,)
             if type(name) is not str or name not in self._sorts:
                 name = self._names.find(name, depth=5)
             if name in self._sorts:
