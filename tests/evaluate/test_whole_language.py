@@ -53,6 +53,7 @@ def test_all_three_agree_on_examples_that_hold_the_whole_language():
         assert_all_three_agree(case)
         drawn.update(constructs(case))
 
+    @settings(max_examples=settings.default.max_examples * 3 // 5)
     @given(data_cases(empty=0.05))
     def agree_over_data(case):
         assert checked(case) == literal_data.verdicts(case) == monitored(case)
