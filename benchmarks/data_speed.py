@@ -1,5 +1,6 @@
 """Norms over data, on synthetic logs in which all files differ: python -m benchmarks.data_speed [EVENTS]"""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -97,11 +98,19 @@ def access(folder: Path, events: int) -> None:
 
 def growth(folder: Path, events: int) -> None:
     for name, source in {"arguments": CLOSING["arguments"], "let": CLOSING["let"], "access": ACCESS}.items():
-        seconds = []
         for size in (events // 10, events, events * 10):
             path = write_log(folder / "growth.csv", size, access=source is ACCESS)
-            seconds.append(best_time(lambda source=source, path=path: counts(source, path), 2))
-        print(f"growth, {name}: " + ", ".join(f"{one:.3f} s" for one in seconds) + " for each tenfold size")
+            wall, user, system = min(spent(source, path) for _ in range(2))
+            print(
+                f"growth, {name}, {size:,} events: {wall:.2f} s; CPU {user:.2f} s user, {system:.2f} s system"
+            )
+
+
+def spent(source: str, path: Path) -> tuple[float, float, float]:
+    before = os.times()
+    counts(source, path)
+    after = os.times()
+    return after.elapsed - before.elapsed, after.user - before.user, after.system - before.system
 
 
 if __name__ == "__main__":
