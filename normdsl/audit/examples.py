@@ -231,7 +231,7 @@ class _Codes:
     @staticmethod
     def _key(text: str, sort: Sort | None) -> tuple[bool, str]:
         is_id = sort is not None and sort.kind == "id"
-        return is_id, ids.canonical(pl.Series([text]))[0] if is_id else fold(text)
+        return is_id, ids.canonical_id(text) if is_id else fold(text)
 
     def numbers(self, values: Iterable[float | str | Moment | None], sort: Sort | None) -> Floats:
         def number(value: float | str | Moment | None) -> float | None:

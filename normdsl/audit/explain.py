@@ -73,7 +73,7 @@ def explain_agent(norms: NormSet, agent: str, audits: Audits) -> Explanation | l
     """The explanation for the one norm, or else some of the agents that the log does have."""
     [norm] = norms
     agents = audits[norm.per].histories.agents.cast(pl.String)
-    history = agents.index_of(ids.canonical(pl.Series([agent]))[0])
+    history = agents.index_of(ids.canonical_id(agent))
     if history is None:
         return some_agents(norm, audits)
     return explain_history(norm, norms.vocabulary, audits[norm.per], history, excerpt=False)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from itertools import permutations
 
-from normdsl.language import core
+from normdsl.language import build, core
 from normdsl.language.core import Node
-from normdsl.learning.rules import Rule, RuleKind, actions_in, conjuncts, disjuncts, same_step
+from normdsl.learning.rules import Rule, RuleKind, actions_in, disjuncts, same_step
 
 
 def may_imply(rules: Mapping[str, Rule]) -> Iterator[list[str]]:
@@ -80,7 +80,9 @@ def _length(rule: Rule) -> float:
 
 def _is_mixed(rule: Rule) -> bool:
     """A target such as a count may be met by doing an action or by leaving it."""
-    return not all(isinstance(one, core.Action) for part in conjuncts(rule.target) for one in disjuncts(part))
+    return not all(
+        isinstance(one, core.Action) for part in build.conjuncts(rule.target) for one in disjuncts(part)
+    )
 
 
 def _other_roles(one: Rule, other: Rule) -> bool:

@@ -134,7 +134,7 @@ class Rule:
 
 def rule_of(norm: Norm, cost: float = 0.0) -> Rule:
     """A norm as a rule. A requirement of no known shape is itself the target."""
-    parts = conjuncts(build.all_of([norm.condition, build.negate(norm.unless)]))
+    parts = build.conjuncts(build.all_of([norm.condition, build.negate(norm.unless)]))
     negated = isinstance(norm.requirement, core.Not)
     plain = build.negate(norm.requirement) if negated else norm.requirement
     kind, target = (RuleKind.AVOID if negated else RuleKind.DO), plain
@@ -146,10 +146,6 @@ def rule_of(norm: Norm, cost: float = 0.0) -> Rule:
             kind, target = RuleKind.ONLY, acts[0]
             parts = tuple(part for part in parts if part is not target)
     return Rule(kind, target, parts, norm.requirement, cost, norm)
-
-
-def conjuncts(formula: Node) -> tuple[Node, ...]:
-    return formula.operands if isinstance(formula, core.And) else () if formula is core.TRUE else (formula,)
 
 
 def disjuncts(formula: Node) -> tuple[Node, ...]:

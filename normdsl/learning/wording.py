@@ -11,7 +11,7 @@ from normdsl.language.model import Vocabulary, fold
 from normdsl.language.printer import forms
 from normdsl.language.printer.formulas import form_of
 from normdsl.language.printer.literals import is_plain_name
-from normdsl.learning.rules import Rule, RuleKind, conjuncts, disjuncts
+from normdsl.learning.rules import Rule, RuleKind, disjuncts
 from normdsl.learning.steps import Steps
 from normdsl.semantics.brief import BriefSpeaker, topic
 
@@ -44,7 +44,7 @@ class Wording:
     def title(self, rule: Rule) -> str:
         if rule.norm:
             return rule.norm.title or self._as_written(rule)
-        target, reach = " and ".join(map(_either, conjuncts(rule.target))), rule.reach
+        target, reach = " and ".join(map(_either, build.conjuncts(rule.target))), rule.reach
         high = reach.window.high if reach else None
         within = "" if high is None else f" within {self._speaker.length(high)}"
         if rule.kind is RuleKind.ONLY:

@@ -111,13 +111,8 @@ class Histories:
     def __len__(self) -> int:
         return len(self.time)
 
-    def spelling(self, code: float) -> str:
-        """The text or the id that has this code, as the log spells it."""
-        place = int(code)
-        return self.words[place] if place < len(self.words) else self.ids[place - len(self.words)]
-
     def spellings(self, codes: pl.Series) -> pl.Series:
-        """The same for many codes, of which some may be null."""
+        """The texts or ids that have these codes, as the log spells them. A code may be null."""
         return Texts.of(self.words).spelt.clone().append(Texts.of(self.ids).spelt).gather(codes)
 
     def strays(self) -> NDArray[np.bool_] | None:

@@ -49,6 +49,11 @@ def canonical(ids: pl.Series) -> pl.Series:
     return ids.replace({text: digits for text, digits in whole.items() if digits})
 
 
+def canonical_id(text: str) -> str:
+    """The same for one id."""
+    return str(canonical(pl.Series([text]))[0])
+
+
 def _have_thousands(ids: pl.Series) -> pl.Series:
     """The ids such as `1,000`. Only where several ids end in `.000`, and no other is grouped, are those decimals."""
     grouped = ids.str.contains(r"^[1-9][0-9]{0,2}(?:[.,][0-9]{3})+$")

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 
 import normdsl
@@ -52,7 +53,9 @@ def tuples_of(log, norms, action):
     def shown(value, parameter):
         if np.isnan(value) or value == NO_ITEM:
             return None if np.isnan(value) else []
-        return float(value) if parameter.sort.kind == "number" else log.spelling(value)
+        return (
+            float(value) if parameter.sort.kind == "number" else log.spellings(pl.Series([int(value)])).item()
+        )
 
     tuples, parameters = log.tuples[action], norms.vocabulary.actions[action].parameters
     return [

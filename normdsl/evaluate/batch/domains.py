@@ -31,7 +31,7 @@ def quantified(log: Memo, node: core.DataQuantifier, readings: Readings) -> Floa
     """`exists` or `count` over an open sort. The offered values decide where it is true, and the others only doubt."""
     guards = guards_of(node)
     if guards is None:
-        values = _over_all_values(log, node, readings, decisive=1)
+        values = _over_all_values(log, node, readings)
         doubtful = _may_hide(log, node, readings.steps)
     else:
         values = _over_offered(log, node, guards, readings)
@@ -41,7 +41,7 @@ def quantified(log: Memo, node: core.DataQuantifier, readings: Readings) -> Floa
     values[open_[unknown]] = np.nan
     if guards is not None:
         rest = open_[~unknown]
-        values[rest[np.isnan(_over_all_values(log, node, readings[rest], decisive=np.nan))]] = np.nan
+        values[rest[np.isnan(_over_all_values(log, node, readings[rest]))]] = np.nan
     return values
 
 
@@ -95,21 +95,22 @@ def _may_hold_of_any(log: Memo, node: core.DataQuantifier, guards: Guards, readi
     return doubtful
 
 
-def _over_all_values(log: Memo, node: core.DataQuantifier, readings: Readings, decisive: float) -> Floats:
-    """The quantifier over the history's values, in batches that double, until a reading's value is `decisive`."""
+def _over_all_values(log: Memo, node: core.DataQuantifier, readings: Readings) -> Floats:
+    """The quantifier over the history's values, in batches that double, until a reading's value is settled."""
     values, open_, done, tried = np.zeros(len(readings)), np.arange(len(readings)), 0, 0
     if not len(readings):
         return values
-    domain = _domain(log, node)
+    domain, is_count = _domain(log, node), node.function == "count"
+    # With guards, these values can only add doubt, so the first unknown case settles it.
+    ends_at_unknown = is_count or guards_of(node) is not None
     first, stop = _own_part(log, domain, readings.steps)
     while len(open_ := open_[first[open_] + done < stop[open_]]):
         batch = max(1, min(done, 2 * log.size // len(open_)))
         owners, places = UNLIMITED.expand(first[open_] + done, np.minimum(first + done + batch, stop)[open_])
         found = readings[open_[owners]].holding(node.variable, domain.held[node.variable][places])
         more, so_far = _outcome(log, node, Cases(owners, found), len(open_)), values[open_]
-        is_count = node.function == "count"
         values[open_] = so_far = so_far + more if is_count else np.where(more == 1, 1, so_far + more)
-        open_ = open_[~np.isnan(so_far) if is_count or decisive != 1 else so_far != 1]
+        open_ = open_[~np.isnan(so_far) if ends_at_unknown else so_far != 1]
         done, tried = done + batch, tried + len(owners)
         # Most readings are soon decided, so what is left counts only after a fair try.
         if tried > MOST_PAIRS // 10 and (stop - first - done)[open_].clip(0).sum() > MOST_PAIRS:

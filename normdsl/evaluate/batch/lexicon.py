@@ -5,7 +5,6 @@ from __future__ import annotations
 from threading import Lock
 
 import numpy as np
-import polars as pl
 
 from normdsl.evaluate.batch.bits import Flags
 from normdsl.language.model import fold, matcher
@@ -40,7 +39,7 @@ class Lexicon:
     def _find(self, text: str, is_id: bool) -> int | None:
         if not is_id:
             return self._words.folded.index_of(text)
-        place = self._ids.spelt.index_of(ids.canonical(pl.Series([text]))[0])
+        place = self._ids.spelt.index_of(ids.canonical_id(text))
         return None if place is None else len(self._words) + place
 
     def text(self, code: int) -> str:

@@ -59,9 +59,7 @@ def _here(event: Binds, step: Step, scope: Environment) -> Sequence[Pattern]:
 
 
 def _earlier(event: Binds, guard: Guard, condition: Node, source: Source, note: Note) -> Finder:
-    reached: Node = event
-    for window, _, adjacent in reversed(guard.legs):
-        reached = core.Neighbour(window, reached) if adjacent else core.Reach(window, core.TRUE, reached)
+    reached = guard.reaching(event)
     note(reached)
     finders = Finders(source, event.new)
     is_reached, may_hold, in_reach = source.reader(reached), finders.where(condition), finders.where(reached)

@@ -56,7 +56,7 @@ def _strict_since(node: core.Node) -> core.Node:
 
 def _for_role(condition: core.Node, role: str | None) -> core.Node:
     """A condition at the steps that have this role, with the tests of the role among its conjuncts worked out."""
-    parts = condition.operands if isinstance(condition, core.And) else (condition,)
+    parts = build.conjuncts(condition)
     if role is None or not any(map(_tests_role, parts)):
         return condition
     if all(role in _roles_tested(part) for part in parts if _tests_role(part)):

@@ -42,7 +42,10 @@ class Guard(NamedTuple):
 
     def formula(self, variables: Container[Var]) -> Node:
         """That this event is in reach, whatever lies on the way."""
-        formula: Node = self.event_over(variables)
+        return self.reaching(self.event_over(variables))
+
+    def reaching(self, formula: Node) -> Node:
+        """That a formula holds where the legs lead, whatever lies on the way."""
         for leg in reversed(self.legs):
             formula = (core.Neighbour if leg.adjacent else build.sometime)(leg.window, formula)
         return formula

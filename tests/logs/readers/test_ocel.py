@@ -8,6 +8,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import normdsl
@@ -133,9 +134,9 @@ def test_an_object_type_as_the_agent_has_its_attributes_at_each_time(path):
     log, _ = read(path, "a.price > 0 and a.note = a.order_note", agent="order")
     assert {agent: len(own) for agent, own in steps(log).items()} == {"o1": 2, "o2": 3}
     assert str(log.states["price"].tolist()) == "[5.0, 7.5, nan, 9.0, nan]"
-    assert [log.spelling(code) for code in (log.states["note"][0], *log.states["order_note"][:2])] == list(
-        "ann"
-    )
+    assert log.spellings(
+        pl.Series([log.states["note"][0], *log.states["order_note"][:2]]).cast(int)
+    ).to_list() == list("ann")
     assert str(read(path, "a.price > 0", agent="line item")[0].states["price"].tolist()) == "[1.0, nan, nan]"
 
 
